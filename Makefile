@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+RECIPE ?= recipes/papi.yaml
+
+.SILENT: $(BIN)/pip
+.PHONY: run test test-gpu check lint bench schema
+
+run: $(VENV)/.installed
+	$(BIN)/cudabox run $(RECIPE) $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+test-gpu: $(VENV)/.installed-dev
+	$(BIN)/pytest -m gpu $(ARGS)
+
+# Everyday use: needs no sandbox and downloads nothing.
+check: lint
+	$(BIN)/pytest --quiet tests/unit
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.installed
+	$(BIN)/python benchmarks/papi_loop.py $(ARGS)
+
+schema: $(VENV)/.installed
+	$(BIN)/cudabox schema > docs/recipe.schema.json
+
+# Debian and Ubuntu ship Python without ensurepip, and adding it takes root. Any pip will do.
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV) >/dev/null 2>&1 \
+	  || { $(PYTHON) -m venv --without-pip $(VENV) && $(PYTHON) -m pip --python $(BIN)/python install --quiet pip; } \
+	  || { echo "cudabox needs Python 3.10 or later, with venv or pip (Debian, Ubuntu: python3-venv)" >&2; exit 1; }
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,3 @@
+from cudabox.cli.main import main
+
+main()

@@ -1,0 +1,45 @@
+"""The Python API. Both functions return the JSON document of docs/results.md, as a dict."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cudabox.model.progress import Observer, Stop
+from cudabox.runner import run_folder
+from cudabox.runner.request import Request
+from cudabox.runner.run import start
+
+
+def run(
+    recipe: str | os.PathLike[str],
+    *,
+    cells: Sequence[str] = (),
+    set: Sequence[str] = (),
+    allow: Sequence[str] = (),
+    engine: str | None = None,
+    toolkits: str | None = None,
+    jobs: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    no_cache: bool = False,
+) -> dict[str, Any]:
+    """Do what `cudabox run` does with the options of these names, and print nothing.
+
+    Failed cells are in the record. A wrong recipe or argument raises CudaboxError.
+    """
+    flags = {"engine": engine, "toolkits": toolkits, "jobs": jobs, "out": out}
+    request = Request(Path(recipe), _many(cells), _many(set), _many(allow), flags, no_cache)
+    with start(request, Observer(), Stop()) as started:
+        document: dict[str, Any] = json.loads(run_folder.to_json(started.execute()))
+    return document
+
+
+def read_record(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Open a stored run, given its folder or its run.json, wherever it has been moved."""
+    document: dict[str, Any] = json.loads(run_folder.to_json(run_folder.read_record(Path(path))))
+    return document
+
+
+def _many(texts: Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts

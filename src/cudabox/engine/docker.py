@@ -1,0 +1,234 @@
+"""Sandboxes from Docker.
+
+Where the daemon sees this file system, /work and the toolkit are bound. Where it does not (Docker
+Desktop, a remote or rootless daemon, a socket mounted into a CI job), they travel through the API.
+"""
+
+import io
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from docker.errors import APIError
+from docker.types import DeviceRequest
+
+from cudabox.engine import nvidia
+from cudabox.engine.docker_daemon import Daemon, daemon_faults
+from cudabox.engine.docker_images import USER, Images
+from cudabox.engine.interface import (
+    INSTALL_VARIABLES,
+    Exit,
+    Gpu,
+    Job,
+    Mount,
+    System,
+    command_line,
+    job_command,
+)
+from cudabox.engine.view import WRITABLE, compose
+from cudabox.model.environment import HOME, HOSTNAME, WORK
+from cudabox.model.errors import EngineError
+from cudabox.store.archives import add_to_tar, unpack_tar
+from cudabox.store.store import Store, digest_of, remove_tree
+
+_USER = "{}:{}".format(*USER)
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._daemon = Daemon(store)
+        self._images = Images(self._daemon)
+        self._visible: dict[Path, bool] = {}
+        self._host_views: dict[str, tuple[str, Sequence[Mount]]] = {}
+        self._lock = threading.RLock()
+
+    def run(self, job: Job) -> Exit:
+        is_direct = job.gpu is not None and job.gpu.via == "devices"
+        access = nvidia.direct_access(job.system, job.gpu) if job.gpu and is_direct else None
+        image, binds, is_shared = self._prepare(job.system, access.system if access else job.system)
+        host: dict[str, Any] = {
+            "read_only": True,
+            "cap_drop": ["ALL"],
+            "cap_add": ["SYS_ADMIN"] if job.privileged_profiling else [],
+            "security_opt": ["no-new-privileges"],
+            "network_mode": "host" if job.network else "none",
+            "extra_hosts": {HOSTNAME: "127.0.0.1"},
+            "tmpfs": {"/var/tmp": "exec,mode=1777"},
+            "shm_size": self._daemon.info["MemTotal"] // 2,  # as much as any tmpfs may take
+            "mounts": [_bind(mount.source, mount.target) for mount in binds],
+            "devices": list(access.nodes) if access else [],
+        }
+        options: dict[str, Any] = {"user": _USER, "hostname": HOSTNAME}
+        if job.gpu and not is_direct:
+            _request_gpus(job.gpu.via, job.gpu, host, options)
+        with ExitStack() as stack:
+            if is_shared:
+                scratch = {
+                    path: stack.enter_context(self._store.temporary_folder())
+                    for path in (HOME, "/tmp")
+                }
+                for target, folder in (scratch | {WORK: job.work}).items():
+                    host["mounts"].append(_bind(folder, target, read_only=False))
+            else:
+                host["mounts"] += [{"Type": "volume", "Target": path} for path in WRITABLE]
+            command = job_command(job, access.variables if access else {})
+            container = stack.enter_context(
+                self._daemon.container(image, command, host=host, **options)
+            )
+            if not is_shared:
+                self._send(container, job.work, WORK, USER)
+            with job.log.open("wb") as log:
+                ended = self._daemon.execute(container, log, job.timeout)
+            if not is_shared:
+                self._receive_work(image, container, job.work)
+            return ended
+
+    def install(self, root: Path, script: str, inputs: Path, log: Path) -> int:
+        (root / "inputs").mkdir(exist_ok=True)
+        with ExitStack() as stack:
+            image = self._images.import_folder(root)
+            stack.callback(self._remove_image, image)
+            command = command_line(script, INSTALL_VARIABLES, "/")
+            host = {"mounts": [{"Type": "volume", "Target": "/inputs"}]}
+            container = stack.enter_context(self._daemon.container(image, command, host=host))
+            self._send(container, inputs, "/inputs", (0, 0))
+            with log.open("wb") as output:
+                code = self._daemon.execute(container, output).code
+            if code == 0:
+                folder = stack.enter_context(self._store.temporary_folder())
+                with (folder / "root.tar").open("w+b") as file, daemon_faults("export a container"):
+                    for chunk in self._daemon.api.export(container):
+                        self._store.stop.check()
+                        file.write(chunk)
+                    file.seek(0)
+                    remove_tree(root)
+                    unpack_tar(file, root, self._store.stop.check)
+                (root / ".dockerenv").unlink(missing_ok=True)
+            return code
+
+    def gpus(self, system: System) -> list[Gpu]:
+        local = nvidia.host_gpus()
+        image, _, is_shared = self._prepare(system, system)
+        # A runtime adds the driver's files to the root, which the host's folders do not allow.
+        if system.is_host or (is_shared and not local):
+            return local
+        for via in ("runtime", "cdi"):
+            host: dict[str, Any] = {}
+            options: dict[str, Any] = {}
+            _request_gpus(via, None, host, options)
+            with suppress(EngineError):  # Podman drops a request that it does not know, silently
+                listing = self._output(image, ["nvidia-smi", *nvidia.QUERY], host, **options)
+                if found := nvidia.parse_gpus(listing, via):
+                    return found
+        return local
+
+    def grants_capabilities(self) -> bool:
+        return not any(
+            "rootless" in each for each in self._daemon.info.get("SecurityOptions") or ()
+        )
+
+    def remove_leftovers(self, run_id: str) -> None:
+        self._daemon.remove_containers(run_id)
+
+    def close(self) -> None:
+        self.remove_leftovers(self._store.run_id)
+        self._daemon.api.close()
+
+    def _prepare(self, system: System, with_driver: System) -> tuple[str, Sequence[Mount], bool]:
+        """The image, what to bind into it, and whether the daemon sees the cache."""
+        if system.is_host:
+            return (*self._host_view(with_driver), True)
+        image = self._images.of_system(system)
+        if not self._sees(self._store.root, image):
+            copied = list(system.mounts)
+        else:
+            outside = [m for m in system.mounts if not m.source.is_relative_to(self._store.root)]
+            copied = [mount for mount in outside if not self._sees(mount.source, image)]
+        binds = [mount for mount in with_driver.mounts if mount not in copied]
+        return self._images.of_system(system, copied), binds, self._visible[self._store.root]
+
+    def _host_view(self, system: System) -> tuple[str, Sequence[Mount]]:
+        key = digest_of(system.identity)
+        with self._lock:
+            if key not in self._host_views:
+                view = compose(system, self._store.new_folder())
+                image = self._images.of_skeleton(view.skeleton)
+                if not all(
+                    self._sees(p, image, view.binds) for p in (self._store.root, Path("/usr"))
+                ):
+                    message = "`os: host` needs a Docker daemon that sees this file system"
+                    raise EngineError(message, hint="use --engine bubblewrap")
+                self._host_views[key] = image, view.binds
+            return self._host_views[key]
+
+    def _sees(self, path: Path, image: str, binds: Sequence[Mount] = ()) -> bool:
+        """Whether a container that binds this path gets the very same folder, and its owner."""
+        with self._lock:
+            if path not in self._visible:
+                mounts = [_bind(each.source, each.target) for each in (*binds, Mount(path, WORK))]
+                command = ["/bin/sh", "-c", f"ls {WORK} >/dev/null && stat -c %d:%i:%u {WORK}"]
+                try:
+                    seen = self._output(image, command, {"mounts": mounts}, user=_USER)
+                except EngineError:
+                    with daemon_faults("run a container"):
+                        self._daemon.api.ping()
+                    seen = ""
+                here = os.stat(path)
+                self._visible[path] = seen.strip() == f"{here.st_dev}:{here.st_ino}:{here.st_uid}"
+            return self._visible[path]
+
+    def _output(
+        self, image: str, command: Sequence[str], host: dict[str, Any], **options: Any
+    ) -> str:
+        output = io.BytesIO()
+        with self._daemon.container(image, command, host=host, **options) as container:
+            self._daemon.execute(container, output)
+        return output.getvalue().decode(errors="replace")
+
+    def _send(self, container: str, folder: Path, target: str, owner: tuple[int, int]) -> None:
+        with (
+            self._images.archive(
+                lambda tar: add_to_tar(tar, folder, ".", owner, self._store.stop.check)
+            ) as data,
+            daemon_faults("receive files"),
+        ):
+            self._daemon.api.put_archive(container, target, data)
+
+    def _receive_work(self, image: str, container: str, work: Path) -> None:
+        # The API's own archives cut times to whole seconds, which would mislead make.
+        command = ["tar", "--create", "--format=posix", "--directory", WORK, "."]
+        host = {"volumes_from": [f"{container}:ro"]}
+        with self._store.temporary_folder() as folder, (folder / "work.tar").open("w+b") as file:
+            with self._daemon.container(image, command, host=host, user="0") as packer:
+                if self._daemon.execute(packer, file).code != 0:
+                    raise EngineError("could not copy /work out of the container")
+            file.seek(0)
+            remove_tree(work)
+            unpack_tar(file, work, self._store.stop.check)
+
+    def _remove_image(self, image: str) -> None:
+        with suppress(APIError, OSError):
+            self._daemon.api.remove_image(image)
+
+
+def _bind(source: Path, target: str, read_only: bool = True) -> dict[str, object]:
+    return {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": read_only}
+
+
+def _request_gpus(via: str, gpu: Gpu | None, host: dict[str, Any], options: dict[str, Any]) -> None:
+    """Ask the NVIDIA runtime or CDI for one GPU, or for all."""
+    if via == "cdi":
+        request = DeviceRequest(
+            driver="cdi", device_ids=[f"nvidia.com/gpu={gpu.index if gpu else 'all'}"]
+        )
+    else:
+        which: dict[str, Any] = {"device_ids": [gpu.uuid]} if gpu else {"count": -1}
+        request = DeviceRequest(capabilities=[["gpu", "compute", "utility"]], **which)
+        options["environment"] = {"NVIDIA_VISIBLE_DEVICES": gpu.uuid if gpu else "all"}
+    host["device_requests"] = [request]

@@ -1,0 +1,141 @@
+"""A connection to a Docker daemon, and containers that never outlive their use."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+import docker
+import docker.errors
+import requests
+import urllib3
+
+from cudabox.engine.interface import Exit
+from cudabox.model.errors import EngineError
+from cudabox.model.progress import POLL_SECONDS, in_background
+from cudabox.store.store import Store
+
+LABEL = "cudabox"
+RUN_LABEL = "cudabox.run"
+
+_ANSWER_SECONDS = 10
+_SLOW_CALL_SECONDS = 1800  # importing a toolkit on a slow disk
+_FAULTS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+
+
+@contextmanager
+def daemon_faults(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except docker.errors.APIError as error:
+        raise EngineError(f"Docker could not {doing}: {error.explanation}") from None
+    except (*_FAULTS, ConnectionError):
+        hint = "check that it is running, and run again"
+        raise EngineError(f"the Docker daemon went away when asked to {doing}", hint=hint) from None
+
+
+class Daemon:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        try:
+            client = store.stop.call(
+                lambda: docker.from_env(timeout=_ANSWER_SECONDS, max_pool_size=256)
+            )
+            self.api: Any = client.api
+            self.info: dict[str, Any] = self.api.info()
+        except (*_FAULTS, OSError, ValueError) as error:
+            denied = "Permission denied" in str(error)
+            raise EngineError(
+                "you may not use the Docker daemon" if denied else "no Docker daemon answers",
+                hint=("join the `docker` group" if denied else "start it, or check DOCKER_HOST")
+                + "; or use --engine bubblewrap",
+            ) from None
+        self.api.timeout = _SLOW_CALL_SECONDS
+
+    @contextmanager
+    def container(
+        self, image: str, command: Sequence[str], *, host: dict[str, Any], **options: Any
+    ) -> Iterator[str]:
+        """`host` holds the SDK's host options, `options` the container's."""
+        self.store.stop.check()
+        host = {"network_mode": "none", "log_config": {"type": "none"}} | host
+        # An image's NVIDIA_VISIBLE_DEVICES=all would bring GPUs in where `nvidia` is the default
+        # runtime. The step itself starts from an empty environment.
+        options = {"environment": {"NVIDIA_VISIBLE_DEVICES": "void"}} | options
+        with daemon_faults("create a container"):
+            created = self.api.create_container(
+                image,
+                entrypoint=list(command[:1]),
+                command=list(command[1:]),
+                labels={LABEL: "", RUN_LABEL: self.store.run_id},
+                host_config=self.api.create_host_config(**host),
+                use_config_proxy=False,
+                **options,
+            )
+        try:
+            yield created["Id"]
+        finally:
+            self._remove(created["Id"])
+
+    def _remove(self, container: str) -> None:
+        with suppress(*_FAULTS):
+            self.api.remove_container(container, force=True, v=True)
+
+    def remove_containers(self, run_id: str) -> None:
+        with suppress(*_FAULTS):
+            for each in self.api.containers(all=True, filters={"label": f"{RUN_LABEL}={run_id}"}):
+                self._remove(each["Id"])
+
+    def execute(self, container: str, output: IO[bytes], timeout: float | None = None) -> Exit:
+        """Start a container, and copy its standard output until it ends."""
+        with daemon_faults("run a container"):
+            stream = self.api.attach(container, stdout=True, stderr=False, stream=True)
+            try:
+                self.api.start(container)
+                started = time.monotonic()
+                in_time = self._copy(stream, output.write, timeout and started + timeout)
+                seconds = time.monotonic() - started
+            finally:
+                _close(stream)
+            if not in_time:
+                with suppress(docker.errors.APIError):  # it may just have ended
+                    self.api.kill(container)
+            self.store.stop.call(lambda: self.api.wait(container))
+            state = self.api.inspect_container(container)["State"]
+        if state["Error"] or state["Status"] != "exited":
+            raise EngineError(f"Docker lost the container: {state['Error'] or state['Status']}")
+        return Exit(state["ExitCode"], seconds, not in_time, state["OOMKilled"])
+
+    def _copy(
+        self, stream: Iterator[bytes], write: Callable[[bytes], object], deadline: float | None
+    ) -> bool:
+        """Whether the stream ended in time."""
+        writing, abandoned = threading.Lock(), False
+
+        def copy() -> None:
+            for chunk in stream:
+                with writing:
+                    if not abandoned:
+                        write(chunk)
+
+        copying = in_background(copy)
+        try:
+            while not wait([copying], POLL_SECONDS).done:
+                self.store.stop.check()
+                if deadline and time.monotonic() >= deadline:
+                    return False
+        finally:
+            with writing:
+                abandoned = True
+        copying.result()
+        return True
+
+
+def _close(stream: Any) -> None:
+    # The SDK's close() only shuts the socket down; the response holds the descriptor.
+    with suppress(*_FAULTS, OSError, AttributeError):
+        stream.close()
+    with suppress(*_FAULTS, OSError, AttributeError):
+        stream._response.close()

@@ -1,0 +1,119 @@
+"""This machine's GPUs, and the device nodes and driver libraries that make one usable."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from cudabox.engine.interface import Gpu, Mount, System
+
+QUERY = ("--query-gpu=index,uuid,name,compute_cap,driver_version", "--format=csv,noheader")
+
+# What compute programs load. The driver's graphics and video libraries stay out.
+_COMPUTE_LIBRARY = re.compile(
+    r"lib(cuda|cudadebugger|dxcore|nvidia-(ml|ptxjitcompiler|nvvm\w*|gpucomp|tileiras|cfg"
+    r"|allocator|fatbinaryloader|compiler|opencl|pkcs11[\w-]*))\.so[.\d]*"
+)
+_CONTROL_NODES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "dxg")
+_PROC = Path("/proc/driver/nvidia")
+
+
+def parse_gpus(listing: str, via: str = "devices") -> list[Gpu]:
+    gpus = []
+    for row in csv.reader(listing.splitlines(), skipinitialspace=True):
+        if len(row) == 5 and row[0].isdecimal():
+            index, uuid, name, capability, driver = row
+            gpus.append(
+                Gpu(int(index), uuid, name, f"sm_{capability.replace('.', '')}", driver, via)
+            )
+    return gpus
+
+
+def host_gpus() -> list[Gpu]:
+    try:
+        answer = subprocess.run(
+            ["nvidia-smi", *QUERY], capture_output=True, text=True, timeout=60, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return parse_gpus(answer.stdout)
+
+
+def profiling_is_restricted() -> bool:
+    try:
+        return "RmProfilingAdminOnly: 1" in (_PROC / "params").read_text()
+    except OSError:
+        return False
+
+
+@cache
+def host_libraries() -> tuple[Path, ...]:
+    """The 64-bit libraries in this machine's loader cache, in its order."""
+    ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:" + os.environ.get("PATH", ""))
+    if ldconfig is None:
+        return ()
+    listing = subprocess.run([ldconfig, "-p"], capture_output=True, check=False).stdout
+    return tuple(map(Path, re.findall(r"\([^)]*64[^)]*\) => (.*)", os.fsdecode(listing))))
+
+
+@dataclass(frozen=True)
+class Access:
+    """A GPU given by hand, where no container runtime does it."""
+
+    system: System
+    nodes: tuple[str, ...]
+    variables: dict[str, str]
+
+
+def direct_access(system: System, gpu: Gpu) -> Access:
+    # As NVIDIA's runtime does, put the libraries where the loader needs no path to find them.
+    multiarch = f"usr/lib/{os.uname().machine}-linux-gnu"
+    folder = f"/{multiarch}" if (system.root / multiarch).is_dir() else "/usr/lib64"
+    mounts = [Mount(path, f"{folder}/{name}") for name, path in _driver_libraries().items()]
+    if smi := shutil.which("nvidia-smi"):
+        mounts.append(Mount(Path(smi).resolve(), "/usr/local/sbin/nvidia-smi"))
+    _make_uvm_node()
+    minor = _minor_number(gpu)
+    own = Path("/dev").glob("nvidia[0-9]*" if minor is None else f"nvidia{minor}")
+    nodes = [*own, *(Path("/dev", name) for name in _CONTROL_NODES)]
+    return Access(
+        replace(system, mounts=(*system.mounts, *mounts)),
+        tuple(str(node) for node in nodes if node.exists()),
+        {"CUDA_VISIBLE_DEVICES": gpu.uuid} if minor is None else {},
+    )
+
+
+def _driver_libraries() -> dict[str, Path]:
+    searched = [Path(each) for each in os.environ.get("LD_LIBRARY_PATH", "").split(":") if each]
+    candidates = [*host_libraries(), *(folder / "libcuda.so.1" for folder in searched)]
+    libraries: dict[str, Path] = {}
+    for driver in candidates:
+        if (
+            driver.name == "libcuda.so.1"
+            and driver.exists()
+            and "stubs" not in str(driver.resolve())
+        ):
+            for path in (*sorted(driver.parent.iterdir()), *host_libraries()):
+                if _COMPUTE_LIBRARY.fullmatch(path.name) and path.exists():
+                    libraries.setdefault(path.name, path.resolve())
+            # PAPI and others open the unversioned name, which not every installation has.
+            return libraries | {"libcuda.so": driver.resolve()}
+    return libraries
+
+
+def _minor_number(gpu: Gpu) -> str | None:
+    for path in _PROC.glob("gpus/*/information"):
+        text = path.read_text()
+        if gpu.uuid in text and (match := re.search(r"Device Minor:\s*(\d+)", text)):
+            return match[1]
+    return None
+
+
+def _make_uvm_node() -> None:
+    """After a boot the first CUDA program makes this node, which it cannot do from a sandbox."""
+    if not os.path.exists("/dev/nvidia-uvm") and shutil.which("nvidia-modprobe"):
+        subprocess.run(["nvidia-modprobe", "-u", "-c=0"], capture_output=True, check=False)

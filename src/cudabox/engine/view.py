@@ -1,0 +1,126 @@
+"""A root file system with some paths hidden and room made for others, without copying it.
+
+An overlay mount would do this, but many clusters and CI containers allow none. So the folders that
+must differ are rebuilt as a skeleton of empty mount points, and all else is bound into that.
+"""
+
+import os
+import posixpath
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudabox.engine.interface import Mount, System
+from cudabox.model.environment import HOME, WORK
+
+WRITABLE = (WORK, HOME, "/tmp")
+_ENGINE_FOLDERS = (*WRITABLE, "/var/tmp", "/proc", "/dev", "/sys")
+
+# Every mount slows the sandbox's start. Past this many, a folder's files are links to one mount.
+_MOST_FILE_MOUNTS = 24
+_ASIDE = "/.cudabox"
+
+
+@dataclass(frozen=True)
+class View:
+    skeleton: Path
+    binds: tuple[Mount, ...]  # all that goes over the skeleton, the system's own mounts too
+
+
+def resolve_in(root: Path, path: str) -> str:
+    """The path with the links among its parents followed, as they would be inside the root."""
+    resolved, pending, hops = "/", path.split("/"), 0
+    while pending:
+        candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
+        outside = root / candidate.lstrip("/")
+        if pending and hops < 40 and os.path.islink(outside):
+            target, hops = os.readlink(outside), hops + 1
+            pending[:0] = target.split("/")
+            resolved = "/" if target.startswith("/") else resolved
+        else:
+            resolved = candidate
+    return resolved
+
+
+def compose(system: System, skeleton: Path) -> View:
+    return _Composer(system, skeleton).view()
+
+
+class _Composer:
+    def __init__(self, system: System, skeleton: Path) -> None:
+        root = self._root = system.root
+        self._skeleton = skeleton
+        self._mounts = [replace(m, target=resolve_in(root, m.target)) for m in system.mounts]
+        self._files = {resolve_in(root, path): content for path, content in system.files.items()}
+        self._hidden = {resolve_in(root, path) for path in system.hidden}
+        # Many programs find their data by their real path, so a folder of programs stays in place.
+        self._masked = {p for p in self._hidden if Path(p).parent.name in ("bin", "sbin")}
+        added = {*_ENGINE_FOLDERS, *self._files, *(mount.target for mount in self._mounts)}
+        self._absent = added | (self._hidden - self._masked)
+        self._covered = {path for path in added if self._can_mount_over(path)}
+        self._rebuilt = {
+            str(p) for path in self._absent - self._covered for p in Path(path).parents
+        }
+
+    def view(self) -> View:
+        binds = self._rebuild("/")
+        for path in _ENGINE_FOLDERS:
+            self._mount_point(path, is_folder=True)
+        for mount in self._mounts:
+            self._mount_point(mount.target, mount.source.is_dir())
+        for path, content in self._files.items():
+            self._mount_point(path, is_folder=False).write_bytes(content)
+            if str(Path(path).parent) not in self._rebuilt:
+                binds.append(Mount(self._skeleton / path.lstrip("/"), path))
+        binds += [self._mask(self._outside(p), p) for p in sorted(self._masked) if self._is_real(p)]
+        for folder, _, _ in os.walk(self._skeleton):
+            os.chmod(folder, 0o755)
+        return View(self._skeleton, (*binds, *self._mounts))
+
+    def _outside(self, path: str) -> Path:
+        return self._root / path.lstrip("/")
+
+    def _is_real(self, path: str) -> bool:
+        return os.path.exists(self._outside(path)) and not self._outside(path).is_symlink()
+
+    def _can_mount_over(self, path: str) -> bool:
+        return self._is_real(path) and not any(map(Path(path).is_relative_to, self._hidden))
+
+    def _rebuild(self, folder: str) -> list[Mount]:
+        original, copy = self._outside(folder), self._mount_point(folder, is_folder=True)
+        binds, files, changed = [], [], []
+        for name in sorted(os.listdir(original)):
+            path, entry = posixpath.join(folder, name), original / name
+            if path in self._absent:
+                changed += [name] if self._is_real(path) else []
+            elif entry.is_symlink():
+                (copy / name).symlink_to(os.readlink(entry))
+            elif entry.is_dir() and path in self._rebuilt:
+                changed.append(name)
+                binds += self._rebuild(path)
+            elif entry.is_dir():
+                (copy / name).mkdir()
+                binds.append(Mount(entry, path))
+            elif entry.is_file():
+                files.append(name)
+        if len(files) <= _MOST_FILE_MOUNTS:
+            for name in files:
+                (copy / name).touch()
+            return binds + [Mount(original / name, posixpath.join(folder, name)) for name in files]
+        aside = f"{_ASIDE}/{folder.replace('/', '-')}"
+        self._mount_point(aside, is_folder=True)
+        for name in files:
+            (copy / name).symlink_to(f"{aside}/{name}")
+        masks = [self._mask(original / name, f"{aside}/{name}") for name in changed]
+        return [*binds, Mount(original, aside), *masks]
+
+    def _mask(self, original: Path, target: str) -> Mount:
+        name = "empty-folder" if original.is_dir() else "empty-file"
+        return Mount(self._mount_point(f"{_ASIDE}/{name}", original.is_dir()), target)
+
+    def _mount_point(self, path: str, is_folder: bool) -> Path:
+        point = self._skeleton / path.lstrip("/")
+        (point if is_folder else point.parent).mkdir(parents=True, exist_ok=True)
+        if not is_folder:
+            point.touch()
+            point.chmod(0o644)
+        return point

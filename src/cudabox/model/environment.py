@@ -1,0 +1,33 @@
+"""What every sandbox looks like from inside, whatever the engine and the toolkit's source."""
+
+CUDA_HOME = "/usr/local/cuda"
+WORK = "/work"
+HOME = "/home/cudabox"
+HOSTNAME = "cudabox"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+# Part of every step's cache key: raise it when a step could tell the new sandbox from the old.
+SANDBOX_VERSION = 1
+
+# Stands for $JOBS until the step starts, so that the share of the cores is in no cache key.
+JOBS = "\0JOBS\0"
+
+
+def sandbox_variables(cuda_version: str, setup: str) -> dict[str, str]:
+    variables = {
+        "PATH": f"{CUDA_HOME}/bin:{SYSTEM_PATH}",
+        "CUDA_HOME": CUDA_HOME,
+        "CUDA_VERSION": cuda_version,
+        "HOME": HOME,
+        "TMPDIR": "/tmp",
+        "JOBS": JOBS,
+        "LANG": "C.UTF-8",
+        "LC_ALL": "C.UTF-8",
+        "TZ": "UTC",
+    }
+    if setup == "image":
+        variables["LIBRARY_PATH"] = f"{CUDA_HOME}/lib64/stubs"
+    return variables
+
+
+RESERVED_VARIABLES = frozenset(sandbox_variables("", "bare"))

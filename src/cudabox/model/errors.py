@@ -1,0 +1,73 @@
+"""Errors and exit codes. A failed step is data; an exception means that cudabox cannot go on."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    AS_EXPECTED = 0
+    UNEXPECTED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+class CudaboxError(Exception):
+    """A fault with its place and its remedy."""
+
+    exit_code = ExitCode.INCOMPLETE
+
+    def __init__(self, message: str, *, hint: str | None = None, where: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.where = where
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.where, self.message, self.hint) if part)
+
+
+class UsageError(CudaboxError):
+    """The recipe, a setting or the command line is wrong. Nothing ran."""
+
+    exit_code = ExitCode.USAGE
+
+
+class UnavailableError(CudaboxError):
+    """A toolkit, package or source cannot be had."""
+
+
+class NetworkError(UnavailableError):
+    """A server could not be asked, so it is unknown what it has."""
+
+
+class EngineError(CudaboxError):
+    """The sandbox did not work, so nothing is known about the command in it."""
+
+
+class Cancelled(Exception):
+    """The run was told to stop."""
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a word that is none of the choices."""
+    choices = list(choices)
+    if match := closest(word, choices):
+        return f"did you mean `{match}`?"
+    return "choose from " + ", ".join(choices) if choices else "there is none to choose from"
+
+
+def describe(error: Exception) -> str:
+    """One line for a fault of cudabox or of this machine."""
+    if isinstance(error, CudaboxError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"internal error, please report it: {type(error).__name__}: {error}"

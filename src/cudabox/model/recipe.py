@@ -1,0 +1,169 @@
+"""A recipe after reading, and the cells of its matrix."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# These choose the toolchain and the sources, and so reach every step.
+TOOLCHAIN_AXES = ("cuda", "gcc", "clang", "os", "setup", "source")
+ROWS = "rows"
+HOST = "host"
+SETUPS = ("bare", "image", "as-shipped")
+TOOLKIT_SOURCES = ("slim", HOST)
+PERMISSIONS = ("network", "profiling", "path", "image", HOST)
+COMMAND_LINE = "the command line"
+
+
+@dataclass(frozen=True)
+class FolderSource:
+    path: Path
+    into: str = ""
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class GitSource:
+    url: str
+    ref: str = "HEAD"
+    into: str = ""
+    where: str = field(default="", compare=False)
+
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("/")
+
+
+@dataclass(frozen=True)
+class UrlSource:
+    urls: tuple[str, ...]
+    sha256: str
+    into: str = ""
+    where: str = field(default="", compare=False)
+
+
+Source = FolderSource | GitSource | UrlSource
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One variable as written. A `template` of None unsets it."""
+
+    name: str
+    template: str | None
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Value:
+    """One value of an axis. For `cuda`, `name` is as requested and `text` as resolved."""
+
+    name: str
+    text: str | None = None
+    variables: tuple[Assignment, ...] = ()
+    sources: tuple[Source, ...] = ()
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """For each axis that it names, the values and ranges of which one must match."""
+
+    patterns: Mapping[str, tuple[str, ...]]
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    order: tuple[str, ...]
+    axes: Mapping[str, tuple[Value, ...]]
+    rows: Mapping[str, Mapping[str, Value]]
+    exclude: tuple[Selector, ...]
+    include: tuple[Mapping[str, Value], ...]
+    where: str
+
+    def values(self, axis: str) -> list[Value]:
+        """Every value that the axis has anywhere in the matrix."""
+        settings = (*self.rows.values(), *self.include)
+        return [*self.axes.get(axis, ()), *(each[axis] for each in settings if axis in each)]
+
+
+@dataclass(frozen=True)
+class Check:
+    contains: tuple[str, ...] = ()
+    lacks: tuple[str, ...] = ()
+    matches: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    run: str
+    where: str
+    sees: frozenset[str] | None = None
+    directory: str = "."
+    env: tuple[Assignment, ...] = ()
+    when: tuple[Selector, ...] = ()
+    check: Check = Check()
+    artifacts: tuple[str, ...] = ()
+    timeout: float | None = None
+    gpu: bool = False
+    network: bool = False
+    profiling: bool = False
+
+
+@dataclass(frozen=True)
+class KnownFailure:
+    when: tuple[Selector, ...]
+    step: str | None
+    reason: str
+    matches: str | None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    path: Path
+    sha256: str
+    name: str
+    toolkits: Value | None
+    components: tuple[str, ...]
+    packages: tuple[str, ...]
+    env: tuple[Assignment, ...]
+    fixed: Mapping[str, Value]  # the toolchain axes that have one value, outside the matrix
+    matrix: Matrix
+    steps: tuple[Step, ...]
+    known_failures: tuple[KnownFailure, ...]
+
+    def values(self, axis: str) -> list[Value]:
+        return self.matrix.values(axis) + ([self.fixed[axis]] if axis in self.fixed else [])
+
+
+@dataclass(frozen=True)
+class Cell:
+    axes: Mapping[str, Value]
+    fixed: Mapping[str, Value]
+    row: str | None = None
+
+    @property
+    def id(self) -> str:
+        return ",".join(f"{axis}={_escape(value.name)}" for axis, value in self.axes.items())
+
+    def get(self, axis: str) -> Value | None:
+        return self.axes.get(axis) or self.fixed.get(axis)
+
+    def text(self, axis: str) -> str | None:
+        value = self.get(axis)
+        return value.text if value else None
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        value = self.get("source")
+        return value.sources if value else ()
+
+
+def _escape(name: str) -> str:
+    return re.sub(r"[%,=\x00-\x1f\x7f]", lambda match: f"%{ord(match[0]):02X}", name)
+
+
+def axis_variable(axis: str) -> str:
+    return axis.upper().replace("-", "_")

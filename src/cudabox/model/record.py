@@ -1,0 +1,119 @@
+"""The record of a run. Its fields are a stored format: see docs/results.md before changing one."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+RECORD_FORMAT = 1
+
+CellStatus = Literal["passed", "built", "failed", "error", "not-run"]
+StepStatus = Literal["passed", "failed", "error", "skipped", "not-run"]
+Phase = Literal["configure", "compile", "link", "load", "run"]
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    file: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Part:
+    """The exact identity of a base system, a toolkit or a compiler."""
+
+    name: str
+    digest: str
+    packages: tuple[Package, ...] = ()
+
+
+@dataclass(frozen=True)
+class ToolchainRecord:
+    """What a cell's versions resolved to. `id` is its entry in the run's `toolchains`."""
+
+    id: str
+    toolkits: str
+    cuda: str
+    nvcc: str
+    compiler: str
+    os: str
+    setup: str
+
+
+@dataclass(frozen=True)
+class GpuRecord:
+    name: str
+    uuid: str
+    arch: str
+    driver: str
+    via: str
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    name: str
+    status: StepStatus
+    seconds: float = 0.0
+    cached: bool = False
+    log: str | None = None
+    exit_code: int | None = None
+    timed_out: bool = False
+    reason: str | None = None
+    gpu: GpuRecord | None = None
+    artifacts: tuple[Artifact, ...] = ()
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: str
+    kind: str
+    phase: Phase | None
+    evidence: tuple[str, ...]
+    advice: str
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    id: str
+    axes: dict[str, str]
+    status: CellStatus
+    steps: tuple[StepRecord, ...]
+    rerun: str
+    row: str | None = None
+    toolchain: ToolchainRecord | None = None
+    source: str | None = None
+    expected: bool | None = None
+    known_failure: str | None = None
+    failed_step: str | None = None
+    reason: str | None = None
+    diagnosis: Diagnosis | None = None
+
+
+@dataclass(frozen=True)
+class RecipeRecord:
+    name: str
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    format: int
+    cudabox: str
+    recipe: RecipeRecord
+    path: str
+    started: str
+    seconds: float
+    engine: str
+    exit_code: int | None  # None while the run goes on
+    error: str | None
+    cells: tuple[CellRecord, ...]
+    toolchains: dict[str, dict[str, Part]]
+    findings: tuple[dict[str, object], ...] = field(default=())

@@ -1,0 +1,133 @@
+"""Settings: flags first, then CUDABOX_* variables, then the user's file."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import yaml
+
+from cudabox.model.errors import UsageError, suggest
+from cudabox.model.recipe import TOOLKIT_SOURCES
+
+ENGINES = ("docker", "bubblewrap")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("cudabox"))
+    out: Path = Path(".cudabox/runs")
+    engine: str | None = None
+    toolkits: str = "slim"
+    toolkit_dirs: tuple[Path, ...] = ()
+    jobs: int = field(default_factory=cores)
+    gpus: str | None = None
+    offline: bool = False
+    conda_channel: str = "conda-forge"
+    debian_mirror: str | None = None
+    ca_file: Path | None = None
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(suggest(text, choices))
+        return text
+
+    return parse
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError("give a whole number, 1 or more")
+    return int(text)
+
+
+def _switch(text: str) -> bool:
+    yes, no = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+    return _one_of(*yes, *no)(text.lower()) in yes
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))
+
+
+def _file(text: str) -> Path:
+    if not _path(text).is_file():
+        raise ValueError("there is no such file")
+    return _path(text).resolve()
+
+
+def _address(text: str) -> str:
+    if not text.startswith(("http://", "https://")):
+        raise ValueError("give an address that starts with http:// or https://")
+    return text.rstrip("/")
+
+
+PARSERS: dict[str, Callable[[str], object]] = {
+    "cache": lambda text: _path(text).resolve(),
+    "out": _path,
+    "engine": _one_of(*ENGINES),
+    "toolkits": _one_of(*TOOLKIT_SOURCES),
+    "toolkit-dirs": lambda text: tuple(_path(part) for part in text.split(":") if part),
+    "jobs": _count,
+    "gpus": str,
+    "offline": _switch,
+    "conda-channel": str,
+    "debian-mirror": _address,
+    "ca-file": _file,
+}
+
+
+def settings_file() -> Path:
+    named = os.environ.get("CUDABOX_CONFIG")
+    return _path(named) if named else platformdirs.user_config_path("cudabox") / "config.yaml"
+
+
+def load_settings(flags: Mapping[str, object]) -> Settings:
+    """`flags` maps setting names to what the caller gave, or to None."""
+    given = _read_file(settings_file())
+    for name in PARSERS:
+        variable = "CUDABOX_" + name.upper().replace("-", "_")
+        if flags.get(name) is not None:
+            given[name] = (str(flags[name]), f"--{name}")
+        elif os.environ.get(variable):
+            given[name] = (os.environ[variable], variable)
+    values: dict[str, Any] = {}
+    for name, (text, where) in given.items():
+        try:
+            values[name.replace("-", "_")] = PARSERS[name](text)
+        except ValueError as error:
+            raise UsageError(f"`{text}` will not do", hint=str(error), where=where) from None
+    return Settings(**values)
+
+
+def _read_file(path: Path) -> dict[str, tuple[str, str]]:
+    try:
+        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UsageError(" ".join(str(error).split()), where=str(path)) from None
+    if root is None:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise UsageError("not a settings file", hint="write `name: value` lines", where=str(path))
+    given = {}
+    for key, node in root.value:
+        name, where = str(key.value), f"{path}:{key.start_mark.line + 1}"
+        if name not in PARSERS:
+            raise UsageError(f"unknown setting `{name}`", hint=suggest(name, PARSERS), where=where)
+        is_list = name.endswith("-dirs") and isinstance(node, yaml.SequenceNode)
+        items = node.value if is_list else [node]
+        if not all(isinstance(item, yaml.ScalarNode) for item in items):
+            raise UsageError(f"`{name}` takes plain text", where=where)
+        if text := ":".join(item.value for item in items):
+            given[name] = (text, where)
+    return given

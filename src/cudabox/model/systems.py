@@ -1,0 +1,15 @@
+"""Where the definitions of the base systems are."""
+
+from pathlib import Path
+
+DEFAULT_SYSTEM = "debian12"
+
+
+def images_folder() -> Path:
+    package = Path(__file__).resolve().parents[1]
+    shipped = package / "images"
+    return shipped if shipped.is_dir() else package.parents[1] / "images"  # in a checkout
+
+
+def slim_systems() -> list[str]:
+    return sorted(path.stem for path in images_folder().glob("*.yaml"))

@@ -1,0 +1,59 @@
+"""Dotted versions and ranges, compared at the precision written."""
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+Version = tuple[int, ...]
+
+_NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})*"
+_CLAUSE = re.compile(rf"\s*(<=|>=|==|!=|<|>)\s*({_NUMBER})\s*")
+_OPERATORS: dict[str, Callable[[Version, Version], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def parse_version(text: str) -> Version | None:
+    return tuple(map(int, text.split("."))) if re.fullmatch(_NUMBER, text) else None
+
+
+def version_order(text: str) -> Version:
+    return parse_version(text) or ()
+
+
+def series(version: str) -> str:
+    """The X.Y of X.Y.Z."""
+    return ".".join(version.split(".")[:2])
+
+
+def is_within(version: str, prefix: str) -> bool:
+    """Whether `version` is `prefix` or one of its patch releases."""
+    return version == prefix or version.startswith(prefix + ".")
+
+
+@dataclass(frozen=True)
+class Range:
+    clauses: tuple[tuple[str, Version], ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Range | None":
+        clauses = []
+        for piece in text.split(","):
+            match = _CLAUSE.fullmatch(piece)
+            if match is None:
+                return None
+            clauses.append((match[1], version_order(match[2])))
+        return cls(tuple(clauses))
+
+    def __contains__(self, text: str) -> bool:
+        version = parse_version(text)
+        return version is not None and all(
+            _OPERATORS[sign]((version + (0,) * len(bound))[: len(bound)], bound)
+            for sign, bound in self.clauses
+        )

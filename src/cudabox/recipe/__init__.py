@@ -1,0 +1,1 @@
+"""From YAML to a Recipe, and from its matrix to cells."""

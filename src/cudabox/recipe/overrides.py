@@ -1,0 +1,63 @@
+"""`--set AXIS=VALUE`: replace or add an axis."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cudabox.model.errors import UsageError, suggest
+from cudabox.model.recipe import COMMAND_LINE, ROWS, Assignment, Matrix, Value
+from cudabox.recipe.values import check_axis_name, env_value, folder_source, text_value
+
+
+def apply_overrides(
+    matrix: Matrix, fixed: Mapping[str, Value], overrides: Sequence[str]
+) -> tuple[Matrix, Mapping[str, Value]]:
+    chosen: dict[str, dict[str, Value]] = {}
+    rows: dict[str, Mapping[str, Value]] = {}
+    for override in overrides:
+        where = f"--set {override}"
+        axis, equals, text = override.partition("=")
+        if not equals:
+            raise UsageError("no value", hint="write AXIS=VALUE, as in cuda=12.6", where=where)
+        if axis == ROWS:
+            if text not in matrix.rows:
+                hint = suggest(text, matrix.rows)
+                raise UsageError(f"there is no row `{text}`", hint=hint, where=where)
+            rows[text] = matrix.rows[text]
+            continue
+        if axis in ("toolkits", "components", "packages", "exclude", "include"):
+            hint = "use --toolkits" if axis == "toolkits" else "change it in the recipe"
+            raise UsageError(f"`{axis}` is not an axis", hint=hint, where=where)
+        check_axis_name(axis, [*matrix.order, *chosen], where)
+        value = _value(axis, text, matrix.values(axis), where)
+        chosen.setdefault(axis, {})[value.name] = value
+
+    def without_chosen(settings: Mapping[str, Value]) -> dict[str, Value]:
+        return {axis: value for axis, value in settings.items() if axis not in chosen}
+
+    # Rows and included cells lose the axis, and so take its new values like any other cell.
+    changed = replace(
+        matrix,
+        order=tuple(dict.fromkeys([*matrix.order, *chosen])),
+        axes={**matrix.axes, **{axis: tuple(values.values()) for axis, values in chosen.items()}},
+        rows={name: without_chosen(row) for name, row in (rows or matrix.rows).items()},
+        include=tuple(without_chosen(cell) for cell in matrix.include),
+    )
+    return changed, without_chosen(fixed)
+
+
+def _value(axis: str, text: str, named: Sequence[Value], where: str) -> Value:
+    for value in named:
+        if value.name == text:
+            # Typing `host` is consent; typing a recipe's name for something is not.
+            return replace(value, where=COMMAND_LINE) if value.text == text else value
+    if axis == "source":
+        source = replace(folder_source(Path(), text, where), where=COMMAND_LINE)
+        return Value(text, sources=(source,), where=COMMAND_LINE)
+    if axis != "env":
+        return replace(text_value(axis, text, where), where=COMMAND_LINE)
+    if match := re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", text, re.DOTALL):
+        return env_value((Assignment(match[1], match[2], where),), COMMAND_LINE)
+    hint = suggest(text, [value.name for value in named]) if named else "write env=NAME=VALUE"
+    raise UsageError(f"`env` has no value `{text}`", hint=hint, where=where)

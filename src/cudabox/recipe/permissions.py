@@ -1,0 +1,81 @@
+"""Recipes come from strangers: what one asks for beyond the sandbox takes `--allow`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from cudabox.model.errors import UsageError, suggest
+from cudabox.model.recipe import (
+    COMMAND_LINE,
+    HOST,
+    PERMISSIONS,
+    Cell,
+    FolderSource,
+    GitSource,
+    Recipe,
+    Source,
+)
+from cudabox.recipe.selectors import applies
+
+Need = tuple[str, str, str]  # the permission, what asks for it, and where
+
+
+def parse_permissions(options: Sequence[str]) -> frozenset[str]:
+    words = [word for option in options for word in option.split(",")]
+    for word in words:
+        if word not in PERMISSIONS:
+            hint = suggest(word, PERMISSIONS)
+            raise UsageError(f"`{word}` is not a permission", hint=hint, where="--allow")
+    return frozenset(words)
+
+
+def check_permissions(
+    recipe: Recipe, cells: Sequence[Cell], allowed: Collection[str], mirrors: Sequence[str]
+) -> None:
+    _refuse(_needs(recipe, cells, mirrors), allowed)
+
+
+def check_source(
+    recipe: Recipe, source: Source, allowed: Collection[str], mirrors: Sequence[str]
+) -> None:
+    _refuse(_source_needs(recipe, source, mirrors), allowed)
+
+
+def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
+    missing = [need for need in needs if need[0] not in allowed and need[2] != COMMAND_LINE]
+    if missing:
+        flags = " ".join(f"--allow {word}" for word in dict.fromkeys(need[0] for need in missing))
+        _, what, where = missing[0]
+        raise UsageError(what, hint=f"if you trust this recipe, add {flags}", where=where)
+
+
+def _needs(recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str]) -> Iterator[Need]:
+    if recipe.toolkits and recipe.toolkits.name == HOST:
+        yield HOST, "the recipe asks for this machine's toolkits", recipe.toolkits.where
+    for cell in cells:
+        if (system := cell.get("os")) and system.text == HOST:
+            yield HOST, "the recipe asks to see this machine's system folders", system.where
+    for step in recipe.steps:
+        if step.network and any(applies(step.when, cell) for cell in cells):
+            yield "network", f"step `{step.name}` asks for the network", step.where
+    for source in dict.fromkeys(source for cell in cells for source in cell.sources):
+        yield from _source_needs(recipe, source, mirrors)
+
+
+def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Iterator[Need]:
+    if isinstance(source, FolderSource) or (isinstance(source, GitSource) and source.is_local):
+        path = source.path if isinstance(source, FolderSource) else Path(source.url)
+        if not path.is_relative_to(own_ground(recipe)):
+            yield "path", f"the source {path} lies outside the recipe's folder", source.where
+        return
+    trusted = ("https://", "mirror://", *(f"{mirror}/" for mirror in mirrors))
+    for address in [source.url] if isinstance(source, GitSource) else source.urls:
+        if not address.startswith(trusted):
+            yield "network", f"the source {address} is not HTTPS", source.where
+
+
+def own_ground(recipe: Recipe) -> Path:
+    """The recipe's git checkout, or else its folder."""
+    folder = recipe.path.parent.resolve()
+    # A home folder that is itself a checkout, of dotfiles say, is not the recipe's.
+    checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())
+    return next((each for each in checkouts if not Path.home().is_relative_to(each)), folder)

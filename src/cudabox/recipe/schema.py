@@ -1,0 +1,351 @@
+"""The shape of a recipe file. The published JSON Schema is generated from these models."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetJsonSchemaHandler,
+    Tag,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
+
+from cudabox.model.components import COMPONENTS
+from cudabox.model.errors import UsageError, closest, suggest
+from cudabox.model.recipe import TOOLKIT_SOURCES
+from cudabox.recipe.document import Document
+
+T = TypeVar("T")
+
+
+def _mistake(message: str, hint: str, key: str | None = None) -> PydanticCustomError:
+    return PydanticCustomError("mistake", "mistake", {"message": message, "hint": hint, "key": key})
+
+
+def _matching(pattern: str, what: str, hint: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.DOTALL):
+            raise _mistake(f"`{text}` is not {what}" if text else f"{what} is missing", hint)
+        return text
+
+    return AfterValidator(check)
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise _mistake(f"`{text}` is not a regular expression", str(error)) from None
+    return text
+
+
+def _inside_work(text: str) -> str:
+    relative = re.sub(r"^/work(/+|$)", "", text)
+    if relative.startswith("/") or ".." in relative.split("/"):
+        raise _mistake(f"`{text}` leads out of /work", "give a path inside the source")
+    return relative or "."
+
+
+def _component(text: str) -> str:
+    if text.lower() not in COMPONENTS:
+        raise _mistake(f"unknown component `{text}`", suggest(text, sorted(COMPONENTS)))
+    return text.lower()
+
+
+def _seconds(value: object) -> float:
+    units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+    part = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|min|m|h|$) ?"
+    if isinstance(value, str) and re.fullmatch(f"(?:{part})+", value):
+        seconds: float = sum(float(n) * units[unit] for n, unit in re.findall(part, value))
+        if seconds > 0:
+            return seconds
+    raise _mistake(f"`{value}` is not a length of time", "write it as 30s, 2m or 1h30m")
+
+
+class _OneOrMany:
+    """Lets one value stand where a list is expected."""
+
+    @staticmethod
+    def wrap(value: object) -> list[object]:
+        return value if isinstance(value, list) else [] if value == "" else [value]
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many["items"], many]}
+
+
+def _form(value: object) -> str:
+    if isinstance(value, dict):
+        return "<map>"
+    return "<list>" if isinstance(value, list) else "<text>"
+
+
+def _source_form(value: object) -> str:
+    if not isinstance(value, dict):
+        return "<text>"
+    for key in value:
+        if kind := closest(key, ("git", "url", "path")):
+            return f"<{kind}>"
+    return "<git>" if "ref" in value else "<url>" if "sha256" in value else "<path>"
+
+
+def _sources_form(value: object) -> str:
+    """A map is one source if it has a source's keys, and otherwise names several."""
+    is_named = isinstance(value, dict) and not (
+        {"git", "url", "path"} & set(value)
+        and set(value) <= {"git", "ref", "url", "sha256", "path", "into"}
+        and not any(isinstance(each, dict) for each in value.values())
+    )
+    return "<map>" if is_named else "<list>"
+
+
+Many = Annotated[list[T], BeforeValidator(_OneOrMany.wrap), _OneOrMany()]
+# An editor's YAML reader takes 12.4 for a number and `on` for true; cudabox takes both for text.
+Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Words = Annotated[Text, _matching(r".*\S.*", "some text", "write it, or remove the key")]
+Pattern = Annotated[Words, AfterValidator(_regular_expression)]
+WorkPath = Annotated[Text, AfterValidator(_inside_work)]
+Seconds = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
+]
+VariableName = Annotated[
+    str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "write `NAME: value`")
+]
+Variables = Annotated[
+    dict[VariableName, Text | None], BeforeValidator(lambda value: value if value else {})
+]
+Selection = dict[str, Many[Text | None]]
+Axis = Annotated[
+    Annotated[Many[Text | None], Tag("<list>")] | Annotated[dict[str, Text | None], Tag("<map>")],
+    Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<list>"),
+]
+Setting = Annotated[
+    Annotated[Text | None, Tag("<text>")]
+    | Annotated[dict[str, Any], Tag("<map>")]
+    | Annotated[list[Any], Tag("<list>")],
+    Discriminator(_form),
+]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", alias_generator=lambda name: name.replace("_", "-"), defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: object) -> object:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in keys:
+                cls._unknown_key(key, keys, data)
+        return data
+
+    @classmethod
+    def _unknown_key(cls, key: str, keys: list[str], data: Any) -> None:
+        raise _mistake(f"unknown key `{key}`", suggest(key, keys), key)
+
+
+class Folder(Shape):
+    path: Words = Field(description="A folder, relative to the recipe.")
+    into: WorkPath = Field(default="", description="The folder under /work that receives it.")
+
+
+class Git(Shape):
+    git: Annotated[str, _matching(r"[^-].*", "a repository", "give its address")]
+    ref: Annotated[
+        Text, _matching(r"[^-+\s:][^\s:*]*", "a ref", "give a branch, a tag or a commit")
+    ] = "HEAD"
+    into: WorkPath = ""
+
+
+class Url(Shape):
+    url: Annotated[
+        Many[
+            Annotated[
+                str,
+                _matching(
+                    r"(https?://[^/\s]|mirror://debian/)\S+",
+                    "a download address",
+                    "start it with https://, http:// or mirror://debian/",
+                ),
+            ]
+        ],
+        Field(min_length=1, description="The address, or alternatives to try in order."),
+    ]
+    sha256: Annotated[
+        Text, _matching(r"[0-9a-fA-F]{64}", "a SHA-256 digest", "`sha256sum FILE` prints it")
+    ]
+    into: WorkPath = ""
+
+
+OneSource = Annotated[
+    Annotated[Words, Tag("<text>")]
+    | Annotated[Folder, Tag("<path>")]
+    | Annotated[Git, Tag("<git>")]
+    | Annotated[Url, Tag("<url>")],
+    Discriminator(_source_form),
+]
+Sources = Many[OneSource]
+SourceAxis = Annotated[
+    Annotated[Many[Sources], Tag("<list>")] | Annotated[dict[str, Sources], Tag("<map>")],
+    Discriminator(_sources_form),
+]
+
+
+class Matrix(Shape):
+    """Any other key is an axis, and becomes the variable of its name in capitals."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Axis] = Field(init=False)
+
+    cuda: Axis = Field(
+        default=[], description='Versions, ranges such as ">=12.4,<13", latest or all.'
+    )
+    source: SourceAxis = Field(default=[], description="Sources to compare.")
+    env: dict[str, Variables] = Field(default={}, description="Named maps of variables.")
+    rows: dict[str, dict[str, Setting]] = Field(
+        default={}, description="Named maps that set several axes together."
+    )
+    exclude: Many[Selection] = Field(default=[], description="Cells to leave out.")
+    include: Many[dict[str, Setting]] = Field(default=[], description="Whole cells to append.")
+
+    @classmethod
+    def _unknown_key(cls, key: str, keys: list[str], data: Any) -> None:
+        values = data[key].values() if isinstance(data[key], dict) else _OneOrMany.wrap(data[key])
+        holds_maps = any(isinstance(value, dict) for value in values)
+        meant = closest(key, keys)
+        if meant and (holds_maps or (meant == "cuda" and not {"cuda", "rows"} & set(data))):
+            raise _mistake(f"unknown key `{key}`", f"did you mean `{meant}`?", key)
+
+
+class Check(Shape):
+    contains: Many[Words] = Field(default=[], description="Text that the output must hold.")
+    lacks: Many[Words] = Field(default=[], description="Text that the output must not hold.")
+    matches: Many[Pattern] = Field(
+        default=[], description="A regular expression that it must match."
+    )
+
+
+class Step(Shape):
+    run: Words = Field(description="Commands for `bash -eo pipefail`.")
+    name: Words | None = None
+    sees: Many[Text] | None = Field(
+        default=None, description="The axes that reach it; by default, all."
+    )
+    dir: WorkPath = Field(default=".", description="The folder under /work in which it starts.")
+    env: Variables = {}
+    when: Many[Selection] = Field(default=[], description="The cells to which it applies.")
+    check: Check | None = None
+    artifacts: Many[WorkPath] = Field(
+        default=[], description="Files to copy out; patterns are allowed."
+    )
+    timeout: Seconds | None = Field(
+        default=None, description="Such as 30s or 2m; by default, none."
+    )
+    gpu: bool = Field(default=False, description="It needs a GPU.")
+    network: bool = Field(default=False, description="It needs the network (--allow network).")
+    profiling: bool = Field(default=False, description="It reads the GPU's hardware counters.")
+
+
+class KnownFailure(Shape):
+    when: Many[Selection] = Field(default=[], description="The cells that are known to fail.")
+    step: Words | None = Field(default=None, description="The step at which they fail.")
+    reason: Text = ""
+    matches: Pattern | None = Field(
+        default=None, description="A regular expression for that step's log."
+    )
+
+
+class Recipe(Shape):
+    """A project and the CUDA matrix over which cudabox builds and runs it."""
+
+    model_config = ConfigDict(title="cudabox recipe")
+
+    format: Annotated[
+        str,
+        _matching("1", "a recipe format that this cudabox reads", "upgrade cudabox, or write 1"),
+        WithJsonSchema({"enum": [1, "1"]}),
+    ] = "1"
+    name: Words | None = None
+    source: Sources = Field(
+        default=[], description="What /work starts as; by default, this folder."
+    )
+    toolkits: Literal[TOOLKIT_SOURCES] | None = None  # type: ignore[valid-type]
+    os: Words | None = Field(default=None, description="The base system.")
+    setup: Words | None = Field(default=None, description="bare, image or as-shipped.")
+    components: Many[
+        Annotated[str, AfterValidator(_component), WithJsonSchema({"enum": sorted(COMPONENTS)})]
+    ] = Field(
+        default=[], description="Toolkit parts beyond nvcc, cudart, CCCL and the driver stubs."
+    )
+    packages: Many[
+        Annotated[
+            str,
+            _matching(
+                r"[A-Za-z0-9][A-Za-z0-9+._-]*(?<!\.deb)(?<!\.rpm)(?<!-)",
+                "a package's name",
+                "give one name for each entry, with no options, versions or files",
+            ),
+        ]
+    ] = Field(default=[], description="System packages.")
+    env: Variables = Field(default={}, description="Variables for every step.")
+    matrix: Matrix
+    steps: Annotated[Many[Step], Field(min_length=1)]
+    known_failures: Many[KnownFailure] = []
+
+
+_EXPECTED = {
+    "string_type": "text",
+    "dict_type": "a map of `name: value`",
+    "model_type": "a map of `key: value`",
+    "list_type": "a list",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "too_short": "at least one entry",
+}
+
+
+def to_usage_error(failure: ValidationError, document: Document, *prefix: str | int) -> UsageError:
+    """The first mistake, in the recipe's own words."""
+    error: ErrorDetails = failure.errors()[0]
+    location = (*prefix, *error["loc"])
+    names = [part for part in document.locate(location) if isinstance(part, str)]
+    subject = f"`{names[-1]}`" if names else "the recipe"
+    context, found = error.get("ctx", {}), error["input"]
+    hint: str | None = None
+    if error["type"] == "mistake":
+        message, hint = context["message"], context["hint"]
+        location = (*location, context["key"] or "")
+    elif error["type"] == "missing":
+        message, hint = f"`{location[-1]}` is missing from {subject}", "add it"
+    elif error["type"] == "literal_error":
+        message = f"{subject} cannot be `{found}`"
+        hint = suggest(str(found), re.findall(r"'([^']*)'", context["expected"]))
+    else:
+        message = f"{subject} needs {_EXPECTED.get(error['type'], error['msg'])}"
+        if error["type"] == "string_type" and isinstance(found, dict):
+            hint = "YAML reads a map here; quote the value if it holds `: `"
+        elif error["type"] == "model_type" and names == ["steps"]:
+            hint = "write each step as `- run: COMMAND`"
+        elif isinstance(found, str) and found:
+            hint = f"found `{found}`"
+    return UsageError(message, hint=hint, where=document.where(*location))
+
+
+def json_schema() -> str:
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema"
+    } | Recipe.model_json_schema()
+    return json.dumps(schema, indent=2) + "\n"

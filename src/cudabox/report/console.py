@@ -1,0 +1,37 @@
+"""A console that takes text for text: no markup, and no line broken unless a terminal does it."""
+
+import os
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from cudabox.report.text import printable
+
+_NO_LIMIT = 100_000
+
+
+def is_interactive(stream: TextIO) -> bool:
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    return stream.isatty() and not in_ci and os.environ.get("TERM") != "dumb"
+
+
+def console_for(stream: TextIO) -> Console:
+    interactive = is_interactive(stream)
+    return Console(
+        file=stream,
+        force_terminal=interactive,
+        width=None if interactive else _NO_LIMIT,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def styled(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def say(console: Console, *parts: str | Text) -> None:
+    line = Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts))
+    console.print(line, soft_wrap=True)

@@ -1,0 +1,54 @@
+"""`--dry-run`: the cells, the steps that they share, and the downloads."""
+
+from dataclasses import asdict
+
+from rich.console import Console
+
+from cudabox.model.record import RECORD_FORMAT
+from cudabox.report.console import say, styled
+from cudabox.report.text import common_values, counted, download_list, varying_axes
+from cudabox.runner.plan import Branch, Node
+from cudabox.runner.run import Preview
+
+
+def print_preview(console: Console, preview: Preview) -> None:
+    cells = preview.cells
+    say(console, styled(f"{preview.name}: {counted(len(cells), 'cell')}", "bold"))
+    for cell in cells:
+        say(console, f"  {cell.id}")
+    runs = sum(1 for root in preview.plan.roots for _ in root.below())
+    unshared = sum(map(len, preview.plan.paths))
+    console.print()
+    say(console, styled(f"{counted(runs, 'step')} to run, of {unshared} without sharing", "bold"))
+    varying = varying_axes([cell.axes for cell in cells])
+
+    def print_branch(branch: Branch, name: str, depth: int, open_axes: list[str]) -> None:
+        axes = [cells[position].axes for position in branch.cells]
+        details = [common_values(axes, open_axes)]
+        details += [f"shared by {len(axes)} cells"] if len(axes) > 1 and depth else []
+        details += ["needs a GPU"] if isinstance(branch, Node) and branch.step.gpu else []
+        say(console, "  " * (depth + 1) + name, *(styled(f"  {d}", "dim") for d in details if d))
+        still_open = [axis for axis in open_axes if axis in varying_axes(axes)]
+        for child in branch.children.values():
+            print_branch(child, child.step.name, depth + 1, still_open)
+
+    for root in preview.plan.roots:
+        print_branch(root, f"CUDA {root.toolchain.cuda} on {root.toolchain.os}", 0, varying)
+    console.print()
+    say(console, styled("to download: ", "bold"), download_list(preview.downloads) or "nothing")
+    for problem in preview.problems:
+        say(console, styled("cannot be had: ", "magenta"), problem)
+
+
+def preview_document(preview: Preview) -> dict[str, object]:
+    ids = [cell.id for cell in preview.cells]
+    nodes = [node for root in preview.plan.roots for node in root.below()]
+    return {
+        "format": RECORD_FORMAT,
+        "dry_run": True,
+        "cells": [asdict(cell) for cell in preview.cells],
+        "steps": [{"name": n.step.name, "cells": [ids[at] for at in n.cells]} for n in nodes],
+        "downloads": [{"name": each.label, "bytes": each.size} for each in preview.downloads],
+        "problems": preview.problems,
+        "findings": [],
+    }

@@ -1,0 +1,138 @@
+"""What the user is left with: the table, and each failure with its log and how to run it again."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+from rich.console import Console
+
+from cudabox.model.errors import ExitCode
+from cudabox.model.record import CellRecord, RunRecord, StepRecord
+from cudabox.report.console import say, styled
+from cudabox.report.grid import grid, verdict
+from cudabox.report.text import counted, duration, varying_axes
+
+_MOST_CELLS_NAMED = 8
+
+
+def print_summary(console: Console, record: RunRecord) -> None:
+    cells = record.cells
+    console.print()
+    for line in grid(cells, {cell.id: verdict(cell) for cell in cells}, console.width):
+        console.print(line, soft_wrap=True)
+    failed = [cell for cell in cells if cell.status == "failed"]
+    for group in sorted(_groups(failed, _failure_key), key=lambda group: not group[0].expected):
+        _print_failure(console, group, cells)
+    mended = [cell for cell in cells if cell.status != "failed" and cell.expected is False]
+    for group in _groups(mended, lambda cell: cell.known_failure):
+        console.print()
+        say(
+            console,
+            styled("a known failure did not happen", "bold red"),
+            f": {_which(group, cells)}",
+        )
+        _field(console, "known", group[0].known_failure)
+        _field(console, "remedy", "take it out of the recipe's `known-failures`")
+    for group in _groups([c for c in cells if c.status == "error"], lambda cell: cell.reason):
+        console.print()
+        say(console, styled("could not be tried", "magenta"), f": {_which(group, cells)}")
+        _field(console, "reason", group[0].reason)
+    console.print()
+    _print_totals(console, record)
+
+
+def _groups(
+    cells: Sequence[CellRecord], key: Callable[[CellRecord], Hashable]
+) -> list[list[CellRecord]]:
+    groups: dict[Hashable, list[CellRecord]] = {}
+    for cell in cells:
+        groups.setdefault(key(cell), []).append(cell)
+    return list(groups.values())
+
+
+def _failed_step(cell: CellRecord) -> StepRecord:
+    return next(step for step in cell.steps if step.status == "failed")
+
+
+def _failure_key(cell: CellRecord) -> Hashable:
+    evidence = cell.diagnosis.evidence if cell.diagnosis else ()
+    return cell.failed_step, cell.reason, evidence, cell.expected, cell.known_failure
+
+
+def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
+    """The group as a `--cell` selector where one fits it exactly, and otherwise as a list."""
+    if len(group) == 1:
+        return group[0].id
+    values = {
+        axis: list(dict.fromkeys(cell.axes.get(axis) for cell in group))
+        for axis in varying_axes([cell.axes for cell in cells])
+    }
+    narrowed = {a: v for a, v in values.items() if any(c.axes.get(a) not in v for c in cells)}
+    selected = [c for c in cells if all(c.axes.get(a) in v for a, v in narrowed.items())]
+    if len(selected) == len(group):
+        terms = [f"{axis}={' or '.join(v or '-' for v in each)}" for axis, each in narrowed.items()]
+        return f"{len(group)} cells with {', '.join(terms)}" if terms else f"all {len(group)} cells"
+    more = len(group) - _MOST_CELLS_NAMED
+    named = "; ".join(cell.id for cell in group[:_MOST_CELLS_NAMED])
+    return named + (f"; and {more} more" if more > 0 else "")
+
+
+def _field(console: Console, name: str, text: str | None) -> None:
+    if text:
+        say(console, styled(f"  {name:<8}", "dim"), text)
+
+
+def _print_failure(
+    console: Console, group: Sequence[CellRecord], cells: Sequence[CellRecord]
+) -> None:
+    cell, step = group[0], _failed_step(group[0])
+    cached = ", cached" if all(_failed_step(each).cached for each in group) else ""
+    console.print()
+    say(console, verdict(cell), f": {_which(group, cells)}")
+    evidence = cell.diagnosis.evidence if cell.diagnosis else ()
+    _field(console, "error", evidence[0] if evidence else cell.reason)
+    if cell.known_failure is not None and not cell.expected:
+        _field(
+            console,
+            "known",
+            f"to fail, but not in this way ({cell.known_failure or 'no reason given'})",
+        )
+    else:
+        _field(console, "known", cell.known_failure)
+    logs = len({_failed_step(each).log for each in group})
+    others = f"; {logs - 1} more beside it" if logs > 1 else ""
+    _field(console, "log", f"{step.log} ({step.reason}{cached}{others})")
+    _field(console, "rerun", cell.rerun)
+
+
+def _print_totals(console: Console, record: RunRecord) -> None:
+    cells = record.cells
+    for group in _groups([c for c in cells if c.status == "built"], lambda cell: cell.reason):
+        steps = dict.fromkeys(
+            f"`{s.name}`" for c in group for s in c.steps if s.status == "not-run"
+        )
+        what = f"{', '.join(steps)} did not run in {counted(len(group), 'cell')}"
+        say(console, styled("built, not passed", "cyan"), f": {what}, because {group[0].reason}")
+    for gpu in dict.fromkeys(step.gpu for cell in cells for step in cell.steps if step.gpu):
+        say(console, f"GPU: {gpu.name} ({gpu.arch}), driver {gpu.driver}")
+    toolchains = [cell.toolchain for cell in cells if cell.toolchain]
+    for compiler, system in dict.fromkeys((each.compiler, each.os) for each in toolchains):
+        versions = dict.fromkeys(
+            t.cuda for t in toolchains if (t.compiler, t.os) == (compiler, system)
+        )
+        say(console, f"toolchains: CUDA {', '.join(versions)} with {compiler} on {system}")
+    ran = {step.log: step.cached for cell in cells for step in cell.steps if step.log}
+    reused = sum(ran.values())
+    say(console, f"steps: {len(ran) - reused} run, {reused} cached, in {duration(record.seconds)}")
+    say(console, f"record: {record.path}")
+    tally = ", ".join(f"{n} {status}" for status, n in Counter(c.status for c in cells).items())
+    say(console, styled(f"{counted(len(cells), 'cell')}: {tally}; {_conclusion(record)}", "bold"))
+
+
+def _conclusion(record: RunRecord) -> str:
+    unexpected = sum(cell.expected is False for cell in record.cells)
+    said = [f"{unexpected} unexpected"] if unexpected else []
+    if record.exit_code == ExitCode.INTERRUPTED:
+        said.append("interrupted")
+    elif record.exit_code == ExitCode.INCOMPLETE:
+        said.append("the answer is incomplete")
+    return ", and ".join(said) or "nothing unexpected"

@@ -1,0 +1,50 @@
+"""Small pieces of wording that every report shares."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from cudabox.model.progress import Missing
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A recipe's or a log's text must not steer the terminal."""
+    return _UNPRINTABLE.sub(
+        lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def in_bytes(count: float) -> str:
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{max(count / 1e3, 1):.0f} kB"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+
+
+def download_list(downloads: Sequence[Missing]) -> str:
+    items = [
+        f"{each.label} ({in_bytes(each.size)})" if each.size else each.label for each in downloads
+    ]
+    known = [each.size for each in downloads if each.size]
+    about = "" if len(known) == len(downloads) else "over "
+    return ", ".join(items) + (f"; {about}{in_bytes(sum(known))} in all" if len(known) > 1 else "")
+
+
+def varying_axes(cells: Sequence[Mapping[str, str]]) -> list[str]:
+    axes = dict.fromkeys(axis for cell in cells for axis in cell)
+    return [axis for axis in axes if len({cell.get(axis) for cell in cells}) > 1]
+
+
+def common_values(cells: Sequence[Mapping[str, str]], among: Iterable[str]) -> str:
+    """The values of these axes on which the cells agree, as in a cell's id."""
+    agreed = [a for a in among if a in cells[0] and all(c.get(a) == cells[0][a] for c in cells)]
+    return ",".join(f"{axis}={cells[0][axis]}" for axis in agreed)

@@ -1,0 +1,1 @@
+"""The plan, its scheduling and the step cache."""

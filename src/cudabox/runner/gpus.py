@@ -1,0 +1,125 @@
+"""The GPUs of a run: which to use, one step on each at a time, and proof that one arrived."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from cudabox.engine import nvidia
+from cudabox.engine.interface import Engine, Gpu, System
+from cudabox.engine.probe import probe
+from cudabox.model.errors import EngineError, UsageError
+from cudabox.model.progress import POLL_SECONDS
+from cudabox.model.recipe import Step
+from cudabox.store.store import Store, digest_of
+
+# Asks the driver itself. A container can start without the GPU that was requested for it.
+_ARRIVAL_TEST = r"""
+cat > arrived.c <<'END'
+#include <dlfcn.h>
+#include <stdio.h>
+#define CALL(name, type, ...) \
+    if ((code = ((int (*) type)dlsym(driver, name))(__VA_ARGS__))) \
+        return printf("%s gave CUDA error %d\n", name, code), 1
+int main(void) {
+    int code, count = 0, i;
+    unsigned char uuid[16];
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!driver) return puts(dlerror()), 1;
+    CALL("cuInit", (unsigned), 0);
+    CALL("cuDeviceGetCount", (int *), &count);
+    if (count != 1) return printf("the driver shows %d GPUs\n", count), 1;
+    CALL("cuDeviceGetUuid", (void *, int), uuid, 0);
+    printf("the driver shows GPU ");
+    for (i = 0; i < 16; i++) printf("%02x", uuid[i]);
+    return 0;
+}
+END
+cc arrived.c -ldl -o arrived
+./arrived
+"""
+
+
+def choose_gpus(found: Sequence[Gpu], option: str | None) -> list[Gpu]:
+    """By `--gpus`, or else by CUDA_VISIBLE_DEVICES, with which a batch system grants GPUs."""
+    choice = os.environ.get("CUDA_VISIBLE_DEVICES", "all") if option is None else option
+    if choice == "all":
+        return list(found)
+    chosen = []
+    for word in [] if choice == "none" else [word.strip() for word in choice.split(",")]:
+        matching = [
+            g for g in found if word == str(g.index) or (word[4:] and g.uuid.startswith(word))
+        ]
+        if len(matching) == 1:
+            chosen += matching
+        elif option is None:
+            break  # as CUDA reads that variable
+        else:
+            here = ", ".join(f"{gpu.index} ({gpu.name})" for gpu in found) or "no GPU"
+            hint = f"give all, none, or numbers or UUIDs; this machine has {here}"
+            raise UsageError(f"there is no GPU `{word}`", hint=hint, where="--gpus")
+    return list(dict.fromkeys(chosen))
+
+
+class Gpus:
+    def __init__(self, store: Store, engine: Engine, may_profile: bool) -> None:
+        self._store = store
+        self._engine = engine
+        self._may_profile = may_profile
+        self._found: list[Gpu] = []
+        self._chosen: list[Gpu] | None = None
+        self._proven: set[tuple[str, Gpu]] = set()
+        self._lock = threading.Lock()
+
+    def discover(self, system: System) -> None:
+        with self._lock:
+            if self._chosen is None:
+                option = self._store.settings.gpus
+                self._found = [] if option == "none" else self._engine.gpus(system)
+                self._chosen = choose_gpus(self._found, option)
+
+    def __len__(self) -> int:
+        return len(self._chosen or ())
+
+    def needs_capability(self, step: Step) -> bool:
+        return step.profiling and nvidia.profiling_is_restricted()
+
+    def obstacle(self, step: Step) -> str | None:
+        """Why this GPU step cannot run here."""
+        if not self._chosen:
+            is_choice = self._found or self._store.settings.gpus == "none"
+            return "no GPU was chosen" if is_choice else "there is no GPU here"
+        if self.needs_capability(step):
+            restricted = "this machine keeps the GPU's counters for administrators"
+            if not self._engine.grants_capabilities():
+                return f"{restricted} (use Docker or root, with --allow profiling)"
+            if not self._may_profile:
+                return f"{restricted} (add --allow profiling)"
+        return None
+
+    @contextmanager
+    def lease(self) -> Iterator[Gpu]:
+        """A GPU that no other step has, in this run or another on the same cache."""
+        while True:
+            for gpu in self._chosen or ():
+                with self._store.try_lock(f"gpu-{digest_of(gpu.uuid)[:16]}") as acquired:
+                    if acquired:
+                        yield gpu
+                        return
+            self._store.stop.check()
+            time.sleep(POLL_SECONDS)
+
+    def prove(self, gpu: Gpu, system: System, again: bool = False) -> None:
+        key = (digest_of(system.identity), gpu)
+        if key in self._proven and not again:
+            return
+        self._proven.discard(key)
+        with probe(self._store, self._engine, system, _ARRIVAL_TEST, gpu) as answer:
+            if not answer.ok or gpu.uuid.removeprefix("GPU-").replace("-", "") not in answer.output:
+                raise EngineError(
+                    f"GPU {gpu.index} ({gpu.name}) did not arrive in the sandbox through "
+                    f"{self._engine.name}'s {gpu.via} ({answer.output.strip()[-200:]})",
+                    hint="check with nvidia-smi, try the other --engine, or use --gpus none",
+                )
+        self._proven.add(key)

@@ -1,0 +1,85 @@
+"""The plan is a tree: cells share one run of every step on which they and its forerunners agree."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cudabox.model.environment import JOBS, sandbox_variables
+from cudabox.model.errors import UsageError
+from cudabox.model.recipe import Cell, Recipe, Source, Step
+from cudabox.recipe.selectors import applies
+from cudabox.recipe.variables import expand, step_variables
+from cudabox.toolchain.toolchains import Spec
+
+
+@dataclass(eq=False)
+class Branch:
+    """A state of /work, the cells that pass through it, and the steps that go on from it."""
+
+    cells: list[int] = field(default_factory=list)  # positions in the plan's cells
+    children: dict[Hashable, "Node"] = field(default_factory=dict)
+
+    def below(self) -> Iterator["Node"]:
+        for child in self.children.values():
+            yield child
+            yield from child.below()
+
+
+@dataclass(eq=False, kw_only=True)
+class Root(Branch):
+    toolchain: Spec
+    sources: tuple[Source, ...]
+
+
+@dataclass(eq=False, kw_only=True)
+class Node(Branch):
+    step: Step
+    variables: Mapping[str, str]
+    directory: str
+
+    def with_jobs(self, jobs: int) -> dict[str, str]:
+        return {name: text.replace(JOBS, str(jobs)) for name, text in self.variables.items()}
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: Sequence[Cell]
+    roots: Sequence[Root]
+    paths: Sequence[Sequence[Node]]  # for each cell, the steps that apply to it
+
+
+def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
+    roots: dict[Hashable, Root] = {}
+    paths = []
+    for position, cell in enumerate(cells):
+        spec = Spec.of(cell)
+        sandbox = sandbox_variables(spec.cuda, spec.setup)
+        branch: Branch = roots.setdefault(
+            (spec, cell.sources), Root(toolchain=spec, sources=cell.sources)
+        )
+        branch.cells.append(position)
+        path = []
+        for step in recipe.steps:
+            if applies(step.when, cell):
+                variables = step_variables(recipe, cell, step, sandbox)
+                directory = expand(step.directory, variables, step.where, cell, step).replace(
+                    JOBS, ""
+                )
+                node = Node(step=step, variables=variables, directory=directory)
+                branch = node = branch.children.setdefault(
+                    (step.name, frozenset(variables.items())), node
+                )
+                branch.cells.append(position)
+                path.append(node)
+        paths.append(path)
+    return Plan(cells, list(roots.values()), paths)
+
+
+def refuse_idle_cells(recipe: Recipe, plan: Plan, unresolved: Sequence[str] = ()) -> None:
+    """A cell with no step would pass without anything having run."""
+    for cell, path in zip(plan.cells, plan.paths, strict=True):
+        if not path and cell.text("cuda") not in unresolved:
+            raise UsageError(
+                f"no step applies to the cell {cell.id}",
+                hint="widen a step's `when`, or exclude the cell",
+                where=recipe.steps[0].when[0].where,
+            )

@@ -1,0 +1,178 @@
+"""From the outcomes of shared steps to the record of each cell."""
+
+import posixpath
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from cudabox import __version__
+from cudabox.analysis.first_error import first_error
+from cudabox.model.recipe import Cell, Recipe
+from cudabox.model.record import (
+    RECORD_FORMAT,
+    CellRecord,
+    CellStatus,
+    Diagnosis,
+    GpuRecord,
+    Part,
+    RecipeRecord,
+    RunRecord,
+    StepRecord,
+)
+from cudabox.runner.plan import Branch, Node, Plan, Root
+from cudabox.runner.run_folder import RECORD_FILE, RunFolder
+from cudabox.runner.steps import Outcome
+from cudabox.runner.verdicts import judge
+from cudabox.store.store import Store
+from cudabox.toolchain.toolchains import Toolchain
+
+_SAVE_EVERY_SECONDS = 1.0
+
+
+def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> list[CellRecord]:
+    cells = []
+    for cell, path in zip(plan.cells, plan.paths, strict=True):
+        applying = {node.step.name for node in path}
+        steps = tuple(
+            StepRecord(step.name, "not-run" if step.name in applying else "skipped")
+            for step in recipe.steps
+        )
+        axes = {axis: value.name for axis, value in cell.axes.items()}
+        cells.append(CellRecord(cell.id, axes, "not-run", steps, rerun(cell), cell.row))
+    return cells
+
+
+class Results:
+    def __init__(
+        self,
+        store: Store,
+        recipe: Recipe,
+        plan: Plan,
+        cells: list[CellRecord],
+        engine: str,
+        fail_fast: bool,
+    ) -> None:
+        self.cells = cells
+        self._store = store
+        self._recipe = recipe
+        self._plan = plan
+        self._engine = engine
+        self._fail_fast = fail_fast
+        self._folder = RunFolder(store, recipe.name)
+        self._toolchains: dict[str, dict[str, Part]] = {}
+        self._started = datetime.now(timezone.utc)
+        self._unsaved = True
+        self._next_save = 0.0
+
+    def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None:
+        self._toolchains[toolchain.record.id] = toolchain.parts
+        for position in root.cells:
+            self.cells[position] = replace(
+                self.cells[position], toolchain=toolchain.record, source=source
+            )
+
+    def started(self, node: Node) -> None:
+        """The one method that workers call."""
+        self._store.observer.step_started(node.step.name, self._ids(node))
+
+    def finished(self, node: Node, outcome: Outcome) -> None:
+        result, gpu = outcome.result, outcome.gpu
+        patterns = [posixpath.normpath(f"{node.directory}/{each}") for each in node.step.artifacts]
+        log, artifacts = self._folder.keep_step(
+            self._label(node), outcome.log, result.tree, patterns
+        )
+        step = StepRecord(
+            name=node.step.name,
+            status="failed" if result.reason else "passed",
+            seconds=round(result.seconds, 3),
+            cached=outcome.cached,
+            log=log,
+            exit_code=None if result.timed_out else result.exit_code,
+            timed_out=result.timed_out,
+            reason=result.reason,
+            gpu=GpuRecord(gpu.name, gpu.uuid, gpu.arch, gpu.driver, gpu.via) if gpu else None,
+            artifacts=artifacts,
+        )
+        self._record_step(node, step)
+        diagnosis = _diagnose(outcome) if result.reason else None
+        for position in node.cells:
+            if result.reason:
+                failed = replace(self.cells[position], failed_step=step.name, diagnosis=diagnosis)
+                self.cells[position] = failed
+                self._conclude(position, "failed", result.reason)
+            elif self._plan.paths[position][-1] is node:
+                self._conclude(position, "passed")
+
+    def no_gpu(self, node: Node, reason: str) -> None:
+        self._record_step(node, StepRecord(node.step.name, "not-run", reason=reason))
+        for position in node.cells:
+            self._conclude(position, "built", reason)
+
+    def error(self, branch: Branch, reason: str) -> None:
+        if isinstance(branch, Node):
+            self._record_step(branch, StepRecord(branch.step.name, "error", reason=reason))
+        for position in branch.cells:
+            self._conclude(position, "error", reason)
+
+    def save_if_due(self) -> None:
+        """So that even a killed run leaves its finished cells."""
+        if self._unsaved and (before := time.monotonic()) >= self._next_save:
+            self.save(None, None)
+            spent = time.monotonic() - before
+            self._next_save = before + max(_SAVE_EVERY_SECONDS, 20 * spent)
+
+    def save(self, exit_code: int | None, error: str | None) -> RunRecord:
+        recipe = self._recipe
+        record = RunRecord(
+            format=RECORD_FORMAT,
+            cudabox=__version__,
+            recipe=RecipeRecord(recipe.name, str(recipe.path), recipe.sha256),
+            path=str(self._folder.path / RECORD_FILE),
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=round((datetime.now(timezone.utc) - self._started).total_seconds(), 3),
+            engine=self._engine,
+            exit_code=exit_code,
+            error=error,
+            cells=tuple(self.cells),
+            toolchains=dict(self._toolchains),
+        )
+        self._folder.save(record)
+        self._unsaved = False
+        return record
+
+    def _ids(self, node: Node) -> list[str]:
+        return [self.cells[position].id for position in node.cells]
+
+    def _label(self, node: Node) -> str:
+        """The step, and the axis values that all its cells have in common."""
+        first, *others = (self.cells[position].axes for position in node.cells)
+        common = [v for axis, v in first.items() if all(o.get(axis) == v for o in others)]
+        return "-".join([node.step.name, *common])
+
+    def _record_step(self, node: Node, step: StepRecord) -> None:
+        for position in node.cells:
+            cell = self.cells[position]
+            steps = tuple(step if each.name == step.name else each for each in cell.steps)
+            self.cells[position] = replace(cell, steps=steps)
+        self._unsaved = True
+        self._store.observer.step_finished(step, self._ids(node))
+
+    def _conclude(self, position: int, status: CellStatus, reason: str | None = None) -> None:
+        cell = self.cells[position]
+        expected, entry = judge(self._recipe, self._plan.cells[position], status, cell.steps)
+        known = entry.reason if entry else None
+        cell = replace(cell, status=status, reason=reason, expected=expected, known_failure=known)
+        self.cells[position] = cell
+        self._unsaved = True
+        self._store.observer.cell_finished(cell)
+        if self._fail_fast and expected is False:
+            self._store.stop.request()
+
+
+def _diagnose(outcome: Outcome) -> Diagnosis:
+    # A step that exited with 0, or never did, failed for the stated reason and no error of its own.
+    has_own_error = outcome.result.exit_code != 0 and not outcome.result.timed_out
+    found = first_error(outcome.log) if has_own_error else None
+    evidence = (found.line,) if found else ()
+    return Diagnosis("unknown", "unknown", found.phase if found else None, evidence, "")

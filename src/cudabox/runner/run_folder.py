@@ -1,0 +1,116 @@
+"""A run on disk: its record, logs and artifacts."""
+
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from cudabox.model.errors import CudaboxError, UsageError
+from cudabox.model.record import RECORD_FORMAT, Artifact, RunRecord
+from cudabox.store.folders import RUN_MARKER
+from cudabox.store.store import Store
+from cudabox.store.trees import copy_out, load_tree
+
+RECORD_FILE = "run.json"
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._=,+-]+", "_", text).strip("._-")[:100]
+
+
+class RunFolder:
+    def __init__(self, store: Store, recipe_name: str) -> None:
+        self._store = store
+        out = store.settings.out
+        name = f"{_slug(recipe_name)}-{time.strftime('%Y%m%d-%H%M%S')}-{store.run_id[:4]}"
+        self.path = out / name
+        self._count = 0
+        try:
+            (self.path / "logs").mkdir(parents=True)
+            (self.path / RUN_MARKER).touch()
+            (self.path / ".gitignore").write_text("*\n")
+        except OSError as error:
+            message = f"cannot write the results ({error.strerror})"
+            raise CudaboxError(message, hint="choose a folder with --out", where=str(out)) from None
+
+    def keep_step(
+        self, label: str, log: Path, tree: str | None, patterns: Sequence[str]
+    ) -> tuple[str, tuple[Artifact, ...]]:
+        """Copy a step's log and artifacts out of the cache, which may be pruned."""
+        self._count += 1
+        name = f"{self._count:03}-{_slug(label)}"
+        kept = shutil.copyfile(log, self.path / "logs" / f"{name}.log")
+        files = (load_tree(self._store, tree) if tree and patterns else None) or {}
+        artifacts = []
+        for path, entry in sorted(files.items()):
+            if entry.kind == "file" and any(_is_listed(path, pattern) for pattern in patterns):
+                target = self.path / "artifacts" / name / path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                copy_out(self._store, entry._replace(mode=entry.mode | 0o600), target)
+                artifacts.append(Artifact(path, str(target), entry.content))
+        return str(kept), tuple(artifacts)
+
+    def save(self, record: RunRecord) -> None:
+        draft = self.path / f".{RECORD_FILE}"
+        draft.write_text(to_json(record))
+        os.replace(draft, self.path / RECORD_FILE)
+
+
+def _is_listed(path: str, pattern: str) -> bool:
+    """A pattern that matches a folder lists all that is in it."""
+
+    def match(parts: Sequence[str], wanted: Sequence[str]) -> bool:
+        if not wanted:
+            return True
+        if wanted[0] == "**":
+            return any(match(parts[n:], wanted[1:]) for n in range(len(parts)))
+        return bool(parts) and fnmatchcase(parts[0], wanted[0]) and match(parts[1:], wanted[1:])
+
+    return match(path.split("/"), PurePosixPath(pattern).parts)
+
+
+def to_json(record: RunRecord) -> str:
+    return json.dumps(asdict(record), indent=2) + "\n"
+
+
+def read_record(path: Path) -> RunRecord:
+    """A stored run, from its folder or its file, with paths that open from the current folder."""
+    from pydantic import TypeAdapter
+
+    file = path / RECORD_FILE if path.is_dir() else path
+    try:
+        fields = json.loads(file.read_bytes())
+        if fields["format"] > RECORD_FORMAT:
+            message = f"this record has format {fields['format']}"
+            raise UsageError(message, hint="upgrade cudabox", where=str(file))
+        record = TypeAdapter(RunRecord).validate_python(fields)
+    except OSError as error:
+        raise UsageError(f"cannot read the run ({error.strerror})", where=str(file)) from None
+    except (ValueError, KeyError, TypeError):
+        hint = f"give a run's folder or its {RECORD_FILE}"
+        raise UsageError("not a run's record", hint=hint, where=str(file)) from None
+
+    def moved(old: str) -> str:
+        new = file.parent / os.path.relpath(old, os.path.dirname(record.path))
+        return str(new) if new.exists() else old
+
+    cells = tuple(
+        replace(
+            cell,
+            steps=tuple(
+                replace(
+                    step,
+                    log=step.log and moved(step.log),
+                    artifacts=tuple(replace(a, path=moved(a.path)) for a in step.artifacts),
+                )
+                for step in cell.steps
+            ),
+        )
+        for cell in record.cells
+    )
+    return replace(record, path=str(file), cells=cells)

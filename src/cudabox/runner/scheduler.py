@@ -1,0 +1,149 @@
+"""Walk the plan: prepare toolchains while steps run, and start a step when the last passed."""
+
+import heapq
+import itertools
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from cudabox.model.errors import Cancelled, UsageError, describe
+from cudabox.model.progress import POLL_SECONDS
+from cudabox.model.settings import cores
+from cudabox.runner.gpus import Gpus
+from cudabox.runner.plan import Branch, Node, Plan, Root
+from cudabox.runner.results import Results
+from cudabox.runner.steps import Outcome, State, Steps
+from cudabox.store.store import Store
+
+PARALLEL_PREPARATIONS = 4
+
+T = TypeVar("T")
+
+
+@dataclass(order=True)
+class _Ready:
+    # What most cells wait for goes first; otherwise cells finish in their order.
+    priority: tuple[int, int, int]
+    node: Node = field(compare=False)
+    state: State = field(compare=False)
+
+
+class Scheduler:
+    """Decisions are made on the calling thread alone. Workers only hand back their outcome."""
+
+    def __init__(self, store: Store, steps: Steps, gpus: Gpus, results: Results) -> None:
+        self._store = store
+        self._steps = steps
+        self._gpus = gpus
+        self._results = results
+        self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._outstanding = 0
+        self._preparing = 0
+        self._ready: dict[bool, list[_Ready]] = {False: [], True: []}  # by whether it needs a GPU
+        self._running: set[Node] = set()
+        self._order = itertools.count()
+        self._preparers = ThreadPoolExecutor(PARALLEL_PREPARATIONS)
+        self._workers = ThreadPoolExecutor(store.settings.jobs)
+
+    def run(self, plan: Plan, prepare: Callable[[Root], State]) -> None:
+        with self._preparers, self._workers:
+            try:
+                for root in plan.roots:
+                    self._preparing += 1
+                    self._submit(
+                        self._preparers, root, partial(prepare, root), partial(self._prepared, root)
+                    )
+                while self._outstanding:
+                    with suppress(Empty):
+                        self._finished.get(timeout=POLL_SECONDS)()
+                    if self._finished.empty():
+                        self._start_ready_steps()
+                        self._results.save_if_due()
+            except BaseException:
+                self._store.stop.request()
+                raise
+
+    def _submit(
+        self,
+        pool: ThreadPoolExecutor,
+        branch: Branch,
+        work: Callable[[], T],
+        then: Callable[[T], None],
+    ) -> None:
+        def unless_stopped() -> T:
+            self._store.stop.check()
+            return work()
+
+        def complete(future: Future[Any]) -> None:
+            self._outstanding -= 1
+            self._preparing -= isinstance(branch, Root)
+            self._running.discard(branch)
+            try:
+                outcome = future.result()
+            except Cancelled:
+                pass
+            except UsageError:
+                raise
+            except Exception as error:  # whatever went wrong, it is not the project's failure
+                self._results.error(branch, describe(error))
+            else:
+                then(outcome)
+
+        self._outstanding += 1
+        future = pool.submit(unless_stopped)
+        future.add_done_callback(lambda done: self._finished.put(partial(complete, done)))
+
+    def _prepared(self, root: Root, state: State) -> None:
+        self._results.prepared(root, state.toolchain, state.source)
+        self._go_on(root, state)
+
+    def _go_on(self, branch: Branch, state: State) -> None:
+        for node in branch.children.values():
+            if node.step.gpu and (obstacle := self._gpus.obstacle(node.step)):
+                self._results.no_gpu(node, obstacle)
+            else:
+                priority = (-len(node.cells), node.cells[0], next(self._order))
+                heapq.heappush(self._ready[node.step.gpu], _Ready(priority, node, state))
+
+    def _start_ready_steps(self) -> None:
+        limit = self._store.settings.jobs
+        while len(self._running) < limit and not self._store.stop.requested:
+            is_gpu_free = sum(node.step.gpu for node in self._running) < len(self._gpus)
+            # A GPU is scarcer than a core, so it is not left idle.
+            queue = (self._ready[True] if is_gpu_free else []) or self._ready[False]
+            if not queue:
+                return
+            competing = len(self._running) + len(self._ready[False]) + self._preparing
+            competing += min(len(self._ready[True]), len(self._gpus))
+            ready = heapq.heappop(queue)
+            self._running.add(ready.node)
+            work = partial(
+                self._execute, ready.node, ready.state, max(1, cores() // min(limit, competing))
+            )
+            self._submit(self._workers, ready.node, work, partial(self._stepped, ready.node))
+
+    def _execute(self, node: Node, state: State, jobs: int) -> Outcome:
+        if outcome := self._steps.cached(node, state):
+            return outcome
+        if not node.step.gpu:
+            self._results.started(node)
+            return self._steps.run(node, state, jobs)
+        system = state.toolchain.system
+        with self._gpus.lease() as gpu:
+            self._results.started(node)
+            self._gpus.prove(gpu, system)
+            outcome = self._steps.run(
+                node, state, jobs, gpu, self._gpus.needs_capability(node.step)
+            )
+            if outcome.result.reason:  # a GPU that has gone since is not the project's fault
+                self._gpus.prove(gpu, system, again=True)
+            return outcome
+
+    def _stepped(self, node: Node, outcome: Outcome) -> None:
+        self._results.finished(node, outcome)
+        if outcome.after:
+            self._go_on(node, outcome.after)

@@ -1,0 +1,149 @@
+"""Run one node of the plan, or find its result in the step cache."""
+
+import os
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from cudabox.engine.interface import Engine, Gpu, Job
+from cudabox.model.environment import SANDBOX_VERSION
+from cudabox.model.errors import CudaboxError
+from cudabox.runner.checks import failure_reason, mentions_full_disk, would_fail_again
+from cudabox.runner.plan import Node
+from cudabox.store.sources import SourceTree
+from cudabox.store.store import Store, digest_of
+from cudabox.store.trees import blob_path, capture, has_blob, load_tree, move_in, restore, save_tree
+from cudabox.toolchain.toolchains import Toolchain
+
+_NEARLY_FULL = 256 << 20
+
+
+@dataclass(frozen=True)
+class State:
+    """What a step starts from."""
+
+    toolchain: Toolchain
+    source: str  # the digest of the source's content
+    tree: str
+    key: str | None  # stands for all that led here; None if that cannot be known
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the step cache keeps."""
+
+    reason: str | None  # why it failed
+    exit_code: int
+    timed_out: bool
+    seconds: float
+    log: str  # digests of blobs
+    log_size: int
+    tree: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    cached: bool
+    log: Path
+    after: State | None  # None if it failed
+    gpu: Gpu | None = None
+
+
+@dataclass(frozen=True)
+class CachePolicy:
+    reuse: bool = True
+    reuse_failures: bool = True
+
+
+def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> State:
+    key = digest_of(SANDBOX_VERSION, engine.name, toolchain.record.id, source.content)
+    return State(toolchain, source.content, source.tree, key if toolchain.is_reproducible else None)
+
+
+def step_key(node: Node, state: State) -> str | None:
+    step = node.step
+    if state.key is None or step.gpu or step.network:
+        return None
+    judged_by = (asdict(step.check), step.timeout)
+    return digest_of(state.key, step.run, dict(node.variables), node.directory, judged_by)
+
+
+class Steps:
+    def __init__(self, store: Store, engine: Engine, policy: CachePolicy) -> None:
+        self._store = store
+        self._engine = engine
+        self._policy = policy
+
+    def cached(self, node: Node, state: State) -> Outcome | None:
+        key = step_key(node, state)
+        fields = self._store.read_json("steps", key) if key and self._policy.reuse else None
+        if not fields:
+            return None
+        result = Result(**fields)
+        if result.reason and not self._policy.reuse_failures:
+            return None
+        needs_tree = node.step.artifacts or (node.children and not result.reason)
+        if needs_tree and (result.tree is None or load_tree(self._store, result.tree) is None):
+            return None
+        if not has_blob(self._store, result.log, result.log_size):
+            return None
+        return self._outcome(result, True, state, key)
+
+    def run(
+        self, node: Node, state: State, jobs: int, gpu: Gpu | None = None, privileged: bool = False
+    ) -> Outcome:
+        store, step = self._store, node.step
+        tree = load_tree(store, state.tree)
+        if tree is None:
+            raise CudaboxError("files went missing from the cache", hint="run again")
+        with store.temporary_folder() as folder:
+            work, log = folder / "work", folder / "log"
+            restored = restore(store, tree, work)
+            job = Job(
+                state.toolchain.system,
+                step.run,
+                node.with_jobs(jobs),
+                work,
+                log,
+                node.directory,
+                step.timeout,
+                step.network,
+                gpu,
+                privileged,
+            )
+            ended = self._engine.run(job)
+            reason = failure_reason(step, ended, log)
+            if reason and mentions_full_disk(log) and _is_nearly_full(folder):
+                message = f"the disk that holds {store.root} is full"
+                raise CudaboxError(message, hint="free some space, or move CUDABOX_CACHE")
+            is_lasting = not reason or would_fail_again(ended, log)
+            key = step_key(node, state)
+            # A cached last step keeps its files too: the recipe may gain a step after it.
+            keep = step.artifacts or (not reason and (key or node.children))
+            after = save_tree(store, capture(store, work, restored)) if keep else None
+            size = log.stat().st_size
+            result = Result(
+                reason, ended.code, ended.timed_out, ended.seconds, move_in(store, log), size, after
+            )
+        if key and is_lasting:
+            store.write_json("steps", key, asdict(result))
+        elif key:  # an earlier result is no longer the latest word
+            store.path("steps", key).unlink(missing_ok=True)
+        return self._outcome(result, False, state, key, gpu)
+
+    def _outcome(
+        self, result: Result, cached: bool, state: State, key: str | None, gpu: Gpu | None = None
+    ) -> Outcome:
+        after = None
+        if result.tree and not result.reason:
+            # The tree is in the key, so what follows a step that made other files runs again.
+            after = replace(state, tree=result.tree, key=key and digest_of(key, result.tree))
+        return Outcome(result, cached, Path(blob_path(self._store, result.log)), after, gpu)
+
+
+def _is_nearly_full(folder: Path) -> bool:
+    """A failing compiler removes its half-written files, so a full disk is seldom quite full."""
+    status = os.statvfs(folder)
+    is_out_of_inodes = status.f_files > 0 and status.f_favail < 1000
+    return shutil.disk_usage(folder).free < _NEARLY_FULL or is_out_of_inodes

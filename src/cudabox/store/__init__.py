@@ -1,0 +1,1 @@
+"""Downloads, sources and the content-addressed store."""

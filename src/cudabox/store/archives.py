@@ -1,0 +1,159 @@
+"""Unpack archives with modes, links and exact times, and never outside their folder."""
+
+import calendar
+import io
+import lzma
+import os
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import IO
+
+from cudabox.model.errors import UnavailableError
+
+_SECOND = 1_000_000_000
+
+
+class _Unpacker:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._root = os.path.realpath(folder)
+        self._folders: dict[str, tuple[int, int]] = {}
+        self._parents: dict[str, str] = {}
+
+    def _inside(self, name: str) -> str:
+        """Where a member goes, with the links among its parents followed."""
+        parent, base = os.path.split(os.path.normpath(name))
+        if parent not in self._parents:
+            self._parents[parent] = os.path.realpath(os.path.join(self._root, parent))
+        real = self._parents[parent]
+        if base == ".." or not (real + "/").startswith(self._root + "/"):
+            raise UnavailableError(f"the archive's `{name}` leads outside its folder")
+        return os.path.normpath(os.path.join(real, base))
+
+    def _vacant(self, name: str) -> str:
+        path = self._inside(name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if os.path.lexists(path):
+            os.unlink(path)
+            self._parents.clear()
+        return path
+
+    def folder(self, name: str, mode: int, mtime: int) -> None:
+        path = self._inside(name)
+        if not os.path.islink(path):
+            os.makedirs(path, exist_ok=True)
+            self._folders[path] = (mode, mtime)
+
+    def file(self, name: str, content: IO[bytes], mode: int, mtime: int) -> None:
+        path = self._vacant(name)
+        with open(path, "xb") as file:
+            shutil.copyfileobj(content, file, 1 << 20)
+        self._stamp(path, mode, mtime)
+
+    def pipe(self, name: str, mode: int, mtime: int) -> None:
+        path = self._vacant(name)
+        os.mkfifo(path)
+        self._stamp(path, mode, mtime)
+
+    def symlink(self, name: str, target: str, mtime: int) -> None:
+        path = self._vacant(name)
+        os.symlink(target, path)
+        os.utime(path, ns=(mtime, mtime), follow_symlinks=False)
+        self._parents.clear()
+
+    def hard_link(self, name: str, target: str) -> None:
+        os.link(self._inside(target), self._vacant(name), follow_symlinks=False)
+        self._parents.clear()  # it may be a link to a symbolic link
+
+    def finish(self) -> None:
+        for path in sorted(self._folders, reverse=True):
+            self._stamp(path, *self._folders[path])
+
+    @staticmethod
+    def _stamp(path: str, mode: int, mtime: int) -> None:
+        is_folder = os.path.isdir(path)
+        os.chmod(path, mode & (0o3777 if is_folder else 0o777))  # no set-user-id programs
+        os.utime(path, ns=(mtime, mtime))
+
+
+@contextmanager
+def _unpacking(folder: Path) -> Iterator[_Unpacker]:
+    unpacker = _Unpacker(folder)
+    try:
+        yield unpacker
+    except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
+        raise UnavailableError(f"a damaged archive ({error})") from None
+    unpacker.finish()
+
+
+def unpack_tar(
+    stream: IO[bytes], folder: Path, checkpoint: Callable[[], None] = lambda: None
+) -> None:
+    with _unpacking(folder) as unpacker, tarfile.open(fileobj=stream, mode="r|*") as archive:
+        for member in archive:
+            checkpoint()
+            # tarfile's own mtime is a float, which loses the nanoseconds that make compares.
+            mtime = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * _SECOND)
+            if member.isdir():
+                unpacker.folder(member.name, member.mode, mtime)
+            elif member.issym():
+                unpacker.symlink(member.name, member.linkname, mtime)
+            elif member.islnk():
+                unpacker.hard_link(member.name, member.linkname)
+            elif member.isfifo():
+                unpacker.pipe(member.name, member.mode, mtime)
+            elif content := archive.extractfile(member):
+                unpacker.file(member.name, content, member.mode, mtime)
+
+
+def unpack_zip(path: Path, folder: Path) -> None:
+    with _unpacking(folder) as unpacker, zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            mode = member.external_attr >> 16
+            mtime = calendar.timegm(member.date_time) * _SECOND
+            if member.is_dir():
+                unpacker.folder(member.filename, mode or 0o755, mtime)
+            elif stat.S_ISLNK(mode):
+                unpacker.symlink(member.filename, os.fsdecode(archive.read(member)), mtime)
+            else:
+                with archive.open(member) as content:
+                    unpacker.file(member.filename, content, mode & 0o777 or 0o644, mtime)
+
+
+def unpack_deb(path: Path, folder: Path) -> None:
+    """A .deb is an ar archive whose data.tar holds the files."""
+    with path.open("rb") as file:
+        file.seek(len(b"!<arch>\n"))
+        while header := file.read(60):
+            size = int(header[48:58])
+            if header.startswith(b"data.tar"):
+                return unpack_tar(io.BytesIO(file.read(size)), folder)
+            file.seek(size + size % 2, os.SEEK_CUR)
+    raise UnavailableError(f"{path} is not a Debian package")
+
+
+def add_to_tar(
+    archive: tarfile.TarFile,
+    source: Path,
+    name: str,
+    owner: tuple[int, int] = (0, 0),
+    checkpoint: Callable[[], None] = lambda: None,
+) -> None:
+    """Add a file or a whole folder, with times to the nanosecond."""
+
+    def exact(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        checkpoint()
+        mtime = os.lstat(source / os.path.relpath(member.name, name)).st_mtime_ns
+        member.pax_headers = {"mtime": f"{Decimal(mtime).scaleb(-9):f}"}
+        member.uid, member.gid = owner
+        member.uname = member.gname = ""
+        return member
+
+    archive.add(source, name, filter=exact)

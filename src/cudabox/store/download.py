@@ -1,0 +1,202 @@
+"""HTTP downloads: verified, and retried only where a retry can succeed."""
+
+import hashlib
+import os
+import re
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cudabox.model.errors import NetworkError, UnavailableError
+from cudabox.model.settings import Settings
+from cudabox.store.store import Store
+
+if TYPE_CHECKING:
+    import requests
+
+ATTEMPTS = 4
+STALL_SECONDS = 30
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 30
+PARALLEL_DOWNLOADS = 6
+_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Download:
+    urls: tuple[str, ...]  # alternatives
+    sha256: str
+    size: int | None = None
+
+
+class PassingError(NetworkError):
+    """A fault that may be gone on the next try."""
+
+    retry_after = 0.0
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@|(?<=/t/)[\w-]{20,}(?=/)", "", text)
+
+
+def ca_file(settings: Settings) -> str | None:
+    variables = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+    named = settings.ca_file or next(filter(None, map(os.environ.get, variables)), None)
+    return str(named) if named else ssl.get_default_verify_paths().cafile
+
+
+def with_retries(store: Store, attempt: Callable[[], None]) -> None:
+    import tenacity
+
+    def pause(state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        backoff: float = FIRST_WAIT_SECONDS * 2 ** (state.attempt_number - 1)
+        return max(backoff, error.retry_after if isinstance(error, PassingError) else 0)
+
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(PassingError),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=pause,
+        sleep=lambda seconds: store.stop.call(lambda: time.sleep(seconds)),
+        reraise=True,
+    )(lambda: store.stop.call(attempt))
+
+
+def total_size(downloads: Sequence[Download]) -> int | None:
+    sizes = [each.size for each in downloads]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def absent(store: Store, downloads: Sequence[Download]) -> list[Download]:
+    return [each for each in downloads if not store.path("downloads", each.sha256).exists()]
+
+
+def fetch_all(store: Store, label: str, downloads: Sequence[Download]) -> list[Path]:
+    """The files, from the store or else downloaded into it."""
+    if wanted := absent(store, downloads):
+        store.require_network(label)
+        with (
+            store.observer.activity(f"downloading {label}", total_size(wanted)) as advance,
+            ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool,
+        ):
+            list(pool.map(lambda download: _fetch(store, download, advance), wanted))
+    return [store.path("downloads", each.sha256) for each in downloads]
+
+
+def _fetch(store: Store, download: Download, advance: Callable[[int], None]) -> None:
+    def build(target: Path) -> None:
+        failures = []
+        for url in download.urls:
+            try:
+                return save(store, url, target, download.sha256, advance)
+            except UnavailableError as error:
+                failures.append(error)
+        raise type(failures[0])("; ".join(e.message for e in failures), hint=failures[0].hint)
+
+    store.ensure("downloads", download.sha256, build)
+
+
+def save(
+    store: Store,
+    url: str,
+    target: Path,
+    sha256: str | None = None,
+    advance: Callable[[int], None] = lambda count: None,
+) -> None:
+    def attempt() -> None:
+        received = 0
+
+        def count(size: int) -> None:
+            nonlocal received
+            store.stop.check()
+            received += size
+            advance(size)
+
+        try:
+            found = _transfer(url, target, ca_file(store.settings), count)
+            if sha256 and found != sha256:
+                raise UnavailableError(
+                    f"{without_credentials(url)} has the digest {found}, not {sha256}",
+                    hint="the file was changed, or the digest is wrong",
+                )
+        except UnavailableError:
+            advance(-received)
+            raise
+
+    with_retries(store, attempt)
+
+
+@cache
+def _session() -> "requests.Session":
+    """Keeps connections open: a base system is 150 files, and resolvers drop bursts of lookups."""
+    import requests
+
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=4 * PARALLEL_DOWNLOADS))
+    return session
+
+
+def _transfer(url: str, target: Path, ca: str | None, count: Callable[[int], None]) -> str:
+    import requests
+    import urllib3
+
+    shown, digest = without_credentials(url), hashlib.sha256()
+    if ca and url.startswith("https:") and not os.path.exists(ca):
+        raise NetworkError(f"the CA file {ca} does not exist", hint="correct the setting")
+    try:
+        with _session().get(
+            url,
+            stream=True,
+            timeout=STALL_SECONDS,
+            verify=ca or True,
+            headers={"Accept-Encoding": "identity", "User-Agent": "cudabox"},
+        ) as response:
+            if response.status_code != 200:
+                raise _refusal(shown, response.status_code, response.headers.get("Retry-After", ""))
+            with target.open("wb") as file:
+                # Raw, because some servers label a .tar.gz as gzip-encoded.
+                for chunk in response.raw.stream(1 << 16, decode_content=False):
+                    file.write(chunk)
+                    digest.update(chunk)
+                    count(len(chunk))
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        raise transport_error(shown, repr(error)) from None
+    return digest.hexdigest()
+
+
+def _refusal(url: str, status: int, retry_after: str) -> UnavailableError:
+    message = f"{url} answered HTTP {status}"
+    if status not in _PASSING_STATUSES:
+        return UnavailableError(message)
+    wait = int(retry_after) if retry_after.isdecimal() else 0
+    if wait > LONGEST_WAIT_SECONDS:
+        return NetworkError(message, hint=f"try again in {wait} s")
+    error = PassingError(message, hint="try again later")
+    error.retry_after = wait
+    return error
+
+
+def transport_error(subject: str, detail: str) -> NetworkError:
+    """Sort a failed transfer by what the HTTP library said of it."""
+    detail = detail.lower()
+    hint = "check the network and HTTPS_PROXY, or use `--toolkits host --set os=host`"
+    if "certificate" in detail or "x509" in detail:
+        hint = "set SSL_CERT_FILE or CUDABOX_CA_FILE to your organisation's CA file"
+        return NetworkError(f"the certificate of {subject} is not trusted", hint=hint)
+    if re.search("nameresolution|dns error|failed to lookup|no such host", detail):
+        kind = PassingError if "temporary failure" in detail else NetworkError
+        return kind(f"the host of {subject} is not known here", hint=hint)
+    if re.search(r"invalid ?(url|schema)|locationparse|toomanyredirects|\b407\b", detail):
+        return NetworkError(f"{subject} cannot be asked: a bad address, redirect or proxy login")
+    if "timeout" in detail or "timed out" in detail:
+        return PassingError(f"{subject} stalled", hint=hint)
+    if "incomplete" in detail or "broken" in detail:
+        return PassingError(f"{subject} broke off", hint="try again later")
+    through = " through the proxy" if "proxyerror" in detail else ""
+    return PassingError(f"cannot reach {subject}{through}", hint=hint)

@@ -1,0 +1,96 @@
+"""A source folder as a tree, without what git ignores and without cudabox's own output."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from cudabox.store.store import Store
+from cudabox.store.trees import Entry, Tree, copy_in, entry_for
+
+# Marks the folder of a stored run.
+RUN_MARKER = ".cudabox-run"
+
+Ignores = Callable[[Path, bool], bool]  # given a path and whether it is a folder
+
+
+def read_folder(store: Store, folder: Path, leave_out: Collection[Path]) -> Tree:
+    tree: Tree = {}
+    pending: list[tuple[Path, Ignores | None, bool]] = [(folder, None, False)]
+    for current, ignores, by_git in pending:
+        if ignores is None or (current / ".git").exists():
+            from_git = _ask_git(current)
+            ignores, by_git = from_git or ignores or (lambda *_: False), from_git is not None
+        if not by_git:
+            ignores = _with_ignore_file(current, ignores)
+        for path in current.iterdir():
+            store.stop.check()
+            status, name = path.lstat(), str(path.relative_to(folder))
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if path.name in (".git", ".cudabox") or path in leave_out or ignores(path, is_folder):
+                continue
+            if stat.S_ISREG(status.st_mode):
+                mode = stat.S_IMODE(status.st_mode)
+                tree[name] = Entry("file", mode, status.st_mtime_ns, *copy_in(store, path))
+            elif not _holds_runs(path) and (entry := entry_for(str(path), status)):
+                tree[name] = entry
+                if is_folder:
+                    pending.append((path, ignores, by_git))
+    return tree
+
+
+def _holds_runs(path: Path) -> bool:
+    """Whether this is a stored run, or a folder of nothing else."""
+    if not os.path.isdir(path) or not os.access(path, os.R_OK):
+        return False
+    names = os.listdir(path)
+    return RUN_MARKER in names or (
+        bool(names) and all(os.path.exists(path / name / RUN_MARKER) for name in names)
+    )
+
+
+def _ask_git(folder: Path) -> Ignores | None:
+    """Git knows its global rules, and which files are tracked although a rule names them."""
+    if shutil.which("git") is None:
+        return None
+
+    def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:
+        # fsmonitor names a program, which a stranger's checkout must not choose.
+        command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+        return subprocess.run(command, capture_output=True, check=False, env=git_environment())
+
+    listing = git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = {folder / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
+    # A folder that an enclosing checkout ignores whole is not that checkout's business.
+    if listing.returncode != 0 or git("check-ignore", "-q", ".").returncode == 0:
+        return None
+    return lambda path, is_folder: path in ignored
+
+
+def git_environment() -> dict[str, str]:
+    """The user's settings, less those that would point git at the repository of a calling hook."""
+    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in local}
+
+
+def _with_ignore_file(folder: Path, outer: Ignores) -> Ignores:
+    if not (folder / ".gitignore").is_file():
+        return outer
+    from pathspec import GitIgnoreSpec
+
+    lines = []
+    for line in (folder / ".gitignore").read_text("utf-8-sig", "surrogateescape").splitlines():
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except ValueError:
+            continue  # git, too, passes over a malformed pattern
+        lines.append(line)
+    rules = GitIgnoreSpec.from_lines(lines)
+
+    def ignores(path: Path, is_folder: bool) -> bool:
+        verdict = rules.check_file(str(path.relative_to(folder)) + "/" * is_folder).include
+        return outer(path, is_folder) if verdict is None else verdict
+
+    return ignores

@@ -1,0 +1,137 @@
+"""A git commit and its submodules as a tree."""
+
+import os
+import posixpath
+import re
+import signal
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cudabox.model.errors import UnavailableError
+from cudabox.model.recipe import GitSource
+from cudabox.store.download import without_credentials
+from cudabox.store.folders import git_environment
+from cudabox.store.store import Store, digest_of
+from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
+
+
+def read_git(store: Store, source: GitSource, permit: Callable[[GitSource], None]) -> Tree:
+    """`permit` is asked about each submodule's address, and raises to refuse it."""
+    label = f"{without_credentials(source.url)} at {source.ref}"
+    if not source.is_local and re.fullmatch("[0-9a-f]{40}", source.ref) is None:
+        # A branch moves, so the server is asked on every run.
+        question = ("git", source.url, source.ref)
+        commit = store.remember(question, lambda: _resolve(store, source), what=label, lifetime=0)
+    else:
+        commit = _resolve(store, source)
+    key = digest_of("git", commit)
+    stored = store.read_json("sources", key)
+    tree = load_tree(store, stored["tree"]) if stored else None
+    if tree is None:
+        if not source.is_local:
+            store.require_network(label)
+        with store.observer.activity(f"fetching {label}"):
+            tree, submodules = _check_out(store, source.url, commit)
+        stored = {"tree": save_tree(store, tree), "submodules": submodules}
+        store.write_json("sources", key, stored)
+    layers = [("", tree)]
+    for path, (address, pinned) in stored["submodules"].items():
+        submodule = replace(source, url=_submodule_address(source.url, address), ref=pinned)
+        permit(submodule)
+        layers.append((path, read_git(store, submodule, permit)))
+    return overlay(layers)
+
+
+def _resolve(store: Store, source: GitSource) -> str:
+    ref = source.ref
+    if re.fullmatch("[0-9a-f]{40}", ref):
+        return ref
+    with store.temporary_folder() as folder:
+        listing = _git(store, folder, "ls-remote", "--", source.url, ref, f"{ref}^{{}}")
+        commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
+        for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
+            if commit := commits.get(f"{name}^{{}}", commits.get(name)):
+                return commit
+        # An abbreviated commit, or one such as `main~2`, takes the history to find.
+        _git(store, folder, "clone", "--bare", "--", source.url, ".")
+        try:
+            return _git(store, folder, "rev-parse", "--verify", f"{ref}^{{commit}}").strip()
+        except UnavailableError:
+            message = f"{without_credentials(source.url)} has no ref `{ref}`"
+            raise UnavailableError(message, hint="give a branch, a tag or a commit") from None
+
+
+def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any]]:
+    with store.temporary_folder() as repository, store.temporary_folder() as files:
+
+        def git(*arguments: str) -> str:
+            return _git(store, repository, *arguments)
+
+        git("init", "--bare")
+        try:
+            git("fetch", "--depth=1", "--", url, commit)
+        except UnavailableError:  # not every server hands out a commit by its name
+            git("fetch", "--tags", "--", url, "+refs/heads/*:refs/remotes/origin/*")
+        git(f"--work-tree={files}", "checkout", "--force", "--detach", commit)
+        pinned = {
+            line.split("\t", 1)[1]: line.split()[2]
+            for line in git("ls-tree", "-r", "-z", commit).split("\0")
+            if line.startswith("160000 ")
+        }
+        submodules = {}
+        if pinned and (files / ".gitmodules").is_file():
+            listing = git("config", "-z", "--list", f"--blob={commit}:.gitmodules")
+            modules = dict(entry.partition("\n")[::2] for entry in listing.split("\0"))
+            for name, path in modules.items():
+                address = modules.get(name.removesuffix(".path") + ".url")
+                if name.endswith(".path") and path in pinned and address:
+                    submodules[path] = [address, pinned[path]]
+        mtime = (
+            int(git("show", "--no-patch", "--no-show-signature", "--format=%ct", commit)) * 10**9
+        )
+        tree = capture(store, files)
+    return {name: entry._replace(mtime=mtime) for name, entry in tree.items()}, submodules
+
+
+def _submodule_address(parent: str, address: str) -> str:
+    if address.startswith(("./", "../")):
+        match = re.fullmatch(r"(\w+://[^/]*|[^/]*:|)(.*)", parent)
+        assert match is not None
+        address = match[1] + posixpath.normpath(f"{match[2]}/{address}")
+    address = address.removeprefix("file://")
+    return os.path.realpath(address) if address.startswith("/") else address
+
+
+def _git(store: Store, folder: Path, *arguments: str) -> str:
+    options = ["-c", "core.autocrlf=false", "-c", "core.hooksPath=/dev/null"]
+    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:git:ssh:file"}
+    if store.settings.ca_file:
+        variables["GIT_SSL_CAINFO"] = str(store.settings.ca_file)
+    try:
+        process = subprocess.Popen(
+            ["git", *options, *arguments],
+            cwd=folder,
+            env=git_environment() | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            umask=0o022,
+        )
+    except FileNotFoundError:
+        raise UnavailableError("a git source needs git", hint="install it") from None
+    try:
+        output, complaint = store.stop.call(process.communicate)
+    finally:
+        if process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode != 0:
+        lines = complaint.decode(errors="replace").strip().splitlines() or ["no reason given"]
+        reason = next((line for line in lines if line.startswith("fatal:")), lines[-1])
+        raise UnavailableError(without_credentials(f"git failed: {reason.removeprefix('fatal: ')}"))
+    return os.fsdecode(output)

@@ -1,0 +1,103 @@
+"""A recipe's sources as the tree that /work starts from."""
+
+import shutil
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from cudabox.model.errors import UnavailableError
+from cudabox.model.progress import Missing
+from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
+from cudabox.store.archives import unpack_tar, unpack_zip
+from cudabox.store.download import Download, fetch_all, without_credentials
+from cudabox.store.folders import read_folder
+from cudabox.store.git import read_git
+from cudabox.store.mirrors import DEBIAN_SCHEME, debian_mirror, known_debian_mirror
+from cudabox.store.store import Store, digest_of
+from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    tree: str
+    content: str  # leaves out modification times, so that a fresh clone is the same source
+
+
+class Sources:
+    def __init__(
+        self, store: Store, leave_out: Collection[Path], permit: Callable[[GitSource], None]
+    ) -> None:
+        self._store = store
+        self._leave_out = {store.root, *leave_out}
+        self._permit = permit
+
+    def prepare(self, sources: Sequence[Source]) -> SourceTree:
+        tree = overlay((source.into, self._read(source)) for source in sources)
+        for name, entry in tree.items():
+            if entry.kind == "folder":  # a read-only original must not make the build fail
+                tree[name] = entry._replace(mode=entry.mode | stat.S_IRWXU)
+        content = digest_of({name: entry._replace(mtime=0) for name, entry in tree.items()})
+        return SourceTree(save_tree(self._store, tree), content)
+
+    def missing(self, sources: Sequence[Source]) -> list[Missing]:
+        missing = []
+        for source in sources:
+            if isinstance(source, GitSource) and not source.is_local:
+                label = f"{without_credentials(source.url)} at {source.ref}, if it is new"
+                missing.append(Missing(label, None, is_certain=False))
+            elif isinstance(source, UrlSource) and not self._is_downloaded(source):
+                missing.append(Missing(_file_name(source), None))
+        return missing
+
+    def _is_downloaded(self, source: UrlSource) -> bool:
+        return self._store.path("downloads", source.sha256).exists()
+
+    def _read(self, source: Source) -> Tree:
+        if isinstance(source, FolderSource):
+            return read_folder(self._store, source.path, self._leave_out)
+        if isinstance(source, GitSource):
+            return read_git(self._store, source, self._permit)
+        key = digest_of("url", source.sha256, _file_name(source))
+        stored = self._store.read_json("sources", key)
+        tree = load_tree(self._store, stored["tree"]) if stored else None
+        if tree is None:
+            tree = self._unpack(source)
+            self._store.write_json("sources", key, {"tree": save_tree(self._store, tree)})
+        return tree
+
+    def _addresses(self, source: UrlSource) -> tuple[str, ...]:
+        settings = self._store.settings
+        direct = tuple(url for url in source.urls if not url.startswith(DEBIAN_SCHEME))
+        if direct and known_debian_mirror(settings) is None:
+            return direct
+        return tuple(
+            url if url in direct else f"{debian_mirror(settings)}/{url.removeprefix(DEBIAN_SCHEME)}"
+            for url in source.urls
+        )
+
+    def _unpack(self, source: UrlSource) -> Tree:
+        name = _file_name(source)
+        [file] = fetch_all(self._store, name, [Download(self._addresses(source), source.sha256)])
+        with self._store.temporary_folder() as folder:
+            if tarfile.is_tarfile(file):
+                with file.open("rb") as stream:
+                    unpack_tar(stream, folder, self._store.stop.check)
+            elif zipfile.is_zipfile(file):
+                unpack_zip(file, folder)
+            elif ".tar" in name or name.endswith((".tgz", ".zip", ".7z", ".rar")):
+                hint = "use a zip file, or a tar file made with gzip, bzip2 or xz"
+                raise UnavailableError(f"cannot unpack {name}", hint=hint)
+            else:
+                shutil.copyfile(file, folder / name).chmod(0o644)
+            top = list(folder.iterdir())
+            is_wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
+            return capture(self._store, top[0] if is_wrapped else folder)
+
+
+def _file_name(source: UrlSource) -> str:
+    name = unquote(urlsplit(source.urls[0]).path).rsplit("/", 1)[-1]
+    return "download" if name in ("", ".", "..") or "\0" in name else name

@@ -1,0 +1,188 @@
+"""The cache folder. Whatever enters it is built aside and renamed in, so it is whole or absent."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cudabox.model.errors import CudaboxError, NetworkError
+from cudabox.model.progress import POLL_SECONDS, Observer, Stop
+from cudabox.model.settings import Settings
+
+INDEX_LIFETIME = 24 * 3600
+
+
+def digest_of(*parts: object) -> str:
+    """A key for values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path | str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder, whatever modes a step left in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if not os.path.lexists(path):
+        return
+    folders = [str(path)]
+    for folder in folders:
+        with suppress(OSError):
+            os.chmod(folder, stat.S_IRWXU)
+            with os.scandir(folder) as entries:
+                folders += [each.path for each in entries if each.is_dir(follow_symlinks=False)]
+    shutil.rmtree(path, ignore_errors=True)
+
+
+class Store:
+    """One run's handle on the cache, with a scratch folder that lasts as long as the run."""
+
+    def __init__(self, settings: Settings, stop: Stop, observer: Observer) -> None:
+        self.settings = settings
+        self.stop = stop
+        self.observer = observer
+        self.root = settings.cache
+        self.run_id = uuid.uuid4().hex[:16]
+        self._scratch = self.root / "tmp" / self.run_id
+        self._exit = ExitStack()
+
+    def __enter__(self) -> "Store":
+        try:
+            for name in ("tmp", "locks", "memos"):
+                (self.root / name).mkdir(parents=True, exist_ok=True)
+            self._exit.callback(self._lock_file(f"run-{self.run_id}").unlink, missing_ok=True)
+            self._exit.enter_context(self.lock(f"run-{self.run_id}"))
+            self._scratch.mkdir(mode=0o700)
+        except OSError as error:
+            raise CudaboxError(
+                f"cannot write to the cache ({error.strerror})",
+                hint="set CUDABOX_CACHE to a folder of yours with a few GB free",
+                where=str(self.root),
+            ) from None
+        self._exit.callback(remove_tree, self._scratch)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._exit.close()
+
+    def clear_dead_runs(self, stop_leftovers: Callable[[str], None]) -> None:
+        """Remove what killed runs left. A live run holds its lock."""
+        for scratch in (self.root / "tmp").iterdir():
+            with self.try_lock(f"run-{scratch.name}") as is_dead:
+                if is_dead:
+                    stop_leftovers(scratch.name)
+                    remove_tree(scratch)
+                    self._lock_file(f"run-{scratch.name}").unlink(missing_ok=True)
+
+    def _lock_file(self, name: str) -> Path:
+        return self.root / "locks" / name
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        lock = FileLock(self._lock_file(name), thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Exclude other threads and other runs."""
+        while True:
+            with self.try_lock(name) as acquired:
+                if acquired:
+                    yield
+                    return
+            self.stop.check()
+            time.sleep(POLL_SECONDS)
+
+    def new_folder(self) -> Path:
+        """An empty folder that is removed when the run ends."""
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    def new_path(self) -> Path:
+        return self._scratch / uuid.uuid4().hex
+
+    @contextmanager
+    def temporary_folder(self) -> Iterator[Path]:
+        folder = self.new_folder()
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+
+    def path(self, kind: str, key: str) -> Path:
+        return self.root / kind / key
+
+    def ensure(self, kind: str, key: str, build: Callable[[Path], None]) -> Path:
+        """The entry's path. If it is absent, `build` first makes it, at the path it is given."""
+        path = self.path(kind, key)
+        if not path.exists():
+            with self.lock(f"{kind}-{key}"), self.temporary_folder() as folder:
+                if not path.exists():
+                    build(folder / "entry")
+                    path.parent.mkdir(exist_ok=True)
+                    os.rename(folder / "entry", path)
+        return path
+
+    def read_json(self, kind: str, key: str) -> Any:
+        """None for an entry that is absent or damaged."""
+        try:
+            return json.loads(self.path(kind, key).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def write_json(self, kind: str, key: str, value: object) -> None:
+        draft, path = self.new_path(), self.path(kind, key)
+        draft.write_text(json.dumps(value))
+        path.parent.mkdir(exist_ok=True)
+        os.replace(draft, path)
+
+    def remember(
+        self,
+        question: object,
+        ask: Callable[[], Any],
+        *,
+        what: str,
+        lifetime: float = INDEX_LIFETIME,
+    ) -> Any:
+        """A server's answer, as JSON. An old one serves when the server cannot be asked."""
+        key = digest_of(question)
+        memo = self.read_json("memos", key)
+        if memo and (self.settings.offline or 0 <= time.time() - memo["time"] < lifetime):
+            return memo["answer"]
+        try:
+            self.require_network(what)
+            answer = ask()
+        except NetworkError as error:
+            if not memo or not lifetime:
+                raise
+            day = time.strftime("%Y-%m-%d", time.localtime(memo["time"]))
+            self.observer.note(f"using {what} as of {day}: {error.message}")
+            return memo["answer"]
+        self.write_json("memos", key, {"time": time.time(), "answer": answer})
+        return answer
+
+    def forget(self, question: object) -> None:
+        self.path("memos", digest_of(question)).unlink(missing_ok=True)
+
+    def require_network(self, what: str) -> None:
+        if self.settings.offline:
+            raise NetworkError(f"{what} is not in the cache", hint="run once without --offline")

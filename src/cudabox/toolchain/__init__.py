@@ -1,0 +1,1 @@
+"""Base systems, toolkits and compilers, and where each comes from."""

@@ -1,0 +1,63 @@
+"""Arrange conda's CUDA packages as NVIDIA's installer would."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudabox.model.environment import CUDA_HOME
+from cudabox.store.conda import link_files
+
+# Part of a toolkit's identity: raise it when the arrangement changes.
+LAYOUT_VERSION = 1
+
+TARGET = "targets/x86_64-linux"
+
+# conda's own files, its second view of the libraries, and an nvcc link that does not work.
+_CONDA_ONLY = (
+    "info",
+    "etc",
+    "lib",
+    "include",
+    "bin/nvcc.profile",
+    f"{TARGET}/bin",
+    f"{TARGET}/nvvm",
+)
+
+
+def arrange_conda(packages: Sequence[Path], folder: Path, version: str) -> None:
+    for package in packages:
+        link_files(package, folder, skip=_CONDA_ONLY)
+        for config in package.glob("lib/pkgconfig/*.pc"):
+            lines = config.read_text().splitlines(keepends=True)
+            fixed = [f"cudaroot={CUDA_HOME}\n" if x.startswith("cudaroot=") else x for x in lines]
+            (folder / "pkgconfig").mkdir(exist_ok=True)
+            (folder / "pkgconfig" / config.name).write_text("".join(fixed))
+    finish(folder, version)
+
+
+def finish(folder: Path, version: str) -> None:
+    """Add what NVIDIA's installer makes to a toolkit whose files are in place."""
+    (folder / "include").symlink_to(f"{TARGET}/include")
+    (folder / "lib64").symlink_to(f"{TARGET}/lib")
+    if (folder / "include/cupti.h").exists():
+        # NVIDIA's packages put CUPTI with the rest, and its runfile here. Projects expect either.
+        (folder / "extras/CUPTI").mkdir(parents=True, exist_ok=True)
+        for name in ("include", "lib64"):
+            (folder / "extras/CUPTI" / name).symlink_to(f"../../{name}")
+    (folder / "bin/nvcc.profile").write_text(_profile(has_cccl=(folder / "include/cccl").is_dir()))
+    stated = {"cuda": {"name": "CUDA SDK", "version": version}}
+    (folder / "version.json").write_text(json.dumps(stated, indent=2) + "\n")
+
+
+def _profile(has_cccl: bool) -> str:
+    target = f"$(TOP)/{TARGET}"
+    lines = [
+        "TOP = $(_HERE_)/..",
+        "CICC_PATH = $(TOP)/nvvm/bin",
+        "NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice",
+        "PATH += $(CICC_PATH):$(_HERE_):",
+        f'INCLUDES += "-I{target}/include" $(_SPACE_)',
+        *([f'SYSTEM_INCLUDES += "-isystem" "{target}/include/cccl" $(_SPACE_)'] * has_cccl),
+        f'LIBRARIES =+ $(_SPACE_) "-L{target}/lib/stubs" "-L{target}/lib"',
+    ]
+    return "\n".join(lines) + "\n"
