@@ -36,6 +36,8 @@ _ECHOES = re.compile(
     r"|^ninja: build stopped|^FAILED: |^compilation terminated|^\d+ errors? detected"
     r"|\b[Ww]arning\b ?(#[\w-]+)?:|\bnote\b ?(#[\w-]+)?:|^checking |^-- |^\s*\d*\s\|"
 )
+# Mostly an offset in one of nvcc's temporary files.
+_LINKER_PLACE = re.compile(r"^.*: (?=undefined reference to)")
 _IGNORED_BY_MAKE = re.compile(r"^g?make(\[\d+\])?: .*Error \d+ \(ignored\)")
 _DEFINITE_PATTERNS = [(phase, re.compile(pattern)) for phase, pattern in _DEFINITE]
 
@@ -64,7 +66,7 @@ def first_error(log: Path) -> FirstError | None:
         elif phases := [phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line)]:
             # CMake's first line says only where.
             said = f"{line} {next(lines, '').strip()}" if line.startswith("CMake Error") else line
-            definite = FirstError(said.strip(), phases[0])
+            definite = FirstError(_LINKER_PLACE.sub("", said).strip(), phases[0])
         else:
             last = FirstError(line.strip())
             likely = likely or (last if _LIKELY.search(line) else None)

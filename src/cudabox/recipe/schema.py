@@ -111,6 +111,7 @@ def _sources_form(value: object) -> str:
 
 
 Many = Annotated[list[T], BeforeValidator(_OneOrMany.wrap), _OneOrMany()]
+Some = Annotated[Many[T], Field(min_length=1)]
 # An editor's YAML reader takes 12.4 for a number and `on` for true; cudabox takes both for text.
 Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Words = Annotated[Text, _matching(r".*\S.*", "some text", "write it, or remove the key")]
@@ -231,9 +232,9 @@ class Matrix(Shape):
 
 
 class Check(Shape):
-    contains: Many[Words] = Field(default=[], description="Text that the output must hold.")
-    lacks: Many[Words] = Field(default=[], description="Text that the output must not hold.")
-    matches: Many[Pattern] = Field(
+    contains: Some[Words] = Field(default=[], description="Text that the output must hold.")
+    lacks: Some[Words] = Field(default=[], description="Text that the output must not hold.")
+    matches: Some[Pattern] = Field(
         default=[], description="A regular expression that it must match."
     )
 
@@ -302,7 +303,7 @@ class Recipe(Shape):
     ] = Field(default=[], description="System packages.")
     env: Variables = Field(default={}, description="Variables for every step.")
     matrix: Matrix
-    steps: Annotated[Many[Step], Field(min_length=1)]
+    steps: Some[Step]
     known_failures: Many[KnownFailure] = []
 
 

@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from hypothesis import settings
+from servers import Server
+from support import ENGINES, Project, any_engine, need_engine, open_store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# The developer's own settings stay out, except those that say where packages come from.
+_KEPT = ("CUDABOX_TEST_", "CUDABOX_DEBIAN_MIRROR", "CUDABOX_CONDA_CHANNEL", "CUDABOX_CA_FILE")
+for name in [
+    name for name in os.environ if name.startswith("CUDABOX_") and not name.startswith(_KEPT)
+]:
+    del os.environ[name]
+os.environ["CUDABOX_CONFIG"] = os.devnull
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
+
+
+@pytest.fixture
+def bare_project(tmp_path):
+    """A project with no engine chosen."""
+    return Project(tmp_path / "a projéct")
+
+
+@pytest.fixture
+def project(bare_project):
+    """For what does not depend on the engine. A GPU, if there is one, changes nothing."""
+    bare_project.variables |= {"CUDABOX_ENGINE": any_engine(), "CUDABOX_GPUS": "none"}
+    return bare_project
+
+
+@pytest.fixture(params=ENGINES)
+def engine_name(request):
+    return need_engine(request.param)
+
+
+@pytest.fixture
+def on_each_engine(project, engine_name):
+    project.variables["CUDABOX_ENGINE"] = engine_name
+    return project
+
+
+@pytest.fixture
+def store(tmp_path):
+    with open_store(tmp_path / "cache") as empty:
+        yield empty
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running

@@ -1,0 +1,95 @@
+"""GPU scheduling and its faults, with a stand-in for the driver. tests/gpu has the real one."""
+
+import itertools
+import os
+import shutil
+import subprocess
+
+import pytest
+from support import need
+
+from cudabox.engine.nvidia import host_gpus
+
+UUIDS = [f"GPU-{digit * 8}-{digit * 24}" for digit in "12"]
+
+DRIVER = r"""
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+int cuInit(unsigned flags) { return access(ALIVE, F_OK) ? 100 : 0; }
+int cuDeviceGetCount(int *count) { *count = 1; return 0; }
+int cuDeviceGetUuid(char *uuid, int device) {
+    memset(uuid, (getenv("CUDA_VISIBLE_DEVICES")[4] - '0') * 0x11, 16);
+    return 0;
+}
+"""
+
+
+def install_driver(project, folder, works=True):
+    need(shutil.which("cc"), "needs a C compiler")
+    if host_gpus():
+        pytest.skip("a real driver would be found before the stand-in")
+    rows = "".join(f"{n}, {uuid}, Test GPU, 9.0, 580.1\n" for n, uuid in enumerate(UUIDS))
+    (folder / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{rows}'\n")
+    (folder / "nvidia-smi").chmod(0o755)
+    alive = '-DALIVE="/"' if works else '-DALIVE="/absent"'
+    command = ["cc", "-shared", "-fPIC", alive, "-x", "c", "-", "-o", folder / "libcuda.so.1"]
+    subprocess.run(command, input=DRIVER, text=True, check=True)
+    project.variables |= {"PATH": f"{folder}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(folder)}
+    project.variables["CUDABOX_GPUS"] = "all"
+
+
+RECIPE = """
+    matrix: {cuda: 12.4, n: [1, 2, 3, 4]}
+    steps:
+      - {name: build, sees: [], run: '! ls /usr/lib/*/libcuda.so*'}
+      - name: use
+        gpu: true
+        run: ls /usr/lib/*/libcuda.so >/dev/null; date +%s.%N; sleep 1; date +%s.%N
+      - {name: after, run: ':'}
+"""
+
+
+def test_without_a_gpu_a_cell_is_built_and_never_passed(project):
+    project.recipe(RECIPE)
+    done = project.run()
+    assert (done.code, done.statuses) == (0, ["built"] * 4)
+    assert "`use`, `after` did not run in 4 cells" in done.stderr
+    required = project.run("--require-gpu")
+    assert (required.code, required.statuses) == (3, ["built"] * 4)
+    assert "GPU" in required.json["error"]
+
+
+def test_every_gpu_is_used_by_one_step_at_a_time(on_each_engine, tmp_path):
+    install_driver(on_each_engine, tmp_path)
+    on_each_engine.recipe(RECIPE)
+    done = on_each_engine.run("--jobs", "4")
+    assert done.statuses == ["passed"] * 4
+    spans = {}
+    for cell in done.cells.values():
+        gpu = cell["steps"][1]["gpu"]
+        assert (gpu["name"], gpu["driver"], gpu["arch"]) == ("Test GPU", "580.1", "sm_90")
+        spans.setdefault(gpu["uuid"], []).append([float(t) for t in done.log(cell, 1).split()])
+    assert sorted(spans) == UUIDS
+    for each in spans.values():
+        assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(sorted(each)))
+    again = on_each_engine.run("--gpus", "1", "--cell", "n=1")
+    assert (again.cached(), again.cell["steps"][1]["gpu"]["uuid"]) == (
+        [True, False, False],
+        UUIDS[1],
+    )
+
+
+def test_a_gpu_that_does_not_arrive_is_not_the_projects_failure(on_each_engine, tmp_path):
+    install_driver(on_each_engine, tmp_path, works=False)
+    on_each_engine.recipe(RECIPE)
+    done = on_each_engine.run("--cell", "n=1")
+    assert (done.code, done.statuses) == (3, ["error"])
+    assert "did not arrive" in done.json["error"]
+    assert "cuInit gave CUDA error 100" in done.json["error"]
+
+
+def test_a_wrong_choice_of_gpu_runs_nothing(project):
+    project.recipe(RECIPE)
+    done = project.run("--gpus", "99")
+    assert (done.code, "started" in done.stderr) == (2, False)

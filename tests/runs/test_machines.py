@@ -1,0 +1,129 @@
+"""The shipped recipes, on machines as users have them."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import (
+    RECIPES,
+    REPOSITORY,
+    Project,
+    in_private_mounts,
+    need_engine,
+)
+
+
+def assert_papis_18_results(done):
+    assert done.code == 0, done.stderr
+    results = {
+        (cell["axes"]["cuda"], cell["axes"]["ldflags"], cell["axes"]["env"]): cell
+        for cell in done.cells.values()
+    }
+    assert len(results) == 18
+    for (cuda, ldflags, _), cell in results.items():
+        if cuda == "13.2":
+            step, error = "build", "unknown type name \u2018bool\u2019"
+        elif ldflags == "stubs-lcuda":
+            assert cell["status"] == "built"
+            continue
+        else:
+            step = "link"
+            error = (
+                "cannot find -lcuda" if ldflags == "lcuda" else "undefined reference to `cuInit'"
+            )
+        assert (cell["failed_step"], cell["expected"]) == (step, True)
+        assert error in cell["diagnosis"]["evidence"][0]
+    builds = {cell["steps"][0]["log"]: cell["steps"][0]["cached"] for cell in results.values()}
+    assert list(builds.values()) == [False] * 3
+
+
+@pytest.fixture
+def newcomer():
+    """An empty cache, in a folder that another user can reach."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(Path(folder, "project"))
+        project.variables = {"CUDABOX_CACHE": f"{folder}/cache", "CUDABOX_GPUS": "none"}
+        shutil.copytree(RECIPES, project.folder / "recipes")
+        yield project
+
+
+def as_nobody(project):
+    """Python may be under a home folder that is closed to others, so open a way to it."""
+    home = project.folder.parent
+    for path in (home, *home.rglob("*")):
+        os.chown(path, 65534, 65534)
+    needed = {Path(sys.base_prefix), Path(sys.prefix), REPOSITORY}
+    closed = {up for path in needed for up in path.parents if not up.stat().st_mode & 0o001}
+    binds = [(f"{home}/stage{n}", path) for n, path in enumerate(sorted(needed))]
+    project.prefix = in_private_mounts(
+        "\n".join(
+            [f"mkdir {stage}; mount --bind {path} {stage}" for stage, path in binds]
+            + [f"mkdir -p {up}; mount -t tmpfs -o mode=755 none {up}" for up in sorted(closed)]
+            + [f"mkdir -p {path}; mount --bind {stage} {path}" for stage, path in binds]
+        )
+    )
+    project.prefix += ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    project.variables["HOME"] = str(home)
+
+
+def test_papi_from_an_empty_cache_on_bubblewrap_without_root(newcomer):
+    if os.getuid() == 0:
+        as_nobody(newcomer)
+    done = newcomer.run("--engine", need_engine("bubblewrap"), recipe="recipes/papi.yaml")
+    assert_papis_18_results(done)
+    assert (newcomer.folder / done.json["path"]).stat().st_uid != 0
+
+
+def test_papi_from_an_empty_cache_on_a_daemon_that_cannot_see_it(newcomer):
+    cache = newcomer.variables["CUDABOX_CACHE"]
+    elsewhere = f"{cache}-really"
+    os.mkdir(cache)  # the daemon sees this empty folder instead
+    os.mkdir(elsewhere)
+    newcomer.prefix = in_private_mounts(
+        f"mount --bind {shlex.quote(elsewhere)} {shlex.quote(cache)}"
+    )
+    done = newcomer.run("--engine", need_engine("docker"), recipe="recipes/papi.yaml")
+    assert_papis_18_results(done)
+    assert not os.listdir(cache)
+
+
+def test_two_first_runs_at_once(project, tmp_path):
+    project.variables["CUDABOX_CACHE"] = str(tmp_path / "cache")
+    arguments = ["run", RECIPES / "kernel.yaml", "--json", "--cell", "cuda=12.4,arch=all-major"]
+    runs = [project.finish(each) for each in [project.start(*arguments) for _ in range(2)]]
+    assert [done.statuses for done in runs] == [["built"]] * 2
+    assert runs[0].cell["toolchain"] == runs[1].cell["toolchain"]
+    assert sum("installing the base system debian12: done" in done.stderr for done in runs) == 1
+    assert not os.listdir(tmp_path / "cache/tmp")
+
+
+def test_kernel_from_an_installed_wheel(on_each_engine, tmp_path):
+    site = tmp_path / "site"
+    install = ["pip", "install", "--quiet", "--no-deps", "--target", site, REPOSITORY]
+    subprocess.run([sys.executable, "-m", *install], check=True)
+    assert (site / "cudabox/images/debian12.yaml").exists()
+    on_each_engine.variables["PYTHONPATH"] = str(site)
+    on_each_engine.program = [site / "bin/cudabox"]
+    done = on_each_engine.run("--no-cache", recipe=RECIPES / "kernel.yaml")
+    assert (done.code, done.statuses) == (0, ["built"] * 5 + ["failed"])
+
+
+def test_no_engine_is_not_the_projects_failure(project, tmp_path):
+    project.variables["DOCKER_HOST"] = f"unix://{tmp_path}/absent.sock"
+    project.recipe("matrix: {cuda: 12.4}\nsteps: [{run: ':'}]")
+    done = project.run("--engine", "docker")
+    assert (done.code, done.statuses) == (3, ["error"])
+    assert "--engine bubblewrap" in done.json["error"]
+
+
+def test_a_bubblewrap_that_is_too_old_is_replaced(project, tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho bubblewrap 0.3.1; exit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    project.variables["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    project.recipe("matrix: {cuda: 12.4}\nsteps: [{run: ':'}]")
+    assert project.run("--engine", need_engine("bubblewrap")).statuses == ["passed"]

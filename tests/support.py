@@ -1,0 +1,190 @@
+"""What the tests share: the command as users run it, and what a machine must have."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+RECIPES = REPOSITORY / "recipes"
+ENGINES = ("bubblewrap", "docker")
+
+# Toolchains outlast the tests. Each project has a file of its own, so no step result does.
+SHARED_CACHE = Path(
+    os.environ.get("CUDABOX_TEST_CACHE") or platformdirs.user_cache_path("cudabox-tests")
+)
+
+
+def need(condition, reason):
+    """Skip where the machine lacks something, except in CI, which must have it all."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@functools.cache
+def _engine_problem(name):
+    from cudabox.engine.choose import open_engine
+    from cudabox.model.errors import CudaboxError
+
+    try:
+        with open_store(SHARED_CACHE, engine=name) as store:
+            open_engine(store).close()
+    except CudaboxError as error:
+        return str(error)
+    return None
+
+
+def need_engine(name):
+    need(_engine_problem(name) is None, _engine_problem(name))
+    return name
+
+
+def any_engine():
+    return need_engine(next((e for e in ENGINES if _engine_problem(e) is None), ENGINES[0]))
+
+
+def open_store(cache, observer=None, **settings):
+    from cudabox.model.progress import Observer, Stop
+    from cudabox.model.settings import load_settings
+    from cudabox.store.store import Store
+
+    flags = {name.replace("_", "-"): value for name, value in settings.items()}
+    return Store(load_settings({"cache": cache, **flags}), Stop(), observer or Observer())
+
+
+def docker_api():
+    import docker
+
+    return docker.from_env().api
+
+
+def in_private_mounts(setup):
+    """A command prefix: run the rest in a mount namespace that `setup` has changed."""
+    prefix = ["unshare", "--mount"] + ([] if os.getuid() == 0 else ["--map-root-user"])
+    works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
+    need(works, "needs a private mount namespace")
+    return [*prefix, "sh", "-ec", f'{setup}\nexec "$@"', "sh"]
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def processes_with(text):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if text.encode() in path.read_bytes():
+                found.append(path.parent.name)
+        except OSError:
+            continue
+    return found
+
+
+def unique_sleep():
+    """A command that hangs, and that no other test's process can be taken for."""
+    return f"sleep 600.{uuid.uuid4().int % 10**9}"
+
+
+@dataclass
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    @functools.cached_property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def cells(self):
+        assert "cells" in self.json, self.stderr
+        return {cell["id"]: cell for cell in self.json["cells"]}
+
+    @property
+    def cell(self):
+        [only] = self.cells.values()
+        return only
+
+    @property
+    def statuses(self):
+        return [cell["status"] for cell in self.cells.values()]
+
+    def log(self, cell=None, step=-1):
+        return (self.folder / (cell or self.cell)["steps"][step]["log"]).read_text()
+
+    def cached(self, cell=None):
+        return [step["cached"] for step in (cell or self.cell)["steps"]]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.variables = {"CUDABOX_CACHE": str(SHARED_CACHE)}
+        self.prefix = []
+        self.program = [sys.executable, "-m", "cudabox"]
+        self.write("unique", uuid.uuid4().hex)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def recipe(self, text):
+        return self.write("recipe.yaml", textwrap.dedent(text).lstrip("\n"))
+
+    def start(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        return subprocess.Popen(
+            [*self.prefix, *self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.variables,
+            text=True,
+            **options,
+        )
+
+    def finish(self, process):
+        try:
+            stdout, stderr = process.communicate(timeout=1200)
+        finally:
+            process.kill()
+        assert "Traceback" not in stderr
+        assert "internal error" not in stderr
+        return Finished(process.returncode, stdout, stderr, self.folder)
+
+    def cudabox(self, *arguments):
+        return self.finish(self.start(*arguments))
+
+    def run(self, *arguments, recipe="recipe.yaml"):
+        return self.cudabox("run", recipe, "--json", *arguments)
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", *identity, "-c", "protocol.file.allow=always", "-C", folder, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def slim_toolkit(version, components=()):
+    """The folder of a real toolkit."""
+    from cudabox.toolchain.slim import SlimToolkits
+
+    with open_store(SHARED_CACHE) as store:
+        toolkits = SlimToolkits(store, components)
+        return toolkits.provide(toolkits.resolve(version)).folder

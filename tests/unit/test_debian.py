@@ -1,0 +1,58 @@
+import pytest
+
+from cudabox.model.errors import UnavailableError
+from cudabox.model.settings import Settings
+from cudabox.store.mirrors import known_debian_mirror
+from cudabox.toolchain.debian_packages import Index, compare_versions
+
+
+def test_versions_sort_as_dpkg_sorts_them():
+    ordered = ["1.0~rc1", "1.0", "1.0-1", "1.0-1+deb12u1", "1.0a", "1.0+b", "1.9", "1.10", "1:0.1"]
+    for i, left in enumerate(ordered):
+        for j, right in enumerate(ordered):
+            assert compare_versions(left, right) == (i > j) - (i < j), (left, right)
+
+
+INDEX = Index(
+    "Package: app\nVersion: 1\nDepends: postfix | mail, old (<< 2) | new, lib:any\n\n"
+    "Package: lib\nVersion: 1\nPre-Depends: exim\n\n"
+    "Package: postfix\nVersion: 1\nProvides: mail\n\n"
+    "Package: exim\nVersion: 1\nProvides: mail\n\n"
+    "Package: old\nVersion: 2\n\n"
+    "Package: new\nVersion: 1\nDepends: app\n"
+)
+
+
+def test_an_alternative_is_taken_only_where_nothing_else_meets_the_need():
+    assert INDEX.closure(["app"]) == ["app", "exim", "lib", "new"]
+    assert INDEX.closure(["mail"], installed=["exim"]) == []
+
+
+def test_an_unknown_package_gets_a_suggestion():
+    with pytest.raises(UnavailableError, match="did you mean `postfix`"):
+        INDEX.closure(["postfx"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "etc/apt/sources.list",
+            "# deb http://old.example/debian bookworm main\n"
+            "deb http://vendor.example/linux/debian bookworm stable\n"
+            "deb [arch=amd64] http://mirror.example/debian/ bookworm main contrib\n",
+        ),
+        (
+            "etc/apt/sources.list.d/debian.sources",
+            "URIs: http://mirror.example/debian-security\nSuites: trixie-security\n"
+            "Components: main\n\nURIs: http://mirror.example/debian\nSuites: trixie\n"
+            "Components: main\n",
+        ),
+        ("usr/share/python-apt/templates/Debian.info", "BaseURI: http://mirror.example/debian/\n"),
+    ],
+)
+def test_the_mirror_is_read_from_the_machines_settings(tmp_path, name, text):
+    assert known_debian_mirror(Settings(), tmp_path) is None
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_text(text)
+    assert known_debian_mirror(Settings(), tmp_path) == "http://mirror.example/debian"

@@ -1,0 +1,35 @@
+import ast
+import subprocess
+import sys
+
+from support import REPOSITORY
+
+ORDER = [
+    "model",
+    "recipe",
+    "store",
+    "engine",
+    "toolchain",
+    "analysis",
+    "runner",
+    "search",
+    "repro",
+    "report",
+    "cli",
+]
+
+
+def test_a_package_imports_only_from_those_before_it():
+    for path in (REPOSITORY / "src/cudabox").glob("*/*.py"):
+        allowed = ORDER[: ORDER.index(path.parent.name) + 1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("cudabox."):
+                assert node.module.split(".")[1] in allowed, (path, node.module)
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "cudabox", "run", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "--dry-run" in done.stdout
+    assert not imported & {"docker", "rattler", "pydantic", "requests", "rich", "yaml"}
