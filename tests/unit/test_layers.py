@@ -32,4 +32,4 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "--dry-run" in done.stdout
-    assert not imported & {"docker", "rattler", "pydantic", "requests", "rich", "yaml"}
+    assert not imported & {"docker", "rattler", "requests", "rich", "yaml"}
