@@ -64,8 +64,8 @@ def write_loop(store: Store, folder: Path, jobs: int) -> list[str]:
             )
         toolkit = toolkits.provide(toolkits.resolve(cell.axes["cuda"].name)).folder
         command = ["docker", "run", "--rm", "--network=none", "-v", f"{toolkit}:{CUDA_HOME}:ro"]
-        command += ["-v", f"{folder}/source:/source:ro", "-v", "/work", "-v", "/tmp", image]
-        command += ["bash", "-ec", "\n".join(lines)]
+        command += ["-v", f"{folder}/source:/source:ro", "-v", "/work", "-v", "/tmp"]
+        command += ["--entrypoint", "bash", image, "-ec", "\n".join(lines)]
         script = f"{shlex.join(command)} >{number}.failed 2>{number}.log\n"
         (folder / f"{number}.sh").write_text(script)
     return [cell.id for cell in plan.cells]
