@@ -23,6 +23,7 @@ from cudabox.model.settings import ENGINES, cores, load_settings
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.runner.plan import make_plan
+from cudabox.store.conda import Channel
 from cudabox.store.sources import Sources
 from cudabox.store.store import Store
 from cudabox.store.trees import load_tree, restore
@@ -50,9 +51,9 @@ def write_loop(store: Store, folder: Path, jobs: int) -> list[str]:
     plan = make_plan(recipe, expand(recipe))
     base, _ = DebianBase(store, "debian12", recipe.packages).provide(Docker(store))
     image = Images(Daemon(store)).of_system(base)
-    source = Sources(store, [], lambda submodule: None).prepare(plan.cells[0].sources)
+    source = Sources(store, RECIPE, lambda submodule: None).prepare(plan.cells[0].sources)
     restore(store, load_tree(store, source.tree) or {}, folder / "source")
-    toolkits = SlimToolkits(store, recipe.components)
+    toolkits = SlimToolkits(store, Channel(store), recipe.components)
     for number, (cell, path) in enumerate(zip(plan.cells, plan.paths, strict=True)):
         lines = ["cp -a /source/. /work"]
         for node in (node for node in path if not node.step.gpu):
@@ -62,7 +63,7 @@ def write_loop(store: Store, folder: Path, jobs: int) -> list[str]:
                 f"(cd /work/{node.directory} && {shlex.join(step)}) >&2"
                 f" || {{ echo {node.step.name}; exit; }}"
             )
-        toolkit = toolkits.provide(toolkits.resolve(cell.axes["cuda"].name)).folder
+        toolkit = toolkits.provide(toolkits.find(cell.axes["cuda"].name)).folder
         command = ["docker", "run", "--rm", "--network=none", "-v", f"{toolkit}:{CUDA_HOME}:ro"]
         command += ["-v", f"{folder}/source:/source:ro", "-v", "/work", "-v", "/tmp"]
         command += ["--entrypoint", "bash", image, "-ec", "\n".join(lines)]

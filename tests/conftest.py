@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from registries import Front, Registry
 from servers import Server
 from support import ENGINES, Project, any_engine, need_engine, open_store
 
@@ -9,7 +10,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # The developer's own settings stay out, except those that say where packages come from.
-_KEPT = ("CUDABOX_TEST_", "CUDABOX_DEBIAN_MIRROR", "CUDABOX_CONDA_CHANNEL", "CUDABOX_CA_FILE")
+_KEPT = (
+    "CUDABOX_TEST_",
+    "CUDABOX_DEBIAN_MIRROR",
+    "CUDABOX_CONDA_CHANNEL",
+    "CUDABOX_PIP_INDEX",
+    "CUDABOX_CA_FILE",
+)
 for name in [
     name for name in os.environ if name.startswith("CUDABOX_") and not name.startswith(_KEPT)
 ]:
@@ -52,3 +59,16 @@ def store(tmp_path):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def registry():
+    with Registry() as running:
+        yield running
+
+
+@pytest.fixture
+def front(registry):
+    """The registry, behind a relay that can spoil its answers."""
+    with Front(registry) as relay:
+        yield relay

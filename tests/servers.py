@@ -14,12 +14,13 @@ class Server:
 
     def __init__(self, tls=None):
         self.routes = {}
+        self.otherwise = [404]
         self.requests = Counter()
         server = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                answers = server.routes.get(self.path, [404])
+                answers = server.routes.get(self.path, server.otherwise)
                 answer = answers[min(server.requests[self.path], len(answers) - 1)]
                 server.requests[self.path] += 1
                 if callable(answer):

@@ -9,6 +9,7 @@ import sys
 import textwrap
 import time
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -125,6 +126,10 @@ class Finished:
     def statuses(self):
         return [cell["status"] for cell in self.cells.values()]
 
+    @property
+    def table(self):
+        return {name: (cell["status"], cell["failed_step"]) for name, cell in self.cells.items()}
+
     def log(self, cell=None, step=-1):
         return (self.folder / (cell or self.cell)["steps"][step]["log"]).read_text()
 
@@ -148,6 +153,9 @@ class Project:
 
     def recipe(self, text):
         return self.write("recipe.yaml", textwrap.dedent(text).lstrip("\n"))
+
+    def use_own_cache(self, folder):
+        self.variables["CUDABOX_CACHE"] = str(folder)
 
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
@@ -181,10 +189,23 @@ def git(folder, *arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def base_system(packages=()):
+    """The folder of a real base system."""
+    from cudabox.engine.choose import open_engine
+    from cudabox.toolchain.debian_base import DebianBase
+
+    with (
+        open_store(SHARED_CACHE, engine=any_engine()) as store,
+        closing(open_engine(store)) as engine,
+    ):
+        return DebianBase(store, "debian12", packages).provide(engine)[0].folder
+
+
 def slim_toolkit(version, components=()):
     """The folder of a real toolkit."""
+    from cudabox.store.conda import Channel
     from cudabox.toolchain.slim import SlimToolkits
 
     with open_store(SHARED_CACHE) as store:
-        toolkits = SlimToolkits(store, components)
-        return toolkits.provide(toolkits.resolve(version)).folder
+        toolkits = SlimToolkits(store, Channel(store), components)
+        return toolkits.provide(toolkits.find(version)).folder

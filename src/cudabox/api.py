@@ -9,7 +9,8 @@ from typing import Any
 from cudabox.model.progress import Observer, Stop
 from cudabox.runner import run_folder
 from cudabox.runner.request import Request
-from cudabox.runner.run import start
+from cudabox.runner.run import execute
+from cudabox.runner.workload import open_workload
 
 
 def run(
@@ -23,15 +24,29 @@ def run(
     jobs: int | None = None,
     out: str | os.PathLike[str] | None = None,
     no_cache: bool = False,
+    image: str | None = None,
+    offline: bool = False,
+    locked: bool = False,
+    repeat: int = 1,
 ) -> dict[str, Any]:
     """Do what `cudabox run` does with the options of these names, and print nothing.
 
     Failed cells are in the record. A wrong recipe or argument raises CudaboxError.
     """
     flags = {"engine": engine, "toolkits": toolkits, "jobs": jobs, "out": out}
-    request = Request(Path(recipe), _many(cells), _many(set), _many(allow), flags, no_cache)
-    with start(request, Observer(), Stop()) as started:
-        document: dict[str, Any] = json.loads(run_folder.to_json(started.execute()))
+    flags |= {"image": image, "offline": offline or None}
+    request = Request(
+        Path(recipe),
+        _many(cells),
+        _many(set),
+        _many(allow),
+        flags,
+        no_cache,
+        locked=locked,
+        repeat=repeat,
+    )
+    with open_workload(request, Observer(), Stop()) as work:
+        document: dict[str, Any] = json.loads(run_folder.to_json(execute(work)))
     return document
 
 

@@ -1,43 +1,8 @@
 """GPU scheduling and its faults, with a stand-in for the driver. tests/gpu has the real one."""
 
 import itertools
-import os
-import shutil
-import subprocess
 
-import pytest
-from support import need
-
-from cudabox.engine.nvidia import host_gpus
-
-UUIDS = [f"GPU-{digit * 8}-{digit * 24}" for digit in "12"]
-
-DRIVER = r"""
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-int cuInit(unsigned flags) { return access(ALIVE, F_OK) ? 100 : 0; }
-int cuDeviceGetCount(int *count) { *count = 1; return 0; }
-int cuDeviceGetUuid(char *uuid, int device) {
-    memset(uuid, (getenv("CUDA_VISIBLE_DEVICES")[4] - '0') * 0x11, 16);
-    return 0;
-}
-"""
-
-
-def install_driver(project, folder, works=True):
-    need(shutil.which("cc"), "needs a C compiler")
-    if host_gpus():
-        pytest.skip("a real driver would be found before the stand-in")
-    rows = "".join(f"{n}, {uuid}, Test GPU, 9.0, 580.1\n" for n, uuid in enumerate(UUIDS))
-    (folder / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{rows}'\n")
-    (folder / "nvidia-smi").chmod(0o755)
-    alive = '-DALIVE="/"' if works else '-DALIVE="/absent"'
-    command = ["cc", "-shared", "-fPIC", alive, "-x", "c", "-", "-o", folder / "libcuda.so.1"]
-    subprocess.run(command, input=DRIVER, text=True, check=True)
-    project.variables |= {"PATH": f"{folder}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(folder)}
-    project.variables["CUDABOX_GPUS"] = "all"
-
+from drivers import UUIDS, install_driver
 
 RECIPE = """
     matrix: {cuda: 12.4, n: [1, 2, 3, 4]}

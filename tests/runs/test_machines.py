@@ -90,6 +90,7 @@ def test_papi_from_an_empty_cache_on_a_daemon_that_cannot_see_it(newcomer):
     done = newcomer.run("--engine", need_engine("docker"), recipe="recipes/papi.yaml")
     assert_papis_18_results(done)
     assert not os.listdir(cache)
+    assert newcomer.cudabox("cache", "prune", "--all").code == 0
 
 
 def test_two_first_runs_at_once(project, tmp_path):

@@ -3,7 +3,15 @@ import re
 import shutil
 
 import pytest
-from support import SHARED_CACHE, in_private_mounts, need, need_engine, open_store, slim_toolkit
+from support import (
+    RECIPES,
+    SHARED_CACHE,
+    in_private_mounts,
+    need,
+    need_engine,
+    open_store,
+    slim_toolkit,
+)
 
 from cudabox.engine.bwrap_program import find_bwrap
 from cudabox.model.errors import UnavailableError
@@ -14,10 +22,10 @@ from cudabox.toolchain.debian_archive import Archive
 KERNEL = "#include <cub/version.cuh>\n__global__ void k() {}\nint main() { cudaFree(0); }\n"
 
 
-def test_every_conda_toolkit_builds_in_nvidias_layout(project):
-    project.write("a.cu", KERNEL)
+def test_every_slim_toolkit_builds_in_nvidias_layout(project):
+    project.write("a.cu", (RECIPES / "kernel/saxpy.cu").read_text() + "#include <cub/version.cuh>")
     project.recipe("""
-        matrix: {cuda: ">=12.1,<=13.2"}
+        matrix: {cuda: ">=12.1,<=13.5"}
         steps:
           - run: |
               ls $CUDA_HOME/{include/cuda.h,lib64/libcudart.so,lib64/stubs/libcuda.so,nvvm/bin/cicc}
@@ -27,6 +35,7 @@ def test_every_conda_toolkit_builds_in_nvidias_layout(project):
     done = project.run()
     versions = {cell["axes"]["cuda"] for cell in done.cells.values()}
     assert versions >= {"12.1", "12.2", "12.4", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"}
+    assert versions >= {"13.3", "13.4", "13.5"}
     assert set(done.statuses) == {"passed"}
 
 
@@ -94,11 +103,7 @@ def test_an_altered_debian_index_is_refused(store, server, tmp_path):
         body = (tmp_path / "relayed").read_bytes()
         request.reply(200, body.replace(b"Origin: Debian", b"Origin: Debiam", 1))
 
-    class EveryPath(dict):
-        def get(self, path, default):
-            return [relay]
-
-    server.routes = EveryPath()
+    server.otherwise = [relay]
     with open_store(tmp_path / "cache", debian_mirror=server.url) as relayed:
         archive = Archive(relayed, "bookworm", ["B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8"])
         with pytest.raises(UnavailableError, match="that Debian signed"):

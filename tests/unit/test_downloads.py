@@ -178,7 +178,10 @@ def test_an_old_index_serves_only_when_the_server_cannot_be_asked(store):
 
     assert store.remember("q", lambda: 1, what="it") == 1
     assert store.remember("q", lambda: 2, what="it") == 1
-    assert store.remember("q", lambda: 3, what="it", lifetime=1e-9) == 3
-    assert store.remember("q", unreachable, what="it", lifetime=1e-9) == 3
+    store.started = time.time()  # a later run: within one, an answer never changes
+    assert store.remember("q", lambda: 3, what="it", lifetime=0) == 3
+    assert store.remember("q", lambda: 4, what="it", lifetime=0) == 3
+    store.started = time.time()
+    assert store.remember("q", unreachable, what="it", lifetime=0) == 3
     with pytest.raises(NetworkError):
-        store.remember("q", unreachable, what="it", lifetime=0)
+        store.remember("q", unreachable, what="it", lifetime=0, or_old=False)

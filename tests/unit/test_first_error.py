@@ -34,6 +34,8 @@ make: *** [Makefile:3: all] Error 2
         ("gcc-too-new", "compile", "unsupported GNU version"),
         ("glibcxx-not-found", "load", "GLIBCXX_3.4.32"),
         ("libcudart-not-found", "load", "libcudart.so.12: cannot open"),
+        ("mex-libcudart-not-found", "load", "libcudart.so.12: cannot open"),
+        ("mex-undefined-symbol", "load", "undefined symbol: cudaLaunchKernel"),
         ("missing-fpic", "link", "recompile with -fPIC"),
         ("missing-lcuda", "link", "undefined reference to `cuInit'"),
         ("nvcc-symlinked", "compile", "cuda_runtime.h: No such file"),

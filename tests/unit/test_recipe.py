@@ -221,7 +221,7 @@ def test_selecting_nothing_is_an_error(ids, option):
 def test_selectors_see_the_resolved_version(write):
     recipe = read_recipe(write("matrix: {cuda: [12.4, latest]}"))
     resolved = {"12.4": "12.4.1", "latest": "13.2.0"}
-    cells = expand(recipe, lambda value: [Value(value.name, resolved[value.name])])
+    cells = expand(recipe, lambda axis, value, system: [Value(value.name, resolved[value.name])])
     assert [cell.id for cell in select(recipe, cells, ["cuda>=13"])] == ["cuda=latest"]
     assert [cell.id for cell in select(recipe, cells, ["cuda=12.4.1"])] == ["cuda=12.4"]
 

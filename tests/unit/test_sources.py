@@ -22,7 +22,7 @@ def write(folder, files):
 
 
 def prepare(store, *sources, permit=lambda source: None):
-    return Sources(store, [], permit).prepare(sources)
+    return Sources(store, store.root / "recipe.yaml", permit).prepare(sources)
 
 
 def files_of(store, *sources, **options):

@@ -13,6 +13,7 @@ _ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 # What a tool says when it gives up. The first line that is one of these wins.
 _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("load", r"error while loading shared libraries|symbol lookup error"),
+    ("load", r"\.so[.\d]*: cannot open shared object file|^/\S+: undefined symbol: "),
     ("load", r"version `[^']*' not found \(required by"),
     ("link", r"undefined reference to|multiple definition of|recompile with -fPI[CE]"),
     ("link", r"\bld(\.\w+)?: (error|cannot|unrecognized)|^nvlink\s+(error|fatal)"),

@@ -1,5 +1,6 @@
 """The `cudabox` command. Only this package exits."""
 
+import itertools
 import json
 import os
 import sys
@@ -8,7 +9,11 @@ from typing import Annotated
 import typer
 
 from cudabox import __version__
+from cudabox.cli import cache, images
+from cudabox.cli.doctor import doctor
+from cudabox.cli.lock import lock
 from cudabox.cli.run import run
+from cudabox.cli.shell import shell
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, describe
 
 app = typer.Typer(
@@ -18,7 +23,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run)
+for command in (run, shell, lock, doctor):
+    app.command()(command)
+app.add_typer(images.app, name="images")
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,7 +60,7 @@ def _report(code: ExitCode, message: str, hint: str | None = None, where: str | 
 
     line = f"{where}: {message}" if where else message
     print(f"cudabox: {printable(line)}" + (f": {printable(hint)}" if hint else ""), file=sys.stderr)
-    if "--json" in sys.argv[1:]:
+    if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv[1:]):
         print(
             json.dumps(
                 {"format": 1, "error": f"{line}: {hint}" if hint else line, "exit_code": code}

@@ -6,16 +6,21 @@ import select
 import signal
 import struct
 import subprocess
+import termios
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from fcntl import ioctl
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from cudabox.engine import nvidia
-from cudabox.engine.bwrap_program import find_bwrap
+from cudabox.engine import nvidia, terminal
+from cudabox.engine.bwrap_program import find_bwrap, version_of
+from cudabox.engine.folder_images import FolderImages
 from cudabox.engine.interface import (
     INSTALL_VARIABLES,
     Exit,
@@ -28,13 +33,15 @@ from cudabox.engine.interface import (
 from cudabox.engine.view import View, compose
 from cudabox.model.environment import HOME, HOSTNAME, WORK
 from cudabox.model.errors import EngineError
-from cudabox.model.progress import POLL_SECONDS
+from cudabox.model.progress import POLL_SECONDS, in_background
 from cudabox.store.store import Store, digest_of
+from cudabox.store.usage import Item
 
 _ISOLATION = [
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--hostname", HOSTNAME, "--die-with-parent", "--new-session"),
 ]
+_NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf")
 
 
 class Bubblewrap:
@@ -43,10 +50,71 @@ class Bubblewrap:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._program = find_bwrap(store)
+        self.images = FolderImages(store, partial(self.install, network=True))
         self._views: dict[str, View] = {}
         self._lock = threading.Lock()
 
+    @property
+    def description(self) -> str:
+        return f"{'.'.join(map(str, version_of(self._program)))} at {self._program}"
+
     def run(self, job: Job) -> Exit:
+        with self._sandbox(job) as (options, variables):
+            return self._execute(options, job_command(job, variables), job.log, job.timeout)
+
+    def attach(self, job: Job) -> int:
+        with ExitStack() as stack:
+            options, variables = stack.enter_context(self._sandbox(job))
+            folder = stack.enter_context(self._store.temporary_folder())
+            status = stack.enter_context((folder / "status").open("w+"))
+            options += ["--json-status-fd", str(status.fileno())]
+            ours, theirs = os.openpty() if terminal.is_terminal() else (None, None)
+            # A new session keeps the user's terminal from the sandbox. Its own it needs, for jobs.
+            isolation = [each for each in _ISOLATION if theirs is None or each != "--new-session"]
+            process = subprocess.Popen(
+                [self._program, *isolation, *options, "--", *job_command(job, variables, 2)],
+                env={},
+                stdin=theirs,
+                stdout=theirs,
+                stderr=theirs,
+                pass_fds=[status.fileno()],
+                start_new_session=True,
+                preexec_fn=None if theirs is None else lambda: ioctl(0, termios.TIOCSCTTY, 0),
+            )
+            stack.callback(_end, process, folder / "status")
+            if ours is not None and theirs is not None:
+                os.close(theirs)
+                stack.callback(os.close, ours)
+                self._relay(ours)
+            self._store.stop.call(process.wait)
+            if (code := _reported(folder / "status", "exit-code")) is None:
+                raise EngineError("bubblewrap did not run the command")
+            return code
+
+    def _relay(self, ours: int) -> None:
+        def show() -> None:
+            with suppress(OSError):  # the end of a terminal's output
+                while chunk := os.read(ours, 1 << 16):
+                    terminal.write_all(1, chunk)
+
+        def is_over(seconds: float) -> bool:
+            return bool(wait([showing], seconds).done)
+
+        def send() -> None:
+            for chunk in terminal.typed(is_over):
+                terminal.write_all(ours, chunk)
+
+        def resize(rows: int, columns: int) -> None:
+            ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+        with terminal.raw_mode():
+            showing = in_background(show)
+            in_background(send)
+            terminal.follow(is_over, resize, self._store.stop)
+
+    @contextmanager
+    def _sandbox(self, job: Job) -> Iterator[tuple[list[str], dict[str, str]]]:
+        """bubblewrap's options, and the variables that the GPU needs."""
         access = nvidia.direct_access(job.system, job.gpu) if job.gpu else None
         system = access.system if access else job.system
         view = self._view(_with_name_service(system, job.network))
@@ -65,11 +133,17 @@ class Bubblewrap:
         options += ["--bind", str(job.work), WORK, "--tmpfs", "/var/tmp"]
         with self._store.temporary_folder() as home, self._store.temporary_folder() as temporary:
             options += ["--bind", str(home), HOME, "--bind", str(temporary), "/tmp"]
-            command = job_command(job, access.variables if access else {})
-            return self._execute(options, command, job.log, job.timeout)
+            yield options, access.variables if access else {}
 
-    def install(self, root: Path, script: str, inputs: Path, log: Path) -> int:
-        options = ["--bind", str(root), "/", "--proc", "/proc", "--dev", "/dev", "--unshare-net"]
+    def install(
+        self, root: Path, script: str, inputs: Path, log: Path, network: bool = False
+    ) -> int:
+        options = ["--bind", str(root), "/", "--proc", "/proc", "--dev", "/dev"]
+        for name in _NAME_SERVICE if network else ():
+            if (root / name.lstrip("/")).is_symlink():
+                (root / name.lstrip("/")).unlink()
+            options += ["--ro-bind-try", name, name]
+        options += [] if network else ["--unshare-net"]
         options += ["--ro-bind", str(inputs), "/inputs"]
         options += ["--unshare-user-try", "--uid", "0", "--gid", "0"]
         rules = self._store.new_path()
@@ -87,6 +161,9 @@ class Bubblewrap:
 
     def remove_leftovers(self, run_id: str) -> None:
         """There are none: a sandbox dies with the run that started it."""
+
+    def stored_items(self) -> list[Item]:
+        return []
 
     def close(self) -> None:
         """Nothing is held open between jobs."""
@@ -179,8 +256,7 @@ def _with_name_service(system: System, network: bool) -> System:
     """The files that Docker gives to every container."""
     files = {"/etc/hosts": b"127.0.0.1 localhost\n::1 localhost"}
     if network:
-        paths = (Path("/etc/hosts"), Path("/etc/resolv.conf"))
-        files |= {str(path): path.read_bytes() for path in paths if path.exists()}
+        files |= {name: Path(name).read_bytes() for name in _NAME_SERVICE if os.path.exists(name)}
     files["/etc/hosts"] += f"\n127.0.0.1 {HOSTNAME}\n".encode()
     return replace(system, files={**system.files, **files})
 

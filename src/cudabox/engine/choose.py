@@ -1,16 +1,37 @@
 """Docker when a daemon answers, and bubblewrap otherwise."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
 from cudabox.engine.bubblewrap import Bubblewrap
 from cudabox.engine.interface import Engine
 from cudabox.model.errors import CudaboxError, EngineError
+from cudabox.model.once import Once
 from cudabox.store.store import Store
+
+if TYPE_CHECKING:
+    from cudabox.engine.docker import Docker
+
+
+@contextmanager
+def engine_on_demand(store: Store) -> Iterator[Callable[[], Engine]]:
+    once = Once()
+    with ExitStack() as stack:
+
+        def open_once() -> Engine:
+            engine = stack.enter_context(closing(open_engine(store)))
+            store.clear_dead_runs(engine.remove_leftovers)
+            return engine
+
+        yield lambda: once("engine", open_once)
 
 
 def open_engine(store: Store) -> Engine:
     if store.settings.engine == "bubblewrap":
         return Bubblewrap(store)
     try:
-        return _docker(store)
+        return open_docker(store)
     except EngineError as no_docker:
         if store.settings.engine == "docker":
             raise
@@ -22,7 +43,7 @@ def open_engine(store: Store) -> Engine:
             ) from None
 
 
-def _docker(store: Store) -> Engine:
+def open_docker(store: Store) -> "Docker":
     try:
         from cudabox.engine.docker import Docker
     except ImportError:

@@ -7,17 +7,19 @@ Desktop, a remote or rootless daemon, a socket mounted into a CI job), they trav
 import io
 import os
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError
 from docker.types import DeviceRequest
 
-from cudabox.engine import nvidia
+from cudabox.engine import nvidia, terminal
 from cudabox.engine.docker_daemon import Daemon, daemon_faults
 from cudabox.engine.docker_images import USER, Images
+from cudabox.engine.docker_pulls import DockerPulls
 from cudabox.engine.interface import (
     INSTALL_VARIABLES,
     Exit,
@@ -31,8 +33,9 @@ from cudabox.engine.interface import (
 from cudabox.engine.view import WRITABLE, compose
 from cudabox.model.environment import HOME, HOSTNAME, WORK
 from cudabox.model.errors import EngineError
-from cudabox.store.archives import add_to_tar, unpack_tar
+from cudabox.store.archives import unpack_tar
 from cudabox.store.store import Store, digest_of, remove_tree
+from cudabox.store.usage import Item
 
 _USER = "{}:{}".format(*USER)
 
@@ -44,11 +47,49 @@ class Docker:
         self._store = store
         self._daemon = Daemon(store)
         self._images = Images(self._daemon)
+        self.images = DockerPulls(self._daemon, self._images)
         self._visible: dict[Path, bool] = {}
         self._host_views: dict[str, tuple[str, Sequence[Mount]]] = {}
         self._lock = threading.RLock()
 
+    @property
+    def description(self) -> str:
+        info = self._daemon.info
+        rootless = "" if self.grants_capabilities() else ", rootless"
+        return f"{info.get('ServerVersion')} on {info.get('Driver')}{rootless}"
+
+    @property
+    def gpu_route(self) -> str | None:
+        """What the daemon says that it has for GPUs. A run tries them instead."""
+        info = self._daemon.info
+        if "nvidia" in (info.get("Runtimes") or {}):
+            return "NVIDIA's runtime"
+        devices = info.get("DiscoveredDevices") or ()
+        return "CDI" if any("nvidia.com/gpu" in each.get("ID", "") for each in devices) else None
+
     def run(self, job: Job) -> Exit:
+        with self._container(job) as (container, collect_work):
+            with job.log.open("wb") as log:
+                ended = self._daemon.execute(container, log, job.timeout)
+            collect_work()
+            return ended
+
+    def attach(self, job: Job) -> int:
+        has_terminal = terminal.is_terminal()
+        with self._container(job, 2, stdin_open=True, tty=has_terminal) as (container, _):
+            return self._daemon.attach(container, has_terminal)
+
+    def publish(self, system: System, variables: Mapping[str, str], name: str) -> str:
+        return self._images.publish(system, variables, name)
+
+    def stored_items(self) -> list[Item]:
+        return list(self._images.ledger.items())
+
+    @contextmanager
+    def _container(
+        self, job: Job, errors_to: int = 1, **options: Any
+    ) -> Iterator[tuple[str, Callable[[], None]]]:
+        """The job's container, and what brings its /work back."""
         is_direct = job.gpu is not None and job.gpu.via == "devices"
         access = nvidia.direct_access(job.system, job.gpu) if job.gpu and is_direct else None
         image, binds, is_shared = self._prepare(job.system, access.system if access else job.system)
@@ -64,7 +105,7 @@ class Docker:
             "mounts": [_bind(mount.source, mount.target) for mount in binds],
             "devices": list(access.nodes) if access else [],
         }
-        options: dict[str, Any] = {"user": _USER, "hostname": HOSTNAME}
+        options |= {"user": _USER, "hostname": HOSTNAME}
         if job.gpu and not is_direct:
             _request_gpus(job.gpu.via, job.gpu, host, options)
         with ExitStack() as stack:
@@ -77,17 +118,15 @@ class Docker:
                     host["mounts"].append(_bind(folder, target, read_only=False))
             else:
                 host["mounts"] += [{"Type": "volume", "Target": path} for path in WRITABLE]
-            command = job_command(job, access.variables if access else {})
+            command = job_command(job, access.variables if access else {}, errors_to)
             container = stack.enter_context(
                 self._daemon.container(image, command, host=host, **options)
             )
-            if not is_shared:
-                self._send(container, job.work, WORK, USER)
-            with job.log.open("wb") as log:
-                ended = self._daemon.execute(container, log, job.timeout)
-            if not is_shared:
-                self._receive_work(image, container, job.work)
-            return ended
+            if is_shared:
+                yield container, lambda: None
+            else:
+                self._images.send(container, job.work, WORK, USER)
+                yield container, lambda: self._receive_work(image, container, job.work)
 
     def install(self, root: Path, script: str, inputs: Path, log: Path) -> int:
         (root / "inputs").mkdir(exist_ok=True)
@@ -97,7 +136,7 @@ class Docker:
             command = command_line(script, INSTALL_VARIABLES, "/")
             host = {"mounts": [{"Type": "volume", "Target": "/inputs"}]}
             container = stack.enter_context(self._daemon.container(image, command, host=host))
-            self._send(container, inputs, "/inputs", (0, 0))
+            self._images.send(container, inputs, "/inputs", (0, 0))
             with log.open("wb") as output:
                 code = self._daemon.execute(container, output).code
             if code == 0:
@@ -122,6 +161,8 @@ class Docker:
             host: dict[str, Any] = {}
             options: dict[str, Any] = {}
             _request_gpus(via, None, host, options)
+            # The GPUs are there for the other cells, even if this image's CUDA is too new for them.
+            options.setdefault("environment", {})["NVIDIA_DISABLE_REQUIRE"] = "1"
             with suppress(EngineError):  # Podman drops a request that it does not know, silently
                 listing = self._output(image, ["nvidia-smi", *nvidia.QUERY], host, **options)
                 if found := nvidia.parse_gpus(listing, via):
@@ -144,7 +185,8 @@ class Docker:
         """The image, what to bind into it, and whether the daemon sees the cache."""
         if system.is_host:
             return (*self._host_view(with_driver), True)
-        image = self._images.of_system(system)
+        # Any image will do to ask what the daemon sees, and most runs ask only once.
+        image = partial(self._images.of_system, system)
         if not self._sees(self._store.root, image):
             copied = list(system.mounts)
         else:
@@ -160,21 +202,24 @@ class Docker:
                 view = compose(system, self._store.new_folder())
                 image = self._images.of_skeleton(view.skeleton)
                 if not all(
-                    self._sees(p, image, view.binds) for p in (self._store.root, Path("/usr"))
+                    self._sees(p, lambda: image, view.binds)
+                    for p in (self._store.root, Path("/usr"))
                 ):
                     message = "`os: host` needs a Docker daemon that sees this file system"
                     raise EngineError(message, hint="use --engine bubblewrap")
                 self._host_views[key] = image, view.binds
             return self._host_views[key]
 
-    def _sees(self, path: Path, image: str, binds: Sequence[Mount] = ()) -> bool:
+    def _sees(self, path: Path, image: Callable[[], str], binds: Sequence[Mount] = ()) -> bool:
         """Whether a container that binds this path gets the very same folder, and its owner."""
         with self._lock:
             if path not in self._visible:
-                mounts = [_bind(each.source, each.target) for each in (*binds, Mount(path, WORK))]
-                command = ["/bin/sh", "-c", f"ls {WORK} >/dev/null && stat -c %d:%i:%u {WORK}"]
+                at = WORK if path.is_dir() else "/tmp/file"
+                mounts = [_bind(each.source, each.target) for each in (*binds, Mount(path, at))]
+                command = ["/bin/sh", "-c", f"ls {at} >/dev/null && stat -c %d:%i:%u {at}"]
+                probe_image = image()
                 try:
-                    seen = self._output(image, command, {"mounts": mounts}, user=_USER)
+                    seen = self._output(probe_image, command, {"mounts": mounts}, user=_USER)
                 except EngineError:
                     with daemon_faults("run a container"):
                         self._daemon.api.ping()
@@ -190,15 +235,6 @@ class Docker:
         with self._daemon.container(image, command, host=host, **options) as container:
             self._daemon.execute(container, output)
         return output.getvalue().decode(errors="replace")
-
-    def _send(self, container: str, folder: Path, target: str, owner: tuple[int, int]) -> None:
-        with (
-            self._images.archive(
-                lambda tar: add_to_tar(tar, folder, ".", owner, self._store.stop.check)
-            ) as data,
-            daemon_faults("receive files"),
-        ):
-            self._daemon.api.put_archive(container, target, data)
 
     def _receive_work(self, image: str, container: str, work: Path) -> None:
         # The API's own archives cut times to whole seconds, which would mislead make.

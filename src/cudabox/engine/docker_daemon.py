@@ -1,18 +1,23 @@
 """A connection to a Docker daemon, and containers that never outlive their use."""
 
+import re
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import IO, Any
 
 import docker
 import docker.errors
 import requests
 import urllib3
+from docker.utils.socket import frames_iter
 
+from cudabox.engine import terminal
 from cudabox.engine.interface import Exit
+from cudabox.engine.nvidia import driver_too_old
 from cudabox.model.errors import EngineError
 from cudabox.model.progress import POLL_SECONDS, in_background
 from cudabox.store.store import Store
@@ -30,6 +35,8 @@ def daemon_faults(doing: str) -> Iterator[None]:
     try:
         yield
     except docker.errors.APIError as error:
+        if needed := re.search(r"unsatisfied condition: cuda>=([\d.]*\d)", str(error.explanation)):
+            raise driver_too_old(needed[1], "this machine's driver") from None
         raise EngineError(f"Docker could not {doing}: {error.explanation}") from None
     except (*_FAULTS, ConnectionError):
         hint = "check that it is running, and run again"
@@ -63,7 +70,8 @@ class Daemon:
         host = {"network_mode": "none", "log_config": {"type": "none"}} | host
         # An image's NVIDIA_VISIBLE_DEVICES=all would bring GPUs in where `nvidia` is the default
         # runtime. The step itself starts from an empty environment.
-        options = {"environment": {"NVIDIA_VISIBLE_DEVICES": "void"}} | options
+        quiet = {"NVIDIA_VISIBLE_DEVICES": "void", "BASH_ENV": "", "LD_PRELOAD": ""}
+        options["environment"] = quiet | options.get("environment", {})
         with daemon_faults("create a container"):
             created = self.api.create_container(
                 image,
@@ -72,12 +80,19 @@ class Daemon:
                 labels={LABEL: "", RUN_LABEL: self.store.run_id},
                 host_config=self.api.create_host_config(**host),
                 use_config_proxy=False,
+                working_dir="/",
+                healthcheck={"test": ["NONE"]},
                 **options,
             )
         try:
             yield created["Id"]
         finally:
             self._remove(created["Id"])
+
+    def inspect_image(self, reference: str) -> dict[str, Any] | None:
+        with daemon_faults("look for an image"), suppress(docker.errors.NotFound):
+            return dict(self.api.inspect_image(reference))
+        return None
 
     def _remove(self, container: str) -> None:
         with suppress(*_FAULTS):
@@ -107,6 +122,40 @@ class Daemon:
         if state["Error"] or state["Status"] != "exited":
             raise EngineError(f"Docker lost the container: {state['Error'] or state['Status']}")
         return Exit(state["ExitCode"], seconds, not in_time, state["OOMKilled"])
+
+    def attach(self, container: str, has_terminal: bool) -> int:
+        """Start a container on this process's standard streams."""
+
+        def show() -> None:
+            for number, chunk in frames_iter(stream, has_terminal):  # type: ignore[no-untyped-call]
+                terminal.write_all(number, chunk)
+
+        def is_over(seconds: float) -> bool:
+            return bool(wait([showing], seconds).done)
+
+        def send() -> None:
+            connection = getattr(stream, "_sock", stream)
+            for chunk in terminal.typed(is_over):
+                connection.sendall(chunk)
+            if not has_terminal:
+                # Past the TLS layer, if there is one, which would stop reading too.
+                kind = socket.socket if isinstance(connection, socket.socket) else type(connection)
+                kind.shutdown(connection, socket.SHUT_WR)
+
+        def resize(rows: int, columns: int) -> None:
+            with suppress(docker.errors.APIError):  # it may just have ended
+                self.api.resize(container, rows, columns)
+
+        with daemon_faults("run a container"):
+            wanted = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+            stream = self.api.attach_socket(container, wanted)
+            self.api.start(container)
+            with terminal.raw_mode() if has_terminal else nullcontext():
+                showing = in_background(show)
+                in_background(send)
+                terminal.follow(is_over, resize if has_terminal else None, self.store.stop)
+            showing.result()
+            return int(self.store.stop.call(lambda: self.api.wait(container))["StatusCode"])
 
     def _copy(
         self, stream: Iterator[bytes], write: Callable[[bytes], object], deadline: float | None

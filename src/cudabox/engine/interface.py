@@ -1,11 +1,13 @@
 """What an engine does. Both engines are held to tests/engines/test_contract.py."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from cudabox.model.environment import WORK
+from cudabox.model.environment import SYSTEM_PATH, WORK
+from cudabox.model.images import Reference
+from cudabox.store.usage import Item
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,28 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class DaemonImage:
+    """A root that only the Docker daemon has."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class System:
     """The read-only part of a sandbox."""
 
-    root: Path
+    root: Path | DaemonImage
     key: str  # of the root's content
     hidden: frozenset[str] = frozenset()
     files: Mapping[str, bytes] = field(default_factory=dict)  # laid over the root
+    links: Mapping[str, str] = field(default_factory=dict)  # likewise
     mounts: tuple[Mount, ...] = ()
+    libraries: str = "/usr/lib/x86_64-linux-gnu"  # a folder that its loader always searches
+
+    @property
+    def folder(self) -> Path:
+        assert isinstance(self.root, Path)
+        return self.root
 
     @property
     def is_host(self) -> bool:
@@ -35,7 +51,17 @@ class System:
     def identity(self) -> tuple[object, ...]:
         files = {name: content.hex() for name, content in self.files.items()}
         mounts = [(mount.target, mount.key or str(mount.source)) for mount in self.mounts]
-        return (self.key, sorted(self.hidden), files, mounts)
+        return (self.key, sorted(self.hidden), files, dict(self.links), mounts)
+
+
+@dataclass(frozen=True)
+class Image:
+    system: System
+    variables: Mapping[str, str]  # as its maker set them
+
+
+def image_variables(config: Mapping[str, Any] | None) -> dict[str, str]:
+    return dict(each.partition("=")[::2] for each in (config or {}).get("Env") or ())
 
 
 @dataclass(frozen=True)
@@ -70,12 +96,43 @@ class Exit:
     out_of_memory: bool = False
 
 
+class ImageStore(Protocol):
+    """Where an engine keeps container images."""
+
+    def local_tags(self, image: Reference) -> dict[str, str]:
+        """The tags of this name that were built or loaded here, with their digests."""
+
+    def digest(self, image: Reference) -> str:
+        """What its tag stands for now."""
+
+    def has(self, image: Reference) -> bool: ...
+
+    def pull(self, image: Reference) -> Image:
+        """The image with this digest, downloaded if need be."""
+
+    def derive(
+        self, base: System, script: str, inputs: Path, log: Path, name: Callable[[], str]
+    ) -> System | None:
+        """A copy of an image, changed by a script that runs as its root, with the network.
+
+        If the script succeeds, the copy is kept under the key that `name` then gives.
+        """
+
+    def derived(self, key: str) -> System | None: ...
+
+
 class Engine(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def images(self) -> ImageStore: ...
+
     def run(self, job: Job) -> Exit:
         """Run a job to its end, leaving no process. Raises EngineError if it did not run."""
+
+    def attach(self, job: Job) -> int:
+        """Run a job on this process's standard streams, and return its exit code."""
 
     def install(self, root: Path, script: str, inputs: Path, log: Path) -> int:
         """Change a system in place by a script that runs as its root, with `inputs` at /inputs."""
@@ -89,22 +146,30 @@ class Engine(Protocol):
     def remove_leftovers(self, run_id: str) -> None:
         """End whatever a killed run left running."""
 
+    def stored_items(self) -> list[Item]:
+        """What it keeps outside the cache folder."""
+
     def close(self) -> None: ...
 
 
 # The wrapper stays as the step's parent, so the step is never process 1, and a broken PATH or
 # LD_PRELOAD in the step's variables cannot break it.
-_WRAPPER = 'umask 022; ulimit -c 0; exec 3>&1; cd -- "$1" 2>&3 || exit; shift; "$@" 2>&3 3>&-; exit'
+_WRAPPER = (
+    'umask 022; ulimit -c 0; exec 3>&{}; cd -- "$1" 2>&3 || exit; shift; "$@" 2>&3 3>&-; exit'
+)
 
 
-def command_line(script: str, variables: Mapping[str, str], directory: str) -> list[str]:
+def command_line(
+    script: str, variables: Mapping[str, str], directory: str, errors_to: int = 1
+) -> list[str]:
     assignments = [f"{name}={value}" for name, value in variables.items()]
     step = ["/usr/bin/env", "-i", *assignments, "/bin/bash", "-eo", "pipefail", "-c", "--", script]
-    return ["/bin/bash", "-c", _WRAPPER, "cudabox", directory, *step, "bash"]
+    return ["/bin/bash", "-c", _WRAPPER.format(errors_to), "cudabox", directory, *step, "bash"]
 
 
-def job_command(job: Job, extra_variables: Mapping[str, str]) -> list[str]:
-    return command_line(job.script, {**extra_variables, **job.variables}, f"{WORK}/{job.directory}")
+def job_command(job: Job, extra_variables: Mapping[str, str], errors_to: int = 1) -> list[str]:
+    variables = {**extra_variables, **job.variables}
+    return command_line(job.script, variables, f"{WORK}/{job.directory}", errors_to)
 
 
-INSTALL_VARIABLES = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C", "HOME": "/root"}
+INSTALL_VARIABLES = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": "/root"}

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from cudabox.engine.interface import Gpu, Mount, System
+from cudabox.model.errors import UnfitGpuError
+from cudabox.model.versions import Range
 
 QUERY = ("--query-gpu=index,uuid,name,compute_cap,driver_version", "--format=csv,noheader")
 
@@ -43,6 +45,42 @@ def host_gpus() -> list[Gpu]:
     return parse_gpus(answer.stdout)
 
 
+def driver_cuda() -> str | None:
+    """The newest CUDA that the driver knows."""
+    try:
+        answer = subprocess.run(
+            ["nvidia-smi"], capture_output=True, text=True, timeout=60, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    match = re.search(r"CUDA (?:UMD )?Version: *([\d.]+)", answer.stdout)
+    return match[1] if match else None
+
+
+def driver_too_old(needed: str, driver: str) -> UnfitGpuError:
+    return UnfitGpuError(
+        f"{driver} is too old for the image, which asks for one that has CUDA {needed} "
+        "(update the driver, or use an older CUDA or --toolkits slim)"
+    )
+
+
+def check_requirement(requirement: str, driver: str, its_cuda: str) -> None:
+    """An image's NVIDIA_REQUIRE_CUDA, where a space means or and a comma means and.
+
+    Only NVIDIA's runtime knows a GPU's brand, so every brand counts as met.
+    """
+
+    def is_met(term: str) -> bool:
+        match = re.fullmatch(r"(cuda|driver)([<>=!].*)", term)
+        span = match and Range.parse(re.sub("^=(?!=)", "==", match[2]))
+        return not (match and span) or (its_cuda if match[1] == "cuda" else driver) in span
+
+    alternatives = requirement.split()
+    if alternatives and not any(all(map(is_met, each.split(","))) for each in alternatives):
+        needed = re.search(r"cuda>=([\d.]+)", requirement)
+        raise driver_too_old(needed[1] if needed else requirement, f"driver {driver}")
+
+
 def profiling_is_restricted() -> bool:
     try:
         return "RmProfilingAdminOnly: 1" in (_PROC / "params").read_text()
@@ -71,9 +109,9 @@ class Access:
 
 def direct_access(system: System, gpu: Gpu) -> Access:
     # As NVIDIA's runtime does, put the libraries where the loader needs no path to find them.
-    multiarch = f"usr/lib/{os.uname().machine}-linux-gnu"
-    folder = f"/{multiarch}" if (system.root / multiarch).is_dir() else "/usr/lib64"
-    mounts = [Mount(path, f"{folder}/{name}") for name, path in _driver_libraries().items()]
+    mounts = [
+        Mount(path, f"{system.libraries}/{name}") for name, path in driver_libraries().items()
+    ]
     if smi := shutil.which("nvidia-smi"):
         mounts.append(Mount(Path(smi).resolve(), "/usr/local/sbin/nvidia-smi"))
     _make_uvm_node()
@@ -87,7 +125,7 @@ def direct_access(system: System, gpu: Gpu) -> Access:
     )
 
 
-def _driver_libraries() -> dict[str, Path]:
+def driver_libraries() -> dict[str, Path]:
     searched = [Path(each) for each in os.environ.get("LD_LIBRARY_PATH", "").split(":") if each]
     candidates = [*host_libraries(), *(folder / "libcuda.so.1" for folder in searched)]
     libraries: dict[str, Path] = {}

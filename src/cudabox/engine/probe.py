@@ -1,13 +1,16 @@
 """cudabox's own short commands in a sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from cudabox.engine.interface import Engine, Gpu, Job, System
-from cudabox.model.environment import sandbox_variables
-from cudabox.store.store import Store
+from cudabox.model.environment import SANDBOX_VERSION, sandbox_variables
+from cudabox.store.store import Store, digest_of
+
+T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 600
 
@@ -21,13 +24,30 @@ class Answer:
 
 @contextmanager
 def probe(
-    store: Store, engine: Engine, system: System, script: str, gpu: Gpu | None = None
+    store: Store,
+    engine: Engine,
+    system: System,
+    script: str,
+    gpu: Gpu | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> Iterator[Answer]:
     with store.temporary_folder() as folder:
         work, log = folder / "work", folder / "log"
         work.mkdir()
-        variables = sandbox_variables("", "bare") | {"JOBS": "1"}
+        variables = {**(variables or sandbox_variables("", "bare")), "JOBS": "1"}
         ended = engine.run(
             Job(system, script, variables, work, log, timeout=_TIMEOUT_SECONDS, gpu=gpu)
         )
         yield Answer(ended.code == 0, log.read_text(errors="replace").strip(), work)
+
+
+def memoised(store: Store, system: System, question: object, ask: Callable[[], T]) -> T:
+    """What a probe found in this very system before. The host may have changed since."""
+    if system.is_host:
+        return ask()
+    key = digest_of(question, SANDBOX_VERSION, system.identity)
+    answer: T | None = store.read_json("memos", key)
+    if answer is None:
+        answer = ask()
+        store.write_json("memos", key, answer)
+    return answer

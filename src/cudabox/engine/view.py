@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cudabox.engine.interface import Mount, System
 from cudabox.model.environment import HOME, WORK
+from cudabox.store.layers import resolve_in
 
 WRITABLE = (WORK, HOME, "/tmp")
 _ENGINE_FOLDERS = (*WRITABLE, "/var/tmp", "/proc", "/dev", "/sys")
@@ -26,36 +27,22 @@ class View:
     binds: tuple[Mount, ...]  # all that goes over the skeleton, the system's own mounts too
 
 
-def resolve_in(root: Path, path: str) -> str:
-    """The path with the links among its parents followed, as they would be inside the root."""
-    resolved, pending, hops = "/", path.split("/"), 0
-    while pending:
-        candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
-        outside = root / candidate.lstrip("/")
-        if pending and hops < 40 and os.path.islink(outside):
-            target, hops = os.readlink(outside), hops + 1
-            pending[:0] = target.split("/")
-            resolved = "/" if target.startswith("/") else resolved
-        else:
-            resolved = candidate
-    return resolved
-
-
 def compose(system: System, skeleton: Path) -> View:
     return _Composer(system, skeleton).view()
 
 
 class _Composer:
     def __init__(self, system: System, skeleton: Path) -> None:
-        root = self._root = system.root
+        root = self._root = system.folder
         self._skeleton = skeleton
         self._mounts = [replace(m, target=resolve_in(root, m.target)) for m in system.mounts]
         self._files = {resolve_in(root, path): content for path, content in system.files.items()}
+        self._links = {resolve_in(root, path): target for path, target in system.links.items()}
         self._hidden = {resolve_in(root, path) for path in system.hidden}
         # Many programs find their data by their real path, so a folder of programs stays in place.
         self._masked = {p for p in self._hidden if Path(p).parent.name in ("bin", "sbin")}
         added = {*_ENGINE_FOLDERS, *self._files, *(mount.target for mount in self._mounts)}
-        self._absent = added | (self._hidden - self._masked)
+        self._absent = added | set(self._links) | (self._hidden - self._masked)
         self._covered = {path for path in added if self._can_mount_over(path)}
         self._rebuilt = {
             str(p) for path in self._absent - self._covered for p in Path(path).parents
@@ -67,6 +54,9 @@ class _Composer:
             self._mount_point(path, is_folder=True)
         for mount in self._mounts:
             self._mount_point(mount.target, mount.source.is_dir())
+        for path, target in self._links.items():
+            link = self._mount_point(posixpath.dirname(path), is_folder=True) / Path(path).name
+            link.symlink_to(target)
         for path, content in self._files.items():
             self._mount_point(path, is_folder=False).write_bytes(content)
             if str(Path(path).parent) not in self._rebuilt:
@@ -102,6 +92,10 @@ class _Composer:
                 binds.append(Mount(entry, path))
             elif entry.is_file():
                 files.append(name)
+        if self._root != Path("/"):  # the store's own files
+            for name in files:
+                os.link(original / name, copy / name)
+            return binds
         if len(files) <= _MOST_FILE_MOUNTS:
             for name in files:
                 (copy / name).touch()

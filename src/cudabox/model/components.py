@@ -6,35 +6,41 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Component:
     package: str  # on conda-forge
+    extras: str  # of NVIDIA's cuda-toolkit wheel, with those that it needs
     files: tuple[str, ...]  # patterns; an installed toolkit has the component if one matches
 
 
 CORE = {
-    "nvcc": Component("cuda-nvcc-impl", ("bin/nvcc",)),
-    "cudart": Component("cuda-cudart-dev", ("include/cuda_runtime.h",)),
-    "cccl": Component("cuda-cudart-dev", ("include/thrust", "include/cccl")),
-    "driver-stubs": Component("cuda-driver-dev", ("lib64/stubs/libcuda.so",)),
+    "nvcc": Component("cuda-nvcc-impl", "nvcc crt nvvm", ("bin/nvcc",)),
+    "cudart": Component("cuda-cudart-dev", "cudart culibos", ("include/cuda_runtime.h",)),
+    "cccl": Component("cuda-cudart-dev", "cccl", ("include/thrust", "include/cccl")),
+    "driver-stubs": Component("cuda-driver-dev", "cudart", ("lib64/stubs/libcuda.so",)),
 }
 
 COMPONENTS = CORE | {
-    "cublas": Component("libcublas-dev", ("include/cublas_v2.h",)),
-    "cufft": Component("libcufft-dev", ("include/cufft.h",)),
-    "cufile": Component("libcufile-dev", ("include/cufile.h",)),
-    "cuobjdump": Component("cuda-cuobjdump", ("bin/cuobjdump",)),
-    "cupti": Component("cuda-cupti-dev", ("include/cupti.h", "extras/CUPTI/include/cupti.h")),
-    "curand": Component("libcurand-dev", ("include/curand.h",)),
-    "cusolver": Component("libcusolver-dev", ("include/cusolverDn.h",)),
-    "cusparse": Component("libcusparse-dev", ("include/cusparse.h",)),
-    "cuxxfilt": Component("cuda-cuxxfilt", ("bin/cu++filt",)),
-    "npp": Component("libnpp-dev", ("include/npp.h",)),
-    "nvdisasm": Component("cuda-nvdisasm", ("bin/nvdisasm",)),
-    "nvfatbin": Component("libnvfatbin-dev", ("include/nvFatbin.h",)),
-    "nvjitlink": Component("libnvjitlink-dev", ("include/nvJitLink.h",)),
-    "nvjpeg": Component("libnvjpeg-dev", ("include/nvjpeg.h",)),
-    "nvml": Component("cuda-nvml-dev", ("include/nvml.h",)),
-    "nvprune": Component("cuda-nvprune", ("bin/nvprune",)),
-    "nvrtc": Component("cuda-nvrtc-dev", ("include/nvrtc.h",)),
-    "nvtx": Component("cuda-nvtx-dev", ("include/nvtx3", "include/nvToolsExt.h")),
-    "profiler-api": Component("cuda-profiler-api", ("include/cuda_profiler_api.h",)),
-    "sanitizer": Component("cuda-sanitizer-api", ("bin/compute-sanitizer",)),
+    "cublas": Component("libcublas-dev", "cublas", ("include/cublas_v2.h",)),
+    "cufft": Component("libcufft-dev", "cufft", ("include/cufft.h",)),
+    "cufile": Component("libcufile-dev", "cufile", ("include/cufile.h",)),
+    "cuobjdump": Component("cuda-cuobjdump", "cuobjdump", ("bin/cuobjdump",)),
+    "cupti": Component(
+        "cuda-cupti-dev", "cupti", ("include/cupti.h", "extras/CUPTI/include/cupti.h")
+    ),
+    "curand": Component("libcurand-dev", "curand", ("include/curand.h",)),
+    "cusolver": Component(
+        "libcusolver-dev", "cusolver cublas cusparse nvjitlink", ("include/cusolverDn.h",)
+    ),
+    "cusparse": Component("libcusparse-dev", "cusparse nvjitlink", ("include/cusparse.h",)),
+    "cuxxfilt": Component("cuda-cuxxfilt", "cuxxfilt", ("bin/cu++filt",)),
+    "npp": Component("libnpp-dev", "npp", ("include/npp.h",)),
+    "nvdisasm": Component("cuda-nvdisasm", "nvdisasm", ("bin/nvdisasm",)),
+    "nvfatbin": Component("libnvfatbin-dev", "nvfatbin", ("include/nvFatbin.h",)),
+    "nvjitlink": Component("libnvjitlink-dev", "nvjitlink", ("include/nvJitLink.h",)),
+    "nvjpeg": Component("libnvjpeg-dev", "nvjpeg", ("include/nvjpeg.h",)),
+    "nvml": Component("cuda-nvml-dev", "nvml", ("include/nvml.h",)),
+    "nvprune": Component("cuda-nvprune", "nvprune", ("bin/nvprune",)),
+    "nvptxcompiler": Component("cuda-nvcc-impl", "nvptxcompiler", ("include/nvPTXCompiler.h",)),
+    "nvrtc": Component("cuda-nvrtc-dev", "nvrtc", ("include/nvrtc.h",)),
+    "nvtx": Component("cuda-nvtx-dev", "nvtx", ("include/nvtx3", "include/nvToolsExt.h")),
+    "profiler-api": Component("cuda-profiler-api", "profiler", ("include/cuda_profiler_api.h",)),
+    "sanitizer": Component("cuda-sanitizer-api", "sanitizer", ("bin/compute-sanitizer",)),
 }

@@ -1,5 +1,7 @@
 """What every sandbox looks like from inside, whatever the engine and the toolkit's source."""
 
+from collections.abc import Mapping
+
 CUDA_HOME = "/usr/local/cuda"
 WORK = "/work"
 HOME = "/home/cudabox"
@@ -11,6 +13,15 @@ SANDBOX_VERSION = 1
 
 # Stands for $JOBS until the step starts, so that the share of the cores is in no cache key.
 JOBS = "\0JOBS\0"
+
+
+def extra_toolkit_home(version: str) -> str:
+    return f"/opt/cuda-{version}"
+
+
+def shipped_variables(of_image: Mapping[str, str]) -> dict[str, str]:
+    """For `setup: as-shipped`: the image's own, and what a step cannot work without."""
+    return {"PATH": SYSTEM_PATH, **of_image, "HOME": HOME, "TMPDIR": "/tmp", "JOBS": JOBS}
 
 
 def sandbox_variables(cuda_version: str, setup: str) -> dict[str, str]:

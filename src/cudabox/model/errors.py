@@ -42,8 +42,16 @@ class NetworkError(UnavailableError):
     """A server could not be asked, so it is unknown what it has."""
 
 
+class GoneError(UnavailableError):
+    """A server was asked for a certain file or image, and does not have it."""
+
+
 class EngineError(CudaboxError):
     """The sandbox did not work, so nothing is known about the command in it."""
+
+
+class UnfitGpuError(CudaboxError):
+    """The GPU here cannot serve this toolchain, so its GPU steps do not run."""
 
 
 class Cancelled(Exception):

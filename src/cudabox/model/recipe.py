@@ -7,10 +7,13 @@ from pathlib import Path
 
 # These choose the toolchain and the sources, and so reach every step.
 TOOLCHAIN_AXES = ("cuda", "gcc", "clang", "os", "setup", "source")
+COMPILER_AXES = ("gcc", "clang")
+VERSION_AXES = ("cuda", *COMPILER_AXES)
 ROWS = "rows"
 HOST = "host"
+NVIDIA = "nvidia"
 SETUPS = ("bare", "image", "as-shipped")
-TOOLKIT_SOURCES = ("slim", HOST)
+TOOLKIT_SOURCES = ("slim", NVIDIA, HOST)
 PERMISSIONS = ("network", "profiling", "path", "image", HOST)
 COMMAND_LINE = "the command line"
 
@@ -56,7 +59,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Value:
-    """One value of an axis. For `cuda`, `name` is as requested and `text` as resolved."""
+    """One value of an axis. For a version, `name` is as requested and `text` as resolved."""
 
     name: str
     text: str | None = None
@@ -121,11 +124,23 @@ class KnownFailure:
 
 
 @dataclass(frozen=True)
+class HostMount:
+    """A folder or file of this machine that steps may read."""
+
+    source: Path
+    target: str
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
 class Recipe:
     path: Path
     sha256: str
     name: str
     toolkits: Value | None
+    image: Value | None
+    extra_toolkits: Mapping[str, str]  # variables, and the versions that they lead to
+    mounts: tuple[HostMount, ...]
     components: tuple[str, ...]
     packages: tuple[str, ...]
     env: tuple[Assignment, ...]
@@ -154,6 +169,17 @@ class Cell:
     def text(self, axis: str) -> str | None:
         value = self.get(axis)
         return value.text if value else None
+
+    @property
+    def compilers(self) -> list[tuple[str, str]]:
+        """The host compilers that it names. Its own axes go before top-level keys."""
+        for values in (self.axes, self.fixed):
+            named = [(axis, values[axis].text) for axis in COMPILER_AXES if axis in values]
+            if found := [(axis, version) for axis, version in named if version]:
+                return found
+            if named:
+                break
+        return []
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -38,6 +38,9 @@ class ToolchainRecord:
     compiler: str
     os: str
     setup: str
+    image: str | None = None
+    notes: tuple[str, ...] = ()  # choices that cudabox made, and what follows from them
+    clash: str | None = None  # why it does not build even an empty kernel
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,25 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One of a cell's runs under --repeat."""
+
+    status: CellStatus
+    failed_step: str | None
+    reason: str | None
+    steps: tuple[StepRecord, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Whether an artifact came out bit for bit the same in every attempt."""
+
+    step: str
+    name: str
+    identical: bool
+
+
+@dataclass(frozen=True)
 class CellRecord:
     id: str
     axes: dict[str, str]
@@ -94,6 +116,9 @@ class CellRecord:
     failed_step: str | None = None
     reason: str | None = None
     diagnosis: Diagnosis | None = None
+    flaky: bool | None = None  # None unless it was tried more than once
+    attempts: tuple[Attempt, ...] = ()
+    artifacts: tuple[Comparison, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -117,3 +142,5 @@ class RunRecord:
     cells: tuple[CellRecord, ...]
     toolchains: dict[str, dict[str, Part]]
     findings: tuple[dict[str, object], ...] = field(default=())
+    lock: str | None = None  # the lock file that it obeyed
+    notes: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """Settings: flags first, then CUDABOX_* variables, then the user's file."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ import platformdirs
 import yaml
 
 from cudabox.model.errors import UsageError, suggest
+from cudabox.model.images import parse_mirror, parse_template
 from cudabox.model.recipe import TOOLKIT_SOURCES
 
 ENGINES = ("docker", "bubblewrap")
@@ -29,7 +31,11 @@ class Settings:
     jobs: int = field(default_factory=cores)
     gpus: str | None = None
     offline: bool = False
+    cache_limit: int | None = 50 * 10**9
+    image: str | None = None
+    registry_mirror: str | None = None
     conda_channel: str = "conda-forge"
+    pip_index: str | None = None
     debian_mirror: str | None = None
     ca_file: Path | None = None
 
@@ -47,6 +53,14 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ValueError("give a whole number, 1 or more")
     return int(text)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(?i)([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?)b?|b?)", text)
+    if match is None:
+        raise ValueError("write a size such as 500MB or 20GB")
+    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
 def _switch(text: str) -> bool:
@@ -79,7 +93,11 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "jobs": _count,
     "gpus": str,
     "offline": _switch,
+    "cache-limit": lambda text: None if text == "none" else parse_size(text),
+    "image": lambda text: parse_template(text) and text,
+    "registry-mirror": parse_mirror,
     "conda-channel": str,
+    "pip-index": lambda text: text if text == "none" else _address(text),
     "debian-mirror": _address,
     "ca-file": _file,
 }

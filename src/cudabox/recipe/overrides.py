@@ -4,10 +4,18 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from cudabox.model.errors import UsageError, suggest
-from cudabox.model.recipe import COMMAND_LINE, ROWS, Assignment, Matrix, Value
+from cudabox.model.recipe import COMMAND_LINE, COMPILER_AXES, ROWS, Assignment, Matrix, Value
 from cudabox.recipe.values import check_axis_name, env_value, folder_source, text_value
+
+T = TypeVar("T")
+
+_NOT_AXES = (
+    *("toolkits", "image", "components", "packages", "extra-toolkits", "mounts"),
+    *("exclude", "include"),
+)
 
 
 def apply_overrides(
@@ -26,21 +34,25 @@ def apply_overrides(
                 raise UsageError(f"there is no row `{text}`", hint=hint, where=where)
             rows[text] = matrix.rows[text]
             continue
-        if axis in ("toolkits", "components", "packages", "exclude", "include"):
-            hint = "use --toolkits" if axis == "toolkits" else "change it in the recipe"
+        if axis in _NOT_AXES and axis not in matrix.order:
+            hint = f"use --{axis}" if axis in ("toolkits", "image") else "change it in the recipe"
             raise UsageError(f"`{axis}` is not an axis", hint=hint, where=where)
         check_axis_name(axis, [*matrix.order, *chosen], where)
         value = _value(axis, text, matrix.values(axis), where)
         chosen.setdefault(axis, {})[value.name] = value
 
-    def without_chosen(settings: Mapping[str, Value]) -> dict[str, Value]:
-        return {axis: value for axis, value in settings.items() if axis not in chosen}
+    # A cell has one host compiler, so choosing clang takes the recipe's gcc away.
+    rivals = set(COMPILER_AXES) - set(chosen) if set(COMPILER_AXES) & set(chosen) else set()
+
+    def without_chosen(settings: Mapping[str, T]) -> dict[str, T]:
+        return {axis: each for axis, each in settings.items() if axis not in {*chosen, *rivals}}
 
     # Rows and included cells lose the axis, and so take its new values like any other cell.
     changed = replace(
         matrix,
-        order=tuple(dict.fromkeys([*matrix.order, *chosen])),
-        axes={**matrix.axes, **{axis: tuple(values.values()) for axis, values in chosen.items()}},
+        order=tuple(axis for axis in dict.fromkeys([*matrix.order, *chosen]) if axis not in rivals),
+        axes=without_chosen(matrix.axes)
+        | {axis: tuple(values.values()) for axis, values in chosen.items()},
         rows={name: without_chosen(row) for name, row in (rows or matrix.rows).items()},
         include=tuple(without_chosen(cell) for cell in matrix.include),
     )

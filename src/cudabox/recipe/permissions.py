@@ -51,6 +51,10 @@ def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
 def _needs(recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str]) -> Iterator[Need]:
     if recipe.toolkits and recipe.toolkits.name == HOST:
         yield HOST, "the recipe asks for this machine's toolkits", recipe.toolkits.where
+    if recipe.image:
+        yield "image", f"the recipe asks for the image {recipe.image.name}", recipe.image.where
+    for mount in recipe.mounts:
+        yield "path", f"the recipe asks to read {mount.source}", mount.where
     for cell in cells:
         if (system := cell.get("os")) and system.text == HOST:
             yield HOST, "the recipe asks to see this machine's system folders", system.where

@@ -8,8 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cudabox.model.environment import RESERVED_VARIABLES
 from cudabox.model.errors import UsageError, closest, suggest
 from cudabox.model.recipe import (
+    COMPILER_AXES,
+    NVIDIA,
     ROWS,
     TOOLCHAIN_AXES,
     Check,
@@ -20,11 +23,13 @@ from cudabox.model.recipe import (
     Step,
     Value,
 )
+from cudabox.model.versions import parse_version
 from cudabox.recipe import schema
 from cudabox.recipe.document import MAX_BYTES, Document, Location
+from cudabox.recipe.mounts import read_mounts
 from cudabox.recipe.overrides import apply_overrides
 from cudabox.recipe.selectors import Vocabulary, make_selector, vocabulary
-from cudabox.recipe.values import ValueReader, check_axis_name
+from cudabox.recipe.values import ValueReader, check_axis_name, text_value
 
 
 def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
@@ -69,15 +74,18 @@ class _Reader:
             )
         # Selectors may name the values that --set replaced as well as those it added.
         before, after = vocabulary(written, written_fixed), vocabulary(matrix, fixed)
-        self._known = {axis: [*before.get(axis, ()), *after[axis]] for axis in after}
+        self._known = {
+            axis: [*before.get(axis, ()), *after.get(axis, ())] for axis in [*before, *after]
+        }
         steps = self._steps(written)
         return Recipe(
             path=self._document.path,
             sha256=sha256,
             name=shape.name or self._document.path.stem,
-            toolkits=Value(shape.toolkits, where=self._where("toolkits"))
-            if shape.toolkits
-            else None,
+            toolkits=self._toolkits(),
+            image=Value(shape.image, where=self._where("image")) if shape.image else None,
+            extra_toolkits=self._extra_toolkits(),
+            mounts=read_mounts(shape.mounts, self._document),
             components=tuple(sorted(set(shape.components))),
             packages=tuple(sorted(set(shape.packages))),
             env=self._values.assignments(shape.env, ("env",)),
@@ -89,6 +97,27 @@ class _Reader:
                 for index, entry in enumerate(shape.known_failures)
             ),
         )
+
+    def _toolkits(self) -> Value | None:
+        shape = self._shape
+        if shape.image and shape.toolkits not in (None, NVIDIA):
+            message = f"`image` does not go with `toolkits: {shape.toolkits}`"
+            raise UsageError(message, hint="keep one", where=self._where("image"))
+        name = NVIDIA if shape.image else shape.toolkits
+        return Value(name, where=self._where("toolkits")) if name else None
+
+    def _extra_toolkits(self) -> dict[str, str]:
+        versions = {}
+        for variable, text in self._shape.extra_toolkits.items():
+            where = self._where("extra-toolkits", variable)
+            version = text_value("cuda", text, where).name
+            if variable in RESERVED_VARIABLES:
+                message = f"the sandbox sets ${variable} itself"
+                raise UsageError(message, hint="choose another name", where=where)
+            if not parse_version(version):
+                raise UsageError(f"`{text}` is not one version", hint="write 12.2", where=where)
+            versions[variable] = version
+        return versions
 
     def _matrix(self) -> Matrix:
         shape = self._shape.matrix
@@ -168,7 +197,10 @@ class _Reader:
     ) -> dict[str, Value]:
         cell = self._settings(raw, at, axes)
         for axis in [*axes, *(["cuda"] if rows else [])]:
-            if axis not in cell and len(axes.get(axis, ())) != 1:
+            is_rival = axis in COMPILER_AXES and not set(COMPILER_AXES).isdisjoint(cell)
+            if axis not in cell and is_rival:
+                cell[axis] = Value("null")
+            elif axis not in cell and len(axes.get(axis, ())) != 1:
                 raise UsageError(
                     f"this included cell has no `{axis}`",
                     hint="`include` appends whole cells: give every axis a value",
@@ -184,6 +216,9 @@ class _Reader:
                     message = f"`{axis}` is both a top-level key and an axis"
                     raise UsageError(message, hint="keep one", where=self._where(axis))
                 fixed[axis] = self._values.value(axis, raw, (axis,))
+                if axis in COMPILER_AXES and not parse_version(fixed[axis].name):
+                    message, hint = f"`{raw}` is not one version", f"move `{axis}` into `matrix`"
+                    raise UsageError(message, hint=hint, where=self._where(axis))
         return fixed
 
     def _selectors(

@@ -21,6 +21,7 @@ from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 
 from cudabox.model.components import COMPONENTS
 from cudabox.model.errors import UsageError, closest, suggest
+from cudabox.model.images import parse_template
 from cudabox.model.recipe import TOOLKIT_SOURCES
 from cudabox.recipe.document import Document
 
@@ -53,6 +54,14 @@ def _inside_work(text: str) -> str:
     if relative.startswith("/") or ".." in relative.split("/"):
         raise _mistake(f"`{text}` leads out of /work", "give a path inside the source")
     return relative or "."
+
+
+def _template(text: str) -> str:
+    try:
+        parse_template(text)
+    except ValueError as error:
+        raise _mistake(f"`{text}` is not an image's name", str(error)) from None
+    return text
 
 
 def _component(text: str) -> str:
@@ -199,6 +208,10 @@ OneSource = Annotated[
     Discriminator(_source_form),
 ]
 Sources = Many[OneSource]
+Mounts = Annotated[
+    Annotated[Many[Words], Tag("<list>")] | Annotated[dict[str, Words], Tag("<map>")],
+    Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<list>"),
+]
 SourceAxis = Annotated[
     Annotated[Many[Sources], Tag("<list>")] | Annotated[dict[str, Sources], Tag("<map>")],
     Discriminator(_sources_form),
@@ -284,7 +297,12 @@ class Recipe(Shape):
         default=[], description="What /work starts as; by default, this folder."
     )
     toolkits: Literal[TOOLKIT_SOURCES] | None = None  # type: ignore[valid-type]
+    image: Annotated[str, AfterValidator(_template)] | None = Field(
+        default=None, description="An image's name, whose tag may hold {cuda} and {os}."
+    )
     os: Words | None = Field(default=None, description="The base system.")
+    gcc: Words | None = Field(default=None, description="The host compiler's version.")
+    clang: Words | None = Field(default=None, description="The host compiler's version.")
     setup: Words | None = Field(default=None, description="bare, image or as-shipped.")
     components: Many[
         Annotated[str, AfterValidator(_component), WithJsonSchema({"enum": sorted(COMPONENTS)})]
@@ -301,6 +319,12 @@ class Recipe(Shape):
             ),
         ]
     ] = Field(default=[], description="System packages.")
+    extra_toolkits: dict[VariableName, Words] = Field(
+        default={}, description="Variables, each set to a further toolkit of the given version."
+    )
+    mounts: Mounts = Field(
+        default=[], description="Paths of this machine to show read-only (--allow path)."
+    )
     env: Variables = Field(default={}, description="Variables for every step.")
     matrix: Matrix
     steps: Some[Step]

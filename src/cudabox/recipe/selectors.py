@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
 from cudabox.model.errors import UsageError, suggest
-from cudabox.model.recipe import ROWS, Cell, Matrix, Selector, Value
+from cudabox.model.recipe import ROWS, VERSION_AXES, Cell, Matrix, Selector, Value
 from cudabox.model.versions import Range, is_within, parse_version
 from cudabox.recipe.values import without_prefix
-
-VERSION_AXES = ("cuda", "gcc", "clang")
 
 Vocabulary = Mapping[str, Sequence[Value]]
 

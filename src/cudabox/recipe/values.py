@@ -10,8 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from cudabox.model.environment import RESERVED_VARIABLES
 from cudabox.model.errors import UsageError, suggest
+from cudabox.model.images import SYSTEM_NAME
 from cudabox.model.recipe import (
-    HOST,
+    COMPILER_AXES,
     SETUPS,
     TOOLCHAIN_AXES,
     Assignment,
@@ -22,7 +23,6 @@ from cudabox.model.recipe import (
     Value,
     axis_variable,
 )
-from cudabox.model.systems import slim_systems
 from cudabox.model.versions import Range
 from cudabox.recipe import schema
 from cudabox.recipe.document import Document, Location
@@ -32,8 +32,6 @@ def check_axis_name(axis: str, others: Sequence[str], where: str) -> None:
     variable = axis_variable(axis)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", axis):
         problem, hint = "cannot name an axis", "use letters, digits, - and _"
-    elif axis in ("gcc", "clang"):
-        problem, hint = "cannot be chosen", "this version uses the base system's gcc"
     elif axis.lower() in (*TOOLCHAIN_AXES, "env") and not axis.islower():
         problem, hint = "is not an axis", f"did you mean `{axis.lower()}`?"
     elif variable in RESERVED_VARIABLES:
@@ -62,11 +60,19 @@ def text_value(axis: str, text: str | None, where: str, name: str | None = None)
                 hint='write 12.4, 12.4.1, a range such as ">=12.4,<13", latest or all',
                 where=where,
             )
-    choices = {"os": [*slim_systems(), HOST], "setup": list(SETUPS)}.get(axis)
-    if choices and text not in choices:
+    if axis in COMPILER_AXES and text is not None:
+        text = re.sub(rf"^{axis}[ -]?", "", text.strip())
+        is_version = re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}|latest|all", text)
+        if not is_version and Range.parse(text) is None:
+            hint = 'write 13, 13.2, a range such as ">=11,<=15", latest or all'
+            raise UsageError(f"`{text}` is not a version of {axis}", hint=hint, where=where)
+    if axis == "setup" and text not in SETUPS:
         raise UsageError(
-            f"`{axis}` cannot be `{text}`", hint=suggest(text or "", choices), where=where
+            f"`setup` cannot be `{text}`", hint=suggest(text or "", SETUPS), where=where
         )
+    if axis == "os" and not re.fullmatch(SYSTEM_NAME, text or ""):
+        hint = "write it as in debian12, ubuntu22.04, rockylinux8 or host"
+        raise UsageError(f"`os` cannot be `{text}`", hint=hint, where=where)
     return Value(name or ("null" if text is None else text), text, where=where)
 
 

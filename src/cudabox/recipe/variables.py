@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
 from cudabox.model.errors import UsageError, closest
 from cudabox.model.recipe import TOOLCHAIN_AXES, Assignment, Cell, Recipe, Step, axis_variable
 
@@ -19,18 +20,28 @@ class _TemplateError(Exception):
         self.name = name
 
 
-def step_variables(
-    recipe: Recipe, cell: Cell, step: Step, sandbox: Mapping[str, str]
-) -> dict[str, str]:
+def variable_layers(recipe: Recipe, cell: Cell, step: Step) -> tuple[tuple[Assignment, ...], ...]:
     seen = {axis: v for axis, v in cell.axes.items() if step.sees is None or axis in step.sees}
     axes = [
         Assignment(axis_variable(axis), value.text, value.where)
         for axis, value in seen.items()
         if axis not in (*TOOLCHAIN_AXES, "env")
     ]
-    variables = dict(sandbox)
-    for layer in (recipe.env, axes, seen["env"].variables if "env" in seen else (), step.env):
-        before = dict(variables)
+    return recipe.env, tuple(axes), seen["env"].variables if "env" in seen else (), step.env
+
+
+def extra_variables(recipe: Recipe) -> dict[str, str]:
+    return {name: extra_toolkit_home(each) for name, each in recipe.extra_toolkits.items()}
+
+
+def step_variables(
+    recipe: Recipe, cell: Cell, step: Step, sandbox: Mapping[str, str]
+) -> dict[str, str]:
+    variables = {**sandbox, **extra_variables(recipe)}
+    # An image as shipped may not set it, and a recipe's values still need to say where CUDA is.
+    implied = {} if "CUDA_HOME" in sandbox else {"CUDA_HOME": CUDA_HOME}
+    for layer in variable_layers(recipe, cell, step):
+        before = implied | variables
         for each in layer:
             if each.template is None:
                 variables.pop(each.name, None)

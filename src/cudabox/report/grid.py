@@ -21,6 +21,9 @@ _WIDEST_LABEL = 48
 
 def verdict(cell: CellRecord) -> Text:
     """A cell's result, readable without colour."""
+    if cell.flaky:
+        failures = sum(attempt.status == "failed" for attempt in cell.attempts)
+        return styled(f"FLAKY ({failures} of {len(cell.attempts)} failed)", "bold red")
     if cell.status != "failed":
         if cell.expected is False:
             return styled(f"{cell.status} (UNEXPECTED)", "bold red")
@@ -41,14 +44,14 @@ def grid(cells: Sequence[CellRecord], shown: Mapping[str, Text], width: int) -> 
     wide = [[*map(_heading, others), *(_heading(f"CUDA {version}") for version in versions)]]
     for mix, results in mixes.items():
         wide.append([*map(_label, mix), *(results.get(v, styled("-", "dim")) for v in versions)])
-    lines = _align(wide)
+    lines = align(wide)
     if others and max(line.cell_len for line in lines) <= min(width, 160):
         return lines
     # Too many toolkits to stand side by side, or nothing to set against them.
     tall = [[*map(_heading, ["cuda", *others, "result"])]]
     for cell in cells:
         tall.append([*(_label(cell.axes.get(a, "-")) for a in ["cuda", *others]), shown[cell.id]])
-    return _align(tall)
+    return align(tall)
 
 
 def _heading(text: str) -> Text:
@@ -60,7 +63,7 @@ def _label(text: str) -> Text:
     return styled(text or '""' if len(text) <= _WIDEST_LABEL else f"{text[:half]}...{text[-half:]}")
 
 
-def _align(rows: Sequence[Sequence[Text]]) -> list[Text]:
+def align(rows: Sequence[Sequence[Text]]) -> list[Text]:
     widths = [max(text.cell_len for text in column) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:

@@ -33,11 +33,13 @@ def print_preview(console: Console, preview: Preview) -> None:
             print_branch(child, child.step.name, depth + 1, still_open)
 
     for root in preview.plan.roots:
-        print_branch(root, f"CUDA {root.toolchain.cuda} on {root.toolchain.os}", 0, varying)
+        print_branch(root, str(preview.toolchains[root.toolchain]), 0, varying)
     console.print()
     say(console, styled("to download: ", "bold"), download_list(preview.downloads) or "nothing")
     for problem in preview.problems:
         say(console, styled("cannot be had: ", "magenta"), problem)
+    for note in preview.notes:
+        say(console, styled("note: ", "yellow"), note)
 
 
 def preview_document(preview: Preview) -> dict[str, object]:
@@ -50,5 +52,6 @@ def preview_document(preview: Preview) -> dict[str, object]:
         "steps": [{"name": n.step.name, "cells": [ids[at] for at in n.cells]} for n in nodes],
         "downloads": [{"name": each.label, "bytes": each.size} for each in preview.downloads],
         "problems": preview.problems,
+        "notes": preview.notes,
         "findings": [],
     }

@@ -1,5 +1,6 @@
 """What the user is left with: the table, and each failure with its log and how to run it again."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
@@ -22,7 +23,9 @@ def print_summary(console: Console, record: RunRecord) -> None:
     failed = [cell for cell in cells if cell.status == "failed"]
     for group in sorted(_groups(failed, _failure_key), key=lambda group: not group[0].expected):
         _print_failure(console, group, cells)
-    mended = [cell for cell in cells if cell.status != "failed" and cell.expected is False]
+    mended = [
+        c for c in cells if c.status in ("passed", "built") and c.expected is False and not c.flaky
+    ]
     for group in _groups(mended, lambda cell: cell.known_failure):
         console.print()
         say(
@@ -55,7 +58,14 @@ def _failed_step(cell: CellRecord) -> StepRecord:
 
 def _failure_key(cell: CellRecord) -> Hashable:
     evidence = cell.diagnosis.evidence if cell.diagnosis else ()
-    return cell.failed_step, cell.reason, evidence, cell.expected, cell.known_failure
+    return (
+        cell.failed_step,
+        cell.reason,
+        evidence,
+        cell.expected,
+        cell.known_failure,
+        verdict(cell).plain,
+    )
 
 
 def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
@@ -90,7 +100,12 @@ def _print_failure(
     say(console, verdict(cell), f": {_which(group, cells)}")
     evidence = cell.diagnosis.evidence if cell.diagnosis else ()
     _field(console, "error", evidence[0] if evidence else cell.reason)
-    if cell.known_failure is not None and not cell.expected:
+    if all(each.toolchain and each.toolchain.clash for each in group):
+        _field(console, "note", "this toolchain does not build even an empty kernel")
+    if cell.flaky:
+        results = (f"{each.status} {each.failed_step or ''}".strip() for each in cell.attempts)
+        _field(console, "in turn", ", ".join(results))
+    if cell.known_failure is not None and not (cell.expected or cell.flaky):
         _field(
             console,
             "known",
@@ -115,12 +130,22 @@ def _print_totals(console: Console, record: RunRecord) -> None:
     for gpu in dict.fromkeys(step.gpu for cell in cells for step in cell.steps if step.gpu):
         say(console, f"GPU: {gpu.name} ({gpu.arch}), driver {gpu.driver}")
     toolchains = [cell.toolchain for cell in cells if cell.toolchain]
+    compilers: dict[tuple[str, str], list[str]] = {}
     for compiler, system in dict.fromkeys((each.compiler, each.os) for each in toolchains):
-        versions = dict.fromkeys(
-            t.cuda for t in toolchains if (t.compiler, t.os) == (compiler, system)
-        )
-        say(console, f"toolchains: CUDA {', '.join(versions)} with {compiler} on {system}")
-    ran = {step.log: step.cached for cell in cells for step in cell.steps if step.log}
+        versions = (t.cuda for t in toolchains if (t.compiler, t.os) == (compiler, system))
+        compilers.setdefault((", ".join(dict.fromkeys(versions)), system), []).append(compiler)
+    for (cuda, system), names in compilers.items():
+        say(console, f"toolchains: CUDA {cuda} with {', '.join(names)} on {system}")
+    if images := dict.fromkeys(each.image for each in toolchains if each.image):
+        say(console, f"images: {', '.join(images)}")
+    for note in dict.fromkeys(
+        [*record.notes, *(note for each in toolchains for note in each.notes)]
+    ):
+        say(console, styled("note: ", "yellow"), note)
+    _print_artifacts(console, record)
+    if record.lock:
+        say(console, f"lock: {record.lock}")
+    ran = {step.log: step.cached for step in _all_steps(cells) if step.log}
     reused = sum(ran.values())
     say(console, f"steps: {len(ran) - reused} run, {reused} cached, in {duration(record.seconds)}")
     say(console, f"record: {record.path}")
@@ -128,9 +153,42 @@ def _print_totals(console: Console, record: RunRecord) -> None:
     say(console, styled(f"{counted(len(cells), 'cell')}: {tally}; {_conclusion(record)}", "bold"))
 
 
+def _all_steps(cells: Sequence[CellRecord]) -> list[StepRecord]:
+    return [
+        step
+        for cell in cells
+        for steps in [each.steps for each in cell.attempts] or [cell.steps]
+        for step in steps
+    ]
+
+
+def _print_artifacts(console: Console, record: RunRecord) -> None:
+    cells = record.cells
+    if files := {each.path for step in _all_steps(cells) for each in step.artifacts}:
+        folder = os.path.join(os.path.dirname(record.path), "artifacts")
+        say(console, f"artifacts: {counted(len(files), 'file')} in {folder}")
+    differing = dict.fromkeys(
+        each for cell in cells for each in cell.artifacts if not each.identical
+    )
+    for each in differing:
+        where = _which([cell for cell in cells if each in cell.artifacts], cells)
+        say(
+            console,
+            styled("not reproducible", "yellow"),
+            f": {each.name} of `{each.step}` differs in {where}",
+        )
+    if not differing and any(cell.artifacts for cell in cells):
+        say(
+            console,
+            styled("reproducible", "green"),
+            ": every artifact came out bit for bit the same",
+        )
+
+
 def _conclusion(record: RunRecord) -> str:
-    unexpected = sum(cell.expected is False for cell in record.cells)
-    said = [f"{unexpected} unexpected"] if unexpected else []
+    flaky = sum(bool(cell.flaky) for cell in record.cells)
+    unexpected = sum(cell.expected is False for cell in record.cells) - flaky
+    said = [f"{n} {what}" for n, what in ((unexpected, "unexpected"), (flaky, "flaky")) if n]
     if record.exit_code == ExitCode.INTERRUPTED:
         said.append("interrupted")
     elif record.exit_code == ExitCode.INCOMPLETE:

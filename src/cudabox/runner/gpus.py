@@ -1,6 +1,7 @@
 """The GPUs of a run: which to use, one step on each at a time, and proof that one arrived."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from cudabox.model.errors import EngineError, UsageError
 from cudabox.model.progress import POLL_SECONDS
 from cudabox.model.recipe import Step
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.toolchains import Toolchain
 
 # Asks the driver itself. A container can start without the GPU that was requested for it.
 _ARRIVAL_TEST = r"""
@@ -23,7 +25,7 @@ cat > arrived.c <<'END'
     if ((code = ((int (*) type)dlsym(driver, name))(__VA_ARGS__))) \
         return printf("%s gave CUDA error %d\n", name, code), 1
 int main(void) {
-    int code, count = 0, i;
+    int code, count = 0, version = 0, i;
     unsigned char uuid[16];
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!driver) return puts(dlerror()), 1;
@@ -31,7 +33,8 @@ int main(void) {
     CALL("cuDeviceGetCount", (int *), &count);
     if (count != 1) return printf("the driver shows %d GPUs\n", count), 1;
     CALL("cuDeviceGetUuid", (void *, int), uuid, 0);
-    printf("the driver shows GPU ");
+    CALL("cuDriverGetVersion", (int *), &version);
+    printf("the driver has CUDA %d.%d and shows GPU ", version / 1000, version % 1000 / 10);
     for (i = 0; i < 16; i++) printf("%02x", uuid[i]);
     return 0;
 }
@@ -110,7 +113,8 @@ class Gpus:
             self._store.stop.check()
             time.sleep(POLL_SECONDS)
 
-    def prove(self, gpu: Gpu, system: System, again: bool = False) -> None:
+    def prove(self, gpu: Gpu, toolchain: Toolchain, again: bool = False) -> None:
+        system = toolchain.system
         key = (digest_of(system.identity), gpu)
         if key in self._proven and not again:
             return
@@ -122,4 +126,7 @@ class Gpus:
                     f"{self._engine.name}'s {gpu.via} ({answer.output.strip()[-200:]})",
                     hint="check with nvidia-smi, try the other --engine, or use --gpus none",
                 )
+        # NVIDIA's runtime holds an image to its requirement, so every other route does too.
+        [its_cuda] = re.findall(r"has CUDA ([\d.]+)", answer.output)
+        nvidia.check_requirement(toolchain.driver_requirement, gpu.driver, its_cuda)
         self._proven.add(key)

@@ -1,14 +1,14 @@
 """The plan is a tree: cells share one run of every step on which they and its forerunners agree."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cudabox.model.environment import JOBS, sandbox_variables
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import Cell, Recipe, Source, Step
 from cudabox.recipe.selectors import applies
-from cudabox.recipe.variables import expand, step_variables
-from cudabox.toolchain.toolchains import Spec
+from cudabox.recipe.variables import expand, step_variables, variable_layers
+from cudabox.toolchain.interface import Spec
 
 
 @dataclass(eq=False)
@@ -33,8 +33,8 @@ class Root(Branch):
 @dataclass(eq=False, kw_only=True)
 class Node(Branch):
     step: Step
-    variables: Mapping[str, str]
-    directory: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+    directory: str = "."
 
     def with_jobs(self, jobs: int) -> dict[str, str]:
         return {name: text.replace(JOBS, str(jobs)) for name, text in self.variables.items()}
@@ -52,7 +52,6 @@ def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
     paths = []
     for position, cell in enumerate(cells):
         spec = Spec.of(cell)
-        sandbox = sandbox_variables(spec.cuda, spec.setup)
         branch: Branch = roots.setdefault(
             (spec, cell.sources), Root(toolchain=spec, sources=cell.sources)
         )
@@ -60,24 +59,40 @@ def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
         path = []
         for step in recipe.steps:
             if applies(step.when, cell):
-                variables = step_variables(recipe, cell, step, sandbox)
-                directory = expand(step.directory, variables, step.where, cell, step).replace(
-                    JOBS, ""
-                )
-                node = Node(step=step, variables=variables, directory=directory)
-                branch = node = branch.children.setdefault(
-                    (step.name, frozenset(variables.items())), node
-                )
+                node = Node(step=step)
+                seen: Hashable
+                if spec.setup == "as-shipped":  # its variables are unknown until the image is here
+                    seen = variable_layers(recipe, cell, step)
+                else:
+                    _bind(node, recipe, cell, sandbox_variables(spec.cuda, spec.setup))
+                    seen = frozenset(node.variables.items())
+                branch = node = branch.children.setdefault((step.name, seen), node)
                 branch.cells.append(position)
                 path.append(node)
         paths.append(path)
     return Plan(cells, list(roots.values()), paths)
 
 
-def refuse_idle_cells(recipe: Recipe, plan: Plan, unresolved: Sequence[str] = ()) -> None:
+def bind_variables(recipe: Recipe, plan: Plan, root: Root, sandbox: Mapping[str, str]) -> None:
+    """Complete the steps that had to wait for their image's own variables."""
+    for node in root.below() if root.toolchain.setup == "as-shipped" else ():
+        _bind(node, recipe, plan.cells[node.cells[0]], sandbox)
+
+
+def _bind(node: Node, recipe: Recipe, cell: Cell, sandbox: Mapping[str, str]) -> None:
+    step = node.step
+    node.variables = step_variables(recipe, cell, step, sandbox)
+    node.directory = expand(step.directory, node.variables, step.where, cell, step).replace(
+        JOBS, ""
+    )
+
+
+def refuse_idle_cells(
+    recipe: Recipe, plan: Plan, is_resolved: Callable[[Cell], bool] = lambda cell: True
+) -> None:
     """A cell with no step would pass without anything having run."""
     for cell, path in zip(plan.cells, plan.paths, strict=True):
-        if not path and cell.text("cuda") not in unresolved:
+        if not path and is_resolved(cell):
             raise UsageError(
                 f"no step applies to the cell {cell.id}",
                 hint="widen a step's `when`, or exclude the cell",

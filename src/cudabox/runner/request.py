@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cudabox.model.errors import UnavailableError, UsageError
-from cudabox.model.recipe import HOST, Cell, GitSource, Recipe
+from cudabox.model.errors import UnavailableError, UsageError, closest, suggest
+from cudabox.model.images import OFFICIAL_TEMPLATE
+from cudabox.model.recipe import HOST, NVIDIA, VERSION_AXES, Cell, GitSource, Recipe
 from cudabox.model.settings import Settings, load_settings
+from cudabox.model.systems import slim_systems
 from cudabox.model.versions import parse_version
 from cudabox.recipe.matrix import expand, select
 from cudabox.recipe.permissions import check_permissions, check_source, parse_permissions
@@ -15,6 +17,7 @@ from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.selectors import parse_cell_option, vocabulary
 from cudabox.runner.plan import make_plan, refuse_idle_cells
 from cudabox.store.mirrors import known_debian_mirror
+from cudabox.toolchain.toolchains import Needs
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,19 @@ class Request:
     retry_failed: bool = False
     fail_fast: bool = False
     require_gpu: bool = False
+    locked: bool = False
+    repeat: int = 1
 
     def rerun_command(self, cell: Cell) -> str:
         """Runs that cell alone, and its failed step anew."""
         words = ["cudabox", "run", str(self.recipe)]
         words += [word for override in self.overrides for word in ("--set", override)]
         words += [word for permission in self.allow for word in ("--allow", permission)]
-        for name in ("engine", "toolkits", "gpus"):
+        for name in ("engine", "toolkits", "image", "gpus"):
             words += [f"--{name}", str(self.flags[name])] if self.flags.get(name) else []
         words += ["--offline"] if self.flags.get("offline") else []
+        words += ["--locked"] if self.locked else []
+        words += ["--repeat", str(self.repeat)] if self.repeat > 1 else []
         return shlex.join([*words, "--cell", cell.id, "--retry-failed"])
 
 
@@ -47,6 +54,23 @@ class Task:
     recipe: Recipe
     toolkits: str
     allowed: frozenset[str]
+
+    @property
+    def needs(self) -> Needs:
+        recipe = self.recipe
+        return Needs(
+            self.toolkits,
+            recipe.image.name if recipe.image else self.settings.image,
+            [value.text or "" for value in recipe.values("cuda")],
+            recipe.components,
+            recipe.packages,
+            recipe.extra_toolkits,
+            recipe.mounts,
+        )
+
+    @property
+    def uses_host(self) -> bool:
+        return self.toolkits == HOST or any(each.text == HOST for each in self.recipe.values("os"))
 
     @property
     def mirrors(self) -> list[str]:
@@ -65,11 +89,16 @@ class Task:
 def accept(request: Request) -> Task:
     settings = load_settings(request.flags)
     allowed = parse_permissions(request.allow)
+    if request.repeat < 1:
+        raise UsageError(f"`{request.repeat}` will not do", hint="give 1 or more", where="--repeat")
     recipe = read_recipe(request.recipe, request.overrides)
-    if request.flags.get("toolkits"):
-        recipe = replace(recipe, toolkits=None)
-    toolkits = recipe.toolkits.name if recipe.toolkits else settings.toolkits
+    flagged = chosen_toolkits(request.flags)
+    if flagged:
+        keeps_image = flagged == NVIDIA and not request.flags.get("image")
+        recipe = replace(recipe, toolkits=None, image=recipe.image if keeps_image else None)
+    toolkits = flagged or (recipe.toolkits.name if recipe.toolkits else settings.toolkits)
     task = Task(request, settings, recipe, toolkits, allowed)
+    _check_systems(task)
     for option in request.cells:
         parse_cell_option(option, vocabulary(recipe.matrix, recipe.fixed))
     # Versions are not resolved yet, so what depends on them is checked again later.
@@ -77,7 +106,7 @@ def accept(request: Request) -> Task:
     if not request.cells:
         task.check_permissions(cells)
     plan = make_plan(recipe, cells)
-    versions = {cell.text("cuda") or "" for cell in cells}
+    versions = {text for cell in cells for axis in VERSION_AXES if (text := cell.text(axis))}
     if all(map(parse_version, versions)) and not _depends_on_patches(task):
         refuse_idle_cells(recipe, plan)
         task.check_permissions(select(recipe, cells, request.cells))
@@ -88,6 +117,32 @@ def accept(request: Request) -> Task:
             where=str(recipe.path),
         )
     return task
+
+
+def chosen_toolkits(flags: Mapping[str, object]) -> str | None:
+    """The source of toolkits that the command line names, if it does."""
+    toolkits = flags.get("toolkits")
+    if flags.get("image") and toolkits not in (None, NVIDIA):
+        raise UsageError(f"--image does not go with --toolkits {toolkits}", hint="keep one")
+    return NVIDIA if flags.get("image") else str(toolkits) if toolkits else None
+
+
+def _check_systems(task: Task) -> None:
+    systems, template = [*slim_systems(), HOST], task.needs.image or OFFICIAL_TEMPLATE
+    for value in task.recipe.values("os"):
+        name = value.text or ""
+        if task.toolkits != NVIDIA and name not in systems:
+            problem = f"`os` cannot be `{name}` with {task.toolkits} toolkits"
+            hint = suggest(name, systems)
+            hint += "" if closest(name, systems) else ", or use --toolkits nvidia"
+        elif task.toolkits == NVIDIA and name == HOST:
+            problem, hint = "`os: host` does not go with an image", "use --toolkits host or slim"
+        elif task.toolkits == NVIDIA and "{os}" not in template:
+            problem = f"`os` has no say in the image {template}"
+            hint = "put {os} into its tag, or leave `os` out"
+        else:
+            continue
+        raise UsageError(problem, hint=hint, where=value.where)
 
 
 def _depends_on_patches(task: Task) -> bool:

@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 
 from cudabox import __version__
 from cudabox.analysis.first_error import first_error
+from cudabox.model.lock import lock_path
 from cudabox.model.recipe import Cell, Recipe
 from cudabox.model.record import (
     RECORD_FORMAT,
@@ -21,10 +22,11 @@ from cudabox.model.record import (
     StepRecord,
 )
 from cudabox.runner.plan import Branch, Node, Plan, Root
+from cudabox.runner.repeats import combine
 from cudabox.runner.run_folder import RECORD_FILE, RunFolder
 from cudabox.runner.steps import Outcome
-from cudabox.runner.verdicts import judge
-from cudabox.store.store import Store
+from cudabox.runner.verdicts import conclude, judge
+from cudabox.runner.workload import Workload
 from cudabox.toolchain.toolchains import Toolchain
 
 _SAVE_EVERY_SECONDS = 1.0
@@ -44,32 +46,42 @@ def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> l
 
 
 class Results:
-    def __init__(
-        self,
-        store: Store,
-        recipe: Recipe,
-        plan: Plan,
-        cells: list[CellRecord],
-        engine: str,
-        fail_fast: bool,
-    ) -> None:
-        self.cells = cells
-        self._store = store
-        self._recipe = recipe
-        self._plan = plan
+    def __init__(self, work: Workload, engine: str) -> None:
+        self._store = work.store
+        self._recipe = work.task.recipe
+        self._request = work.task.request
+        self._plan = work.plan
         self._engine = engine
-        self._fail_fast = fail_fast
-        self._folder = RunFolder(store, recipe.name)
+        self._notes = tuple(work.notes())
+        self._folder = RunFolder(work.store, self._recipe.name)
         self._toolchains: dict[str, dict[str, Part]] = {}
         self._started = datetime.now(timezone.utc)
         self._unsaved = True
         self._next_save = 0.0
+        self._attempts: list[list[CellRecord]] = []
+        self.start_again()
+
+    def start_again(self) -> None:
+        self._cells = pending_cells(self._recipe, self._plan, self._request.rerun_command)
+        self._attempts.append(self._cells)
+        title, repeat = f"{self._recipe.name} on {self._engine}", self._request.repeat
+        title += f", attempt {len(self._attempts)} of {repeat}" if repeat > 1 else ""
+        self._store.observer.planned(title, tuple(self._cells))
+
+    @property
+    def cells(self) -> tuple[CellRecord, ...]:
+        return tuple(map(combine, zip(*self._attempts, strict=True)))
+
+    def finish(self) -> RunRecord:
+        interrupted, require_gpu = self._store.stop.interrupted, self._request.require_gpu
+        code, error = conclude(self.cells, interrupted, require_gpu)
+        return self._save(int(code), error)
 
     def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None:
         self._toolchains[toolchain.record.id] = toolchain.parts
         for position in root.cells:
-            self.cells[position] = replace(
-                self.cells[position], toolchain=toolchain.record, source=source
+            self._cells[position] = replace(
+                self._cells[position], toolchain=toolchain.record, source=source
             )
 
     def started(self, node: Node) -> None:
@@ -98,8 +110,8 @@ class Results:
         diagnosis = _diagnose(outcome) if result.reason else None
         for position in node.cells:
             if result.reason:
-                failed = replace(self.cells[position], failed_step=step.name, diagnosis=diagnosis)
-                self.cells[position] = failed
+                failed = replace(self._cells[position], failed_step=step.name, diagnosis=diagnosis)
+                self._cells[position] = failed
                 self._conclude(position, "failed", result.reason)
             elif self._plan.paths[position][-1] is node:
                 self._conclude(position, "passed")
@@ -118,11 +130,11 @@ class Results:
     def save_if_due(self) -> None:
         """So that even a killed run leaves its finished cells."""
         if self._unsaved and (before := time.monotonic()) >= self._next_save:
-            self.save(None, None)
+            self._save(None, None)
             spent = time.monotonic() - before
             self._next_save = before + max(_SAVE_EVERY_SECONDS, 20 * spent)
 
-    def save(self, exit_code: int | None, error: str | None) -> RunRecord:
+    def _save(self, exit_code: int | None, error: str | None) -> RunRecord:
         recipe = self._recipe
         record = RunRecord(
             format=RECORD_FORMAT,
@@ -134,39 +146,41 @@ class Results:
             engine=self._engine,
             exit_code=exit_code,
             error=error,
-            cells=tuple(self.cells),
+            cells=self.cells,
             toolchains=dict(self._toolchains),
+            lock=str(lock_path(recipe.path)) if self._store.pins.lock else None,
+            notes=self._notes,
         )
         self._folder.save(record)
         self._unsaved = False
         return record
 
     def _ids(self, node: Node) -> list[str]:
-        return [self.cells[position].id for position in node.cells]
+        return [self._cells[position].id for position in node.cells]
 
     def _label(self, node: Node) -> str:
         """The step, and the axis values that all its cells have in common."""
-        first, *others = (self.cells[position].axes for position in node.cells)
+        first, *others = (self._cells[position].axes for position in node.cells)
         common = [v for axis, v in first.items() if all(o.get(axis) == v for o in others)]
         return "-".join([node.step.name, *common])
 
     def _record_step(self, node: Node, step: StepRecord) -> None:
         for position in node.cells:
-            cell = self.cells[position]
+            cell = self._cells[position]
             steps = tuple(step if each.name == step.name else each for each in cell.steps)
-            self.cells[position] = replace(cell, steps=steps)
+            self._cells[position] = replace(cell, steps=steps)
         self._unsaved = True
         self._store.observer.step_finished(step, self._ids(node))
 
     def _conclude(self, position: int, status: CellStatus, reason: str | None = None) -> None:
-        cell = self.cells[position]
+        cell = self._cells[position]
         expected, entry = judge(self._recipe, self._plan.cells[position], status, cell.steps)
         known = entry.reason if entry else None
         cell = replace(cell, status=status, reason=reason, expected=expected, known_failure=known)
-        self.cells[position] = cell
+        self._cells[position] = cell
         self._unsaved = True
         self._store.observer.cell_finished(cell)
-        if self._fail_fast and expected is False:
+        if self._request.fail_fast and expected is False:
             self._store.stop.request()
 
 

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from cudabox.model.errors import CudaboxError, UsageError
-from cudabox.model.record import RECORD_FORMAT, Artifact, RunRecord
+from cudabox.model.record import RECORD_FORMAT, Artifact, RunRecord, StepRecord
 from cudabox.store.folders import RUN_MARKER
 from cudabox.store.store import Store
 from cudabox.store.trees import copy_out, load_tree
@@ -99,17 +99,21 @@ def read_record(path: Path) -> RunRecord:
         new = file.parent / os.path.relpath(old, os.path.dirname(record.path))
         return str(new) if new.exists() else old
 
+    def with_moved_files(steps: Sequence[StepRecord]) -> tuple[StepRecord, ...]:
+        return tuple(
+            replace(
+                step,
+                log=step.log and moved(step.log),
+                artifacts=tuple(replace(a, path=moved(a.path)) for a in step.artifacts),
+            )
+            for step in steps
+        )
+
     cells = tuple(
         replace(
             cell,
-            steps=tuple(
-                replace(
-                    step,
-                    log=step.log and moved(step.log),
-                    artifacts=tuple(replace(a, path=moved(a.path)) for a in step.artifacts),
-                )
-                for step in cell.steps
-            ),
+            steps=with_moved_files(cell.steps),
+            attempts=tuple(replace(a, steps=with_moved_files(a.steps)) for a in cell.attempts),
         )
         for cell in record.cells
     )

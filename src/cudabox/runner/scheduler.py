@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from cudabox.model.errors import Cancelled, UsageError, describe
+from cudabox.model.errors import Cancelled, UnfitGpuError, UsageError, describe
 from cudabox.model.progress import POLL_SECONDS
 from cudabox.model.settings import cores
 from cudabox.runner.gpus import Gpus
@@ -88,6 +88,9 @@ class Scheduler:
                 pass
             except UsageError:
                 raise
+            except UnfitGpuError as error:
+                assert isinstance(branch, Node)
+                self._results.no_gpu(branch, str(error))
             except Exception as error:  # whatever went wrong, it is not the project's failure
                 self._results.error(branch, describe(error))
             else:
@@ -121,29 +124,30 @@ class Scheduler:
             competing += min(len(self._ready[True]), len(self._gpus))
             ready = heapq.heappop(queue)
             self._running.add(ready.node)
+            jobs, started = max(1, cores() // min(limit, competing)), self._results.started
             work = partial(
-                self._execute, ready.node, ready.state, max(1, cores() // min(limit, competing))
+                execute_node, self._steps, self._gpus, ready.node, ready.state, jobs, started
             )
             self._submit(self._workers, ready.node, work, partial(self._stepped, ready.node))
-
-    def _execute(self, node: Node, state: State, jobs: int) -> Outcome:
-        if outcome := self._steps.cached(node, state):
-            return outcome
-        if not node.step.gpu:
-            self._results.started(node)
-            return self._steps.run(node, state, jobs)
-        system = state.toolchain.system
-        with self._gpus.lease() as gpu:
-            self._results.started(node)
-            self._gpus.prove(gpu, system)
-            outcome = self._steps.run(
-                node, state, jobs, gpu, self._gpus.needs_capability(node.step)
-            )
-            if outcome.result.reason:  # a GPU that has gone since is not the project's fault
-                self._gpus.prove(gpu, system, again=True)
-            return outcome
 
     def _stepped(self, node: Node, outcome: Outcome) -> None:
         self._results.finished(node, outcome)
         if outcome.after:
             self._go_on(node, outcome.after)
+
+
+def execute_node(
+    steps: Steps, gpus: Gpus, node: Node, state: State, jobs: int, started: Callable[[Node], None]
+) -> Outcome:
+    if outcome := steps.cached(node, state):
+        return outcome
+    if not node.step.gpu:
+        started(node)
+        return steps.run(node, state, jobs)
+    with gpus.lease() as gpu:
+        started(node)
+        gpus.prove(gpu, state.toolchain)
+        outcome = steps.run(node, state, jobs, gpu, gpus.needs_capability(node.step))
+        if outcome.result.reason:  # a GPU that has gone since is not the project's fault
+            gpus.prove(gpu, state.toolchain, again=True)
+        return outcome

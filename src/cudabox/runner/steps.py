@@ -12,7 +12,16 @@ from cudabox.runner.checks import failure_reason, mentions_full_disk, would_fail
 from cudabox.runner.plan import Node
 from cudabox.store.sources import SourceTree
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import blob_path, capture, has_blob, load_tree, move_in, restore, save_tree
+from cudabox.store.trees import (
+    Restored,
+    blob_path,
+    capture,
+    has_blob,
+    load_tree,
+    move_in,
+    restore,
+    save_tree,
+)
 from cudabox.toolchain.toolchains import Toolchain
 
 _NEARLY_FULL = 256 << 20
@@ -54,6 +63,7 @@ class Outcome:
 class CachePolicy:
     reuse: bool = True
     reuse_failures: bool = True
+    keeps_last: bool = False  # whether the files of a last step are wanted
 
 
 def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> State:
@@ -74,6 +84,7 @@ class Steps:
         self._store = store
         self._engine = engine
         self._policy = policy
+        self._written: dict[Node, list[str]] = {}
 
     def cached(self, node: Node, state: State) -> Outcome | None:
         key = step_key(node, state)
@@ -83,35 +94,44 @@ class Steps:
         result = Result(**fields)
         if result.reason and not self._policy.reuse_failures:
             return None
-        needs_tree = node.step.artifacts or (node.children and not result.reason)
+        needs_tree = node.step.artifacts or (self._goes_on(node) and not result.reason)
         if needs_tree and (result.tree is None or load_tree(self._store, result.tree) is None):
             return None
         if not has_blob(self._store, result.log, result.log_size):
             return None
         return self._outcome(result, True, state, key)
 
+    def lay_out(self, node: Node, state: State, jobs: int, folder: Path) -> tuple[Job, Restored]:
+        """The step's job, with its /work in the folder."""
+        tree = load_tree(self._store, state.tree)
+        if tree is None:
+            raise CudaboxError("files went missing from the cache", hint="run again")
+        step, work = node.step, folder / "work"
+        job = Job(
+            state.toolchain.system,
+            step.run,
+            node.with_jobs(jobs),
+            work,
+            folder / "log",
+            node.directory,
+            step.timeout,
+            step.network,
+        )
+        return job, restore(self._store, tree, work)
+
+    def forget(self, node: Node) -> None:
+        """Take this run's results of a step out of the cache."""
+        for key in self._written.get(node, ()):
+            self._store.path("steps", key).unlink(missing_ok=True)
+
     def run(
         self, node: Node, state: State, jobs: int, gpu: Gpu | None = None, privileged: bool = False
     ) -> Outcome:
         store, step = self._store, node.step
-        tree = load_tree(store, state.tree)
-        if tree is None:
-            raise CudaboxError("files went missing from the cache", hint="run again")
         with store.temporary_folder() as folder:
-            work, log = folder / "work", folder / "log"
-            restored = restore(store, tree, work)
-            job = Job(
-                state.toolchain.system,
-                step.run,
-                node.with_jobs(jobs),
-                work,
-                log,
-                node.directory,
-                step.timeout,
-                step.network,
-                gpu,
-                privileged,
-            )
+            job, restored = self.lay_out(node, state, jobs, folder)
+            job = replace(job, gpu=gpu, privileged_profiling=privileged)
+            work, log = job.work, job.log
             ended = self._engine.run(job)
             reason = failure_reason(step, ended, log)
             if reason and mentions_full_disk(log) and _is_nearly_full(folder):
@@ -120,7 +140,7 @@ class Steps:
             is_lasting = not reason or would_fail_again(ended, log)
             key = step_key(node, state)
             # A cached last step keeps its files too: the recipe may gain a step after it.
-            keep = step.artifacts or (not reason and (key or node.children))
+            keep = step.artifacts or (not reason and (key or self._goes_on(node)))
             after = save_tree(store, capture(store, work, restored)) if keep else None
             size = log.stat().st_size
             result = Result(
@@ -128,9 +148,13 @@ class Steps:
             )
         if key and is_lasting:
             store.write_json("steps", key, asdict(result))
+            self._written.setdefault(node, []).append(key)
         elif key:  # an earlier result is no longer the latest word
             store.path("steps", key).unlink(missing_ok=True)
         return self._outcome(result, False, state, key, gpu)
+
+    def _goes_on(self, node: Node) -> bool:
+        return bool(node.children) or self._policy.keeps_last
 
     def _outcome(
         self, result: Result, cached: bool, state: State, key: str | None, gpu: Gpu | None = None

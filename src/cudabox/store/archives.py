@@ -20,7 +20,7 @@ from cudabox.model.errors import UnavailableError
 _SECOND = 1_000_000_000
 
 
-class _Unpacker:
+class Unpacker:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._root = os.path.realpath(folder)
@@ -84,8 +84,8 @@ class _Unpacker:
 
 
 @contextmanager
-def _unpacking(folder: Path) -> Iterator[_Unpacker]:
-    unpacker = _Unpacker(folder)
+def _unpacking(folder: Path, kind: type[Unpacker] = Unpacker) -> Iterator[Unpacker]:
+    unpacker = kind(folder)
     try:
         yield unpacker
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
@@ -94,9 +94,12 @@ def _unpacking(folder: Path) -> Iterator[_Unpacker]:
 
 
 def unpack_tar(
-    stream: IO[bytes], folder: Path, checkpoint: Callable[[], None] = lambda: None
+    stream: IO[bytes],
+    folder: Path,
+    checkpoint: Callable[[], None] = lambda: None,
+    kind: type[Unpacker] = Unpacker,
 ) -> None:
-    with _unpacking(folder) as unpacker, tarfile.open(fileobj=stream, mode="r|*") as archive:
+    with _unpacking(folder, kind) as unpacker, tarfile.open(fileobj=stream, mode="r|*") as archive:
         for member in archive:
             checkpoint()
             # tarfile's own mtime is a float, which loses the nanoseconds that make compares.

@@ -6,12 +6,12 @@ import platform
 import re
 import threading
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cudabox.model.errors import NetworkError, UnavailableError
-from cudabox.model.record import Package
+from cudabox.model.lock import PackageFile
 from cudabox.store.download import (
     STALL_SECONDS,
     Download,
@@ -38,25 +38,8 @@ class NoSolutionError(UnavailableError):
 
 
 @dataclass(frozen=True)
-class CondaPackage:
-    name: str
-    version: str
-    file: str  # SUBDIR/NAME, with no address, so that it holds behind any mirror
-    sha256: str
-    size: int
+class CondaPackage(PackageFile):
     depends: list[str]
-
-    @property
-    def identity(self) -> Package:
-        return Package(self.name, self.version, self.file, self.sha256)
-
-
-def to_json(packages: Sequence[CondaPackage]) -> list[dict[str, Any]]:
-    return [asdict(package) for package in packages]
-
-
-def from_json(packages: Sequence[dict[str, Any]]) -> tuple[CondaPackage, ...]:
-    return tuple(CondaPackage(**fields) for fields in packages)
 
 
 def require_x86_64_linux(what: str) -> None:
@@ -156,7 +139,7 @@ class Channel:
                 os.environ.update({"SSL_CERT_FILE": before} if before else {})
         return self._gateway
 
-    def missing(self, packages: Sequence[CondaPackage]) -> list[Download]:
+    def missing(self, packages: Sequence[PackageFile]) -> list[Download]:
         wanted = [each for each in packages if not self._store.path("conda", each.sha256).exists()]
         if not wanted:
             return []
@@ -166,12 +149,12 @@ class Channel:
         downloads = [Download((f"{base.rstrip('/')}/{p.file}",), p.sha256, p.size) for p in wanted]
         return absent(self._store, downloads)
 
-    def unpack(self, label: str, packages: Sequence[CondaPackage]) -> list[Path]:
+    def unpack(self, label: str, packages: Sequence[PackageFile]) -> list[Path]:
         """Each package's files, in a folder of the store."""
         fetch_all(self._store, label, self.missing(packages))
         return [self._unpacked(package) for package in packages]
 
-    def _unpacked(self, package: CondaPackage) -> Path:
+    def _unpacked(self, package: PackageFile) -> Path:
         archive = self._store.path("downloads", package.sha256)
 
         def build(folder: Path) -> None:

@@ -5,19 +5,22 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from cudabox.model.errors import NetworkError, UnavailableError
+from cudabox.model.errors import GoneError, NetworkError, UnavailableError
 from cudabox.model.settings import Settings
 from cudabox.store.store import Store
 
 if TYPE_CHECKING:
     import requests
+
+T = TypeVar("T")
 
 ATTEMPTS = 4
 STALL_SECONDS = 30
@@ -32,6 +35,7 @@ class Download:
     urls: tuple[str, ...]  # alternatives
     sha256: str
     size: int | None = None
+    headers: Callable[[], Mapping[str, str]] = dict  # asked for each try, since tokens expire
 
 
 class PassingError(NetworkError):
@@ -50,7 +54,7 @@ def ca_file(settings: Settings) -> str | None:
     return str(named) if named else ssl.get_default_verify_paths().cafile
 
 
-def with_retries(store: Store, attempt: Callable[[], None]) -> None:
+def with_retries(store: Store, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
     import tenacity
 
     def pause(state: tenacity.RetryCallState) -> float:
@@ -58,9 +62,9 @@ def with_retries(store: Store, attempt: Callable[[], None]) -> None:
         backoff: float = FIRST_WAIT_SECONDS * 2 ** (state.attempt_number - 1)
         return max(backoff, error.retry_after if isinstance(error, PassingError) else 0)
 
-    tenacity.Retrying(
+    return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(PassingError),
-        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        stop=tenacity.stop_after_attempt(attempts),
         wait=pause,
         sleep=lambda seconds: store.stop.call(lambda: time.sleep(seconds)),
         reraise=True,
@@ -84,16 +88,18 @@ def fetch_all(store: Store, label: str, downloads: Sequence[Download]) -> list[P
             store.observer.activity(f"downloading {label}", total_size(wanted)) as advance,
             ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool,
         ):
-            list(pool.map(lambda download: _fetch(store, download, advance), wanted))
+            list(pool.map(lambda download: fetch(store, download, advance), wanted))
     return [store.path("downloads", each.sha256) for each in downloads]
 
 
-def _fetch(store: Store, download: Download, advance: Callable[[int], None]) -> None:
+def fetch(
+    store: Store, download: Download, advance: Callable[[int], None] = lambda count: None
+) -> None:
     def build(target: Path) -> None:
         failures = []
         for url in download.urls:
             try:
-                return save(store, url, target, download.sha256, advance)
+                return save(store, url, target, download.sha256, advance, download.headers)
             except UnavailableError as error:
                 failures.append(error)
         raise type(failures[0])("; ".join(e.message for e in failures), hint=failures[0].hint)
@@ -107,6 +113,7 @@ def save(
     target: Path,
     sha256: str | None = None,
     advance: Callable[[int], None] = lambda count: None,
+    headers: Callable[[], Mapping[str, str]] = dict,
 ) -> None:
     def attempt() -> None:
         received = 0
@@ -118,9 +125,9 @@ def save(
             advance(size)
 
         try:
-            found = _transfer(url, target, ca_file(store.settings), count)
+            found = _transfer(store, url, target, headers(), count)
             if sha256 and found != sha256:
-                raise UnavailableError(
+                raise GoneError(
                     f"{without_credentials(url)} has the digest {found}, not {sha256}",
                     hint="the file was changed, or the digest is wrong",
                 )
@@ -142,38 +149,69 @@ def _session() -> "requests.Session":
     return session
 
 
-def _transfer(url: str, target: Path, ca: str | None, count: Callable[[int], None]) -> str:
+@contextmanager
+def _request(
+    store: Store, method: str, url: str, headers: Mapping[str, str], **options: Any
+) -> Iterator["requests.Response"]:
     import requests
     import urllib3
 
-    shown, digest = without_credentials(url), hashlib.sha256()
+    ca = ca_file(store.settings)
     if ca and url.startswith("https:") and not os.path.exists(ca):
         raise NetworkError(f"the CA file {ca} does not exist", hint="correct the setting")
+    options |= {"headers": {"User-Agent": "cudabox", **headers}, "verify": ca or True}
     try:
-        with _session().get(
-            url,
-            stream=True,
-            timeout=STALL_SECONDS,
-            verify=ca or True,
-            headers={"Accept-Encoding": "identity", "User-Agent": "cudabox"},
-        ) as response:
-            if response.status_code != 200:
-                raise _refusal(shown, response.status_code, response.headers.get("Retry-After", ""))
-            with target.open("wb") as file:
-                # Raw, because some servers label a .tar.gz as gzip-encoded.
-                for chunk in response.raw.stream(1 << 16, decode_content=False):
-                    file.write(chunk)
-                    digest.update(chunk)
-                    count(len(chunk))
+        with _session().request(method, url, timeout=STALL_SECONDS, **options) as response:
+            yield response
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-        raise transport_error(shown, repr(error)) from None
+        raise transport_error(without_credentials(url), repr(error)) from None
+
+
+def ask(
+    store: Store,
+    url: str,
+    headers: Mapping[str, str] | None = None,
+    *,
+    method: str = "GET",
+    form: Mapping[str, str] | None = None,
+    final: Collection[int] = (),
+    attempts: int = ATTEMPTS,
+) -> "requests.Response":
+    """A short answer, whatever its status. A passing fault that is not `final` is retried."""
+
+    def attempt() -> "requests.Response":
+        with _request(store, method, url, headers or {}, data=form) as response:
+            if response.status_code in _PASSING_STATUSES and response.status_code not in final:
+                raise refusal(response)
+            return response
+
+    return with_retries(store, attempt, attempts)
+
+
+def _transfer(
+    store: Store, url: str, target: Path, headers: Mapping[str, str], count: Callable[[int], None]
+) -> str:
+    digest = hashlib.sha256()
+    headers = {"Accept-Encoding": "identity", **headers}
+    with _request(store, "GET", url, headers, stream=True) as response:
+        if response.status_code != 200:
+            raise refusal(response)
+        with target.open("wb") as file:
+            # Raw, because some servers label a .tar.gz as gzip-encoded.
+            for chunk in response.raw.stream(1 << 16, decode_content=False):
+                file.write(chunk)
+                digest.update(chunk)
+                count(len(chunk))
     return digest.hexdigest()
 
 
-def _refusal(url: str, status: int, retry_after: str) -> UnavailableError:
+def refusal(response: "requests.Response") -> UnavailableError:
+    # The address that was asked for: a redirect's may carry a signature.
+    url = without_credentials([*response.history, response][0].url)
+    status, retry_after = response.status_code, response.headers.get("Retry-After", "")
     message = f"{url} answered HTTP {status}"
     if status not in _PASSING_STATUSES:
-        return UnavailableError(message)
+        return (GoneError if status in (404, 410) else UnavailableError)(message)
     wait = int(retry_after) if retry_after.isdecimal() else 0
     if wait > LONGEST_WAIT_SECONDS:
         return NetworkError(message, hint=f"try again in {wait} s")

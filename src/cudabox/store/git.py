@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cudabox.model.errors import UnavailableError
+from cudabox.model.errors import GoneError, UnavailableError
 from cudabox.model.recipe import GitSource
 from cudabox.store.download import without_credentials
 from cudabox.store.folders import git_environment
@@ -21,13 +21,8 @@ from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
 
 def read_git(store: Store, source: GitSource, permit: Callable[[GitSource], None]) -> Tree:
     """`permit` is asked about each submodule's address, and raises to refuse it."""
-    label = f"{without_credentials(source.url)} at {source.ref}"
-    if not source.is_local and re.fullmatch("[0-9a-f]{40}", source.ref) is None:
-        # A branch moves, so the server is asked on every run.
-        question = ("git", source.url, source.ref)
-        commit = store.remember(question, lambda: _resolve(store, source), what=label, lifetime=0)
-    else:
-        commit = _resolve(store, source)
+    label = _label(source)
+    commit = find_commit(store, source)
     key = digest_of("git", commit)
     stored = store.read_json("sources", key)
     tree = load_tree(store, stored["tree"]) if stored else None
@@ -44,6 +39,24 @@ def read_git(store: Store, source: GitSource, permit: Callable[[GitSource], None
         permit(submodule)
         layers.append((path, read_git(store, submodule, permit)))
     return overlay(layers)
+
+
+def _label(source: GitSource) -> str:
+    return f"{without_credentials(source.url)} at {source.ref}"
+
+
+def find_commit(store: Store, source: GitSource) -> str:
+    if source.is_local or re.fullmatch("[0-9a-f]{40}", source.ref):
+        return _resolve(store, source)
+    # A branch moves, so the server is asked on every run.
+    commit: str = store.remember(
+        ("git", source.url, source.ref),
+        lambda: _resolve(store, source),
+        what=_label(source),
+        lifetime=0,
+        or_old=False,
+    )
+    return commit
 
 
 def _resolve(store: Store, source: GitSource) -> str:
@@ -76,6 +89,10 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
             git("fetch", "--depth=1", "--", url, commit)
         except UnavailableError:  # not every server hands out a commit by its name
             git("fetch", "--tags", "--", url, "+refs/heads/*:refs/remotes/origin/*")
+            try:
+                git("cat-file", "-e", commit)
+            except UnavailableError:
+                raise GoneError(f"{without_credentials(url)} has no commit {commit}") from None
         git(f"--work-tree={files}", "checkout", "--force", "--detach", commit)
         pinned = {
             line.split("\t", 1)[1]: line.split()[2]

@@ -1,21 +1,24 @@
 """A recipe's sources as the tree that /work starts from."""
 
+import os
+import re
 import shutil
 import stat
 import tarfile
 import zipfile
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from cudabox.model.errors import UnavailableError
+from cudabox.model.lock import lock_path
 from cudabox.model.progress import Missing
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
 from cudabox.store.archives import unpack_tar, unpack_zip
 from cudabox.store.download import Download, fetch_all, without_credentials
 from cudabox.store.folders import read_folder
-from cudabox.store.git import read_git
+from cudabox.store.git import find_commit, read_git
 from cudabox.store.mirrors import DEBIAN_SCHEME, debian_mirror, known_debian_mirror
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
@@ -28,11 +31,16 @@ class SourceTree:
 
 
 class Sources:
-    def __init__(
-        self, store: Store, leave_out: Collection[Path], permit: Callable[[GitSource], None]
-    ) -> None:
+    def __init__(self, store: Store, recipe: Path, permit: Callable[[GitSource], None]) -> None:
+        self._folder = recipe.parent.resolve()
+        # The recipe is no part of the source, or changing its last step would rerun them all.
+        own_files = [
+            recipe.resolve(),
+            self._folder / recipe.name,
+            self._folder / lock_path(recipe).name,
+        ]
         self._store = store
-        self._leave_out = {store.root, *leave_out}
+        self._leave_out = {store.root, *own_files}
         self._permit = permit
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
@@ -54,14 +62,27 @@ class Sources:
         return missing
 
     def _is_downloaded(self, source: UrlSource) -> bool:
-        return self._store.path("downloads", source.sha256).exists()
+        entries = [("downloads", source.sha256), ("sources", _key(source))]
+        return any(self._store.path(*entry).exists() for entry in entries)
+
+    def pin_name(self, source: GitSource | UrlSource) -> str:
+        """How a lock file names it, with no address."""
+        if isinstance(source, UrlSource):
+            return f"{_file_name(source)} ({source.sha256[:8]})"
+        if source.is_local:
+            return f"{os.path.relpath(source.url, self._folder)} at {source.ref}"
+        address = without_credentials(source.url).rstrip("/")
+        return f"{re.split('[/:]', address)[-1]} ({digest_of(address)[:8]}) at {source.ref}"
 
     def _read(self, source: Source) -> Tree:
         if isinstance(source, FolderSource):
             return read_folder(self._store, source.path, self._leave_out)
+        pins, name = self._store.pins, self.pin_name(source)
         if isinstance(source, GitSource):
-            return read_git(self._store, source, self._permit)
-        key = digest_of("url", source.sha256, _file_name(source))
+            commit = pins.answer("sources", name, lambda: find_commit(self._store, source))
+            return read_git(self._store, replace(source, ref=commit), self._permit)
+        pins.answer("sources", name, lambda: source.sha256)
+        key = _key(source)
         stored = self._store.read_json("sources", key)
         tree = load_tree(self._store, stored["tree"]) if stored else None
         if tree is None:
@@ -96,6 +117,10 @@ class Sources:
             top = list(folder.iterdir())
             is_wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
             return capture(self._store, top[0] if is_wrapped else folder)
+
+
+def _key(source: UrlSource) -> str:
+    return digest_of("url", source.sha256, _file_name(source))
 
 
 def _file_name(source: UrlSource) -> str:

@@ -18,8 +18,10 @@ from filelock import FileLock, Timeout
 from cudabox.model.errors import CudaboxError, NetworkError
 from cudabox.model.progress import POLL_SECONDS, Observer, Stop
 from cudabox.model.settings import Settings
+from cudabox.store.pins import Pins
 
 INDEX_LIFETIME = 24 * 3600
+PRUNING = "pruning"  # no run starts while this lock is held
 
 
 def digest_of(*parts: object) -> str:
@@ -33,6 +35,15 @@ def file_digest(path: Path | str) -> str:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def state_of(path: Path) -> str:
+    """Changes with every write under this path. Gigabytes are too much to read on every run."""
+    below = (f"{at}/{name}" for at, folders, files in os.walk(path) for name in (*folders, *files))
+    statuses = ((each, os.lstat(each)) for each in (str(path), *below))
+    return digest_of(
+        sorted((each, status.st_size, status.st_ctime_ns) for each, status in statuses)
+    )
 
 
 def remove_tree(path: Path) -> None:
@@ -52,7 +63,13 @@ def remove_tree(path: Path) -> None:
 class Store:
     """One run's handle on the cache, with a scratch folder that lasts as long as the run."""
 
-    def __init__(self, settings: Settings, stop: Stop, observer: Observer) -> None:
+    def __init__(
+        self, settings: Settings, stop: Stop, observer: Observer, pins: Pins | None = None
+    ) -> None:
+        self.pins = pins or Pins()
+        self.started = time.time()
+        self.trusts_memos = True
+        self.has_grown = False
         self.settings = settings
         self.stop = stop
         self.observer = observer
@@ -60,6 +77,7 @@ class Store:
         self.run_id = uuid.uuid4().hex[:16]
         self._scratch = self.root / "tmp" / self.run_id
         self._exit = ExitStack()
+        self._said_old: set[str] = set()
 
     def __enter__(self) -> "Store":
         try:
@@ -67,7 +85,8 @@ class Store:
                 (self.root / name).mkdir(parents=True, exist_ok=True)
             self._exit.callback(self._lock_file(f"run-{self.run_id}").unlink, missing_ok=True)
             self._exit.enter_context(self.lock(f"run-{self.run_id}"))
-            self._scratch.mkdir(mode=0o700)
+            with self.lock(PRUNING):
+                self._scratch.mkdir(mode=0o700)
         except OSError as error:
             raise CudaboxError(
                 f"cannot write to the cache ({error.strerror})",
@@ -88,6 +107,14 @@ class Store:
                     stop_leftovers(scratch.name)
                     remove_tree(scratch)
                     self._lock_file(f"run-{scratch.name}").unlink(missing_ok=True)
+
+    def is_alone(self) -> bool:
+        """Whether no other run is alive."""
+        for scratch in (self.root / "tmp").iterdir():
+            with self.try_lock(f"run-{scratch.name}") as is_dead:
+                if not is_dead and scratch != self._scratch:
+                    return False
+        return True
 
     def _lock_file(self, name: str) -> Path:
         return self.root / "locks" / name
@@ -140,14 +167,30 @@ class Store:
                     build(folder / "entry")
                     path.parent.mkdir(exist_ok=True)
                     os.rename(folder / "entry", path)
+                    self.has_grown = True
+        self.mark_used(kind, key)
         return path
+
+    def keep_log(self, log: Path, key: str) -> Path:
+        """Keep the log of a failed installation past this run."""
+        kept = self.path("failed-installs", f"{key[:16]}.log")
+        kept.parent.mkdir(exist_ok=True)
+        os.replace(log, kept)
+        return kept
+
+    def mark_used(self, kind: str, key: str) -> None:
+        """Pruning goes by an entry's modification time."""
+        with suppress(OSError):
+            os.utime(self.path(kind, key))
 
     def read_json(self, kind: str, key: str) -> Any:
         """None for an entry that is absent or damaged."""
         try:
-            return json.loads(self.path(kind, key).read_bytes())
+            value = json.loads(self.path(kind, key).read_bytes())
         except (FileNotFoundError, ValueError):
             return None
+        self.mark_used(kind, key)
+        return value
 
     def write_json(self, kind: str, key: str, value: object) -> None:
         draft, path = self.new_path(), self.path(kind, key)
@@ -162,20 +205,24 @@ class Store:
         *,
         what: str,
         lifetime: float = INDEX_LIFETIME,
+        or_old: bool = True,
     ) -> Any:
         """A server's answer, as JSON. An old one serves when the server cannot be asked."""
         key = digest_of(question)
         memo = self.read_json("memos", key)
-        if memo and (self.settings.offline or 0 <= time.time() - memo["time"] < lifetime):
+        oldest = min(self.started, time.time() - lifetime) if self.trusts_memos else self.started
+        if memo and (self.settings.offline or oldest <= memo["time"] <= time.time()):
             return memo["answer"]
         try:
             self.require_network(what)
             answer = ask()
         except NetworkError as error:
-            if not memo or not lifetime:
+            if not (memo and or_old and self.trusts_memos):
                 raise
             day = time.strftime("%Y-%m-%d", time.localtime(memo["time"]))
-            self.observer.note(f"using {what} as of {day}: {error.message}")
+            if what not in self._said_old:
+                self._said_old.add(what)
+                self.observer.note(f"using {what} as of {day}: {error.message}")
             return memo["answer"]
         self.write_json("memos", key, {"time": time.time(), "answer": answer})
         return answer

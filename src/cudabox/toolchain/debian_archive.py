@@ -3,12 +3,11 @@
 import lzma
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from cudabox.model.errors import UnavailableError
-from cudabox.model.record import Package
+from cudabox.model.lock import PackageFile
 from cudabox.store.archives import unpack_deb
 from cudabox.store.download import Download, fetch_all, save, without_credentials
 from cudabox.store.mirrors import debian_mirror
@@ -19,22 +18,11 @@ _INDEX = "main/binary-amd64"
 _KEYRING = "debian-archive-keyring"
 
 
-@dataclass(frozen=True)
-class Deb:
-    name: str
-    version: str
-    file: str
-    sha256: str
-    size: int
-
-    @property
-    def identity(self) -> Package:
-        return Package(self.name, self.version, self.file, self.sha256)
-
-
-def deb_of(index: Index, name: str) -> Deb:
+def deb_of(index: Index, name: str) -> PackageFile:
     stanza = index.packages[name]
-    return Deb(name, stanza["Version"], stanza["Filename"], stanza["SHA256"], int(stanza["Size"]))
+    return PackageFile(
+        name, stanza["Version"], stanza["Filename"], stanza["SHA256"], int(stanza["Size"])
+    )
 
 
 class Archive:
@@ -64,7 +52,7 @@ class Archive:
         if not self._store.settings.offline:
             self._store.forget(self._question)
 
-    def download(self, deb: Deb) -> Download:
+    def download(self, deb: PackageFile) -> Download:
         return Download((f"{self._mirror}/{deb.file}",), deb.sha256, deb.size)
 
     def index(self, digest: str, size: int) -> Index:
@@ -81,7 +69,15 @@ class Archive:
 
     def _signed_index(self) -> tuple[str, int]:
         with self._store.temporary_folder() as folder:
-            save(self._store, f"{self._mirror}/dists/{self._suite}/InRelease", folder / "release")
+            try:
+                save(
+                    self._store, f"{self._mirror}/dists/{self._suite}/InRelease", folder / "release"
+                )
+            except UnavailableError as error:
+                error.hint = (
+                    error.hint or "set CUDABOX_DEBIAN_MIRROR to a mirror that has this release"
+                )
+                raise
             release = (folder / "release").read_bytes()
             claimed = self._listed_index(release)
             # The keyring comes from the mirror too. The fingerprints are what is trusted.

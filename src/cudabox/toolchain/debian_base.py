@@ -4,15 +4,17 @@ cudabox downloads the packages itself, and dpkg and apt install them in a sandbo
 """
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from cudabox.engine.interface import Engine, System
 from cudabox.model.errors import NetworkError, UnavailableError
+from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, packages_to_json
 from cudabox.model.progress import Missing
 from cudabox.model.record import Part
 from cudabox.model.systems import images_folder
@@ -20,7 +22,7 @@ from cudabox.store.archives import unpack_deb
 from cudabox.store.conda import require_x86_64_linux
 from cudabox.store.download import absent, fetch_all, total_size
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.debian_archive import Archive, Deb, deb_of
+from cudabox.toolchain.debian_archive import Archive, deb_of
 
 # What must be unpacked by hand, beside the essential packages, before dpkg and apt can run.
 _BOOTSTRAP = ("apt", "mawk", "usr-is-merged")
@@ -32,11 +34,11 @@ class Layer:
 
     label: str
     key: str
-    unpacked: tuple[Deb, ...]
-    added: tuple[Deb, ...]
+    unpacked: tuple[PackageFile, ...]
+    added: tuple[PackageFile, ...]
 
     @property
-    def debs(self) -> tuple[Deb, ...]:
+    def debs(self) -> tuple[PackageFile, ...]:
         return self.unpacked + self.added
 
 
@@ -51,12 +53,18 @@ class DebianBase:
         self._layers = self._plan_layers()
 
     def missing(self) -> list[Missing]:
-        missing = []
+        missing: list[Missing] = []
         for layer in self._layers:
-            wanted = absent(self._store, [self._archive.download(deb) for deb in layer.debs])
-            if wanted and not self._store.path("systems", layer.key).exists():
+            if self._store.path("systems", layer.key).exists():
+                missing = []  # it holds the layers before it
+            elif wanted := absent(self._store, [self._archive.download(d) for d in layer.debs]):
                 missing.append(Missing(layer.label, total_size(wanted)))
         return missing
+
+    @property
+    def gcc(self) -> str | None:
+        names = (re.fullmatch(r"g\+\+-(\d+)", deb.name) for deb in self._layers[0].debs)
+        return next((match[1] for match in names if match), None)
 
     def provide(self, engine: Engine) -> tuple[System, Part]:
         key = self._layers[-1].key
@@ -66,12 +74,11 @@ class DebianBase:
 
     def _plan_layers(self) -> list[Layer]:
         require_x86_64_linux("slim base systems")
-        question = digest_of(self._archive.current, self._definition, self._packages)
-        groups = self._store.read_json("memos", question)
-        if groups is None:
-            groups = [[asdict(deb) for deb in group] for group in self._choose()]
-            self._store.write_json("memos", question, groups)
-        first, rest, extra = (tuple(Deb(**fields) for fields in group) for group in groups)
+        question = (
+            f"{self._name} with {', '.join(self._packages)}" if self._packages else self._name
+        )
+        chosen = self._store.pins.answer("systems", question, self._current)
+        first, rest, extra = chosen.unpacked, chosen.base, chosen.added
         key = digest_of(self._script, [deb.sha256 for deb in (*first, *rest)])
         layers = [Layer(f"the base system {self._name}", key, first, rest)]
         if extra:
@@ -79,7 +86,15 @@ class DebianBase:
             layers.append(Layer(f"{', '.join(self._packages)} for {self._name}", key, (), extra))
         return layers
 
-    def _choose(self) -> list[list[Deb]]:
+    def _current(self) -> SystemPackages:
+        question = digest_of("packages", self._archive.current, self._definition, self._packages)
+        groups = self._store.read_json("memos", question)
+        if groups is None:
+            groups = [packages_to_json(group) for group in self._choose()]
+            self._store.write_json("memos", question, groups)
+        return SystemPackages(*map(packages_from_json, groups))
+
+    def _choose(self) -> list[list[PackageFile]]:
         index = self._archive.index(*self._archive.current)
         wanted = self._definition["packages"]
         first = index.closure([*index.essential(), *(n for n in wanted if n in _BOOTSTRAP)])
@@ -102,7 +117,7 @@ class DebianBase:
 
         return self._store.ensure("systems", layer.key, build)
 
-    def _fetch(self, layer: Layer) -> dict[Deb, Path]:
+    def _fetch(self, layer: Layer) -> dict[PackageFile, Path]:
         try:
             files = fetch_all(
                 self._store, layer.label, [self._archive.download(d) for d in layer.debs]
@@ -122,7 +137,9 @@ class DebianBase:
             self._store.stop.check()
             unpack_deb(deb, root)
 
-    def _install(self, engine: Engine, root: Path, layer: Layer, files: dict[Deb, Path]) -> None:
+    def _install(
+        self, engine: Engine, root: Path, layer: Layer, files: dict[PackageFile, Path]
+    ) -> None:
         with self._store.temporary_folder() as folder:
             inputs, log = folder / "inputs", folder / "log"
             for group, debs in (("first", layer.unpacked), ("rest", layer.added)):
@@ -130,8 +147,6 @@ class DebianBase:
                 for deb in debs:
                     os.link(files[deb], inputs / group / Path(deb.file).name)
             if engine.install(root, self._script, inputs, log) != 0:
-                kept = self._store.path("failed-installs", f"{layer.key[:16]}.log")
-                kept.parent.mkdir(exist_ok=True)
-                os.replace(log, kept)
+                kept = self._store.keep_log(log, layer.key)
                 raise UnavailableError(f"could not install {layer.label}", hint=f"see {kept}")
         (root / "inputs").rmdir()

@@ -13,8 +13,8 @@ from cudabox.model.progress import Missing
 from cudabox.model.record import Part
 from cudabox.model.settings import Settings
 from cudabox.model.versions import is_within, series, version_order
-from cudabox.store.store import digest_of
-from cudabox.toolchain.toolkits import Toolkit, not_available
+from cudabox.store.store import state_of
+from cudabox.toolchain.interface import Toolkit, not_available
 
 
 def installed_toolkits(settings: Settings) -> Iterator[Path]:
@@ -46,6 +46,8 @@ def lacking_components(folder: Path, components: Sequence[str]) -> list[str]:
 
 
 class HostToolkits:
+    label = "host"
+
     def __init__(self, settings: Settings, components: Sequence[str]) -> None:
         self._components = components
         self._folders: dict[str, Path] = {}
@@ -53,34 +55,29 @@ class HostToolkits:
             if version := toolkit_version(folder):
                 self._folders.setdefault(version, folder)
 
-    def available(self) -> list[str]:
+    def series(self) -> list[str]:
         return list(dict.fromkeys(map(series, self._complete())))
 
     def _complete(self) -> list[str]:
         versions = sorted(self._folders, key=version_order)
         return [v for v in versions if not lacking_components(self._folders[v], self._components)]
 
-    def resolve(self, requested: str) -> str:
-        if matching := [each for each in self._complete() if is_within(each, requested)]:
-            return matching[-1]
+    def find(self, requested: str) -> str | None:
+        return next((each for each in self._complete()[::-1] if is_within(each, requested)), None)
+
+    def explain(self, requested: str) -> UnavailableError:
         for version, folder in self._folders.items():
             if is_within(version, requested):
                 lacking = ", ".join(lacking_components(folder, self._components))
-                raise not_available(f"the toolkit in {folder} has no {lacking}", self._complete())
+                return not_available(f"the toolkit in {folder} has no {lacking}", self._complete())
         problem = f"CUDA {requested} is not installed here"
         if not self._folders:
-            raise UnavailableError(problem, hint="name a toolkit's folder in CUDABOX_TOOLKIT_DIRS")
-        raise not_available(problem, self._complete())
+            return UnavailableError(problem, hint="name a toolkit's folder in CUDABOX_TOOLKIT_DIRS")
+        return not_available(problem, self._complete())
 
     def missing(self, version: str) -> list[Missing]:
         return []
 
     def provide(self, version: str) -> Toolkit:
         folder = self._folders[version]
-        # Gigabytes are too much to read on every run, and no write leaves the change time alone.
-        listing = []
-        for parent, subfolders, files in os.walk(folder):
-            for name in (*subfolders, *files):
-                status = os.lstat(f"{parent}/{name}")
-                listing.append((f"{parent}/{name}", status.st_size, status.st_ctime_ns))
-        return Toolkit(folder, Part(str(folder), digest_of(sorted(listing))))
+        return Toolkit(folder, Part(str(folder), state_of(folder)))

@@ -1,11 +1,13 @@
-"""Arrange conda's CUDA packages as NVIDIA's installer would."""
+"""Arrange conda's CUDA packages, or NVIDIA's wheels, as NVIDIA's installer would."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cudabox.model.environment import CUDA_HOME
 from cudabox.store.conda import link_files
+from cudabox.toolchain.stubs import write_stubs
 
 # Part of a toolkit's identity: raise it when the arrangement changes.
 LAYOUT_VERSION = 1
@@ -32,6 +34,24 @@ def arrange_conda(packages: Sequence[Path], folder: Path, version: str) -> None:
             fixed = [f"cudaroot={CUDA_HOME}\n" if x.startswith("cudaroot=") else x for x in lines]
             (folder / "pkgconfig").mkdir(exist_ok=True)
             (folder / "pkgconfig" / config.name).write_text("".join(fixed))
+    finish(folder, version)
+
+
+def arrange_wheels(wheels: Sequence[Path], folder: Path, version: str) -> None:
+    libraries = folder / TARGET / "lib"
+    for top in (top for wheel in wheels for top in wheel.glob("nvidia/cu[0-9]*")):
+        link_files(top, folder, skip=("include", "lib", "cccl"))
+        for name, place in (("include", "include"), ("lib", "lib"), ("cccl/lib", "lib")):
+            link_files(top / name, folder / TARGET / place, skip=())
+    for library in libraries.glob("libnvvm.so*"):
+        (folder / "nvvm/lib64").mkdir(parents=True, exist_ok=True)
+        library.rename(folder / "nvvm/lib64" / library.name)
+    # A wheel cannot hold links, so it has only the names that the loader asks for.
+    for library in sorted([*libraries.iterdir(), *folder.glob("nvvm/lib64/*")]):
+        unversioned = library.with_name(re.sub(r"(?<=\.so)[.\d]+$", "", library.name))
+        if not unversioned.exists():
+            unversioned.symlink_to(library.name)
+    write_stubs(folder / TARGET / "include", libraries / "stubs")
     finish(folder, version)
 
 

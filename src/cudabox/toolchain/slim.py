@@ -1,141 +1,98 @@
-"""Slim toolkits: NVIDIA's binaries from conda-forge, only the components that a recipe needs."""
+"""Slim toolkits: NVIDIA's binaries, only the components that a recipe needs."""
 
-import re
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from cudabox.model.components import COMPONENTS, CORE
+from cudabox.model.components import CORE
+from cudabox.model.errors import NetworkError, UnavailableError
+from cudabox.model.lock import Release
 from cudabox.model.progress import Missing
 from cudabox.model.record import Part
-from cudabox.model.versions import is_within, series, version_order
-from cudabox.store import conda
-from cudabox.store.conda import CondaPackage, NoSolutionError
+from cudabox.model.versions import series, version_order
+from cudabox.store.conda import Channel
 from cudabox.store.download import total_size
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.layout import LAYOUT_VERSION, arrange_conda
-from cudabox.toolchain.toolkits import Toolkit, not_available
-
-# A component's version does not tell its release (12.4.1 has nvcc 12.4.131). These packages do.
-_RELEASE_PACKAGES = (
-    "cuda-compiler",
-    "cuda-libraries",
-    "cuda-libraries-dev",
-    "cuda-command-line-tools",
-    "cuda-toolkit",
-)
-_NVCC = CORE["nvcc"].package
+from cudabox.store.wheels import PipIndex
+from cudabox.toolchain.conda_toolkits import CondaToolkits
+from cudabox.toolchain.interface import Toolkit, alternatives, not_available
+from cudabox.toolchain.layout import LAYOUT_VERSION, arrange_conda, arrange_wheels
+from cudabox.toolchain.wheel_toolkits import WheelToolkits
 
 
 class SlimToolkits:
-    def __init__(self, store: Store, components: Sequence[str]) -> None:
+    def __init__(self, store: Store, channel: Channel, components: Sequence[str]) -> None:
         self._store = store
-        self._channel = conda.Channel(store)
+        self._channel = channel
+        self._index = PipIndex(store)
+        self._conda = CondaToolkits(store, channel)
+        self._wheels = WheelToolkits(store, self._index)
         self._components = sorted(set(components) - set(CORE))
-        self._packages: dict[str, tuple[CondaPackage, ...]] = {}
+        self._found: dict[str, Release] = {}
+        self.label = ", ".join(["slim", *self._components])
 
-    def available(self) -> list[str]:
-        return [each for each in self._catalogue["series"] if self._find(each, self._components)]
+    def series(self) -> list[str]:
+        return sorted({*self._conda.series(), *self._wheels.series()}, key=version_order)
 
-    def resolve(self, requested: str) -> str:
-        found = self._find(requested, self._components)
-        if found is None:
-            raise self._explain(requested)
-        self._packages[found["version"]] = conda.from_json(found["packages"])
-        return str(found["version"])
+    def find(self, requested: str) -> str | None:
+        release = self._newest(requested, self._components)
+        return self._found.setdefault(release.version, release).version if release else None
 
-    def missing(self, version: str) -> list[Missing]:
-        wanted = self._channel.missing(self._packages[version])
-        return [Missing(f"CUDA {version}", total_size(wanted))] if wanted else []
+    def _newest(self, requested: str, components: Sequence[str]) -> Release | None:
+        """Where both have a release, conda-forge's is taken: it has NVIDIA's own stubs."""
+        best = self._conda.find(requested, components)
+        newer = [
+            each
+            for each in self._wheels.releases(requested)
+            if best is None or version_order(each) > version_order(best.version)
+        ]
+        return next(filter(None, (self._wheels.find(each, components) for each in newer)), best)
 
-    def provide(self, version: str) -> Toolkit:
-        packages = self._packages[version]
-        key = digest_of(LAYOUT_VERSION, version, [package.sha256 for package in packages])
-
-        def build(folder: Path) -> None:
-            arrange_conda(self._channel.unpack(f"CUDA {version}", packages), folder, version)
-
-        part = Part(f"CUDA {version}", key, tuple(package.identity for package in packages))
-        return Toolkit(self._store.ensure("toolkits", key, build), part)
-
-    def _explain(self, requested: str) -> Exception:
-        versions = self.available()
-        if self._find(requested, []):
-            lacking = [n for n in self._components if not self._find(requested, [n])]
+    def explain(self, requested: str) -> UnavailableError:
+        versions = alternatives(self)
+        if self._newest(requested, []):
+            lacking = [n for n in self._components if not self._newest(requested, [n])]
             what = f"{', '.join(lacking or self._components)} for CUDA {requested}"
         else:
             what = f"CUDA {requested}"
             if series(requested) in versions:
-                releases = [
-                    r for r in self._releases(series(requested)) if self._find(r, self._components)
-                ]
-                versions = sorted({*versions, *releases}, key=version_order)
-        return not_available(f"{self._channel.label} has no {what}", versions)
+                with suppress(NetworkError):
+                    sources = (self._conda, self._wheels)
+                    patches = {r for each in sources for r in each.releases(series(requested))}
+                    versions = sorted({*versions, *filter(self.find, patches)}, key=version_order)
+        return not_available(f"the package indexes have no {what}", versions)
 
-    def _remember(self, question: object, ask: Any) -> Any:
-        what = f"the index of {self._channel.label}"
-        return self._store.remember(("slim", self._channel.name, question), ask, what=what)
+    def _release(self, version: str) -> Release:
+        def ask() -> Release:
+            if version not in self._found and self.find(version) != version:
+                raise self.explain(version)
+            return self._found[version]
 
-    @cached_property
-    def _catalogue(self) -> dict[str, Any]:
-        """Each X.Y that has an nvcc, and for each X.Y.Z its components' versions."""
+        return self._store.pins.answer("toolkits", f"CUDA {version} ({self.label})", ask)
 
-        def ask() -> dict[str, Any]:
-            with self._store.observer.activity(f"reading the index of {self._channel.label}"):
-                found = self._channel.search([_NVCC, *_RELEASE_PACKAGES])
-            releases: dict[str, dict[str, str]] = {}
-            for package in found:
-                pins = (re.fullmatch(r"(\S+) ([\d.]+?)\.?\*", each) for each in package.depends)
-                if package.name != _NVCC:
-                    releases.setdefault(package.version, {}).update((p[1], p[2]) for p in pins if p)
-            with_nvcc = {series(package.version) for package in found if package.name == _NVCC}
-            return {"series": sorted(with_nvcc, key=version_order), "releases": releases}
+    def missing(self, version: str) -> list[Missing]:
+        release = self._release(version)
+        if self._store.path("toolkits", _key(release)).exists():
+            return []
+        wanted = (self._index if _is_wheels(release) else self._channel).missing(release.packages)
+        return [Missing(f"CUDA {version}", total_size(wanted))] if wanted else []
 
-        catalogue: dict[str, Any] = self._remember("catalogue", ask)
-        return catalogue
+    def provide(self, version: str) -> Toolkit:
+        release, label = self._release(version), f"CUDA {version}"
 
-    def _releases(self, within: str) -> list[str]:
-        """Newest first."""
-        releases = (each for each in self._catalogue["releases"] if is_within(each, within))
-        return sorted(releases, key=version_order, reverse=True)
+        def build(folder: Path) -> None:
+            if _is_wheels(release):
+                arrange_wheels(self._index.unpack(label, release.packages), folder, version)
+            else:
+                arrange_conda(self._channel.unpack(label, release.packages), folder, version)
 
-    def _find(self, requested: str, components: Sequence[str]) -> dict[str, Any] | None:
-        if series(requested) not in self._catalogue["series"]:
-            return None
-        found: dict[str, Any] | None = self._remember(
-            (requested, components), lambda: self._search(requested, components)
-        )
-        return found
+        part = Part(label, _key(release), tuple(package.identity for package in release.packages))
+        return Toolkit(self._store.ensure("toolkits", part.digest, build), part)
 
-    def _search(self, requested: str, components: Sequence[str]) -> dict[str, Any] | None:
-        specs = [f"cuda-version {series(requested)}.*"]
-        specs += sorted({COMPONENTS[name].package for name in (*CORE, *components)})
-        # Where the index names no release, the newest packages still make an X.Y.
-        candidates = self._releases(requested) + [requested] * (requested == series(requested))
-        for version in candidates:
-            pins = dict(self._catalogue["releases"].get(version, {}))
-            if "cuda-nvcc" in pins:
-                pins[_NVCC] = pins["cuda-nvcc"]
-            elif pins and version != self._releases(series(version))[0]:
-                continue  # nothing tells which nvcc this older release had
-            try:
-                packages = self._solve(specs, pins)
-            except NoSolutionError:
-                continue
-            # The base system has its own libgcc and libstdc++.
-            cuda = [p for p in packages if any(d.startswith("cuda-version") for d in p.depends)]
-            return {"version": version, "packages": conda.to_json(cuda)}
-        return None
 
-    def _solve(self, specs: Sequence[str], pins: dict[str, str]) -> list[CondaPackage]:
-        def solve() -> list[CondaPackage]:
-            return self._channel.solve(specs, [f"{name} {v}.*" for name, v in pins.items()])
+def _key(release: Release) -> str:
+    return digest_of(LAYOUT_VERSION, release.version, [each.sha256 for each in release.packages])
 
-        packages = solve()
-        # Some files are in a twin package that nothing pins: it would be from a later patch.
-        twins = {f"{name}_linux-64": version for name, version in pins.items()}
-        strays = [p.name for p in packages if twins.get(p.name, p.version) != p.version]
-        served = self._channel.search(strays) if strays else []
-        pins |= {p.name: p.version for p in served if twins[p.name] == p.version}
-        return solve() if served else packages
+
+def _is_wheels(release: Release) -> bool:
+    return all(package.file.endswith(".whl") for package in release.packages)

@@ -1,213 +1,183 @@
 """A base system, a toolkit and a host compiler, put together and proven to work."""
 
-import os
-import re
-import threading
-from collections.abc import Callable, Hashable
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from cudabox.engine.interface import Engine, Mount, System
-from cudabox.engine.probe import probe
-from cudabox.model.environment import CUDA_HOME, HOME, SANDBOX_VERSION
-from cudabox.model.errors import EngineError, UnavailableError
+from cudabox.engine.interface import Mount, System
+from cudabox.model.environment import (
+    CUDA_HOME,
+    extra_toolkit_home,
+    sandbox_variables,
+    shipped_variables,
+)
+from cudabox.model.errors import UnavailableError
+from cudabox.model.once import Once
 from cudabox.model.progress import Missing
-from cudabox.model.recipe import HOST, Cell, Recipe, Value
+from cudabox.model.recipe import COMPILER_AXES, HOST, NVIDIA, HostMount
 from cudabox.model.record import Part, ToolchainRecord
 from cudabox.model.systems import DEFAULT_SYSTEM
-from cudabox.model.versions import Range, parse_version
+from cudabox.model.versions import is_within
+from cudabox.store.conda import Channel
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.debian_base import DebianBase
-from cudabox.toolchain.host_system import host_system
-from cudabox.toolchain.host_toolkits import HostToolkits, installed_toolkits
+from cudabox.toolchain.compilers import CondaCompilers
+from cudabox.toolchain.folder_supplier import FolderSupplier
+from cudabox.toolchain.host_compiler import choose_compiler
+from cudabox.toolchain.host_toolkits import HostToolkits
+from cudabox.toolchain.image_setup import adapt_image
+from cudabox.toolchain.image_supplier import ImageSupplier
+from cudabox.toolchain.interface import GetEngine, Spec, Supplier
+from cudabox.toolchain.self_test import self_test
 from cudabox.toolchain.slim import SlimToolkits
-from cudabox.toolchain.toolkits import Toolkit, ToolkitSource, not_available
-
-T = TypeVar("T")
-
-# `nvcc --version` passes on a broken toolkit.
-_SELF_TEST = """
-echo '__global__ void k(int *p) { *p = 1; } int main() { k<<<1, 1>>>(0); }' > test.cu
-nvcc test.cu -o test
-nvcc --version > nvcc
-gcc -dumpfullversion -dumpversion > gcc
-"""
+from cudabox.toolchain.survey import survey
+from cudabox.toolchain.system_files import with_loader_cache
+from cudabox.toolchain.versions import Versions
 
 
 @dataclass(frozen=True)
-class Spec:
-    """What a cell asks of its toolchain."""
+class Needs:
+    """What all the toolchains of a run have in common."""
 
-    cuda: str
-    os: str
-    setup: str
-
-    @classmethod
-    def of(cls, cell: Cell) -> "Spec":
-        return cls(
-            cell.text("cuda") or "", cell.text("os") or DEFAULT_SYSTEM, cell.text("setup") or "bare"
-        )
+    toolkits: str
+    image: str | None = None  # a template
+    versions: Sequence[str] = ()  # as the matrix has them, so that one system can serve them all
+    components: Sequence[str] = ()
+    packages: Sequence[str] = ()
+    extra_toolkits: Mapping[str, str] = field(default_factory=dict)
+    mounts: Sequence[HostMount] = ()
 
 
 @dataclass(frozen=True)
 class Toolchain:
     system: System
+    variables: Mapping[str, str]
     record: ToolchainRecord
     parts: dict[str, Part]
-
-    @property
-    def is_reproducible(self) -> bool:
-        """Whether its identity covers all that a step can see."""
-        return not self.system.is_host
+    is_reproducible: bool  # whether its identity covers all that a step can see
+    driver_requirement: str = ""
 
 
 class Toolchains:
     """The toolchains of one run, all from one source of toolkits."""
 
-    def __init__(self, store: Store, recipe: Recipe, source_name: str) -> None:
+    def __init__(self, store: Store, engine: GetEngine, needs: Needs) -> None:
         self._store = store
-        self._recipe = recipe
-        self._source_name = source_name
-        self._toolkits: ToolkitSource = (
-            HostToolkits(store.settings, recipe.components)
-            if source_name == HOST
-            else SlimToolkits(store, recipe.components)
-        )
-        self.unresolved: dict[str, UnavailableError] = {}
-        self._results: dict[Hashable, Future[Any]] = {}
-        self._lock = threading.Lock()
+        self._engine = engine
+        self._needs = needs
+        self._once = Once()
+        channel = Channel(store)
+        self.compilers = {name: CondaCompilers(store, channel, name) for name in COMPILER_AXES}
+        self.supplier: Supplier
+        if needs.toolkits == NVIDIA:
+            self.supplier = ImageSupplier(
+                store, engine, needs.image, needs.versions, needs.packages
+            )
+        elif needs.toolkits == HOST:
+            installed = HostToolkits(store.settings, needs.components)
+            self.supplier = FolderSupplier(store, engine, installed, needs.packages)
+        else:
+            slim = SlimToolkits(store, channel, needs.components)
+            self.supplier = FolderSupplier(store, engine, slim, needs.packages)
+        self.versions = Versions(store, self.supplier, self.compilers)
 
-    def resolve(self, value: Value) -> list[Value]:
-        """What a value of the `cuda` axis stands for. One that cannot be had stays as it is."""
-        requested = value.text or ""
-        try:
-            if parse_version(requested):
-                return [replace(value, text=self._release(requested))]
-            available = self._once("available", self._toolkits.available)
-            span = Range.parse(requested)
-            chosen = [each for each in available if span is None or each in span]
-            if not chosen:
-                raise not_available(f"no CUDA version matches `{requested}`", available)
-            if requested == "latest":
-                return [replace(value, text=self._release(chosen[-1]))]
-            return [replace(value, name=each, text=self._release(each)) for each in chosen]
-        except UnavailableError as error:
-            self.unresolved[requested] = error
-            return [value]
-
-    def _release(self, requested: str) -> str:
-        return self._once(("release", requested), lambda: self._toolkits.resolve(requested))
+    def name(self, spec: Spec) -> str:
+        """All that decides which pins it needs. Lock files store this text."""
+        extras = [f"CUDA {each}" for each in sorted(set(self._needs.extra_toolkits.values()))]
+        more = ", ".join([*self._needs.packages, *extras])
+        return f"{spec} ({self.supplier.catalogue(spec.os).label}){f' and {more}' if more else ''}"
 
     def check_resolved(self, spec: Spec) -> None:
-        if spec.cuda in self.unresolved:
-            raise self.unresolved[spec.cuda]
+        if problem := self.versions.problem(spec):
+            raise problem
+
+    def with_system(self, spec: Spec) -> Spec:
+        if spec.os or self.versions.problem(spec):
+            return spec
+        return replace(spec, os=self.supplier.system_of(spec.cuda))
 
     def missing(self, spec: Spec) -> list[Missing]:
-        if spec.cuda in self.unresolved:
+        if self.versions.problem(spec):
             return []
-        base = self._base(spec.os).missing() if spec.os != HOST else []
-        return base + self._toolkits.missing(spec.cuda)
+        system = self.with_system(spec).os
+        missing = self.supplier.missing(spec.cuda, system)
+        for release in self._extras(spec).values():
+            missing += self.supplier.missing_toolkit(*release)
+        if spec.compiler:
+            (name, version), own = spec.compiler, self.supplier.gcc_of(system)
+            is_certain = own is not None and not (name == "gcc" and is_within(version, own))
+            # A lock has no pin for a compiler that the system has, and the host needs no index.
+            is_pinned = self._store.pins.pinned("compilers", f"{name} {version}")
+            if is_certain or is_pinned:
+                missing += self.compilers[name].missing(version)
+            elif (name, version) != ("gcc", own):
+                missing.append(Missing(f"{name} {version}, if the system lacks it", None, False))
+        return missing
 
-    def download(self, spec: Spec) -> Toolkit:
-        """The part of `provide` that needs no engine, and so can go ahead of it."""
+    def download(self, spec: Spec) -> None:
         self._store.stop.check()
         self.check_resolved(spec)
-        return self._once(("toolkit", spec.cuda), lambda: self._toolkits.provide(spec.cuda))
+        self.supplier.download(spec.cuda)
 
-    def provide(self, spec: Spec, engine: Engine) -> Toolchain:
+    def provide(self, spec: Spec) -> Toolchain:
         self.check_resolved(spec)
-        base, base_part = self._once(("system", spec.os), lambda: self._system(spec.os, engine))
-        toolkit = self.download(spec)
-        system = replace(base, mounts=(Mount(toolkit.folder, CUDA_HOME, toolkit.part.digest),))
+        return self._once(spec, lambda: self._assemble(spec))
+
+    def _extras(self, spec: Spec) -> dict[str, tuple[str, str | None]]:
+        """For each version as written, its release and the system that has it."""
+        releases = {
+            v: self.versions.release(v, spec.os) for v in self._needs.extra_toolkits.values()
+        }
+        return {v: (r, spec.os or self.supplier.system_of(r)) for v, r in sorted(releases.items())}
+
+    def _assemble(self, spec: Spec) -> Toolchain:
+        store, engine, needs = self._store, self._engine(), self._needs
+        base = self.supplier.foundation(spec.cuda, self.with_system(spec).os)
+        as_shipped = spec.setup == "as-shipped" and base.image is not None
+        variables = sandbox_variables(spec.cuda, spec.setup)
+        if as_shipped:
+            variables = shipped_variables(base.image_variables or {})
+        found = survey(
+            store, engine, base.system, variables if as_shipped else sandbox_variables("", "bare")
+        )
+        system, folders = replace(base.system, libraries=found.libraries), found.loader_folders
+        if base.image:
+            system, folders = adapt_image(base, system, found, spec, needs.components)
+        choice = choose_compiler(spec, system, found, self.compilers, as_shipped)
+        system = choice.system
         if spec.setup == "image":
-            system = self._with_loader_cache(system, engine, f"{CUDA_HOME}/lib64\n")
-        nvcc, gcc = self._self_test(system, engine, spec)
-        identity = digest_of(base_part.digest, toolkit.part.digest, spec.setup, gcc)[:32]
+            folders = (*folders, f"{CUDA_HOME}/lib64")
+        if folders != found.loader_folders:
+            system = with_loader_cache(store, engine, system, folders)
+        os = base.os or found.os
+        title = f"CUDA {spec.cuda} with {choice.compiler or 'no compiler'} on {os}"
+        # A clash among parts that cudabox chose alone would be its own failure.
+        may_clash = bool(spec.compiler or base.image or os != DEFAULT_SYSTEM)
+        objection = self_test(store, engine, system, variables, title, choice.compiler, may_clash)
+        if found.nvcc is None or choice.compiler is None:
+            raise UnavailableError(f"{title} does not tell its version")
+        parts = {**base.parts, **({"compiler": choice.part} if choice.part else {})}
+        mounts = [Mount(each.source, each.target) for each in needs.mounts]
+        for version, release in self._extras(spec).items():
+            toolkit = self.supplier.toolkit(*release)
+            parts[f"toolkit {version}"] = toolkit.part
+            mounts.append(Mount(toolkit.folder, extra_toolkit_home(version), toolkit.part.digest))
+        digests = {name: part.digest for name, part in parts.items()}
         record = ToolchainRecord(
-            identity, self._source_name, spec.cuda, nvcc, f"gcc {gcc}", base_part.name, spec.setup
+            id=digest_of(digests, spec.setup, str(choice.compiler))[:32],
+            toolkits=needs.toolkits,
+            cuda=spec.cuda,
+            nvcc=found.nvcc,
+            compiler=str(choice.compiler),
+            os=os,
+            setup=spec.setup,
+            image=base.image,
+            notes=choice.notes,
+            clash=objection,
         )
-        return Toolchain(system, record, {"os": base_part, "toolkit": toolkit.part})
-
-    def _base(self, name: str) -> DebianBase:
-        return self._once(
-            ("base", name), lambda: DebianBase(self._store, name, self._recipe.packages)
+        return Toolchain(
+            replace(system, mounts=(*system.mounts, *mounts)),
+            variables,
+            record,
+            parts,
+            is_reproducible=not (system.is_host or needs.mounts),
+            driver_requirement=(base.image_variables or {}).get("NVIDIA_REQUIRE_CUDA", ""),
         )
-
-    def _system(self, name: str, engine: Engine) -> tuple[System, Part]:
-        if name == HOST:
-            system, part = host_system(installed_toolkits(self._store.settings))
-            return self._with_loader_cache(_with_user(system), engine), part
-        system, part = self._base(name).provide(engine)
-        return _with_user(system), part
-
-    def _with_loader_cache(self, system: System, engine: Engine, more_folders: str = "") -> System:
-        config = _content(system, "/etc/ld.so.conf") + more_folders.encode()
-        system = replace(system, files={**system.files, "/etc/ld.so.conf": config})
-
-        def generate() -> str:
-            with probe(self._store, engine, system, "ldconfig -X -i -C /work/cache") as answer:
-                if not answer.ok:
-                    raise EngineError(f"could not make the loader's cache: {answer.output}")
-                return (answer.work / "cache").read_bytes().hex()
-
-        cache = bytes.fromhex(self._memoised("loader", system, generate))
-        return replace(system, files={**system.files, "/etc/ld.so.cache": cache})
-
-    def _self_test(self, system: System, engine: Engine, spec: Spec) -> list[str]:
-        """The versions of nvcc and gcc, once they have built a program."""
-
-        def test() -> list[str]:
-            with probe(self._store, engine, system, _SELF_TEST) as answer:
-                if not answer.ok:
-                    lines = answer.output.splitlines() or ["no output"]
-                    reason = next((x for x in lines if re.search("error|fatal", x)), lines[-1])
-                    message = (
-                        f"CUDA {spec.cuda} on {spec.os} cannot build an empty kernel: {reason}"
-                    )
-                    raise UnavailableError(message)
-                nvcc = re.search(r"\bV([\d.]+)", (answer.work / "nvcc").read_text())
-                return [nvcc[1] if nvcc else "unknown", (answer.work / "gcc").read_text().strip()]
-
-        return self._memoised("self-test", system, test)
-
-    def _memoised(self, kind: str, system: System, compute: Callable[[], T]) -> T:
-        if system.is_host:
-            return compute()
-        key = digest_of(kind, SANDBOX_VERSION, system.identity)
-        answer: T | None = self._store.read_json("memos", key)
-        if answer is None:
-            answer = compute()
-            self._store.write_json("memos", key, answer)
-        return answer
-
-    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Share one outcome, a failure too, among all the cells and threads that need it."""
-        future: Future[T] = Future()
-        with self._lock:
-            shared: Future[T] = self._results.setdefault(key, future)
-        if shared is future:
-            try:
-                future.set_result(compute())
-            except BaseException as error:
-                future.set_exception(error)
-        return shared.result()
-
-
-def _content(system: System, path: str) -> bytes:
-    original = system.root / path.lstrip("/")
-    return system.files.get(path) or (original.read_bytes() if original.is_file() else b"")
-
-
-def _with_user(system: System) -> System:
-    """Steps run under the user's own ids, and many tools insist that those have names."""
-    uid, gid = os.getuid(), os.getgid()
-    users = {0: f"root:x:0:0::{HOME}:/bin/bash", 65534: "nobody:x:65534:65534::/:/bin/false"}
-    groups = {0: "root:x:0:", 65534: "nogroup:x:65534:"}
-    users.setdefault(uid, f"cudabox:x:{uid}:{gid}::{HOME}:/bin/bash")
-    groups.setdefault(gid, f"cudabox:x:{gid}:")
-    files = {"/etc/passwd": users, "/etc/group": groups}
-    lines = {
-        path: "".join(f"{x}\n" for x in each.values()).encode() for path, each in files.items()
-    }
-    return replace(system, files={**system.files, **lines})

@@ -1,0 +1,90 @@
+"""The options that commands share."""
+
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Option
+
+if TYPE_CHECKING:
+    from cudabox.model.progress import Stop
+    from cudabox.store.store import Store
+
+# Of the documents that are printed and never stored.
+JSON_FORMAT = 1
+
+RecipePath = Annotated[Path, Argument(metavar="RECIPE", help="The recipe's YAML file.")]
+Cells = Annotated[
+    list[str] | None,
+    Option("--cell", metavar="AXIS=VALUE,...", help="Only the cells that match. Repeat for more."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="AXIS=VALUE", help="Replace or add an axis. Repeat for more values."),
+]
+Allow = Annotated[
+    list[str] | None,
+    Option(metavar="WHAT", help="Grant the recipe network, profiling, path, image or host."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+EngineName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="docker (the default where a daemon answers) or bubblewrap."),
+]
+Toolkits = Annotated[
+    str | None,
+    Option(metavar="SOURCE", help="slim (the default), nvidia (the official images) or host."),
+]
+ImageTemplate = Annotated[
+    str | None,
+    Option(
+        metavar="TEMPLATE", help="Other images than NVIDIA's. The tag may hold {cuda} and {os}."
+    ),
+]
+GpuList = Annotated[
+    str | None, Option(metavar="LIST", help="all, none, or the numbers or UUIDs of GPUs.")
+]
+Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Run every step again. Toolchains stay.")]
+Locked = Annotated[bool, Option("--locked", help="Fail if the lock file is missing or stale.")]
+
+
+def settings_flags(**given: object) -> dict[str, object]:
+    """A switch that is off leaves its setting alone."""
+    return {name: each for name, each in given.items() if each is not False}
+
+
+def parent_flag(context: Context, name: str) -> bool:
+    """A switch that was given before the subcommand's name."""
+    return bool(context.parent and context.parent.params.get(name))
+
+
+@contextmanager
+def open_store(**given: object) -> Iterator["Store"]:
+    """For the commands that have no recipe. Progress goes to standard error."""
+    from cudabox.model.settings import load_settings
+    from cudabox.report.progress import watch
+    from cudabox.runner.request import chosen_toolkits
+    from cudabox.store.store import Store
+
+    settings = load_settings(settings_flags(**given) | {"toolkits": chosen_toolkits(given)})
+    with watch(sys.stderr) as observer, Store(settings, stop_on_signals(), observer) as store:
+        yield store
+
+
+def print_json(**fields: object) -> None:
+    print(json.dumps({"format": JSON_FORMAT, **fields}, indent=2))
+
+
+def stop_on_signals() -> "Stop":
+    from cudabox.model.progress import Stop
+
+    stop = Stop()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+            signal.signal(number, lambda *_: stop.interrupt())
+    return stop

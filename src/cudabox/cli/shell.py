@@ -1,0 +1,46 @@
+"""`cudabox shell`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cudabox.cli import options
+
+
+def shell(
+    recipe: options.RecipePath,
+    command: Annotated[
+        list[str] | None, Argument(metavar="[-- COMMAND...]", help="Run this instead of a shell.")
+    ] = None,
+    cell: options.Cells = None,
+    step: Annotated[str | None, Option(metavar="NAME", help="Stop before this step.")] = None,
+    overrides: options.Overrides = None,
+    allow: options.Allow = None,
+    engine: options.EngineName = None,
+    toolkits: options.Toolkits = None,
+    image: options.ImageTemplate = None,
+    gpus: options.GpuList = None,
+    offline: options.Offline = False,
+    locked: options.Locked = False,
+    no_cache: options.NoCache = False,
+) -> int:
+    """Open a shell in one cell, just before its failing step.
+
+    It has that step's variables, folder and files. Where no step fails, it opens after the last.
+    Exits with the code of the shell or the command.
+    """
+    from cudabox.report.console import console_for
+    from cudabox.report.progress import Lines
+    from cudabox.runner.request import Request
+    from cudabox.runner.shell import open_shell
+    from cudabox.runner.workload import open_workload
+
+    flags = options.settings_flags(
+        engine=engine, toolkits=toolkits, image=image, gpus=gpus, offline=offline
+    )
+    request = Request(
+        recipe, cell or (), overrides or (), allow or (), flags, no_cache, locked=locked
+    )
+    with open_workload(request, Lines(console_for(sys.stderr)), options.stop_on_signals()) as work:
+        return open_shell(work, step, command or ())

@@ -1,0 +1,80 @@
+"""What `lock`, `doctor`, `images` and `cache` print."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from cudabox.report.console import say, styled
+from cudabox.report.grid import align
+from cudabox.report.text import counted, in_bytes
+from cudabox.runner.doctor import Check
+from cudabox.runner.locking import Locked
+from cudabox.runner.offer import Offer
+from cudabox.runner.upkeep import Usage
+
+_STATUS_STYLES = {"ok": "green", "limit": "yellow", "problem": "bold red"}
+
+
+def _print_table(console: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    top = [[styled(each, "bold") for each in headings]]
+    for line in align(top + [[styled(each) for each in row] for row in rows]):
+        console.print(line, soft_wrap=True)
+
+
+def print_locked(console: Console, done: Locked) -> None:
+    changes = {"added": done.added, "changed": done.changed, "removed": done.removed}
+    for change, names in changes.items():
+        for name in names:
+            say(console, styled(f"{change:<8}", "dim"), name)
+    state = "" if any(changes.values()) else ", as it did"
+    pinned = counted(len(done.lock.toolchains), "toolchain")
+    say(console, styled(f"{done.path} pins {pinned}{state}", "bold"))
+
+
+def print_checks(console: Console, checks: Sequence[Check]) -> None:
+    width = max(len(check.name) for check in checks) + 2
+    for check in checks:
+        status = styled(f"{check.status:<9}", _STATUS_STYLES[check.status])
+        say(console, status, f"{check.name:<{width}}", check.detail)
+        if check.remedy:
+            say(console, " " * (9 + width), styled("remedy: ", "dim"), check.remedy)
+    problems = sum(check.status == "problem" for check in checks)
+    console.print()
+    said = f"{counted(problems, 'problem')} would stop a run" if problems else "ready to run"
+    say(console, styled(said, "bold"))
+
+
+def print_offer(console: Console, offer: Offer) -> None:
+    def size(count: int | None) -> str:
+        return "-" if count is None else in_bytes(count) if count else "nothing"
+
+    rows = [(v.cuda, v.release, size(v.download), ", ".join(v.systems)) for v in offer.versions]
+    say(console, f"{offer.toolkits} toolkits: {counted(len(rows), 'version')}")
+    if rows:
+        _print_table(console, ("cuda", "release", "to download", "os"), rows)
+    console.print()
+    for name, majors in offer.compilers.items():
+        say(console, styled(f"{name}: ", "bold"), ", ".join(majors) or "none")
+    for problem in offer.problems:
+        say(console, styled("cannot be listed: ", "magenta"), problem)
+
+
+def print_usage(console: Console, usage: Usage, dry_run: bool) -> None:
+    if usage.freed is not None:
+        amount = in_bytes(usage.freed) if usage.freed else "nothing"
+        say(console, f"{'would remove' if dry_run else 'removed'} {amount}, which leaves:")
+    rows = [(group, in_bytes(size)) for group, size in usage.sizes.items()]
+    if rows:
+        _print_table(console, ("what", "size"), rows)
+    total = sum(usage.sizes.values())
+    limit = (
+        f"the limit is {in_bytes(usage.limit)}" if usage.limit is not None else "there is no limit"
+    )
+    say(
+        console,
+        styled(f"{in_bytes(total) if total else 'nothing'} for {usage.path}; {limit}", "bold"),
+    )
+    if usage.kept_by_docker:
+        say(console, f"Docker keeps {counted(usage.kept_by_docker, 'image')}, which others need")
+    if usage.docker_problem:
+        say(console, f"Docker's images are left out: {usage.docker_problem}")

@@ -1,0 +1,41 @@
+"""`--repeat`: one record for a cell from those of its attempts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cudabox.model.record import Attempt, CellRecord, Comparison
+
+
+def combine(attempts: Sequence[CellRecord]) -> CellRecord:
+    """The worst attempt speaks for the cell, so a flaky one is never shown as passed."""
+    ended = [each for each in attempts if each.status != "not-run"]
+    if len(attempts) == 1 or not ended:
+        return attempts[0]
+    order = ("error", "failed", "built", "passed")
+    worst = min(ended, key=lambda each: (order.index(each.status), each.expected is not False))
+    results = [(e.status, e.failed_step, e.expected) for e in ended if e.status != "error"]
+    flaky = len(set(results)) > 1 if len(results) > 1 else None
+    return replace(
+        worst,
+        expected=False if flaky else worst.expected,
+        flaky=flaky,
+        attempts=tuple(Attempt(e.status, e.failed_step, e.reason, e.steps) for e in ended),
+        artifacts=_compare(ended),
+    )
+
+
+def _compare(attempts: Sequence[CellRecord]) -> tuple[Comparison, ...]:
+    comparisons = []
+    for same_step in zip(*(each.steps for each in attempts), strict=True):
+        made = [{a.name: a.sha256 for a in step.artifacts} for step in same_step if step.log]
+        for name in sorted(set().union(*made)) if len(made) > 1 else ():
+            identical = len({each.get(name) for each in made}) == 1
+            comparisons.append(Comparison(same_step[0].name, name, identical))
+    return tuple(comparisons)
+
+
+def unsteady_steps(cell: CellRecord) -> set[str]:
+    """Those that both passed and failed."""
+    steps = [step for attempt in cell.attempts for step in attempt.steps]
+    passed = {step.name for step in steps if step.status == "passed"}
+    return passed & {step.name for step in steps if step.status == "failed"}

@@ -1,0 +1,142 @@
+"""A recipe's cells and plan, with what provides their toolchains and sources."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cudabox.engine.choose import engine_on_demand
+from cudabox.model.errors import CudaboxError, GoneError, UnavailableError, UsageError
+from cudabox.model.lock import lock_path
+from cudabox.model.progress import Missing, Observer, Stop
+from cudabox.model.recipe import FolderSource, Source
+from cudabox.recipe.matrix import expand, select
+from cudabox.runner.plan import Root, bind_variables, make_plan, refuse_idle_cells
+from cudabox.runner.request import Request, Task, accept
+from cudabox.runner.steps import State, initial_state
+from cudabox.store.lock_file import read_lock
+from cudabox.store.pins import Pins
+from cudabox.store.sources import Sources, SourceTree
+from cudabox.store.store import Store
+from cudabox.toolchain.interface import GetEngine, Spec
+from cudabox.toolchain.toolchains import Toolchains
+
+
+class Workload:
+    def __init__(self, task: Task, store: Store, engine: GetEngine) -> None:
+        self.task = task
+        self.store = store
+        self.engine = engine
+        recipe = task.recipe
+        self.toolchains = Toolchains(store, engine, task.needs)
+        self.sources = Sources(store, recipe.path, task.permit_submodule)
+        self._trees: dict[tuple[Source, ...], SourceTree] = {}
+        self._reading = threading.Lock()
+        versions = self.toolchains.versions
+        cells = select(recipe, expand(recipe, versions.resolve), task.request.cells)
+        task.check_permissions(cells)
+        self.plan = make_plan(recipe, cells)
+        refuse_idle_cells(recipe, self.plan, lambda cell: not versions.problem(Spec.of(cell)))
+        self.specs = list(dict.fromkeys(root.toolchain for root in self.plan.roots))
+        if task.request.locked and (unpinned := self.unpinned()):
+            raise store.pins.stale(unpinned[0])
+
+    def unpinned(self) -> list[str]:
+        """What the cells need and the lock, if there is one, does not pin."""
+        lock = self.store.pins.lock
+        if lock is None:
+            return []
+        toolchains = (self.toolchains.name(spec) for spec in self.specs)
+        sources = (
+            self.sources.pin_name(source)
+            for root in self.plan.roots
+            for source in root.sources
+            if not isinstance(source, FolderSource)
+        )
+        lacking = [name for name in toolchains if name not in lock.toolchains]
+        return list(dict.fromkeys(lacking + [name for name in sources if name not in lock.sources]))
+
+    def notes(self) -> list[str]:
+        """What to know of the run as a whole."""
+        notes = []
+        if unpinned := self.unpinned():
+            more = f" and {len(unpinned) - 1} more" if unpinned[1:] else ""
+            path = lock_path(self.task.recipe.path)
+            notes.append(f"{path} does not pin {unpinned[0]}{more}: run `cudabox lock`")
+        chosen: dict[str | None, dict[str, None]] = {}
+        for spec in self.specs:
+            if spec.os is None and not self.toolchains.versions.problem(spec):
+                chosen.setdefault(self.toolchains.with_system(spec).os, {})[spec.cuda] = None
+        if len(chosen) > 1:
+            which = "; ".join(f"{', '.join(each)} on {system}" for system, each in chosen.items())
+            notes.append(f"no one system has all these CUDA versions, so it varies too: {which}")
+        return notes
+
+    def missing(self) -> tuple[list[Missing], list[str]]:
+        """The downloads, and why any cannot be had."""
+        downloads, problems = [], []
+        for spec in self.specs:
+            try:
+                downloads += self.toolchains.missing(spec)
+            except UnavailableError as error:
+                problems.append(str(error))
+        for root in self.plan.roots:
+            downloads += self.sources.missing(root.sources)
+        return list(dict.fromkeys(downloads)), problems
+
+    def announce_downloads(self) -> None:
+        self.store.observer.will_download([each for each in self.missing()[0] if each.is_certain])
+
+    def prepare(self, root: Root) -> State:
+        self.toolchains.check_resolved(root.toolchain)
+        with self._obeying_the_lock():
+            with self._reading:
+                if root.sources not in self._trees:
+                    self._trees[root.sources] = self.sources.prepare(root.sources)
+            toolchain = self.toolchains.provide(root.toolchain)
+        try:
+            bind_variables(self.task.recipe, self.plan, root, toolchain.variables)
+        except UsageError as error:  # only the image could tell, and other cells may have run
+            raise CudaboxError(error.message, hint=error.hint, where=error.where) from None
+        return initial_state(toolchain, self._trees[root.sources], self.engine())
+
+    @contextmanager
+    def _obeying_the_lock(self) -> Iterator[None]:
+        try:
+            yield
+        except GoneError as error:
+            if (lock := self.store.pins.lock) is None:
+                raise
+            hint = (
+                f"nothing else is taken in place of what {lock_path(self.task.recipe.path)} pins; "
+                f"use a mirror that has the files of {lock.date}, or run `cudabox lock --update`"
+            )
+            raise GoneError(error.message, hint=hint) from None
+
+
+def read_pins(task: Task) -> Pins:
+    path, is_strict = lock_path(task.recipe.path), task.request.locked
+    if task.uses_host:
+        if is_strict:
+            raise cannot_lock_host("--locked")
+        return Pins()
+    lock = read_lock(path)
+    if lock is None and is_strict:
+        raise UsageError("there is no lock", hint="run `cudabox lock`", where=str(path))
+    return Pins(lock, str(path), is_strict)
+
+
+def cannot_lock_host(where: str) -> UsageError:
+    message = "this machine's own toolkits and system cannot be pinned"
+    return UsageError(
+        message, hint="use --toolkits slim or nvidia, without `os: host`", where=where
+    )
+
+
+@contextmanager
+def open_workload(request: Request, observer: Observer, stop: Stop) -> Iterator[Workload]:
+    task = accept(request)
+    with (
+        Store(task.settings, stop, observer, read_pins(task)) as store,
+        engine_on_demand(store) as engine,
+    ):
+        yield Workload(task, store, engine)

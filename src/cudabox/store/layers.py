@@ -1,0 +1,109 @@
+"""An image's layers as a folder, with no daemon and no root."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from cudabox.model.errors import UnavailableError
+from cudabox.store.archives import Unpacker, unpack_tar
+from cudabox.store.store import remove_tree
+
+_WHITEOUT = ".wh."
+_OPAQUE = ".wh..wh..opq"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+
+
+def resolve_in(root: Path, path: str) -> str:
+    """The path with the links among its parents followed, as they would be inside the root."""
+    resolved, pending, hops = "/", path.split("/"), 0
+    while pending:
+        candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
+        outside = root / candidate.lstrip("/")
+        if pending and os.path.islink(outside):
+            if (hops := hops + 1) > 40:
+                raise UnavailableError(f"the links that lead to {path} go in a circle")
+            target = os.readlink(outside)
+            pending[:0] = target.split("/")
+            resolved = "/" if target.startswith("/") else resolved
+        else:
+            resolved = candidate
+    return resolved
+
+
+def apply_layer(layer: Path, root: Path, checkpoint: Callable[[], None]) -> None:
+    with layer.open("rb") as file:
+        if file.read(len(_ZSTD)) == _ZSTD:
+            raise UnavailableError("the image is packed with zstd", hint="use --engine docker")
+        file.seek(0)
+        unpack_tar(file, root, checkpoint, _LayerUnpacker)
+
+
+class _LayerUnpacker(Unpacker):
+    """Members replace what earlier layers have, and whiteouts remove it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._added: set[str] = set()
+
+    def _inside(self, name: str) -> str:
+        parent, base = posixpath.split(posixpath.normpath(f"/{name.lstrip('/')}"))
+        if parent not in self._parents:
+            self._parents[parent] = self._root + resolve_in(Path(self._root), f"{parent}/.")
+        return os.path.normpath(os.path.join(self._parents[parent], base))
+
+    def _vacant(self, name: str) -> str:
+        path = self._inside(name)
+        if path == self._root:
+            raise UnavailableError("a layer of the image replaces its root")
+        self._remove(path)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        self._note(path)
+        return path
+
+    def _note(self, path: str) -> None:
+        while path != self._root and path not in self._added:
+            self._added.add(path)
+            path = os.path.dirname(path)
+
+    def _remove(self, path: str) -> None:
+        if not os.path.lexists(path):
+            return
+        if stat.S_ISDIR(os.lstat(path).st_mode):
+            remove_tree(Path(path))
+            self._folders = {
+                each: stamp
+                for each, stamp in self._folders.items()
+                if not f"{each}/".startswith(f"{path}/")
+            }
+        else:
+            os.unlink(path)
+        self._parents.clear()
+
+    def _remove_older(self, folder: str) -> None:
+        for path in (f"{folder}/{name}" for name in os.listdir(folder)):
+            if path not in self._added:
+                self._remove(path)
+            elif stat.S_ISDIR(os.lstat(path).st_mode):
+                self._remove_older(path)
+
+    def folder(self, name: str, mode: int, mtime: int) -> None:
+        path = self._inside(name)
+        if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):
+            self._remove(path)
+        self._note(path)
+        # One user owns it all, and must be able to read and to remove it.
+        super().folder(name, mode | stat.S_IRWXU, mtime)
+
+    def file(self, name: str, content: IO[bytes], mode: int, mtime: int) -> None:
+        parent, base = os.path.split(self._inside(name))
+        if base == _OPAQUE:
+            if os.path.isdir(parent):
+                self._remove_older(parent)
+        elif base.startswith(_WHITEOUT):
+            if (hidden := base.removeprefix(_WHITEOUT)) not in ("", ".", ".."):
+                self._remove(f"{parent}/{hidden}")
+        else:
+            super().file(name, content, mode | stat.S_IRUSR, mtime)

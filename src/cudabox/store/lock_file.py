@@ -1,0 +1,81 @@
+"""A lock as YAML, one package to a line, so that its changes read well in a diff."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cudabox.model.errors import CudaboxError, UsageError
+from cudabox.model.lock import LOCK_FORMAT, Lock
+
+_HEADER = "# Written by `cudabox lock`. Commit it with the recipe.\n"
+_REMEDY = "restore it, or write a new one with `cudabox lock --update`"
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UsageError(f"cannot read the lock ({error.strerror})", where=str(path)) from None
+    if content.strip() and b"cudabox" not in content and b"toolchains:" not in content:
+        hint = "rename the recipe, since its lock takes this name"
+        raise UsageError("this file is not a lock of cudabox", hint=hint, where=str(path))
+    return content
+
+
+def read_lock(path: Path) -> Lock | None:
+    content = _content(path)
+    if content is None:
+        return None
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        fields = yaml.load(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        if int(fields["format"]) > LOCK_FORMAT:
+            message = f"this lock has format {fields['format']}"
+            raise UsageError(message, hint="upgrade cudabox", where=str(path))
+        return TypeAdapter(Lock).validate_python(fields)
+    except yaml.MarkedYAMLError as error:
+        where = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else str(path)
+        raise UsageError(f"not YAML ({error.problem})", hint=_REMEDY, where=where) from None
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        place = "/".join(map(str, first["loc"])) or "the lock"
+        message = f"{place} is damaged ({first['msg'].removeprefix('Value error, ')})"
+        raise UsageError(message, hint=_REMEDY, where=str(path)) from None
+    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+        raise UsageError("the lock is damaged", hint=_REMEDY, where=str(path)) from None
+
+
+def write_lock(path: Path, lock: Lock) -> None:
+    _content(path)  # another program's file is not overwritten
+    fields = {name: each for name, each in asdict(lock).items() if each}
+    text = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(_HEADER + text, "utf-8")
+        os.replace(draft, path)
+    except OSError as error:
+        raise CudaboxError(f"cannot write the lock ({error.strerror})", where=str(path)) from None
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_map(dumper: _Dumper, fields: dict[str, Any]) -> yaml.Node:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", fields, "sha256" in fields)
+
+
+def _represent_list(dumper: _Dumper, items: tuple[Any, ...]) -> yaml.Node:
+    is_short = all(isinstance(each, str) and " " not in each for each in items)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_short)
+
+
+_Dumper.add_representer(dict, _represent_map)
+_Dumper.add_representer(tuple, _represent_list)

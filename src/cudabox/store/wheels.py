@@ -1,0 +1,164 @@
+"""Wheels from the index that pip is set to use."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from cudabox.model.errors import GoneError, NetworkError, UnavailableError
+from cudabox.model.lock import PackageFile
+from cudabox.model.settings import Settings
+from cudabox.store.archives import unpack_zip
+from cudabox.store.download import (
+    Download,
+    absent,
+    ask,
+    fetch,
+    fetch_all,
+    refusal,
+    without_credentials,
+)
+from cudabox.store.store import Store
+
+_FOR_THIS_MACHINE = re.compile(r"-(any|[^-]*manylinux[^-]*x86_64)\.whl$")
+INDEX_NAME = "pip's index"
+
+
+def configured_index(settings: Settings) -> str | None:
+    """The cudabox setting, else pip's own. None stands for pip's default."""
+    if named := settings.pip_index or os.environ.get("PIP_INDEX_URL"):
+        return named
+    config = configparser.RawConfigParser(strict=False)
+    try:
+        config.read(_pip_files())
+    except (configparser.Error, UnicodeError) as error:
+        detail = without_credentials(" ".join(str(error).split()))
+        raise NetworkError(f"pip's settings cannot be read ({detail})") from None
+    for section in ("download", "install", "global"):
+        for option in ("index-url", "index_url"):
+            if found := config.get(section, option, fallback=None):
+                return found
+    return None
+
+
+def _pip_files() -> Iterator[str]:
+    """In pip's order, where later files win."""
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return
+    yield from (
+        f"{each}/pip.conf"
+        for each in platformdirs.site_config_dir("pip", multipath=True).split(":")
+    )
+    yield "/etc/pip.conf"
+    if not (named and os.path.exists(named)):
+        yield os.path.expanduser("~/.pip/pip.conf")
+        yield f"{platformdirs.user_config_dir('pip')}/pip.conf"
+    yield f"{sys.prefix}/pip.conf"
+    if named:
+        yield named
+
+
+class PipIndex:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._failure: NetworkError | None = None
+
+    @property
+    def identity(self) -> str:
+        return without_credentials(configured_index(self._store.settings) or "")
+
+    def metadata(self, wheel: PackageFile) -> str:
+        """For a wheel that holds little else, so its download is not worth a word."""
+        for download in self.missing([wheel]):
+            self._store.require_network(INDEX_NAME)
+            fetch(self._store, download)
+        return "".join(path.read_text("utf-8") for path in self._unpacked(wheel).glob("*/METADATA"))
+
+    def wheels(self, project: str) -> list[PackageFile]:
+        """The project's wheels for x86_64 Linux, less the withdrawn ones."""
+        return [PackageFile(*each["wheel"]) for each in self._page(project) if not each["yanked"]]
+
+    def _page(self, project: str) -> list[dict[str, Any]]:
+        index = configured_index(self._store.settings)
+        if index == "none":
+            raise NetworkError("the lock needs NVIDIA's wheels", hint="unset CUDABOX_PIP_INDEX")
+        question = ("pip", self.identity, project)
+        page: list[dict[str, Any]] = self._store.remember(
+            question, lambda: self._read_page(index, project), what=INDEX_NAME
+        )
+        return page
+
+    def _read_page(self, index: str | None, project: str) -> list[dict[str, Any]]:
+        import pypi_simple
+
+        if self._failure:  # one round of retries is enough for a run
+            raise self._failure
+        url = f"{(index or pypi_simple.PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{project}/"
+        try:
+            response = ask(self._store, url, {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
+            if response.status_code == 404:
+                return []
+            if response.status_code != 200:
+                raise NetworkError(refusal(response).message)
+            try:
+                files = pypi_simple.ProjectPage.from_response(response, project).packages
+            except ValueError:
+                raise NetworkError(f"{without_credentials(url)} is not a package index") from None
+        except NetworkError as error:
+            error.hint = "check pip's index-url, or set CUDABOX_PIP_INDEX=none to do without wheels"
+            self._failure = error
+            raise
+        return [
+            {
+                "wheel": [project, f.version, f.filename, f.digests["sha256"], f.size or 0],
+                "url": without_credentials(f.url),
+                "yanked": f.is_yanked,
+            }
+            for f in files
+            if _FOR_THIS_MACHINE.search(f.filename) and "sha256" in f.digests
+        ]
+
+    def _download(self, wheel: PackageFile) -> Download:
+        urls = [each["url"] for each in self._page(wheel.name) if each["wheel"][2] == wheel.file]
+        if not urls:
+            raise GoneError(f"{INDEX_NAME} has no {wheel.file}")
+        login, _, host = urlsplit(configured_index(self._store.settings) or "").netloc.rpartition(
+            "@"
+        )
+        if login:
+            urls = [url.replace(f"://{host}/", f"://{login}@{host}/", 1) for url in urls]
+        return Download(tuple(urls), wheel.sha256, wheel.size or None)
+
+    def missing(self, wheels: Sequence[PackageFile]) -> list[Download]:
+        wanted = [
+            each
+            for each in wheels
+            if not any(self._store.path(k, each.sha256).exists() for k in ("wheels", "downloads"))
+        ]
+        return absent(self._store, [self._download(each) for each in wanted])
+
+    def unpack(self, label: str, wheels: Sequence[PackageFile]) -> list[Path]:
+        """Each wheel's files, in a folder of the store."""
+        fetch_all(self._store, label, self.missing(wheels))
+        return [self._unpacked(wheel) for wheel in wheels]
+
+    def _unpacked(self, wheel: PackageFile) -> Path:
+        archive = self._store.path("downloads", wheel.sha256)
+
+        def build(folder: Path) -> None:
+            self._store.stop.check()
+            try:
+                unpack_zip(archive, folder)
+            except UnavailableError as error:
+                raise UnavailableError(f"cannot unpack {wheel.file}: {error.message}") from None
+
+        folder = self._store.ensure("wheels", wheel.sha256, build)
+        archive.unlink(missing_ok=True)
+        return folder

@@ -1,0 +1,89 @@
+"""gcc and clang from conda-forge."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cudabox.engine.interface import Mount
+from cudabox.model.errors import UnavailableError
+from cudabox.model.lock import Release, packages_from_json, packages_to_json
+from cudabox.model.progress import Missing
+from cudabox.model.record import Part
+from cudabox.model.versions import version_order
+from cudabox.store.conda import Channel, NoSolutionError
+from cudabox.store.download import total_size
+from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.compiler_layout import LAYOUT_VERSION, Base, arrange_compiler
+from cudabox.toolchain.interface import alternatives, not_available
+
+# The base system has its own.
+_LEFT_OUT = ("sysroot_", "kernel-headers_", "tzdata")
+
+
+class CondaCompilers:
+    label = "slim"
+
+    def __init__(self, store: Store, channel: Channel, name: str) -> None:
+        self._store = store
+        self._channel = channel
+        self._name = name
+
+    def series(self) -> list[str]:
+        def ask() -> list[str]:
+            found = self._channel.search(["gxx_impl_linux-64" if self._name == "gcc" else "clang"])
+            return sorted({each.version.partition(".")[0] for each in found}, key=version_order)
+
+        return list(self._remember("series", ask))
+
+    def find(self, requested: str) -> str | None:
+        found = self._find(requested)
+        return found.version if found else None
+
+    def explain(self, requested: str) -> UnavailableError:
+        problem = f"{self._channel.label} has no {self._name} {requested}"
+        return not_available(problem, alternatives(self))
+
+    def _remember(self, question: str, ask: Callable[[], object]) -> Any:
+        what = f"the index of {self._channel.label}"
+        return self._store.remember((self._name, self._channel.name, question), ask, what=what)
+
+    def _find(self, requested: str) -> Release | None:
+        main = (
+            "gxx_impl_linux-64" if self._name == "gcc" else f"clang-{requested.partition('.')[0]}"
+        )
+
+        def ask() -> object:
+            try:
+                openmp = ["llvm-openmp"] * (self._name == "clang")
+                solved = self._channel.solve([f"{main} {requested}.*", *openmp])
+            except NoSolutionError:
+                return []
+            return packages_to_json(p for p in solved if not p.name.startswith(_LEFT_OUT))
+
+        packages = packages_from_json(self._remember(requested, ask))
+        return next((Release(p.version, packages) for p in packages if p.name == main), None)
+
+    def release(self, requested: str) -> Release:
+        def ask() -> Release:
+            if found := self._find(requested):
+                return found
+            raise self.explain(requested)
+
+        return self._store.pins.answer("compilers", f"{self._name} {requested}", ask)
+
+    def missing(self, requested: str) -> list[Missing]:
+        release = self.release(requested)
+        wanted = self._channel.missing(release.packages)
+        return [Missing(f"{self._name} {release.version}", total_size(wanted))] if wanted else []
+
+    def provide(self, release: Release, base: Base) -> tuple[Mount, Part]:
+        label, home = f"{self._name} {release.version}", f"/opt/{self._name}-{release.version}"
+        key = digest_of(LAYOUT_VERSION, asdict(base), [each.sha256 for each in release.packages])
+
+        def build(folder: Path) -> None:
+            packages = self._channel.unpack(label, release.packages)
+            arrange_compiler(self._name, release.version, packages, base, folder, home)
+
+        part = Part(label, key, tuple(each.identity for each in release.packages))
+        return Mount(self._store.ensure("compilers", key, build), home, key), part

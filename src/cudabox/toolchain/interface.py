@@ -1,0 +1,108 @@
+"""What a cell asks of its toolchain, and what every source of toolkits provides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from cudabox.engine.interface import Engine, System
+from cudabox.model.errors import NetworkError, UnavailableError
+from cudabox.model.progress import Missing
+from cudabox.model.recipe import Cell
+from cudabox.model.record import Part
+
+# Listing cells needs no engine, so it is opened by whoever first calls this.
+GetEngine = Callable[[], Engine]
+
+
+@dataclass(frozen=True)
+class Spec:
+    cuda: str
+    os: str | None = None  # None leaves it to the source of toolkits
+    setup: str = "bare"
+    compiler: tuple[str, str] | None = None  # such as gcc and 13
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Spec":
+        compiler = next(iter(cell.compilers), None)
+        return cls(cell.text("cuda") or "", cell.text("os"), cell.text("setup") or "bare", compiler)
+
+    def __str__(self) -> str:
+        compiler = f" with {' '.join(self.compiler)}" if self.compiler else ""
+        system = f" on {self.os}" if self.os else ""
+        return f"CUDA {self.cuda}{compiler}{system}{' as shipped' * (self.setup == 'as-shipped')}"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    folder: Path  # in NVIDIA's layout
+    part: Part
+
+
+@dataclass(frozen=True)
+class Foundation:
+    """A system with its packages and a toolkit, before a compiler and a setup are chosen."""
+
+    system: System
+    parts: Mapping[str, Part]
+    os: str | None  # None if only the system itself can tell
+    image: str | None = None
+    image_variables: Mapping[str, str] | None = None
+
+
+class Catalogue(Protocol):
+    """The versions of a toolkit or a compiler that can be had."""
+
+    @property
+    def label(self) -> str:
+        """All that its answers depend on, with no address. Lock files store this text."""
+
+    def series(self) -> list[str]:
+        """What a range chooses from, oldest first: X.Y for CUDA, X for a compiler."""
+
+    def find(self, requested: str) -> str | None:
+        """The release that `12.4` or `12.4.1` stands for."""
+
+    def explain(self, requested: str) -> UnavailableError:
+        """Why `find` found none."""
+
+
+class Supplier(Protocol):
+    """A source of toolkits. `cuda` is a release that its catalogue found."""
+
+    def catalogue(self, system: str | None) -> Catalogue: ...
+
+    def system_of(self, cuda: str) -> str | None:
+        """The system of a cell that names none."""
+
+    def missing(self, cuda: str, system: str | None) -> list[Missing]:
+        """What `foundation` would download."""
+
+    def missing_toolkit(self, cuda: str, system: str | None) -> list[Missing]: ...
+
+    def gcc_of(self, system: str | None) -> str | None:
+        """Its compiler's major version, where that is known without a download."""
+
+    def download(self, cuda: str) -> None:
+        """The part of `foundation` that can go ahead while a base system installs."""
+
+    def foundation(self, cuda: str, system: str | None) -> Foundation: ...
+
+    def toolkit(self, cuda: str, system: str | None) -> Toolkit:
+        """The toolkit alone, for `extra-toolkits`."""
+
+
+def alternatives(catalogue: Catalogue) -> list[str]:
+    """For a message, so an index that does not answer only shortens the list."""
+    found = []
+    with suppress(NetworkError):
+        for each in catalogue.series():
+            with suppress(NetworkError):
+                found += [each] if catalogue.find(each) else []
+    return found
+
+
+def not_available(problem: str, versions: Sequence[str]) -> UnavailableError:
+    hint = f"these can be had: {', '.join(versions)}" if versions else "no other version can be had"
+    return UnavailableError(problem, hint=hint)

@@ -1,0 +1,56 @@
+"""Prove a toolchain by building with it: `nvcc --version` passes on a broken toolkit."""
+
+import re
+from collections.abc import Mapping
+
+from cudabox.engine.interface import Engine, System
+from cudabox.engine.probe import memoised, probe
+from cudabox.model.errors import UnavailableError
+from cudabox.store.store import Store
+from cudabox.toolchain.survey import IDENTIFY, Installed, parse_identity
+
+_SCRIPT = (
+    IDENTIFY
+    + """
+identify g++ > compiler
+echo 'int main() {}' > host.cpp
+g++ host.cpp -o host
+echo '__global__ void k(int *p) { *p = 1; } int main() { k<<<1, 1>>>(0); }' > test.cu
+nvcc test.cu -o test
+"""
+)
+
+# The tools all ran, and one of them objects to a header.
+_INCOMPATIBLE = re.compile(
+    r"^/\S+?(?::\d+:\d+|:\d+|\(\d+\)): (?:catastrophic )?error: (.*)", re.MULTILINE
+)
+
+
+def self_test(
+    store: Store,
+    engine: Engine,
+    system: System,
+    variables: Mapping[str, str],
+    title: str,
+    expected: Installed | None,
+    may_clash: bool,
+) -> str | None:
+    """Raises if it is broken. Returns the objection if its parts clash, which the user may try."""
+
+    def test() -> list[str]:
+        with probe(store, engine, system, _SCRIPT, variables=variables) as answer:
+            clash = None if answer.ok else _INCOMPATIBLE.search(answer.output)
+            if not answer.ok and not (may_clash and clash and (answer.work / "host").exists()):
+                lines = answer.output.splitlines() or ["no output"]
+                reason = next((x for x in lines if re.search("error|fatal", x)), lines[-1])
+                raise UnavailableError(f"{title} cannot build an empty kernel: {reason}")
+            return [(answer.work / "compiler").read_text(), clash[1] if clash else ""]
+
+    identity, objection = memoised(store, system, (_SCRIPT, dict(variables), may_clash), test)
+    if str(answering := parse_identity(identity)) != str(expected):
+        message = f"in {title}, g++ is {answering} and not {expected}"
+        raise UnavailableError(message, hint="another g++ is earlier on the image's PATH")
+    return (
+        objection.removeprefix("#error ").removeprefix("-- ").partition(" The nvcc flag")[0][:200]
+        or None
+    )

@@ -1,0 +1,89 @@
+"""Link-time stand-ins for the driver's libraries, which NVIDIA's wheels lack.
+
+As in NVIDIA's own stubs, every function that the headers declare is there, and answers with an
+error. They are written directly, so that a toolkit depends on no compiler.
+"""
+
+import re
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+
+_CUDA_ERROR_STUB_LIBRARY = 34
+_NVML_ERROR_DRIVER_NOT_LOADED = 9
+_DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
+_PAGE = 0x1000
+
+
+def write_stubs(headers: Path, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, files, answer in (
+        ("libcuda.so", _DRIVER_HEADERS, _CUDA_ERROR_STUB_LIBRARY),
+        ("libnvidia-ml.so", ("nvml.h",), _NVML_ERROR_DRIVER_NOT_LOADED),
+    ):
+        present = [headers / file for file in files if (headers / file).exists()]
+        functions = declared_functions("".join(f.read_text(errors="replace") for f in present))
+        if "cuInit" in functions:  # their header comes with another component
+            functions = sorted(
+                {*functions, "cuProfilerInitialize", "cuProfilerStart", "cuProfilerStop"}
+            )
+        if functions and not (folder / name).exists():
+            (folder / name).write_bytes(shared_library(f"{name}.1", functions, answer))
+            (folder / name).chmod(0o755)
+
+
+def declared_functions(header: str) -> list[str]:
+    names = set(
+        re.findall(r"\b(?:CUDAAPI|DECLDIR)[\s*]+(?:char[\s*]+)?((?:cu|nvml)[A-Z]\w*)\s*\(", header)
+    )
+    # Macros lead a name to its latest version, and to its twin for per-thread default streams.
+    names.update(re.findall(r"#\s*define\s+(?:cu|nvml)[A-Z]\w*\s+((?:cu|nvml)[A-Z]\w*)\b", header))
+    for suffix, name in re.findall(r"__CUDA_API_(PTDS|PTSZ)\((cu\w+)\)", header):
+        names |= {name, f"{name}_{suffix.lower()}"}
+    return sorted(names)
+
+
+def shared_library(soname: str, functions: Sequence[str], answer: int) -> bytes:
+    """An x86_64 ELF library whose functions all return `answer`."""
+    code = b"\xb8" + struct.pack("<I", answer) + b"\xc3"  # mov eax, answer; ret
+    code_at = _PAGE // 2
+    names, symbols = b"\0" + soname.encode() + b"\0", bytes(24)
+    for function in functions:
+        symbols += struct.pack("<IBBHQQ", len(names), 0x12, 0, 1, code_at, len(code))  # a global
+        names += function.encode() + b"\0"
+    count = len(functions) + 1
+    one_bucket = struct.pack(f"<{3 + count}I", 1, count, count - 1, 0, *range(count - 1))
+    image = bytearray(code_at)
+    titles = b"\0.text\0.dynsym\0.dynstr\0.hash\0.dynamic\0.shstrtab\0"
+    sections = [bytes(64)]
+
+    def add(title: str, kind: int, flags: int, data: bytes, link: int = 0, entry: int = 0) -> int:
+        at, first_global = len(image), int(title == ".dynsym")
+        fields = (kind, flags, at if flags else 0, at, len(data), link, first_global, 8, entry)
+        sections.append(struct.pack("<IIQQQQIIQQ", titles.index(title.encode()), *fields))
+        image.extend(data + bytes(-len(data) % 8))
+        return at
+
+    add(".text", 1, 6, code)
+    symbols_at = add(".dynsym", 11, 2, symbols, link=3, entry=24)
+    names_at = add(".dynstr", 3, 2, names)
+    hash_at = add(".hash", 5, 2, one_bucket, link=2, entry=4)
+    image.extend(bytes(-len(image) % _PAGE))
+    # DT_SONAME, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT and DT_NULL
+    tags = (14, 1, 4, hash_at, 5, names_at, 6, symbols_at, 10, len(names), 11, 24, 0, 0)
+    dynamic = struct.pack(f"<{len(tags)}Q", *tags)
+    dynamic_at = add(".dynamic", 6, 3, dynamic, link=3, entry=16)
+    add(".shstrtab", 3, 0, titles)
+    segments = [
+        (1, 5, 0, dynamic_at, _PAGE),  # PT_LOAD, to read and run
+        (1, 6, dynamic_at, len(dynamic), _PAGE),  # PT_LOAD, to read and write
+        (2, 6, dynamic_at, len(dynamic), 8),  # PT_DYNAMIC
+        (0x6474E551, 6, 0, 0, 16),  # PT_GNU_STACK
+    ]
+    header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0")
+    header += struct.pack("<HHIQQQI", 3, 62, 1, 0, 64, len(image), 0)
+    header += struct.pack("<6H", 64, 56, len(segments), 64, len(sections), len(sections) - 1)
+    for kind, flags, at, size, alignment in segments:
+        header += struct.pack("<IIQQQQQQ", kind, flags, at, at, at, size, size, alignment)
+    image[: len(header)] = header
+    return bytes(image) + b"".join(sections)

@@ -1,0 +1,47 @@
+"""Files laid over a system: its users, and the folders that its loader knows."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cudabox.engine.interface import Engine, System
+from cudabox.engine.probe import memoised, probe
+from cudabox.model.environment import HOME
+from cudabox.model.errors import EngineError
+from cudabox.store.store import Store
+
+
+def with_user(system: System, passwd: str = "", group: str = "") -> System:
+    """Steps run under the user's own ids, and many tools insist that those have names."""
+    uid, gid = os.getuid(), os.getgid()
+    users = [f"root:x:0:0::{HOME}:/bin/bash", "nobody:x:65534:65534::/:/bin/false"]
+    files = {
+        "/etc/passwd": (passwd, [*users, f"cudabox:x:{uid}:{gid}::{HOME}:/bin/bash"]),
+        "/etc/group": (group, ["root:x:0:", "nogroup:x:65534:", f"cudabox:x:{gid}:"]),
+    }
+    contents = dict(system.files)
+    for path, (own, added) in files.items():
+        by_id: dict[str, str] = {}
+        for line in (*own.splitlines(), *added):
+            if line.count(":") > 2:
+                by_id.setdefault(line.split(":")[2], line)
+        contents[path] = "".join(f"{line}\n" for line in by_id.values()).encode()
+    return replace(system, files=contents)
+
+
+def with_loader_cache(
+    store: Store, engine: Engine, system: System, folders: Sequence[str] | None = None
+) -> System:
+    """With a cache of just these folders, or of those that the system's settings name."""
+    if folders is not None:
+        config = "".join(f"{folder}\n" for folder in folders).encode()
+        system = replace(system, files={**system.files, "/etc/ld.so.conf": config})
+
+    def generate() -> str:
+        with probe(store, engine, system, "ldconfig -X -i -C /work/cache") as answer:
+            if not answer.ok:
+                raise EngineError(f"could not make the loader's cache: {answer.output}")
+            return (answer.work / "cache").read_bytes().hex()
+
+    cache = bytes.fromhex(memoised(store, system, "loader", generate))
+    return replace(system, files={**system.files, "/etc/ld.so.cache": cache})

@@ -1,0 +1,82 @@
+"""From versions, ranges, `latest` and `all` to releases, by the indexes or by the lock."""
+
+from dataclasses import replace
+
+from cudabox.model.errors import UnavailableError, UsageError
+from cudabox.model.once import Once
+from cudabox.model.recipe import Value
+from cudabox.model.versions import Range, parse_version
+from cudabox.store.store import Store
+from cudabox.toolchain.compilers import CondaCompilers
+from cudabox.toolchain.interface import Catalogue, Spec, Supplier, alternatives, not_available
+
+
+class Versions:
+    def __init__(
+        self, store: Store, supplier: Supplier, compilers: dict[str, CondaCompilers]
+    ) -> None:
+        self._store = store
+        self._supplier = supplier
+        self._compilers = compilers
+        self._once = Once()
+        # By axis, requested text and system.
+        self.unresolved: dict[tuple[str, str, str | None], UnavailableError | UsageError] = {}
+
+    def resolve(self, axis: str, value: Value, system: str | None) -> list[Value]:
+        """What a value of a version axis stands for. One that cannot be had stays as it is."""
+        requested = value.text
+        # Which compiler a version means depends on what the system has.
+        if requested is None or (axis != "cuda" and parse_version(requested)):
+            return [value]
+
+        def text_of(version: str) -> str:
+            return self.release(version, system) if axis == "cuda" else version
+
+        try:
+            if parse_version(requested):
+                return [replace(value, text=text_of(requested))]
+            chosen = self._choose(axis, requested, system)
+            if requested == "latest":
+                return [replace(value, text=text_of(chosen[0]))]
+            return [replace(value, name=each, text=text_of(each)) for each in chosen]
+        except (UnavailableError, UsageError) as error:
+            # A stale lock counts only if a cell that runs needs it, unless it hides the cells.
+            if isinstance(error, UsageError) and not parse_version(requested):
+                raise
+            self.unresolved[axis, requested, system] = error
+            return [value]
+
+    def problem(self, spec: Spec) -> UnavailableError | UsageError | None:
+        wanted = [("cuda", spec.cuda), *filter(None, [spec.compiler])]
+        return next(filter(None, (self.unresolved.get((*each, spec.os)) for each in wanted)), None)
+
+    def release(self, requested: str, system: str | None) -> str:
+        """Of CUDA."""
+        catalogue = self._supplier.catalogue(system)
+
+        def ask() -> tuple[str]:
+            if found := catalogue.find(requested):
+                return (found,)
+            raise catalogue.explain(requested)
+
+        question = f"CUDA {requested} ({catalogue.label})"
+        return self._once(question, lambda: self._store.pins.answer("versions", question, ask))[0]
+
+    def _choose(self, axis: str, requested: str, system: str | None) -> tuple[str, ...]:
+        catalogue: Catalogue = self._compilers.get(axis) or self._supplier.catalogue(system)
+        title, span = axis.replace("cuda", "CUDA"), Range.parse(requested)
+
+        def ask() -> tuple[str, ...]:
+            chosen: list[str] = []
+            for each in reversed(catalogue.series()):
+                if (span is None or each in span) and catalogue.find(each):
+                    chosen.insert(0, each)
+                    if requested == "latest":
+                        break
+            if not chosen:
+                problem = f"no {title} version matches `{requested}`"
+                raise not_available(problem, alternatives(catalogue))
+            return tuple(chosen)
+
+        question = f"{title} {requested} ({catalogue.label})"
+        return self._once(question, lambda: self._store.pins.answer("versions", question, ask))
