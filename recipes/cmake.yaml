@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=../docs/recipe.schema.json
+# A CMake project: a library with device code in two files, and a program that tests it.
+name: cmake
+source: cmake
+packages: [cmake]
+
+matrix:
+  cuda: [12.4, 12.9, 13.2]
+  runtime: [Static, Shared]
+  separable: [ON, OFF]
+
+steps:
+  - name: configure
+    run: >
+      cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES="75;80;90"
+      -DCMAKE_CUDA_RUNTIME_LIBRARY=$RUNTIME -DCMAKE_CUDA_SEPARABLE_COMPILATION=$SEPARABLE
+  - name: build
+    run: cmake --build build --parallel $JOBS
+    artifacts: [build/check_sum]
+  - name: test
+    run: ctest --test-dir build --output-on-failure --no-tests=error
+    gpu: true
+    timeout: 2m
+
+known-failures:
+  - when: {separable: OFF}
+    step: build
+    matches: Unresolved extern function
+    reason: a kernel calls a device function of another file, which takes relocatable device code

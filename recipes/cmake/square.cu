@@ -1,0 +1,1 @@
+__device__ unsigned long long square(unsigned long long n) { return n * n; }
