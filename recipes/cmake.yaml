@@ -17,6 +17,9 @@ steps:
   - name: build
     run: cmake --build build --parallel $JOBS
     artifacts: [build/check_sum]
+  - name: load
+    run: ldd build/check_sum
+    check: {lacks: not found}
   - name: test
     run: ctest --test-dir build --output-on-failure --no-tests=error
     gpu: true
@@ -27,3 +30,7 @@ known-failures:
     step: build
     matches: Unresolved extern function
     reason: a kernel calls a device function of another file, which takes relocatable device code
+  - when: {runtime: Shared}
+    step: load
+    matches: libcudart.* not found
+    reason: CMake adds no rpath for a folder that nvcc searches by itself

@@ -33,6 +33,6 @@ def test_only_the_order_of_path_mends_a_shadowed_nvcc(project):
 
 
 def test_cmake_finds_a_wheel_toolkit(project):
-    done = project.run("--cell", "cuda=13.2,runtime=Shared", recipe=RECIPES / "cmake.yaml")
-    statuses = {key: cell["status"] for key, cell in results(done, "separable").items()}
-    assert statuses == {("ON",): "built", ("OFF",): "failed"}
+    done = project.run("--cell", "cuda=13.2", recipe=RECIPES / "cmake.yaml")
+    assert done.code == 0, done.stderr
+    assert [step for _, step in done.table.values()] == [None, "build", "load", "build"]

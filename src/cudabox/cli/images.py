@@ -23,7 +23,7 @@ def images(
     image: options.ImageTemplate = None,
     offline: options.Offline = False,
 ) -> int:
-    """List the toolkits, systems and compilers that can be had, or build one as an image."""
+    """List the toolchains that can be had, or build one as an image."""
     if context.invoked_subcommand is None:
         return list_(as_json, toolkits, image, offline)
     if as_json or toolkits or image or offline:

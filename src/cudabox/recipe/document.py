@@ -164,6 +164,10 @@ def _touch(left: yaml.Node, right: yaml.Node) -> bool:
 def _syntax_hint(line: str) -> str:
     if "\t" in line:
         return "this line has a tab; use spaces"
+    if "\u00a0" in line:
+        return "this line has a no-break space; use a plain one"
+    if line.startswith("```"):
+        return "remove the Markdown fence around the recipe"
     if re.search(r"[:\[,-]\s*[>!]=?\s*\d", line):
         return 'quote the range, as in ">=12.4,<13"'
     if "${" in line or line.count(": ") > 1:

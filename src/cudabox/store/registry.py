@@ -177,7 +177,15 @@ class Repository:
     def _ask(self, url: str, image: Reference, method: str = "GET") -> "requests.Response":
         def once() -> "requests.Response":
             headers = {"Accept": _MANIFESTS} | self._headers()
-            return ask(self._store, url, headers, method=method, final=[429])
+            try:
+                return ask(self._store, url, headers, method=method, final=[429])
+            except NetworkError as error:
+                error.message = error.message.replace(url, f"the registry of {image.name}")
+                if "--toolkits" in (error.hint or ""):
+                    error.hint = (
+                        "check HTTPS_PROXY, set CUDABOX_REGISTRY_MIRROR, or use --toolkits slim"
+                    )
+                raise
 
         response = once()
         if response.status_code == 401:

@@ -45,13 +45,7 @@ class ImageTags:
         tags, failure = self._listed()
         if failure and not (tags or self._is_nvidias):
             raise failure
-        if failure:
-            self._once(
-                "said",
-                lambda: self._store.observer.note(
-                    f"using the tags that this cudabox knows of: {failure.message}"
-                ),
-            )
+        self._tell_if_unlisted()
         sources = [tags, self._known()] if failure or not tags else [tags]
         releases = (r for each in sources for s in each if system in (None, s) for r in each[s])
         return sorted(set(map(series, releases)), key=version_order)
@@ -60,6 +54,7 @@ class ImageTags:
         """A version that nobody lists is still tried."""
         if "{cuda}" not in self.template.tag or requested.count(".") > 1:
             return requested
+        self._tell_if_unlisted()
         for tags in (self._listed()[0], self._known()):
             for each in [system] if system else self._ranked(tags):
                 if found := _newest(tags.get(each, ()), requested):
@@ -75,6 +70,11 @@ class ImageTags:
     def systems(self, cuda: str) -> list[str]:
         tags = self._listed()[0] or self._known()
         return [each for each in self._ranked(tags) if each and cuda in tags[each]]
+
+    def _tell_if_unlisted(self) -> None:
+        if (failure := self._listed()[1]) and self._is_nvidias:
+            text = f"using the tags that this cudabox knows of: {failure.message}"
+            self._once("told", lambda: self._store.observer.note(text))
 
     def _ranked(self, tags: Tags) -> list[str]:
         """First the system that has most of the matrix's versions, at their newest patches."""

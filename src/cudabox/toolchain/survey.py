@@ -39,8 +39,8 @@ loader_folders() {
 (. /etc/os-release; echo "os $ID$VERSION_ID")
 tell passwd </etc/passwd; tell group </etc/group
 loader_folders </etc/ld.so.conf | tell loader
-for libraries in /usr/lib/*-linux-gnu /usr/lib64 /usr/lib; do
-    [ -e $libraries/libc.so.6 ] && break
+for libraries in /usr/lib/$HOSTTYPE-linux-gnu /usr/lib64 /usr/lib; do
+    [ -e $libraries/crt1.o ] || [ -e $libraries/libc.so.6 ] && break
 done
 echo "libraries $libraries"
 (cd $libraries; printf 'runtime %s\n' lib{stdc++,gomp,atomic,quadmath,itm,*san}.so.[0-9])
