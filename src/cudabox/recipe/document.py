@@ -81,14 +81,16 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             entries = {}
             for name, (key, value) in self._entries(node, depth=0).items():
-                self._lines[(*at, name)] = key.start_mark.line
-                entries[name] = self._convert(value, (*at, name))
+                place = (*at, name)
+                self._lines[place] = key.start_mark.line
+                entries[name] = self._convert(value, place)
             return entries
         if isinstance(node, yaml.SequenceNode):
             if node.flow_style:
                 self._refuse_cut_flags(node.value)
             for index, item in enumerate(node.value):
-                self._lines[(*at, index)] = item.start_mark.line
+                place = (*at, index)
+                self._lines[place] = item.start_mark.line
             return [self._convert(item, (*at, index)) for index, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
         return self._text(node)
