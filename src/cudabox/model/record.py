@@ -1,6 +1,6 @@
 """The record of a run. Its fields are a stored format: see docs/results.md before changing one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 RECORD_FORMAT = 1
@@ -80,6 +80,31 @@ class Diagnosis:
     phase: Phase | None
     evidence: tuple[str, ...]
     advice: str
+    rule: str = ""  # with `subject`, the same for failures of the same cause
+    subject: str = ""  # the library, header or name that is at fault
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Whether an artifact's kernels would run on a target. Nothing was run to tell."""
+
+    artifact: str
+    target: str  # such as "sm_80, driver 535"
+    verdict: Literal["runs", "fails", "unknown"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A statement about the matrix that holds for every cell that ran."""
+
+    outcome: str  # failed, flaky, passed, built, or no-effect
+    text: str
+    when: tuple[dict[str, tuple[str | None, ...]], ...] = ()  # alternatives
+    cells: tuple[str, ...] = ()
+    step: str | None = None
+    diagnosis: Diagnosis | None = None
+    axes: tuple[str, ...] = ()  # for no-effect
 
 
 @dataclass(frozen=True)
@@ -119,6 +144,7 @@ class CellRecord:
     flaky: bool | None = None  # None unless it was tried more than once
     attempts: tuple[Attempt, ...] = ()
     artifacts: tuple[Comparison, ...] = ()
+    predictions: tuple[Prediction, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,6 +167,6 @@ class RunRecord:
     error: str | None
     cells: tuple[CellRecord, ...]
     toolchains: dict[str, dict[str, Part]]
-    findings: tuple[dict[str, object], ...] = field(default=())
+    findings: tuple[Finding, ...] = ()
     lock: str | None = None  # the lock file that it obeyed
     notes: tuple[str, ...] = ()

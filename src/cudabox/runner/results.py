@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from cudabox import __version__
+from cudabox.analysis.findings import find
 from cudabox.analysis.first_error import first_error
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import Cell, Recipe
@@ -150,6 +151,7 @@ class Results:
             toolchains=dict(self._toolchains),
             lock=str(lock_path(recipe.path)) if self._store.pins.lock else None,
             notes=self._notes,
+            findings=() if exit_code is None else find(self.cells),
         )
         self._folder.save(record)
         self._unsaved = False

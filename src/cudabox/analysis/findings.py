@@ -1,0 +1,126 @@
+"""What a matrix says as a whole: which axes decide each outcome, and which change nothing."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from cudabox.analysis.conditions import Term, shortest_condition
+from cudabox.model.record import CellRecord, Finding
+
+_MOST_TERMS_IN_WORDS = 6
+_ORDER = ("failed", "flaky", "passed", "built")
+
+
+def outcome_of(cell: CellRecord) -> tuple[Hashable, ...] | None:
+    """Equal for cells that end alike and for the same cause. None if it is not known."""
+    if cell.status in ("error", "not-run"):
+        return None
+    if cell.flaky:
+        return ("flaky",)
+    if cell.status != "failed":
+        return (cell.status,)
+    said = cell.diagnosis
+    cause = (
+        (said.rule, said.subject) if said and said.rule else (said and said.evidence, cell.reason)
+    )
+    return "failed", cell.failed_step, cause
+
+
+def find(cells: Sequence[CellRecord]) -> tuple[Finding, ...]:
+    """Each finding holds for every cell that has an outcome. The cells' ids must differ."""
+    groups: dict[tuple[Hashable, ...], list[CellRecord]] = {}
+    for cell in cells:
+        if outcome := outcome_of(cell):
+            groups.setdefault(outcome, []).append(cell)
+    ran = [cell for cell in cells if outcome_of(cell)]
+    every_axis = dict.fromkeys(axis for cell in ran for axis in cell.axes)
+    axes = [axis for axis in every_axis if len({cell.axes.get(axis) for cell in ran}) > 1]
+    conditions = {
+        outcome: shortest_condition(
+            [cell.axes for cell in group],
+            [cell.axes for other, rest in groups.items() if other != outcome for cell in rest],
+            axes,
+        )
+        for outcome, group in groups.items()
+    }
+    used = {axis for condition in conditions.values() for term in condition for axis in term}
+    idle = [axis for axis in axes if axis not in used and _changes_nothing(axis, axes, ran)]
+    findings = [
+        _finding(str(outcome[0]), groups[outcome], condition, [a for a in axes if a in used])
+        for outcome, condition in conditions.items()
+    ]
+    findings.sort(key=lambda finding: (_ORDER.index(finding.outcome), -len(finding.cells)))
+    if idle:
+        text = (
+            f"{_listed(list(map(_title, idle)), 'and')} make{'' if idle[1:] else 's'} no difference"
+        )
+        failures = sum(finding.outcome in ("failed", "flaky") for finding in findings)
+        findings.insert(failures, Finding("no-effect", text, axes=tuple(idle)))
+    return tuple(findings)
+
+
+def _changes_nothing(axis: str, axes: Sequence[str], ran: Sequence[CellRecord]) -> bool:
+    """True only if each of its values was compared with another, all else being equal."""
+    alike: dict[Hashable, list[CellRecord]] = {}
+    for cell in ran:
+        alike.setdefault(tuple(cell.axes.get(a) for a in axes if a != axis), []).append(cell)
+    compared = {cell.axes.get(axis) for group in alike.values() if group[1:] for cell in group}
+    agree = all(len(set(map(outcome_of, group))) == 1 for group in alike.values())
+    return agree and compared == {cell.axes.get(axis) for cell in ran}
+
+
+def _finding(
+    outcome: str, group: Sequence[CellRecord], condition: tuple[Term, ...], deciding: Sequence[str]
+) -> Finding:
+    cell, where = group[0], in_words(condition)
+    if outcome == "failed":
+        free = [
+            _title(axis)
+            for axis in deciding
+            if all(axis not in term for term in condition)
+            and len({each.axes.get(axis) for each in group}) > 1
+        ]
+        whatever = f", whatever the {_listed(free, 'and')}" if free else ""
+        said = cell.diagnosis
+        phase = {
+            "configure": "to configure",
+            "compile": "to compile",
+            "link": "to link",
+            "load": "to load",
+        }
+        how = phase.get((said and said.phase) or "", "")
+        text = f"{where} fails {f'{how} ' if how else ''}in `{cell.failed_step}`{whatever}"
+    elif outcome == "flaky":
+        text = f"{where} is flaky"
+    else:
+        text = (
+            f"works: {where}" if outcome == "passed" else f"builds, with GPU steps not run: {where}"
+        )
+    is_failure = outcome == "failed"
+    return Finding(
+        outcome,
+        text,
+        condition,
+        tuple(each.id for each in group),
+        cell.failed_step if is_failure else None,
+        cell.diagnosis if is_failure else None,
+    )
+
+
+def in_words(condition: Sequence[Term]) -> str:
+    def clauses(term: Term) -> Iterator[str]:
+        for axis, values in term.items():
+            names = ["(none)" if value is None else value or '""' for value in values]
+            yield f"{_title(axis)} {_listed(names, 'or')}"
+
+    terms = [" with ".join(clauses(term)) or "every cell that ran" for term in condition]
+    more = len(terms) - _MOST_TERMS_IN_WORDS
+    return "; or ".join(terms[:_MOST_TERMS_IN_WORDS]) + (
+        f"; or one of {more} more" if more > 0 else ""
+    )
+
+
+def _title(axis: str) -> str:
+    return "CUDA" if axis == "cuda" else axis
+
+
+def _listed(words: Sequence[str], conjunction: str) -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if words[1:] else words[0]

@@ -1,0 +1,85 @@
+import itertools
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cudabox.analysis.conditions import holds
+from cudabox.analysis.findings import find, outcome_of
+from cudabox.model.record import CellRecord, Diagnosis
+
+
+def cell(axes, result):
+    name = ",".join(map("=".join, axes.items()))
+    if result in ("passed", "built", "error", "not-run"):
+        return CellRecord(name, axes, result, (), "")
+    said = Diagnosis(result, "toolkit", result, (), "", rule=result)
+    return CellRecord(name, axes, "failed", (), "", failed_step="build", diagnosis=said)
+
+
+def matrix(result, **axes):
+    mixes = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+    return [cell(mix, result(**mix)) for mix in mixes]
+
+
+def test_papis_findings():
+    def result(cuda, ldflags, env):
+        return "compile" if cuda == "13.2" else "built" if ldflags == "stubs" else "link"
+
+    cells = matrix(
+        result, cuda=["12.4", "12.9", "13.2"], ldflags=["none", "lcuda", "stubs"], env="ab"
+    )
+    assert [finding.text for finding in find(cells)] == [
+        "CUDA 12.4 or 12.9 with ldflags none or lcuda fails to link in `build`",
+        "CUDA 13.2 fails to compile in `build`, whatever the ldflags",
+        "env makes no difference",
+        "builds, with GPU steps not run: CUDA 12.4 or 12.9 with ldflags stubs",
+    ]
+
+
+def test_alternatives_are_each_as_short_as_they_can_be():
+    cells = matrix(
+        lambda a, b, c: "passed" if a == "1" or b == "1" else "link", a="123", b="123", c="12"
+    )
+    assert find(cells)[-1].text == "works: a 1; or b 1"
+
+
+def test_axes_that_only_move_together_are_not_said_to_change_nothing():
+    cells = [cell({"cuda": "12", "gcc": "11"}, "passed"), cell({"cuda": "13", "gcc": "14"}, "link")]
+    assert [finding.outcome for finding in find(cells)] == ["failed", "passed"]
+
+
+AXES = st.fixed_dictionaries(
+    {"cuda": st.sampled_from("123")}, optional={name: st.sampled_from("123") for name in "abc"}
+)
+RESULTS = st.sampled_from(["passed", "built", "compile", "link", "error", "not-run"])
+WITH_HOLES = st.lists(
+    st.builds(cell, AXES, RESULTS), max_size=40, unique_by=lambda c: frozenset(c.axes.items())
+)
+
+
+@given(cells=WITH_HOLES)
+def test_each_finding_holds_for_every_cell_that_ran(cells):
+    ran, findings = [each for each in cells if outcome_of(each)], find(cells)
+    assert sorted(name for finding in findings for name in finding.cells) == sorted(
+        c.id for c in ran
+    )
+    for finding in findings:
+        selected = [each for each in ran if holds(finding.when, each.axes)]
+        assert [each.id for each in selected] == list(finding.cells)
+        assert len(set(map(outcome_of, selected))) <= 1
+        for axis, (one, other) in itertools.product(finding.axes, itertools.combinations(ran, 2)):
+            if {**one.axes, axis: ""} == {**other.axes, axis: ""}:
+                assert outcome_of(one) == outcome_of(other)
+
+
+@given(cells=WITH_HOLES)
+def test_no_finding_could_do_with_fewer_axes(cells):
+    ran = [each for each in cells if outcome_of(each)]
+    for finding in find(cells):
+        named = {axis for term in finding.when for axis in term}
+        for fewer in itertools.combinations(["cuda", *"abc"], len(named) - 1) if named else ():
+            inside, outside = (
+                {tuple(map(c.axes.get, fewer)) for c in ran if (c.id in finding.cells) == side}
+                for side in (True, False)
+            )
+            assert inside & outside
