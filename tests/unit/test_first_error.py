@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from cudabox.analysis.first_error import first_error
+from cudabox.analysis.logs import Log
 
 LOGS = Path(__file__).parents[1] / "logs"
 
@@ -47,15 +48,15 @@ make: *** [Makefile:3: all] Error 2
 )
 def test_the_real_error_is_found_among_makes_chatter(tmp_path, case, phase, said):
     (tmp_path / "log").write_text(BEFORE + (LOGS / f"{case}.txt").read_text() + AFTER)
-    found = first_error(tmp_path / "log")
+    found = first_error(Log.read(tmp_path / "log"))
     assert (said in found.line, found.phase) == (True, phase)
 
 
 def test_colour_and_bytes_that_are_not_text(tmp_path):
     (tmp_path / "log").write_bytes(b"\xff\xfe\n\x1b[1ma.c:1:2: \x1b[31merror: \x1b[0mno\r\n")
-    assert first_error(tmp_path / "log").line == "a.c:1:2: error: no"
+    assert first_error(Log.read(tmp_path / "log")).line == "a.c:1:2: error: no"
 
 
 def test_an_empty_log_has_no_error(tmp_path):
     (tmp_path / "log").write_text("\n")
-    assert first_error(tmp_path / "log") is None
+    assert first_error(Log.read(tmp_path / "log")) is None

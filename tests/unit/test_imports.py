@@ -20,8 +20,9 @@ ORDER = [
 
 
 def test_a_package_imports_only_from_those_before_it():
-    for path in (REPOSITORY / "src/cudabox").glob("*/*.py"):
-        allowed = ORDER[: ORDER.index(path.parent.name) + 1]
+    for path in (REPOSITORY / "src/cudabox").glob("*/**/*.py"):
+        package = path.relative_to(REPOSITORY / "src/cudabox").parts[0]
+        allowed = ORDER[: ORDER.index(package) + 1]
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("cudabox."):
                 assert node.module.split(".")[1] in allowed, (path, node.module)

@@ -18,9 +18,7 @@ def outcome_of(cell: CellRecord) -> tuple[Hashable, ...] | None:
     if cell.status != "failed":
         return (cell.status,)
     said = cell.diagnosis
-    cause = (
-        (said.rule, said.subject) if said and said.rule else (said and said.evidence, cell.reason)
-    )
+    cause = said.cause if said and said.rule else (said and said.evidence, cell.reason)
     return "failed", cell.failed_step, cause
 
 

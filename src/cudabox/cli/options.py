@@ -48,6 +48,7 @@ ImageTemplate = Annotated[
 GpuList = Annotated[
     str | None, Option(metavar="LIST", help="all, none, or the numbers or UUIDs of GPUs.")
 ]
+BeforeStep = Annotated[str | None, Option(metavar="NAME", help="Stop before this step.")]
 Offline = Annotated[bool, Option("--offline", help="Download nothing.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Run every step again. Toolchains stay.")]
 Locked = Annotated[bool, Option("--locked", help="Fail if the lock file is missing or stale.")]

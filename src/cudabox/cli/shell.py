@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from cudabox.cli import options
 
@@ -14,7 +14,7 @@ def shell(
         list[str] | None, Argument(metavar="[-- COMMAND...]", help="Run this instead of a shell.")
     ] = None,
     cell: options.Cells = None,
-    step: Annotated[str | None, Option(metavar="NAME", help="Stop before this step.")] = None,
+    step: options.BeforeStep = None,
     overrides: options.Overrides = None,
     allow: options.Allow = None,
     engine: options.EngineName = None,

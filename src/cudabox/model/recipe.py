@@ -113,6 +113,7 @@ class Step:
     gpu: bool = False
     network: bool = False
     profiling: bool = False
+    may_fall_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,18 @@ class HostMount:
 
 
 @dataclass(frozen=True)
+class Target:
+    """A GPU and a driver branch that the user does not have."""
+
+    gpu: str
+    driver: int | None
+    where: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return self.gpu if self.driver is None else f"{self.gpu}, driver {self.driver}"
+
+
+@dataclass(frozen=True)
 class Recipe:
     path: Path
     sha256: str
@@ -148,6 +161,7 @@ class Recipe:
     matrix: Matrix
     steps: tuple[Step, ...]
     known_failures: tuple[KnownFailure, ...]
+    targets: tuple[Target, ...]
 
     def values(self, axis: str) -> list[Value]:
         return self.matrix.values(axis) + ([self.fixed[axis]] if axis in self.fixed else [])

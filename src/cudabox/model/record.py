@@ -8,6 +8,10 @@ RECORD_FORMAT = 1
 CellStatus = Literal["passed", "built", "failed", "error", "not-run"]
 StepStatus = Literal["passed", "failed", "error", "skipped", "not-run"]
 Phase = Literal["configure", "compile", "link", "load", "run"]
+KINDS = (
+    *("toolkit", "host-compiler", "architecture", "compile-flags", "link-flags"),
+    *("environment", "driver", "project", "unknown"),
+)
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,8 @@ class Diagnosis:
     phase: Phase | None
     evidence: tuple[str, ...]
     advice: str
-    rule: str = ""  # with `subject`, the same for failures of the same cause
-    subject: str = ""  # the library, header or name that is at fault
+    rule: str = ""  # empty if none applied
+    subject: str = ""  # such as the library or header at fault
 
 
 @dataclass(frozen=True)

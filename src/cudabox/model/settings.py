@@ -38,6 +38,7 @@ class Settings:
     pip_index: str | None = None
     debian_mirror: str | None = None
     ca_file: Path | None = None
+    rules: tuple[Path, ...] = ()
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
@@ -72,6 +73,10 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
+def _paths(text: str) -> tuple[Path, ...]:
+    return tuple(_path(part) for part in text.split(":") if part)
+
+
 def _file(text: str) -> Path:
     if not _path(text).is_file():
         raise ValueError("there is no such file")
@@ -89,7 +94,8 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "out": _path,
     "engine": _one_of(*ENGINES),
     "toolkits": _one_of(*TOOLKIT_SOURCES),
-    "toolkit-dirs": lambda text: tuple(_path(part) for part in text.split(":") if part),
+    "toolkit-dirs": _paths,
+    "rules": _paths,
     "jobs": _count,
     "gpus": str,
     "offline": _switch,
@@ -142,7 +148,7 @@ def _read_file(path: Path) -> dict[str, tuple[str, str]]:
         name, where = str(key.value), f"{path}:{key.start_mark.line + 1}"
         if name not in PARSERS:
             raise UsageError(f"unknown setting `{name}`", hint=suggest(name, PARSERS), where=where)
-        is_list = name.endswith("-dirs") and isinstance(node, yaml.SequenceNode)
+        is_list = PARSERS[name] is _paths and isinstance(node, yaml.SequenceNode)
         items = node.value if is_list else [node]
         if not all(isinstance(item, yaml.ScalarNode) for item in items):
             raise UsageError(f"`{name}` takes plain text", where=where)

@@ -13,7 +13,7 @@ from cudabox.recipe.values import check_axis_name, env_value, folder_source, tex
 T = TypeVar("T")
 
 _NOT_AXES = (
-    *("toolkits", "image", "components", "packages", "extra-toolkits", "mounts"),
+    *("toolkits", "image", "components", "packages", "extra-toolkits", "mounts", "targets"),
     *("exclude", "include"),
 )
 

@@ -21,6 +21,7 @@ from cudabox.model.recipe import (
     Recipe,
     Selector,
     Step,
+    Target,
     Value,
 )
 from cudabox.model.versions import parse_version
@@ -92,6 +93,7 @@ class _Reader:
             fixed=fixed,
             matrix=replace(matrix, exclude=self._exclusions()),
             steps=steps,
+            targets=self._targets(steps),
             known_failures=tuple(
                 self._known_failure(entry, ("known-failures", index), steps)
                 for index, entry in enumerate(shape.known_failures)
@@ -105,6 +107,21 @@ class _Reader:
             raise UsageError(message, hint="keep one", where=self._where("image"))
         name = NVIDIA if shape.image else shape.toolkits
         return Value(name, where=self._where("toolkits")) if name else None
+
+    def _targets(self, steps: Sequence[Step]) -> tuple[Target, ...]:
+        if self._shape.targets and not any(step.artifacts for step in steps):
+            hint = "list the programs or libraries under a step's `artifacts`"
+            raise UsageError(
+                "`targets` has nothing to check", hint=hint, where=self._where("targets")
+            )
+        return tuple(
+            Target(
+                each.gpu,
+                int(each.driver.partition(".")[0]) if each.driver else None,
+                self._where("targets", n),
+            )
+            for n, each in enumerate(self._shape.targets)
+        )
 
     def _extra_toolkits(self) -> dict[str, str]:
         versions = {}
@@ -262,6 +279,7 @@ class _Reader:
                 gpu=raw.gpu,
                 network=raw.network,
                 profiling=raw.profiling,
+                may_fall_back=raw.may_fall_back,
             )
         return tuple(steps.values())
 

@@ -271,6 +271,22 @@ class Step(Shape):
     gpu: bool = Field(default=False, description="It needs a GPU.")
     network: bool = Field(default=False, description="It needs the network (--allow network).")
     profiling: bool = Field(default=False, description="It reads the GPU's hardware counters.")
+    may_fall_back: bool = Field(
+        default=False, description="It copes with kernels that do not load."
+    )
+
+
+class Target(Shape):
+    gpu: Words = Field(description="An architecture such as sm_80, or a GPU such as A100.")
+    driver: (
+        Annotated[
+            Text,
+            _matching(
+                r"[0-9]{3,4}(\.[0-9]+)*", "a driver's version", "write it as 535 or 535.104.05"
+            ),
+        ]
+        | None
+    ) = None
 
 
 class KnownFailure(Shape):
@@ -329,6 +345,9 @@ class Recipe(Shape):
     matrix: Matrix
     steps: Some[Step]
     known_failures: Many[KnownFailure] = []
+    targets: Many[Target] = Field(
+        default=[], description="GPUs and drivers for which to check the artifacts."
+    )
 
 
 _EXPECTED = {

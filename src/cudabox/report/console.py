@@ -35,3 +35,8 @@ def styled(text: str, style: str = "") -> Text:
 def say(console: Console, *parts: str | Text) -> None:
     line = Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts))
     console.print(line, soft_wrap=True)
+
+
+def field(console: Console, name: str, text: str | None) -> None:
+    if text:
+        say(console, styled(f"  {name:<8}", "dim"), text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from rich.console import Console
 from rich.text import Text
 
 from cudabox.model.record import CellRecord
@@ -61,6 +62,12 @@ def _heading(text: str) -> Text:
 def _label(text: str) -> Text:
     half = _WIDEST_LABEL // 2
     return styled(text or '""' if len(text) <= _WIDEST_LABEL else f"{text[:half]}...{text[-half:]}")
+
+
+def print_table(console: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    top = [[styled(each, "bold") for each in headings]]
+    for line in align(top + [[styled(each) for each in row] for row in rows]):
+        console.print(line, soft_wrap=True)
 
 
 def align(rows: Sequence[Sequence[Text]]) -> list[Text]:

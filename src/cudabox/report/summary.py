@@ -6,13 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 
 from rich.console import Console
 
+from cudabox.analysis.findings import outcome_of
 from cudabox.model.errors import ExitCode
-from cudabox.model.record import CellRecord, RunRecord, StepRecord
-from cudabox.report.console import say, styled
+from cudabox.model.record import CellRecord, Finding, RunRecord, StepRecord
+from cudabox.report.console import field, say, styled
+from cudabox.report.explanation import labelled_cause
 from cudabox.report.grid import grid, verdict
 from cudabox.report.text import counted, duration, varying_axes
 
 _MOST_CELLS_NAMED = 8
+_MOST_FINDINGS = 20
 
 
 def print_summary(console: Console, record: RunRecord) -> None:
@@ -20,6 +23,8 @@ def print_summary(console: Console, record: RunRecord) -> None:
     console.print()
     for line in grid(cells, {cell.id: verdict(cell) for cell in cells}, console.width):
         console.print(line, soft_wrap=True)
+    if len(cells) > 1 and any(each.outcome in ("failed", "flaky") for each in record.findings):
+        _print_findings(console, record.findings)
     failed = [cell for cell in cells if cell.status == "failed"]
     for group in sorted(_groups(failed, _failure_key), key=lambda group: not group[0].expected):
         _print_failure(console, group, cells)
@@ -33,14 +38,25 @@ def print_summary(console: Console, record: RunRecord) -> None:
             styled("a known failure did not happen", "bold red"),
             f": {_which(group, cells)}",
         )
-        _field(console, "known", group[0].known_failure)
-        _field(console, "remedy", "take it out of the recipe's `known-failures`")
+        field(console, "known", group[0].known_failure)
+        field(console, "remedy", "take it out of the recipe's `known-failures`")
     for group in _groups([c for c in cells if c.status == "error"], lambda cell: cell.reason):
         console.print()
         say(console, styled("could not be tried", "magenta"), f": {_which(group, cells)}")
-        _field(console, "reason", group[0].reason)
+        field(console, "reason", group[0].reason)
+    _print_predictions(console, record)
     console.print()
     _print_totals(console, record)
+
+
+def _print_findings(console: Console, findings: Sequence[Finding]) -> None:
+    console.print()
+    for finding in findings[:_MOST_FINDINGS]:
+        said = finding.diagnosis
+        cause = f": {said.cause}" if said and said.rule else ""
+        say(console, styled("* ", "dim"), styled(finding.text, "bold"), cause)
+    if more := findings[_MOST_FINDINGS:]:
+        say(console, styled("* ", "dim"), f"and {len(more)} more in the record")
 
 
 def _groups(
@@ -57,15 +73,7 @@ def _failed_step(cell: CellRecord) -> StepRecord:
 
 
 def _failure_key(cell: CellRecord) -> Hashable:
-    evidence = cell.diagnosis.evidence if cell.diagnosis else ()
-    return (
-        cell.failed_step,
-        cell.reason,
-        evidence,
-        cell.expected,
-        cell.known_failure,
-        verdict(cell).plain,
-    )
+    return outcome_of(cell), cell.expected, cell.known_failure, verdict(cell).plain
 
 
 def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
@@ -86,11 +94,6 @@ def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
     return named + (f"; and {more} more" if more > 0 else "")
 
 
-def _field(console: Console, name: str, text: str | None) -> None:
-    if text:
-        say(console, styled(f"  {name:<8}", "dim"), text)
-
-
 def _print_failure(
     console: Console, group: Sequence[CellRecord], cells: Sequence[CellRecord]
 ) -> None:
@@ -99,24 +102,27 @@ def _print_failure(
     console.print()
     say(console, verdict(cell), f": {_which(group, cells)}")
     evidence = cell.diagnosis.evidence if cell.diagnosis else ()
-    _field(console, "error", evidence[0] if evidence else cell.reason)
+    field(console, "error", evidence[0] if evidence else cell.reason)
+    if cell.diagnosis and cell.diagnosis.rule not in ("timeout", "check"):
+        field(console, "cause", labelled_cause(cell.diagnosis))
+    field(console, "try", cell.diagnosis.advice if cell.diagnosis else None)
     if all(each.toolchain and each.toolchain.clash for each in group):
-        _field(console, "note", "this toolchain does not build even an empty kernel")
+        field(console, "note", "this toolchain does not build even an empty kernel")
     if cell.flaky:
         results = (f"{each.status} {each.failed_step or ''}".strip() for each in cell.attempts)
-        _field(console, "in turn", ", ".join(results))
+        field(console, "in turn", ", ".join(results))
     if cell.known_failure is not None and not (cell.expected or cell.flaky):
-        _field(
+        field(
             console,
             "known",
             f"to fail, but not in this way ({cell.known_failure or 'no reason given'})",
         )
     else:
-        _field(console, "known", cell.known_failure)
+        field(console, "known", cell.known_failure)
     logs = len({_failed_step(each).log for each in group})
     others = f"; {logs - 1} more beside it" if logs > 1 else ""
-    _field(console, "log", f"{step.log} ({step.reason}{cached}{others})")
-    _field(console, "rerun", cell.rerun)
+    field(console, "log", f"{step.log} ({step.reason}{cached}{others})")
+    field(console, "rerun", cell.rerun)
 
 
 def _print_totals(console: Console, record: RunRecord) -> None:
@@ -151,6 +157,30 @@ def _print_totals(console: Console, record: RunRecord) -> None:
     say(console, f"record: {record.path}")
     tally = ", ".join(f"{n} {status}" for status, n in Counter(c.status for c in cells).items())
     say(console, styled(f"{counted(len(cells), 'cell')}: {tally}; {_conclusion(record)}", "bold"))
+
+
+def _print_predictions(console: Console, record: RunRecord) -> None:
+    cells = record.cells
+    predictions = dict.fromkeys(each for cell in cells for each in cell.predictions)
+    if predictions:
+        console.print()
+        say(console, styled("predicted from the artifacts, not run", "bold"))
+    for target in dict.fromkeys(each.target for each in predictions):
+        doubtful = [
+            each for each in predictions if each.target == target and each.verdict != "runs"
+        ]
+        for each in doubtful:
+            where = _which([cell for cell in cells if each in cell.predictions], cells)
+            would = "would fail" if each.verdict == "fails" else "may fail"
+            say(
+                console,
+                f"  {target}: ",
+                styled(f"{each.artifact} {would}", "yellow"),
+                f" in {where}: {each.reason}",
+            )
+        checked = [[p.verdict for p in cell.predictions if p.target == target] for cell in cells]
+        if count := sum(set(verdicts) == {"runs"} for verdicts in checked):
+            say(console, f"  {target}: would run in {counted(count, 'cell')}")
 
 
 def _all_steps(cells: Sequence[CellRecord]) -> list[StepRecord]:

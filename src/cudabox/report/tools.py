@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from cudabox.report.console import say, styled
-from cudabox.report.grid import align
+from cudabox.report.grid import print_table
 from cudabox.report.text import counted, in_bytes
 from cudabox.runner.doctor import Check
 from cudabox.runner.locking import Locked
@@ -13,12 +13,6 @@ from cudabox.runner.offer import Offer
 from cudabox.runner.upkeep import Usage
 
 _STATUS_STYLES = {"ok": "green", "limit": "yellow", "problem": "bold red"}
-
-
-def _print_table(console: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    top = [[styled(each, "bold") for each in headings]]
-    for line in align(top + [[styled(each) for each in row] for row in rows]):
-        console.print(line, soft_wrap=True)
 
 
 def print_locked(console: Console, done: Locked) -> None:
@@ -51,7 +45,7 @@ def print_offer(console: Console, offer: Offer) -> None:
     rows = [(v.cuda, v.release, size(v.download), ", ".join(v.systems)) for v in offer.versions]
     say(console, f"{offer.toolkits} toolkits: {counted(len(rows), 'version')}")
     if rows:
-        _print_table(console, ("cuda", "release", "to download", "os"), rows)
+        print_table(console, ("cuda", "release", "to download", "os"), rows)
     console.print()
     for name, majors in offer.compilers.items():
         say(console, styled(f"{name}: ", "bold"), ", ".join(majors) or "none")
@@ -65,7 +59,7 @@ def print_usage(console: Console, usage: Usage, dry_run: bool) -> None:
         say(console, f"{'would remove' if dry_run else 'removed'} {amount}, which leaves:")
     rows = [(group, in_bytes(size)) for group, size in usage.sizes.items()]
     if rows:
-        _print_table(console, ("what", "size"), rows)
+        print_table(console, ("what", "size"), rows)
     total = sum(usage.sizes.values())
     limit = (
         f"the limit is {in_bytes(usage.limit)}" if usage.limit is not None else "there is no limit"

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cudabox.analysis.diagnosis import rules_with
+from cudabox.analysis.rules import Rule
 from cudabox.model.errors import UnavailableError, UsageError, closest, suggest
 from cudabox.model.images import OFFICIAL_TEMPLATE
 from cudabox.model.recipe import HOST, NVIDIA, VERSION_AXES, Cell, GitSource, Recipe
@@ -16,6 +18,7 @@ from cudabox.recipe.permissions import check_permissions, check_source, parse_pe
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.selectors import parse_cell_option, vocabulary
 from cudabox.runner.plan import make_plan, refuse_idle_cells
+from cudabox.runner.predictions import architecture_of
 from cudabox.store.mirrors import known_debian_mirror
 from cudabox.toolchain.toolchains import Needs
 
@@ -54,6 +57,7 @@ class Task:
     recipe: Recipe
     toolkits: str
     allowed: frozenset[str]
+    rules: Sequence[Rule]
 
     @property
     def needs(self) -> Needs:
@@ -97,8 +101,10 @@ def accept(request: Request) -> Task:
         keeps_image = flagged == NVIDIA and not request.flags.get("image")
         recipe = replace(recipe, toolkits=None, image=recipe.image if keeps_image else None)
     toolkits = flagged or (recipe.toolkits.name if recipe.toolkits else settings.toolkits)
-    task = Task(request, settings, recipe, toolkits, allowed)
+    task = Task(request, settings, recipe, toolkits, allowed, rules_with(settings.rules))
     _check_systems(task)
+    for target in recipe.targets:
+        architecture_of(target)
     for option in request.cells:
         parse_cell_option(option, vocabulary(recipe.matrix, recipe.fixed))
     # Versions are not resolved yet, so what depends on them is checked again later.

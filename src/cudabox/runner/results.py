@@ -8,25 +8,27 @@ from datetime import datetime, timezone
 
 from cudabox import __version__
 from cudabox.analysis.findings import find
-from cudabox.analysis.first_error import first_error
+from cudabox.engine.interface import Engine
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import Cell, Recipe
 from cudabox.model.record import (
     RECORD_FORMAT,
     CellRecord,
     CellStatus,
-    Diagnosis,
     GpuRecord,
-    Part,
+    Prediction,
     RecipeRecord,
     RunRecord,
     StepRecord,
 )
+from cudabox.runner.causes import Failure, with_causes
 from cudabox.runner.plan import Branch, Node, Plan, Root
+from cudabox.runner.predictions import predict
 from cudabox.runner.repeats import combine
 from cudabox.runner.run_folder import RECORD_FILE, RunFolder
-from cudabox.runner.steps import Outcome
+from cudabox.runner.steps import Outcome, State
 from cudabox.runner.verdicts import conclude, judge
+from cudabox.runner.witnesses import Questions
 from cudabox.runner.workload import Workload
 from cudabox.toolchain.toolchains import Toolchain
 
@@ -55,7 +57,8 @@ class Results:
         self._engine = engine
         self._notes = tuple(work.notes())
         self._folder = RunFolder(work.store, self._recipe.name)
-        self._toolchains: dict[str, dict[str, Part]] = {}
+        self._rules = work.task.rules
+        self._toolchains: dict[str, Toolchain] = {}
         self._started = datetime.now(timezone.utc)
         self._unsaved = True
         self._next_save = 0.0
@@ -65,6 +68,7 @@ class Results:
     def start_again(self) -> None:
         self._cells = pending_cells(self._recipe, self._plan, self._request.rerun_command)
         self._attempts.append(self._cells)
+        self._failures: list[Failure] = []
         title, repeat = f"{self._recipe.name} on {self._engine}", self._request.repeat
         title += f", attempt {len(self._attempts)} of {repeat}" if repeat > 1 else ""
         self._store.observer.planned(title, tuple(self._cells))
@@ -73,13 +77,20 @@ class Results:
     def cells(self) -> tuple[CellRecord, ...]:
         return tuple(map(combine, zip(*self._attempts, strict=True)))
 
+    def diagnose(self, engine: Engine) -> None:
+        """After an attempt, when every toolchain can be asked and every neighbour compared."""
+        if self._failures:
+            questions = Questions(self._store, engine, list(self._toolchains.values()))
+            with self._store.observer.activity("looking for causes"):
+                self._cells[:] = with_causes(self._cells, self._failures, self._rules, questions)
+
     def finish(self) -> RunRecord:
         interrupted, require_gpu = self._store.stop.interrupted, self._request.require_gpu
         code, error = conclude(self.cells, interrupted, require_gpu)
         return self._save(int(code), error)
 
     def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None:
-        self._toolchains[toolchain.record.id] = toolchain.parts
+        self._toolchains[toolchain.record.id] = toolchain
         for position in root.cells:
             self._cells[position] = replace(
                 self._cells[position], toolchain=toolchain.record, source=source
@@ -89,7 +100,7 @@ class Results:
         """The one method that workers call."""
         self._store.observer.step_started(node.step.name, self._ids(node))
 
-    def finished(self, node: Node, outcome: Outcome) -> None:
+    def finished(self, node: Node, state: State, outcome: Outcome) -> None:
         result, gpu = outcome.result, outcome.gpu
         patterns = [posixpath.normpath(f"{node.directory}/{each}") for each in node.step.artifacts]
         log, artifacts = self._folder.keep_step(
@@ -108,11 +119,13 @@ class Results:
             artifacts=artifacts,
         )
         self._record_step(node, step)
-        diagnosis = _diagnose(outcome) if result.reason else None
+        if predictions := () if result.reason else tuple(predict(artifacts, self._recipe.targets)):
+            self._add_predictions(node, predictions)
+        if result.reason:
+            self._failures.append(Failure(node, state, outcome))
         for position in node.cells:
             if result.reason:
-                failed = replace(self._cells[position], failed_step=step.name, diagnosis=diagnosis)
-                self._cells[position] = failed
+                self._cells[position] = replace(self._cells[position], failed_step=step.name)
                 self._conclude(position, "failed", result.reason)
             elif self._plan.paths[position][-1] is node:
                 self._conclude(position, "passed")
@@ -148,7 +161,7 @@ class Results:
             exit_code=exit_code,
             error=error,
             cells=self.cells,
-            toolchains=dict(self._toolchains),
+            toolchains={key: each.parts for key, each in self._toolchains.items()},
             lock=str(lock_path(recipe.path)) if self._store.pins.lock else None,
             notes=self._notes,
             findings=() if exit_code is None else find(self.cells),
@@ -174,6 +187,13 @@ class Results:
         self._unsaved = True
         self._store.observer.step_finished(step, self._ids(node))
 
+    def _add_predictions(self, node: Node, predictions: tuple[Prediction, ...]) -> None:
+        names = {each.artifact for each in predictions}
+        for position in node.cells:
+            cell = self._cells[position]
+            earlier = tuple(each for each in cell.predictions if each.artifact not in names)
+            self._cells[position] = replace(cell, predictions=earlier + predictions)
+
     def _conclude(self, position: int, status: CellStatus, reason: str | None = None) -> None:
         cell = self._cells[position]
         expected, entry = judge(self._recipe, self._plan.cells[position], status, cell.steps)
@@ -184,11 +204,3 @@ class Results:
         self._store.observer.cell_finished(cell)
         if self._request.fail_fast and expected is False:
             self._store.stop.request()
-
-
-def _diagnose(outcome: Outcome) -> Diagnosis:
-    # A step that exited with 0, or never did, failed for the stated reason and no error of its own.
-    has_own_error = outcome.result.exit_code != 0 and not outcome.result.timed_out
-    found = first_error(outcome.log) if has_own_error else None
-    evidence = (found.line,) if found else ()
-    return Diagnosis("unknown", "unknown", found.phase if found else None, evidence, "")

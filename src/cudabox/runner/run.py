@@ -65,6 +65,7 @@ def execute(work: Workload) -> RunRecord:
             _attempt_all(work, engine, results)
         except KeyboardInterrupt:  # in a program that has not set its own handler
             work.store.stop.interrupt()
+            results.diagnose(engine)
             results.finish()
             raise
         record = results.finish()
@@ -89,6 +90,7 @@ def _attempt_all(work: Workload, engine: Engine, results: Results) -> None:
         if attempt:
             results.start_again()
         Scheduler(store, steps, gpus, results).run(work.plan, prepare)
+        results.diagnose(engine)
         if store.stop.requested:
             break
     for path, cell in zip(work.plan.paths, results.cells, strict=True):

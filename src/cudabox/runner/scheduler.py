@@ -128,12 +128,12 @@ class Scheduler:
             work = partial(
                 execute_node, self._steps, self._gpus, ready.node, ready.state, jobs, started
             )
-            self._submit(self._workers, ready.node, work, partial(self._stepped, ready.node))
+            self._submit(self._workers, ready.node, work, partial(self._stepped, ready))
 
-    def _stepped(self, node: Node, outcome: Outcome) -> None:
-        self._results.finished(node, outcome)
+    def _stepped(self, ready: _Ready, outcome: Outcome) -> None:
+        self._results.finished(ready.node, ready.state, outcome)
         if outcome.after:
-            self._go_on(node, outcome.after)
+            self._go_on(ready.node, outcome.after)
 
 
 def execute_node(

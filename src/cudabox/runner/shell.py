@@ -1,110 +1,27 @@
-"""`cudabox shell`: a cell's sandbox, just before its failing step."""
+"""`cudabox shell`."""
 
 import os
-import posixpath
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from cudabox.analysis.first_error import first_error
-from cudabox.model.errors import CudaboxError, UnfitGpuError, UsageError, suggest
-from cudabox.model.settings import cores
-from cudabox.runner.gpus import Gpus
-from cudabox.runner.plan import Node
-from cudabox.runner.scheduler import execute_node
-from cudabox.runner.steps import CachePolicy, State, Steps
+from cudabox.runner.place import stop_in_cell
 from cudabox.runner.workload import Workload
-
-_MOST_CELLS_NAMED = 3
-
-
-@dataclass(frozen=True)
-class _Place:
-    node: Node
-    state: State
-    why: str
 
 
 def open_shell(work: Workload, step: str | None, command: Sequence[str]) -> int:
     """Returns the exit code of the shell, or of the command."""
-    store, path = work.store, _only_path(work)
-    names = [node.step.name for node in path]
-    if step is not None and step not in names:
-        raise UsageError(
-            f"this cell has no step `{step}`", hint=suggest(step, names), where="--step"
-        )
-    work.announce_downloads()
-    engine, state = work.engine(), work.prepare(work.plan.roots[0])
-    gpus = Gpus(store, engine, "profiling" in work.task.allowed)
-    if any(node.step.gpu for node in path):
-        gpus.discover(state.toolchain.system)
-    steps = Steps(store, engine, CachePolicy(not work.task.request.no_cache, keeps_last=True))
-    place = _walk(work, steps, gpus, state, step)
-    node, toolchain = place.node, place.state.toolchain
-    store.observer.note(f"{work.plan.cells[0].id}, {place.why}")
-    with ExitStack() as stack:
-        folder = stack.enter_context(store.temporary_folder())
-        job, _ = steps.lay_out(node, place.state, cores(), folder)
-        if node.step.gpu and not gpus.obstacle(node.step):
-            gpu = stack.enter_context(gpus.lease())
-            try:
-                gpus.prove(gpu, toolchain)
-                job = replace(job, gpu=gpu, privileged_profiling=gpus.needs_capability(node.step))
-            except UnfitGpuError as error:
-                store.observer.note(f"without a GPU: {error}")
-        if not os.path.isdir(posixpath.join(job.work, job.directory)):
-            job = replace(job, directory=".")
+    with stop_in_cell(work, step) as stop:
+        note = work.store.observer.note
+        note(f"{work.plan.cells[0].id}, {stop.why}" + (f": {stop.error}" if stop.error else ""))
         if not command:
-            store.observer.note("the step's commands are in the history; changes here are not kept")
-        script = f"exec {shlex.join(command)}" if command else _interactive(node)
-        return engine.attach(replace(job, script=script, timeout=None))
+            note("the step's commands are in the history; changes here are not kept")
+        script = f"exec {shlex.join(command)}" if command else _interactive(stop.job.script)
+        return work.engine().attach(replace(stop.job, script=script))
 
 
-def _only_path(work: Workload) -> Sequence[Node]:
-    ids = [cell.id for cell in work.plan.cells]
-    if len(ids) > 1:
-        some = " or ".join(shlex.quote(each) for each in ids[:_MOST_CELLS_NAMED])
-        raise UsageError(
-            f"{len(ids)} cells match", hint=f"choose one, such as {some}", where="--cell"
-        )
-    return work.plan.paths[0]
-
-
-def _walk(work: Workload, steps: Steps, gpus: Gpus, state: State, wanted: str | None) -> _Place:
-    def announce(node: Node) -> None:
-        work.store.observer.note(f"running `{node.step.name}`")
-
-    for node in work.plan.paths[0]:
-        name = node.step.name
-        if name == wanted:
-            return _Place(node, state, f"before `{name}`")
-        try:
-            if node.step.gpu and (obstacle := gpus.obstacle(node.step)):
-                raise UnfitGpuError(obstacle)
-            outcome = execute_node(steps, gpus, node, state, cores(), announce)
-        except UnfitGpuError as error:
-            why = f"cannot run: {error}"
-        else:
-            if outcome.after:
-                state = outcome.after
-                continue
-            error_line = first_error(outcome.log) if outcome.result.exit_code else None
-            why = f"fails ({outcome.result.reason})" + (
-                f": {error_line.line}" if error_line else ""
-            )
-        if wanted:
-            message = f"`{wanted}` cannot be reached, since `{name}` {why}"
-            raise CudaboxError(message, hint="leave --step out to stop there")
-        return _Place(node, state, f"before `{name}`, which {why}")
-    return _Place(node, state, f"after `{name}`: every step passes")
-
-
-def _interactive(node: Node) -> str:
-    history, terminal = (
-        shlex.quote(node.step.run.strip()),
-        shlex.quote(os.environ.get("TERM", "dumb")),
-    )
+def _interactive(commands: str) -> str:
+    history, terminal = shlex.quote(commands.strip()), shlex.quote(os.environ.get("TERM", "dumb"))
     return (
         f"printf '%s\\n' {history} > /tmp/.history\n"
         f"TERM={terminal} HISTFILE=/tmp/.history PS1='cudabox:\\w\\$ ' exec /bin/bash --norc"

@@ -8,6 +8,7 @@ from pathlib import Path
 from cudabox.engine.interface import Engine, Gpu, Job
 from cudabox.model.environment import SANDBOX_VERSION
 from cudabox.model.errors import CudaboxError
+from cudabox.runner import silent
 from cudabox.runner.checks import failure_reason, mentions_full_disk, would_fail_again
 from cudabox.runner.plan import Node
 from cudabox.store.sources import SourceTree
@@ -131,9 +132,14 @@ class Steps:
         with store.temporary_folder() as folder:
             job, restored = self.lay_out(node, state, jobs, folder)
             job = replace(job, gpu=gpu, privileged_profiling=privileged)
+            job = silent.with_driver_log(job) if gpu else job
             work, log = job.work, job.log
             ended = self._engine.run(job)
             reason = failure_reason(step, ended, log)
+            if gpu and (lines := silent.unloaded_kernels(job, gpu)) and not step.may_fall_back:
+                reason = reason or silent.REASON
+                with log.open("a") as file:
+                    file.write("".join(f"\n{line}" for line in lines) + "\n")
             if reason and mentions_full_disk(log) and _is_nearly_full(folder):
                 message = f"the disk that holds {store.root} is full"
                 raise CudaboxError(message, hint="free some space, or move CUDABOX_CACHE")

@@ -1,0 +1,46 @@
+# From NVIDIA's release notes and its guide to CUDA compatibility, as far as they were published.
+
+# The driver branch that came with each toolkit. It is the oldest that compiles that toolkit's PTX.
+drivers:
+  {"9.0": 384, "9.1": 390, "9.2": 396, "10.0": 410, "10.1": 418, "10.2": 440, "11.0": 450,
+   "11.1": 455, "11.2": 460, "11.3": 465, "11.4": 470, "11.5": 495, "11.6": 510, "11.7": 515,
+   "11.8": 520, "12.0": 525, "12.1": 530, "12.2": 535, "12.3": 545, "12.4": 550, "12.5": 555,
+   "12.6": 560, "12.7": 565, "12.8": 570, "12.9": 575, "13.0": 580, "13.1": 590, "13.2": 595,
+   "13.3": 610, "13.4": 615}
+
+# The first toolkit of each PTX version. From 9.0 on, PTX 9.N is CUDA 13.N.
+ptx:
+  {"6.0": "9.0", "6.1": "9.1", "6.2": "9.2", "6.3": "10.0", "6.4": "10.1", "6.5": "10.2",
+   "7.0": "11.0", "7.1": "11.1", "7.2": "11.2", "7.3": "11.3", "7.4": "11.4", "7.5": "11.5",
+   "7.6": "11.6", "7.7": "11.7", "7.8": "11.8", "8.0": "12.0", "8.1": "12.1", "8.2": "12.2",
+   "8.3": "12.3", "8.4": "12.4", "8.5": "12.5", "8.6": "12.7", "8.7": "12.8", "8.8": "12.9"}
+
+# `first` and `last` are toolkits. Those with `gpus` are the rows of `cudabox inspect`.
+architectures:
+  20: {generation: Fermi, last: "8.0"}
+  21: {generation: Fermi, last: "8.0"}
+  30: {generation: Kepler, last: "10.2"}
+  32: {generation: Kepler, last: "10.2"}
+  35: {generation: Kepler, last: "11.8"}
+  37: {generation: Kepler, last: "11.8"}
+  50: {generation: Maxwell, last: "12.9"}
+  52: {generation: Maxwell, last: "12.9", gpus: [GTX 980, M60]}
+  53: {generation: Maxwell, last: "12.9"}
+  60: {generation: Pascal, last: "12.9", gpus: [P100]}
+  61: {generation: Pascal, last: "12.9", gpus: [GTX 1080, P40]}
+  62: {generation: Pascal, last: "12.9"}
+  70: {generation: Volta, first: "9.0", last: "12.9", gpus: [V100]}
+  72: {generation: Volta, first: "9.0", last: "12.9"}
+  75: {generation: Turing, first: "10.0", gpus: [T4, RTX 2080]}
+  80: {generation: Ampere, first: "11.0", gpus: [A100, A30]}
+  86: {generation: Ampere, first: "11.1", gpus: [RTX 3090, A10, A40]}
+  87: {generation: Ampere, first: "11.4"}
+  88: {generation: Ampere, first: "13.0"}
+  89: {generation: Ada, first: "11.8", gpus: [RTX 4090, L4, L40S]}
+  90: {generation: Hopper, first: "11.8", gpus: [H100, H200]}
+  100: {generation: Blackwell, first: "12.8", gpus: [B200]}
+  101: {generation: Blackwell, first: "12.8", last: "12.9"}
+  103: {generation: Blackwell, first: "12.9", gpus: [B300]}
+  110: {generation: Blackwell, first: "13.0"}
+  120: {generation: Blackwell, first: "12.8", gpus: [RTX 5090]}
+  121: {generation: Blackwell, first: "12.9"}

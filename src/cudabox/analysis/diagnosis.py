@@ -1,0 +1,142 @@
+"""From a log to its causes, the root cause first."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudabox.analysis.first_error import first_error, is_echo, quoted
+from cudabox.analysis.logs import Line, Log
+from cudabox.analysis.reasoners import headers, libraries, names, tools
+from cudabox.analysis.reasoners.clue import Clue, Verdict
+from cudabox.analysis.rules import Rule, fill, load_rules
+from cudabox.analysis.witness import Witness
+from cudabox.model.record import Diagnosis
+
+REASONERS: dict[str, Callable[[Clue], Verdict | None]] = {
+    "missing-header": headers.missing_header,
+    "undeclared-name": names.undeclared_name,
+    "compile-error": names.compile_error,
+    "undefined-symbol": libraries.undefined_symbol,
+    "missing-at-link": libraries.missing_at_link,
+    "missing-at-load": libraries.missing_at_load,
+    "unresolved-at-load": libraries.unresolved_at_load,
+    "stray-nvcc": tools.stray_nvcc,
+    "unknown-architecture": tools.unknown_architecture,
+    "newer-ptx": tools.newer_ptx,
+}
+
+NOT_UNDERSTOOD = "cudabox does not understand this failure"
+
+_MOST_DIAGNOSES = 5
+_MOST_EVIDENCE = 4
+_LONGEST_EVIDENCE = 500
+# Later errors mostly follow from earlier ones, and each may cost a question to the toolchain.
+_MOST_MATCHES = 40
+
+
+@dataclass(frozen=True)
+class Found:
+    diagnosis: Diagnosis
+    is_weak: bool = False
+    file: str = ""
+
+
+def rules_with(files: Sequence[Path]) -> list[Rule]:
+    return load_rules(files, REASONERS)
+
+
+def diagnose(log: Log, rules: Sequence[Rule], witness: Witness | None = None) -> list[Found]:
+    """Empty for a log in which nothing looks like a failure."""
+    found: dict[tuple[str, str], Found] = {}
+    for count, each in enumerate(_matches(log, rules, witness or Witness())):
+        said = each.diagnosis
+        first = found.setdefault((said.kind, said.subject or said.rule), each)
+        evidence = tuple(dict.fromkeys(first.diagnosis.evidence + said.evidence))[:_MOST_EVIDENCE]
+        found[said.kind, said.subject or said.rule] = replace(
+            first, diagnosis=replace(first.diagnosis, evidence=evidence)
+        )
+        if count >= _MOST_MATCHES:
+            break
+    return _ranked(list(found.values()))[:_MOST_DIAGNOSES]
+
+
+def not_understood(log: Log) -> Diagnosis:
+    error = first_error(log)
+    evidence = (error.line[:_LONGEST_EVIDENCE],) if error else ()
+    return Diagnosis(NOT_UNDERSTOOD, "unknown", error.phase if error else None, evidence, "")
+
+
+def _matches(log: Log, rules: Sequence[Rule], witness: Witness) -> Iterator[Found]:
+    seen: set[str] = set()
+    for at in range(log.start, len(log.lines)):
+        line = log.lines[at]
+        if quoted(line) in seen:
+            continue
+        seen.add(quoted(line))
+        is_aside = is_echo(line)
+        for rule in rules:
+            match = rule.match.search(line.plain) if rule.warnings or not is_aside else None
+            if match and (each := _apply(rule, match, log, at, witness)):
+                yield each
+                break
+
+
+def _apply(rule: Rule, match: re.Match[str], log: Log, at: int, witness: Witness) -> Found | None:
+    if rule.unless and rule.unless.search(log.plain):
+        return None
+    proofs: list[tuple[Line, re.Match[str]]] = [(log.lines[at], match)]
+    for pattern, lines in ((rule.near, log.following(at)), (rule.also, log.lines)):
+        if pattern:
+            proof = next(((x, found) for x in lines if (found := pattern.search(x.plain))), None)
+            if proof is None:
+                return None
+            proofs.append(proof)
+    # Alternatives cannot share a group's name, so `name2` counts as `name`.
+    groups = {
+        name.rstrip("0123456789"): text
+        for _, each in proofs
+        for name, text in each.groupdict().items()
+        if text is not None
+    }
+    clue = Clue(groups, log, at, witness)
+    if rule.ask:
+        try:
+            verdict = REASONERS[rule.ask](clue)
+        except KeyError:  # a user's rule that lacks the reasoner's groups
+            verdict = None
+    else:
+        verdict = Verdict(rule.kind, fill(rule.cause, groups), fill(rule.advice, groups))
+    if verdict is None:
+        return None
+    evidence = tuple(dict.fromkeys(quoted(line)[:_LONGEST_EVIDENCE] for line, _ in proofs))
+    said = Diagnosis(
+        verdict.cause,
+        verdict.kind,
+        rule.phase,
+        evidence,
+        verdict.advice,
+        rule.name,
+        verdict.subject,
+    )
+    return Found(said, rule.weak or verdict.is_weak, clue.file)
+
+
+def _ranked(found: list[Found]) -> list[Found]:
+    """In the log's order, but for what a later, firmer cause explains."""
+    firm = [each for each in found if not each.is_weak and each.diagnosis.kind != "project"]
+    has_build_failure = any(each.diagnosis.phase in ("compile", "link") for each in found)
+
+    def rank(each: Found) -> tuple[bool, bool]:
+        said = each.diagnosis
+        is_compile = said.phase == "compile"
+        is_explained = each.is_weak and any(
+            not is_compile or other.file == each.file for other in firm
+        )
+        # The build went on, so that was only a probe.
+        return has_build_failure and said.phase == "run", is_explained
+
+    ranked = sorted(found, key=rank)
+    # What follows a fault of the set-up is not the project's to answer for.
+    is_set_up = bool(ranked) and ranked[0].diagnosis.kind != "project"
+    return [each for n, each in enumerate(ranked) if not (n and is_set_up and each.is_weak)]

@@ -1,0 +1,1 @@
+"""Rules that need knowledge of CUDA, or of the toolchain at hand, to decide."""

@@ -1,0 +1,109 @@
+"""Where is this missing header?"""
+
+import posixpath
+import re
+
+from cudabox.analysis import third_party
+from cudabox.analysis.cuda_index import Entry, cuda_index
+from cudabox.analysis.reasoners.clue import CUDA_LIKE, IN_SYSTEM, IN_TOOLKIT, Clue, Verdict
+from cudabox.model.environment import CUDA_HOME
+
+_ALWAYS_THERE = ("cudart", "cccl")
+_NEWER_STANDARD = re.compile(
+    "any|barrier|bit|charconv|compare|concepts|coroutine|execution|expected|filesystem|flat_(map|set)"
+    "|format|generator|latch|mdspan|memory_resource|numbers|optional|print|ranges|semaphore"
+    "|source_location|span|stacktrace|stdfloat|stop_token|string_view|variant|version"
+)
+_STANDARD = re.compile(
+    r"c(std\w+|math|string|assert|time|limits)|iostream|vector|string|new|bits/.*|sys/.*|std\w+\.h"
+)
+
+
+def lacking_component(what: str, entry: Entry) -> Verdict:
+    cause = f"{what} belongs to the toolkit's {entry.component}, which is not installed"
+    advice = f"Install it; in a recipe, add `components: [{entry.component}]`."
+    return Verdict("toolkit", cause, advice, entry.component)
+
+
+def missing_header(clue: Clue) -> Verdict | None:
+    path = clue.groups["header"].replace("\\", "/")
+    if ".." in path or path.startswith("/"):
+        return Verdict("project", f"`{path}` is not where the source looks for it", is_weak=True)
+    found = clue.witness.locate(path)
+    folders = [each.removesuffix(path).rstrip("/") for each in found or ()]
+    if entry := cuda_index().header(path):
+        return _of_cuda(clue, path, entry, None if found is None else folders)
+    if folders:
+        folder = folders[0].replace(CUDA_HOME, "$CUDA_HOME")
+        cause = f"`{path}` is in {folder}, which is not on the include path"
+        return Verdict("compile-flags", cause, f"Add -I{folder}.", path)
+    if library := third_party.with_header(path):
+        cause = (
+            f"`{path}` belongs to {library.name}, which is not installed or not on the include path"
+        )
+        return Verdict(
+            "environment", cause, "Install it, or give its folder with -I.", library.name
+        )
+    if _NEWER_STANDARD.fullmatch(path):
+        cause = f"the host compiler's C++ library is too old to have <{path}>"
+        return Verdict("host-compiler", cause, "Use a newer gcc.", path)
+    if _STANDARD.fullmatch(path):
+        cause = f"the host compiler does not find the standard header <{path}>"
+        return Verdict("host-compiler", cause, "Install its C and C++ development packages.", path)
+    if path.startswith(("thrust/", "cub/", "cuda/")):
+        if re.search(r"/(detail|__\w+|agent|dispatch|system)/", path):
+            cause = f"`{path}` is internal to CCCL, and this toolkit's CCCL has none"
+            return Verdict("toolkit", cause, "Include a public header, or use an older CUDA.", path)
+    elif f'"{path}"' not in clue.source and not CUDA_LIKE.match(posixpath.basename(path)):
+        return None  # some library's that cudabox does not know
+    where = (
+        "the source nor the toolkit has" if found is not None else "toolkit that cudabox knows has"
+    )
+    cause = (
+        f"{'neither' if found is not None else 'no'} {where} `{path}`, so it is the project's own"
+    )
+    return Verdict(
+        "project", cause, "Add or generate the file, or correct the #include.", path, True
+    )
+
+
+def _of_cuda(clue: Clue, path: str, entry: Entry, folders: list[str] | None) -> Verdict:
+    is_in = entry.is_in(clue.cuda)
+    for_nvcc = clue.file.endswith(".cu") or IN_TOOLKIT.search(clue.file)
+    moved = [each for each in (f"nvtx3/{path}",) if cuda_index().header(each)]
+    # Of a header that came late, a host compiler's silence about all of CUDA is the likelier cause.
+    if is_in is False or (is_in is None and (entry.is_removed or (entry.is_added and for_nvcc))):
+        advice = (
+            f"Include <{moved[0]}> instead, or {entry.remedy}."
+            if moved
+            else f"To keep it, {entry.remedy}."
+        )
+        return Verdict("toolkit", f"the header `{path}` {entry.history}", advice, path)
+    own = [each for each in folders or () if each.startswith(CUDA_HOME)]
+    if (folders is not None and not own) or (folders is None and for_nvcc):
+        if entry.component not in _ALWAYS_THERE:
+            return lacking_component(f"`{path}`", entry)
+        cause = f"nvcc does not find `{path}`, which every toolkit has, so its installation is incomplete"
+        return Verdict(
+            "environment",
+            cause,
+            "Check which nvcc runs, and that its CCCL and runtime headers are installed.",
+            path,
+        )
+    default = (
+        "/include/cccl"
+        if entry.component == "cccl" and not (clue.cuda or "13").startswith(("11", "12"))
+        else "/include"
+    )
+    folder = (min(own, key=len) if own else CUDA_HOME + default).replace(
+        "/targets/x86_64-linux", ""
+    )
+    folder = folder.replace(CUDA_HOME, "$CUDA_HOME")
+    advice = f"Add -I{folder}" + (
+        " (before CUDA 13, -I$CUDA_HOME/include)" if "cccl" in folder and not clue.cuda else ""
+    )
+    if folders is None and entry.component not in _ALWAYS_THERE:
+        advice += f", and check that {entry.component} is installed"
+    is_system = IN_SYSTEM.search(clue.file)
+    cause = f"`{path}` is CUDA's, and the host compiler is not told where CUDA's headers are"
+    return Verdict("compile-flags", cause, f"{advice}.", "include path", bool(is_system))

@@ -1,0 +1,107 @@
+"""Diagnosis rules are data: docs/diagnosis.md has their fields."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+
+from cudabox.analysis.cuda_index import DATA
+from cudabox.model.errors import UsageError, suggest
+from cudabox.model.record import KINDS, Phase
+
+_PATTERNS = ("match", "near", "also", "unless")
+_FIELD = re.compile(r"\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    match: re.Pattern[str]
+    phase: Phase | None = None
+    kind: str = ""
+    cause: str = ""
+    advice: str = ""
+    near: re.Pattern[str] | None = None  # in the next few lines
+    also: re.Pattern[str] | None = None  # anywhere in the log
+    unless: re.Pattern[str] | None = None
+    ask: str = ""  # the reasoner that decides, in place of kind, cause and advice
+    warnings: bool = False  # whether it matches warnings and notes too
+    weak: bool = False  # whether other evidence overrules it
+
+
+def fill(template: str, groups: dict[str, str]) -> str:
+    return _FIELD.sub(lambda field: groups.get(field[1], field[0]), template)
+
+
+def load_rules(files: Sequence[Path], reasoners: Collection[str]) -> list[Rule]:
+    """The user's rules go first, and one takes the place of a built-in rule of its name."""
+    rules: dict[str, Rule] = {}
+    for path in (*files, DATA / "rules.yaml"):
+        for rule in _read(path, frozenset(reasoners)):
+            rules.setdefault(rule.name, rule)
+    return list(rules.values())
+
+
+@cache
+def _read(path: Path, reasoners: frozenset[str]) -> list[Rule]:
+    try:
+        root = yaml.compose(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except OSError as error:
+        raise UsageError(f"cannot read the rules ({error.strerror})", where=str(path)) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{path}:{mark.line + 1}" if mark else str(path)
+        hint = "put a pattern in single quotes"
+        raise UsageError(
+            f"not YAML ({getattr(error, 'problem', 'text')})", hint=hint, where=where
+        ) from None
+    top = (
+        {key.value: node for key, node in root.value if isinstance(key.value, str)}
+        if isinstance(root, yaml.MappingNode)
+        else {}
+    )
+    if "format" in top and top["format"].value != "1":
+        raise UsageError("these rules have a newer format", hint="upgrade cudabox", where=str(path))
+    if not isinstance(top.get("rules"), yaml.SequenceNode):
+        raise UsageError("there is no list `rules`", hint="see docs/diagnosis.md", where=str(path))
+    return [_rule(node, path, reasoners) for node in top["rules"].value]
+
+
+def _rule(node: yaml.Node, path: Path, reasoners: Collection[str]) -> Rule:
+    def mistake(at: yaml.Node, message: str, hint: str) -> UsageError:
+        return UsageError(message, hint=hint, where=f"{path}:{at.start_mark.line + 1}")
+
+    if not isinstance(node, yaml.MappingNode):
+        raise mistake(node, "a rule is a map", "give it `name`, `match`, `kind` and `cause`")
+    switch = ("true", "false")
+    choices = {
+        "kind": KINDS,
+        "phase": get_args(Phase),
+        "ask": reasoners,
+        "weak": switch,
+        "warnings": switch,
+    }
+    known = [each.name for each in fields(Rule)]
+    given: dict[str, Any] = {}
+    for key, value in node.value:
+        name, text = str(key.value), value.value
+        if name not in known:
+            raise mistake(key, f"unknown key `{name}`", suggest(name, known))
+        if not isinstance(text, str):
+            raise mistake(key, f"`{name}` takes text", "put it in single quotes")
+        if name in choices and text not in choices[name]:
+            raise mistake(key, f"`{name}` cannot be `{text}`", suggest(text, choices[name]))
+        try:
+            given[name] = re.compile(text, re.MULTILINE) if name in _PATTERNS else text
+        except (re.error, RecursionError, OverflowError) as error:
+            raise mistake(key, f"`{name}` is not a regular expression", str(error)) from None
+        if choices.get(name) == switch:
+            given[name] = text == "true"
+    for name in ("name", "match") if "ask" in given else ("name", "match", "kind", "cause"):
+        if not given.get(name):
+            raise mistake(node, f"this rule has no `{name}`", "add it")
+    return Rule(**given)

@@ -1,0 +1,55 @@
+"""What a failing cell's neighbours in the matrix say about its diagnosis."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from cudabox.model.record import CellRecord, Diagnosis
+
+_KINDS = {
+    "cuda": "toolkit",
+    "gcc": "host-compiler",
+    "clang": "host-compiler",
+    "os": "host-compiler",
+}
+
+
+class Siblings:
+    def __init__(self, cells: Sequence[CellRecord]) -> None:
+        self._passing: dict[Hashable, list[str]] = {}
+        for cell in cells:
+            for axis in _KINDS.keys() & cell.axes:
+                for step in (step for step in cell.steps if step.status == "passed"):
+                    self._passing.setdefault(_key(cell, axis, step.name), []).append(
+                        cell.axes[axis]
+                    )
+
+    def refine(self, cell: CellRecord, said: Diagnosis) -> Diagnosis:
+        """For a guess at a build failure: code that builds with another toolchain is not just wrong."""
+        if said.phase not in ("compile", "link", "configure"):
+            return said
+        for axis, kind in _KINDS.items():
+            others = (
+                self._passing.get(_key(cell, axis, cell.failed_step)) if axis in cell.axes else None
+            )
+            if others and said.kind == kind:
+                return said
+            if others and said.kind in ("project", "unknown"):
+                title = axis.replace("cuda", "CUDA")
+                seen = f"the same step passes with {title} {', '.join(others)}"
+                is_specific = said.rule not in ("", "compile-error")
+                cause = (
+                    f"{seen}, but here {said.cause}"
+                    if is_specific
+                    else f"{seen}, and the code does not build with this one"
+                )
+                return replace(
+                    said,
+                    kind=kind,
+                    cause=cause,
+                    advice=said.advice if is_specific else "Port the code, or keep to those.",
+                )
+        return said
+
+
+def _key(cell: CellRecord, axis: str, step: str | None) -> Hashable:
+    return axis, step, frozenset(pair for pair in cell.axes.items() if pair[0] != axis)

@@ -1,0 +1,102 @@
+"""What `inspect` prints."""
+
+from dataclasses import asdict
+
+from rich.console import Console
+
+from cudabox.analysis.compatibility import Support
+from cudabox.analysis.gpus import Architecture, architectures
+from cudabox.report.console import say, styled
+from cudabox.report.grid import print_table
+from cudabox.runner.inspection import Inspection
+
+
+def _known(found: Support) -> Architecture:
+    return architectures().get(found.architecture) or Architecture(found.architecture, "")
+
+
+def _drivers(found: Support) -> str:
+    if not found.codes:
+        return "-"
+    if not found.is_ptx_driver_known:
+        return f"later than {found.driver - 1}"
+    return f"{found.driver} or later" if found.driver else "any"
+
+
+def print_inspection(console: Console, found: Inspection) -> None:
+    say(
+        console,
+        styled(found.binary, "bold"),
+        f", in {found.where}" if found.where != "this machine" else "",
+    )
+    rows = [
+        (
+            each.name,
+            (each.path or "NOT FOUND") + " (STUB)" * each.is_stub,
+            each.found_by or "-",
+            each.needed_by,
+        )
+        for each in found.libraries
+    ]
+    console.print()
+    if rows:
+        print_table(console, ("library", "would load", "through", "for"), rows)
+    else:
+        say(console, "it loads no library")
+    for problem in found.problems:
+        is_remark = problem.kind == "no-driver"
+        say(
+            console,
+            styled("note: ", "yellow") if is_remark else styled("problem: ", "bold red"),
+            problem.text,
+        )
+    console.print()
+    code = found.code
+    if code.runtime:
+        kind = "static" if "." in code.runtime else "shared"
+        say(console, styled("CUDA runtime: ", "bold"), f"{code.runtime}, {kind}")
+    if not code.forms:
+        say(console, "it has no kernels of its own")
+        return
+    for title, is_ptx in (("machine code: ", False), ("PTX: ", True)):
+        forms = [str(form) for form in code.forms if bool(form.ptx) == is_ptx]
+        say(console, styled(title, "bold"), ", ".join(forms) or "none")
+    console.print()
+    rows = [
+        (
+            f"sm_{each.architecture}",
+            f"{_known(each).generation}: {', '.join(_known(each).gpus)}".strip(": "),
+            ", ".join(map(str, each.codes)) or ("NOT ALL" if each.is_partial else "NO"),
+            _drivers(each),
+        )
+        for each in found.gpus
+    ]
+    print_table(console, ("gpu", "such as", "kernels would run", "drivers"), rows)
+
+
+def inspection_document(found: Inspection) -> dict[str, object]:
+    forms = found.code.forms
+    return {
+        "binary": found.binary,
+        "where": found.where,
+        "libraries": [asdict(each) for each in found.libraries],
+        "problems": [asdict(each) for each in found.problems],
+        "runtime": found.code.runtime,
+        "machine_code": [str(form) for form in forms if not form.ptx],
+        "ptx": [
+            {"arch": f"compute_{f.architecture}{f.suffix}", "version": f.ptx}
+            for f in forms
+            if f.ptx
+        ],
+        "gpus": [
+            {
+                "arch": f"sm_{each.architecture}",
+                "generation": _known(each).generation or None,
+                "runs": bool(each.codes),
+                "through": list(map(str, each.codes)),
+                "min_driver": each.driver if each.codes else None,
+                "min_driver_is_exact": each.is_ptx_driver_known,
+            }
+            for each in found.gpus
+        ],
+    }

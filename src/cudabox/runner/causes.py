@@ -1,0 +1,64 @@
+"""The diagnosis of every failed cell of a run."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from cudabox.analysis.diagnosis import Found, diagnose, not_understood
+from cudabox.analysis.logs import Log
+from cudabox.analysis.rules import Rule
+from cudabox.analysis.siblings import Siblings
+from cudabox.analysis.witness import Witness
+from cudabox.model.record import CellRecord, Diagnosis
+from cudabox.runner.plan import Node
+from cudabox.runner.steps import Outcome, State
+from cudabox.runner.witnesses import Questions, SandboxWitness
+
+
+@dataclass(frozen=True)
+class Failure:
+    node: Node
+    state: State  # before the step
+    outcome: Outcome
+
+
+def cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness | None = None) -> Found:
+    result = outcome.result
+    if result.timed_out:
+        advice = "Raise its `timeout`, or see in the log where it hangs."
+        return Found(Diagnosis(f"the step {result.reason}", "unknown", None, (), advice, "timeout"))
+    log = Log.read(outcome.log)
+    found = diagnose(log, rules, witness)
+    # A step that exited with 0 has survived whatever looks like a build error in its log.
+    found = [each for each in found if result.exit_code or each.diagnosis.phase in ("load", "run")]
+    if found:
+        return found[0]
+    if result.exit_code == 0:
+        return Found(
+            Diagnosis(
+                f"the step exited with 0, but {result.reason}", "unknown", None, (), "", "check"
+            )
+        )
+    return Found(not_understood(log), is_weak=True)
+
+
+def with_causes(
+    cells: Sequence[CellRecord],
+    failures: Sequence[Failure],
+    rules: Sequence[Rule],
+    questions: Questions,
+) -> list[CellRecord]:
+    def ask(failure: Failure) -> Found:
+        return cause_of(
+            failure.outcome, rules, SandboxWitness(questions, failure.node, failure.state)
+        )
+
+    with ThreadPoolExecutor(questions.store.settings.jobs) as pool:
+        causes = list(pool.map(ask, failures))
+    diagnosed, siblings = list(cells), Siblings(cells)
+    for failure, found in zip(failures, causes, strict=True):
+        for position in failure.node.cells:
+            cell = cells[position]
+            said = siblings.refine(cell, found.diagnosis) if found.is_weak else found.diagnosis
+            diagnosed[position] = replace(cell, diagnosis=said)
+    return diagnosed

@@ -1,0 +1,105 @@
+"""One cell's sandbox, just before its failing step."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from cudabox.analysis.first_error import first_error
+from cudabox.analysis.logs import Log
+from cudabox.engine.interface import Job
+from cudabox.model.errors import CudaboxError, UnfitGpuError, UsageError, suggest
+from cudabox.model.settings import cores
+from cudabox.runner.gpus import Gpus
+from cudabox.runner.plan import Node
+from cudabox.runner.scheduler import execute_node
+from cudabox.runner.steps import CachePolicy, State, Steps
+from cudabox.runner.workload import Workload
+
+_MOST_CELLS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class _Place:
+    node: Node
+    state: State
+    why: str
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Stopped:
+    job: Job  # the step's own, with its files laid out
+    why: str
+    error: str | None  # the step's first
+
+
+@contextmanager
+def stop_in_cell(work: Workload, step: str | None) -> Iterator[Stopped]:
+    """Before the named step, else before the one that fails, else after the last."""
+    store, path = work.store, _only_path(work)
+    names = [node.step.name for node in path]
+    if step is not None and step not in names:
+        raise UsageError(
+            f"this cell has no step `{step}`", hint=suggest(step, names), where="--step"
+        )
+    work.announce_downloads()
+    engine, state = work.engine(), work.prepare(work.plan.roots[0])
+    gpus = Gpus(store, engine, "profiling" in work.task.allowed)
+    if any(node.step.gpu for node in path):
+        gpus.discover(state.toolchain.system)
+    steps = Steps(store, engine, CachePolicy(not work.task.request.no_cache, keeps_last=True))
+    place = _walk(work, steps, gpus, state, step)
+    node, toolchain = place.node, place.state.toolchain
+    with ExitStack() as stack:
+        folder = stack.enter_context(store.temporary_folder())
+        job, _ = steps.lay_out(node, place.state, cores(), folder)
+        if node.step.gpu and not gpus.obstacle(node.step):
+            gpu = stack.enter_context(gpus.lease())
+            try:
+                gpus.prove(gpu, toolchain)
+                job = replace(job, gpu=gpu, privileged_profiling=gpus.needs_capability(node.step))
+            except UnfitGpuError as error:
+                store.observer.note(f"without a GPU: {error}")
+        if not os.path.isdir(posixpath.join(job.work, job.directory)):
+            job = replace(job, directory=".")
+        yield Stopped(replace(job, timeout=None), place.why, place.error)
+
+
+def _only_path(work: Workload) -> Sequence[Node]:
+    ids = [cell.id for cell in work.plan.cells]
+    if len(ids) > 1:
+        some = " or ".join(shlex.quote(each) for each in ids[:_MOST_CELLS_NAMED])
+        raise UsageError(
+            f"{len(ids)} cells match", hint=f"choose one, such as {some}", where="--cell"
+        )
+    return work.plan.paths[0]
+
+
+def _walk(work: Workload, steps: Steps, gpus: Gpus, state: State, wanted: str | None) -> _Place:
+    def announce(node: Node) -> None:
+        work.store.observer.note(f"running `{node.step.name}`")
+
+    for node in work.plan.paths[0]:
+        name = node.step.name
+        if name == wanted:
+            return _Place(node, state, f"before `{name}`")
+        try:
+            if node.step.gpu and (obstacle := gpus.obstacle(node.step)):
+                raise UnfitGpuError(obstacle)
+            outcome = execute_node(steps, gpus, node, state, cores(), announce)
+        except UnfitGpuError as error:
+            why, line = f"cannot run: {error}", None
+        else:
+            if outcome.after:
+                state = outcome.after
+                continue
+            error_line = first_error(Log.read(outcome.log)) if outcome.result.exit_code else None
+            why, line = f"fails ({outcome.result.reason})", error_line.line if error_line else None
+        if wanted:
+            message = f"`{wanted}` cannot be reached, since `{name}` {why}"
+            raise CudaboxError(message, hint="leave --step out to stop there")
+        return _Place(node, state, f"before `{name}`, which {why}", line)
+    return _Place(node, state, f"after `{name}`: every step passes")
