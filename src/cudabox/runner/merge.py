@@ -1,0 +1,110 @@
+"""Several runs as one record: shards of a matrix, reruns of some cells, or other recipes."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from cudabox.analysis.changes import place_of
+from cudabox.analysis.findings import find
+from cudabox.model.record import CellRecord, RecipeRecord, RunRecord
+from cudabox.runner.verdicts import conclude
+
+# A cell never gives way to one that says less.
+_KNOWLEDGE = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
+
+
+def merge(runs: Sequence[RunRecord]) -> RunRecord:
+    """The union of the cells. Of two that are the same, the one later in `runs` wins."""
+    if len(runs) == 1:
+        return runs[0]
+    labels = _recipe_labels([run.recipe for run in runs])
+    recipes = list(dict.fromkeys(labels))
+    notes = []
+    if recipes[1:]:
+        axis = _free_axis(runs)
+        runs = [_with_axis(run, axis, label) for run, label in zip(runs, labels, strict=True)]
+        notes.append(
+            f"these runs are of different recipes ({', '.join(recipes)}), "
+            f"so the axis `{axis}` keeps their cells apart"
+        )
+    chosen: dict[Hashable, CellRecord] = {}
+    replaced = spared = 0
+    for cell in (cell for run in runs for cell in run.cells):
+        earlier = chosen.get(place_of(cell))
+        if earlier and _KNOWLEDGE[cell.status] < _KNOWLEDGE[earlier.status]:
+            spared += 1
+        else:
+            replaced += bool(earlier and earlier.status != "not-run")
+            chosen[place_of(cell)] = cell
+    cells = tuple(chosen.values())
+    said = f"merged from {len(runs)} runs"
+    said += f"; results replaced by a later run's: {replaced}" if replaced else ""
+    said += f"; kept because a later run did not try the cell: {spared}" if spared else ""
+    for label in recipes:
+        notes += _drift(label, [r for r, own in zip(runs, labels, strict=True) if own == label])
+    code, error = conclude(cells, interrupted=False, require_gpu=any(map(_required_gpu, runs)))
+    last = runs[-1]
+    return replace(
+        last,
+        recipe=RecipeRecord(" + ".join(recipes), "", "") if recipes[1:] else last.recipe,
+        started=min(run.started for run in runs),
+        seconds=round(sum(run.seconds for run in runs), 3),
+        engine=", ".join(dict.fromkeys(run.engine for run in runs)),
+        exit_code=int(code),
+        error=error,
+        cells=cells,
+        toolchains={name: parts for run in runs for name, parts in run.toolchains.items()},
+        findings=find(cells),
+        lock=last.lock if all(run.lock == last.lock for run in runs) else None,
+        notes=tuple(dict.fromkeys([said, *notes, *(note for run in runs for note in run.notes)])),
+    )
+
+
+def _recipe_labels(recipes: Sequence[RecipeRecord]) -> list[str]:
+    """The same label for a recipe that was moved or edited, and otherwise different ones."""
+    labels: list[str] = []
+    for recipe in recipes:
+        same = (
+            label
+            for other, label in zip(recipes, labels, strict=False)
+            if other.name == recipe.name
+            and (other.sha256 == recipe.sha256 or other.path == recipe.path)
+        )
+        new = f"{recipe.name}@{recipe.sha256[:8]}" if recipe.name in labels else recipe.name
+        labels.append(next(same, new))
+    return labels
+
+
+def _free_axis(runs: Sequence[RunRecord]) -> str:
+    taken = {axis for run in runs for cell in run.cells for axis in cell.axes}
+    axis = "recipe"
+    while axis in taken:
+        axis = f"from-{axis}"
+    return axis
+
+
+def _with_axis(run: RunRecord, axis: str, value: str) -> RunRecord:
+    escaped = value.replace("%", "%25").replace(",", "%2C").replace("=", "%3D")
+    cells = tuple(
+        replace(cell, id=f"{axis}={escaped},{cell.id}", axes={axis: value, **cell.axes})
+        for cell in run.cells
+    )
+    return replace(run, cells=cells)
+
+
+def _drift(label: str, runs: Sequence[RunRecord]) -> Iterator[str]:
+    """What makes the results of one recipe's runs less than comparable."""
+    if len({run.recipe.sha256 for run in runs}) > 1:
+        yield f"these runs are of different versions of the recipe {label}"
+    # Along a `source` axis the sources differ on purpose.
+    sources: dict[str | None, set[str]] = {}
+    for cell in (cell for run in runs for cell in run.cells):
+        if cell.source:
+            sources.setdefault(cell.axes.get("source"), set()).add(cell.source)
+    if runs[1:] and any(len(digests) > 1 for digests in sources.values()):
+        yield f"these runs of {label} are of different sources"
+
+
+def _required_gpu(run: RunRecord) -> bool:
+    """The record shows `--require-gpu` only by its effect."""
+    lenient, strict = (conclude(run.cells, False, required)[1] for required in (False, True))
+    return run.error == strict != lenient

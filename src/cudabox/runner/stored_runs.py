@@ -1,0 +1,45 @@
+"""A stored run that is fit to be reported, whoever wrote it and however it ended."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from cudabox.analysis.changes import place_of
+from cudabox.analysis.findings import find
+from cudabox.model.errors import UsageError
+from cudabox.model.record import RunRecord
+from cudabox.runner.run_folder import read_record
+from cudabox.runner.verdicts import conclude
+
+
+def open_run(path: Path) -> RunRecord:
+    """With findings and an exit code, which an old or an unfinished record lacks."""
+    try:
+        record = read_record(path)
+    except (OSError, ValueError, RecursionError):
+        raise UsageError("not a run's record", where=str(path)) from None
+    if damage := _damage(record):
+        raise UsageError(f"the record is damaged: {damage}", where=record.path)
+    if record.exit_code is None:
+        code, error = conclude(record.cells, interrupted=False, require_gpu=False)
+        notes = (*record.notes, "this run was killed, or is still going on")
+        record = replace(record, exit_code=int(code), error=error, notes=notes)
+    return replace(record, findings=record.findings or find(record.cells))
+
+
+def _damage(record: RunRecord) -> str | None:
+    cells = record.cells
+    if not cells:
+        return "it has no cells"
+    if min(len({cell.id for cell in cells}), len(set(map(place_of, cells)))) < len(cells):
+        return "it has the same cell twice"
+    times = [record.seconds, *(step.seconds for cell in cells for step in cell.steps)]
+    times += [step.seconds for cell in cells for each in cell.attempts for step in each.steps]
+    if not math.isfinite(sum(times)):
+        return "a duration is not a number"
+    for cell in cells:
+        if "cuda" not in cell.axes:
+            return f"`{cell.id}` has no CUDA version"
+        if cell.status == "failed" and all(step.status != "failed" for step in cell.steps):
+            return f"`{cell.id}` failed, but none of its steps did"
+    return None
