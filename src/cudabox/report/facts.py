@@ -1,0 +1,137 @@
+"""What JUnit, Markdown and the page all say of a run, so that they say it alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from cudabox.model.errors import ExitCode
+from cudabox.model.record import CellRecord, Diagnosis, RunRecord, StepRecord, ToolchainRecord
+from cudabox.report.text import counted, duration, printable
+
+# Every standing, the most urgent first, with its name in a tally.
+STANDINGS = {
+    "failed": "failed",
+    "flaky": "flaky",
+    "unexpected": "did not fail as known",
+    "error": "could not be tried",
+    "known": "failed as known",
+    "not-run": "not run",
+    "built": "built, not passed",
+    "passed": "passed",
+}
+SURPRISES = ("failed", "flaky", "unexpected")
+
+_PREDICTED = {
+    "runs": "predicted to run",
+    "fails": "predicted to fail",
+    "unknown": "cannot be predicted",
+}
+
+
+def standing(cell: CellRecord) -> str:
+    """A cell's status, together with whether it was expected."""
+    if cell.status in ("error", "not-run"):
+        return cell.status
+    if cell.flaky:
+        return "flaky"
+    if cell.status == "failed":
+        return "known" if cell.expected else "failed"
+    return "unexpected" if cell.expected is False else cell.status
+
+
+def tally(record: RunRecord) -> dict[str, int]:
+    counts = Counter(map(standing, record.cells))
+    return {name: counts[name] for name in STANDINGS if counts[name]}
+
+
+def conclusion(record: RunRecord) -> str:
+    surprises = sum(standing(cell) in SURPRISES for cell in record.cells)
+    said = [counted(surprises, "unexpected result")] if surprises else []
+    if record.exit_code == ExitCode.INTERRUPTED:
+        said.append("interrupted")
+    elif record.exit_code == ExitCode.INCOMPLETE:
+        said.append("the answer is incomplete")
+    return ", and ".join(said) or "nothing unexpected"
+
+
+def provenance(record: RunRecord) -> str:
+    started = record.started.replace("T", " ").replace("+00:00", " UTC")
+    return f"cudabox {record.cudabox} on {record.engine}, {started}, {duration(record.seconds)}"
+
+
+def notes(record: RunRecord) -> list[str]:
+    return [*([record.error] if record.error else []), *record.notes]
+
+
+def failed_step(cell: CellRecord) -> StepRecord | None:
+    return next((step for step in cell.steps if step.status == "failed"), None)
+
+
+def evidence(cell: CellRecord) -> tuple[str, ...]:
+    return cell.diagnosis.evidence if cell.diagnosis else ()
+
+
+def cause(diagnosis: Diagnosis | None) -> str:
+    return diagnosis.cause if diagnosis and diagnosis.cause != "unknown" else ""
+
+
+def gist(cell: CellRecord) -> str:
+    """The best single line on why a cell did not pass."""
+    return cause(cell.diagnosis) or next(iter(evidence(cell)), cell.reason or "")
+
+
+def explanation(cell: CellRecord) -> dict[str, str]:
+    """Labelled sentences on a cell's result, without those that are empty."""
+    said, known = cell.diagnosis, cell.known_failure
+    if known is not None:
+        known = known or "no reason given"
+        if standing(cell) == "unexpected":
+            known = f"did not happen, so take it out of `known-failures` ({known})"
+        elif standing(cell) == "failed":
+            known = f"to fail, but not in this way ({known})"
+    attempts = (f"{each.status} {each.failed_step or ''}".strip() for each in cell.attempts)
+    fields = {
+        "Cause": cause(said),
+        "Advice": said and said.advice,
+        "Kind": said and said.kind != "unknown" and said.kind,
+        "Phase": said and said.phase,
+        "Reason": cell.reason,
+        "Known failure": known,
+        "In turn": cell.flaky and ", ".join(attempts),
+        "Not reproducible": ", ".join(each.name for each in cell.artifacts if not each.identical),
+    }
+    return {label: text for label, text in fields.items() if text and isinstance(text, str)}
+
+
+def predictions(cell: CellRecord) -> list[str]:
+    return [
+        f"`{each.artifact}` on {each.target}: {_PREDICTED[each.verdict]}"
+        + (f" ({each.reason})" if each.reason else "")
+        for each in cell.predictions
+    ]
+
+
+def toolchain_in_words(toolchain: ToolchainRecord) -> str:
+    origin = toolchain.image or f"{toolchain.toolkits} toolkit"
+    return (
+        f"CUDA {toolchain.cuda} (nvcc {toolchain.nvcc}) with {toolchain.compiler} "
+        f"on {toolchain.os}; {origin}, {toolchain.setup} setup"
+    )
+
+
+def toolchain_notes(toolchain: ToolchainRecord) -> list[str]:
+    clash = [f"does not build even an empty kernel: {toolchain.clash}"] if toolchain.clash else []
+    return [*clash, *toolchain.notes]
+
+
+def toolchains(record: RunRecord) -> dict[str, list[str]]:
+    """Each in words, with its notes."""
+    used = dict.fromkeys(cell.toolchain for cell in record.cells if cell.toolchain)
+    return {toolchain_in_words(each): toolchain_notes(each) for each in used}
+
+
+def spans(sentence: str) -> Iterator[tuple[str, bool]]:
+    """Its printable pieces, each with whether it stood between backticks."""
+    for position, piece in enumerate(re.split(r"`([^`]+)`", printable(sentence))):
+        if piece:
+            yield piece, position % 2 == 1

@@ -1,0 +1,92 @@
+"""The formats of a report, and the files that they go to."""
+
+import io
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from cudabox.analysis.changes import Changes
+from cudabox.model.errors import CudaboxError, UsageError
+from cudabox.model.record import RunRecord
+from cudabox.report.comparison import changes_json, changes_markdown, print_changes
+from cudabox.report.console import console_for
+from cudabox.report.junit import junit
+from cudabox.report.logs import is_at_hand
+from cudabox.report.markdown import markdown
+from cudabox.report.markdown_syntax import MOST_BYTES, size
+from cudabox.report.page import page
+from cudabox.report.summary import print_summary
+from cudabox.runner.run_folder import to_json
+
+REPORT_SUFFIXES = {".xml": "junit", ".md": "markdown", ".html": "html"}
+ALL_SUFFIXES = {**REPORT_SUFFIXES, ".json": "json", ".txt": "terminal", "": "terminal"}
+
+_MOST_BYTES_IN_A_STEP_SUMMARY = 1 << 20
+_MOST_LOGS_NAMED = 3
+
+
+def print_run(console: Console, record: RunRecord) -> None:
+    logs = dict.fromkeys(step.log for cell in record.cells for step in cell.steps if step.log)
+    if missing := [log for log in logs if not is_at_hand(log)]:
+        named = ", ".join(missing[:_MOST_LOGS_NAMED]) + ", ..." * (len(missing) > _MOST_LOGS_NAMED)
+        note = f"missing logs ({len(missing)} of {len(logs)}): {named}"
+        record = replace(record, notes=(*record.notes, note))
+    print_summary(console, record)
+
+
+def as_text(draw: Callable[[Console], None]) -> str:
+    """What a terminal would show, without its colours."""
+    text = io.StringIO()
+    draw(console_for(text))
+    return text.getvalue()
+
+
+RENDERERS: dict[str, Callable[[RunRecord], str]] = {
+    "terminal": lambda record: as_text(lambda console: print_run(console, record)),
+    "markdown": markdown,
+    "junit": junit,
+    "html": page,
+    "json": to_json,
+}
+CHANGE_RENDERERS: dict[str, Callable[[Changes], str]] = {
+    "terminal": lambda changes: as_text(lambda console: print_changes(console, changes)),
+    "markdown": changes_markdown,
+    "json": changes_json,
+}
+
+
+def format_of(file: Path, suffixes: Mapping[str, str]) -> str:
+    if (name := suffixes.get(file.suffix.lower())) is None:
+        hint = f"end it in one of {', '.join(filter(None, suffixes))}"
+        raise UsageError("the file's name tells no format", hint=hint, where=str(file))
+    return name
+
+
+def check_destination(file: Path) -> None:
+    """So that a long run does not end with nowhere to put its report."""
+    nearest = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))
+    if os.path.isdir(file):
+        raise UsageError("this is a folder", hint="name a file", where=str(file))
+    if not os.access(nearest, os.W_OK) or not (nearest == file or nearest.is_dir()):
+        raise UsageError("a report cannot be written here", where=str(file))
+
+
+def write(file: Path, text: str, mode: str = "w") -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open(mode, encoding="utf-8", newline="\n") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise CudaboxError(f"cannot write the report ({error.strerror})", where=str(file)) from None
+
+
+def append_step_summary(file: Path, record: RunRecord) -> None:
+    """GitHub drops a step's whole summary if it is too big, and other runs may share the file."""
+    room = _MOST_BYTES_IN_A_STEP_SUMMARY - (os.path.getsize(file) if os.path.isfile(file) else 0)
+    text = f"\n{markdown(record, min(room - 2, MOST_BYTES))}\n"
+    if size(text) > room:
+        raise CudaboxError("the step summary is full", where=str(file))
+    write(file, text, "a")

@@ -1,0 +1,94 @@
+"""JUnit XML: a test case for each cell. Only a cell that passed is a passed test."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from cudabox.model.record import CellRecord, RunRecord
+from cudabox.report import facts
+from cudabox.report.grid import verdict
+from cudabox.report.logs import Excerpt, excerpt
+from cudabox.report.text import printable
+
+_ROOM_FOR_A_LOG = 4000
+_TAGS = {
+    **dict.fromkeys(facts.SURPRISES, "failure"),
+    **dict.fromkeys(("known", "built", "not-run"), "skipped"),
+    "error": "error",
+}
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+ReadLog = Callable[[str, Sequence[str], int], Excerpt | None]
+
+
+def junit(record: RunRecord) -> str:
+    tags = Counter(_TAGS.get(facts.standing(cell)) for cell in record.cells)
+    totals = {
+        "name": _line(record.recipe.name),
+        "tests": str(len(record.cells)),
+        "failures": str(tags["failure"]),
+        "errors": str(tags["error"]),
+        "skipped": str(tags["skipped"]),
+        "time": f"{record.seconds:.3f}",
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, timestamp=_line(record.started))
+    read_log = functools.cache(excerpt)
+    suite.extend([_case(record, cell, read_log) for cell in record.cells])
+    SubElement(suite, "system-out").text = _text(_overview(record))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _overview(record: RunRecord) -> Iterable[str]:
+    yield f"{facts.conclusion(record)} ({facts.provenance(record)})"
+    for finding in record.findings:
+        yield ": ".join(filter(None, ("Finding", finding.text, facts.cause(finding.diagnosis))))
+    yield from (f"Note: {note}" for note in facts.notes(record))
+
+
+def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
+    case = Element(
+        "testcase",
+        classname=_line(record.recipe.name),
+        name=_line(cell.id),
+        time=f"{sum(step.seconds for step in cell.steps):.3f}",
+    )
+    standing = facts.standing(cell)
+    if tag := _TAGS.get(standing):
+        headline = facts.STANDINGS[standing] if standing == "built" else verdict(cell).plain
+        why = facts.explanation(cell).get("Known failure") if standing == "unexpected" else None
+        message = ": ".join(filter(None, (headline, why or facts.gist(cell))))
+        result = SubElement(case, tag, message=_line(message), type=standing)
+        result.text = _text(_explanation(cell))
+    SubElement(case, "system-out").text = _text(_output(cell, read_log))
+    return case
+
+
+def _explanation(cell: CellRecord) -> Iterable[str]:
+    yield from (f"{label}: {text}" for label, text in facts.explanation(cell).items())
+    yield from (f"Evidence: {line}" for line in facts.evidence(cell))
+    yield f"Rerun: {cell.rerun}"
+
+
+def _output(cell: CellRecord, read_log: ReadLog) -> Iterable[str]:
+    if cell.toolchain:
+        yield f"Toolchain: {facts.toolchain_in_words(cell.toolchain)}"
+        yield from (f"Note: {note}" for note in facts.toolchain_notes(cell.toolchain))
+    for each in cell.steps:
+        yield f"Step {each.name}: {each.status}{' (cached)' if each.cached else ''}"
+    yield from (f"Prediction: {line}" for line in facts.predictions(cell))
+    if (step := facts.failed_step(cell)) and step.log:
+        log = read_log(step.log, facts.evidence(cell), _ROOM_FOR_A_LOG)
+        yield f"Log: {step.log}{'' if log else ' (missing)'}"
+        yield from str(log).split("\n") if log else ()
+
+
+def _line(text: str) -> str:
+    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "\n".join(map(_line, lines))

@@ -1,0 +1,118 @@
+"""What the page's script draws from. Whatever cells share is stored once, and named by number."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from cudabox.model.record import CellRecord, RunRecord, StepRecord
+from cudabox.report import facts
+from cudabox.report.grid import verdict
+from cudabox.report.logs import excerpt
+from cudabox.report.text import duration, printable, varying_axes
+
+# In characters: for all such logs together, and the least and the most for each.
+_ROOM_FOR_FAILED = (2_000_000, 1500, 100_000)
+_ROOM_FOR_OTHERS = (1_000_000, 400, 20_000)
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self.values: list[object] = []
+        self._numbers: dict[str, int] = {}
+
+    def number(self, value: object) -> int:
+        number = self._numbers.setdefault(json.dumps(value), len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+
+def page_data(record: RunRecord) -> dict[str, object]:
+    shared = _Shared()
+    logs = {path: shared.number(log) for path, log in _logs(record.cells)}
+    axes = varying_axes([cell.axes for cell in record.cells]) or ["cuda"]
+    positions = {cell.id: position for position, cell in enumerate(record.cells)}
+
+    def share(value: object) -> int:
+        return shared.number(_all_printable(value))
+
+    def steps(each: Sequence[StepRecord]) -> list[int]:
+        return [share(_step(step) | {"log": logs.get(step.log or "")}) for step in each]
+
+    cells = [
+        {
+            "id": printable(cell.id),
+            "values": [share(cell.axes.get(axis)) for axis in axes],
+            "rerun": printable(cell.rerun),
+            "result": share(_result(cell)),
+            "toolchain": share(_toolchain(cell)),
+            "predictions": share([list(facts.spans(each)) for each in facts.predictions(cell)]),
+            "attempts": list(map(steps, _attempts(cell))),
+        }
+        for cell in record.cells
+    ]
+    return {
+        "axes": list(map(printable, axes)),
+        "cells": cells,
+        "findings": [[positions[c] for c in f.cells if c in positions] for f in record.findings],
+        "shared": shared.values,
+    }
+
+
+def _attempts(cell: CellRecord) -> list[Sequence[StepRecord]]:
+    return [each.steps for each in cell.attempts] or [cell.steps]
+
+
+def _logs(cells: Sequence[CellRecord]) -> Iterator[tuple[str, object]]:
+    failed: dict[str, Sequence[str]] = {}
+    others: dict[str, Sequence[str]] = {}
+    for cell in cells:
+        for step in (step for steps in _attempts(cell) for step in steps):
+            if step.log and step.status == "failed":
+                failed[step.log] = facts.evidence(cell)
+            elif step.log:
+                others[step.log] = ()
+    for logs, (total, least, most) in ((others, _ROOM_FOR_OTHERS), (failed, _ROOM_FOR_FAILED)):
+        for path, evidence in logs.items():
+            log = excerpt(path, evidence, max(least, min(most, total // len(logs))))
+            yield path, asdict(log) if log else None
+
+
+def _result(cell: CellRecord) -> dict[str, object]:
+    return {
+        "standing": facts.standing(cell),
+        "verdict": verdict(cell).plain,
+        "fields": [
+            (name, list(facts.spans(text))) for name, text in facts.explanation(cell).items()
+        ],
+        "evidence": facts.evidence(cell),
+    }
+
+
+def _toolchain(cell: CellRecord) -> list[object]:
+    if not cell.toolchain:
+        return []
+    lines = [facts.toolchain_in_words(cell.toolchain), *facts.toolchain_notes(cell.toolchain)]
+    return [list(facts.spans(line)) for line in lines]
+
+
+def _step(step: StepRecord) -> dict[str, object]:
+    gpu = f"on {step.gpu.name} ({step.gpu.arch}), driver {step.gpu.driver}" if step.gpu else None
+    timing = step.log and ("cached" if step.cached else duration(step.seconds))
+    return {
+        "name": step.name,
+        "status": step.status,
+        "remarks": ", ".join(filter(None, (step.reason, gpu, timing))),
+        "file": step.log and f"logs/{os.path.basename(step.log)}",
+        "artifacts": [f"{each.name}  sha256 {each.sha256[:12]}" for each in step.artifacts],
+    }
+
+
+def _all_printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _all_printable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_all_printable, value))
+    return printable(value) if isinstance(value, str) else value
