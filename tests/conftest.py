@@ -21,6 +21,7 @@ for name in [
     name for name in os.environ if name.startswith("CUDABOX_") and not name.startswith(_KEPT)
 ]:
     del os.environ[name]
+os.environ.pop("GITHUB_STEP_SUMMARY", None)  # or every run in a test would add to the job's
 os.environ["CUDABOX_CONFIG"] = os.devnull
 os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
 

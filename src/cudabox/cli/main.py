@@ -14,6 +14,7 @@ from cudabox.cli.doctor import doctor
 from cudabox.cli.explain import explain
 from cudabox.cli.inspect import inspect
 from cudabox.cli.lock import lock
+from cudabox.cli.report import report
 from cudabox.cli.run import run
 from cudabox.cli.shell import shell
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, describe
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, explain, inspect, shell, lock, doctor):
+for command in (run, explain, inspect, report, shell, lock, doctor):
     app.command()(command)
 app.add_typer(images.app, name="images")
 app.add_typer(cache.app, name="cache")

@@ -1,13 +1,20 @@
 """`cudabox run`."""
 
 import json
+import os
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from cudabox.cli import options
+from cudabox.model.errors import CudaboxError, ExitCode
+
+if TYPE_CHECKING:
+    from cudabox.model.record import RunRecord
 
 
 def run(
@@ -46,6 +53,10 @@ def run(
     require_gpu: Annotated[
         bool, Option("--require-gpu", help="Exit with 3 if a GPU step finds no GPU.")
     ] = False,
+    report: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Write a report: .xml (JUnit), .md or .html. Repeat for more."),
+    ] = None,
 ) -> int:
     """Build and run a recipe's matrix, and report which cells succeed.
 
@@ -53,6 +64,7 @@ def run(
     3 if the answer is incomplete, and 130 when interrupted.
     """
     from cudabox.report.console import console_for
+    from cudabox.report.formats import REPORT_SUFFIXES, check_destination, format_of
     from cudabox.report.preview import preview_document, print_preview
     from cudabox.report.progress import watch
     from cudabox.report.summary import print_summary
@@ -61,6 +73,9 @@ def run(
     from cudabox.runner.run_folder import to_json
     from cudabox.runner.workload import open_workload
 
+    reports = {file: format_of(file, REPORT_SUFFIXES) for file in report or ()}
+    for file in reports:
+        check_destination(file)
     flags = options.settings_flags(
         engine=engine,
         toolkits=toolkits,
@@ -93,6 +108,28 @@ def run(
             print_preview(console_for(sys.stdout), result)
         return 0
     print_summary(console_for(sys.stderr if as_json else sys.stdout), result)
+    result = _write_reports(result, reports)
     if as_json:
         print(to_json(result), end="")
     return result.exit_code or 0
+
+
+def _write_reports(record: "RunRecord", reports: Mapping[Path, str]) -> "RunRecord":
+    """The record, marked as incomplete if a report that was asked for could not be written."""
+    from cudabox.report.console import console_for, say
+    from cudabox.report.formats import RENDERERS, append_step_summary, write
+
+    console, marked = console_for(sys.stderr), record
+    for file, name in reports.items():
+        try:
+            write(file, RENDERERS[name](record))
+        except CudaboxError as error:
+            say(console, f"cudabox: {error}")
+            if marked.error is None:
+                marked = replace(record, exit_code=int(ExitCode.INCOMPLETE), error=str(error))
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            append_step_summary(Path(summary), record)
+        except CudaboxError as error:  # nobody asked for it, so it fails no job
+            say(console, f"cudabox: {error}")
+    return marked

@@ -1,0 +1,89 @@
+"""`cudabox report`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cudabox.cli import options
+from cudabox.model.errors import ExitCode, UsageError, suggest
+
+
+def report(
+    runs: Annotated[
+        list[Path], Argument(metavar="RUN...", help="A run's folder, or its run.json.")
+    ],
+    format_name: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="terminal, markdown, junit, html or json. By default, by the output's suffix.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")
+    ] = None,
+    compare: Annotated[
+        bool, Option("--compare", help="Show what changed from the first of two runs to the other.")
+    ] = False,
+    as_json: options.AsJson = False,
+) -> int:
+    """Show a stored run, merge several, or compare two.
+
+    In a merge, a run that is named later wins. Exits as a run of these cells would: with 0, 1 or 3.
+    With --compare, exits with 1 if a cell fails anew or for another cause, and with 3 if one is no
+    longer tried.
+    """
+    from cudabox.analysis import changes
+    from cudabox.report import comparison, formats
+    from cudabox.report.console import console_for
+    from cudabox.runner.merge import merge
+    from cudabox.runner.stored_runs import open_run
+
+    if as_json and format_name not in (None, "json"):
+        raise UsageError(f"--json contradicts --format {format_name}")
+    name = "json" if as_json else format_name
+    if name is None:
+        name = formats.format_of(output, formats.ALL_SUFFIXES) if output else "terminal"
+    if name not in formats.RENDERERS:
+        hint = suggest(name, formats.RENDERERS)
+        raise UsageError(f"`{name}` is not a format", hint=hint, where="--format")
+    if compare and len(runs) != 2:
+        raise UsageError(f"it takes two runs, not {len(runs)}", where="--compare")
+    if compare and name not in formats.CHANGE_RENDERERS:
+        hint = "choose from " + ", ".join(formats.CHANGE_RENDERERS)
+        raise UsageError(f"it cannot be written as {name}", hint=hint, where="--compare")
+    records = list(map(open_run, runs))
+    if output:
+        formats.check_destination(output)
+        if os.path.exists(output) and any(output.samefile(each.path) for each in records):
+            raise UsageError("this is one of the runs", hint="name another file", where=str(output))
+
+    to_terminal = name == "terminal" and not output
+    if compare:
+        changed = changes.compare(*records)
+        if to_terminal:
+            comparison.print_changes(console_for(sys.stdout), changed)
+        else:
+            _deliver(formats.CHANGE_RENDERERS[name](changed), output)
+        return changed.exit_code
+    record = merge(records)
+    if to_terminal:
+        formats.print_run(console_for(sys.stdout), record)
+    else:
+        _deliver(formats.RENDERERS[name](record), output)
+    # An interrupted run is incomplete. 130 would say that this command was interrupted.
+    is_complete = record.exit_code in (ExitCode.AS_EXPECTED, ExitCode.UNEXPECTED)
+    return (record.exit_code or 0) if is_complete else ExitCode.INCOMPLETE
+
+
+def _deliver(text: str, output: Path | None) -> None:
+    from cudabox.report.formats import write
+
+    if output:
+        write(output, text)
+    else:  # these formats are UTF-8, whatever the locale
+        sys.stdout.buffer.write(text.encode())
