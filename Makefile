@@ -4,13 +4,13 @@ BIN := $(VENV)/bin
 RECIPE ?= recipes/papi.yaml
 
 .SILENT: $(BIN)/pip
-.PHONY: run test test-gpu check lint bench schema
+.PHONY: run test test-gpu check lint bench schema index
 
 run: $(VENV)/.installed
 	$(BIN)/cudabox run $(RECIPE) $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-gpu: $(VENV)/.installed-dev
 	$(BIN)/pytest -m gpu $(ARGS)
@@ -26,6 +26,9 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed
 	$(BIN)/python benchmarks/papi_loop.py $(ARGS)
+
+index: $(VENV)/.installed
+	$(BIN)/python scripts/index_cuda.py
 
 schema: $(VENV)/.installed
 	$(BIN)/cudabox schema > docs/recipe.schema.json

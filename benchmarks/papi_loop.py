@@ -63,7 +63,7 @@ def write_loop(store: Store, folder: Path, jobs: int) -> list[str]:
                 f"(cd /work/{node.directory} && {shlex.join(step)}) >&2"
                 f" || {{ echo {node.step.name}; exit; }}"
             )
-        toolkit = toolkits.provide(toolkits.find(cell.axes["cuda"].name)).folder
+        toolkit = toolkits.provide(toolkits.find(cell.text("cuda"))).folder
         command = ["docker", "run", "--rm", "--network=none", "-v", f"{toolkit}:{CUDA_HOME}:ro"]
         command += ["-v", f"{folder}/source:/source:ro", "-v", "/work", "-v", "/tmp"]
         command += ["--entrypoint", "bash", image, "-ec", "\n".join(lines)]

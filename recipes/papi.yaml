@@ -13,7 +13,8 @@ env:
   PAPI_CUDA_ROOT: $CUDA_HOME
 
 matrix:
-  cuda: [12.4, 12.9, 13.2]
+  # 13.2.0 is the last release with the broken CUPTI header below. Try --set cuda=latest too.
+  cuda: {12.4: 12.4, 12.9: 12.9, 13.2: 13.2.0}
   ldflags:
     no-lcuda: -L$CUDA_HOME/lib64 -lcudart -lcupti
     lcuda: -L$CUDA_HOME/lib64 -lcudart -lcupti -lcuda
@@ -21,7 +22,7 @@ matrix:
   env:
     clean: {}
     loader-path: {LD_LIBRARY_PATH: $CUDA_HOME/lib64:$CUDA_HOME/extras/CUPTI/lib64}
-  # For CUDA 13, try: --set cflags='-include stdbool.h'
+  # To get past that header: --set cflags='-include stdbool.h'
   cflags: {default: null}
 
 steps:
@@ -62,14 +63,14 @@ steps:
     check: {contains: PAPI counted 512 warps}
 
 known-failures:
-  - when: {cuda: ">=13.2", cflags: default}
+  - when: {cuda: ">=13.1,<=13.2.0", cflags: default}
     step: build
     matches: unknown type name .bool.
     reason: a CUPTI header uses bool without including stdbool.h
   - when: {ldflags: no-lcuda}
     step: link
-    matches: undefined reference to .cuInit.
-    reason: cuInit is in the driver's library, libcuda
+    matches: undefined reference to .cu[A-Z]
+    reason: cuInit and its kin are in the driver's library, libcuda
   - when: {ldflags: lcuda}
     step: link
     matches: cannot find -lcuda

@@ -13,7 +13,8 @@ _DEVICE_FUNCTION = re.compile(
 )
 _DEVICE_TYPE = re.compile(r"\b(?:struct|class)\s+(?:\w+\([^)]*\)\s*)?(__(?:nv_|half)\w*)")
 _CCCL_TYPE = re.compile(
-    r"(?m)^ {0,4}(?:template ?<.*> *)?(?:struct|class|using)\s+(?:[A-Z_]{4,}\w*(?:\([^)]*\))?\s+)*([A-Za-z]\w+)"
+    r"(?m)^ {0,4}(?:template ?<.*> *)?(?:struct|class|"
+    r"using)\s+(?:[A-Z_]{4,}\w*(?:\([^)]*\))?\s+)*([A-Za-z]\w+)"
 )
 _CCCL_FUNCTION = re.compile(
     r"(?m)^ {0,2}(?:(?!return)[\w:<>,&*]+ +){0,8}?([a-z][a-z_0-9]+|[A-Z][a-z]\w+)\("

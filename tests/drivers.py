@@ -25,11 +25,11 @@ int cuDeviceGetUuid(char *uuid, int device) {
 """
 
 
-def install_driver(project, folder, works=True):
+def install_driver(project, folder, works=True, version="580.1"):
     need(shutil.which("cc"), "needs a C compiler")
     if host_gpus():
         pytest.skip("a real driver would be found before the stand-in")
-    rows = "".join(f"{n}, {uuid}, Test GPU, 9.0, 580.1\n" for n, uuid in enumerate(UUIDS))
+    rows = "".join(f"{n}, {uuid}, Test GPU, 9.0, {version}\n" for n, uuid in enumerate(UUIDS))
     (folder / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{rows}'\n")
     (folder / "nvidia-smi").chmod(0o755)
     alive = '-DALIVE="/"' if works else '-DALIVE="/absent"'

@@ -1,8 +1,12 @@
 """`make test-gpu`. With CUDABOX_TEST_HOST=1, on this machine's own system and toolkit."""
 
 import os
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
+from binaries import SILENT, build_binaries
 from support import RECIPES, need_engine
 
 from cudabox.engine.nvidia import host_gpus
@@ -49,3 +53,49 @@ def test_only_gpu_steps_see_the_driver(run, bare_project):
     done = run(recipe)
     assert done.statuses == ["passed"], done.stderr
     assert len(done.log().splitlines()) == 1
+
+
+@pytest.fixture
+def gpu():
+    if not host_gpus():
+        pytest.skip("there is no GPU here")
+    return host_gpus()[0]
+
+
+@pytest.fixture
+def binaries(bare_project, gpu):
+    """CUDABOX_TEST_BINARIES names a folder of them, for a machine that cannot download toolkits."""
+    given = os.environ.get("CUDABOX_TEST_BINARIES")
+    return Path(given) if given else build_binaries(bare_project)
+
+
+def test_inspect_predicts_what_each_binary_does(bare_project, binaries, gpu):
+    outcomes = []
+    for program in sorted(binaries.glob("*/*")):
+        if os.access(program, os.X_OK):
+            rows = bare_project.cudabox("inspect", program, "--json").json["gpus"]
+            [row] = [each for each in rows if each["arch"] == gpu.arch]
+            predicted = row["runs"] and row["min_driver"] <= int(gpu.driver.split(".")[0])
+            output = subprocess.run([program], capture_output=True, text=True).stdout
+            assert predicted == (output == "no error 42\n"), program
+            outcomes.append(predicted)
+    print(f"{len(outcomes)} binaries, of which {sum(outcomes)} run")
+    assert len(outcomes) >= 12
+    assert set(outcomes) == {True, False}
+
+
+def test_kernels_that_fail_without_a_word_are_caught(run, bare_project, binaries, gpu):
+    if gpu.arch != "sm_90" or not 575 <= int(gpu.driver.split(".")[0]) < 595:
+        pytest.skip("these binaries fail in this way on sm_90, with a driver from 575 to 590")
+    for name, program in SILENT.items():
+        shutil.copy(binaries / program, bare_project.folder / name)
+    recipe = bare_project.recipe(f"""
+        matrix: {{cuda: 12.9, program: {list(SILENT)}, probing: [no, yes]}}
+        steps:
+          - {{name: strict, when: {{probing: no}}, run: ./$PROGRAM, gpu: true}}
+          - {{name: lax, when: {{probing: yes}}, run: ./$PROGRAM, gpu: true, may-fall-back: true}}
+    """)
+    cells = list(run(recipe).cells.values())
+    kinds = [cell["diagnosis"] and cell["diagnosis"]["kind"] for cell in cells]
+    assert kinds == ["driver", None, "architecture", None, None, None]
+    assert [cell["status"] for cell in cells].count("passed") == 4

@@ -38,6 +38,15 @@ def assert_papis_18_results(done):
             )
         assert (cell["failed_step"], cell["expected"]) == (step, True)
         assert error in cell["diagnosis"]["evidence"][0]
+    assert [finding["text"] for finding in done.json["findings"]] == [
+        "CUDA 13.2 fails to compile in step `build`, whatever the ldflags",
+        "CUDA 12.4 or 12.9 with ldflags no-lcuda fails to link",
+        "CUDA 12.4 or 12.9 with ldflags lcuda fails to link",
+        "env makes no difference",
+        "builds, with GPU steps not run: CUDA 12.4 or 12.9 with ldflags stubs-lcuda",
+    ]
+    kinds = [finding["diagnosis"]["kind"] for finding in done.json["findings"][:3]]
+    assert kinds == ["toolkit", "link-flags", "link-flags"]
     builds = {cell["steps"][0]["log"]: cell["steps"][0]["cached"] for cell in results.values()}
     assert list(builds.values()) == [False] * 3
 

@@ -29,6 +29,8 @@ def test_only_the_order_of_path_mends_a_shadowed_nvcc(project):
     assert len(cells) == 18
     for (path, _, _), cell in cells.items():
         assert cell["status"] == ("passed" if path == "first" else "failed")
+        if path != "first":
+            assert "/work/usr/bin/nvcc (a link to /opt/cuda-12.4/" in cell["diagnosis"]["cause"]
         assert f"is release {'12.9' if path == 'first' else '12.4'}" in done.log(cell)
 
 

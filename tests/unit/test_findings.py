@@ -29,8 +29,8 @@ def test_papis_findings():
         result, cuda=["12.4", "12.9", "13.2"], ldflags=["none", "lcuda", "stubs"], env="ab"
     )
     assert [finding.text for finding in find(cells)] == [
-        "CUDA 12.4 or 12.9 with ldflags none or lcuda fails to link in `build`",
-        "CUDA 13.2 fails to compile in `build`, whatever the ldflags",
+        "CUDA 12.4 or 12.9 with ldflags none or lcuda fails to link in step `build`",
+        "CUDA 13.2 fails to compile in step `build`, whatever the ldflags",
         "env makes no difference",
         "builds, with GPU steps not run: CUDA 12.4 or 12.9 with ldflags stubs",
     ]

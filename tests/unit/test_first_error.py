@@ -5,7 +5,7 @@ import pytest
 from cudabox.analysis.first_error import first_error
 from cudabox.analysis.logs import Log
 
-LOGS = Path(__file__).parents[1] / "logs"
+TESTS = Path(__file__).parents[1]
 
 BEFORE = """\
 checking for error_at_line... no
@@ -47,7 +47,8 @@ make: *** [Makefile:3: all] Error 2
     ],
 )
 def test_the_real_error_is_found_among_makes_chatter(tmp_path, case, phase, said):
-    (tmp_path / "log").write_text(BEFORE + (LOGS / f"{case}.txt").read_text() + AFTER)
+    [log] = [*TESTS.glob(f"logs/{case}.txt"), *TESTS.glob(f"cases/reported/{case}/log.txt")]
+    (tmp_path / "log").write_text(BEFORE + log.read_text() + AFTER)
     found = first_error(Log.read(tmp_path / "log"))
     assert (said in found.line, found.phase) == (True, phase)
 

@@ -2,6 +2,7 @@ import os
 import tarfile
 
 import pytest
+import zstandard
 from registries import add
 
 from cudabox.store.layers import apply_layer
@@ -47,3 +48,13 @@ def test_links_and_dots_stay_inside_the_image(unpack, tmp_path):
     files = unpack({"link": str(outside)}, {"link/new": b"1", "link/.wh.kept": b"", "../up": b"2"})
     assert (os.listdir(outside), (tmp_path / "up").exists()) == (["kept"], False)
     assert (files[f"{str(outside)[1:]}/new"], files["up"]) == (b"1", b"2")
+
+
+def test_a_layer_that_is_packed_with_zstd(tmp_path):
+    with (
+        zstandard.open(tmp_path / "layer", "wb") as file,
+        tarfile.open(fileobj=file, mode="w|") as tar,
+    ):
+        add(tar, "a", b"1")
+    apply_layer(tmp_path / "layer", tmp_path / "root", lambda: None)
+    assert (tmp_path / "root/a").read_bytes() == b"1"

@@ -49,7 +49,8 @@ class Entry:
             said.append(f"came after CUDA {self.read[self.read.index(self.has[0]) - 1]}")
         if self.is_removed:
             said.append(
-                f"is in CUDA {self.has[-1]} and gone by {self.read[self.read.index(self.has[-1]) + 1]}"
+                f"is in CUDA {self.has[-1]} and gone by "
+                f"{self.read[self.read.index(self.has[-1]) + 1]}"
             )
         return ", and ".join(said) or "is in every CUDA that cudabox knows"
 

@@ -109,11 +109,13 @@ def _apply(rule: Rule, match: re.Match[str], log: Log, at: int, witness: Witness
         verdict = Verdict(rule.kind, fill(rule.cause, groups), fill(rule.advice, groups))
     if verdict is None:
         return None
+    # CMake quotes the errors of the compiles that it tries.
+    phase = "configure" if "Configuring incomplete" in log.plain else rule.phase
     evidence = tuple(dict.fromkeys(quoted(line)[:_LONGEST_EVIDENCE] for line, _ in proofs))
     said = Diagnosis(
         verdict.cause,
         verdict.kind,
-        rule.phase,
+        phase,
         evidence,
         verdict.advice,
         rule.name,

@@ -77,15 +77,7 @@ def _finding(
             and len({each.axes.get(axis) for each in group}) > 1
         ]
         whatever = f", whatever the {_listed(free, 'and')}" if free else ""
-        said = cell.diagnosis
-        phase = {
-            "configure": "to configure",
-            "compile": "to compile",
-            "link": "to link",
-            "load": "to load",
-        }
-        how = phase.get((said and said.phase) or "", "")
-        text = f"{where} fails {f'{how} ' if how else ''}in `{cell.failed_step}`{whatever}"
+        text = f"{where} fails {_how(cell)}{whatever}"
     elif outcome == "flaky":
         text = f"{where} is flaky"
     else:
@@ -100,6 +92,14 @@ def _finding(
         tuple(each.id for each in group),
         cell.failed_step if is_failure else None,
         cell.diagnosis if is_failure else None,
+    )
+
+
+def _how(cell: CellRecord) -> str:
+    phase = cell.diagnosis.phase if cell.diagnosis else None
+    words = [f"to {phase}"] if phase not in (None, "run") else []
+    return " ".join(
+        words + [f"in step `{cell.failed_step}`"] * (not words or phase != cell.failed_step)
     )
 
 

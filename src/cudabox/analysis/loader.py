@@ -153,7 +153,8 @@ def problems(libraries: Sequence[Library], static_runtime: str | None) -> list[P
             found.append(
                 Problem(
                     "stub",
-                    f"{each.name} is a stub that is for linking only, found through {each.found_by}",
+                    f"{each.name} is a stub that is for linking only, found through "
+                    f"{each.found_by}",
                 )
             )
         if not is_drivers and short != "OpenCL" and cuda_index().library(short):

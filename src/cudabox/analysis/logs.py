@@ -21,7 +21,7 @@ _PREFIX = re.compile(
     rf"(?:(?:[^\t]{{1,80}}\t){{2}}(?={_CLOCK}))?"  # `gh run view --log`
     rf"(?:\[{_CLOCK}\](?:\[\d+\])? ?|{_CLOCK} (?:\d\d[OE][ +])?"  # GitHub, GitLab, Jenkins
     r"|#\d+ \d+\.\d+ |##\[\w+\]|\ufeff"  # BuildKit, and GitHub's own marks
-    r"|\d{1,3}>|(?:> ?)+(?=\S)|npm (?:ERR!|error) |\s*cargo:warning=)+"
+    r"|\d{1,3}>|> ?|npm (?:ERR!|error) |\s*cargo:warning=)+"
 )
 _QUOTES = str.maketrans("`\u2018\u2019\u201c\u201d\u00a0", "'''\"\" ")
 _SUSPECT = re.compile(r"(?i)error|fatal|fail|cannot|not found|undefined|no such|unsupported|cuda")
@@ -67,7 +67,7 @@ class Log:
 
 
 def _encoding(start: bytes) -> str:
-    if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+    if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) and 0 in start:
         return "utf-16"
     for name, zeros in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
         if zeros.count(0) > len(start) * 0.4:
@@ -105,7 +105,7 @@ def _select(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _join_cmake_errors(lines: Iterator[Line]) -> Iterator[Line]:
-    """CMake's first line says only where, and it wraps the rest. The lines stay, for nested errors."""
+    """CMake's first line says only where. The others stay too, for the errors that they quote."""
     kept = [line for line in lines if line.plain]
     for at, line in enumerate(kept):
         if line.plain.startswith("CMake Error"):

@@ -24,7 +24,7 @@ class Siblings:
                     )
 
     def refine(self, cell: CellRecord, said: Diagnosis) -> Diagnosis:
-        """For a guess at a build failure: code that builds with another toolchain is not just wrong."""
+        """For a weak diagnosis: code that builds with another toolchain is not just wrong."""
         if said.phase not in ("compile", "link", "configure"):
             return said
         for axis, kind in _KINDS.items():

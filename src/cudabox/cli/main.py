@@ -58,12 +58,17 @@ def schema() -> None:
     print(json_schema(), end="")
 
 
+def _wants_json() -> bool:
+    words = list(itertools.takewhile(lambda word: word != "--", sys.argv[1:]))
+    return bool({"--json", "--format=json"} & {*words, *map("=".join, itertools.pairwise(words))})
+
+
 def _report(code: ExitCode, message: str, hint: str | None = None, where: str | None = None) -> int:
     from cudabox.report.text import printable
 
     line = f"{where}: {message}" if where else message
     print(f"cudabox: {printable(line)}" + (f": {printable(hint)}" if hint else ""), file=sys.stderr)
-    if "--json" in itertools.takewhile(lambda word: word != "--", sys.argv[1:]):
+    if _wants_json():
         print(
             json.dumps(
                 {"format": 1, "error": f"{line}: {hint}" if hint else line, "exit_code": code}

@@ -40,3 +40,17 @@ def say(console: Console, *parts: str | Text) -> None:
 def field(console: Console, name: str, text: str | None) -> None:
     if text:
         say(console, styled(f"  {name:<8}", "dim"), text)
+
+
+def prose(console: Console, lead: str, *parts: str | Text) -> None:
+    """Sentences, which a terminal gets broken between words. Commands and paths never are."""
+    text = Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts))
+    lines = text.wrap(console, max(console.width - len(lead), 20))
+    for number, line in enumerate(lines):
+        line.rstrip()
+        say(console, styled(" " * len(lead) if number else lead, "dim"), line)
+
+
+def prose_field(console: Console, name: str, text: str | None) -> None:
+    if text:
+        prose(console, f"  {name:<8}", text)

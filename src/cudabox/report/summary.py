@@ -9,7 +9,7 @@ from rich.console import Console
 from cudabox.analysis.findings import outcome_of
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord, Finding, RunRecord, StepRecord
-from cudabox.report.console import field, say, styled
+from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.explanation import labelled_cause
 from cudabox.report.grid import grid, verdict
 from cudabox.report.text import counted, duration, varying_axes
@@ -54,9 +54,9 @@ def _print_findings(console: Console, findings: Sequence[Finding]) -> None:
     for finding in findings[:_MOST_FINDINGS]:
         said = finding.diagnosis
         cause = f": {said.cause}" if said and said.rule else ""
-        say(console, styled("* ", "dim"), styled(finding.text, "bold"), cause)
+        prose(console, "* ", styled(finding.text, "bold"), cause)
     if more := findings[_MOST_FINDINGS:]:
-        say(console, styled("* ", "dim"), f"and {len(more)} more in the record")
+        prose(console, "* ", f"and {len(more)} more in the record")
 
 
 def _groups(
@@ -104,8 +104,8 @@ def _print_failure(
     evidence = cell.diagnosis.evidence if cell.diagnosis else ()
     field(console, "error", evidence[0] if evidence else cell.reason)
     if cell.diagnosis and cell.diagnosis.rule not in ("timeout", "check"):
-        field(console, "cause", labelled_cause(cell.diagnosis))
-    field(console, "try", cell.diagnosis.advice if cell.diagnosis else None)
+        prose_field(console, "cause", labelled_cause(cell.diagnosis))
+    prose_field(console, "try", cell.diagnosis.advice if cell.diagnosis else None)
     if all(each.toolchain and each.toolchain.clash for each in group):
         field(console, "note", "this toolchain does not build even an empty kernel")
     if cell.flaky:

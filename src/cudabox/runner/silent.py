@@ -70,7 +70,9 @@ def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
     failing = [path for path in named or outlooks if outlooks[path].error]
     for path in failing if named or len(failing) == len(outlooks) else ():
         said = outlooks[path]
-        yield f"cudabox: {path.relative_to(job.work)} cannot load here: {said.reason} ({said.error})"
+        yield (
+            f"cudabox: {path.relative_to(job.work)} cannot load here: {said.reason} ({said.error})"
+        )
 
 
 def _is_named(path: Path, words: str) -> bool:

@@ -24,10 +24,10 @@ _FOLDERS = f"{CUDA_HOME}/ /opt /usr/include /usr/lib /usr/lib64 /usr/local/inclu
 _DEFINING = f"""
 shopt -s nullglob
 for file in {CUDA_HOME}/{{lib64,lib64/stubs,nvvm/lib64,extras/CUPTI/lib64}}/lib*.so \\
-        {CUDA_HOME}/lib64/libcu{{dadevrt,libos}}.a /usr/lib/*-linux-gnu/lib*.so /usr/lib64/lib*.so; do
+        {CUDA_HOME}/lib64/libcu{{dadevrt,libos}}.a /usr/{{lib/*-linux-gnu,lib64}}/lib*.so; do
     [[ $file == */libc.so ]] || ! grep -qsF "$1" "$file" && continue
     [[ $file == *.a ]] && options=-g || options=-D
-    if nm $options --defined-only "$file" 2>&- | grep -E " $1(@|$)" >/dev/null; then echo "$file"; fi
+    nm $options --defined-only "$file" 2>&- | grep -E " $1(@|$)" >/dev/null && echo "$file"
 done
 """
 _DECLARING = f"""

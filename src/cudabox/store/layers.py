@@ -35,10 +35,15 @@ def resolve_in(root: Path, path: str) -> str:
 
 def apply_layer(layer: Path, root: Path, checkpoint: Callable[[], None]) -> None:
     with layer.open("rb") as file:
-        if file.read(len(_ZSTD)) == _ZSTD:
-            raise UnavailableError("the image is packed with zstd", hint="use --engine docker")
+        is_zstd = file.read(len(_ZSTD)) == _ZSTD
         file.seek(0)
-        unpack_tar(file, root, checkpoint, _LayerUnpacker)
+        unpack_tar(_unzstd(file) if is_zstd else file, root, checkpoint, _LayerUnpacker)
+
+
+def _unzstd(file: IO[bytes]) -> IO[bytes]:
+    import zstandard
+
+    return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
 
 
 class _LayerUnpacker(Unpacker):

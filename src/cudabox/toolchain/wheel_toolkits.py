@@ -14,7 +14,8 @@ from cudabox.model.versions import is_within, series, version_order
 from cudabox.store.store import Store
 from cudabox.store.wheels import INDEX_NAME, PipIndex
 
-_FIRST_WITH_NVCC = (13,)
+# The wheels of CUDA 12 have no nvcc, and those of 13.0.0 lack what it needs to link.
+_FIRST_WHOLE = (13, 0, 1)
 _PLATFORM = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
@@ -28,7 +29,7 @@ class WheelToolkits:
 
     def releases(self, within: str) -> list[str]:
         """Newest first."""
-        if version_order(within) < _FIRST_WITH_NVCC:
+        if version_order(within) < _FIRST_WHOLE[:1]:
             return []
         releases = (each for each in self._listings() if is_within(each, within))
         return sorted(releases, key=version_order, reverse=True)
@@ -51,7 +52,7 @@ class WheelToolkits:
         return {
             ".".join(each.version.split(".")[:3]): each
             for each in sorted(found, key=lambda each: version_order(each.version))
-            if version_order(each.version) >= _FIRST_WITH_NVCC
+            if version_order(each.version) >= _FIRST_WHOLE
         }
 
     def _wheels(self, listing: PackageFile, components: Sequence[str]) -> tuple[PackageFile, ...]:

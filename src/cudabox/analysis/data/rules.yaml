@@ -12,9 +12,20 @@ rules:
 - name: nvcc-not-found
   match: '\bnvcc''?: ((command )?not found|No such file)|[Cc]ommand ''nvcc'' not found|''nvcc'' is not recognized|No such file or directory: ''[^'']*nvcc''|command not found: nvcc'
   kind: environment
-  phase: configure
+  phase: compile
   cause: nvcc is not on PATH, or not where the build expects it
   advice: Put the toolkit's bin folder on PATH, and check CUDA_HOME.
+- name: no-temporary-folder
+  match: 'Could not open output file ''?\S*tmpxft|Cannot create temporary file in'
+  kind: environment
+  phase: compile
+  cause: the compiler cannot write its temporary files
+  advice: Set TMPDIR to a folder that exists, and that has room.
+- name: out-of-resources
+  match: 'No space left on device|Killed signal terminated program|died due to signal 9|virtual memory exhausted'
+  kind: environment
+  cause: the machine ran out of disk space or memory
+  advice: Free some, or run fewer jobs at a time.
 - name: build-finds-no-nvcc
   match: 'No CMAKE_CUDA_COMPILER could be found|Failed to find nvcc|Could not find ''?nvcc|CUDA_TOOLKIT_ROOT_DIR not found|Specify CUDA_TOOLKIT_ROOT_DIR|The CMAKE_CUDA_COMPILER: .*is not a full path|CUDA_HOME environment variable is not set|Could not find compiler set in environment variable CUDACXX|Unknown compiler\(s\): \[\[''nvcc'
   kind: environment
@@ -100,10 +111,19 @@ rules:
   phase: compile
   cause: the headers declare this only for newer architectures (wmma from sm_70, its bf16 from sm_80, clusters from sm_90)
   advice: Give a newer -arch, and drop the older ones. Before CUDA 13 the default is sm_52.
+- name: half-operators-switched-off
+  match: '\(\d+\): error: (no operator .* matches these operands|more than one conversion function from "(const )?(__)?(half|__nv_bfloat16)2?")'
+  near: 'operand types are: (const )?(__half|__nv_bfloat16)2? \S+ (const )?(__half|__nv_bfloat16)2?$|function "__(half|nv_bfloat16)::operator'
+  # Toolkits that list candidates in numbered notes have these operators on every architecture.
+  also: '__CUDA_NO_(HALF|BFLOAT16)|note #\d+-D'
+  kind: compile-flags
+  phase: compile
+  weak: true
+  cause: the operators of half or bfloat16 are switched off, as PyTorch's builds do by -D__CUDA_NO_HALF_OPERATORS__
+  advice: Undefine those macros with -U, or use __hadd and its kin.
 - name: half-needs-architecture
   match: '\(\d+\): error: (no operator .* matches these operands|more than one conversion function from "(const )?(__)?(half|__nv_bfloat16)2?")'
-  near: '__half|__nv_bfloat16'
-  unless: '__CUDA_NO_(HALF|BFLOAT16)'
+  near: 'operand types are: (const )?(__half|__nv_bfloat16)2? \S+ (const )?(__half|__nv_bfloat16)2?$|function "__(half|nv_bfloat16)::operator'
   kind: architecture
   phase: compile
   weak: true
@@ -239,7 +259,7 @@ rules:
   cause: nvcc does not know the option `{flag}`
   advice: Pass a host compiler's option with -Xcompiler and a linker's with -Xlinker, or add -forward-unknown-to-host-compiler.
 - name: nvcc-usage
-  match: '(nvcc|ptxas|fatbinary|nvlink)\s+(fatal|error)\s*: (redefinition of|A single input file is required|Don''t know what to do with|More than one compilation phase|No input files|Value ''.*'' is not defined for option|Unknown option|.*[Oo]ption ''|argument expected|Stray |''.*'': expected|.*is not allowed (with|when)|Could not open (options|output) file)|nvrtc: error: unrecognized option'
+  match: '(nvcc|ptxas|fatbinary|nvlink)\s+(fatal|error)\s*: (redefinition of|A single input file is required|Don''t know what to do with|More than one compilation phase|No input files|Value ''.*'' is not defined for option|Unknown option|.*[Oo]ption ''|argument expected|Stray |''.*'': expected|.*is not allowed (with|when)|Could not open options file)|nvrtc: error: unrecognized option'
   kind: compile-flags
   phase: compile
   cause: nvcc refuses its command line
@@ -553,7 +573,7 @@ rules:
   advice: Correct the source.
 - name: memory-fault
   match: 'AddressSanitizer: (heap|stack|global|SEGV)|double free|free\(\): invalid|stack smashing detected|Floating point exception|Segmentation fault'
-  unless: '(?i)stubs?\b|cupti|\b(nvcc|cicc|ptxas|cc1plus|cudafe)|internal compiler'
+  unless: '(?i)stubs?\b|cupti|internal compiler|died due to signal|nvcc error|\] Error 139'
   kind: project
   phase: run
   weak: true

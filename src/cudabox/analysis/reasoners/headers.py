@@ -83,7 +83,10 @@ def _of_cuda(clue: Clue, path: str, entry: Entry, folders: list[str] | None) -> 
     if (folders is not None and not own) or (folders is None and for_nvcc):
         if entry.component not in _ALWAYS_THERE:
             return lacking_component(f"`{path}`", entry)
-        cause = f"nvcc does not find `{path}`, which every toolkit has, so its installation is incomplete"
+        cause = (
+            f"nvcc does not find `{path}`, which every toolkit has, so its installation is "
+            "incomplete"
+        )
         return Verdict(
             "environment",
             cause,

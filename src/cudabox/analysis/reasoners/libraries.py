@@ -52,7 +52,10 @@ def undefined_symbol(clue: Clue) -> Verdict | None:
     if entry:
         return _of_cuda(clue, symbol, entry, defining)
     if library := third_party.with_symbol(symbol):
-        cause = f"`{symbol[:80]}` is in {library.name}, which is not on the link line, or comes too early on it"
+        cause = (
+            f"`{symbol[:80]}` is in {library.name}, which is not on the link line, or comes "
+            "too early on it"
+        )
         if "cudart_static" in clue.log.plain and library.name in ("libdl", "libpthread", "librt"):
             cause = "the static CUDA runtime needs libdl, librt and libpthread on this glibc"
             return Verdict(
@@ -74,7 +77,10 @@ def undefined_symbol(clue: Clue) -> Verdict | None:
 def _own(symbol: str) -> Verdict:
     name = symbol.partition("(")[0]
     if name != symbol and cuda_index().symbol(name):
-        cause = f"the project declares `{name}` itself, as C++, so it is not CUDA's function of that name"
+        cause = (
+            f"the project declares `{name}` itself, as C++, so it is not CUDA's function of "
+            "that name"
+        )
         return Verdict(
             "project", cause, "Include CUDA's header in place of that declaration.", name
         )
@@ -112,10 +118,13 @@ def _of_cuda(clue: Clue, symbol: str, entry: Entry, defining: list[str] | None) 
     )
     if library in _DRIVERS:
         advice += " LD_LIBRARY_PATH does not help: it is for running, not for linking."
-    elif entry.is_added and entry.is_in(clue.cuda) is None:
-        advice += f" If it is there already, the library is too old: the symbol {entry.history}."
+    elif entry.is_in(clue.cuda) is None:
+        advice += f" If it is there already, it is of another toolkit: the symbol {entry.history}."
     whose = "the driver's library, " * (library in _DRIVERS)
-    cause = f"`{symbol}` is in {whose}lib{library}, which is not on the link line, or comes too early on it"
+    cause = (
+        f"`{symbol}` is in {whose}lib{library}, which is not on the link line, or comes too "
+        "early on it"
+    )
     return Verdict("link-flags", cause, advice, library)
 
 
@@ -145,7 +154,10 @@ def unresolved_at_load(clue: Clue) -> Verdict | None:
     if entry or library:
         name = f"lib{entry.place}" if entry else library and library.name
         flags = _flags(entry.place) if entry else library and library.flags
-        cause = f"`{symbol}` is in {name}, which was left out of the link: a shared object links all the same"
+        cause = (
+            f"`{symbol}` is in {name}, which was left out of the link: a shared object links "
+            "all the same"
+        )
         return Verdict(
             "link-flags",
             cause,
@@ -169,7 +181,10 @@ def missing_at_link(clue: Clue) -> Verdict | None:
     for file in (f"lib{name}.so", f"lib{name}.a"):
         found = found or clue.witness.locate(file)
     if name in _DRIVERS and found != []:
-        cause = f"lib{name} is the driver's; where none is installed, only the toolkit's stubs folder has it"
+        cause = (
+            f"lib{name} is the driver's; where none is installed, only the toolkit's stubs "
+            "folder has it"
+        )
         return Verdict(
             "link-flags",
             cause,
@@ -216,7 +231,8 @@ def missing_at_load(clue: Clue) -> Verdict | None:
         return Verdict(
             "driver",
             cause,
-            "Run it where there is a GPU: a container needs --gpus, and a recipe's step `gpu: true`.",
+            "Run it where there is a GPU: a container needs --gpus, and a recipe's step "
+            "`gpu: true`.",
             "driver",
         )
     entry, found = cuda_index().library(name), clue.witness.locate(file)
@@ -243,7 +259,8 @@ def missing_at_load(clue: Clue) -> Verdict | None:
     static = ", or with -lcudart_static" * (name == "cudart")
     variable = "DYLD_LIBRARY_PATH" if file.endswith(".dylib") else "LD_LIBRARY_PATH"
     advice = (
-        f"Link with -Wl,-rpath,{folder}{static}. {variable} works too, but only if it is set before "
+        f"Link with -Wl,-rpath,{folder}{static}. {variable} works too, but only if it is "
+        "set before "
         "the process starts and no launcher, such as MATLAB's, resets it."
     )
     return Verdict("environment", f"lib{name} {whose}", advice, name)

@@ -14,7 +14,8 @@ _CUDA_SYNTAX = re.compile(
 )
 _BUILT_IN_HEADER = re.compile(r"sm_\d+|crt/|device_|(texture|surface)_")
 _MISCALLED = re.compile(
-    r"too (few|many) arguments|no (suitable|matching|instance of)|incompatible|cannot (convert|initialize)"
+    r"too (few|many) arguments|no (suitable|matching|instance of)|incompatible|"
+    r"cannot (convert|initialize)"
     r"|invalid conversion|could not convert|makes (pointer|integer)|from integer"
 )
 _AS_CUDA = Verdict(
@@ -63,7 +64,10 @@ def undeclared_name(clue: Clue) -> Verdict | None:
         return None
     meant = difflib.get_close_matches(name, index.names_like(name), 1, 0.88)
     advice = f"Did you mean `{meant[0]}`?" if meant else "Declare it, or correct the name."
-    cause = f"no CUDA from {index.versions[0]} to {index.versions[-1]} has `{name}`, so the mistake is the project's"
+    cause = (
+        f"no CUDA from {index.versions[0]} to {index.versions[-1]} has `{name}`, so the "
+        "mistake is the project's"
+    )
     return Verdict("project", cause, advice, name, True)
 
 
@@ -105,7 +109,10 @@ def _needs_architecture(name: str, oldest: int) -> Verdict:
     cause = (
         f"`{name}` needs sm_{oldest} or later, and the code is compiled for an older architecture"
     )
-    advice = f"Give -arch=sm_{oldest} or later, and drop older ones. Before CUDA 13 the default is sm_52."
+    advice = (
+        f"Give -arch=sm_{oldest} or later, and drop older ones. Before CUDA 13 the default is "
+        "sm_52."
+    )
     return Verdict("architecture", cause, advice, "architecture")
 
 
@@ -144,13 +151,17 @@ def _miscalled(clue: Clue, message: str) -> Verdict | None:
         if changes := index.changes(name):
             (_, before), (version, after) = changes[-2:]
             if clue.cuda and version_order(series(clue.cuda)) < version_order(version):
-                cause = f"the call of `{name}` may be written for CUDA {version}, which changed its parameters"
+                cause = (
+                    f"the call of `{name}` may be written for CUDA {version}, which changed "
+                    "its parameters"
+                )
                 return Verdict("toolkit", cause, f"Here it takes ({before}).", "api")
             cause = f"`{name}` has other parameters from CUDA {version} on"
             return Verdict(
                 "toolkit",
                 cause,
-                f"It took ({before}), and now takes ({after}). Port the call, or use an older CUDA.",
+                f"It took ({before}), and now takes ({after}). Port the call, or use an "
+                "older CUDA.",
                 "api",
             )
     return None

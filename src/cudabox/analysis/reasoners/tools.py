@@ -8,11 +8,17 @@ from cudabox.model.versions import series, version_order
 
 
 def stray_nvcc(clue: Clue) -> Verdict | None:
-    cause = "the nvcc that runs is cut off from its toolkit, such as a link or a copy with no nvcc.profile beside it"
+    cause = (
+        "the nvcc that runs is cut off from its toolkit, such as a link or a copy with no "
+        "nvcc.profile beside it"
+    )
     nvccs = clue.witness.nvccs() or []
     if nvccs and not nvccs[0].has_profile:
         leads = f" (a link to {nvccs[0].real_path})" * (nvccs[0].real_path != nvccs[0].path)
-        cause = f"the first nvcc on PATH, {nvccs[0].path}{leads}, has no nvcc.profile beside it, so it does not find its toolkit"
+        cause = (
+            f"the first nvcc on PATH, {nvccs[0].path}{leads}, has no nvcc.profile beside it, "
+            "so it does not find its toolkit"
+        )
     advice = (
         "Put the toolkit's own bin folder first on PATH, or call its nvcc by that path. "
         "CUDA_HOME, LD_LIBRARY_PATH and appending to PATH do not help."
@@ -52,7 +58,10 @@ def newer_ptx(clue: Clue) -> Verdict | None:
     newer, older = (f"CUDA {toolkit_of_ptx(each) or '?'}" for each in (ptx, known))
     gap = f"PTX {ptx} came with {newer}, and"
     if "tmpxft" in clue.line.plain:  # nvcc has just written it
-        cause = f"the parts of two toolkits are mixed: nvcc writes PTX {ptx}, and ptxas reads only {known}"
+        cause = (
+            f"the parts of two toolkits are mixed: nvcc writes PTX {ptx}, and ptxas reads "
+            f"only {known}"
+        )
         return Verdict("environment", cause, "Make PATH lead to one whole toolkit.", "ptx")
     if re.search(r"application ptx input|cuModuleLoad|cuLink|JIT", clue.log.plain):
         branch, _ = driver_of(toolkit_of_ptx(ptx) or "")

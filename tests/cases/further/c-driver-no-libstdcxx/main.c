@@ -1,0 +1,2 @@
+void start(void);
+int main(void) { start(); return 0; }

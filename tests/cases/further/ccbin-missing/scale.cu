@@ -1,0 +1,1 @@
+__global__ void scale(float *v, float k) { v[threadIdx.x] *= k; }

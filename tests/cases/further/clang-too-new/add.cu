@@ -1,0 +1,1 @@
+__global__ void add(int *v) { v[threadIdx.x] += 3; }

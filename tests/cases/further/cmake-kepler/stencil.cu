@@ -1,0 +1,1 @@
+__global__ void shift(float *v) { v[threadIdx.x] += 1; }

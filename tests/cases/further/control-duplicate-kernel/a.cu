@@ -1,0 +1,2 @@
+#include "grid.cuh"
+int main() { return cudaGridFor(0).x; }

@@ -1,0 +1,2 @@
+#include "grid.cuh"
+unsigned blocks(int n) { return cudaGridFor(n).x; }

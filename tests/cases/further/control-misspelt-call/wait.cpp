@@ -1,0 +1,2 @@
+#include <cuda_runtime.h>
+bool wait(cudaStream_t s) { return cudaStreamSyncronize(s) == cudaSuccess; }

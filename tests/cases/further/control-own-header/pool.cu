@@ -1,0 +1,2 @@
+#include "cuda_buffers.h"
+void drain(BufferPool &pool) { pool.clear(); }

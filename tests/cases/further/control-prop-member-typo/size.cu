@@ -1,0 +1,1 @@
+int blocks(const cudaDeviceProp &p) { return 4 * p.numMultiprocessors; }

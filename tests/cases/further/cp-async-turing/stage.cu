@@ -1,0 +1,7 @@
+__global__ void stage(const float4 *in, float4 *out) {
+  __shared__ float4 tile[32];
+  unsigned to = __cvta_generic_to_shared(tile + threadIdx.x);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(in + threadIdx.x));
+  asm volatile("cp.async.wait_all;");
+  out[threadIdx.x] = tile[threadIdx.x];
+}

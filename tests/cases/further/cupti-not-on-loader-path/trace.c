@@ -1,0 +1,2 @@
+#include <cupti.h>
+int main(void) { uint32_t v; return cuptiGetVersion(&v); }

@@ -1,0 +1,2 @@
+walk.o: walk.cu
+	nvcc -O2 -c $< -o $@

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -e
+nvcc -arch=sm_90 -c quant.cu

@@ -1,0 +1,4 @@
+#include <type_traits>
+#include <string>
+#include <vector>
+std::vector<std::string> names() { return {"x", "y"}; }

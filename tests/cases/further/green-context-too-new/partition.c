@@ -1,0 +1,5 @@
+#include <cuda.h>
+int release(void *handle) {
+  CUgreenCtx ctx = handle;
+  return cuGreenCtxDestroy(ctx);
+}

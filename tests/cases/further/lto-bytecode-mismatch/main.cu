@@ -1,0 +1,2 @@
+int cells(int);
+int main() { return cells(0); }

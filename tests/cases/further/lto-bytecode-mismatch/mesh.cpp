@@ -1,0 +1,1 @@
+int cells(int n) { return n * n; }

@@ -1,0 +1,2 @@
+#include <nvml.h>
+int main(void) { unsigned n; nvmlInit(); nvmlDeviceGetCount(&n); return nvmlShutdown(); }

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(blur LANGUAGES CXX)
+find_package(CUDAToolkit REQUIRED)
+add_library(blur options.cpp)
+target_compile_options(blur PRIVATE --use_fast_math)
+target_link_libraries(blur PRIVATE CUDA::cudart)

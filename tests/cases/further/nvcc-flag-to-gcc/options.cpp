@@ -1,0 +1,1 @@
+int default_radius() { return 3; }

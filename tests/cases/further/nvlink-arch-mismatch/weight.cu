@@ -1,0 +1,1 @@
+__device__ int weight(int i) { return 2 * i; }

@@ -1,0 +1,2 @@
+#include <nvml.h>
+int main(void) { return nvmlInit(); }

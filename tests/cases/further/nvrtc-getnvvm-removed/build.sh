@@ -1,0 +1,3 @@
+#!/bin/sh
+set -e
+g++ -I"$CUDA_HOME/include" -c jit.cpp

@@ -1,0 +1,2 @@
+#include <nvrtc.h>
+int main() { int a, b; return nvrtcVersion(&a, &b); }

@@ -1,0 +1,1 @@
+int main() { cudaDeviceProp p; return cudaGetDeviceProperties(&p, 0); }

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -e
+export CUDA_PATH=/usr/local/cuda-11.7
+make

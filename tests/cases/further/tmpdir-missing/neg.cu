@@ -1,0 +1,1 @@
+__global__ void negate(int *v) { v[threadIdx.x] = -v[threadIdx.x]; }

@@ -1,0 +1,64 @@
+"""Small programs that each fail for one reason. Their `kinds` are model-labelled.
+
+`reported` are modelled on public bug reports. `further` were written apart from the rules.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+CASES = Path(__file__).with_name("cases")
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+    kinds: list
+    toolchain: dict | None  # None if no sandbox has what it needs
+
+    @property
+    def name(self):
+        return f"{self.folder.parent.name}-{self.folder.name}"
+
+
+def _toolchain(fields):
+    if "toolchain" in fields:
+        return fields["toolchain"]
+    keys = {"cuda": fields["fails_on"]["cuda"], "gcc": fields["fails_on"]["gcc"].split(".")[0]}
+    for need in fields["needs"]:
+        if need == "cmake":
+            keys["packages"] = ["cmake"]
+        elif need in ("cupti", "nvrtc", "nvtx"):
+            keys["components"] = [need]
+        elif other := re.fullmatch(r"second toolkit (\S+) at \$(\w+)", need):
+            keys["extra-toolkits"] = {other[2]: other[1]}
+        elif need == "glibc 2.41 headers":
+            keys |= {"os": "debian13", "gcc": "14"}
+        elif "sysroot" in need:
+            return None
+    return keys
+
+
+def all_cases():
+    described = [
+        (path.parent, yaml.safe_load(path.read_text()))
+        for path in sorted(CASES.glob("*/*/case.yaml"))
+    ]
+    return [Case(folder, fields["kinds"], _toolchain(fields)) for folder, fields in described]
+
+
+def recipes():
+    """For each set of top-level keys, a recipe whose rows are the cases that share it."""
+    by_keys = {}
+    for case in (each for each in all_cases() if each.toolchain):
+        row = {k: v for k, v in case.toolchain.items() if k in ("cuda", "gcc", "clang", "os")}
+        keys = json.dumps({k: v for k, v in case.toolchain.items() if k not in row}, sort_keys=True)
+        by_keys.setdefault(keys, {})[case.name] = row | {"source": str(case.folder)}
+    steps = [{"run": "sh build.sh"}, {"run": "if [ -f run.sh ]; then sh run.sh; fi"}]
+    return [
+        json.loads(keys) | {"matrix": {"rows": rows}, "steps": steps}
+        for keys, rows in by_keys.items()
+    ]
