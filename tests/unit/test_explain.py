@@ -123,7 +123,7 @@ def test_the_root_cause_comes_first():
 
 
 def test_a_fault_is_found_in_the_middle_of_a_huge_log():
-    chatter = "gcc -c file.c -o file.o\n" * 30_000
+    chatter = "gcc -Werror -I/usr/local/cuda/include -c driver.c -o error.o\n" * 30_000
     assert explain(f"{chatter}ld: cannot find -lcuda\n{chatter}")[0].kind == "link-flags"
 
 

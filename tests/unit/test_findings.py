@@ -1,4 +1,5 @@
 import itertools
+import random
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,12 +41,30 @@ def test_alternatives_are_each_as_short_as_they_can_be():
     cells = matrix(
         lambda a, b, c: "passed" if a == "1" or b == "1" else "link", a="123", b="123", c="12"
     )
-    assert find(cells)[-1].text == "works: a 1; or b 1"
+    assert find(cells)[-1].text == "works: (a 1) or (b 1)"
+
+
+def test_an_alternative_names_only_what_the_simpler_ones_leave():
+    def result(link, env, launcher):
+        return (
+            "passed" if link == "rpath" or (link, env, launcher) == ("shared", "1", "1") else "load"
+        )
+
+    cells = matrix(result, link=["none", "shared", "rpath"], env="12", launcher="12")
+    assert find(cells)[-1].text == "works: (link rpath) or (link shared with env 1 and launcher 1)"
 
 
 def test_axes_that_only_move_together_are_not_said_to_change_nothing():
     cells = [cell({"cuda": "12", "gcc": "11"}, "passed"), cell({"cuda": "13", "gcc": "14"}, "link")]
     assert [finding.outcome for finding in find(cells)] == ["failed", "passed"]
+
+
+def test_a_matrix_with_no_pattern_still_gets_true_findings():
+    generator = random.Random(1)
+    results = ["passed"] * 60 + [f"link{n}" for n in range(60)]
+    cells = matrix(lambda **_: generator.choice(results), a="01234567", b="01234567", c="01234567")
+    for finding in find(cells):
+        assert [each.id for each in cells if holds(finding.when, each.axes)] == list(finding.cells)
 
 
 AXES = st.fixed_dictionaries(

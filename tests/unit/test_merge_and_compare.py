@@ -22,7 +22,7 @@ def test_shards_make_one_matrix_with_findings_of_its_own(run):
     merged = merge([run(cell("failed", cuda="13.2")), run(cell())])
     assert statuses(merged) == {"cuda=13.2": "failed", "cuda=12.9": "passed"}
     assert [f.text for f in merged.findings] == [
-        "CUDA 13.2 fails to link in `build`",
+        "CUDA 13.2 fails to link in step `build`",
         "works: CUDA 12.9",
     ]
     assert (merged.exit_code, merged.notes) == (1, ("merged from 2 runs",))

@@ -3,13 +3,15 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-Axes = Mapping[str, str]
+Axes = Mapping[str, str | None]
 # For each axis that it names, the values of which one must hold. None stands for an absent axis.
 Term = dict[str, tuple[str | None, ...]]
 Point = tuple[str | None, ...]
 
 # Past this many axes, trying every subset of them takes too long.
 _MOST_AXES_FOR_EXACT = 10
+# Past this many alternatives there is no pattern to find, and the rest are listed as they are.
+_MOST_BOXES = 24
 
 
 def holds(condition: Sequence[Term], cell: Axes) -> bool:
@@ -28,7 +30,11 @@ def shortest_condition(
         return project(inside, chosen).keys().isdisjoint(project(outside, chosen))
 
     def cover(chosen: Sequence[str]) -> tuple[Term, ...]:
-        return tuple(_cover(list(project(inside, chosen)), list(project(outside, chosen)), chosen))
+        points = list(project(inside, chosen))
+        boxes = itertools.islice(
+            _cover(points, list(project(outside, chosen)), chosen), _MOST_BOXES
+        )
+        return _trimmed(list(boxes), [dict(zip(chosen, point, strict=True)) for point in points])
 
     needed = [axis for axis in axes if not separates([other for other in axes if other != axis])]
     optional = [axis for axis in axes if axis not in needed]
@@ -50,6 +56,25 @@ def shortest_condition(
 
 def _length(condition: Sequence[Term]) -> tuple[int, int]:
     return len(condition), sum(len(values) for term in condition for values in term.values())
+
+
+def _trimmed(terms: list[Term], inside: Sequence[Axes]) -> tuple[Term, ...]:
+    """The simplest first, and each with only the values that those before it leave to it."""
+    kept: list[Term] = []
+    for term in sorted(terms, key=len):
+        if own := [cell for cell in inside if holds([term], cell)]:
+            kept.append(
+                {
+                    a: tuple(v for v in values if any(c[a] == v for c in own))
+                    for a, values in term.items()
+                }
+            )
+            inside = [cell for cell in inside if not holds([term], cell)]
+    return (*kept, *listed_condition(inside))
+
+
+def listed_condition(cells: Sequence[Axes]) -> tuple[Term, ...]:
+    return tuple({axis: (value,) for axis, value in cell.items()} for cell in cells)
 
 
 def _cover(inside: list[Point], outside: list[Point], axes: Sequence[str]) -> Iterator[Term]:

@@ -1,11 +1,13 @@
 """What a matrix says as a whole: which axes decide each outcome, and which change nothing."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
-from cudabox.analysis.conditions import Term, shortest_condition
+from cudabox.analysis.conditions import Term, listed_condition, shortest_condition
 from cudabox.model.record import CellRecord, Finding
 
 _MOST_TERMS_IN_WORDS = 6
+# Each takes a pass over all cells. The cells of any further outcome are only listed.
+_MOST_RULES = 50
 _ORDER = ("failed", "flaky", "passed", "built")
 
 
@@ -18,8 +20,15 @@ def outcome_of(cell: CellRecord) -> tuple[Hashable, ...] | None:
     if cell.status != "failed":
         return (cell.status,)
     said = cell.diagnosis
-    cause = said.cause if said and said.rule else (said and said.evidence, cell.reason)
-    return "failed", cell.failed_step, cause
+    if said is None or not said.rule:
+        return "failed", cell.failed_step, said and said.evidence, cell.reason
+    # One missing library shows as different symbols with different toolkits.
+    return (
+        "failed",
+        cell.failed_step,
+        said.rule,
+        (said.kind == "link-flags" and said.subject) or said.cause,
+    )
 
 
 def find(cells: Sequence[CellRecord]) -> tuple[Finding, ...]:
@@ -31,14 +40,16 @@ def find(cells: Sequence[CellRecord]) -> tuple[Finding, ...]:
     ran = [cell for cell in cells if outcome_of(cell)]
     every_axis = dict.fromkeys(axis for cell in ran for axis in cell.axes)
     axes = [axis for axis in every_axis if len({cell.axes.get(axis) for cell in ran}) > 1]
-    conditions = {
-        outcome: shortest_condition(
-            [cell.axes for cell in group],
-            [cell.axes for other, rest in groups.items() if other != outcome for cell in rest],
-            axes,
-        )
-        for outcome, group in groups.items()
-    }
+    largest = sorted(groups, key=lambda outcome: -len(groups[outcome]))[:_MOST_RULES]
+
+    def condition_of(outcome: tuple[Hashable, ...]) -> tuple[Term, ...]:
+        inside = [{axis: cell.axes.get(axis) for axis in axes} for cell in groups[outcome]]
+        if outcome not in largest:
+            return listed_condition(inside)
+        others = (rest for other, rest in groups.items() if other != outcome)
+        return shortest_condition(inside, [cell.axes for rest in others for cell in rest], axes)
+
+    conditions = {outcome: condition_of(outcome) for outcome in groups}
     used = {axis for condition in conditions.values() for term in condition for axis in term}
     idle = [axis for axis in axes if axis not in used and _changes_nothing(axis, axes, ran)]
     findings = [
@@ -104,16 +115,19 @@ def _how(cell: CellRecord) -> str:
 
 
 def in_words(condition: Sequence[Term]) -> str:
-    def clauses(term: Term) -> Iterator[str]:
-        for axis, values in term.items():
-            names = ["(none)" if value is None else value or '""' for value in values]
-            yield f"{_title(axis)} {_listed(names, 'or')}"
+    def clause(axis: str, values: Sequence[str | None]) -> str:
+        names = ["(none)" if value is None else value or '""' for value in values]
+        return f"{_title(axis)} {_listed(names, 'or')}"
 
-    terms = [" with ".join(clauses(term)) or "every cell that ran" for term in condition]
-    more = len(terms) - _MOST_TERMS_IN_WORDS
-    return "; or ".join(terms[:_MOST_TERMS_IN_WORDS]) + (
-        f"; or one of {more} more" if more > 0 else ""
-    )
+    def words(term: Term) -> str:
+        first, *rest = [clause(*each) for each in term.items()] or ["every cell that ran"]
+        return f"{first} with {' and '.join(rest)}" if rest else first
+
+    if len(condition) == 1:
+        return words(condition[0])
+    more = len(condition) - _MOST_TERMS_IN_WORDS
+    named = [f"({words(term)})" for term in condition[:_MOST_TERMS_IN_WORDS]]
+    return " or ".join(named + [f"one of {more} more"] * (more > 0))
 
 
 def _title(axis: str) -> str:

@@ -24,7 +24,10 @@ _PREFIX = re.compile(
     r"|\d{1,3}>|> ?|npm (?:ERR!|error) |\s*cargo:warning=)+"
 )
 _QUOTES = str.maketrans("`\u2018\u2019\u201c\u201d\u00a0", "'''\"\" ")
-_SUSPECT = re.compile(r"(?i)error|fatal|fail|cannot|not found|undefined|no such|unsupported|cuda")
+_SUSPECT = re.compile(
+    r"(?i)(?<![\w=/-])(error|fatal|fail|cannot|undefined|driver)(?![\w/-]*[./])"
+    r"|_ERROR_|not found|no such|unsupported|kernel image|relocation"
+)
 _IGNORED_BY_MAKE = re.compile(r"^g?make(\[\d+\])?: .*Error \d+ \(ignored\)")
 
 
@@ -79,10 +82,16 @@ def _read(stream: IO[bytes]) -> Iterator[Line]:
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
     text = io.TextIOWrapper(buffered, _encoding(buffered.peek(200)[:200]), "replace")
     for number, raw in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-        line = _ESCAPE.sub("", raw).rstrip()
-        if prefix := _PREFIX.match(line):
-            line = line[prefix.end() :]
-        yield Line(number, line, line.translate(_QUOTES).strip())
+        # The space lets a prefix match where it is all that the line has.
+        line = _ESCAPE.sub("", raw).rstrip() + " "
+        prefix = _PREFIX.match(line)
+        line = line[prefix.end() if prefix else 0 :].rstrip()
+        yield Line(number, line, _shortened(line.translate(_QUOTES).strip()))
+
+
+def _shortened(text: str) -> str:
+    """Patterns take quadratic time on a long line, whose middle is mostly paths or templates."""
+    return text if len(text) <= 1000 else f"{text[:650]} {text[-350:]}"
 
 
 def _select(lines: Iterator[Line]) -> Iterator[Line]:
@@ -116,5 +125,5 @@ def _join_cmake_errors(lines: Iterator[Line]) -> Iterator[Line]:
                     break
                 block.append(other)
             text = " ".join(" ".join(each.text for each in block).split())
-            line = Line(line.number, text, text.translate(_QUOTES))
+            line = Line(line.number, text, _shortened(text.translate(_QUOTES)))
         yield line

@@ -557,7 +557,7 @@ rules:
   cause: "`{program}` is not installed, or not on PATH"
   advice: Install it; in a recipe, under `packages` or `components`.
 - name: assertion
-  match: '(?P<place>[\w.+-]+:\d+): .*Assertion ''(?!.*(cuda|CUDA|CU[A-Z]+_|_SUCCESS|nv[a-z]+[A-Z]|\bcu[A-Z])).*'' failed'
+  match: '(?<![\w.+-])(?P<place>[\w.+-]+:\d+): .*Assertion ''(?!.*(cuda|CUDA|CU[A-Z]+_|_SUCCESS|nv[a-z]+[A-Z]|\bcu[A-Z])).*'' failed'
   kind: project
   phase: run
   weak: true
