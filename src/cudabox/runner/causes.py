@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from cudabox.analysis.diagnosis import Found, diagnose, not_understood
+from cudabox.analysis.diagnosis import NOT_UNDERSTOOD, Found, diagnose, not_understood
 from cudabox.analysis.logs import Log
 from cudabox.analysis.rules import Rule
 from cudabox.analysis.siblings import Siblings
 from cudabox.analysis.witness import Witness
+from cudabox.model.errors import describe
 from cudabox.model.record import CellRecord, Diagnosis
 from cudabox.runner.plan import Node
 from cudabox.runner.steps import Outcome, State
@@ -49,9 +50,12 @@ def with_causes(
     questions: Questions,
 ) -> list[CellRecord]:
     def ask(failure: Failure) -> Found:
-        return cause_of(
-            failure.outcome, rules, SandboxWitness(questions, failure.node, failure.state)
-        )
+        witness = SandboxWitness(questions, failure.node, failure.state)
+        try:
+            return cause_of(failure.outcome, rules, witness)
+        except Exception as error:  # the run's results must not be lost over their explanation
+            questions.store.observer.note(f"no diagnosis: {describe(error)}")
+            return Found(Diagnosis(NOT_UNDERSTOOD, "unknown", None, (), ""))
 
     with ThreadPoolExecutor(questions.store.settings.jobs) as pool:
         causes = list(pool.map(ask, failures))

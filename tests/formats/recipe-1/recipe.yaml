@@ -11,6 +11,7 @@ components: [nvml]
 packages: [bc]
 extra-toolkits: {OTHER_CUDA_HOME: 12.2}
 env: {GREETING: hello}
+targets: [{gpu: A100, driver: 535}]
 
 matrix:
   rows:
@@ -39,6 +40,7 @@ steps:
     run: ./a.out
     gpu: true
     profiling: false
+    may-fall-back: false
     network: false
     timeout: 2m
 
