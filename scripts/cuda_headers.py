@@ -11,7 +11,7 @@ _PREFIXED = re.compile(
 _DEVICE_FUNCTION = re.compile(
     r"\b(__[a-z]\w*[a-z0-9]|atomic[A-Z]\w*|(?:tex|surf)(?:[123]D|Cubemap)\w*|h2?(?:exp|log|sin|cos|r?sqrt|rcp|tanh)\w*)\s*\("
 )
-_DEVICE_TYPE = re.compile(r"\b(?:struct|class)\s+(?:\w+\([^)]*\)\s*)?(__(?:nv_|half)\w*)")
+_DEVICE_TYPE = re.compile(r"\b(?:struct|class)\s+(?:\w+\([^)]*\)\s*)?(__(?:nv_|half)\w*)\b(?!\s*;)")
 _CCCL_TYPE = re.compile(
     r"(?m)^ {0,4}(?:template ?<.*> *)?(?:struct|class|"
     r"using)\s+(?:[A-Z_]{4,}\w*(?:\([^)]*\))?\s+)*([A-Za-z]\w+)"
@@ -22,6 +22,7 @@ _CCCL_FUNCTION = re.compile(
 _FUNCTION = re.compile(
     r"(?m)^[^#\n;(){}=]*[\s*](\w+)\s*\(((?:[^();{}]|\([^()]*\)|\(\([^()]*\)[^()]*\))*)\)\s*;"
 )
+_CCCL_IMPORT = re.compile(r"(?m)^using [\w:]+::(\w+);")
 _STRUCT = re.compile(r"\bstruct\s+(?:__device_builtin__\s+)?(\w+)\s*\{([^{}]*)\}")
 _MEMBER = re.compile(r"(\w+)\s*(?:\[[^\]]*\])*\s*;")
 _ARCHITECTURE = re.compile(r"__CUDA_ARCH__\)?\s*>=\s*(\d+)0\b")
@@ -34,7 +35,10 @@ def without_comments(header: str) -> str:
 def names(path: str, code: str, has_device_code: bool) -> set[str]:
     library = path.partition("/")[0]
     if library in ("thrust", "cub"):
-        found = {*_CCCL_TYPE.findall(code), *_CCCL_FUNCTION.findall(code)}
+        # In CUB, what is indented is a member. Thrust indents its namespace in places.
+        code = re.sub(r"(?m)^ .*", "", code) if library == "cub" else code
+        patterns = (_CCCL_TYPE, _CCCL_FUNCTION, _CCCL_IMPORT)
+        found = {name for pattern in patterns for name in pattern.findall(code)}
         return {f"{library}::{name}" for name in found}
     found = {name for name in _PREFIXED.findall(code) if not name.endswith(("_H", "_H_", "_H__"))}
     if has_device_code:

@@ -88,6 +88,8 @@ class CudaIndex:
         if name not in self._names:
             return None
         header, bits = self._names[name]
+        if name.startswith("thrust::"):  # its headers are laid out too freely for a gap to count
+            bits = (1 << bits.bit_length()) - 1
         return self._entry(header, self._fields["headers"][header][0], self._versions(bits))
 
     def names_like(self, name: str) -> list[str]:

@@ -15,6 +15,7 @@ class Library:
     flags: str = ""
     symbols: str = "(?!)"
     headers: str = "(?!)"
+    names: str = "(?!)"
 
 
 @cache
@@ -24,6 +25,10 @@ def _libraries() -> list[Library]:
 
 def with_symbol(symbol: str) -> Library | None:
     return next((each for each in _libraries() if re.match(each.symbols, symbol)), None)
+
+
+def with_name(name: str) -> Library | None:
+    return next((each for each in _libraries() if re.match(each.names, name)), None)
 
 
 def with_header(path: str) -> Library | None:

@@ -353,6 +353,12 @@ rules:
   phase: configure
   cause: this toolkit has no library for {target}, which was removed or is not installed
   advice: Install that component, or use its successor. CUDA::nvToolsExt ended with CUDA 12.8, and CUDA::nvtx3 replaces it.
+- name: gone-before-the-index
+  match: '(identifier "|error: ''|undefined reference to ''|undefined symbol: )(?P<name>cuda(SetupArgument|ConfigureCall|Launch)|cusparse[SDCZX](csrmv(_mp)?|csrmm2?|csr2csc|csrgemm(Nnz)?|csrgeam(Nnz)?|csrs[vm]_\w+|gtsv(_nopivot|StridedBatch)?|doti|hyb\w+|\w+2hyb|csri(c|lu)0)|cusparse\w*(HybMat|SolveAnalysisInfo)\w*)\b(?!\()|cudaPointerAttributes["''] has no member (named )?["''](?P<name2>memoryType|isManaged)|fatal error: (?P<name3>(math|device)_functions\.hpp|nvgraph\.h): No such'
+  kind: toolkit
+  phase: compile
+  cause: "`{name}` is of CUDA 10 or before, and was removed"
+  advice: Port the code, or rebuild what was compiled with that toolkit.
 - name: library-split-up
   match: '(cannot find|unable to find library) -l(?P<library>nppi|nppicom|cublas_device|nvgraph)\b'
   kind: toolkit
@@ -517,7 +523,7 @@ rules:
   cause: the kernel has neither machine code nor PTX for this GPU
   advice: Add this GPU's architecture to -arch or -gencode; `cudabox inspect` shows those that it has.
 - name: driver-missing-or-old
-  match: 'CUDA driver version is insufficient|cudaErrorInsufficientDriver|CUDA_ERROR_INSUFFICIENT_DRIVER|driver on your system is too old|unsatisfied condition: cuda>=|CALL_REQUIRES_NEWER_DRIVER|CallRequiresNewerDriver|not supported in the installed CUDA driver'
+  match: '(?i:cuda ?error( code)?)\W{1,3}35\b|CUDA driver version is insufficient|cudaErrorInsufficientDriver|CUDA_ERROR_INSUFFICIENT_DRIVER|driver on your system is too old|unsatisfied condition: cuda>=|CALL_REQUIRES_NEWER_DRIVER|CallRequiresNewerDriver|not supported in the installed CUDA driver'
   kind: driver
   phase: run
   cause: there is no NVIDIA driver here, or it is too old for this toolkit
@@ -529,7 +535,7 @@ rules:
   cause: the driver's libraries are not of the version of its kernel module
   advice: Reboot after a driver update, and keep cuda-compat folders off the loader's path.
 - name: no-gpu
-  match: 'no CUDA-capable device|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|Found no NVIDIA driver|couldn''t communicate with the NVIDIA driver|Driver Not Loaded|NVML_ERROR_DRIVER_NOT_LOADED|could not select device driver|No CUDA GPUs are available|NVML Shared Library Not Found'
+  match: '((?i:cuda ?error( code)?)\W{1,3}|cuInit\D{1,20})100\b|no CUDA-capable device|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|Found no NVIDIA driver|couldn''t communicate with the NVIDIA driver|Driver Not Loaded|NVML_ERROR_DRIVER_NOT_LOADED|could not select device driver|No CUDA GPUs are available|NVML Shared Library Not Found'
   kind: driver
   phase: run
   cause: no GPU or driver is visible to the program

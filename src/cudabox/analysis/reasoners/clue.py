@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from cudabox.analysis.logs import Line, Log
 from cudabox.analysis.witness import Witness
 
-CUDA_LIKE = re.compile(r"(?i)(__)?(cu|nv|npp)")
+CUDA_LIKE = re.compile(
+    r"(__)?(cu(da|blas|fft|pti|rand|solver|sparse|[A-Z_])|CU|nv[a-z]*[A-Z_]|NV|npp)"
+)
 IN_TOOLKIT = re.compile(
     r"(?i)/(cuda(-[\d.]+)?|targets/\w+-linux|nvidia/cu\w+|cuda/v[\d.]+)/+(bin/\.\./+)*(extras/|include/|targets/)"
 )

@@ -263,4 +263,8 @@ def missing_at_load(clue: Clue) -> Verdict | None:
         "set before "
         "the process starts and no launcher, such as MATLAB's, resets it."
     )
+    if versions and found is None:
+        advice += f" {file} comes only with CUDA {versions[-1].partition('.')[0]}." * (
+            versions[0][:2] == versions[-1][:2]
+        )
     return Verdict("environment", f"lib{name} {whose}", advice, name)

@@ -4,6 +4,7 @@ import difflib
 import posixpath
 import re
 
+from cudabox.analysis import third_party
 from cudabox.analysis.cuda_index import Entry, cuda_index
 from cudabox.analysis.reasoners.clue import CUDA_LIKE, IN_SYSTEM, IN_TOOLKIT, Clue, Verdict
 from cudabox.model.versions import series, version_order
@@ -35,6 +36,13 @@ def undeclared_name(clue: Clue) -> Verdict | None:
     index = cuda_index()
     if _CUDA_SYNTAX.fullmatch(name) and not clue.is_from_nvcc:
         return _AS_CUDA
+    if library := third_party.with_name(scope or name):
+        cause = (
+            f"`{name}` would be from {library.name}: the version here lacks it, or its header "
+            "is not included"
+        )
+        advice = "Use the version that the project was written for."
+        return Verdict("environment", cause, advice, library.name, is_weak=True)
     if scope:
         name = f"{scope}::{name}" if scope in ("thrust", "cub") else f"{scope.split()[-1]}.{name}"
     entry = index.name(name)
@@ -54,6 +62,11 @@ def undeclared_name(clue: Clue) -> Verdict | None:
         clue, name, entry, clue.witness.declaring(name) if is_askable else {}
     ):
         return verdict
+    if entry and clue.is_from_nvcc and not clue.cuda and _header_for(entry) == "cuda_runtime.h":
+        cause = (
+            f"nvcc always includes the header of `{name}`, so this toolkit is too old to have it"
+        )
+        return Verdict("toolkit", cause, f"Use CUDA {entry.has[0]} or later.", "api")
     if entry:
         return _not_included(name, entry)
     if (
@@ -63,6 +76,9 @@ def undeclared_name(clue: Clue) -> Verdict | None:
     ):
         return None
     meant = difflib.get_close_matches(name, index.names_like(name), 1, 0.88)
+    if scope in ("thrust", "cub") and not meant:  # the index has most of their names, not all
+        cause = f"`{name}` is not declared here: its header is not included, or this CCCL lacks it"
+        return Verdict("unknown", cause, "Look it up in the toolkit's headers.", name, is_weak=True)
     advice = f"Did you mean `{meant[0]}`?" if meant else "Declare it, or correct the name."
     cause = (
         f"no CUDA from {index.versions[0]} to {index.versions[-1]} has `{name}`, so the "
@@ -96,9 +112,16 @@ def _by_version(
     return None
 
 
-def _not_included(name: str, entry: Entry) -> Verdict:
+def _header_for(entry: Entry) -> str:
+    """The one that a source would include."""
     is_runtimes = re.match(r"(driver|vector|library)_|channel_|cuda_runtime", entry.place)
-    header = "cuda_runtime.h" if is_runtimes or _BUILT_IN_HEADER.match(entry.place) else entry.place
+    if is_runtimes or _BUILT_IN_HEADER.match(entry.place):
+        return "cuda_runtime.h"
+    return entry.place.replace("cublas_api", "cublas_v2")
+
+
+def _not_included(name: str, entry: Entry) -> Verdict:
+    header = _header_for(entry)
     cause = f"`{name}` is declared in <{header}>, which the source does not include"
     if entry.component == "cccl":
         cause += "; other versions of CCCL may bring it in with another header"
