@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from support import docker_api, processes_with, unique_sleep, wait_until
+from support import any_engine, docker_api, processes_with, unique_sleep, wait_until
 
 
 @pytest.fixture
@@ -46,6 +46,8 @@ def test_the_next_run_clears_up_after_a_killed_one_but_not_a_live_one(hanging):
     assert processes_with(f"sleep\0{hanging.mark}")
     hanging.process.kill()
     hanging.process.wait()
+    # A run on another engine clears its files, and must leave the trail to its containers.
+    hanging.run("--cell", "then=done", "--engine", any_engine())
     assert hanging.run("--cell", "then=done").statuses == ["passed"]
     wait_until(lambda: not processes_with(hanging.mark) and not containers_with(hanging))
     assert json.loads(record.read_text())["exit_code"] is None

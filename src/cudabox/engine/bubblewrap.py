@@ -159,7 +159,7 @@ class Bubblewrap:
     def grants_capabilities(self) -> bool:
         return os.getuid() == 0
 
-    def remove_leftovers(self, run_id: str) -> None:
+    def remove_leftovers(self) -> None:
         """There are none: a sandbox dies with the run that started it."""
 
     def stored_items(self) -> list[Item]:

@@ -21,7 +21,8 @@ def engine_on_demand(store: Store) -> Iterator[Callable[[], Engine]]:
 
         def open_once() -> Engine:
             engine = stack.enter_context(closing(open_engine(store)))
-            store.clear_dead_runs(engine.remove_leftovers)
+            engine.remove_leftovers()
+            store.clear_dead_runs()
             return engine
 
         yield lambda: once("engine", open_once)

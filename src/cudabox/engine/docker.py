@@ -46,6 +46,10 @@ class Docker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._daemon = Daemon(store)
+        # The runs that may have containers on this daemon. No other engine can end those.
+        self._runs = store.path("docker-runs", digest_of(self._daemon.info.get("ID")))
+        self._runs.mkdir(parents=True, exist_ok=True)
+        (self._runs / store.run_id).touch()
         self._images = Images(self._daemon)
         self.images = DockerPulls(self._daemon, self._images)
         self._visible: dict[Path, bool] = {}
@@ -174,11 +178,17 @@ class Docker:
             "rootless" in each for each in self._daemon.info.get("SecurityOptions") or ()
         )
 
-    def remove_leftovers(self, run_id: str) -> None:
-        self._daemon.remove_containers(run_id)
+    def remove_leftovers(self) -> None:
+        for marker in self._runs.iterdir():
+            if not self._store.is_running(marker.name):
+                self._clear(marker.name)
+
+    def _clear(self, run_id: str) -> None:
+        if self._daemon.remove_containers(run_id):
+            (self._runs / run_id).unlink(missing_ok=True)
 
     def close(self) -> None:
-        self.remove_leftovers(self._store.run_id)
+        self._clear(self._store.run_id)
         self._daemon.api.close()
 
     def _prepare(self, system: System, with_driver: System) -> tuple[str, Sequence[Mount], bool]:

@@ -98,10 +98,13 @@ class Daemon:
         with suppress(*_FAULTS):
             self.api.remove_container(container, force=True, v=True)
 
-    def remove_containers(self, run_id: str) -> None:
+    def remove_containers(self, run_id: str) -> bool:
+        """Whether the daemon could be asked."""
         with suppress(*_FAULTS):
             for each in self.api.containers(all=True, filters={"label": f"{RUN_LABEL}={run_id}"}):
                 self._remove(each["Id"])
+            return True
+        return False
 
     def execute(self, container: str, output: IO[bytes], timeout: float | None = None) -> Exit:
         """Start a container, and copy its standard output until it ends."""

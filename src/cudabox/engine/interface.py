@@ -143,8 +143,8 @@ class Engine(Protocol):
     def grants_capabilities(self) -> bool:
         """Whether a job can be given a capability that the driver honours."""
 
-    def remove_leftovers(self, run_id: str) -> None:
-        """End whatever a killed run left running."""
+    def remove_leftovers(self) -> None:
+        """End whatever killed runs left running."""
 
     def stored_items(self) -> list[Item]:
         """What it keeps outside the cache folder."""

@@ -39,11 +39,11 @@ def _all_items(store: Store) -> Iterator[tuple[list[Item], str | None]]:
     with ExitStack() as stack:
         try:
             docker = stack.enter_context(closing(open_docker(store)))
-            store.clear_dead_runs(docker.remove_leftovers)
+            docker.remove_leftovers()
             in_docker, problem = docker.stored_items(), None
         except EngineError as error:
-            store.clear_dead_runs(lambda run_id: None)
             in_docker, problem = [], error.message
+        store.clear_dead_runs()
         yield stored_items(store) + in_docker, problem
 
 

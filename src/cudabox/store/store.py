@@ -99,22 +99,25 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self._exit.close()
 
-    def clear_dead_runs(self, stop_leftovers: Callable[[str], None]) -> None:
-        """Remove what killed runs left. A live run holds its lock."""
+    def clear_dead_runs(self) -> None:
+        """Remove the files that killed runs left."""
         for scratch in (self.root / "tmp").iterdir():
-            with self.try_lock(f"run-{scratch.name}") as is_dead:
-                if is_dead:
-                    stop_leftovers(scratch.name)
-                    remove_tree(scratch)
-                    self._lock_file(f"run-{scratch.name}").unlink(missing_ok=True)
+            if not self.is_running(scratch.name):
+                remove_tree(scratch)
+                self._lock_file(f"run-{scratch.name}").unlink(missing_ok=True)
+
+    def is_running(self, run_id: str) -> bool:
+        """A live run has its scratch folder, and holds its lock."""
+        # One at a time, or another who asks would be taken for the run itself.
+        with self.lock("asking"):
+            if not (self.root / "tmp" / run_id).exists():
+                return False
+            with self.try_lock(f"run-{run_id}") as is_dead:
+                return not is_dead
 
     def is_alone(self) -> bool:
-        """Whether no other run is alive."""
-        for scratch in (self.root / "tmp").iterdir():
-            with self.try_lock(f"run-{scratch.name}") as is_dead:
-                if not is_dead and scratch != self._scratch:
-                    return False
-        return True
+        others = (each.name for each in (self.root / "tmp").iterdir() if each != self._scratch)
+        return not any(map(self.is_running, others))
 
     def _lock_file(self, name: str) -> Path:
         return self.root / "locks" / name
