@@ -35,25 +35,23 @@ def parse_gpus(listing: str, via: str = "devices") -> list[Gpu]:
     return gpus
 
 
-def host_gpus() -> list[Gpu]:
+def _nvidia_smi(*options: str) -> str:
+    """Its output, which is empty where it does not run."""
     try:
-        answer = subprocess.run(
-            ["nvidia-smi", *QUERY], capture_output=True, text=True, timeout=60, check=False
-        )
+        return subprocess.run(
+            ["nvidia-smi", *options], capture_output=True, text=True, timeout=60, check=False
+        ).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return []
-    return parse_gpus(answer.stdout)
+        return ""
+
+
+def host_gpus() -> list[Gpu]:
+    return parse_gpus(_nvidia_smi(*QUERY))
 
 
 def driver_cuda() -> str | None:
     """The newest CUDA that the driver knows."""
-    try:
-        answer = subprocess.run(
-            ["nvidia-smi"], capture_output=True, text=True, timeout=60, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    match = re.search(r"CUDA (?:UMD )?Version: *([\d.]+)", answer.stdout)
+    match = re.search(r"CUDA (?:UMD )?Version: *([\d.]+)", _nvidia_smi())
     return match[1] if match else None
 
 
@@ -88,14 +86,18 @@ def profiling_is_restricted() -> bool:
         return False
 
 
+def host_loader_listing() -> str:
+    """What `ldconfig -p` prints on this machine."""
+    ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:" + os.environ.get("PATH", ""))
+    if ldconfig is None:
+        return ""
+    return os.fsdecode(subprocess.run([ldconfig, "-p"], capture_output=True, check=False).stdout)
+
+
 @cache
 def host_libraries() -> tuple[Path, ...]:
     """The 64-bit libraries in this machine's loader cache, in its order."""
-    ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:" + os.environ.get("PATH", ""))
-    if ldconfig is None:
-        return ()
-    listing = subprocess.run([ldconfig, "-p"], capture_output=True, check=False).stdout
-    return tuple(map(Path, re.findall(r"\([^)]*64[^)]*\) => (.*)", os.fsdecode(listing))))
+    return tuple(map(Path, re.findall(r"\([^)]*64[^)]*\) => (.*)", host_loader_listing())))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """Where the definitions of the base systems are."""
 
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 DEFAULT_SYSTEM = "debian12"
 
@@ -13,3 +16,7 @@ def images_folder() -> Path:
 
 def slim_systems() -> list[str]:
     return sorted(path.stem for path in images_folder().glob("*.yaml"))
+
+
+def system_definition(name: str) -> Any:
+    return yaml.safe_load((images_folder() / f"{name}.yaml").read_text())

@@ -9,6 +9,7 @@ from rich.console import Console
 from cudabox.analysis.findings import outcome_of
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord, Finding, RunRecord, StepRecord
+from cudabox.report import facts
 from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.explanation import labelled_cause
 from cudabox.report.grid import grid, verdict
@@ -28,9 +29,7 @@ def print_summary(console: Console, record: RunRecord) -> None:
     failed = [cell for cell in cells if cell.status == "failed"]
     for group in sorted(_groups(failed, _failure_key), key=lambda group: not group[0].expected):
         _print_failure(console, group, cells)
-    mended = [
-        c for c in cells if c.status in ("passed", "built") and c.expected is False and not c.flaky
-    ]
+    mended = [cell for cell in cells if facts.standing(cell) == "unexpected"]
     for group in _groups(mended, lambda cell: cell.known_failure):
         console.print()
         say(
@@ -101,7 +100,7 @@ def _print_failure(
     cached = ", cached" if all(_failed_step(each).cached for each in group) else ""
     console.print()
     say(console, verdict(cell), f": {_which(group, cells)}")
-    evidence = cell.diagnosis.evidence if cell.diagnosis else ()
+    evidence = facts.evidence(cell)
     field(console, "error", evidence[0] if evidence else cell.reason)
     if cell.diagnosis and cell.diagnosis.rule not in ("timeout", "check"):
         prose_field(console, "cause", labelled_cause(cell.diagnosis))

@@ -3,11 +3,10 @@
 import os
 import re
 import shlex
-import shutil
-import subprocess
 from collections.abc import Callable, Mapping, Sequence
 
 from cudabox.analysis.loader import Elf, parse_loader_cache
+from cudabox.engine.nvidia import host_loader_listing
 
 
 class LocalFiles:
@@ -16,11 +15,7 @@ class LocalFiles:
         return {path: elf for path, elf in found.items() if elf}
 
     def loader_cache(self) -> Mapping[str, str]:
-        ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:" + os.environ.get("PATH", ""))
-        if ldconfig is None:
-            return {}
-        listing = subprocess.run([ldconfig, "-p"], capture_output=True, check=False).stdout
-        return parse_loader_cache(os.fsdecode(listing))
+        return parse_loader_cache(host_loader_listing())
 
 
 def _read_elf(path: str) -> Elf | None:

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import yaml
-
 from cudabox.engine import nvidia
 from cudabox.engine.bubblewrap import Bubblewrap
 from cudabox.engine.bwrap_program import namespace_limits
@@ -18,7 +16,7 @@ from cudabox.engine.choose import open_docker
 from cudabox.model.errors import CudaboxError, UnavailableError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.recipe import HOST, NVIDIA
-from cudabox.model.systems import DEFAULT_SYSTEM, images_folder
+from cudabox.model.systems import DEFAULT_SYSTEM, system_definition
 from cudabox.store.conda import Channel, require_x86_64_linux
 from cudabox.store.download import without_credentials
 from cudabox.store.mirrors import debian_mirror
@@ -146,7 +144,7 @@ def _mirrors(store: Store) -> Iterator[Check]:
         return "it has NVIDIA's wheels"
 
     def debian() -> str:
-        definition = yaml.safe_load((images_folder() / f"{DEFAULT_SYSTEM}.yaml").read_text())
+        definition = system_definition(DEFAULT_SYSTEM)
         _ = Archive(store, definition["suite"], definition["keys"]).current
         return f"{without_credentials(debian_mirror(settings))} has Debian's signed index"
 

@@ -10,14 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from cudabox.engine.interface import Engine, System
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, packages_to_json
 from cudabox.model.progress import Missing
 from cudabox.model.record import Part
-from cudabox.model.systems import images_folder
+from cudabox.model.systems import images_folder, system_definition
 from cudabox.store.archives import unpack_deb
 from cudabox.store.conda import require_x86_64_linux
 from cudabox.store.download import absent, fetch_all, total_size
@@ -47,7 +45,7 @@ class DebianBase:
         self._store = store
         self._name = name
         self._packages = list(packages)
-        self._definition = yaml.safe_load((images_folder() / f"{name}.yaml").read_text())
+        self._definition = system_definition(name)
         self._script = (images_folder() / "install-debian.sh").read_text()
         self._archive = Archive(store, self._definition["suite"], self._definition["keys"])
         self._layers = self._plan_layers()
