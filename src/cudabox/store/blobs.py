@@ -19,7 +19,7 @@ _SMALL = 1 << 14
 _FICLONE = 0x40049409  # fcntl names it only from Python 3.12
 
 # For each run, the inode and change time at which a blob matched, so that it is read once.
-_matched: WeakKeyDictionary[Store, dict[str, tuple[int, int]]] = WeakKeyDictionary()
+_matched: WeakKeyDictionary[Store, dict[str, int]] = WeakKeyDictionary()
 
 
 class DamagedError(CudaboxError):
@@ -78,6 +78,7 @@ def move_in(store: Store, path: Path | str) -> str:
         os.unlink(path)
         return digest
     _enter(store, path, digest)
+    _matched.setdefault(store, {})[digest] = _identity(blob_path(store, digest))
     return digest
 
 
@@ -88,7 +89,6 @@ def _enter(store: Store, draft: Path | str, digest: str) -> None:
     except FileNotFoundError:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         os.replace(draft, target)
-    _matched.setdefault(store, {})[digest] = _identity(target)
 
 
 def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
@@ -96,7 +96,7 @@ def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
     if (content := _read_if_small(file.fileno())) is not None:
         digest = hashlib.sha256(content).hexdigest()
         if not has_blob(store, digest, len(content)):
-            _write_new(draft := store.new_path(), content, 0o644)
+            _write_new(draft := store.new_name(), content, 0o644)
             _enter(store, draft, digest)
         return digest, len(content)
     file.seek(0)
@@ -109,14 +109,29 @@ def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
     return move_in(store, copy), size
 
 
-def copy_blob(store: Store, digest: str, path: Path | str) -> None:
+def copy_blob(store: Store, digest: str, path: Path | str, mode: int, mtime: int) -> None:
+    if (content := _small_and_intact(store, digest)) is not None:
+        _write_new(path, content, mode, mtime)
+        return
     if not is_intact(store, digest):
         raise DamagedError(store, digest)
     with open(blob_path(store, digest), "rb", buffering=0) as blob:
-        if (content := _read_if_small(blob.fileno())) is None:
-            _copy(blob, path)
-        else:
-            _write_new(path, content, 0o600)
+        _copy(blob, path)
+    os.chmod(path, mode)
+    os.utime(path, ns=(mtime, mtime))
+
+
+def _small_and_intact(store: Store, digest: str) -> bytes | None:
+    """Hashing a small blob anew costs less than remembering that it matched."""
+    try:
+        descriptor = os.open(blob_path(store, digest), os.O_RDONLY)
+        try:
+            content = os.read(descriptor, _SMALL)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return content if hashlib.sha256(content).hexdigest() == digest else None
 
 
 def _read_if_small(descriptor: int) -> bytes | None:
@@ -125,12 +140,14 @@ def _read_if_small(descriptor: int) -> bytes | None:
     return None if os.pread(descriptor, 1, len(content)) else content
 
 
-def _write_new(path: Path | str, content: bytes, mode: int) -> None:
+def _write_new(path: Path | str, content: bytes, mode: int, mtime: int | None = None) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
     try:
         os.fchmod(descriptor, mode)
         while content:
             content = content[os.write(descriptor, content) :]
+        if mtime is not None:
+            os.utime(descriptor, ns=(mtime, mtime))
     finally:
         os.close(descriptor)
 
@@ -155,9 +172,14 @@ def _digest(store: Store, file: BinaryIO) -> str:
     return digest.hexdigest()
 
 
-def _identity(path: str) -> tuple[int, int]:
+def _identity(path: str) -> int:
     status = os.stat(path)
-    return status.st_ino, status.st_ctime_ns
+    return change_mark(status.st_ino, status.st_ctime_ns)
+
+
+def change_mark(inode: int, change_time: int) -> int:
+    """Return both as one number, which takes a third of the memory of a pair."""
+    return change_time << 64 | inode
 
 
 def add_blob(store: Store, content: bytes) -> str:

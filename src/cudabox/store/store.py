@@ -1,6 +1,7 @@
 """The cache folder. Whatever enters it is built aside and renamed in, so it is whole or absent."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -90,6 +91,7 @@ class Store:
         self.root = cache_root(context.settings.cache / folder_for(context.machine))
         self.run_id = uuid.uuid4().hex[:16]
         self._scratch = self.root / SCRATCH / self.run_id
+        self._numbers = itertools.count()
         self._exit = ExitStack()
         self._noted: set[Hashable] = set()
         self.seals = BorrowedSeals(self) if borrows_seals else Seals(self)
@@ -186,7 +188,11 @@ class Store:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def new_path(self) -> Path:
-        return self._scratch / uuid.uuid4().hex
+        return Path(self.new_name())
+
+    def new_name(self) -> str:
+        """Return an unused path in the scratch folder, as text, which is quicker to make."""
+        return f"{self._scratch}/{next(self._numbers):08x}"
 
     @contextmanager
     def temporary_folder(self) -> Iterator[Path]:

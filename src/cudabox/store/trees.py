@@ -4,19 +4,23 @@ A step's /work is restored from such a tree and captured as a new one, so the st
 every file that they did not change, and no step can touch what another will read.
 """
 
+import hashlib
+import itertools
 import json
 import os
 import stat
-import sys
-from collections.abc import Iterable, Mapping
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from cudabox.store.blobs import copy_blob, has_blob, is_intact, move_in, read_blob
 from cudabox.store.store import Store
 
 Kind = Literal["folder", "file", "link", "pipe"]
+T = TypeVar("T")
+
+_ENTRIES_A_PIECE = 1000
 
 
 class Entry(NamedTuple):
@@ -41,18 +45,43 @@ class Status(NamedTuple):
 
     @classmethod
     def of(cls, full: os.stat_result) -> "Status":
-        return cls._make(_status_fields(full))
+        mode, device = _shared(full.st_mode), _shared(full.st_dev)
+        times = _shared(full.st_mtime_ns), _shared(full.st_ctime_ns)
+        return cls(mode, full.st_ino, device, full.st_nlink, _shared(full.st_size), *times)
 
 
-_status_fields = attrgetter(*Status._fields)
+@lru_cache(maxsize=256)
+def _shared(value: T) -> T:
+    """Return an equal value that is in memory already. Neighbouring files have much in common."""
+    return value
+
 
 Tree = dict[str, Entry]
 Statuses = dict[str, Status]
 
 
+def listing_of(tree: Tree, with_times: bool = True) -> Iterator[bytes]:
+    """Yield the tree as JSON with sorted keys, in pieces, so that a large one is not held twice."""
+    names = sorted(tree)
+    yield b"{"
+    for start in range(0, len(names), _ENTRIES_A_PIECE):
+        entries = ((name, tree[name]) for name in names[start : start + _ENTRIES_A_PIECE])
+        piece = {name: e if with_times else (*e[:2], 0, *e[3:]) for name, e in entries}
+        yield f"{', ' if start else ''}{json.dumps(piece)[1:-1]}".encode()
+    yield b"}"
+
+
+def digest_of_tree(tree: Tree, with_times: bool = True) -> str:
+    """Return `digest_of(tree)`. Records and cached steps of earlier releases hold these."""
+    digest = hashlib.sha256()
+    for piece in itertools.chain([b"["], listing_of(tree, with_times), [b"]"]):
+        digest.update(piece)
+    return digest.hexdigest()
+
+
 def save_tree(store: Store, tree: Tree) -> str:
-    listing = store.new_path()
-    listing.write_text(json.dumps(tree, sort_keys=True))
+    with (listing := store.new_path()).open("wb") as file:
+        file.writelines(listing_of(tree))
     return move_in(store, listing)
 
 
@@ -62,8 +91,8 @@ def read_listing(store: Store, digest: str) -> Tree | None:
     if listing is None:
         return None
     tree = json.loads(listing)
-    for path, (kind, *rest) in tree.items():  # in place, or a large tree would be held twice
-        tree[path] = Entry(cast(Kind, sys.intern(kind)), *rest)
+    for path, (kind, mode, mtime, *rest) in tree.items():  # in place, or it would be held twice
+        tree[path] = Entry(_shared(kind), _shared(mode), _shared(mtime), *rest)
     return cast(Tree, tree)
 
 
@@ -121,18 +150,21 @@ def capture(
     """
     tree: Tree = {}
     first_path: dict[int, str] = {}
-    for name, status in sorted((walk(folder) if statuses is None else statuses).items()):
+    statuses = walk(folder) if statuses is None else statuses
+    for name in sorted(statuses):
+        status = statuses[name]
         if not stat.S_ISREG(status.st_mode):
             if entry := entry_for(f"{folder}/{name}", status):
                 tree[name] = entry
-        elif (first := first_path.setdefault(status.st_ino, name)) != name:
+        elif status.st_nlink > 1 and (first := first_path.setdefault(status.st_ino, name)) != name:
             tree[name] = tree[first]._replace(same_as=first)
         else:
             store.context.stop.check()
             known = unchanged.get(name) if unchanged else None
             digest = known.content if known else move_in(store, f"{folder}/{name}")
             mode = stat.S_IMODE(status.st_mode)
-            tree[name] = Entry("file", mode, status.st_mtime_ns, digest, status.st_size)
+            entry = Entry("file", mode, status.st_mtime_ns, digest, status.st_size)
+            tree[name] = known if known == entry else entry  # one in memory, and not two
     return tree
 
 
@@ -166,8 +198,7 @@ def restore(
 
 
 def copy_out(store: Store, entry: Entry, path: Path | str) -> None:
-    copy_blob(store, entry.content, path)
-    _stamp(path, entry)
+    copy_blob(store, entry.content, path, entry.mode & 0o777, entry.mtime)
 
 
 def _stamp(path: Path | str, entry: Entry) -> None:
@@ -184,7 +215,9 @@ def overlay(layers: Iterable[tuple[str, Tree]]) -> Tree:
         parents = {
             "/".join(parts[: n + 1]): Entry("folder", 0o755, newest) for n in range(len(parts))
         }
-        for name, entry in (parents | {"/".join((*parts, n)): e for n, e in tree.items()}).items():
+        prefix = "".join(f"{part}/" for part in parts)
+        below = ((prefix + name, entry) for name, entry in tree.items())
+        for name, entry in itertools.chain(parents.items(), below):
             if entry.kind != "folder" and name in merged and merged[name].kind == "folder":
                 merged = {n: e for n, e in merged.items() if not n.startswith(name + "/")}
             merged[name] = entry._replace(same_as="") if entry.same_as else entry

@@ -18,6 +18,7 @@ from functools import cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from cudabox.store.blobs import change_mark
 from cudabox.store.store import Store, remove_tree
 from cudabox.store.trees import Status, Statuses, Tree, is_closed, restore, walk
 
@@ -27,7 +28,7 @@ _WORTH_BYTES = 4 << 20
 _LONGEST_WAIT_SECONDS = 0.02
 _REMOVERS = 8
 
-Marks = dict[str, tuple[int, int]]  # inodes and change times
+Marks = dict[str, int]  # each a `change_mark`
 
 
 @dataclass(eq=False)
@@ -46,7 +47,7 @@ class WorkFolder:
         return {
             name: self.tree[name]
             for name, status in self.statuses.items()
-            if self.marks.get(name) == (status.st_ino, status.st_ctime_ns)
+            if self.marks.get(name) == change_mark(status.st_ino, status.st_ctime_ns)
         }
 
 
@@ -59,8 +60,12 @@ class _Spares:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def take(self, tree: Tree) -> WorkFolder | None:
+        def alike(spare: WorkFolder) -> int:
+            return sum(tree.get(name) == entry for name, entry in spare.unchanged.items())
+
         with self.lock:
-            self.folders.sort(key=lambda each: len(each.unchanged.items() & tree.items()))
+            if self.folders[1:]:
+                self.folders.sort(key=alike)
             return self.folders.pop() if self.folders else None
 
 
@@ -144,13 +149,12 @@ def _marks(folder: Path, names: set[str]) -> Marks:
     for name in names:
         with suppress(PermissionError):  # in a closed folder
             status = os.lstat(f"{folder}/{name}")
-            marks[name] = status.st_ino, status.st_ctime_ns
+            marks[name] = change_mark(status.st_ino, status.st_ctime_ns)
     # A write within the clock's current tick would leave a change time as it is.
-    newest = max((changed for _, changed in marks.values()), default=0)
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while (now := _clock(folder)) <= newest and time.monotonic() < deadline:
+    newest, deadline = max(marks.values(), default=0), time.monotonic() + _LONGEST_WAIT_SECONDS
+    while (now := change_mark(0, _clock(folder))) <= newest and time.monotonic() < deadline:
         time.sleep(0.001)
-    return {name: mark for name, mark in marks.items() if mark[1] < now}
+    return {name: mark for name, mark in marks.items() if mark < now}
 
 
 def _clock(folder: Path) -> int:

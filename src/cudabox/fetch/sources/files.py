@@ -72,12 +72,13 @@ def _read(
                 file.seek(0, os.SEEK_DATA)
             digest, size = copy_in(store, file)
             after = Status.of(os.fstat(file.fileno()))
-            tree[name] = Entry("file", stat.S_IMODE(after.st_mode), after.st_mtime_ns, digest, size)
-            if (stamp := _stamp(after)) != _stamp(before):
-                changed[name] = after
-            # A file system with so coarse a clock (FAT, SFTP) seldom has a true change time.
-            elif after.st_ctime_ns % _COARSE_NS:
-                stamps[name] = stamp
+        tree[name] = Entry("file", stat.S_IMODE(after.st_mode), after.st_mtime_ns, digest, size)
+        stamp = _stamp(after)
+        if after != before and stamp != _stamp(before):
+            changed[name] = after
+        # A file system with so coarse a clock (FAT, SFTP) seldom has a true change time.
+        elif after.st_ctime_ns % _COARSE_NS:
+            stamps[name] = stamp
     return changed
 
 

@@ -24,8 +24,17 @@ from cudabox.model.errors import UnavailableError, without_credentials
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
 from cudabox.store.archives import ConfinedUnpacker, unpack_tar, unpack_zip
+from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
+from cudabox.store.trees import (
+    Tree,
+    capture,
+    digest_of_tree,
+    listing_of,
+    load_tree,
+    overlay,
+    save_tree,
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class SourceTree:
 
 def content_of(tree: Tree) -> str:
     """A digest that leaves out modification times."""
-    return digest_of({name: entry._replace(mtime=0) for name, entry in tree.items()})
+    return digest_of_tree(tree, with_times=False)
 
 
 class Sources:
@@ -86,20 +95,21 @@ class Sources:
             steady = _merge(
                 [(s, without_varying_files(own) if _has_history(s) else own) for s, own in layers]
             )
+        listing = b"".join(listing_of(tree))
         return SourceTree(
-            tree=save_tree(self._store, tree),
+            tree=add_blob(self._store, listing),
             content=content_of(steady),
-            key=digest_of(steady),
+            key=digest_of_tree(steady),
             true_times=save_tree(self._store, _merge(as_read)),
-            mend=partial(self._mend, sources, tree),
+            mend=partial(self._mend, sources, listing),
         )
 
-    def _mend(self, sources: Sequence[Source], tree: Tree) -> None:
+    def _mend(self, sources: Sequence[Source], listing: bytes) -> None:
         """Reading stores the blobs. The tree stays: an edit must not enter a run under way."""
         with self._mending:
             for source in sources:
                 self._read(source)
-            save_tree(self._store, tree)
+            add_blob(self._store, listing)
 
     def missing(self, sources: Sequence[Source]) -> list[Missing]:
         missing = []

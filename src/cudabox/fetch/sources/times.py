@@ -9,6 +9,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from functools import cache
 
 from cudabox.store.blobs import blob_path
 from cudabox.store.store import Store
@@ -30,9 +31,11 @@ def time_after(archives: Iterable[Tree]) -> int:
 def settled(store: Store, tree: Tree, when: int) -> Tree:
     """Give all files one time. What a compiler left among them is older, so it is built again."""
     return {
-        name: entry._replace(
-            mode=_as_under_usual_umask(entry.mode),
-            mtime=when - _MARGIN if _is_built(store, name, entry) else when,
+        name: Entry(
+            entry.kind,
+            _as_under_usual_umask(entry.mode),
+            when - _MARGIN if _is_built(store, name, entry) else when,
+            *entry[3:],
         )
         for name, entry in tree.items()
     }
@@ -59,6 +62,7 @@ def restore_true_times(store: Store, listing: str | None, work: WorkFolder) -> N
             os.utime(work.path / name, ns=(original.mtime, original.mtime))
 
 
+@cache
 def _as_under_usual_umask(mode: int) -> int:
     shared = mode & (stat.S_IRUSR | stat.S_IXUSR)
     return mode & stat.S_IRWXU | shared >> 3 | shared >> 6
