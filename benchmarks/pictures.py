@@ -75,7 +75,9 @@ def relocate(record: RunRecord) -> RunRecord:
 
 
 def terminal_picture(record: RunRecord, columns: int) -> Image.Image:
-    console = Console(file=io.StringIO(), record=True, width=columns, highlight=False)
+    console = Console(
+        file=io.StringIO(), record=True, force_terminal=True, width=columns, highlight=False
+    )
     print_run(console, record)
     palette = [tuple(bytes.fromhex(colour)) for colour in COLOURS]
     html = console.export_html(

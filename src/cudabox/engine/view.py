@@ -6,6 +6,7 @@ must differ are rebuilt as a skeleton of empty mount points, and all else is bou
 
 import os
 import posixpath
+import stat
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,9 @@ _ASIDE = "/.cudabox"
 class View:
     skeleton: Path
     binds: tuple[Mount, ...]  # all that goes over the skeleton, the system's own mounts too
+    direct: "View | None" = (
+        None  # the same with fewer binds, if the root itself can be the skeleton
+    )
 
 
 def compose(system: System, skeleton: Path) -> View:
@@ -68,7 +72,7 @@ class _Composer:
         }
 
     def view(self) -> View:
-        binds = self._rebuild("/")
+        of_root, binds = self._rebuild("/"), []
         for path in self._places:
             self._mount_point(path, is_folder=True)
         for mount in self._mounts:
@@ -83,7 +87,10 @@ class _Composer:
         binds += [self._mask(self._outside(p), p) for p in sorted(self._masked) if self._is_real(p)]
         for folder, _, _ in os.walk(self._skeleton):
             os.chmod(folder, 0o755)
-        return View(self._skeleton, (*binds, *self._mounts))
+        binds += self._mounts
+        is_plain = self._root != Path("/") and stat.S_IMODE(self._root.stat().st_mode) == 0o755
+        direct = View(self._root, tuple(binds)) if is_plain and not self._rebuilt else None
+        return View(self._skeleton, (*of_root, *binds), direct)
 
     def _outside(self, path: str) -> Path:
         return self._root / path.lstrip("/")

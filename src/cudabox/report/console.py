@@ -34,7 +34,11 @@ def styled(text: str, style: str = "") -> Text:
 
 def say(console: Console, *parts: str | Text) -> None:
     line = Text.assemble(*(styled(part) if isinstance(part, str) else part for part in parts))
-    console.print(line, soft_wrap=True)
+    if console.is_terminal:
+        console.print(line, soft_wrap=True)
+    else:  # rich's rendering would take longer than a short step does
+        console.file.write(f"{line.plain.expandtabs()}\n")
+        console.file.flush()
 
 
 def field(console: Console, name: str, text: str | None) -> None:

@@ -26,7 +26,7 @@ def print_summary(console: Console, record: RunRecord) -> None:
     if cells:
         console.print()
         for line in grid(cells, {cell.id: verdict(cell) for cell in cells}, console.width):
-            console.print(line, soft_wrap=True)
+            say(console, line)
     for table in tables_of(cells):
         console.print()
         print_table(console, table.headings, table.rows)

@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.context.context import Context
@@ -201,6 +201,9 @@ class Store:
             yield folder
         finally:
             remove_tree(folder)
+
+    def temporary_file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile(dir=self._scratch, buffering=0)
 
     def path(self, kind: str, key: str) -> Path:
         return self.root / kind / key

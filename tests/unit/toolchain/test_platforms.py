@@ -12,7 +12,7 @@ from support import open_store
 from cudabox.context import machine
 from cudabox.context.pins import Pins
 from cudabox.engine.choose import open_engine
-from cudabox.engine.seccomp import ignore_chown
+from cudabox.engine.seccomp import ignore_chown_and_sync
 from cudabox.fetch.conda import Channel
 from cudabox.fetch.registry import Repository
 from cudabox.fetch.wheels import PipIndex
@@ -166,10 +166,14 @@ def test_stubs_for_arm_suit_large_pages():
 
 @pytest.mark.parametrize(
     ("architecture", "calls"),
-    [(0xC000003E, [92, 93, 94, 260]), (0xC00000B7, [54, 55]), (0x40000003, [])],
+    [
+        (0xC000003E, [74, 75, 92, 93, 94, 162, 260, 277, 306]),
+        (0xC00000B7, [54, 55, 81, 82, 83, 84, 267]),
+        (0x40000003, []),
+    ],
 )
-def test_the_filter_answers_only_chown(architecture, calls):
-    program = list(struct.iter_unpack("HBBI", ignore_chown()))
+def test_the_filter_answers_only_chown_and_sync(architecture, calls):
+    program = list(struct.iter_unpack("HBBI", ignore_chown_and_sync()))
 
     def is_answered(call):
         at, held = 0, None

@@ -15,9 +15,10 @@ from cudabox.engine.daemonless import as_root
 from cudabox.engine.daemonless.engine import NAME_SERVICE, DaemonlessEngine
 from cudabox.engine.daemonless.inheritance import disinherit, needs_disinheriting
 from cudabox.engine.daemonless.launch import Launch, Layout
-from cudabox.engine.interface import INSTALL_VARIABLES, Mount, command_line
-from cudabox.engine.seccomp import ignore_chown
+from cudabox.engine.interface import INSTALL_VARIABLES, Mount, System, command_line
+from cudabox.engine.seccomp import ignore_chown_and_sync
 from cudabox.engine.step_log import StepLog
+from cudabox.engine.view import View
 from cudabox.model.environment import HOSTNAME
 from cudabox.store.store import Store
 
@@ -26,13 +27,14 @@ _ISOLATION = [
     *("--hostname", HOSTNAME, "--die-with-parent"),
 ]
 _FIRST_WITH_SIZE = (0, 7)
+_MOST_STATUS_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
 class _Bwrap:
     arguments: Sequence[str | bytes]
     descriptors: Sequence[int]
-    status: Path  # where bubblewrap reports, a line of JSON at a time
+    status: int  # the open file where bubblewrap reports, a line of JSON at a time
     variables: Mapping[str, str] = field(default_factory=dict)
     folders_in_memory = ("/dev", "/dev/shm", "/var/tmp")  # the second may be a folder of the first
 
@@ -51,7 +53,7 @@ class _Bwrap:
         return self._reported("exit-code")
 
     def _reported(self, name: str) -> int | None:
-        for line in self.status.read_text().splitlines():
+        for line in os.pread(self.status, _MOST_STATUS_BYTES, 0).splitlines():
             with suppress(ValueError, KeyError):
                 return int(json.loads(line)[name])
         return None
@@ -71,6 +73,11 @@ class Bubblewrap(DaemonlessEngine):
 
     def try_sandbox(self) -> None:
         try_bwrap(self._program)
+
+    def _view(self, system: System) -> View:
+        """bubblewrap reads the whole table of mounts for each one that it adds."""
+        view = super()._view(system)
+        return view.direct or view
 
     @contextmanager
     def _launch(
@@ -112,7 +119,7 @@ class Bubblewrap(DaemonlessEngine):
         options += ["--ro-bind", str(inputs), "/inputs"]
         options += ["--unshare-user-try", "--uid", "0", "--gid", "0"]
         rules = self._store.new_path()
-        rules.write_bytes(ignore_chown())
+        rules.write_bytes(ignore_chown_and_sync())
         with rules.open("rb") as file, closing(StepLog(log)) as output:
             options += ["--seccomp", str(file.fileno())]
             command = command_line(script, INSTALL_VARIABLES, "/")
@@ -123,13 +130,13 @@ class Bubblewrap(DaemonlessEngine):
     def _bwrap(
         self, options: Sequence[str], command: Sequence[str], *descriptors: int
     ) -> Iterator[Launch]:
-        with self._store.temporary_folder() as folder, (folder / "status").open("w") as status:
+        with self._store.temporary_file() as status:
             in_utf_8 = [word.encode("utf-8", "surrogateescape") for word in command]
             reporting = ["--json-status-fd", str(status.fileno())]
             yield _Bwrap(
                 [self._program, *_ISOLATION, *options, *reporting, "--", *in_utf_8],
                 (status.fileno(), *descriptors),
-                folder / "status",
+                status.fileno(),
             )
 
 

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -106,8 +106,8 @@ class DaemonlessEngine(ABC):
         """Yield the job's sandbox, and the variables that the GPU needs."""
         access = nvidia.direct_access(job.system, job.gpus) if job.gpus else None
         view = self._view(_with_name_service(access.system if access else job.system, job.network))
-        with self._store.temporary_folder() as folder:
-            home, tmp = (job.scratch or folder) / "home", (job.scratch or folder) / "tmp"
+        with nullcontext(job.scratch) if job.scratch else self._store.temporary_folder() as folder:
+            home, tmp = folder / "home", folder / "tmp"
             for scratch in (home, tmp):
                 scratch.mkdir(0o700, exist_ok=True)
             writable = [(job.work, WORK), (home, HOME), (tmp, "/tmp")]

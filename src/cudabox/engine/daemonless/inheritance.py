@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import signal
+from functools import cache
 from pathlib import Path
 
 from cudabox.engine.ulimits import Ulimits
@@ -23,10 +24,11 @@ _USUAL_SOFT_LIMITS = {
     resource.RLIMIT_NOFILE: 1024,
     resource.RLIMIT_STACK: 8 << 20,
 }
+_parse_ulimits = cache(Ulimits.parse)
 
 
 def own_ulimits() -> Ulimits:
-    return Ulimits.parse(Path("/proc/self/limits").read_text())
+    return _parse_ulimits(Path("/proc/self/limits").read_text())
 
 
 def lasting_traits() -> list[str]:

@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from cudabox.context.cancellation import POLL_SECONDS
@@ -43,9 +43,7 @@ class Supervisor:
         self, launch: Launch, log: Sink, timeout: float | None = None, limits: Limits = _NO_LIMITS
     ) -> Exit:
         self._store.context.stop.check()
-        with ExitStack() as stack:
-            folder = stack.enter_context(self._store.temporary_folder())
-            errors = stack.enter_context((folder / "stderr").open("wb"))
+        with self._store.temporary_file() as errors:
             kills = machine_kills()
             stopwatch = Stopwatch(timeout)
             # The output goes through a pipe, as `> /dev/stderr` in a step would truncate a file.
@@ -67,7 +65,8 @@ class Supervisor:
                     finished = self._copy_output(process, log, stopwatch, watchdog)
                 finally:
                     end(process, launch)
-            complaints = (folder / "stderr").read_text(errors="replace").strip()
+            errors.seek(0)
+            complaints = errors.read().decode(errors="replace").strip()
             code = launch.exit_code(process, complaints) if finished else 128 + signal.SIGKILL
             if code is None:
                 reason = " ".join(complaints.split()) or "it was killed"

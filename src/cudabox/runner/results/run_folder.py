@@ -7,8 +7,9 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cudabox.fetch.sources.folders import RUN_MARKER
 from cudabox.model.errors import CudaboxError, UsageError
@@ -77,12 +78,18 @@ class RunFolder:
     def save(self, record: RunRecord) -> None:
         draft = self.path / f".{RECORD_FILE}"
         with self._writing():
-            draft.write_text(to_json(record))
+            # Indenting takes ten times as long, and a run under way is saved again and again.
+            draft.write_text(to_json(record, indent=None if record.exit_code is None else 2))
             os.replace(draft, self.path / RECORD_FILE)
 
 
-def to_json(record: RunRecord) -> str:
-    return json.dumps(asdict(record), indent=2) + "\n"
+def to_json(record: RunRecord, indent: int | None = 2) -> str:
+    return json.dumps(record, default=_fields_of, indent=indent) + "\n"
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    """Unlike `asdict`, this copies nothing."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def read_record(path: Path) -> RunRecord:

@@ -39,6 +39,9 @@ class OutsideAccess:
     def given(self, node: Node, job: Job) -> Iterator[JobWithAccess]:
         store, variables = self._store, read_secrets(node.step)
         labels = {value: f"${name}" for name, value in variables.items()}
+        if not (variables or job.network or node.caches):
+            yield JobWithAccess(job, Secrets({}))
+            return
         with (
             hold_caches(store, node.caches, job.work) as caches,
             store.temporary_folder() as private,
