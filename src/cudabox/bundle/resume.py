@@ -180,7 +180,7 @@ class _BundleWork:
     def downloads(self) -> list[Missing]:
         return []
 
-    def early_downloads(self) -> list[Callable[[], None]]:
+    def head_starts(self) -> list[Callable[[], None]]:
         return []
 
     def notes(self) -> list[str]:

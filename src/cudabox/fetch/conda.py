@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -175,7 +176,6 @@ class Channel:
         def build(folder: Path) -> None:
             import asyncio
 
-            from rattler import Client
             from rattler.package_streaming import download_and_extract
 
             self._store.context.stop.check()
@@ -183,7 +183,9 @@ class Channel:
             named.symlink_to(archive)
             try:
                 # rattler's plain `extract` would stop all other threads until it is done.
-                asyncio.run(download_and_extract(Client(), named.absolute().as_uri(), folder))
+                asyncio.run(
+                    download_and_extract(_local_client(), named.absolute().as_uri(), folder)
+                )
             except OSError as error:
                 archive.unlink(missing_ok=True)
                 hint = "check the free disk space, and run again"
@@ -194,6 +196,14 @@ class Channel:
         folder = self._store.ensure("conda", package.sha256, build, check=False)
         archive.unlink(missing_ok=True)
         return folder
+
+
+@cache
+def _local_client() -> "rattler.Client":
+    """Each new one reads all of the system's certificates, though a file needs none."""
+    import rattler
+
+    return rattler.Client()
 
 
 def _package(record: "rattler.RepoDataRecord") -> CondaPackage:

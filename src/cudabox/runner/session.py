@@ -118,7 +118,7 @@ class Session:
                 results.error(root, describe(error))
             return results.finish()
         results, steps = self._results(work, engine.name, hooks), self.steps(work, hooks)
-        for download in work.early_downloads():
+        for download in work.head_starts():
             self.download_early(download)
         self._has_run_steps = True
         try:

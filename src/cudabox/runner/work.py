@@ -36,7 +36,7 @@ class Work(Protocol):
     def downloads(self) -> list[Missing]:
         """Return what `prepare` is certain to download."""
 
-    def early_downloads(self) -> Sequence[Callable[[], object]]:
+    def head_starts(self) -> Sequence[Callable[[], object]]:
         """Return the parts of `prepare` that can go ahead in the background."""
 
     def prepare(self, root: Root) -> "State":

@@ -132,7 +132,7 @@ class Supplier(Protocol):
     def gcc_of(self, system: str | None) -> str | None:
         """Its compiler's major version, where that is known without a download."""
 
-    def download(self, cuda: str) -> None:
+    def download(self, cuda: str, system: str | None) -> None:
         """The part of `foundation` that can go ahead while a base system installs."""
 
     def foundation(self, cuda: str, system: str | None) -> Foundation: ...

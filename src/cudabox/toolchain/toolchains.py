@@ -162,7 +162,7 @@ class Toolchains:
     def download(self, spec: Spec) -> None:
         self._store.context.stop.check()
         self.check_resolved(spec)
-        self._supplier(spec).download(spec.cuda)
+        self._supplier(spec).download(spec.cuda, self.with_system(spec).os)
 
     def provide(self, spec: Spec) -> Toolchain:
         self.check_resolved(spec)

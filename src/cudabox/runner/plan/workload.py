@@ -147,7 +147,7 @@ class Workload:
     def downloads(self) -> list[Missing]:
         return [each for each in self.missing()[0] if each.is_certain]
 
-    def early_downloads(self) -> list[Callable[[], object]]:
+    def head_starts(self) -> list[Callable[[], object]]:
         """The base system takes longest, so sources and toolkits arrive while it installs."""
         first = [partial(self.toolchains.provide, spec) for spec in self.specs[:1]]
         return [*first, *(partial(self.toolchains.download, spec) for spec in self.specs)]

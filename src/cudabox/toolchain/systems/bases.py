@@ -26,6 +26,9 @@ class Base(Protocol):
 
     def missing(self) -> list[Missing]: ...
 
+    def download(self) -> None:
+        """Fetch what `provide` will install, as far as that is known beforehand."""
+
     def provide(self, engine: Engine) -> tuple[System, Part]: ...
 
 

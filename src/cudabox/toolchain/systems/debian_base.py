@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cudabox.context.progress import Missing
@@ -15,6 +16,7 @@ from cudabox.engine.interface import Engine, System
 from cudabox.fetch.download import absent, fetch_all, total_size
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, packages_to_json
+from cudabox.model.once import Once
 from cudabox.model.processors import X86_64
 from cudabox.model.record import Part
 from cudabox.model.systems import images_folder, system_definition
@@ -51,15 +53,25 @@ class DebianBase:
         self._script = (images_folder() / "install-debian.sh").read_text()
         self._archive = Archive(store, self._definition["suite"], self._definition["keys"])
         self._layers = self._plan_layers()
+        self._fetched = Once()
 
     def missing(self) -> list[Missing]:
-        missing: list[Missing] = []
-        for layer in self._layers:
-            if self._store.path("systems", layer.key).exists():
-                missing = []  # it holds the layers before it
-            elif wanted := absent(self._store, [self._archive.download(d) for d in layer.debs]):
+        missing = []
+        for layer in self._absent_layers():
+            if wanted := absent(self._store, [self._archive.download(d) for d in layer.debs]):
                 missing.append(Missing(layer.label, total_size(wanted)))
         return missing
+
+    def download(self) -> None:
+        for layer in self._absent_layers()[:1]:
+            self._fetched(layer.key, partial(self._fetch, layer))
+
+    def _absent_layers(self) -> list[Layer]:
+        layers: list[Layer] = []
+        for layer in self._layers:
+            # An installed layer holds those before it.
+            layers = [] if self._store.path("systems", layer.key).exists() else [*layers, layer]
+        return layers
 
     @property
     def gcc(self) -> str | None:
@@ -106,7 +118,7 @@ class DebianBase:
 
         def build(root: Path) -> None:
             before = self._ensure(engine, layers[:-1]) if layers[:-1] else None
-            files = self._fetch(layer)
+            files = self._fetched(layer.key, partial(self._fetch, layer))
             with self._store.context.observer.activity(f"installing {layer.label}"):
                 if before:
                     self._store.seals.require([before])

@@ -9,10 +9,10 @@ from cudabox.model.errors import UnavailableError, closest
 
 Stanza = dict[str, str]
 
+# A search for a line feed is several times as quick as one for `^`.
 _FIELD = re.compile(
-    r"^(Package|Version|Essential|Priority|Provides|Depends|Pre-Depends"
-    r"|Filename|Size|SHA256): (.*)$",
-    re.MULTILINE,
+    r"\n(Package|Version|Essential|Priority|Provides|Depends|Pre-Depends"
+    r"|Filename|Size|SHA256): (.*)"
 )
 _RELATION = re.compile(r"\s*([^\s:(]+)(?::\w+)?\s*(?:\(\s*([<=>]+)\s*([^)\s]+)\s*\))?")
 _SIGNS = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,)}
@@ -65,7 +65,7 @@ class Index:
     def __init__(self, text: str) -> None:
         self.packages: dict[str, Stanza] = {}
         for block in text.split("\n\n"):
-            if stanza := dict(_FIELD.findall(block)):
+            if stanza := dict(_FIELD.findall(f"\n{block}")):
                 other = self.packages.get(stanza["Package"])
                 if other is None or compare_versions(stanza["Version"], other["Version"]) > 0:
                     self.packages[stanza["Package"]] = stanza

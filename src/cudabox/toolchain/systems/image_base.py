@@ -82,6 +82,9 @@ class ImageBase:
         except UnavailableError:
             return None  # a daemon may still have its way, and the pull will tell
 
+    def download(self) -> None:
+        """Only the engine can pull the image."""
+
     def provide(self, engine: Engine) -> tuple[System, Part]:
         store, image = self._store, self.pinned()
         try:

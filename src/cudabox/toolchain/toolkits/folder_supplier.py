@@ -75,7 +75,10 @@ class FolderSupplier:
     def gcc_of(self, system: str | None) -> str | None:
         return None if system == HOST else self._base(system).gcc
 
-    def download(self, cuda: str) -> None:
+    def download(self, cuda: str, system: str | None) -> None:
+        """The base gets the whole line first, since its installation can then hide the rest."""
+        if system != HOST:
+            self._base(system).download()
         self.toolkit(cuda, None)
 
     def toolkit(self, cuda: str, system: str | None) -> Toolkit:

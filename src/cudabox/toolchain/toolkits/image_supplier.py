@@ -92,7 +92,7 @@ class ImageSupplier:
     def gcc_of(self, system: str | None) -> None:
         return None
 
-    def download(self, cuda: str) -> None:
+    def download(self, cuda: str, system: str | None) -> None:
         """An image has no base system to wait for."""
 
     def missing(self, cuda: str, system: str | None) -> list[Missing]:
