@@ -1,5 +1,6 @@
 """A /work made from an earlier one must be the same as one made from nothing."""
 
+import json
 import mmap
 import os
 import random
@@ -13,7 +14,8 @@ import pytest
 from support import need, open_store
 
 from cudabox.store.blobs import DamagedError, blob_path
-from cudabox.store.trees import capture, restore
+from cudabox.store.store import digest_of
+from cudabox.store.trees import Entry, capture, digest_of_tree, listing_of, restore
 from cudabox.store.work_folders import clear_spares, lay_out, put_aside
 
 
@@ -157,3 +159,12 @@ def test_closed_folders_and_files_stay_closed(store):
         work = lay_out(store, tree, store.new_path())
         assert {name: (work.path / name).stat().st_mode & 0o777 for name in modes} == modes
         assert (len(tree), (work.path / "1/1/f13").read_text()) == (128, "0013")
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000, 2001])
+def test_a_tree_has_the_digests_that_records_and_caches_already_hold(count):
+    tree = {f"é/{-n}": Entry("file", 0o644, n, f"{n:064}", n) for n in range(count)}
+    timeless = {name: entry._replace(mtime=0) for name, entry in tree.items()}
+    assert b"".join(listing_of(tree)).decode() == json.dumps(tree, sort_keys=True)
+    assert digest_of_tree(tree) == digest_of(tree)
+    assert digest_of_tree(tree, with_times=False) == digest_of(timeless)
