@@ -203,8 +203,8 @@ class Project:
             stdout, stderr = process.communicate(timeout=1200)
         finally:
             process.kill()
-        assert "Traceback" not in stderr
-        assert "internal error" not in stderr
+        assert "Traceback" not in stderr, stderr
+        assert "internal error" not in stderr, stderr
         return Finished(process.returncode, stdout, stderr, self.folder)
 
     def cudabox(self, *arguments):

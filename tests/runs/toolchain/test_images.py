@@ -62,6 +62,13 @@ def test_papi_gives_the_same_table_on_an_image(mirrored):
     assert image.table == slim.table
 
 
+@pytest.mark.parametrize("engine_name", ["podman"], indirect=True)
+def test_the_cache_measures_what_is_built_on_an_image_with_no_history(on_each):
+    on_each.recipe("{matrix: {cuda: 12.4}, steps: [{run: 'true'}]}")
+    assert on_each.run().code == 0
+    assert on_each.cudabox("cache", "--json").json["sizes"]["Podman images"] > 0
+
+
 def test_as_shipped_has_the_makers_settings_and_no_banner(on_each):
     on_each.recipe("""
         setup: as-shipped

@@ -41,14 +41,20 @@ class Ledger:
             for image in self._daemon.api.images():
                 tags = self._daemon.short_names(image["RepoTags"])
                 if reference := self._made_here(image, tags):
-                    [top, *_] = self._daemon.api.history(image["Id"])
                     remove = partial(self._remove_made, reference, image["Id"])
-                    yield self._item(reference, top["Size"], image["Created"], remove)
+                    yield self._item(reference, self._own_size(image), image["Created"], remove)
                 elif not any("@" not in tag for tag in tags):  # a tag is the user's doing
                     for name in self._daemon.short_names(image["RepoDigests"]):
                         if self._entry(name).exists():
                             remove = partial(self._remove, name)
                             yield self._item(name, image["Size"], image["Created"], remove)
+
+    def _own_size(self, image: Mapping[str, Any]) -> int:
+        """Return the size of its top layer. Podman keeps no history on an image that had none."""
+        if history := self._daemon.api.history(image["Id"]):
+            return int(history[0]["Size"])
+        parent = image.get("ParentId") and self._daemon.inspect_image(image["ParentId"])
+        return int(max(0, image["Size"] - (parent["Size"] if parent else 0)))
 
     def _made_here(self, image: Mapping[str, Any], tags: Sequence[str]) -> str | None:
         """The name by which this cache holds the image, if it made it.
