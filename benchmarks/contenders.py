@@ -10,11 +10,16 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import docker
+
 from cudabox.context.settings import cores
+from cudabox.engine.bubblewrap.program import find_bwrap
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
+from cudabox.engine.interface import System
 from cudabox.model.environment import CUDA_HOME
 from cudabox.runner.plan.tree import Branch, Node
 from cudabox.runner.plan.workload import Workload
@@ -74,9 +79,12 @@ def _toolkit(work: Workload, position: int) -> Path:
     return work.toolchains.supplier.toolkit(work.plan.cells[position].text("cuda"), None).folder
 
 
+def _base(work: Workload) -> System:
+    return work.toolchains.supplier.foundation(work.specs[0].cuda, None).system
+
+
 def _image(work: Workload) -> str:
-    base = work.toolchains.supplier.foundation(work.specs[0].cuda, None).system
-    return Images(Daemon(work.store)).of_system(base)
+    return Images(Daemon(work.store)).of_system(_base(work))
 
 
 def _docker_run(work: Workload, image: str, nodes: list[Node], start: Path, *mounts: str) -> str:
@@ -118,6 +126,48 @@ def loop(work: Workload) -> Work:
     return _then(f"seq 0 {len(paths) - 1} | xargs -P {jobs} -I N sh N.sh", folder, results)
 
 
+def _each_alone(work: Workload, exit_code: Callable[[str], int]) -> Work:
+    """For cells of one step that needs no files. Nothing is logged, watched or stored."""
+
+    def failed_step(path: list[Node]) -> str | None:
+        [node] = path
+        return node.step.name if exit_code(_step(work, node, "/work")) else None
+
+    def run() -> Results:
+        with ThreadPoolExecutor(work.store.context.settings.jobs) as pool:
+            failed = list(pool.map(failed_step, work.plan.paths))
+        return {cell.id: name for cell, name in zip(work.plan.cells, failed, strict=True)}
+
+    return run
+
+
+def bubblewrap_alone(work: Workload) -> Work:
+    """The least that a sandbox for each step costs on this engine."""
+    command = [find_bwrap(work.store), "--unshare-all", "--ro-bind", _base(work).folder, "/"]
+    command += ["--ro-bind", _toolkit(work, 0), CUDA_HOME, "--proc", "/proc", "--dev", "/dev"]
+    command += ["--tmpfs", "/work", "--tmpfs", "/tmp", "/bin/bash", "-c"]
+    return _each_alone(
+        work, lambda step: subprocess.call([*command, step], stdout=subprocess.DEVNULL)
+    )
+
+
+def docker_alone(work: Workload) -> Work:
+    """The least that a container for each step costs: four calls of the daemon, and no network."""
+    api, image, binds = docker.from_env().api, _image(work), [f"{_toolkit(work, 0)}:{CUDA_HOME}:ro"]
+    host = api.create_host_config(binds=binds, network_mode="none", log_config={"type": "none"})
+
+    def exit_code(step: str) -> int:
+        command = ["/bin/bash", "-c", step]
+        container = api.create_container(image, command, host_config=host, network_disabled=True)
+        try:
+            api.start(container)
+            return api.wait(container)["StatusCode"]
+        finally:
+            api.remove_container(container, force=True)
+
+    return _each_alone(work, exit_code)
+
+
 def reframe(work: Workload) -> Work:
     """Steps that cells share are a fixture, and each unbranched row of steps is one container."""
     folder, image, classes = work.store.new_folder(), _image(work), []
@@ -133,8 +183,9 @@ def reframe(work: Workload) -> Work:
         own.mkdir()
         start = source if before is None else earlier
         command = _docker_run(work, image, row, start, f"{own}:/work" if following else "/work")
-        script = f"cp {earlier}.failed {own}.failed; [ -s {own}.failed ] && exit\n"
-        script = f"{script * (before is not None)}{command} >{own}.failed 2>{own}.log\n"
+        script = f"{command} >{own}.failed 2>{own}.log\n"
+        if before is not None:
+            script = f"cp {earlier}.failed {own}.failed; [ -s {own}.failed ] && exit\n{script}"
         Path(f"{own}.sh").write_text(script)
         fixture = "" if before is None else f"before = fixture(Steps{before}, scope='session')"
         text = _REFRAME_TEST.format(number=number, script=f"{own}.sh", fixture=fixture)

@@ -45,7 +45,9 @@ def measured(command: list, **options):
     return time.monotonic() - started, usage
 
 
-def race(recipe: Path, folder: Path, jobs: int, with_cached: bool = False) -> None:
+def race(
+    recipe: Path, folder: Path, jobs: int, with_cached=False, with_engines_alone=False
+) -> None:
     """All must give the same results, or nothing is reported."""
     engines = [each for each in ENGINES if each == "bubblewrap" or shutil.which(each)]
     options = {engine: ("--engine", engine, "--jobs", str(jobs)) for engine in engines}
@@ -58,6 +60,9 @@ def race(recipe: Path, folder: Path, jobs: int, with_cached: bool = False) -> No
             "ReFrame": contenders.reframe(work),
             LIMIT: contenders.limit(work),
         }
+        if with_engines_alone:
+            runners["Docker alone"] = contenders.docker_alone(work)
+            runners["bubblewrap alone"] = contenders.bubblewrap_alone(work)
         for engine in engines:
             runners[engine] = contenders.cudabox(recipe, folder, *options[engine], "--no-cache")
             if with_cached:
@@ -89,7 +94,7 @@ def trivial_cells(folder: Path, count: int) -> Path:
 
 
 def cells(folder: Path, jobs: int) -> None:
-    race(trivial_cells(folder, 200), folder, jobs)
+    race(trivial_cells(folder, 200), folder, jobs, with_engines_alone=True)
 
 
 def scale(folder: Path, jobs: int) -> None:
