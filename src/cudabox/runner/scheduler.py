@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -22,6 +23,8 @@ from cudabox.store.store import Store
 from cudabox.toolchain.toolchains import Toolchain
 
 PARALLEL_PREPARATIONS = 4
+# Toolchains that are ready within this time of each other are taken in the recipe's order.
+_SAME_TIME_SECONDS = 1.0
 
 T = TypeVar("T")
 
@@ -70,8 +73,13 @@ class Scheduler:
         results: StepListener,
         one_first: bool,
         allotment: Allotment | None = None,
+        on_free_slot: Callable[[], None] = lambda: None,
     ) -> None:
-        """With `one_first`, the variants of a step wait for one to fill the compiler cache."""
+        """With `one_first`, the variants of a step wait for one to fill the compiler cache.
+
+        `on_free_slot` is called while all toolchains are ready and fewer steps run than may.
+        """
+        self._on_free_slot = on_free_slot
         self._one_first = one_first
         self._followers: dict[Node, list[_Ready]] = {}
         self._store = store
@@ -82,7 +90,8 @@ class Scheduler:
         self._results = results
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._outstanding = 0
-        self._preparing = 0
+        self._preparing: set[Branch] = set()
+        self._patient_until = 0.0
         self._ready: dict[bool, list[_Ready]] = {False: [], True: []}  # by whether it needs a GPU
         self._running: dict[Node, int] = {}  # with the memory that each has reserved
         self._unbegun: set[Node] = set()  # first steps that are ready, and have not started
@@ -94,7 +103,7 @@ class Scheduler:
         with self._preparers, self._workers:
             try:
                 for root in plan.roots:
-                    self._preparing += 1
+                    self._preparing.add(root)
                     self._submit(
                         self._preparers, root, partial(prepare, root), partial(self._prepared, root)
                     )
@@ -121,7 +130,7 @@ class Scheduler:
 
         def complete(future: Future[Any]) -> None:
             self._outstanding -= 1
-            self._preparing -= isinstance(branch, Root)
+            self._preparing.discard(branch)
             if isinstance(branch, Node):
                 del self._running[branch]
                 for follower in self._followers.pop(branch, ()):
@@ -145,6 +154,7 @@ class Scheduler:
         future.add_done_callback(lambda done: self._finished.put(partial(complete, done)))
 
     def _prepared(self, root: Root, state: State) -> None:
+        self._patient_until = time.monotonic() + _SAME_TIME_SECONDS
         self._results.prepared(root, state.toolchain, state.source)
         self._go_on(root, state)
 
@@ -176,6 +186,8 @@ class Scheduler:
             self._hurry_the_last_builds()
             # A GPU is scarcer than a core, so it is not left idle.
             if not (self._start_first(self._ready[True]) or self._start_first(self._ready[False])):
+                if not self._preparing:
+                    self._on_free_slot()
                 return
 
     def _hurry_the_last_builds(self) -> None:
@@ -186,6 +198,16 @@ class Scheduler:
             heapq.heapify(self._ready[False])
             self._unbegun.clear()
 
+    def _would_overtake(self, node: Node) -> bool:
+        """Whether a first step would take a slot that an earlier toolchain is about to need.
+
+        Chance would then decide which build comes last, and with it how long cores stand idle.
+        """
+        if node not in self._unbegun or time.monotonic() > self._patient_until:
+            return False
+        earlier = sum(root.cells[0] < node.cells[0] for root in self._preparing)
+        return len(self._running) + earlier >= self._store.context.settings.jobs
+
     def _start_first(self, queue: list[_Ready]) -> bool:
         """Start the first step of a queue, if there is room for it.
 
@@ -194,12 +216,14 @@ class Scheduler:
         if not queue:
             return False
         node = queue[0].node
+        if self._would_overtake(node):
+            return False
         # A step's own numbers are mostly timings, which anything beside it would spoil.
         is_busy = self._running or (node.step.metrics and self._preparing)
         if is_busy and any(each.step.metrics for each in (*self._running, node)):
             return False
         gpus = sum(each.gpu_need.count for each in (*self._running, node) if each.step.gpu)
-        competing = len(self._running) + len(self._ready[False]) + self._preparing
+        competing = len(self._running) + len(self._ready[False]) + len(self._preparing)
         competing += min(len(self._ready[True]), len(self._gpus))
         competing = 1 if node.step.metrics else min(competing, self._store.context.settings.jobs)
         share, taken = max(1, self._allotment.cores // competing), sum(self._running.values())

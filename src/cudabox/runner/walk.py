@@ -28,15 +28,24 @@ def walk_plan(
             results.hooks.gpus_found(gpus.discover(state.toolchain.system))
         return state
 
+    def diagnose_early() -> None:
+        if not has_timed_steps:
+            results.diagnose_early(steps)
+
+    # A step's own numbers are mostly timings, which anything beside it would spoil.
+    has_timed_steps = any(node.step.metrics for root in work.plan.roots for node in root.below())
     elsewhere = executor.walker(store, work, steps, results) if executor else None
     for attempt in range(work.task.request.repeat):
         if attempt:
             results.start_again()
         walker = elsewhere or Scheduler(
-            store, steps, gpus, results, one_first=work.task.caches_compiles
+            store, steps, gpus, results, work.task.caches_compiles, on_free_slot=diagnose_early
         )
-        walker.run(work.plan, prepare)
-        results.diagnose(steps)
+        try:
+            walker.run(work.plan, prepare)
+            results.diagnose(steps)
+        finally:
+            results.end_early_diagnosis()
         _withdraw_passes_on_damage(store, toolchain_folders, results)
         if store.context.stop.requested:
             break

@@ -1,17 +1,20 @@
 """The diagnosis of every failed cell of a run."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cudabox.analysis.diagnosis.diagnose import Found, diagnose, not_understood
 from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.siblings import Siblings
 from cudabox.analysis.diagnosis.witness import Witness
 from cudabox.analysis.logs.log import Log
+from cudabox.context.cancellation import in_background
 from cudabox.fetch.sources.folders import Omission
 from cudabox.model.errors import describe
 from cudabox.model.limits import Limit, how_to_raise
+from cudabox.model.once import Once
 from cudabox.model.record import NOT_UNDERSTOOD, CellRecord, Diagnosis
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.results.omissions import blame_omission
@@ -101,32 +104,55 @@ def cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness | None = 
     return Found(not_understood(log), is_weak=True)
 
 
-def with_causes(
-    cells: Sequence[CellRecord],
-    failures: Sequence[Failure],
-    rules: Sequence[Rule],
-    questions: Questions,
-    omissions: Mapping[str, Omission],
-) -> list[CellRecord]:
-    def ask(failure: Failure) -> Found:
-        witness = SandboxWitness(questions, failure.node, failure.state)
+class Causes:
+    """Finds each failure's cause once: early, while steps still run, or else at the end."""
+
+    def __init__(
+        self, rules: Sequence[Rule], questions: Questions, omissions: Mapping[str, Omission]
+    ) -> None:
+        self._rules = rules
+        self._questions = questions
+        self._omissions = omissions
+        self._found = Once()
+        self._early: Future[Found] | None = None
+        self._begun = 0
+
+    def look_ahead(self, failures: Sequence[Failure]) -> None:
+        """Begin on the next of the failures so far, in the background, and one at a time."""
+        if self._begun < len(failures) and (self._early is None or self._early.done()):
+            self._early = in_background(partial(self._of, failures[self._begun]))
+            self._begun += 1
+
+    def added_to(
+        self, cells: Sequence[CellRecord], failures: Sequence[Failure]
+    ) -> list[CellRecord]:
+        with ThreadPoolExecutor(self._questions.store.context.settings.jobs) as pool:
+            causes = list(pool.map(self._of, failures))
+        diagnosed, siblings = list(cells), Siblings(cells)
+        for failure, found in zip(failures, causes, strict=True):
+            for position in failure.node.cells:
+                cell = cells[position]
+                said = siblings.refine(cell, found.diagnosis) if found.is_weak else found.diagnosis
+                diagnosed[position] = replace(cell, diagnosis=said)
+        return diagnosed
+
+    def wait(self) -> None:
+        """A question's sandbox must not outlast the run."""
+        wait([self._early] if self._early else [])
+
+    def _of(self, failure: Failure) -> Found:
+        return self._found(failure.node, partial(self._find, failure))
+
+    def _find(self, failure: Failure) -> Found:
+        outcome, omissions = failure.outcome, self._omissions
+        witness = SandboxWitness(self._questions, failure.node, failure.state)
         try:
-            found = cause_of(failure.outcome, rules, witness)
-            if omissions and failure.outcome.result.exit_code and not failure.outcome.limit:
-                log, directory = Log.read(failure.outcome.log), failure.node.directory
+            found = cause_of(outcome, self._rules, witness)
+            if omissions and outcome.result.exit_code and not outcome.limit:
+                log, directory = Log.read(outcome.log), failure.node.directory
                 if ours := blame_omission(found.diagnosis, log, directory, omissions):
                     return Found(ours)
             return found
         except Exception as error:  # the run's results must not be lost over their explanation
-            questions.store.context.observer.note(f"no diagnosis: {describe(error)}")
+            self._questions.store.context.observer.note(f"no diagnosis: {describe(error)}")
             return Found(Diagnosis(NOT_UNDERSTOOD, "unknown", None, (), "", confidence="guess"))
-
-    with ThreadPoolExecutor(questions.store.context.settings.jobs) as pool:
-        causes = list(pool.map(ask, failures))
-    diagnosed, siblings = list(cells), Siblings(cells)
-    for failure, found in zip(failures, causes, strict=True):
-        for position in failure.node.cells:
-            cell = cells[position]
-            said = siblings.refine(cell, found.diagnosis) if found.is_weak else found.diagnosis
-            diagnosed[position] = replace(cell, diagnosis=said)
-    return diagnosed

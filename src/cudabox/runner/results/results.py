@@ -25,7 +25,7 @@ from cudabox.model.record import (
 from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.pending import pending_cells
 from cudabox.runner.plan.tree import Branch, Node, Root
-from cudabox.runner.results.causes import Failure, with_causes
+from cudabox.runner.results.causes import Causes, Failure
 from cudabox.runner.results.omissions import omissions_note
 from cudabox.runner.results.predictions import predict
 from cudabox.runner.results.repeats import combine
@@ -72,6 +72,7 @@ class Results:
         self._cells = self.hooks.starting_cells(pending, self._folder)
         self._attempts.append(self._cells)
         self._failures: list[Failure] = []
+        self._causes: Causes | None = None
         title, repeat = f"{self._recipe.name} on {self._engine}", self._request.repeat
         title += f", attempt {len(self._attempts)} of {repeat}" if repeat > 1 else ""
         self._store.context.observer.planned(title, tuple(self._cells))
@@ -83,14 +84,26 @@ class Results:
     def cells(self) -> tuple[CellRecord, ...]:
         return tuple(map(combine, zip(*self._attempts, strict=True)))
 
+    def diagnose_early(self, steps: Steps) -> None:
+        """Go on with the failures so far, beside the steps. All toolchains must be ready."""
+        if self._failures:
+            self._causes_with(steps).look_ahead(self._failures)
+
+    def end_early_diagnosis(self) -> None:
+        if self._causes:
+            self._causes.wait()
+
+    def _causes_with(self, steps: Steps) -> Causes:
+        if self._causes is None:
+            questions = Questions(self._store, steps, list(self._toolchains.values()))
+            self._causes = Causes(self._task.rules, questions, self._omissions)
+        return self._causes
+
     def diagnose(self, steps: Steps) -> None:
         """After an attempt, when every toolchain can be asked and every neighbour compared."""
         if self._failures:
-            questions = Questions(self._store, steps, list(self._toolchains.values()))
             with self._store.context.observer.activity("looking for causes"):
-                self._cells[:] = with_causes(
-                    self._cells, self._failures, self._task.rules, questions, self._omissions
-                )
+                self._cells[:] = self._causes_with(steps).added_to(self._cells, self._failures)
             if (note := omissions_note(self._omissions)) and note not in self._notes:
                 self._notes += (note,)
 
