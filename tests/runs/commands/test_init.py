@@ -2,7 +2,6 @@
 
 import shutil
 
-import pytest
 from support import RECIPES
 
 KERNEL = "__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); cudaFree(0); }\n"
@@ -62,7 +61,6 @@ def test_make_in_a_subfolder_with_the_driver_api_an_old_gpu_and_stale_objects(pr
     assert init_and_run(project, "make") == {"adapt": "passed", "build": "passed", "run": "not-run"}
 
 
-@pytest.mark.thorough
 def test_autotools_with_no_configure_yet(project):
     project.write("a.cu", KERNEL)
     template = """

@@ -26,7 +26,6 @@ def locked(project):
     return project
 
 
-@pytest.mark.thorough
 def test_two_empty_caches_give_identical_toolchains_and_artifacts(project, tmp_path):
     shutil.copytree(RECIPES / "kernel", project.folder / "kernel")
     project.recipe(

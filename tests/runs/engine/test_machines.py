@@ -100,7 +100,6 @@ def test_papi_from_an_empty_cache_on_a_daemon_that_cannot_see_it(newcomer):
     assert newcomer.cudabox("cache", "prune", "--all").code == 0
 
 
-@pytest.mark.thorough
 def test_all_of_papi_on_docker(project):
     assert_papis_18_results(
         project.run("--engine", need_engine("docker"), "--no-cache", recipe=RECIPES / "papi.yaml")

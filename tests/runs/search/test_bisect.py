@@ -27,7 +27,6 @@ def by_version(project, *commands, **keys):
     project.recipe(json.dumps({"matrix": {"cuda": "12.9"}, "steps": steps} | keys))
 
 
-@pytest.mark.thorough
 def test_papi_breaks_twice(project):
     done = bisect(project, "12.1", "13.2", "-j1", recipe=RECIPES / "papi-7.0.yaml")
     assert sides(done) == [("12.4", "12.6"), ("12.9", "13.0")]

@@ -227,7 +227,6 @@ def test_the_mex_gets_its_runtime_and_an_rpath(project):
     assert done.json["fixes"][0]["steps"] == ["link"]
 
 
-@pytest.mark.thorough
 def test_papi_gets_the_header_that_cuda_13_needs(project):
     cell = "cuda=13.2,ldflags=stubs-lcuda,env=clean"
     done = fix(project, "--cell", cell, recipe=RECIPES / "papi.yaml")

@@ -1,7 +1,4 @@
-"""CUDA 12.0 from conda-forge, components from the wheels of CUDA 12, and CUDA 11 from Debian.
-
-Only the thorough tests download Debian's packages.
-"""
+"""CUDA 12.0 from conda-forge, components from the wheels of CUDA 12, and CUDA 11 from Debian."""
 
 import json
 
@@ -35,8 +32,8 @@ def toolkit_of(done):
 @pytest.mark.parametrize(
     ("cuda", "source", "gcc"),
     [
-        pytest.param("11.2", "debian", "gcc 10.", marks=pytest.mark.thorough),
-        pytest.param("11.8", "debian", "gcc 11.", marks=pytest.mark.thorough),
+        ("11.2", "debian", "gcc 10."),
+        ("11.8", "debian", "gcc 11."),
         ("12.0", "conda-forge", "gcc 12."),
     ],
 )
