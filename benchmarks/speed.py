@@ -14,6 +14,7 @@ from pathlib import Path
 import big_source
 import contenders
 import wheels
+from clock import measured, timed
 
 from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
@@ -23,26 +24,6 @@ from cudabox.runner.plan.request import Request
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 LOOP, LIMIT = "shell loop of docker run", "the limit"
-
-
-def timed(work):
-    os.sync()
-    started = time.monotonic()
-    result = work()
-    return time.monotonic() - started, result
-
-
-def measured(command: list, **options):
-    """Return a command's seconds, and the resources that it and its children used."""
-    os.sync()
-    started = time.monotonic()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            log.seek(0)
-            sys.exit(log.read())
-    return time.monotonic() - started, usage
 
 
 def race(

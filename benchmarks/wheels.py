@@ -4,26 +4,18 @@ Both have their wheels downloaded and unpacked. uv downloads its own 4 GB first.
 """
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import contenders
+from clock import measured
 
 from cudabox.context.settings import load_settings
 from cudabox.fetch.wheels import configured_index
 
 TORCH = "torch==2.10.0"
-
-
-def seconds_of(command: list, **options) -> float:
-    os.sync()
-    started = time.monotonic()
-    subprocess.run(command, check=True, capture_output=True, **options)
-    return time.monotonic() - started
 
 
 def disk_use(*folders: Path) -> list[int]:
@@ -42,7 +34,8 @@ def with_cudabox(folder: Path, jobs: int) -> float:
         options = ("--engine", "bubblewrap", "--jobs", str(jobs), "--no-cache")
         before = set(tools.glob("*"))
         command = contenders.cudabox_command(folder / "recipe.yaml", folder / "runs", *options)
-        return seconds_of(command), set(tools.glob("*")) - before
+        seconds, _ = measured(command)
+        return seconds, set(tools.glob("*")) - before
 
     run()
     in_place, _ = run()
@@ -61,7 +54,7 @@ def with_uv(folder: Path) -> float:
     options = ["--cache-dir", folder / "uv", "--index-url", configured_index(load_settings({}))]
     for name in ("first", "second"):
         target = ["--python", sys.executable, "--target", folder / name]
-        seconds = seconds_of([uv, "pip", "install", *options, *target, TORCH, "mdurl"])
+        seconds, _ = measured([uv, "pip", "install", *options, *target, TORCH, "mdurl"])
     return seconds
 
 
