@@ -28,9 +28,8 @@ _ASIDE = "/.cudabox"
 class View:
     skeleton: Path
     binds: tuple[Mount, ...]  # all that goes over the skeleton, the system's own mounts too
-    direct: "View | None" = (
-        None  # the same with fewer binds, if the root itself can be the skeleton
-    )
+    # The same with fewer binds, if the root itself can be the skeleton.
+    direct: "View | None" = None
 
 
 def compose(system: System, skeleton: Path) -> View:
