@@ -67,6 +67,14 @@ def test_a_matrix_with_no_pattern_still_gets_true_findings():
         assert [each.id for each in cells if holds(finding.when, each.axes)] == list(finding.cells)
 
 
+def test_no_finding_speaks_for_a_combination_that_could_not_be_tried():
+    results = {"12.8": {"old": "built", "new": "link"}, "13.2": {"old": "compile", "new": "error"}}
+    cells = matrix(lambda torch, cuda: results[cuda][torch], torch=["old", "new"], cuda=results)
+    [untried] = [each for each in cells if each.status == "error"]
+    assert not any(holds(finding.when, untried.axes) for finding in find(cells))
+    assert any(each.text.startswith("torch old with CUDA 13.2 fails") for each in find(cells))
+
+
 AXES = st.fixed_dictionaries(
     {"cuda": st.sampled_from("123")}, optional={name: st.sampled_from("123") for name in "abc"}
 )
@@ -91,14 +99,27 @@ def test_each_finding_holds_for_every_cell_that_ran(cells):
                 assert outcome_of(one) == outcome_of(other)
 
 
+def with_only_tried_values(cells):
+    """Those that ran, and those that did not though each of their values did."""
+    tried = {a: {c.axes.get(a) for c in cells if outcome_of(c)} for a in ["cuda", *"abc"]}
+    return [c for c in cells if all(c.axes.get(a) in values for a, values in tried.items())]
+
+
+@given(cells=WITH_HOLES)
+def test_no_finding_takes_in_an_untried_combination_of_tried_values(cells):
+    untried = [each for each in with_only_tried_values(cells) if not outcome_of(each)]
+    findings = [each for each in find(cells) if each.cells]
+    assert not any(holds(finding.when, each.axes) for finding in findings for each in untried)
+
+
 @given(cells=WITH_HOLES)
 def test_no_finding_could_do_with_fewer_axes(cells):
-    ran = [each for each in cells if outcome_of(each)]
+    known = with_only_tried_values(cells)
     for finding in find(cells):
         named = {axis for term in finding.when for axis in term}
         for fewer in itertools.combinations(["cuda", *"abc"], len(named) - 1) if named else ():
             inside, outside = (
-                {tuple(map(c.axes.get, fewer)) for c in ran if (c.id in finding.cells) == side}
+                {tuple(map(c.axes.get, fewer)) for c in known if (c.id in finding.cells) == side}
                 for side in (True, False)
             )
             assert inside & outside

@@ -52,6 +52,7 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
     ran = [cell for cell in cells if outcome_of(cell)]
     every_axis = dict.fromkeys(axis for cell in ran for axis in cell.axes)
     axes = [axis for axis in every_axis if len({cell.axes.get(axis) for cell in ran}) > 1]
+    holes = _holes(cells, ran)
     largest = sorted(groups, key=lambda outcome: -len(groups[outcome]))[:_MOST_RULES]
 
     def condition_of(outcome: tuple[Hashable, ...]) -> tuple[Term, ...]:
@@ -59,7 +60,8 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
         if outcome not in largest:
             return listed_condition(inside)
         others = (rest for other, rest in groups.items() if other != outcome)
-        return shortest_condition(inside, [cell.axes for rest in others for cell in rest], axes)
+        outside = [cell.axes for rest in (*others, holes) for cell in rest]
+        return shortest_condition(inside, outside, axes)
 
     conditions = {outcome: condition_of(outcome) for outcome in groups}
     used = {axis for condition in conditions.values() for term in condition for axis in term}
@@ -82,6 +84,17 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
         failures = sum(finding.outcome in ("failed", "flaky") for finding in findings)
         findings.insert(failures, Finding("no-effect", text, axes=tuple(idle)))
     return (*findings, *number_findings(cells))
+
+
+def _holes(cells: Sequence[CellRecord], ran: Sequence[CellRecord]) -> list[CellRecord]:
+    """Return the cells with no outcome whose every value ran in some other cell.
+
+    A finding that took one in would read as if that combination had been tried.
+    """
+    axes = {axis for cell in cells for axis in cell.axes}
+    tried = {(axis, cell.axes.get(axis)) for cell in ran for axis in axes}
+    unknown = (cell for cell in cells if not outcome_of(cell))
+    return [cell for cell in unknown if all((axis, cell.axes.get(axis)) in tried for axis in axes)]
 
 
 def _of_a_subset(finding: Finding, cell: CellRecord) -> Finding:
