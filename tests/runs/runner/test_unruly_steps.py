@@ -74,12 +74,13 @@ def test_a_gigabyte_of_bytes_that_are_no_text(on_each_engine):
     assert "is undefined" in (project.folder / "r.md").read_text()
 
 
-def test_odd_files_pass_on_and_links_are_not_followed(on_each_engine, tmp_path):
+def test_odd_files_pass_on_and_links_are_not_followed(on_each_engine, engine_name, tmp_path):
     project, outside = on_each_engine, tmp_path / "outside"
     outside.mkdir(mode=0o750)
     (outside / "file").write_text("the host's")
     before = [os.stat(path) for path in (outside, outside / "file")]
-    if os.getuid() == 0:  # to whom nothing is unreadable
+    # Nothing is unreadable to root, whose Podman and Apptainer need that power for their mounts.
+    if os.getuid() == 0 and engine_name in ("bubblewrap", "docker"):
         need(shutil.which("setpriv"), "needs setpriv")
         project.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
     project.write(
