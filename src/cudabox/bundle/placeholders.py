@@ -14,8 +14,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inotify_simple import INotify, flags
-
 from cudabox.bundle.listings import carried, left_out
 from cudabox.engine.interface import Engine, Exit, Job, Mount, System
 from cudabox.engine.probe import probe
@@ -93,6 +91,9 @@ class _Watch:
     def __init__(self, files: Mapping[Path, str]) -> None:
         if sys.platform != "linux":
             raise OSError
+        from inotify_simple import INotify, flags  # which fails on a Mac
+
+        self._access = flags.ACCESS
         with ExitStack() as undo:
             self._notifier = undo.enter_context(INotify())
             self._names = {
@@ -103,7 +104,7 @@ class _Watch:
 
     def read(self) -> list[str]:
         events = self._notifier.read(timeout=0)
-        return [self._names[event.wd] for event in events if event.mask & flags.ACCESS]
+        return [self._names[event.wd] for event in events if event.mask & self._access]
 
     def close(self) -> None:
         self._notifier.close()

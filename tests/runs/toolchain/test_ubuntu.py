@@ -111,7 +111,6 @@ main()
 """
 
 
-@pytest.mark.thorough
 def test_a_mac_takes_the_packages_of_its_daemons_processor(mirrored):
     need_engine("docker")
     del mirrored.variables["CUDABOX_ENGINE"]

@@ -4,6 +4,8 @@ import io
 import json
 import platform
 import struct
+import subprocess
+import sys
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -207,3 +209,19 @@ def test_each_processor_has_its_own_pins_in_a_lock():
         toolchains=("a",), versions={"CUDA 12.9": ("12.9.1",)}
     )
     assert pc.of_other_machines(both).toolchains == ("a [aarch64]",)
+
+
+IMPORT_ALL_AS_A_MAC = """
+import importlib, os, pkgutil, select, cudabox
+del select.poll, select.epoll, os.sched_getaffinity, os.ST_NODEV
+for module in pkgutil.walk_packages(cudabox.__path__, "cudabox."):
+    try:
+        module.name.endswith("__main__") or importlib.import_module(module.name)
+    except (ImportError, AttributeError):
+        print(module.name)
+"""
+
+
+def test_a_mac_can_import_all_but_the_watch_on_folders():
+    failed = subprocess.check_output([sys.executable, "-c", IMPORT_ALL_AS_A_MAC], text=True)
+    assert failed.split() == ["cudabox.runner.step.watched_tree"]

@@ -5,16 +5,12 @@ inspect. But nvcc names its temporary files after its phases, and inotify report
 """
 
 import mmap
-import os
 import re
-import select
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from inotify_simple import INotify, flags
 
 from cudabox.analysis.binaries.device_code import is_binary, read_device_code
 from cudabox.context.cancellation import POLL_SECONDS, in_background
@@ -56,12 +52,13 @@ class CompileWatch:
             folder.mkdir(0o700, parents=True)
         folders += [job.work, *(each.source for each in job.folders)]
         try:
-            notifier = INotify()
-        except (AttributeError, OSError):  # not Linux, or too many watchers
+            from cudabox.runner.step.watched_tree import WatchedTree
+
+            tree = WatchedTree(self.note_file, self.note_gap)
+        except (ImportError, AttributeError, OSError):  # not Linux, or too many watchers
             self._missed_some = True
             yield
             return
-        tree = _WatchedTree(notifier, self)
         for folder in folders:
             tree.add(str(folder), is_new=False)
         is_over = threading.Event()
@@ -77,7 +74,7 @@ class CompileWatch:
             is_over.set()
             tree.finish()
             # Closing waits for the kernel, about as long as a whole trivial step takes.
-            following.add_done_callback(lambda _: notifier.close())
+            following.add_done_callback(lambda _: tree.close())
 
     def note_file(self, name: str) -> None:
         if nvcc := _NVCC_FILE.fullmatch(name):
@@ -116,56 +113,6 @@ class CompileWatch:
             return True
         is_in_doubt = self._saw_device_file or {"cpp1.ii"} in compiles or may_compile_at_run_time
         return None if is_blind or is_in_doubt else False
-
-
-class _WatchedTree:
-    """inotify watches single folders, so each new one must be added as it appears."""
-
-    def __init__(self, notifier: INotify, watch: CompileWatch) -> None:
-        self._notifier = notifier
-        self._watch = watch
-        self._folders: dict[int, str] = {}
-        self._lock = threading.Lock()
-        self._is_finished = False
-
-    def add(self, top: str, *, is_new: bool) -> None:
-        pending = [top]
-        for folder in pending:
-            try:
-                wanted = flags.CREATE | flags.ONLYDIR | flags.DONT_FOLLOW
-                self._folders[self._notifier.add_watch(folder, wanted)] = folder
-                with os.scandir(folder) as entries:
-                    for entry in entries:
-                        if entry.is_dir(follow_symlinks=False):
-                            pending.append(entry.path)
-                        elif is_new:  # it was made before its folder was watched
-                            self._watch.note_file(entry.name)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError:  # such as the user's limit of watches
-                self._watch.note_gap()
-
-    def read(self, seconds: float) -> None:
-        poller = select.poll()
-        poller.register(self._notifier, select.POLLIN)
-        poller.poll(seconds * 1000)
-        with self._lock:
-            if not self._is_finished:
-                self._take_events()
-
-    def finish(self) -> None:
-        with self._lock:
-            self._take_events()
-            self._is_finished = True
-
-    def _take_events(self) -> None:
-        for event in self._notifier.read(timeout=0):
-            if event.mask & flags.Q_OVERFLOW:
-                self._watch.note_gap()
-            elif event.mask & flags.ISDIR and event.wd in self._folders:
-                self.add(f"{self._folders[event.wd]}/{event.name}", is_new=True)
-            else:
-                self._watch.note_file(event.name)
 
 
 def _new_binaries(work: WorkFolder) -> Iterator[Path]:
