@@ -51,7 +51,8 @@ def with_cudabox(folder: Path, jobs: int) -> float:
 
 def with_uv(folder: Path) -> float:
     uv = Path(sys.executable).with_name("uv")
-    options = ["--cache-dir", folder / "uv", "--index-url", configured_index(load_settings({}))]
+    index = configured_index(load_settings({}))
+    options = ["--cache-dir", folder / "uv", *(["--index-url", index] if index else [])]
     for name in ("first", "second"):
         target = ["--python", sys.executable, "--target", folder / name]
         seconds, _ = measured([uv, "pip", "install", *options, *target, TORCH, "mdurl"])
