@@ -205,7 +205,9 @@ class _BundleWork:
         )
         self.lacks |= dict.fromkeys(root.below(), lacks)
         work = save_tree(store, carried(tree))
-        return State(restored.toolchain, cell.source or "", work, None, lambda: None)
+        return State(
+            restored.toolchain, cell.source or "", work, None, lambda: None, origins=cell.built_from
+        )
 
 
 class _Resuming(RunHooks):

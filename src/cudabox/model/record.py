@@ -66,6 +66,16 @@ class ToolchainRecord:
 
 
 @dataclass(frozen=True)
+class SourceOrigin:
+    """Where one of a cell's sources came from, so that a result names the code that it is about."""
+
+    name: str  # the folder, repository or download, as the recipe names it
+    commit: str | None = None  # None outside a git repository
+    has_edits: bool = False  # whether the files that were built differ from that commit
+    patches: tuple[str, ...] = ()  # the files of the patches that were applied to it, in order
+
+
+@dataclass(frozen=True)
 class GpuRecord:
     name: str
     uuid: str
@@ -119,6 +129,7 @@ class StepRecord:
     further_gpus: tuple[GpuRecord, ...] = ()  # where it had more than one
     node: str | None = None  # of the cluster, where it ran on one
     compiled_cuda: bool | None = None  # None if it did not run, or that cannot be told
+    not_checked: tuple[str, ...] = ()  # faults of kernels that it could have had unseen, and why
 
 
 @dataclass(frozen=True)
@@ -199,6 +210,7 @@ class CellRecord:
     # Whether any of its steps compiled device code. None if no step ran, or it cannot be told.
     compiled_cuda: bool | None = None
     metrics: tuple[Metric, ...] = ()
+    built_from: tuple[SourceOrigin, ...] = ()
 
     @property
     def failure(self) -> StepRecord | None:

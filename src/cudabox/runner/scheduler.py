@@ -20,7 +20,6 @@ from cudabox.runner.memory import Memory, reserved
 from cudabox.runner.plan.tree import Branch, Node, Plan, Root
 from cudabox.runner.step.steps import Outcome, State, Steps
 from cudabox.store.store import Store
-from cudabox.toolchain.toolchains import Toolchain
 
 PARALLEL_PREPARATIONS = 4
 # Toolchains that are ready within this time of each other are taken in the recipe's order.
@@ -40,7 +39,7 @@ class _Ready:
 class StepListener(Protocol):
     """What hears of each step's fate: a run's results, or a job that reports to its run."""
 
-    def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None: ...
+    def prepared(self, root: Root, state: State) -> None: ...
 
     def started(self, node: Node) -> None: ...
 
@@ -155,7 +154,7 @@ class Scheduler:
 
     def _prepared(self, root: Root, state: State) -> None:
         self._patient_until = time.monotonic() + _SAME_TIME_SECONDS
-        self._results.prepared(root, state.toolchain, state.source)
+        self._results.prepared(root, state)
         self._go_on(root, state)
 
     def _go_on(self, branch: Branch, state: State) -> None:

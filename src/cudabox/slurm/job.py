@@ -90,7 +90,7 @@ class _Reporter:
     def _hold(self, event: Event) -> None:
         self._held.append((time.monotonic() + _DOUBT_SECONDS, event))
 
-    def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None:
+    def prepared(self, root: Root, state: State) -> None:
         """The run has done that."""
 
     def started(self, node: Node) -> None:

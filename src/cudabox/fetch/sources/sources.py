@@ -23,6 +23,7 @@ from cudabox.fetch.sources.times import SETTLED_TIME, settled, time_after, with_
 from cudabox.model.errors import UnavailableError, without_credentials
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
+from cudabox.model.record import SourceOrigin
 from cudabox.store.archives import ConfinedUnpacker, unpack_tar, unpack_zip
 from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store, digest_of
@@ -44,6 +45,7 @@ class SourceTree:
     key: str  # a digest of all that a step sees of it
     true_times: str  # a listing with the times that the user's own files have
     mend: Callable[[], None] = field(compare=False)  # stores again what the cache has lost of it
+    origins: tuple[SourceOrigin, ...] = ()
 
 
 def content_of(tree: Tree) -> str:

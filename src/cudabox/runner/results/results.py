@@ -116,11 +116,15 @@ class Results:
             self._folder.save(self.record)
         return self
 
-    def prepared(self, root: Root, toolchain: Toolchain, source: str) -> None:
+    def prepared(self, root: Root, state: State) -> None:
+        toolchain = state.toolchain
         self._toolchains[toolchain.record.id] = toolchain
         for position in root.cells:
             self._cells[position] = replace(
-                self._cells[position], toolchain=toolchain.record, source=source
+                self._cells[position],
+                toolchain=toolchain.record,
+                source=state.source,
+                built_from=state.origins,
             )
 
     def started(self, node: Node) -> None:
@@ -150,6 +154,7 @@ class Results:
             left_out=outcome.left_out,
             node=outcome.host,
             compiled_cuda=result.compiled_cuda,
+            not_checked=tuple(result.not_checked),
         )
         if result.reason and (excuse := self.hooks.excuse(node, outcome)):
             self._record_step(node, replace(step, status="error", reason=excuse, exit_code=None))

@@ -12,7 +12,7 @@ from cudabox.fetch.sources.times import restore_true_times
 from cudabox.model.environment import SANDBOX_VERSION
 from cudabox.model.limits import Limit
 from cudabox.model.recipe import Step
-from cudabox.model.record import Metric
+from cudabox.model.record import Metric, SourceOrigin
 from cudabox.runner.gpus import GpuGrant
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step import driver_log, fetches, prefix
@@ -42,6 +42,7 @@ class State:
     lineage: str = ""  # like the key, but blind to the files that the steps left
     content: str | None = None  # of the tree without its times, if a fetch step comes next
     true_times: str | None = None  # a listing of the source with the times that the user's has
+    origins: tuple[SourceOrigin, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Result:
     only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
     compiled_cuda: bool | None = None  # None if it cannot be told
     metrics: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Metric`
+    not_checked: list[str] = field(default_factory=list)  # as in a `StepRecord`
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> S
         source.mend,
         key,
         true_times=source.true_times,
+        origins=source.origins,
     )
 
 
