@@ -1,7 +1,9 @@
 import hashlib
 import io
+import mmap
 import os
 import tarfile
+import tempfile
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -107,6 +109,32 @@ def rewrite(file, text):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.fixture
+def aged(monkeypatch):
+    """Every file counts as long since written to a disk, so that its status is trusted."""
+    monkeypatch.setattr(source_files, "_fresh_seconds", lambda: -3600)
+    monkeypatch.setattr(source_files, "_IN_MEMORY", ())
+
+
+def test_writes_through_a_mapping_of_a_fresh_file_are_seen(store, tmp_path):
+    folder = write(tmp_path / "s", {"a": "0"})
+    with (folder / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+        for text in "123":  # only the first write to a page sets the file's times
+            content[:] = text.encode()
+            assert files_of(store, FolderSource(folder)) == {"a": text}
+
+
+def test_a_status_is_never_trusted_on_tmpfs(store, monkeypatch):
+    monkeypatch.setattr(source_files, "_fresh_seconds", lambda: -3600)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        folder = write(Path(name), {"a": "0"})
+        for text in "123":
+            with (folder / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+                content[0] += 1
+            assert files_of(store, FolderSource(folder)) == {"a": text}
+
+
+@pytest.mark.usefixtures("aged")
 def test_only_changed_files_are_read_again(store, tmp_path, reading):
     folder = write(tmp_path / "s", {"a": "1", "b": "2", "sub/c": "3"})
 
@@ -130,6 +158,7 @@ def test_only_changed_files_are_read_again(store, tmp_path, reading):
     assert (read(reads_all=True), len(reading.names)) == ("345", 3)
 
 
+@pytest.mark.usefixtures("aged")
 @pytest.mark.parametrize("tick", [9_999_999, 10**7, 10**9, 2 * 10**9])
 def test_two_writes_within_a_tick_of_the_clock_are_both_seen(store, tmp_path, monkeypatch, tick):
     clock = SimpleNamespace(now=10**18, written=0)  # only waiting moves it
@@ -144,7 +173,9 @@ def test_two_writes_within_a_tick_of_the_clock_are_both_seen(store, tmp_path, mo
 
         return answer
 
-    monkeypatch.setattr(source_files, "time", SimpleNamespace(sleep=wait))
+    monkeypatch.setattr(
+        source_files, "time", SimpleNamespace(sleep=wait, time_ns=lambda: clock.now)
+    )
     monkeypatch.setattr(os, "fstat", by_that_clock(os.fstat))
     monkeypatch.setattr(os, "lstat", by_that_clock(os.lstat))
     folder = write(tmp_path / "s", {"a": "0"})

@@ -2,8 +2,12 @@
 
 A file's size and modification time can be put back after a write, but not its change time. So a
 file is known by a stamp that holds all three, and its inode.
+
+A write through a memory mapping sets those times only if its page was clean. So a file gets no
+stamp while it is fresh enough to have dirty pages, nor on a file system that never cleans them.
 """
 
+import math
 import os
 import stat
 import time
@@ -12,13 +16,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cudabox.store.blobs import copy_in, has_blob
+from cudabox.store.file_system import file_system_of
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Entry, Status, Statuses, Tree, read_listing, save_tree
 
-_FORMAT = 1  # of what is remembered of a folder
+_FORMAT = 2  # of what is remembered of a folder
 _READINGS = 3  # of a file that changes while it is read
 _TICK_SECONDS = 0.02  # longer than a tick of the clocks that kernels stamp files with
 _COARSE_NS = 10_000_000
+_IN_MEMORY = ("tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "rootfs")
+_WRITEBACK_SETTINGS = ("dirty_expire_centisecs", "dirty_writeback_centisecs")
+_SLACK_SECONDS = 60  # for a busy disk, and for a file server's clock
 
 
 def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> Tree:
@@ -59,6 +67,8 @@ def _read(
 ) -> Statuses:
     """Enters the files in the tree, and the stamps that held. Returns those that changed."""
     changed: Statuses = {}
+    clean_before = time.time_ns() - _fresh_seconds() * 10**9
+    in_memory: dict[int, bool] = {}  # by device
     for name, before in files.items():
         store.context.stop.check()
         tree.pop(name, None)
@@ -74,12 +84,24 @@ def _read(
             after = Status.of(os.fstat(file.fileno()))
         tree[name] = Entry("file", stat.S_IMODE(after.st_mode), after.st_mtime_ns, digest, size)
         stamp = _stamp(after)
+        if after.st_dev not in in_memory:
+            in_memory[after.st_dev] = file_system_of(folder / name).kind in _IN_MEMORY
+        is_clean = after.st_ctime_ns < clean_before and not in_memory[after.st_dev]
         if after != before and stamp != _stamp(before):
             changed[name] = after
         # A file system with so coarse a clock (FAT, SFTP) seldom has a true change time.
-        elif after.st_ctime_ns % _COARSE_NS:
+        elif is_clean and after.st_ctime_ns % _COARSE_NS:
             stamps[name] = stamp
     return changed
+
+
+def _fresh_seconds() -> float:
+    """Return how long after a write the kernel may still hold its page as dirty."""
+    try:
+        expiry, period = (int(Path("/proc/sys/vm", e).read_text()) for e in _WRITEBACK_SETTINGS)
+    except (OSError, ValueError):
+        return math.inf
+    return (expiry + period) / 100 + _SLACK_SECONDS if period else math.inf
 
 
 def _open(path: str) -> BinaryIO:
