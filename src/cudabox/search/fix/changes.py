@@ -87,7 +87,9 @@ class ChangeRunner:
         return self._run(self._unfixed_work)
 
     def with_patch_at(self, attempt: TriedChange, patch: Path) -> TriedChange:
-        return replace(attempt, text=self._text(self._changed(attempt.edits), patch), patch=patch)
+        """Return the same change, with a recipe that names this copy of its patch."""
+        text = self._text(self._changed(attempt.edits), patch)
+        return replace(attempt, text=text, patch=patch)
 
     def once_more(self, attempt: TriedChange) -> Trial:
         """With the sources read anew, since from its own place a recipe may see other files."""
@@ -102,7 +104,7 @@ class ChangeRunner:
         return is_past and trial.record.status in ("passed", "built")
 
     def command(self, attempt: TriedChange) -> str:
-        options = attempt.work.task.request.options()
+        options = self._request(attempt.text).options()
         return shlex.join(["cudabox", "run", str(self._path), *options])
 
     def _changed(self, edits: Edits) -> Changed:

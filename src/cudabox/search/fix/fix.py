@@ -30,6 +30,9 @@ def find_fix(session: Session, work: Workload, options: FixOptions) -> FixResult
     if options.patch:
         options.patch.parent.mkdir(parents=True, exist_ok=True)
         work.sources.leave_out(options.patch)
+        if options.patch.resolve() in (each.path for each in work.task.recipe.patches):
+            hint = "name another file, and add that to `patches`: the fix goes on top of this one"
+            raise UsageError("the recipe applies this patch already", hint=hint, where="--patch")
     if len({cell.sources for cell in work.plan.cells}) > 1:
         raise too_many_cells([cell.id for cell in work.plan.cells])
     fixer = _Fixer(session, work, options)

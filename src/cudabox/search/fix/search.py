@@ -274,17 +274,30 @@ class Search:
             if options.patch and best.patch and has_patch:
                 shutil.copyfile(best.patch, options.patch)
             if options.write:
-                moved = (
-                    self._attempts.with_patch_at(best, options.patch)
-                    if options.patch and has_patch
-                    else best
-                )
-                options.write.write_text(moved.text, encoding="utf-8")
+                self.found[0] = self._with_lasting_patch(best, options.write)
+                options.write.write_text(self.found[0].text, encoding="utf-8")
         except OSError as error:
             return ExitCode.INCOMPLETE, f"cannot write {error.filename} ({error.strerror})"
         if options.patch and not has_patch:
             return ExitCode.UNEXPECTED, "a change was seen to pass, but no patch alone was"
         return ExitCode.AS_EXPECTED, None
+
+    def _with_lasting_patch(self, change: TriedChange, recipe: Path) -> TriedChange:
+        """A saved recipe must outlive the run's folder, so its patch is saved beside it."""
+        if change.patch is None:
+            return change
+        asked = self._options.patch if is_patch_alone(change.edits) else None
+        if asked and asked.resolve().is_relative_to(recipe.parent.resolve()):
+            return self._attempts.with_patch_at(change, asked)
+        # The name holds a digest of the content, so it is not that of another patch.
+        beside = recipe.with_name(f"{recipe.stem}-{change.patch.name}")
+        if recipe.absolute().is_relative_to("/dev"):  # such as /dev/stdout
+            beside = Path(beside.name)
+        if not (beside.is_file() and beside.read_bytes() == change.patch.read_bytes()):
+            with beside.open("xb") as file:
+                file.write(change.patch.read_bytes())
+        self.notes.append(f"the saved recipe needs {beside}: keep the two together")
+        return self._attempts.with_patch_at(change, beside)
 
     def left_by_hand(self) -> tuple[ByHand, ...]:
         """Return the places that take judgement, unless the cell passes without porting them."""
