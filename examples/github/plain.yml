@@ -9,6 +9,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # for a build that asks git for its version
+          submodules: recursive
       - id: cudabox
         uses: OWNER/cudabox@REF
         with:

@@ -28,6 +28,9 @@ jobs:
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # for a build that asks git for its version
+          submodules: recursive
       - id: cudabox
         uses: OWNER/cudabox@REF
         with:

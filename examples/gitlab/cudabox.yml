@@ -4,6 +4,8 @@
   image: python:3.13
   variables:
     RECIPE: cudabox.yaml
+    GIT_DEPTH: "0" # for a build that asks git for its version
+    GIT_SUBMODULE_STRATEGY: recursive
     CUDABOX_ENGINE: bubblewrap
     # GitLab caches only what is in the project's folder, and .cudabox is never part of a source.
     CUDABOX_CACHE: $CI_PROJECT_DIR/.cudabox/cache

@@ -21,6 +21,7 @@ class FolderSource:
     path: Path
     into: str = ""
     where: str = field(default="", compare=False)
+    history: bool = False  # whether it comes with a .git
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,7 @@ class Cell:
     row: str | None = None
     entries: tuple[Entry, ...] = ()  # the recipe's, whether they apply here or not
     is_included: bool = field(default=False, compare=False)  # by the matrix's `include`
+    patches: tuple[Patch, ...] = ()  # the recipe's, whether they apply here or not
 
     @property
     def id(self) -> str:

@@ -103,7 +103,8 @@ def _product(
     recipe: Recipe, choices: _Choices, row: str | None, resolved: _Resolved
 ) -> Iterator[Cell]:
     for values in itertools.product(*choices.values()):
-        cell = Cell(dict(zip(choices, values, strict=True)), recipe.fixed, row, recipe.entries)
+        axes = dict(zip(choices, values, strict=True))
+        cell = Cell(axes, recipe.fixed, row, recipe.entries, patches=recipe.patches)
         keys = [
             (axis, cell.axes[axis].name, cell.text("os"))
             for axis in VERSION_AXES

@@ -16,6 +16,7 @@ from cudabox.model.recipe import (
 )
 from cudabox.model.toolkit_sources import is_installed
 from cudabox.recipe.repositories import first_place_outside
+from cudabox.recipe.revisions import checkout_around
 from cudabox.recipe.selectors import applies
 from cudabox.recipe.supplies import supplies_of
 
@@ -96,11 +97,11 @@ def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Ite
         path = source.path if isinstance(source, FolderSource) else Path(source.url)
         if not path.is_relative_to(own_ground(recipe)):
             yield "path", f"the source {path} lies outside the recipe's folder", source.where
-        elif isinstance(source, GitSource) and (
-            other := first_place_outside(path, own_ground(recipe))
-        ):
-            what = f"the repository {path} leads git to {other}, outside the recipe's folder"
-            yield "path", what, source.where
+        elif isinstance(source, GitSource) or source.history:
+            top = path if isinstance(source, GitSource) else checkout_around(path) or path
+            if other := first_place_outside(top, own_ground(recipe)):
+                what = f"the repository {top} leads git to {other}, outside the recipe's folder"
+                yield "path", what, source.where
         return
     trusted = ("https://", "mirror://", *(f"{mirror}/" for mirror in mirrors))
     for address in [source.url] if isinstance(source, GitSource) else source.urls:

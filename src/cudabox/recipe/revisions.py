@@ -1,6 +1,7 @@
 """A cell's source at another commit."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import FolderSource, GitSource, Source, Value
@@ -10,7 +11,7 @@ def versioned_layer(value: Value, where: str) -> tuple[int, GitSource]:
     """The first git source, or else the first folder that is in a checkout, and its position."""
     layers = sorted(enumerate(value.sources), key=lambda pair: not isinstance(pair[1], GitSource))
     for position, source in layers:
-        if found := _in_git(source):
+        if found := in_git(source):
             return position, found
     hint = "make it {git: ADDRESS}, or a folder in a git checkout"
     raise UsageError(f"the source `{value.name}` has no commits", hint=hint, where=where)
@@ -23,11 +24,16 @@ def at_revision(value: Value, ref: str, where: str) -> Value:
     return replace(value, sources=tuple(sources))
 
 
-def _in_git(source: Source) -> GitSource | None:
+def in_git(source: Source) -> GitSource | None:
+    """Return a git source as it is, and a folder of a checkout as that folder at HEAD."""
     if not isinstance(source, FolderSource):
         return source if isinstance(source, GitSource) else None
-    for top in (source.path, *source.path.parents):
-        if (top / ".git").exists():
-            subdir = "" if top == source.path else str(source.path.relative_to(top))
-            return GitSource(str(top), "HEAD", source.into, source.where, subdir)
-    return None
+    if (top := checkout_around(source.path)) is None:
+        return None
+    subdir = "" if top == source.path else str(source.path.relative_to(top))
+    return GitSource(str(top), "HEAD", source.into, source.where, subdir, source.history)
+
+
+def checkout_around(folder: Path) -> Path | None:
+    """Return the top of the nearest checkout, which may be the folder itself."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)

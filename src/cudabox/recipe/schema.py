@@ -38,7 +38,7 @@ from cudabox.recipe.fields import (
     truth,
 )
 
-_HISTORY = "write `source: {git: ADDRESS, history: true}`; the address of your checkout is `.`"
+_HISTORY = "write `source: {path: ., history: true}`, or `{git: ADDRESS, history: true}`"
 
 
 def _template(text: str) -> str:
@@ -106,10 +106,7 @@ Setting = Annotated[
 class Folder(Shape):
     path: Words = Field(description="A folder, relative to the recipe.")
     into: WorkPath = Field(default="", description="The folder under /work that receives it.")
-
-    @classmethod
-    def _meant(cls, key: str, value: object) -> str | None:
-        return _HISTORY if key == "history" else None
+    history: bool = Field(default=False, description="Add a .git, with its commits and tags.")
 
 
 class Git(Shape):

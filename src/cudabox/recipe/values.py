@@ -154,7 +154,8 @@ class ValueReader:
         if isinstance(raw, str):
             return folder_source(self._folder, raw, where)
         if isinstance(raw, schema.Folder):
-            return folder_source(self._folder, raw.path, where, raw.into)
+            folder = folder_source(self._folder, raw.path, where, raw.into)
+            return replace(folder, history=raw.history)
         if isinstance(raw, schema.Url):
             return UrlSource(tuple(raw.url), raw.sha256.lower(), raw.into, where)
         address = raw.git.removeprefix("file://")

@@ -143,7 +143,8 @@ def _near(path: Path | str, folder: Path) -> str:
 def _source(source: Source, folder: Path) -> object:
     if isinstance(source, FolderSource):
         path = _near(source.path, folder)
-        return {"path": path, "into": source.into} if source.into else path
+        places = _given({"history": source.history, "into": source.into})
+        return {"path": path, **places} if places else path
     if isinstance(source, GitSource):
         address = _near(source.url, folder) if source.is_local else source.url
         places = {"subdir": source.subdir, "history": source.history, "into": source.into}

@@ -29,7 +29,7 @@ def recipe_text(recipe: FirstRecipe) -> str:
     folder = recipe.source if recipe.source != "." else None
     head: Fields = {
         "name": printable(recipe.name),
-        "source": {"git": recipe.source, "history": True} if draft.has_history else folder,
+        "source": {"path": recipe.source, "history": True} if draft.has_history else folder,
         "components": draft.components,
         "packages": draft.packages,
         "tools": draft.tools,

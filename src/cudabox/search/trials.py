@@ -69,6 +69,8 @@ class Trials:
     def __init__(self, session: Session, work: Workload, purpose: str) -> None:
         session.check(work)
         session.engine()  # without one there is nothing to search, so its fault ends the command
+        for note in work.notes_on_sources():
+            work.store.context.observer.note(note)
         self._session = session
         self._steps = session.steps(work)
         self.folder = session.start_folder(f"{work.task.recipe.name}-{purpose}")

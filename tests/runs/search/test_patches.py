@@ -1,9 +1,11 @@
 """`fix --patch`, and a recipe's `patches`."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
+import yaml
 from failure_cases import all_cases
 
 from cudabox.search.fix.patching.ports import all_ports
@@ -209,9 +211,9 @@ def test_a_recipe_applies_patches_where_they_are_wanted_and_notices_their_change
 @pytest.mark.parametrize(
     ("diff", "why"),
     [
-        (DIFF.replace("-old", "-other"), "a.txt has other lines near line 1"),
-        (DIFF.replace("a.txt", "../a.txt"), "outside the source"),
-        (DIFF.replace("a.txt", "b.txt"), "no file b.txt"),
+        (DIFF.replace("-old", "-other"), "patch failed: a.txt:1"),
+        (DIFF.replace("a.txt", "../a.txt"), "../a.txt"),
+        (DIFF.replace("a.txt", "b.txt"), "b.txt: No such file"),
         ("some words\n", "not a unified diff"),
     ],
 )
@@ -222,3 +224,38 @@ def test_a_patch_that_does_not_apply_is_not_the_projects_failure(project, diff, 
     done = project.run()
     assert (done.code, done.statuses) == (3, ["error"])
     assert why in done.cell["reason"]
+
+
+def test_make_takes_a_patched_file_for_changed_and_the_record_names_the_patch(project):
+    project.write("src/Makefile", "shown: made\n\tcat made\nmade: a.txt\n\tcp a.txt made\n")
+    project.write("src/a.txt", "old\n")
+    project.write("src/made", "old\n")
+    project.write("a.patch", DIFF)
+    recipe(project, "make -s", cuda="12.9", patches=["a.patch"])
+    for _ in ("run", "from the cache"):
+        done = project.run()
+        assert done.log() == "new\n"
+        [origin] = done.cell["built_from"]
+        assert (origin["name"], origin["patches"]) == ("src", ["a.patch"])
+    assert done.cell["steps"][0]["cached"]
+
+
+def test_a_written_recipe_outlives_the_run(project, tmp_path):
+    project.write("src/a.cu", CONTEXT)
+    recipe(project, "nvcc -c a.cu", cuda="13.0")
+    runs = tmp_path / "elsewhere"
+    done = project.cudabox("fix", "recipe.yaml", "--write", "one.yaml", "--out", runs, "--json")
+    assert done.code == 0, done.stderr
+    shutil.rmtree(runs)
+    written = (project.folder / "one.yaml").read_text()
+    [beside] = project.folder.glob("one-*.patch")
+    assert yaml.safe_load(written)["patches"] == [beside.name]
+    assert done.json["fixes"][0]["recipe"] == written
+    assert project.cudabox("run", "one.yaml").code == 0
+
+
+def test_fix_does_not_replace_a_patch_that_the_recipe_applies(project):
+    project.write("src/a.txt", "old\n")
+    own = project.write("fix.patch", DIFF)
+    recipe(project, "false", cuda="13.0", patches=["fix.patch"])
+    assert (patch(project).code, own.read_text()) == (2, DIFF)

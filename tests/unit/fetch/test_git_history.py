@@ -11,7 +11,7 @@ from cudabox.commands.init import first_recipe
 from cudabox.context.pins import Pins
 from cudabox.fetch.sources.sources import Sources
 from cudabox.model.errors import UnavailableError
-from cudabox.model.recipe import GitSource
+from cudabox.model.recipe import FolderSource, GitSource
 from cudabox.recipe.reader import read_recipe
 from cudabox.report.init import recipe_text
 from cudabox.store.trees import load_tree, restore
@@ -118,6 +118,6 @@ def test_init_drafts_history_and_fetching_where_the_build_needs_them(origin, sto
     first = first_recipe(store, origin, origin / "cudabox.yaml", None, ["12.9"])
     recipe = read_recipe(first.path, text=recipe_text(first))
     [source] = recipe.values("source")[0].sources
-    assert (source == GitSource(str(origin), history=True)) == bool(asks)
+    assert (source == FolderSource(origin, history=True)) == bool(asks)
     assert [step.fetch for step in recipe.steps] == [True, False]
     assert recipe.packages.count("git") == 1

@@ -143,7 +143,6 @@ def test_a_fix_replaces_another_version_of_its_tool():
         ("python: 3.12", "tools: [python=3.12]"),
         ("nccl: 2.27", "components: [nccl=2.27]"),
         ("memory: 4GB", "a step's key"),
-        ("source: {path: ., history: true}", "{git: ADDRESS, history: true}"),
         ("source: {git: ., fetch-depth: 0}", "`history: true`"),
         ("os: ubuntu-22.04", "did you mean `ubuntu22.04`"),
     ],

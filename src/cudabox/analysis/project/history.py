@@ -4,6 +4,7 @@ import re
 
 from cudabox.analysis.project.draft import RecipeDraft
 from cudabox.analysis.project.files import ProjectFiles
+from cudabox.fetch.sources.folders import has_commits
 
 _ASKS_GIT = re.compile(
     r"(?i)(\bgit|GIT_EXE\w*|\bGIT)[)}\"]*\s+(-C\s+\S+\s+)?(describe|rev-parse|rev-list|log)\b"
@@ -13,18 +14,10 @@ _ASKS_GIT = re.compile(
 
 def add_history(project: ProjectFiles, draft: RecipeDraft) -> None:
     asking = next((name for name in draft.scripts if _ASKS_GIT.search(project.script(name))), None)
-    repository = project.folder / ".git"
-    if asking is None or not repository.exists():
-        return
-    if (repository / "shallow").exists():
+    if asking is not None and has_commits(project.folder):
+        draft.has_history = True
+        draft.packages.append("git")
         draft.notes.append(
-            f"{asking} asks git for the version, and this clone is shallow. If the build needs an "
-            "answer, run `git fetch --unshallow --tags`, and then `cudabox init --force`."
+            f"{asking} asks git for the version, so the source comes with its history. "
+            "In CI, check out all of it: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab."
         )
-        return
-    draft.has_history = True
-    draft.packages.append("git")
-    draft.notes.append(
-        f"{asking} asks git for the version, so the source is the last commit with its history. "
-        "To build what is not committed, make `source` a plain folder."
-    )

@@ -19,9 +19,9 @@ def read_git(
     store: Store,
     source: GitSource,
     permit: Callable[[GitSource], None],
-    pin_name: Callable[[GitSource], str],
+    tags_of: Callable[[GitSource, GitHistory], str],
 ) -> Tree:
-    """`permit` is asked about each submodule's address, and raises to refuse it."""
+    """`permit` raises to refuse a submodule's address. `tags_of` gives a history's tags."""
     label = _label(source)
     commit = find_commit(store, source)
     key = digest_of("git", commit)
@@ -34,20 +34,18 @@ def read_git(
             tree, submodules = _check_out(store, source.url, commit)
         stored = {"tree": save_tree(store, tree), "submodules": submodules}
         store.write_json("sources", key, stored)
-    if source.history:
-        history = GitHistory(store, source, commit)
-        tags = store.context.pins.answer(
-            "sources", f"the tags of {pin_name(source)}", history.tags_now
-        )
-        tree = history.added_to(tree, tags)
     layers = [("", tree)]
     for path, (address, pinned) in stored["submodules"].items():
         submodule = replace(
             source, url=_submodule_address(source.url, address), ref=pinned, subdir=""
         )
         permit(submodule)
-        layers.append((path, read_git(store, submodule, permit, pin_name)))
-    return _below(overlay(layers), source)
+        layers.append((path, read_git(store, submodule, permit, tags_of)))
+    tree = _below(overlay(layers), source)
+    if source.history and ".git" not in tree:  # `subdir` may be a submodule, which has its own
+        history = GitHistory(store, source, commit)
+        tree |= history.dot_git(tree, tags_of(source, history))
+    return tree
 
 
 def _below(tree: Tree, source: GitSource) -> Tree:
@@ -80,6 +78,16 @@ def find_commit(store: Store, source: GitSource) -> str:
         or_old=False,
     )
     return commit
+
+
+def is_fixed_name(store: Store, source: GitSource) -> bool:
+    """Whether a local source names a commit or a tag, and not HEAD, a branch or `main~2`."""
+    with store.temporary_folder() as folder:
+        listing = run_git(store, folder, "ls-remote", "--", source.url, source.ref)
+    if names := listing.split()[1::2]:
+        is_tag = source.ref.startswith("refs/tags/") or f"refs/tags/{source.ref}" in names
+        return is_tag and source.ref != "HEAD"
+    return bool(re.fullmatch("[0-9a-f]{7,40}", source.ref))
 
 
 def _resolve(store: Store, source: GitSource) -> str:

@@ -1,18 +1,32 @@
 """`history: true`: a .git with one commit's ancestors and their tags, and nothing else."""
 
+import json
 import math
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from cudabox.fetch.git.command import run_git
+from cudabox.fetch.git.checkout import Checkout
+from cudabox.fetch.git.command import run_git, run_git_with
+from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
 from cudabox.model.errors import GoneError, UnavailableError, without_credentials
 from cudabox.model.once import Once
 from cudabox.model.recipe import GitSource
+from cudabox.recipe.git_apply import plain_git_environment
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import Tree, capture, load_tree, overlay, restore, save_tree
+from cudabox.store.trees import (
+    Tree,
+    capture,
+    digest_of_tree,
+    load_tree,
+    overlay,
+    restore,
+    save_tree,
+)
 
 # Only a file's size and time are the same in every /work, so git is to compare nothing else.
 _CONFIG = """\
@@ -25,13 +39,8 @@ _CONFIG = """\
 [submodule]
 \tactive = .
 """
-# Whatever the user's settings, the sandbox's git must be able to read what is made here.
-_PLAIN = (
-    *("index.version=2", "index.skipHash=false", "core.splitIndex=false", "core.fsmonitor=false"),
-    *("core.untrackedCache=false", "core.sparseCheckout=false", "fetch.unpackLimit=1"),
-    *("gc.auto=0", "maintenance.auto=false", "fetch.recurseSubmodules=false"),
-)
-_KEPT = re.compile(r"HEAD|config|index|packed-refs|refs|objects(/pack(/.*\.(pack|idx))?)?")
+_FOLDERS = ("hooks", "info", "objects/info", "objects/pack", "refs/heads", "refs/tags")
+_LAYOUT = 2  # of the .git folders in the cache
 _VARYING = re.compile(r"(^|/)\.git/(index$|objects/)")
 _MOST_LATER_TAGS = 200
 
@@ -42,7 +51,7 @@ _of_run: WeakKeyDictionary[Store, Once] = WeakKeyDictionary()
 
 
 def without_varying_files(tree: Tree) -> Tree:
-    """These differ from fetch to fetch, and HEAD and the tags decide all that is in them."""
+    """These differ from fetch to fetch, and the other files decide all that is in them."""
     return {name: entry for name, entry in tree.items() if not _VARYING.search(name)}
 
 
@@ -73,15 +82,16 @@ class GitHistory:
         what = self._label
         return str(store.remember(question, ask, what=what, lifetime=0, or_old=False))
 
-    def added_to(self, files: Tree, tags: str) -> Tree:
-        """`files` are the commit's own, and `tags` is a digest that `tags_now` once gave."""
-        key = digest_of("git history", self._commit, tags)
-        stored = self._store.read_json("sources", key)
-        tree = load_tree(self._store, stored["tree"]) if stored else None
-        if tree is None:
-            tree = self._repository(files, self._tags_as_then(tags))
-            self._store.write_json("sources", key, {"tree": save_tree(self._store, tree)})
-        return overlay([("", files), (".git", tree)])
+    def dot_git(self, files: Tree, tags: str) -> Tree:
+        """`files` are what steps get of the commit, and `tags` a digest that `tags_now` gave."""
+        subdir = os.path.normpath(self._source.subdir)
+
+        def make() -> Tree:
+            past = _Past(self._mirror() / "objects", self._commit, self._tags_as_then(tags))
+            index = _index(self._store, past, files, is_subfolder=subdir != ".")
+            return _commits(self._store, past) | index
+
+        return _dated(_stored(self._store, make, self._commit, tags, subdir), files)
 
     def _list_tags(self) -> str:
         with self._store.temporary_folder() as folder:
@@ -110,10 +120,7 @@ class GitHistory:
         return folder
 
     def _tags(self) -> Tags:
-        options = ["--sort=creatordate", "--format=%(refname) %(objectname)"]
-        options += [f"--merged={self._commit}", "refs/tags"]
-        listing = run_git(self._store, self._mirror(), "for-each-ref", *options)
-        return dict(line.split(" ") for line in listing.split("\n") if line)
+        return _tags_of(self._store, self._mirror(), self._commit)
 
     def _tags_as_then(self, digest: str) -> Tags:
         """A lock has only their digest, which is enough to leave out those that came later."""
@@ -125,27 +132,111 @@ class GitHistory:
             raise GoneError(f"the tags in {self._label} have changed", hint="run again")
         return tags
 
-    def _repository(self, files: Tree, tags: Tags) -> Tree:
-        store, mirror = self._store, self._mirror()
-        with store.temporary_folder() as scratch:
-            restore(store, files, top := scratch / "checkout")
-            for name in ("objects", "refs"):
-                (top / ".git" / name).mkdir(parents=True)
-            (top / ".git/HEAD").write_text("ref: refs/heads/none\n")
-            (top / ".git/config").write_text(_CONFIG)
-            git = partial(run_git, store, top, *(w for each in _PLAIN for w in ("-c", each)))
-            refs = (f"{name}:{name}" for name in tags)
-            git("fetch", "--no-tags", "--", str(mirror), self._commit, *refs)
-            (top / ".git/HEAD").write_text(f"{self._commit}\n")
-            packed = "".join(f"{tags[name]} {name}\n" for name in sorted(tags))
-            (top / ".git/packed-refs").write_text(packed, "utf-8", "surrogateescape")
-            git("read-tree", self._commit)
-            git("update-index", "-q", "--refresh")
-            tree = capture(store, top / ".git")
-        # Git takes a file that is as new as the index for one that may have changed.
-        mtime = max((entry.mtime for entry in files.values()), default=0) + 10**9
-        return {
-            name: entry._replace(mode=0o755 if entry.kind == "folder" else 0o644, mtime=mtime)
-            for name, entry in tree.items()
-            if _KEPT.fullmatch(name)
-        }
+
+@dataclass(frozen=True)
+class _Past:
+    """What a .git is made from."""
+
+    objects: Path  # the folder of a repository that has them
+    commit: str
+    tags: Tags
+    shallow: str = ""
+
+
+def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
+    """Return a .git for working files, in which the user's edits are uncommitted changes too."""
+    tags = _tags_of(store, checkout.top, checkout.commit)
+    past = _Past(checkout.objects, checkout.commit, tags, checkout.shallow)
+    subdir = checkout.folder.relative_to(checkout.top)
+    edits = sorted(str(subdir / name) for name in checkout.changed)
+    present = checkout.changed & checkout.tracked & files.keys()
+    staged = [] if subdir.parts else sorted(present.difference(checkout.submodules))
+    make_index = partial(_index, store, past, files, edits, staged, is_subfolder=bool(subdir.parts))
+    commits = _stored(store, partial(_commits, store, past), past.commit, tags, past.shallow)
+    index = _stored(
+        store, make_index, past.commit, digest_of_tree(files), str(subdir), edits, staged
+    )
+    return _dated(commits | index, files)
+
+
+def _tags_of(store: Store, repository: Path, commit: str) -> Tags:
+    options = ["--sort=creatordate", "--format=%(refname) %(objectname)", f"--merged={commit}"]
+    variables = git_environment() | NO_FETCHING
+    listing = run_git_with(variables, store, repository, "for-each-ref", *options, "refs/tags")
+    return dict(line.split(" ") for line in listing.split("\n") if line)
+
+
+def _stored(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
+    key = digest_of("git history", _LAYOUT, *identity)
+    stored = store.read_json("sources", key)
+    tree = load_tree(store, stored["tree"]) if stored else None
+    if tree is None:
+        tree = make()
+        store.write_json("sources", key, {"tree": save_tree(store, tree)})
+    return tree
+
+
+def _start_repository(store: Store, past: _Past, top: Path) -> Callable[..., str]:
+    """Write a .git that borrows the objects, and return a way to run git there."""
+    for name in _FOLDERS:
+        (top / ".git" / name).mkdir(parents=True)
+    texts = {
+        "HEAD": f"{past.commit}\n",
+        "config": _CONFIG,
+        "packed-refs": "".join(f"{past.tags[name]} {name}\n" for name in sorted(past.tags)),
+    }
+    for name, text in (texts | ({"shallow": past.shallow} if past.shallow else {})).items():
+        (top / ".git" / name).write_bytes(os.fsencode(text))
+    # The user's settings could ask for formats that the sandbox's git cannot read.
+    borrowing = {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(past.objects), ensure_ascii=False)
+    }
+    return partial(run_git_with, plain_git_environment() | borrowing, store, top)
+
+
+def _commits(store: Store, past: _Past) -> Tree:
+    """Return all of a .git but its index."""
+    with store.temporary_folder() as top:
+        git = _start_repository(store, past, top)
+        # A partial clone has the commits, and lacks the files of older ones.
+        git("pack-objects", "--all", "--missing=allow-any", ".git/objects/pack/pack")
+        return capture(store, top / ".git")
+
+
+def _index(
+    store: Store,
+    past: _Past,
+    files: Tree,
+    edits: Collection[str] = (),
+    staged: Collection[str] = (),
+    *,
+    is_subfolder: bool,
+) -> Tree:
+    """Return an index by which only `edits` differ from the commit, and `staged` are tracked."""
+    with store.temporary_folder() as scratch:
+        restore(store, files, top := scratch / "checkout")
+        git = _start_repository(store, past, top)
+        git("read-tree", past.commit)
+        git("update-index", "-q", "--refresh")
+        # What steps do not get is no change: the recipe, or all that lies outside a subfolder.
+        unlike = git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty").split("\0")
+        left_out = "\0".join(set(unlike) - {"", *edits})
+        git("update-index", "--skip-worktree", "-z", "--stdin", given=left_out)
+        if staged:
+            how = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+            git("--literal-pathspecs", "add", *how, given="\0".join(staged))
+        (top / ".git/info/exclude").write_text("*\n" if is_subfolder else "")
+        # The index is in no cache key, so this file stands for it there.
+        (top / ".git/info/cudabox").write_text(digest_of(edits, staged))
+        made = capture(store, top / ".git")
+    return {name: made[name] for name in ("index", "info/exclude", "info/cudabox")}
+
+
+def _dated(dot_git: Tree, files: Tree) -> Tree:
+    """Git takes a file that is as new as the index for one that may have changed."""
+    mtime = max((entry.mtime for entry in files.values()), default=0) + 10**9
+    dated = {
+        name: entry._replace(mode=0o755 if entry.kind == "folder" else 0o644, mtime=mtime)
+        for name, entry in dot_git.items()
+    }
+    return overlay([(".git", dated)])

@@ -19,6 +19,9 @@ from cudabox.store.trees import Status, Statuses, Tree, entry_for
 # Marks the folder of a stored run.
 RUN_MARKER = ".cudabox-run"
 
+# A partial clone fetches what it lacks, through a transport that its own settings may choose.
+NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+
 Ignores = Callable[[str, bool], bool]  # given a path and whether it is a folder
 
 
@@ -129,20 +132,30 @@ def _holds_runs(path: Path) -> bool:
 
 def _ask_git(folder: Path) -> Ignores | None:
     """Git knows its global rules, and which files are tracked although a rule names them."""
+    listing = _git(
+        folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    # A folder that an enclosing checkout ignores whole is not that checkout's business.
+    if listing is None or _git(folder, "check-ignore", "-q", ".") is not None:
+        return None
+    ignored = {str(folder / name) for name in listing.split("\0") if name}
+    return lambda path, is_folder: path in ignored
+
+
+def has_commits(folder: Path) -> bool:
+    """Whether the folder is in a checkout whose last commit has files in it."""
+    return bool(_git(folder, "ls-tree", "HEAD"))
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    """Return git's output, or None if it fails or is not installed."""
     if shutil.which("git") is None:
         return None
-
-    def git(*arguments: str) -> subprocess.CompletedProcess[bytes]:
-        # fsmonitor names a program, which a stranger's checkout must not choose.
-        command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
-        return subprocess.run(command, capture_output=True, check=False, env=git_environment())
-
-    listing = git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = {str(folder / os.fsdecode(name)) for name in listing.stdout.split(b"\0") if name}
-    # A folder that an enclosing checkout ignores whole is not that checkout's business.
-    if listing.returncode != 0 or git("check-ignore", "-q", ".").returncode == 0:
-        return None
-    return lambda path, is_folder: path in ignored
+    # fsmonitor names a program, which a stranger's checkout must not choose.
+    command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+    variables = git_environment() | NO_FETCHING
+    done = subprocess.run(command, capture_output=True, check=False, env=variables)
+    return os.fsdecode(done.stdout) if done.returncode == 0 else None
 
 
 def git_environment() -> dict[str, str]:

@@ -6,19 +6,24 @@ import shutil
 import stat
 import tarfile
 import threading
+import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from cudabox.context.pins import Pins
 from cudabox.context.progress import Missing
 from cudabox.fetch.download import Download, discard_if_damaged, fetch_all
-from cudabox.fetch.git.commits import find_commit, read_git
-from cudabox.fetch.git.dot_git import without_varying_files
+from cudabox.fetch.git.checkout import has_edits, read_checkout
+from cudabox.fetch.git.commits import find_commit, is_fixed_name, read_git
+from cudabox.fetch.git.dot_git import GitHistory, dot_git_of, without_varying_files
 from cudabox.fetch.mirrors import DEBIAN_SCHEME, PYPI_SCHEME, debian_mirror
 from cudabox.fetch.sources.folders import Omission, read_folder
+from cudabox.fetch.sources.own_checkout import is_own, leaves_out_edits
 from cudabox.fetch.sources.times import SETTLED_TIME, settled, time_after, with_settled_folders
 from cudabox.model.errors import UnavailableError, without_credentials
 from cudabox.model.lock import lock_path
@@ -81,36 +86,58 @@ class Sources:
         self._leave_out.add(output.parent.resolve() / output.name)
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
-        as_read = [(source, self._read(source)) for source in sources]
+        trees, origins = zip(*map(self._read, sources), strict=True)
+        as_read = list(zip(sources, trees, strict=True))
         when = time_after(own for source, own in as_read if _has_own_times(source))
-        layers = [
-            (
-                source,
-                with_settled_folders(own)
-                if _has_own_times(source)
-                else settled(self._store, own, when),
-            )
-            for source, own in as_read
-        ]
+        layers = [(source, self._for_steps(source, own, when)) for source, own in as_read]
         tree = steady = _merge(layers)
         if any(map(_has_history, sources)):
             steady = _merge(
                 [(s, without_varying_files(own) if _has_history(s) else own) for s, own in layers]
             )
+        # To a build that is kept in `caches`, a .git that was made for a folder must look new.
+        true_times, now = _merge(as_read), time.time_ns()
+        true_times |= {n: tree[n]._replace(mtime=now) for n in tree.keys() - true_times.keys()}
         listing = b"".join(listing_of(tree))
         return SourceTree(
             tree=add_blob(self._store, listing),
             content=content_of(steady),
             key=digest_of_tree(steady),
-            true_times=save_tree(self._store, _merge(as_read)),
-            mend=partial(self._mend, sources, listing),
+            true_times=save_tree(self._store, true_times),
+            mend=partial(self._mend, sources, when, listing),
+            origins=origins,
         )
 
-    def _mend(self, sources: Sequence[Source], listing: bytes) -> None:
+    def _for_steps(self, source: Source, own: Tree, when: int) -> Tree:
+        if _has_own_times(source):
+            return with_settled_folders(own)
+        files = settled(self._store, own, when)
+        if isinstance(source, FolderSource) and source.history:
+            return self._with_history(source, source.path, files)
+        return files
+
+    def _with_history(self, source: FolderSource, folder: Path, files: Tree) -> Tree:
+        """Add a .git to the files of a folder, and one to each of its submodules."""
+        try:
+            checkout = read_checkout(self._store, folder, self._leave_out)
+        except UnavailableError as error:
+            message = f"{folder} has no history to give: {error.message}"
+            hint = "use a git clone of the project, or take `history` out"
+            raise UnavailableError(message, hint=hint, where=source.where) from None
+        layers = [("", files | dot_git_of(self._store, checkout, files))]
+        for name in checkout.submodules:
+            self._permit(GitSource(str(folder / name), where=source.where))
+            inside = {
+                n.removeprefix(f"{name}/"): files[n] for n in files if n.startswith(f"{name}/")
+            }
+            layers.append((name, self._with_history(source, folder / name, inside)))
+        return overlay(layers)
+
+    def _mend(self, sources: Sequence[Source], when: int, listing: bytes) -> None:
         """Reading stores the blobs. The tree stays: an edit must not enter a run under way."""
         with self._mending:
             for source in sources:
-                self._read(source)
+                self._for_steps(source, self._read(source)[0], when)
             add_blob(self._store, listing)
 
     def missing(self, sources: Sequence[Source]) -> list[Missing]:
@@ -136,20 +163,77 @@ class Sources:
         address = without_credentials(source.url).rstrip("/")
         return f"{re.split('[/:]', address)[-1]} ({digest_of(address)[:8]}) at {source.ref}"
 
-    def _read(self, source: Source) -> Tree:
-        if isinstance(source, FolderSource):
-            found: list[Omission] = []
-            own = read_folder(
-                self._store, source.path, self._leave_out, self._reads_all, found.append
+    def is_pinned(self, source: GitSource | UrlSource) -> bool:
+        """Whether a lock fixes it. It must not hold the project itself at an old commit."""
+        if isinstance(source, GitSource) and is_own(self._store, source, self._folder):
+            return is_fixed_name(self._store, source)
+        return True
+
+    def notes(self, sources: Iterable[Source]) -> Iterator[str]:
+        """Say where steps get less of a checkout on this machine than its user may expect."""
+        for source in (each for each in sources if not isinstance(each, UrlSource)):
+            with suppress(UnavailableError):  # reading the source will report it, if it matters
+                yield from self._notes_on(source)
+
+    def _notes_on(self, source: FolderSource | GitSource) -> Iterator[str]:
+        store = self._store
+        if isinstance(source, GitSource) and leaves_out_edits(
+            store, source, self._folder, self._leave_out
+        ):
+            keys = f"path: {self._name(source)}" + (", history: true" if source.history else "")
+            yield (
+                f"the source `{self.pin_name(source)}` is a commit, so your uncommitted edits "
+                f"are not built: to build them, write `source: {{{keys}}}`"
             )
-            for each in found:
-                self.omissions[str(source.into / each.path.relative_to(source.path))] = each
-            return own
-        pins, name = self._store.context.pins, self.pin_name(source)
+        if isinstance(source, GitSource) or not source.history:
+            return
+        if read_checkout(store, source.path).shallow:
+            yield (
+                f"the source `{self._name(source)}` is a shallow clone, so `git describe` may "
+                "fail or give another version: run `git fetch --unshallow --tags`, or check "
+                "out with `fetch-depth: 0`"
+            )
+
+    def _name(self, source: FolderSource | GitSource) -> str:
+        if isinstance(source, FolderSource):
+            return os.path.relpath(source.path, self._folder)
+        if source.is_local:
+            return os.path.relpath(Path(source.url, source.subdir), self._folder)
+        return without_credentials(source.url)
+
+    def _read(self, source: Source) -> tuple[Tree, SourceOrigin]:
+        if isinstance(source, FolderSource):
+            return self._read_folder(source)
         if isinstance(source, GitSource):
-            commit = pins.answer("sources", name, lambda: find_commit(self._store, source))
-            return read_git(self._store, replace(source, ref=commit), self._permit, self.pin_name)
-        pins.answer("sources", name, lambda: source.sha256)
+            return self._read_git(source)
+        return self._read_download(source), SourceOrigin(_file_name(source))
+
+    def _read_folder(self, source: FolderSource) -> tuple[Tree, SourceOrigin]:
+        store, name = self._store, self._name(source)
+        found: list[Omission] = []
+        own = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
+        for each in found:
+            self.omissions[str(source.into / each.path.relative_to(source.path))] = each
+        try:
+            checkout = read_checkout(store, source.path, self._leave_out)
+            files = [path for path, entry in own.items() if entry.kind != "folder"]
+            return own, SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
+        except UnavailableError:
+            return own, SourceOrigin(name)
+
+    def _read_git(self, source: GitSource) -> tuple[Tree, SourceOrigin]:
+        store = self._store
+        pins = store.context.pins if self.is_pinned(source) else Pins()
+
+        def tags_of(each: GitSource, history: GitHistory) -> str:
+            return pins.answer("sources", f"the tags of {self.pin_name(each)}", history.tags_now)
+
+        commit = pins.answer("sources", self.pin_name(source), lambda: find_commit(store, source))
+        tree = read_git(store, replace(source, ref=commit), self._permit, tags_of)
+        return tree, SourceOrigin(self._name(source), commit)
+
+    def _read_download(self, source: UrlSource) -> Tree:
+        self._store.context.pins.answer("sources", self.pin_name(source), lambda: source.sha256)
         key = _key(source)
         stored = self._store.read_json("sources", key)
         tree = load_tree(self._store, stored["tree"]) if stored else None
@@ -211,12 +295,12 @@ def _merge(layers: Sequence[tuple[Source, Tree]]) -> Tree:
 
 
 def _has_history(source: Source) -> bool:
-    return isinstance(source, GitSource) and source.history
+    return not isinstance(source, UrlSource) and source.history
 
 
 def _has_own_times(source: Source) -> bool:
-    """With a history, the files have their commit's time, which git's index records too."""
-    return isinstance(source, UrlSource) or _has_history(source)
+    """A commit's files with a history have its time, which git's index records too."""
+    return isinstance(source, UrlSource) or (isinstance(source, GitSource) and source.history)
 
 
 def _key(source: UrlSource) -> str:

@@ -4,6 +4,7 @@ import shlex
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from cudabox.fetch.sources.sources import Sources, SourceTree
 from cudabox.model.errors import CudaboxError, GoneError, NetworkError, UnavailableError, UsageError
 from cudabox.model.lock import lock_path
 from cudabox.model.once import Once
-from cudabox.model.recipe import Cell, FolderSource
+from cudabox.model.recipe import Cell, FolderSource, Source
 from cudabox.model.record import Split
 from cudabox.model.versions import parse_version
 from cudabox.recipe.matrix import expand, select
@@ -104,16 +105,22 @@ class Workload:
         toolchains = (self.toolchains.name(spec) for spec in self.specs)
         sources = (
             self.sources.pin_name(source)
-            for root in self.plan.roots
-            for source in root.sources
-            if not isinstance(source, FolderSource)
+            for source in self._all_sources()
+            if not isinstance(source, FolderSource) and self.sources.is_pinned(source)
         )
         lacking = [name for name in toolchains if name not in lock.toolchains]
         return list(dict.fromkeys(lacking + [name for name in sources if name not in lock.sources]))
 
+    def _all_sources(self) -> list[Source]:
+        return list(dict.fromkeys(source for root in self.plan.roots for source in root.sources))
+
+    def notes_on_sources(self) -> list[str]:
+        return list(self.sources.notes(self._all_sources()))
+
     def notes(self) -> list[str]:
         """What to know of the run as a whole."""
         notes = list(unseen_axis_notes(self.task.recipe, self.plan))
+        notes += self.notes_on_sources()
         if self.task.request.cover:
             notes.append(
                 f"--cover pairs chose {self._cells_chosen} of {self._cells_in_all} cells, so a "
@@ -165,6 +172,9 @@ class Workload:
             bind_variables(self.task.recipe, self.plan, root, toolchain.variables)
         except UsageError as error:  # only the image could tell, and other cells may have run
             raise CudaboxError(error.message, hint=error.hint, where=error.where) from None
+        if any(step.late_files for step in self.task.recipe.steps):
+            first, *others = source.origins
+            source = replace(source, origins=(replace(first, has_edits=True), *others))
         return initial_state(toolchain, source, self.engine())
 
     def source_of(self, root: Root) -> SourceTree:
@@ -172,8 +182,8 @@ class Workload:
             if (root.sources, ()) not in self._trees:
                 self._trees[root.sources, ()] = self.sources.prepare(root.sources)
             if (key := (root.sources, root.patches)) not in self._trees:
-                plain, folder = self._trees[root.sources, ()], root.sources[0].into
-                self._trees[key] = patched(self.store, plain, root.patches, folder)
+                plain, home = self._trees[root.sources, ()], self.task.recipe.path.parent
+                self._trees[key] = patched(self.store, plain, root.patches, root.sources[0], home)
             return self._trees[key]
 
     def _with_compiler_cache(self, toolchain: Toolchain) -> Toolchain:

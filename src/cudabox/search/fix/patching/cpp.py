@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
-from cudabox.fetch.sources.patches import AS_BYTES
-from cudabox.search.fix.patching.files import Splice, whole_lines
+from cudabox.search.fix.patching.files import AS_BYTES, Splice, whole_lines
 
 SOURCE_FILE = re.compile(r"(?i)\.(cuh?|c|cc|[ch]pp|[ch]xx|hh?|inl|inc|tcc|ipp)(\.in)?$")
 

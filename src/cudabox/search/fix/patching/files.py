@@ -1,16 +1,18 @@
 """The text files of a project as edits leave them, and the unified diff of those edits."""
 
 import difflib
+import io
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from cudabox.fetch.sources.patches import AS_BYTES, lines_of
 from cudabox.model.environment import WORK
 from cudabox.store.blobs import read_blob
 from cudabox.store.store import Store
 from cudabox.store.trees import Tree
 
+# Bytes stay as they are, whatever a file's encoding.
+AS_BYTES = "latin-1"
 _LARGEST_FILE = 2 << 20
 
 
@@ -74,9 +76,14 @@ class ProjectFiles:
     def _diff(self, path: str, content: bytes) -> Iterator[str]:
         name = posixpath.relpath(path, self._folder).encode("utf-8", "surrogateescape")
         titles = [f"{side}/{name.decode(AS_BYTES)}" + "\t" * (b" " in name) for side in "ab"]
-        old, new = lines_of(self._stored(path)), lines_of(content.decode(AS_BYTES))
+        old, new = _lines_of(self._stored(path)), _lines_of(content.decode(AS_BYTES))
         for line in difflib.unified_diff(old, new, titles[0], titles[1]):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _lines_of(text: str) -> list[str]:
+    """Split at line feeds alone: a carriage return or a form feed is part of its line."""
+    return list(io.StringIO(text, newline="\n"))
 
 
 def _has_windows_line_ends(text: str) -> bool:

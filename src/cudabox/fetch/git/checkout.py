@@ -1,0 +1,95 @@
+"""The user's own git checkout: its commit, and how the files of a folder in it differ from that."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudabox.fetch.git.command import run_git, run_git_with
+from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
+from cudabox.model.errors import UnavailableError
+from cudabox.recipe.revisions import checkout_around
+from cudabox.store.store import Store
+
+_SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A folder in a checkout. All names start from that folder."""
+
+    top: Path
+    folder: Path
+    commit: str
+    objects: Path
+    shallow: str  # the commits at which a shallow clone's history is cut, one on each line
+    tracked: frozenset[str]
+    changed: frozenset[str]  # tracked files that were edited, added or deleted since the commit
+    submodules: tuple[str, ...]  # those that are checked out
+
+
+def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) -> Checkout:
+    """Raise UnavailableError, with the reason, unless git knows a commit of this folder."""
+    if (top := checkout_around(folder)) is None:
+        raise UnavailableError("it is not in a git checkout")
+    options = ["--no-optional-locks", *_without_own_programs(store, folder)]
+
+    def git(*arguments: str) -> str:
+        return run_git_with(git_environment() | NO_FETCHING, store, folder, *options, *arguments)
+
+    places = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
+    found, objects, shallow = (folder / each for each in git("rev-parse", *places).splitlines())
+    if found != top:
+        raise UnavailableError(f"{top / '.git'} is not the repository of {top}")
+    try:
+        commit = git("rev-parse", "--verify", "HEAD").strip()
+    except UnavailableError:
+        raise UnavailableError("its checkout has no commit yet") from None
+    # Each row has a letter for the entry's flags, its mode, its object, its stage and its name.
+    index = re.findall(r"(.) (\d+) (\w+) \d\t([^\0]*)\0", git("ls-files", "-z", "-v", "--stage"))
+    how = ("--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
+    status = filter(None, git("status", "--porcelain", "-z", *how, "--", ".").split("\0"))
+    changed = {os.path.relpath(top / row[3:], folder) for row in status}
+    if not index and not changed and folder != top:
+        raise UnavailableError(f"the checkout {top} tracks nothing in it")
+    # `git status` does not look at files that are marked assume-unchanged or skip-worktree.
+    for flag, mode, blob, name in index:
+        is_unseen = flag not in "HM" and mode.startswith("100") and (folder / name).is_file()
+        if is_unseen and git("hash-object", "--", name).strip() != blob:
+            changed.add(name)
+    linked = (name for _, mode, _, name in index if mode == _SUBMODULE_MODE)
+    return Checkout(
+        top,
+        folder,
+        commit,
+        objects.resolve(),
+        shallow.read_text() if shallow.is_file() else "",
+        frozenset(name for *_, name in index),
+        frozenset(name for name in changed if folder / name not in leave_out),
+        tuple(name for name in linked if (folder / name / ".git").exists()),
+    )
+
+
+def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
+    """A checkout may be a stranger's, whose settings must not make git run a program."""
+    yield from ("-c", "core.fsmonitor=false")
+    listing = run_git(store, folder, "config", "--list", "--name-only", "--show-scope")
+    for name in set(re.findall(r"(?m)^(?:local|worktree)\tfilter\.(.*)\.\w+$", listing)):
+        if "=" in name:  # `-c` cannot name it
+            raise UnavailableError(f"its checkout has the filter `{name}`")
+        for setting in ("clean=", "process=", "required=false"):
+            yield from ("-c", f"filter.{name}.{setting}")
+
+
+def has_edits(store: Store, checkout: Checkout, files: Collection[str]) -> bool:
+    """Whether `files`, the names of what steps get but for folders, differ from the commit."""
+    inside = tuple(f"{each}/" for each in checkout.submodules)
+    is_untracked = (name not in checkout.tracked and not name.startswith(inside) for name in files)
+    if checkout.changed or any(is_untracked):
+        return True
+    for prefix in inside:
+        own = [name.removeprefix(prefix) for name in files if name.startswith(prefix)]
+        if has_edits(store, read_checkout(store, checkout.folder / prefix), own):
+            return True
+    return False

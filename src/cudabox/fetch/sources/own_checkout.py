@@ -1,0 +1,53 @@
+"""A git source that is the user's own project, whose latest work a run must not miss unsaid."""
+
+import stat
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from cudabox.fetch.git.checkout import has_edits, read_checkout
+from cudabox.fetch.git.command import run_git
+from cudabox.fetch.sources.folders import walk_folder
+from cudabox.model.errors import UnavailableError
+from cudabox.model.recipe import GitSource
+from cudabox.recipe.revisions import checkout_around
+from cudabox.store.store import Store
+
+
+def is_own(store: Store, source: GitSource, recipe_folder: Path) -> bool:
+    """Whether it is the recipe's checkout, a part of that, or another of its worktrees."""
+    if not source.is_local:
+        return False
+    repository, top = Path(source.url), checkout_around(recipe_folder)
+    if top is None:  # `init --out` has drafted such recipes for a project that lies elsewhere
+        return source.history and _is_head_of_a_checkout(source)
+    # A home folder that is itself a checkout, of dotfiles say, holds other projects too.
+    if repository.is_relative_to(top) and not Path.home().is_relative_to(top):
+        return True
+    with suppress(UnavailableError):
+        return _shared_git_folder(store, repository) == _shared_git_folder(store, top)
+    return repository == top
+
+
+def leaves_out_edits(
+    store: Store, source: GitSource, recipe_folder: Path, leave_out: Collection[Path]
+) -> bool:
+    """Whether the source stands for a checkout whose working files differ from its last commit."""
+    folder = Path(source.url, source.subdir)
+    is_meant = _is_head_of_a_checkout(source) or is_own(store, source, recipe_folder)
+    if not is_meant or not folder.is_dir():
+        return False
+    checkout = read_checkout(store, folder, leave_out)
+    found = walk_folder(folder, leave_out)
+    return has_edits(
+        store, checkout, [n for n, status in found if not stat.S_ISDIR(status.st_mode)]
+    )
+
+
+def _is_head_of_a_checkout(source: GitSource) -> bool:
+    return source.is_local and source.ref == "HEAD" and Path(source.url, ".git").exists()
+
+
+def _shared_git_folder(store: Store, folder: Path) -> Path:
+    found = run_git(store, folder, "rev-parse", "--git-common-dir")
+    return (folder / found.removesuffix("\n")).resolve()
