@@ -50,7 +50,7 @@ def report(
     In a merge, a run that is named later wins. Exits as a run of these cells would: with 0, 1 or 3,
     and with 3 if a shard is missing or the runs are of different sources. With --compare, exits
     with 1 if a cell fails anew or for another cause, or an added one fails unexpectedly, or a
-    number is past --threshold, and with 3 if a cell is not tried.
+    number is past --threshold, and with 3 if a cell is not tried or a number may be past it.
     """
     from cudabox.analysis.matrix import changes
     from cudabox.analysis.matrix.numbers import parse_threshold

@@ -106,9 +106,12 @@ class Metric:
     spread: float | None = None  # from the lowest of them to the highest
     samples: tuple[int | float, ...] = ()  # of a step's own number, one for each attempt
     higher_is_better: bool = False
+    step: str | None = None  # the one that measured it; None in a record of the first release
+    places: tuple[str, ...] = ()  # where a kernel has this value, such as `solver in build/app`
 
     @property
     def key(self) -> tuple[str, str | None, str | None]:
+        """What is measured. Two steps of a cell may each have a number with the same key."""
         return self.name, self.kernel, self.arch
 
 
@@ -211,6 +214,13 @@ class CellRecord:
     compiled_cuda: bool | None = None
     metrics: tuple[Metric, ...] = ()
     built_from: tuple[SourceOrigin, ...] = ()
+    untried_axes: tuple[str, ...] = ()  # those whose value in this cell reaches none of its steps
+
+    @property
+    def not_checked(self) -> tuple[str, ...]:
+        """What could have gone wrong unseen in any of its steps, in any attempt."""
+        steps = [*self.steps, *(step for each in self.attempts for step in each.steps)]
+        return tuple(dict.fromkeys(sentence for step in steps for sentence in step.not_checked))
 
     @property
     def failure(self) -> StepRecord | None:

@@ -51,17 +51,18 @@ def _outcome(found: Bisection, point: Point) -> str:
     if found.metric:
         return _numbers_of(found, cell)
     if cell.status != "failed":
-        return "builds" if cell.status == "built" else "passes"
+        outcome = "builds" if cell.status == "built" else "passes"
+        return f"{outcome} (partly checked)" if cell.not_checked else outcome
     return f"fails {'now and then ' * bool(cell.flaky)}at `{cell.failed_step}`: {facts.gist(cell)}"
 
 
 def _numbers_of(found: Bisection, cell: CellRecord) -> str:
     """Return the number of the first boundary, or else the highest that was looked at."""
     assert found.metric is not None
-    keys = [each.shifts[0].after.key for each in found.boundaries]
+    keys = [(each.shifts[0].after.key, each.shifts[0].after.step) for each in found.boundaries]
     chosen = (e for e in cell.metrics if e.name == found.metric.name)
     followed = [each for each in chosen if each.kernel is None or found.metric.selects(each)]
-    metric = max(followed, key=lambda each: (each.key in keys[:1], each.value))
+    metric = max(followed, key=lambda each: ((each.key, each.step) in keys[:1], each.value))
     whose = f" of `{short_name(metric.kernel)}`" if metric.kernel else ""
     return f"{metric.name}{whose}: {with_spread(metric)}"
 
@@ -125,6 +126,14 @@ def _probes(found: Bisection) -> list[CellRecord]:
     return [point.cell for point in found.points if point.cell]
 
 
+def _notes(found: Bisection) -> list[str]:
+    """Add to the search's own notes what was built, unless that is the axis, and not checked."""
+    probes = _probes(found)
+    sources = [] if found.axis == "source" else facts.built_from(probes)
+    unchecked = (f"not checked: {line}" for line in facts.not_checked(probes))
+    return [*found.notes, *(f"built from {line}" for line in sources), *unchecked]
+
+
 def print_bisection(console: Console, found: Bisection, markdown_file: str | None) -> None:
     console.print()
     details = [_detail(found, point) for point in found.points]
@@ -138,7 +147,7 @@ def print_bisection(console: Console, found: Bisection, markdown_file: str | Non
     console.print()
     if found.held:
         say(console, f"held fixed: {_held(found)}")
-    for note in found.notes:
+    for note in _notes(found):
         prose(console, "note: ", note)
     probes = _probes(found)
     cached = sum(
@@ -222,7 +231,9 @@ def bisection_markdown(found: Bisection) -> str:
     ]
     head = "### Probes\n\n" + syntax.table_head([_axis(found), "", "Verdict", "Result"])
     parts.append(syntax.section(head, rows[:_MOST_ROWS], len(rows), syntax.MOST_BYTES // 4))
-    parts.append(syntax.bullets("Notes", list(map(sentence, found.notes)), syntax.MOST_BYTES // 8))
+    parts.append(
+        syntax.bullets("Notes", list(map(sentence, _notes(found))), syntax.MOST_BYTES // 8)
+    )
     parts += ["### To repeat it", syntax.fenced(found.command, "sh")]
     return "\n\n".join(filter(None, parts)) + "\n"
 

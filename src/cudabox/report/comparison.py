@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from rich.console import Console
 
-from cudabox.analysis.matrix.changes import CellChange, Changes, Difference, NumberChange
+from cudabox.analysis.matrix.changes import CellChange, Changes, Difference
+from cudabox.analysis.matrix.number_changes import NumberChange
 from cudabox.analysis.matrix.number_findings import is_worth_telling
+from cudabox.model.errors import ExitCode
 from cudabox.model.record import RECORD_FORMAT, CellRecord, RunRecord
 from cudabox.report import facts
 from cudabox.report.console import say, styled
@@ -42,7 +44,9 @@ class _Entry:
 def print_changes(console: Console, changes: Changes) -> None:
     for label, run in (("before", changes.before), ("after", changes.after)):
         say(console, styled(f"{label:<8}", "dim"), f"{run.path} ({run.started})")
-    for note in changes.notes:
+        for line in facts.built_from(run.cells):
+            say(console, f"{'':<8}built from {line}")
+    for note in _notes(changes):
         say(console, styled("note: ", "yellow"), note)
     for title, style, entries in _sections(changes):
         console.print()
@@ -60,8 +64,8 @@ def changes_markdown(changes: Changes) -> str:
     parts = [
         f"## {prose(clipped(changes.after.recipe.name))}: what changed",
         f"{_totals(changes)}.",
-        "\n".join(f"- **{label}:** {prose(clipped(facts.provenance(r)))}" for label, r in runs),
-        *(f"**Note:** {prose(clipped(note))}" for note in changes.notes),
+        "\n".join(f"- **{label}:** {_about(run)}" for label, run in runs),
+        *(f"**Note:** {prose(clipped(note))}" for note in _notes(changes)),
     ]
     sections = _sections(changes)
     for done, (title, _, entries) in enumerate(sections):
@@ -70,19 +74,39 @@ def changes_markdown(changes: Changes) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _about(run: RunRecord) -> str:
+    lines = [facts.provenance(run), *(f"built from {each}" for each in facts.built_from(run.cells))]
+    return "\n  - ".join(prose(clipped(line)) for line in lines)
+
+
+def _notes(changes: Changes) -> list[str]:
+    unchecked = facts.not_checked(changes.after.cells)
+    return [*changes.notes, *(f"not checked in the later run: {line}" for line in unchecked)]
+
+
 def changes_json(changes: Changes) -> str:
     def run(record: RunRecord) -> dict[str, object]:
-        return {"path": record.path, "started": record.started, "recipe": asdict(record.recipe)}
+        origins = list(dict.fromkeys(each for cell in record.cells for each in cell.built_from))
+        return {
+            "path": record.path,
+            "started": record.started,
+            "recipe": asdict(record.recipe),
+            "built_from": origins,
+        }
 
     def result(cell: CellRecord | None) -> dict[str, object] | None:
         names = ("status", "expected", "flaky", "failed_step", "reason", "diagnosis")
         return {name: getattr(cell, name) for name in names} if cell else None
 
-    untried = counted(changes.untried, "cell")
+    error = None
+    if changes.untried:
+        error = f"the later run did not try {counted(changes.untried, 'cell')}"
+    elif changes.exit_code == ExitCode.INCOMPLETE:
+        error = "some numbers could not be held to the threshold"
     document = {
         "format": RECORD_FORMAT,
         "exit_code": changes.exit_code,
-        "error": f"the later run did not try {untried}" if changes.untried else None,
+        "error": error,
         "before": run(changes.before),
         "after": run(changes.after),
         **{
@@ -101,7 +125,8 @@ def changes_json(changes: Changes) -> str:
             }
             for each in changes.numbers
         ],
-        "notes": changes.notes,
+        "not_compared": changes.uncompared,
+        "notes": _notes(changes),
     }
     return json.dumps(document, indent=2, default=asdict) + "\n"
 
@@ -111,6 +136,12 @@ def _sections(changes: Changes) -> list[tuple[str, str, list[_Entry]]]:
     past = [each for each in changes.numbers if each.is_past_threshold]
     rest = [e for e in changes.numbers if not e.is_past_threshold and is_worth_telling(e.shift)]
     sections.append(("numbers past the threshold", "bold red", _number_entries(past)))
+    for title, style, is_open in (
+        ("numbers that could not be held to the threshold", "bold magenta", True),
+        ("numbers that were not compared", "bold", False),
+    ):
+        chosen = (each for each in changes.uncompared if each.leaves_threshold_open == is_open)
+        sections.append((title, style, _grouped((each.reason, each.cell) for each in chosen)))
     sections.append(("numbers that changed", "bold", _number_entries(rest)))
     sections.append(("toolchain changes", "bold", list(map(_entry, changes.toolchains))))
     sections.append(("artifacts that differ", "bold", list(map(_entry, changes.artifacts))))
@@ -128,12 +159,19 @@ def _cell_entries(changes: Sequence[CellChange]) -> list[_Entry]:
 
 
 def _number_entries(changes: Sequence[NumberChange]) -> list[_Entry]:
-    cells: dict[str, list[str]] = {}
-    for each in changes:
-        where = (
-            each.cell if each.cell == each.earlier_cell else f"{each.earlier_cell} -> {each.cell}"
+    return _grouped(
+        (
+            e.shift.in_words(),
+            e.cell if e.cell == e.earlier_cell else f"{e.earlier_cell} -> {e.cell}",
         )
-        cells.setdefault(each.shift.in_words(), []).append(where)
+        for e in changes
+    )
+
+
+def _grouped(headlines_and_cells: Iterable[tuple[str, str]]) -> list[_Entry]:
+    cells: dict[str, list[str]] = {}
+    for headline, cell in headlines_and_cells:
+        cells.setdefault(headline, []).append(cell)
     entries = [_Entry(*each) for each in cells.items()]
     more = len(entries) - _MOST_NUMBERS
     return entries[:_MOST_NUMBERS] + (
@@ -168,4 +206,9 @@ def _totals(changes: Changes) -> str:
     past = sum(each.is_past_threshold for each in changes.numbers)
     numbers = f"; {counted(len(changes.numbers), 'number')} changed" if changes.numbers else ""
     numbers += f", {past} past the threshold" if past else ""
+    open_cells = {each.cell for each in changes.uncompared if each.leaves_threshold_open}
+    if open_cells:
+        numbers += f"; the threshold could not be checked in {counted(len(open_cells), 'cell')}"
+    elif uncompared := {each.cell for each in changes.uncompared}:
+        numbers += f"; some numbers were not compared in {counted(len(uncompared), 'cell')}"
     return f"{counted(total, 'cell')}: {', '.join(said)}{numbers}"

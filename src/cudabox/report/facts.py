@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudabox.analysis.matrix.findings import has_left_cuda_out, no_cuda_note
 from cudabox.model.errors import ExitCode
@@ -11,9 +11,10 @@ from cudabox.model.record import (
     CellRecord,
     Diagnosis,
     RunRecord,
+    SourceOrigin,
     ToolchainRecord,
 )
-from cudabox.report.text import counted, duration, printable
+from cudabox.report.text import counted, duration, printable, varying_axes
 
 # Every standing, the most urgent first, with its name in a tally.
 STANDINGS = {
@@ -28,6 +29,8 @@ STANDINGS = {
 }
 SURPRISES = ("failed", "flaky", "unexpected")
 
+_MOST_CELLS_NAMED = 8
+_MOST_LINES = 8  # on the sources of a run, or on what it did not check
 _NO_CAUSE = (NOT_UNDERSTOOD, "unknown")
 _PREDICTED = {
     "runs": "predicted to run",
@@ -74,6 +77,68 @@ def notes(record: RunRecord) -> list[str]:
 def remarks(record: RunRecord) -> list[str]:
     """Return what to know of a run beside its results and its error."""
     return [*shard_notes(record), *filter(None, [no_cuda_note(record.cells)]), *record.notes]
+
+
+def which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
+    """The group as a `--cell` selector where one fits it exactly, and otherwise as a list."""
+    if len(group) == 1:
+        return group[0].id
+    values = {
+        axis: list(dict.fromkeys(cell.axes.get(axis) for cell in group))
+        for axis in varying_axes([cell.axes for cell in cells])
+    }
+    narrowed = {a: v for a, v in values.items() if any(c.axes.get(a) not in v for c in cells)}
+    selected = [c for c in cells if all(c.axes.get(a) in v for a, v in narrowed.items())]
+    if len(selected) == len(group):
+        terms = [f"{axis}={' or '.join(v or '-' for v in each)}" for axis, each in narrowed.items()]
+        return f"{len(group)} cells with {', '.join(terms)}" if terms else f"all {len(group)} cells"
+    more = len(group) - _MOST_CELLS_NAMED
+    named = "; ".join(cell.id for cell in group[:_MOST_CELLS_NAMED])
+    return named + (f"; and {more} more" if more > 0 else "")
+
+
+def built_from(cells: Sequence[CellRecord]) -> list[str]:
+    """Name the code that these cells built: each source's commit, its edits and its patches."""
+    prepared = [cell for cell in cells if cell.built_from]
+    return _by_line(prepared, lambda cell: map(_origin_in_words, cell.built_from))
+
+
+def _origin_in_words(origin: SourceOrigin) -> str:
+    words = f"`{origin.name}`" + (f" at commit {origin.commit[:12]}" if origin.commit else "")
+    changes = ["uncommitted edits"] if origin.has_edits else []
+    if origin.patches:
+        noun = "patches" if origin.patches[1:] else "patch"
+        changes.append(f"the {noun} " + ", ".join(f"`{each}`" for each in origin.patches))
+    return f"{words}, with {' and '.join(changes)}" if changes else words
+
+
+def not_checked(cells: Sequence[CellRecord]) -> list[str]:
+    """Say what could have gone wrong unseen in these cells."""
+    return _by_line(cells, lambda cell: cell.not_checked)
+
+
+def not_tried(cells: Sequence[CellRecord]) -> list[str]:
+    """Name the axes whose values made no difference to what these cells ran."""
+    return _by_line(
+        cells, lambda cell: (f"the value of `{axis}` reached no step" for axis in cell.untried_axes)
+    )
+
+
+def _by_line(
+    cells: Sequence[CellRecord], lines_of: Callable[[CellRecord], Iterable[str]]
+) -> list[str]:
+    """Give each line once, with the cells that it is about unless it is about all."""
+    groups: dict[str, list[CellRecord]] = {}
+    for cell in cells:
+        for line in dict.fromkeys(lines_of(cell)):
+            groups.setdefault(line, []).append(cell)
+    shown = list(groups.items())[: _MOST_LINES if cells[1:] else None]
+    lines = [
+        line if len(group) == len(cells) else f"{line} ({which(group, cells)})"
+        for line, group in shown
+    ]
+    more = len(groups) - len(shown)
+    return lines + ([f"and {more} more, which the record has"] if more else [])
 
 
 def shard_notes(record: RunRecord) -> list[str]:
@@ -132,6 +197,8 @@ def explanation(cell: CellRecord) -> dict[str, str]:
         "Reason": cell.reason,
         "Known failure": known,
         "Beware": has_left_cuda_out(cell) and "no CUDA code was compiled",
+        "Not checked": " ".join(cell.not_checked),
+        "Not tried": "; ".join(not_tried([cell])),
         "In turn": cell.flaky and ", ".join(attempts),
         "Not reproducible": ", ".join(each.name for each in cell.artifacts if not each.identical),
     }

@@ -28,6 +28,8 @@ def verdict(cell: CellRecord) -> Text:
     if cell.status != "failed":
         if cell.expected is False:
             return styled(f"{cell.status} (UNEXPECTED)", "bold red")
+        if cell.not_checked and cell.status in ("passed", "built"):
+            return styled(f"{cell.status} (partly checked)", "yellow")
         return styled(cell.status, _STYLES[cell.status])
     if cell.expected:
         return styled(f"failed {cell.failed_step} (known)", "yellow")

@@ -1,7 +1,6 @@
 """JUnit XML: a test case for each cell. Only a cell that passed is a passed test."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -18,7 +17,6 @@ _TAGS = {
     **dict.fromkeys(("known", "built", "not-run"), "skipped"),
     "error": "error",
 }
-_NOT_XML = re.compile("[\ufffe\uffff]")
 
 ReadLog = Callable[[str, Sequence[str], int], Excerpt | None]
 
@@ -27,7 +25,7 @@ def junit(record: RunRecord) -> str:
     tags = Counter(_TAGS.get(facts.standing(cell)) for cell in record.cells)
     tags["error"] += len(record.missing_shards)
     totals = {
-        "name": _line(record.recipe.name),
+        "name": printable(record.recipe.name),
         "tests": str(len(record.cells) + len(record.missing_shards)),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
@@ -35,7 +33,7 @@ def junit(record: RunRecord) -> str:
         "time": f"{record.seconds:.3f}",
     }
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, timestamp=_line(record.started))
+    suite = SubElement(root, "testsuite", totals, timestamp=printable(record.started))
     read_log = functools.cache(excerpt)
     suite.extend([_case(record, cell, read_log) for cell in record.cells])
     suite.extend([_missing_shard(record, name) for name in record.missing_shards])
@@ -49,13 +47,15 @@ def _overview(record: RunRecord) -> Iterable[str]:
     for finding in record.findings:
         yield ": ".join(filter(None, ("Finding", finding.text, facts.cause(finding.diagnosis))))
     yield from (f"Note: {note}" for note in facts.notes(record))
+    yield from (f"Built from: {line}" for line in facts.built_from(record.cells))
+    yield from (f"Not checked: {line}" for line in facts.not_checked(record.cells))
 
 
 def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
     case = Element(
         "testcase",
-        classname=_line(record.recipe.name),
-        name=_line(cell.id),
+        classname=printable(record.recipe.name),
+        name=printable(cell.id),
         time=f"{sum(step.seconds for step in cell.steps):.3f}",
     )
     standing = facts.standing(cell)
@@ -63,7 +63,7 @@ def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
         headline = facts.STANDINGS[standing] if standing == "built" else verdict(cell).plain
         why = facts.explanation(cell).get("Known failure") if standing == "unexpected" else None
         message = ": ".join(filter(None, (headline, why or facts.gist(cell))))
-        result = SubElement(case, tag, message=_line(message), type=standing)
+        result = SubElement(case, tag, message=printable(message), type=standing)
         result.text = _text(_explanation(cell))
     SubElement(case, "system-out").text = _text(_output(cell, read_log))
     return case
@@ -71,10 +71,10 @@ def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
 
 def _missing_shard(record: RunRecord, name: str) -> Element:
     """A CI server reads only the cases, and would show the other shards' as the whole."""
-    name = _line(f"shard {name}")
-    case = Element("testcase", classname=_line(record.recipe.name), name=name, time="0.000")
+    name = printable(f"shard {name}")
+    case = Element("testcase", classname=printable(record.recipe.name), name=name, time="0.000")
     error = SubElement(case, "error", message=f"{name} is missing", type="missing-shard")
-    error.text = _line(record.error or "")
+    error.text = printable(record.error or "")
     return case
 
 
@@ -85,6 +85,9 @@ def _explanation(cell: CellRecord) -> Iterable[str]:
 
 
 def _output(cell: CellRecord, read_log: ReadLog) -> Iterable[str]:
+    yield from (f"Built from: {line}" for line in facts.built_from([cell]))
+    yield from (f"Not checked: {sentence}" for sentence in cell.not_checked)
+    yield from (f"Not tried: {line}" for line in facts.not_tried([cell]))
     if cell.toolchain:
         yield f"Toolchain: {facts.toolchain_in_words(cell.toolchain)}"
         yield from (f"Note: {note}" for note in facts.toolchain_notes(cell.toolchain))
@@ -97,9 +100,5 @@ def _output(cell: CellRecord, read_log: ReadLog) -> Iterable[str]:
         yield from str(log).split("\n") if log else ()
 
 
-def _line(text: str) -> str:
-    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
-
-
 def _text(lines: Iterable[str]) -> str:
-    return "\n".join(map(_line, lines))
+    return "\n".join(map(printable, lines))

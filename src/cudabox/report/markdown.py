@@ -40,11 +40,13 @@ def markdown(record: RunRecord, room: int = MOST_BYTES) -> str:
         bullets("Notes", list(map(_sentence, facts.notes(record))), room // 20),
         bullets("Findings", list(map(_finding, record.findings)), room // 6),
         _grid(cells, room // 4) if cells else "",
+        bullets("Not checked", list(map(_sentence, facts.not_checked(cells))), room // 12),
     ]
     after = [
         *(_numbers(table, room // 16) for table in tables_of(cells)),
         _predictions(cells, room // 10),
         bullets("Not reproducible", _unsteady_artifacts(cells), room // 20),
+        bullets("Built from", list(map(_sentence, facts.built_from(cells))), room // 12),
         bullets("Toolchains", _toolchains(record), room // 10),
         f"<sub>{_sentence(facts.provenance(record))}</sub>\n",
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cudabox.analysis.matrix.numbers import Shift, number, short_name
+from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import KERNEL_METRICS, CellRecord, Metric
 from cudabox.report.text import counted
 
@@ -22,7 +22,7 @@ def shift_fields(shift: Shift) -> dict[str, object]:
     """Return a changed number for a JSON document."""
     name, kernel, arch = shift.after.key
     values = {"before": shift.before.value, "after": shift.after.value}
-    return {"name": name, "kernel": kernel, "arch": arch, **values}
+    return {"name": name, "kernel": kernel, "arch": arch, "step": shift.after.step, **values}
 
 
 def with_spread(metric: Metric) -> str:
@@ -36,9 +36,10 @@ def with_spread(metric: Metric) -> str:
 def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
     """Of many kernels it keeps those with the most stack and registers, which limit occupancy."""
     kernels: dict[tuple[str, str], dict[str, float]] = {}
-    for each in metrics:
-        if each.kernel and each.arch:
-            kernels.setdefault((each.kernel, each.arch), {})[each.name] = each.value
+    for (label, kernel, arch), each in by_label(metrics).items():
+        if kernel and arch:
+            of_step = label.removeprefix(each.name)
+            kernels.setdefault((kernel + of_step, arch), {})[each.name] = each.value
     heaviest = sorted(
         kernels, key=lambda k: [-kernels[k].get(n, 0) for n in ("stack", "registers")]
     )
@@ -58,7 +59,12 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
     Of the kernels of several cells, the findings tell what differs.
     """
     measured = [cell for cell in cells if cell.metrics]
-    own = {c.id: {m.name: m for m in c.metrics if m.kernel is None} for c in measured}
+    own = {
+        cell.id: {
+            name: each for (name, kernel, _), each in by_label(cell.metrics).items() if not kernel
+        }
+        for cell in measured
+    }
     names = list(dict.fromkeys(name for each in own.values() for name in each))
     rows = [
         [cell, *(with_spread(each[name]) if name in each else "-" for name in names)]

@@ -48,6 +48,7 @@ def page_data(record: RunRecord) -> dict[str, object]:
             "rerun": printable(cell.rerun),
             "result": share(_result(cell)),
             "toolchain": share(_toolchain(cell)),
+            "builtFrom": share([list(facts.spans(each)) for each in facts.built_from([cell])]),
             "predictions": share([list(facts.spans(each)) for each in facts.predictions(cell)]),
             "attempts": list(map(steps, _attempts(cell))),
         }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudabox.analysis.matrix.number_findings import is_worth_telling, rows_along
-from cudabox.analysis.matrix.numbers import Shift, number, short_name
+from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import CellRecord, Metric
 from cudabox.report.text import common_values, varying_axes
 
@@ -38,23 +38,25 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
     found = []
     for axis in axes:
         for row in (each for each in rows_along(axis, measured) if each[1:]):
-            series: dict[object, list[tuple[str, Metric]]] = {}
+            series: dict[tuple[str, str | None, str | None], list[tuple[str, Metric]]] = {}
             for cell in row:
-                for metric in cell.metrics:
-                    series.setdefault(metric.key, []).append((cell.axes[axis], metric))
+                for key, metric in by_label(cell.metrics).items():
+                    series.setdefault(key, []).append((cell.axes[axis], metric))
             rest = common_values([cell.axes for cell in row], axes)
-            for points in (each for each in series.values() if each[1:]):
+            context = f"by {axis}, with {rest}" if rest else f"by {axis}"
+            for (name, kernel, arch), points in series.items():
+                if len(points) < 2:
+                    continue
                 ordered = sorted((metric for _, metric in points), key=lambda each: each.value)
                 span = Shift(ordered[0], ordered[-1])
                 if span.after.kernel is None or (span.worsening and is_worth_telling(span)):
-                    found.append(
-                        (span.urgency, f"by {axis}{f', with {rest}' if rest else ''}", points)
-                    )
+                    title = f"{name} of {short_name(kernel)}, {arch}" if kernel else name
+                    found.append((span.urgency, title, context, points))
     found.sort(key=lambda each: each[0])
-    return [_plot(context, points) for _, context, points in found[:_MOST_PLOTS]]
+    return [_plot(title, context, points) for _, title, context, points in found[:_MOST_PLOTS]]
 
 
-def _plot(context: str, points: Sequence[tuple[str, Metric]]) -> Plot:
+def _plot(title: str, context: str, points: Sequence[tuple[str, Metric]]) -> Plot:
     """The scale starts at zero, so that a small change looks small."""
     values = [v for _, metric in points for v in (0, metric.value, *metric.samples)]
     least, span = min(values), (max(values) - min(values)) or 1
@@ -75,5 +77,4 @@ def _plot(context: str, points: Sequence[tuple[str, Metric]]) -> Plot:
         )
         for at, (label, metric) in enumerate(points)
     ]
-    name, kernel, arch = points[0][1].key
-    return Plot(f"{name} of {short_name(kernel)}, {arch}" if kernel else name, context, dots)
+    return Plot(title, context, dots)

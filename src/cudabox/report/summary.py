@@ -14,10 +14,9 @@ from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.explanation import labelled_cause
 from cudabox.report.grid import grid, print_table, verdict
 from cudabox.report.numbers import kernels_in_words, tables_of
-from cudabox.report.text import counted, duration, in_bytes, varying_axes
+from cudabox.report.text import counted, duration, in_bytes
 from cudabox.runner.results.merge import MIXED_SOURCES
 
-_MOST_CELLS_NAMED = 8
 _MOST_FINDINGS = 20
 
 
@@ -27,6 +26,8 @@ def print_summary(console: Console, record: RunRecord) -> None:
         console.print()
         for line in grid(cells, {cell.id: verdict(cell) for cell in cells}, console.width):
             say(console, line)
+    for sentence in facts.not_checked(cells):
+        prose(console, styled("not checked: ", "yellow"), sentence)
     for table in tables_of(cells):
         console.print()
         print_table(console, table.headings, table.rows)
@@ -45,13 +46,13 @@ def print_summary(console: Console, record: RunRecord) -> None:
         say(
             console,
             styled("a known failure did not happen", "bold red"),
-            f": {_which(group, cells)}",
+            f": {facts.which(group, cells)}",
         )
         field(console, "known", group[0].known_failure)
         field(console, "remedy", "take it out of the recipe's `known-failures`")
     for group in _groups([c for c in cells if c.status == "error"], lambda cell: cell.reason):
         console.print()
-        say(console, styled("could not be tried", "magenta"), f": {_which(group, cells)}")
+        say(console, styled("could not be tried", "magenta"), f": {facts.which(group, cells)}")
         field(console, "reason", group[0].reason)
     if record.missing_shards or MIXED_SOURCES in (record.error or ""):
         console.print()
@@ -89,31 +90,13 @@ def _failure_key(cell: CellRecord) -> Hashable:
     return outcome_of(cell), cell.expected, cell.known_failure, verdict(cell).plain
 
 
-def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
-    """The group as a `--cell` selector where one fits it exactly, and otherwise as a list."""
-    if len(group) == 1:
-        return group[0].id
-    values = {
-        axis: list(dict.fromkeys(cell.axes.get(axis) for cell in group))
-        for axis in varying_axes([cell.axes for cell in cells])
-    }
-    narrowed = {a: v for a, v in values.items() if any(c.axes.get(a) not in v for c in cells)}
-    selected = [c for c in cells if all(c.axes.get(a) in v for a, v in narrowed.items())]
-    if len(selected) == len(group):
-        terms = [f"{axis}={' or '.join(v or '-' for v in each)}" for axis, each in narrowed.items()]
-        return f"{len(group)} cells with {', '.join(terms)}" if terms else f"all {len(group)} cells"
-    more = len(group) - _MOST_CELLS_NAMED
-    named = "; ".join(cell.id for cell in group[:_MOST_CELLS_NAMED])
-    return named + (f"; and {more} more" if more > 0 else "")
-
-
 def _print_failure(
     console: Console, group: Sequence[CellRecord], cells: Sequence[CellRecord]
 ) -> None:
     cell, step = group[0], _failed_step(group[0])
     cached = ", cached" if all(_failed_step(each).cached for each in group) else ""
     console.print()
-    say(console, verdict(cell), f": {_which(group, cells)}")
+    say(console, verdict(cell), f": {facts.which(group, cells)}")
     evidence = facts.evidence(cell)
     field(console, "error", evidence[0] if evidence else cell.reason)
     if cell.diagnosis and cell.diagnosis.rule not in ("timeout", "check"):
@@ -148,6 +131,8 @@ def _print_totals(console: Console, record: RunRecord) -> None:
         say(console, styled("built, not passed", "cyan"), f": {what}, because {group[0].reason}")
     for gpu in dict.fromkeys(step.gpu for cell in cells for step in cell.steps if step.gpu):
         say(console, f"GPU: {gpu.name} ({gpu.arch}), driver {gpu.driver}")
+    for line in facts.built_from(cells):
+        say(console, f"built from: {line}")
     toolchains = [cell.toolchain for cell in cells if cell.toolchain]
     compilers: dict[tuple[str, str], list[str]] = {}
     for compiler, system in dict.fromkeys((each.compiler, each.os) for each in toolchains):
@@ -195,7 +180,7 @@ def _print_predictions(console: Console, record: RunRecord) -> None:
             each for each in predictions if each.target == target and each.verdict != "runs"
         ]
         for each in doubtful:
-            where = _which([cell for cell in cells if each in cell.predictions], cells)
+            where = facts.which([cell for cell in cells if each in cell.predictions], cells)
             would = "would fail" if each.verdict == "fails" else "may fail"
             say(
                 console,
@@ -226,7 +211,7 @@ def _print_artifacts(console: Console, record: RunRecord) -> None:
         each for cell in cells for each in cell.artifacts if not each.identical
     )
     for each in differing:
-        where = _which([cell for cell in cells if each in cell.artifacts], cells)
+        where = facts.which([cell for cell in cells if each in cell.artifacts], cells)
         say(
             console,
             styled("not reproducible", "yellow"),

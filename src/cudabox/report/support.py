@@ -1,6 +1,8 @@
 """What a project supports, for its README: a picture, or a Markdown table alone."""
 
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from html import escape
 
 from rich.cells import cell_len
@@ -12,113 +14,166 @@ from cudabox.model.versions import is_within, series
 from cudabox.report import facts
 from cudabox.report.markdown_syntax import clipped, prose, table_head, table_row
 from cudabox.report.text import printable, varying_axes
+from cudabox.runner.results.merge import MIXED_SOURCES
 
-# The words say it all, and colour only repeats them.
-_COLOURS = {
-    "passed": "#1a7f37",
-    "built": "#57606a",
-    "no CUDA compiled": "#9a6700",
-    "failed": "#cf222e",
-    "flaky": "#cf222e",
-    "not tried": "#8c959f",
+_GREEN, _AMBER, _RED, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#57606a"
+# Each word that a cell can show, with its colour and meaning. Colour only repeats the words.
+_LEGEND: dict[str, tuple[str | None, str]] = {
+    "passed": (_GREEN, "every step that applies to it ran and passed"),
+    "built": (_GREY, "it compiles, and its GPU steps were not run"),
+    "with patch": (_AMBER, "the source was patched first, so it may fail as it is"),
+    "partly checked": (_AMBER, "some faults of its kernels could not have been seen"),
+    "no CUDA compiled": (_AMBER, "its steps passed, but compiled no CUDA code"),
+    "failed": (_RED, "a step failed"),
+    "flaky": (_RED, "it passed in some attempts, and failed in others"),
+    "not tried": (_GREY, "it could not be run, or one of its values reached no step"),
+    "-": (None, "this combination is not in the run"),
 }
-_BUILT_MEANS = "built: it compiles, and its GPU steps were not run"
+_NARROWEST_NOTES = 90  # in characters
 _LONGEST_LABEL = 60
-_CHARACTER, _ROW, _PADDING = 7.3, 26, 12  # in pixels
+_CHARACTER, _ROW, _NOTE_LINE, _PADDING = 7.3, 26, 14, 12  # in pixels
 
 
 @dataclass(frozen=True)
 class _Support:
     headings: list[str]
-    rows: list[tuple[list[str], list[str]]]  # labels, then a result or nothing for each toolkit
+    rows: list[tuple[list[str], list[list[str]]]]  # labels, then the words for each toolkit
+    legend: dict[str, str]
     footnotes: list[str]
 
 
-def _result(cell: CellRecord) -> str:
-    if cell.status in ("error", "not-run"):
-        return "not tried"
-    if cell.flaky:
-        return "flaky"
-    return "no CUDA compiled" if has_left_cuda_out(cell) else cell.status
+def _result(cell: CellRecord) -> list[str]:
+    """Return the cell's result and what qualifies it, in words of the legend."""
+    if cell.status in ("error", "not-run") or (cell.untried_axes and cell.status != "failed"):
+        return ["not tried"]
+    words: list[str] = ["flaky" if cell.flaky else cell.status]
+    if has_left_cuda_out(cell) and not cell.flaky:
+        words = ["no CUDA compiled"]
+    if any(origin.patches for origin in cell.built_from):
+        words.append("with patch")
+    if cell.not_checked and cell.status != "failed":
+        words.append("partly checked")
+    return words
 
 
-def _label(cell: CellRecord, axis: str) -> str:
-    """A value such as `latest` says nothing to a later reader, so its version goes with it."""
-    name, toolchain = cell.axes.get(axis, "-"), cell.toolchain
-    if toolchain and axis == "cuda" and not is_within(toolchain.cuda, name):
-        name = f"{series(toolchain.cuda)} ({name})"
-    elif toolchain and axis in COMPILER_AXES and name == "latest":
-        name = f"{toolchain.compiler.split()[-1]} ({name})"
+def _in_words(result: Sequence[str]) -> str:
+    return ", ".join(result).replace(", with", " with")
+
+
+def _label(cells: Sequence[CellRecord], axis: str) -> str:
+    """A value such as `latest` says nothing to a later reader, so its versions go with it."""
+    name = cells[0].axes.get(axis, "-")
+    toolchains = [cell.toolchain for cell in cells if cell.toolchain]
+    versions = []
+    if axis == "cuda":
+        versions = [series(each.cuda) for each in toolchains if not is_within(each.cuda, name)]
+    elif axis in COMPILER_AXES and name == "latest":
+        versions = [each.compiler.split()[-1] for each in toolchains]
+    if versions:
+        name = f"{', '.join(dict.fromkeys(versions))} ({name})"
     return clipped(printable(name), _LONGEST_LABEL)
 
 
 def _support(record: RunRecord) -> _Support:
-    cells = record.cells
-    others = [axis for axis in varying_axes([cell.axes for cell in cells]) if axis != "cuda"]
-    resolved_last = sorted(cells, key=lambda cell: cell.toolchain is not None)
-    labels = {cell.axes["cuda"]: _label(cell, "cuda") for cell in resolved_last}
-    toolkits = list(dict.fromkeys(cell.axes["cuda"] for cell in cells))
+    others = [axis for axis in varying_axes([c.axes for c in record.cells]) if axis != "cuda"]
+    # The table claims nothing of an axis that it does not show.
+    cells = [
+        replace(cell, untried_axes=tuple(axis for axis in cell.untried_axes if axis in others))
+        for cell in record.cells
+    ]
+    columns: dict[str, list[CellRecord]] = {}
     mixes: dict[tuple[str | None, ...], dict[str, CellRecord]] = {}
     for cell in cells:
+        columns.setdefault(cell.axes["cuda"], []).append(cell)
         mixes.setdefault(tuple(map(cell.axes.get, others)), {})[cell.axes["cuda"]] = cell
     rows = [
         (
-            [_label(next(iter(row.values())), axis) for axis in others],
-            [_result(row[each]) if each in row else "" for each in toolkits],
+            [_label(list(row.values()), axis) or '""' for axis in others],
+            [_result(row[each]) if each in row else ["-"] for each in columns],
         )
         for row in mixes.values()
     ]
-    footnotes = [_BUILT_MEANS] if any("built" in results for _, results in rows) else []
-    footnotes += ["only some cells of the matrix were run"] if record.cover else []
-    footnotes += [printable(record.error)] if record.missing_shards and record.error else []
-    footnotes += facts.shard_notes(record)
-    headings = [*map(printable, others), *(f"CUDA {labels[each]}" for each in toolkits)]
-    return _Support(headings, rows, footnotes)
+    used = {word for _, results in rows for result in results for word in result}
+    legend = {word: meaning for word, (_, meaning) in _LEGEND.items() if word in used}
+    toolkits = (f"CUDA {_label(column, 'cuda')}" for column in columns.values())
+    return _Support([*map(printable, others), *toolkits], rows, legend, _footnotes(record, cells))
+
+
+def _footnotes(record: RunRecord, cells: Sequence[CellRecord]) -> list[str]:
+    gpus = dict.fromkeys(step.gpu.label for cell in cells for step in cell.steps if step.gpu)
+    notes = [
+        *(f"Built from {line}" for line in facts.built_from(cells)),
+        *(f"Not tried: {line}" for line in facts.not_tried(cells)),
+        *facts.not_checked(cells),
+        f"GPU steps ran on {', '.join(gpus)}" if gpus else "No step ran on a GPU",
+        *(["Only some cells of the matrix were run"] if record.cover else []),
+        *facts.shard_notes(record),
+    ]
+    # Any other error is a cell's own, which its result shows.
+    if record.missing_shards or MIXED_SOURCES in (record.error or ""):
+        notes.append(f"Incomplete: {record.error}")
+    return [clipped(printable(each)) for each in notes]
 
 
 def support_table(record: RunRecord) -> str:
     support = _support(record)
-    rows = (table_row(prose(each or "-") for each in (*a, *b)) for a, b in support.rows)
-    notes = "".join(f"\n{prose(each)}\n" for each in support.footnotes if each != _BUILT_MEANS)
-    return "\n".join([table_head(list(map(prose, support.headings))), *rows]) + f"\n{notes}"
+    head = table_head(list(map(prose, support.headings or ["no cells"])))
+    rows = (
+        table_row(map(prose, [*labels, *map(_in_words, results)]))
+        for labels, results in support.rows
+    )
+    legend = (f"- **{prose(word)}**: {meaning}" for word, meaning in support.legend.items())
+    blocks = ["\n".join([head, *rows]), "\n".join(legend), *map(prose, support.footnotes)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def support_picture(record: RunRecord) -> str:
     support = _support(record)
-    table = [support.headings, *([*labels, *results] for labels, results in support.rows)]
-    widths = [_width(*column) for column in zip(*table, strict=True)]
-    footnotes = [*support.footnotes, printable(facts.provenance(record))]
-    width = round(max(sum(widths), _width(*footnotes) * 0.85) + _PADDING)
-    height = (len(table) + 1) * _ROW + len(footnotes) * 16 + _PADDING
-    title = escape(clipped(printable(record.recipe.name), _LONGEST_LABEL))
-    shapes = [f'<text x="{_PADDING}" y="19" font-weight="bold">{title}</text>']
-    for number, row in enumerate(table):
-        x, y = _PADDING / 2, (number + 1) * _ROW
-        for column, (text, room) in enumerate(zip(row, widths, strict=True)):
-            is_result = number > 0 and column >= len(support.rows[0][0])
-            colour = _COLOURS.get(text) if is_result else None
-            shapes.append(
-                _box(text or "-", x, y, room, colour, is_filled=text in ("passed", "failed"))
-            )
-            x += room
-    for number, note in enumerate(footnotes):
-        y = (len(table) + 1) * _ROW + 16 * (number + 1)
-        shapes.append(
-            f'<text x="{_PADDING}" y="{y}" font-size="10" fill="#57606a">{escape(note)}</text>'
-        )
+    table: list[list[tuple[str, str | None]]] = [[(each, None) for each in support.headings]]
+    for labels, results in support.rows:
+        boxes = [(_in_words(each), _colour(each)) for each in results]
+        table.append([*((label, None) for label in labels), *boxes])
+    widths = [_width(*(text for text, _ in column)) for column in zip(*table, strict=True)]
+    name = clipped(printable(record.recipe.name), _LONGEST_LABEL)
+    notes = [f"{word}: {meaning}" for word, meaning in support.legend.items()]
+    notes += ["", *support.footnotes, printable(facts.provenance(record))]
+    room = max(_NARROWEST_NOTES, int(sum(widths) / _CHARACTER))
+    lines = [
+        line
+        for note in notes
+        for line in textwrap.wrap(note.replace("`", ""), room, subsequent_indent="  ") or [""]
+    ]
+    width = round(max(sum(widths), _width(name), _width(*lines) * 0.85) + _PADDING)
+    top_of_notes = (len(table) + 1) * _ROW + 4
+    height = top_of_notes + len(lines) * _NOTE_LINE + _PADDING
+    shapes = [f'<text x="{_PADDING}" y="19" font-weight="bold">{escape(name)}</text>']
+    for number, row in enumerate(table, 1):
+        x = _PADDING / 2
+        for (text, colour), column_width in zip(row, widths, strict=True):
+            shapes.append(_box(text, x, number * _ROW, column_width, colour))
+            x += column_width
+    for number, line in enumerate(lines, 1):
+        place = f'x="{_PADDING}" y="{top_of_notes + number * _NOTE_LINE}" xml:space="preserve"'
+        shapes.append(f'<text {place} font-size="10" fill="{_GREY}">{escape(line)}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
         'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="12">\n'
-        f"<title>What {title} supports</title>\n"
+        f"<title>What {escape(name)} supports</title>\n"
         '<rect width="100%" height="100%" rx="6" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>\n"
     )
+
+
+def _colour(result: Sequence[str]) -> str | None:
+    """A pass that is qualified takes the colour of what qualifies it."""
+    return _LEGEND[result[-1] if result[0] == "passed" else result[0]][0]
 
 
 def _width(*texts: str) -> float:
     return max(map(cell_len, texts)) * _CHARACTER + 2 * _PADDING
 
 
-def _box(text: str, x: float, y: int, room: float, colour: str | None, *, is_filled: bool) -> str:
+def _box(text: str, x: float, y: int, room: float, colour: str | None) -> str:
+    is_filled = colour == _GREEN or text.startswith("failed")
     ink = "#fff" if colour and is_filled else colour or "#1f2328"
     frame = colour and (
         f'<rect x="{x + 2:.0f}" y="{y + 2}" width="{room - 4:.0f}" height="{_ROW - 4}" rx="4" '

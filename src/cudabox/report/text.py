@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cudabox.context.progress import Missing
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, marks that turn the direction of text, and all else that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def printable(text: str) -> str:
-    """A recipe's or a log's text must not steer the terminal."""
+    """A recipe's or a log's text must not steer the terminal, or break a document."""
     return _UNPRINTABLE.sub(
         lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text
     )

@@ -143,6 +143,80 @@ def test_each_worsening_of_a_printed_number_is_found_among_commits(project):
     assert [each["to"] for each in large.json["boundaries"]] == [commits[4]]
 
 
+def commit_each(project, *versions):
+    git(project.folder, "init", "--quiet")
+    commits = []
+    for number, files in enumerate(versions):
+        for name, text in files.items():
+            project.write(name, text)
+        git(project.folder, "add", *files, "unique")
+        git(project.folder, "commit", "--allow-empty", "--message", str(number))
+        commits.append(git(project.folder, "rev-parse", "HEAD"))
+    return commits
+
+
+def boundaries(project, metric, commits):
+    ends = ("--good", commits[0], "--bad", commits[-1], "--json")
+    done = project.cudabox("bisect", "recipe.yaml", "--axis", "source", "--metric", metric, *ends)
+    return [commits.index(each["to"]) for each in done.json["boundaries"]]
+
+
+def test_a_number_that_two_steps_print_is_bisected_in_both(project):
+    project.recipe(r"""
+        matrix: {cuda: 12.9}
+        steps: [{run: cat a, metrics: {n: '\d+'}}, {run: cat b, metrics: {n: '\d+'}}]
+    """)
+    commits = commit_each(project, {"a": "1", "b": "50"}, {"a": "9"}, {"a": "9"}, {"b": "60"})
+    assert boundaries(project, "n", commits) == [1, 3]
+
+
+def with_shared(name, size):
+    body = f"__shared__ char s[{size}]; s[threadIdx.x] = *p; __syncthreads(); *p = s[p[1]];"
+    return f"static __global__ void k(char *p) {{ {body} }} void {name}() {{ k<<<1, 1>>>(0); }}"
+
+
+def test_static_kernels_of_one_name_are_told_apart_by_their_sources(project):
+    project.write("a.cu", with_shared("a", 100))
+    project.write("b.cu", with_shared("b", 500))
+    project.recipe("""
+        matrix: {cuda: 12.9}
+        steps:
+          - run: |
+              nvcc -c -Xcompiler -fPIC a.cu b.cu; ar rc k.a b.o a.o
+              nvcc -shared b.o a.o -o k.so; strip k.so -o bare.so
+              nvcc -shared -Xcompiler -fPIC -rdc=true a.cu b.cu -o rdc.so
+            kernels: [k.a, k.so, "*.so"]
+    """)
+    metrics = [each for each in project.run().cell["metrics"] if each["name"] == "shared"]
+    assert {place: each["value"] for each in metrics for place in each["places"]} == {
+        **dict.fromkeys(["a in k.a", "a in k.so", "bare.so (2 of 2)", "a in rdc.so"], 100),
+        **dict.fromkeys(["b in k.a", "b in k.so", "bare.so (1 of 2)", "b in rdc.so"], 500),
+    }
+
+
+def test_a_static_kernel_that_grows_like_its_namesake_is_bisected(project):
+    project.recipe("matrix: {cuda: 12.9}\nsteps: [{run: nvcc -c a.cu b.cu, kernels: '*.o'}]")
+    first = {"a.cu": with_shared("a", 500), "b.cu": with_shared("b", 100)}
+    commits = commit_each(project, first, {"b.cu": with_shared("b", 500)})
+    assert boundaries(project, "shared", commits) == [1]
+
+
+def test_numbers_that_leave_out_what_a_kernel_calls_are_refused(project):
+    project.write(
+        "a.cu", "__device__ int f(); __global__ void k(int *p) { *p = f(); } int main() {}"
+    )
+    project.write("f.cu", "__device__ int f() { return 1; }")
+    project.recipe("""
+        matrix: {cuda: 12.9}
+        steps:
+          - {run: nvcc -dc a.cu f.cu && nvcc a.o f.o -o app, kernels: [a.o, app]}
+          - {run: 'true', kernels: a.o}
+    """)
+    cell = project.run().cell
+    assert {each["places"][0] for each in cell["metrics"]} == {"app"}
+    assert (cell["failed_step"], "not linked yet" in cell["reason"]) == ("step-2", True)
+
+
 def test_shards_of_a_cover_make_up_that_cover(project):
     project.recipe("matrix: {cuda: [12.4, 12.9], a: [1, 2], b: [1, 2]}\nsteps: [{run: 'true'}]")
     whole = project.run("--cover", "pairs")

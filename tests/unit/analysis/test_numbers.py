@@ -18,7 +18,7 @@ from cudabox.model.record import (
     StepRecord,
     ToolchainRecord,
 )
-from cudabox.report.formats import RENDERERS
+from cudabox.report.formats import CHANGE_RENDERERS, RENDERERS
 
 
 def cell(*metrics, status="passed", **axes):
@@ -75,13 +75,106 @@ def test_timings_that_overlap_are_no_finding():
         (registers(62), registers(48), "0", 0),
         (registers(0), registers(8), "500%", 1),
         (timing(9, higher_is_better=True), timing(8, higher_is_better=True), "5%", 1),
-        (timing(10, 10, 13), timing(12, 12, 12), "5%", 0),
+        (timing(10, 10, 13), timing(12, 12, 12), "5%", 3),
+        (timing(10, 10, 13), timing(10.2, 10.2, 12), "5%", 0),
     ],
 )
 def test_a_comparison_fails_past_its_threshold(before, after, threshold, code):
     runs = run_of(cell(before, cuda="12.4")), run_of(cell(after, cuda="12.6"))
     changes = compare(*runs, threshold and parse_threshold(threshold))
     assert (changes.exit_code, changes.numbers[0].earlier_cell) == (code, "cuda=12.4")
+
+
+def ms(value, step=None):
+    return replace(timing(value), step=step)
+
+
+def static(**values_by_file):
+    """Kernels that are all called `k`, as a step records them."""
+    files = {}
+    for file, value in values_by_file.items():
+        files.setdefault(value, []).append(file)
+    return [
+        Metric(
+            "registers", f"k #{n}" if n > 1 else "k", "sm_80", value, step="build", places=tuple(at)
+        )
+        for n, (value, at) in enumerate(files.items(), 1)
+    ]
+
+
+def as_released(metrics):
+    return [replace(each, step=None, places=()) for each in metrics]
+
+
+SAME = registers(32, "other")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code", "said"),
+    [
+        (
+            [ms(10, "a"), ms(100, "b")],
+            [ms(90, "a"), ms(100, "b")],
+            1,
+            "`ms` of step `a` goes from 10",
+        ),
+        ([ms(10, "a"), ms(100, "b")], [ms(100, "b"), ms(10, "a")], 0, "1 with the same result\n"),
+        ([ms(10, "a")], [ms(90, "renamed")], 1, "`ms` goes from 10 to 90"),
+        ([ms(10, "step-1"), ms(99, "step-2")], [ms(10, "step-2"), ms(99, "step-3")], 0, "result\n"),
+        ([ms(10, "a"), ms(100, "b")], [ms(90, "c"), ms(100, "d")], 3, "not known which"),
+        ([ms(10)], [ms(90, "a")], 1, "from 10 to 90"),
+        ([ms(100)], [ms(90, "a"), ms(100, "b")], 3, "not known which"),
+        ([ms(100)], [ms(90, "a"), ms(200, "b")], 1, "from 100 to 200"),
+        (static(a=10, b=10), static(a=10, b=50), 1, "`k #2` of b for sm_80 goes from 10 to 50"),
+        (static(a=10, b=10, c=50), static(a=10, b=50, c=50), 1, "from 10 to 50"),
+        (static(a=10, b=50), static(a=50, b=50), 1, "from 10 to 50"),
+        (static(a=10, b=50), static(b=10, a=45), 1, "from 10 to 45"),
+        (static(a=10, b=50), static(b=50, a=10), 0, "result\n"),
+        (static(b=10), static(a=50, b=10), 0, "only the later run has `k`"),
+        (static(a=10, b=50), static(c=10, d=45), 3, "several kernels share a name"),
+        (as_released(static(a=10, b=50)), static(a=10, b=50), 0, "result\n"),
+        (as_released(static(a=10, b=50)), static(a=10, b=90), 1, "from 50 to 90"),
+        (as_released(static(a=10, b=10)), static(a=10, b=50), 3, "from 10 to 50"),
+        (as_released(static(a=10, b=50)), static(a=50, b=50), 3, "from 10 to 50"),
+        ([registers(10, "old")], [registers(90, "new")], 3, "`new` may be a new name for `old`"),
+        ([registers(10)], [replace(registers(90), arch="sm_75")], 3, "with -arch"),
+        ([], [registers(90)], 0, "only the later run has `render`"),
+        ([registers(90)], [], 0, "only the earlier run has `render`"),
+    ],
+)
+def test_no_number_passes_a_threshold_in_silence(before, after, code, said):
+    runs = (run_of(cell(SAME, *each, cuda="12.9")) for each in (before, after))
+    changes = compare(*runs, 0.05)
+    assert changes.exit_code == code
+    assert said in CHANGE_RENDERERS["terminal"](changes)
+
+
+@pytest.mark.parametrize(("value", "code"), [(10, 0), (15, 3), (900, 1)])
+def test_a_cell_is_held_to_each_that_it_may_replace(value, code):
+    before = run_of(cell(ms(10), cuda="12.4"), cell(ms(20), cuda="12.6"))
+    assert compare(before, run_of(cell(ms(value), cuda="12.9")), 0.05).exit_code == code
+
+
+def test_a_cell_with_no_close_predecessor_is_not_passed_over():
+    kept, old = cell(ms(10), cuda="12.1", gcc="9"), cell(ms(10), cuda="12.4", gcc="11")
+    after = run_of(kept, cell(ms(900), cuda="13.2", gcc="13"))
+    assert compare(run_of(kept, old), after, 0.05).exit_code == 3
+    [added] = compare(run_of(kept), after, 0.05).uncompared
+    assert (added.cell, added.leaves_threshold_open) == ("cuda=13.2,gcc=13", False)
+
+
+def test_a_timing_that_one_run_had_no_gpu_for_leaves_the_threshold_open():
+    timed = run_of(cell(SAME, ms(10, "run"), cuda="12.9"))
+    built = run_of(cell(SAME, cuda="12.9", status="built"))
+    assert [compare(*each, 0.05).exit_code for each in ((timed, built), (built, timed))] == [3, 3]
+    assert compare(timed, built).exit_code == 0
+
+
+def test_both_steps_numbers_are_shown_and_followed_along_an_axis():
+    cells = [cell(ms(a, "a"), ms(100, "b"), cuda=v) for v, a in (("12.4", 10), ("12.6", 90))]
+    assert told(*cells)[0].startswith("`ms` of step `a` goes from 10 to 90")
+    page = RENDERERS["html"](run_of(*cells))
+    assert (page.count("<figure>"), "<th>ms (a)<th>ms (b)" in page) == (2, True)
 
 
 def test_a_threshold_with_nothing_to_hold_to_it_is_no_pass():
@@ -109,7 +202,7 @@ def test_what_a_project_supports():
         cell(cuda="12.9"), replace(cell(cuda="latest", status="built"), toolchain=toolchain)
     )
     table = RENDERERS["table"](run).splitlines()
-    assert (len(table), "CUDA 13.2 (latest)" in table[0].replace("\\", "")) == (3, True)
+    assert "CUDA 13.2 (latest)" in table[0].replace("\\", "")
     picture = ElementTree.fromstring(RENDERERS["svg"](run))
     boxes = [each for each in picture if each.tag.endswith("rect")][1:]
     assert [each.text for each in picture if each.text in ("passed", "built")] == [

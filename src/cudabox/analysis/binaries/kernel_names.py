@@ -6,6 +6,8 @@ from collections.abc import Collection
 
 # With -rdc, nvcc puts a mark of so many characters before the name of a kernel that is local.
 _LOCAL_MARK = re.compile(r"__nv_static_(\d+)_")
+# The mark holds a hash, and then the length and the name of the source, with `_` for each dot.
+_SOURCE_IN_MARK = re.compile(r"__nv_static_\d+__[0-9a-f]{8}_(\d+)_")
 # These namespaces hold a file's hash, or the library's version and the architectures of the build.
 _OF_ONE_BUILD = re.compile(
     r"(?:\(anonymous namespace\)|\b(?:_INTERNAL_\w+|_V_\d+\w*|(?:THRUST|CUB)_\d+\w*_NS|__\d+))::"
@@ -20,6 +22,13 @@ def readable_names(symbols: Collection[str]) -> dict[str, str]:
         symbol: name if overloads[name := _without_parameters(signature)] == 1 else signature
         for symbol, signature in signatures.items()
     }
+
+
+def source_in(symbol: str) -> str | None:
+    """Return the name of the source file that a local kernel's symbol holds under -rdc."""
+    if not (mark := _SOURCE_IN_MARK.match(symbol)):
+        return None
+    return symbol[mark.end() :][: int(mark[1])].removesuffix("_cu")
 
 
 def _signature(symbol: str) -> str:

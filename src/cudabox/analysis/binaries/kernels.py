@@ -4,11 +4,12 @@ import re
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cudabox.analysis.binaries.device_code import cubins, opened_binary
-from cudabox.analysis.binaries.kernel_names import readable_names
+from cudabox.analysis.binaries.device_code import opened_binary
+from cudabox.analysis.binaries.kernel_names import readable_names, source_in
+from cudabox.analysis.binaries.kernel_sources import cubins_with_sources
 from cudabox.model.record import KERNEL_METRICS, Metric
 
 _SECTION = struct.Struct("<II16xQQI4x16x")  # name, type, offset, size, link
@@ -18,6 +19,9 @@ _IS_KERNEL = 0x10
 _HAS_SIZE = 4
 _REGISTERS, _FRAME, _WHOLE_STACK = 0x2F, 0x11, 0x12
 _UNKNOWN_STACK = 0xFFFFFFFF  # of a kernel that recurses
+_NOT_LINKED = 1  # an ELF file's type
+_CALL = struct.Struct("<ii")  # the symbols of the caller and of what it calls
+_CUDAS_OWN_FUNCTION = re.compile(r"vprintf$|malloc$|free$|__(?!nv_static_)")
 _NAME = re.compile(rb"[^\0]*")
 
 
@@ -27,38 +31,60 @@ class Kernel:
     arch: str
     numbers: tuple[int, ...]  # in the order of KERNEL_METRICS
     cubin: bytes = field(compare=False, repr=False)
+    place: str = ""  # its file, and its source if that is known
+    lacks_callees: bool = False  # it is not linked yet, so its numbers leave out what it calls
 
 
-def read_kernels(path: Path) -> list[Kernel]:
+def read_kernels(path: Path, file_name: str = "") -> list[Kernel]:
+    """Read a binary's kernels. `file_name` is what their places call that binary."""
     with opened_binary(path) as content:
-        return [each for code, cubin in cubins(content) for each in _kernels(cubin, str(code))]
+        return [
+            kernel
+            for code, cubin, source in cubins_with_sources(content)
+            for kernel in _kernels(cubin, str(code), source, file_name)
+        ]
 
 
 def by_name(kernels: Iterable[Kernel]) -> dict[tuple[str, str], Kernel]:
-    """Key kernels by their readable name and architecture.
-
-    A kernel that is in several files counts once. Different ones of one name, such as the static
-    kernels of two sources, are numbered.
-    """
-    kernels = list(kernels)
-    names = readable_names({each.symbol for each in kernels})
-    distinct = {(names[each.symbol], each.arch, each.numbers): each for each in kernels}
-    counts, named = Counter[tuple[str, str]](), {}
-    for (name, arch, _), kernel in distinct.items():
-        counts[name, arch] += 1
-        named[name if counts[name, arch] == 1 else f"{name} #{counts[name, arch]}", arch] = kernel
-    return dict(sorted(named.items(), key=lambda each: each[0]))
+    """Key kernels by their readable name and architecture."""
+    return {key: copies[0] for key, copies in _copies_by_name(kernels).items()}
 
 
 def metrics_of(kernels: Iterable[Kernel]) -> list[Metric]:
-    return [
-        Metric(metric, name, arch, value)
-        for (name, arch), kernel in by_name(kernels).items()
-        for metric, value in zip(KERNEL_METRICS, kernel.numbers, strict=True)
-    ]
+    metrics = []
+    for (name, arch), copies in _copies_by_name(kernels).items():
+        places = tuple(each.place for each in copies if each.place)
+        numbers = zip(KERNEL_METRICS, copies[0].numbers, strict=True)
+        metrics += [Metric(metric, name, arch, value, places=places) for metric, value in numbers]
+    return metrics
 
 
-def _kernels(cubin: bytes, arch: str) -> Iterator[Kernel]:
+def _copies_by_name(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Kernel]]:
+    """Group the kernels that agree in name, architecture and numbers.
+
+    Those of one name whose numbers differ, such as the static kernels of two sources, are numbered.
+    """
+    kernels = list(kernels)
+    names = readable_names({each.symbol for each in kernels})
+    totals = Counter((names[each.symbol], each.arch, each.place) for each in kernels)
+    seen = Counter[tuple[str, str, str]]()
+    variants: dict[tuple[str, str], dict[tuple[int, ...], list[Kernel]]] = {}
+    for kernel in kernels:
+        name, place = names[kernel.symbol], kernel.place
+        seen[key := (name, kernel.arch, place)] += 1
+        if totals[key] > 1:  # nothing but their order tells these apart
+            place = f"{place} ({seen[key]} of {totals[key]})".lstrip()
+        copies = variants.setdefault((name, kernel.arch), {}).setdefault(kernel.numbers, [])
+        copies.append(replace(kernel, place=place))
+    named = {
+        (name if count == 1 else f"{name} #{count}", arch): copies
+        for (name, arch), by_numbers in variants.items()
+        for count, copies in enumerate(by_numbers.values(), 1)
+    }
+    return dict(sorted(named.items(), key=lambda each: each[0]))
+
+
+def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Iterator[Kernel]:
     """A library has thousands of cubins, and pyelftools takes minutes over their tables."""
     [table] = struct.unpack_from("<Q", cubin, 0x28)
     count, names_index = struct.unpack_from("<HH", cubin, 0x3C)
@@ -79,7 +105,15 @@ def _kernels(cubin: bytes, arch: str) -> Iterator[Kernel]:
         return cubin[at : at + size]
 
     said = _attributes(content(".nv.info"))
-    for index, (name, _, flags, section) in enumerate(_SYMBOL.iter_unpack(content(".symtab"))):
+    symbols = list(_SYMBOL.iter_unpack(content(".symtab")))
+    calls = _CALL.iter_unpack(content(".nv.callgraph")) if cubin[0x10] == _NOT_LINKED else ()
+    callers = {
+        caller
+        for caller, callee in calls
+        if 0 < callee < len(symbols)
+        and not _CUDAS_OWN_FUNCTION.match(text(sections[".symtab"][2], symbols[callee][0]))
+    }
+    for index, (name, _, flags, section) in enumerate(symbols):
         if flags & _IS_KERNEL and section:
             symbol = text(sections[".symtab"][2], name)
             stack = said.get((_WHOLE_STACK, index), _UNKNOWN_STACK)
@@ -89,7 +123,8 @@ def _kernels(cubin: bytes, arch: str) -> Iterator[Kernel]:
                 sections.get(f".nv.shared.{symbol}", (0, 0, 0))[1],
                 sections[f".text.{symbol}"][1],
             )
-            yield Kernel(symbol, arch, numbers, cubin)
+            place = " in ".join(filter(None, [source or source_in(symbol), file_name]))
+            yield Kernel(symbol, arch, numbers, cubin, place, lacks_callees=index in callers)
 
 
 def _attributes(info: bytes) -> Mapping[tuple[int, int], int]:

@@ -1,11 +1,11 @@
 """What changed from one run to another."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cudabox.analysis.matrix.findings import no_cuda_note, outcome_of
-from cudabox.analysis.matrix.numbers import Shift, is_past, shifts, short_name
-from cudabox.model.errors import CudaboxError, ExitCode
+from cudabox.analysis.matrix.number_changes import NumberChange, Uncompared, compare_numbers
+from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord, Part, RunRecord
 
 # For each thing that changed, its two values. None stands for its absence.
@@ -42,14 +42,6 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class NumberChange:
-    cell: str
-    earlier_cell: str  # another, where the runs are of different toolkits, say
-    shift: Shift
-    is_past_threshold: bool
-
-
-@dataclass(frozen=True)
 class Changes:
     before: RunRecord
     after: RunRecord
@@ -59,6 +51,7 @@ class Changes:
     artifacts: list[Difference]
     notes: list[str]
     numbers: list[NumberChange]
+    uncompared: list[Uncompared]
 
     @property
     def untried(self) -> int:
@@ -74,6 +67,8 @@ class Changes:
         has_worse_number = any(each.is_past_threshold for each in self.numbers)
         if is_worse or has_worse_number or any(cell.expected is False for cell in self._added):
             return ExitCode.UNEXPECTED
+        if any(each.leaves_threshold_open for each in self.uncompared):
+            return ExitCode.INCOMPLETE
         return ExitCode.AS_EXPECTED
 
     @property
@@ -107,6 +102,8 @@ def compare(before: RunRecord, after: RunRecord, threshold: float | None = None)
                 toolchains.setdefault(change, []).append(new.id)
             for change in _artifact_changes(old, new):
                 artifacts.setdefault(change, []).append(new.id)
+            if old.gpu and new.gpu and old.gpu != new.gpu:
+                toolchains.setdefault(("GPU", old.gpu, new.gpu), []).append(new.id)
             sources_differ |= bool(old.source and new.source and old.source != new.source)
     cells["removed"] = [CellChange(old.id, old, None) for old in earlier.values()]
     notes = []
@@ -119,40 +116,22 @@ def compare(before: RunRecord, after: RunRecord, threshold: float | None = None)
         notes.append(f"in the later run, {note}")
     if sources_differ:
         notes.append("these runs are of different sources")
-    pairs = list(_counterparts(before, after))
-    numbers = [
-        NumberChange(new.id, old.id, shift, _is_past_threshold(shift, threshold))
-        for old, new in pairs
-        for shift in shifts(old, new)
-    ]
-    numbers.sort(key=lambda each: (not each.is_past_threshold, each.shift.urgency))
-    keys = [[{each.key for each in cell.metrics} for cell in pair] for pair in pairs]
-    if threshold is not None and not any(old & new for old, new in keys):
-        hint = "give a step `kernels` or `metrics`, and run both again"
-        raise CudaboxError("these runs have no numbers in common", hint=hint, where="--threshold")
-    if lost := {kernel or name for old, new in keys for name, kernel, _ in old - new}:
-        named = ", ".join(f"`{short_name(each)}`" for each in sorted(lost)[:3])
-        notes.append(
-            f"the later run lacks numbers of {named}" + (" and more" if len(lost) > 3 else "")
-        )
+    numbers, uncompared = compare_numbers(list(_predecessors(before, after)), threshold)
     differences = _differences(toolchains), _differences(artifacts)
-    return Changes(before, after, cells, unchanged, *differences, notes, numbers)
+    return Changes(before, after, cells, unchanged, *differences, notes, numbers, uncompared)
 
 
-def _is_past_threshold(shift: Shift, threshold: float | None) -> bool:
-    return threshold is not None and is_past(shift, threshold) and not shift.is_within_noise
-
-
-def _counterparts(before: RunRecord, after: RunRecord) -> Iterator[tuple[CellRecord, CellRecord]]:
-    """Pair each cell with itself, or else with the one that it replaces by another value."""
+def _predecessors(
+    before: RunRecord, after: RunRecord
+) -> Iterator[tuple[CellRecord, Sequence[CellRecord]]]:
+    """Yield each later cell with its earlier self, or else with the nearest cells that are gone."""
     earlier, later = ({place_of(cell): cell for cell in run.cells} for run in (before, after))
-    gone = [cell for place, cell in earlier.items() if place not in later and cell.metrics]
+    gone = [cell for place, cell in earlier.items() if place not in later]
     for place, new in later.items():
-        if place in earlier:
-            yield earlier[place], new
-        elif new.metrics:
-            near = [old for old in gone if len(old.axes.items() - new.axes.items()) <= 1]
-            yield from ((old, new) for old in near if len(near) == 1)
+        by_distance: dict[int, list[CellRecord]] = {}
+        for old in [earlier[place]] if place in earlier else gone:
+            by_distance.setdefault(len(old.axes.items() - new.axes.items()), []).append(old)
+        yield new, by_distance[min(by_distance)] if by_distance else []
 
 
 def _kind(old: CellRecord, new: CellRecord) -> str | None:
@@ -167,7 +146,9 @@ def _kind(old: CellRecord, new: CellRecord) -> str | None:
         # A GPU step that failed is not fixed by a machine that cannot run it.
         passed = {step.name for step in new.steps if step.status == "passed"}
         return "fixed" if new.status == "passed" or old.failed_step in passed else "not_tried"
-    old_state, new_state = ((c.status, bool(c.flaky), c.expected) for c in (old, new))
+    old_state, new_state = (
+        (c.status, bool(c.flaky), c.expected, bool(c.not_checked)) for c in (old, new)
+    )
     return "other_status" if old_state != new_state else None
 
 

@@ -1,10 +1,12 @@
 """How a number differs between two cells, and whether that is more than noise."""
 
+import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from cudabox.model.errors import UsageError
 from cudabox.model.record import KERNEL_METRICS, CellRecord, Metric
@@ -17,6 +19,9 @@ _UNITS = dict(
     )
 )
 _LONGEST_NAME = 100
+_MOST_NAMED = 3
+_NUMBERING = re.compile(r" #\d+$")  # of kernels that share a name
+_DEFAULT_STEP_NAME = re.compile(r"step-\d+")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Shift:
 
     before: Metric
     after: Metric
+    where: str = ""  # words that tell it from other numbers of its name, such as " of step `a`"
 
     @property
     def worsening(self) -> float:
@@ -49,17 +55,134 @@ class Shift:
         metric = self.after
         span = f"goes from {number(self.before.value)} to {number(metric.value)}"
         if metric.kernel is None:
-            return f"`{metric.name}` {span}"
+            return f"`{metric.name}`{self.where} {span}"
         arch = f" for {metric.arch}" if with_arch else ""
-        return f"`{short_name(metric.kernel)}`{arch} {span} {_UNITS.get(metric.name, metric.name)}"
+        unit = _UNITS.get(metric.name, metric.name)
+        return f"`{short_name(metric.kernel)}`{self.where}{arch} {span} {unit}"
 
 
-def shifts(before: CellRecord, after: CellRecord) -> Iterator[Shift]:
-    """Yield the numbers that both cells have, and that differ."""
-    earlier = {each.key: each for each in before.metrics}
-    for metric in after.metrics:
-        if (old := earlier.get(metric.key)) and old.value != metric.value:
-            yield Shift(old, metric)
+@dataclass
+class Pairing:
+    """Which numbers of two cells are measurements of the same thing."""
+
+    pairs: list[Shift] = field(default_factory=list)
+    guesses: list[Shift] = field(default_factory=list)  # of one name, and perhaps the same thing
+    gone: list[Metric] = field(default_factory=list)
+    new: list[Metric] = field(default_factory=list)
+
+    def doubts(self, threshold: float) -> Iterator[str]:
+        """Say where a number may have got worse than `threshold` allows, outside of `pairs`."""
+        for guess in self.guesses:
+            if guess.after.kernel is None:
+                yield f"it is not known which earlier `{guess.after.name}` is that{guess.where}"
+            elif is_past(guess, threshold):
+                yield f"several kernels share a name, and it may be that {guess.in_words()}"
+        for of_kernels in (True, False):
+            gone, new = (
+                [each for each in side if bool(each.kernel) == of_kernels]
+                for side in (self.gone, self.new)
+            )
+            if gone and new and of_kernels and not {e.arch for e in gone} & {e.arch for e in new}:
+                yield (
+                    f"kernels for {new[0].arch} take the place of those for {gone[0].arch}; "
+                    "name the same architecture with -arch"
+                )
+            elif gone and new:
+                yield f"{named(new)} may be a new name for {named(gone)}"
+
+
+def pair_up(before: Iterable[Metric], after: Iterable[Metric]) -> Pairing:
+    """Pair numbers by their names, and those that share a name by their steps and places."""
+    groups: dict[Hashable, tuple[list[Metric], list[Metric]]] = {}
+    for side, metrics in enumerate((before, after)):
+        for each in metrics:
+            name = each.name, _NUMBERING.sub("", each.kernel or ""), each.arch
+            groups.setdefault(name, ([], []))[side].append(each)
+    pairing = Pairing()
+    for old, new in groups.values():
+        if len(old) == len(new) == 1:
+            pairing.pairs.append(Shift(old[0], new[0]))
+        else:
+            _pair_namesakes(old, new, pairing)
+    return pairing
+
+
+def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairing) -> None:
+    def shift(before: Metric, after: Metric, place: str = "") -> Shift:
+        where = f" of {place}" if place else ""
+        if any(len({each.step for each in side}) > 1 for side in (old, new)):
+            where += f" of step `{after.step or before.step}`"
+        return Shift(before, after, where)
+
+    has_steps = all(each.step for each in (*old, *new))
+    earlier, later = (
+        _by_place(side) if has_steps else _as_first_released(side) for side in (old, new)
+    )
+    common = [key for key in later if key in earlier]
+    pairing.pairs += [
+        shift(earlier[key], later[key], key[1] if has_steps else "") for key in common
+    ]
+    old_left = list(dict.fromkeys(each for key, each in earlier.items() if key not in later))
+    new_left = list(dict.fromkeys(each for key, each in later.items() if key not in earlier))
+    if not has_steps and (old_left or new_left):  # such a record may have left any of them out
+        old_left, new_left = old_left or list(old), new_left or list(new)
+    candidates = list(itertools.starmap(shift, itertools.product(old_left, new_left)))
+    values = {(each.before.value, each.after.value) for each in candidates}
+    is_clear = len(candidates) == 1 or (len(values) == 1 and old[0].kernel is not None)
+    if is_clear and has_steps:  # such as where a file was renamed
+        pairing.pairs += candidates
+    elif candidates:
+        pairing.guesses += candidates
+    else:
+        paired = {each for key in common for each in (earlier[key], later[key])}
+        pairing.gone += [each for each in old_left if each not in paired]
+        pairing.new += [each for each in new_left if each not in paired]
+
+
+def _by_place(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
+    """Key each number by its step and each of its places."""
+    steps = list(dict.fromkeys(each.step or "" for each in namesakes))
+    # A step with no name of its own gets another whenever a step is put before it.
+    names = {
+        step: f"{position} of {len(steps)}" if _DEFAULT_STEP_NAME.fullmatch(step) else step
+        for position, step in enumerate(steps)
+    }
+    return {
+        (names[each.step or ""], place): each for each in namesakes for place in each.places or [""]
+    }
+
+
+def _as_first_released(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
+    """Key numbers as far as the first release did, whose records have only the last step's."""
+    keyed = {}
+    for each in namesakes:
+        count = sum(other.step == each.step for other in namesakes)
+        step = "" if each.step == namesakes[-1].step else each.step or ""
+        keyed[step, f"{each.kernel} of {count}"] = each
+    return keyed
+
+
+def shifts(before: CellRecord, after: CellRecord) -> list[Shift]:
+    """Return the numbers that both cells have, and that differ."""
+    pairs = pair_up(before.metrics, after.metrics).pairs
+    return [each for each in pairs if each.before.value != each.after.value]
+
+
+def by_label(metrics: Sequence[Metric]) -> dict[tuple[str, str | None, str | None], Metric]:
+    """Key a cell's numbers, with the step in the name wherever two steps share a key."""
+    counts = Counter(each.key for each in metrics)
+    labelled = {}
+    for each in metrics:
+        name = each.name if counts[each.key] == 1 else f"{each.name} ({each.step})"
+        labelled[name, each.kernel, each.arch] = each
+    return labelled
+
+
+def named(metrics: Iterable[Metric]) -> str:
+    """Name the first few of these kernels or printed numbers."""
+    names = list(dict.fromkeys(f"`{short_name(each.kernel or each.name)}`" for each in metrics))
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def pooled(alike: Sequence[Metric]) -> Metric:

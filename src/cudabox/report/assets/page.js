@@ -219,6 +219,7 @@ function detailView(cell) {
     ...attempts,
     ...part("Predicted, not run", paragraphs(cell.predictions)),
     ...part("Rerun", [element("pre", { class: "rerun" }, cell.rerun)]),
+    ...part("Built from", paragraphs(cell.builtFrom)),
     ...part("Toolchain", paragraphs(cell.toolchain)),
   ];
 }

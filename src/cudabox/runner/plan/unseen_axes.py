@@ -1,41 +1,73 @@
 """An axis that reaches no step would show a pass for each value, though none was tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from cudabox.model.recipe import COMMAND_LINE, TOOLCHAIN_AXES, Recipe, axis_variable
-from cudabox.runner.plan.tree import Node, Plan
+from cudabox.model.recipe import COMMAND_LINE, TOOLCHAIN_AXES, Cell, Recipe, Step, axis_variable
+from cudabox.runner.plan.tree import Plan
+
+
+def untried_axes(recipe: Recipe, plan: Plan) -> list[tuple[str, ...]]:
+    """Return, for each cell, the axes whose value reaches none of its steps."""
+    # Cells that end in the same run of a step share all their steps and their toolchain.
+    sharing: dict[object, list[int]] = {}
+    for position, path in enumerate(plan.paths):
+        if path:
+            sharing.setdefault(path[-1], []).append(position)
+    every_axis = dict.fromkeys(axis for cell in plan.cells for axis in cell.axes)
+    choosing = {axis for axis in every_axis if _chooses_something(axis, recipe)}
+    untried: list[tuple[str, ...]] = [()] * len(plan.cells)
+    for positions in sharing.values():
+        cells, path = [plan.cells[each] for each in positions], plan.paths[positions[0]]
+        hidden = [
+            axis
+            for axis in every_axis
+            if axis not in TOOLCHAIN_AXES
+            and all(_is_hidden(axis, node.step) for node in path)
+            # A value that goes without a patch or a step is tried, unless another does the same.
+            and (axis not in choosing or _varies(axis, cells))
+        ]
+        for position, cell in zip(positions, cells, strict=True):
+            untried[position] = tuple(axis for axis in hidden if axis in cell.axes)
+    return untried
 
 
 def unseen_axis_notes(recipe: Recipe, plan: Plan) -> Iterator[str]:
-    unseen: dict[str, set[str]] = {}  # each axis, with the ids of the cells where it has no say
-    # Cells that end in the same run of a step share all their steps and their toolchain.
-    by_last_step = {path[-1]: path for path in plan.paths if path}
-    for last, path in by_last_step.items():
-        cells = [plan.cells[each] for each in last.cells if plan.paths[each][-1] is last]
-        for axis in {axis for cell in cells for axis in cell.axes} - set(TOOLCHAIN_AXES):
-            values = [cell.axes[axis] for cell in cells if axis in cell.axes]
-            is_asked_about = len({each.name for each in values}) > 1 or (
-                values[0].where == COMMAND_LINE and not _chooses_supplies(axis, recipe)
-            )
-            if is_asked_about and all(_is_hidden(axis, node) for node in path):
-                unseen.setdefault(axis, set()).update(cell.id for cell in cells)
-    for axis, ids in sorted(unseen.items()):
-        having = sum(axis in cell.axes for cell in plan.cells)
-        where = "" if len(ids) >= having else f" in {len(ids)} of {having} cells"
-        yield (
-            f"the axis `{axis}` reaches no step{where}, so its values were not tried: "
-            "add it to a step's `sees`"
-        )
+    untried = untried_axes(recipe, plan)
+    for axis in sorted({axis for axes in untried for axis in axes}):
+        values = [cell.axes[axis] for cell in plan.cells if axis in cell.axes]
+        names = {each.name for each in (*values, *recipe.matrix.values(axis))}
+        if len(names) > 1 or values[0].where == COMMAND_LINE:
+            count = sum(axis in axes for axes in untried)
+            where = "" if count == len(values) else f" in {count} of {len(values)} cells"
+            is_in_sight = any(step.sees is None or axis in step.sees for step in recipe.steps)
+            is_replaced = is_in_sight and any(_replaces(axis, step) for step in recipe.steps)
+            remedy = "a step's `env` replaces it" if is_replaced else "add it to a step's `sees`"
+            problem = f"the axis `{axis}` reaches no step{where}, so its values were not tried"
+            yield f"{problem}: {remedy}"
 
 
-def _is_hidden(axis: str, node: Node) -> bool:
-    step = node.step
-    chooses_the_step = any(axis in selector.patterns for selector in step.when)
-    return step.sees is not None and axis not in step.sees and not chooses_the_step
+def _varies(axis: str, cells: Sequence[Cell]) -> bool:
+    return len({cell.axes[axis].name for cell in cells if axis in cell.axes}) > 1
 
 
-def _chooses_supplies(axis: str, recipe: Recipe) -> bool:
-    return any(
-        axis_variable(axis) in entry.text or any(axis in each.patterns for each in entry.when)
-        for entry in recipe.entries
+def _is_hidden(axis: str, step: Step) -> bool:
+    if any(axis in selector.patterns for selector in step.when):
+        return False
+    return (step.sees is not None and axis not in step.sees) or _replaces(axis, step)
+
+
+def _replaces(axis: str, step: Step) -> bool:
+    """Tell whether the step's own `env` sets the axis's variable, and makes no use of its value."""
+    variable = axis_variable(axis)
+    is_used = axis == "env" or any(variable in (each.template or "") for each in step.env)
+    return not is_used and any(each.name == variable for each in step.env)
+
+
+def _chooses_something(axis: str, recipe: Recipe) -> bool:
+    """Tell whether the axis decides which steps, patches or entries a cell gets."""
+    conditions = [each.when for each in recipe.steps]
+    conditions += [each.when for each in recipe.patches]
+    conditions += [each.when for each in recipe.entries]
+    return any(axis in selector.patterns for when in conditions for selector in when) or any(
+        axis_variable(axis) in entry.text for entry in recipe.entries
     )

@@ -23,13 +23,14 @@ def combine(attempts: Sequence[CellRecord]) -> CellRecord:
         attempts=tuple(Attempt(e.status, e.failed_step, e.reason, e.steps) for e in ended),
         artifacts=_compare(ended),
         metrics=_over_attempts(ended),
+        built_from=next((each.built_from for each in ended if each.built_from), ()),
     )
 
 
 def _over_attempts(attempts: Sequence[CellRecord]) -> tuple[Metric, ...]:
     alike: dict[Hashable, list[Metric]] = {}
     for metric in (each for attempt in attempts for each in attempt.metrics):
-        alike.setdefault(metric.key, []).append(metric)
+        alike.setdefault((metric.key, metric.step), []).append(metric)
     return tuple(map(pooled, alike.values()))
 
 

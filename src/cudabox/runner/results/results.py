@@ -241,12 +241,15 @@ class Results:
         self._store.context.observer.step_finished(step, self._ids(node))
 
     def _add_metrics(self, node: Node, stored: Sequence[Mapping[str, Any]]) -> None:
-        """Of two steps that measure the same thing, the later one counts."""
-        metrics = [Metric(**{**each, "samples": tuple(each["samples"])}) for each in stored]
+        metrics = tuple(
+            replace(
+                each, samples=tuple(each.samples), places=tuple(each.places), step=node.step.name
+            )
+            for each in (Metric(**fields) for fields in stored)
+        )
         for position in node.cells if metrics else ():
             cell = self._cells[position]
-            by_key = {each.key: each for each in (*cell.metrics, *metrics)}
-            self._cells[position] = replace(cell, metrics=tuple(by_key.values()))
+            self._cells[position] = replace(cell, metrics=cell.metrics + metrics)
 
     def _add_predictions(self, node: Node, predictions: tuple[Prediction, ...]) -> None:
         names = {each.artifact for each in predictions}

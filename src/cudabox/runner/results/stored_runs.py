@@ -2,13 +2,15 @@
 
 import math
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from cudabox.analysis.matrix.changes import place_of
 from cudabox.analysis.matrix.findings import find
 from cudabox.model.errors import UsageError
-from cudabox.model.record import RunRecord
+from cudabox.model.record import CellRecord, RunRecord
 from cudabox.runner.results.run_folder import RECORD_FILE, read_record
 from cudabox.runner.results.verdicts import conclude
 
@@ -44,7 +46,24 @@ def open_run(path: Path) -> RunRecord:
         code, error = conclude(record.cells, interrupted=False, require_gpu=False)
         notes = (*record.notes, "this run was killed, or is still going on")
         record = replace(record, exit_code=int(code), error=error, notes=notes)
-    return replace(record, findings=record.findings or find(record.cells))
+    return replace(_with_untried_axes(record), findings=record.findings or find(record.cells))
+
+
+def _with_untried_axes(record: RunRecord) -> RunRecord:
+    """A record of the first release tells of an axis that reached no step only in a note."""
+    if any(cell.untried_axes or cell.built_from for cell in record.cells):
+        return record
+    notes = (re.match(r"the axis `(.+?)` reaches no step(,?)", note) for note in record.notes)
+    is_everywhere = {note[1]: bool(note[2]) for note in notes if note}
+
+    def untried(cell: CellRecord) -> Iterator[str]:
+        for axis in (each for each in cell.axes if each in is_everywhere):
+            alike = {other.axes.get(axis) for other in record.cells if other.steps == cell.steps}
+            if is_everywhere[axis] or len(alike) > 1:
+                yield axis
+
+    cells = tuple(replace(cell, untried_axes=tuple(untried(cell))) for cell in record.cells)
+    return replace(record, cells=cells)
 
 
 def damage_in(record: RunRecord) -> str | None:
@@ -68,6 +87,8 @@ def damage_in(record: RunRecord) -> str | None:
             return f"`{cell.id}` is of none of its recipes"
         if record.gpu_axis and next(reversed(cell.axes)) != record.gpu_axis:
             return f"`{cell.id}` is of none of its GPUs"
+        if not all(math.isfinite(n) for each in cell.metrics for n in (each.value, *each.samples)):
+            return f"a metric of `{cell.id}` is not a number"
         if cell.status == "failed" and all(step.status != "failed" for step in cell.steps):
             return f"`{cell.id}` failed, but none of its steps did"
     return None

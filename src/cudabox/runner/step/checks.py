@@ -10,7 +10,7 @@ from cudabox.model.errors import CudaboxError
 from cudabox.model.limits import Limit, Limits, size_in_words
 from cudabox.model.recipe import Step
 from cudabox.runner.step.log_search import search_log
-from cudabox.runner.step.output import Listener
+from cudabox.runner.step.output import Listener, can_be_followed
 
 NO_CUDA_COMPILED = "it compiled no CUDA code"
 
@@ -47,7 +47,7 @@ class StepJudge:
     def __init__(self, step: Step, limits: Limits) -> None:
         self._step = step
         self._limits = limits
-        self.listener = Listener(step.check)
+        self.listener = Listener(step.check, step.metrics)
 
     def verdict(
         self, ended: Exit, log: Path, compiled_cuda: bool | None = None
@@ -88,11 +88,14 @@ class StepJudge:
         for text in check.lacks:
             if self.listener.contains(text):
                 return f"the output contains `{text}`", None
+        size = size_in_words(self._limits.log or 0)
+        too_long = f"output too long to search whole (log-limit is {size})"
+        for metric in self._step.metrics:
+            if is_cut and not can_be_followed(metric.pattern):
+                return f"`{metric.name}` cannot be read across lines in {too_long}", "log-limit"
         for pattern in check.matches:
             if is_cut and not self.listener.saw_match(pattern):
-                size = size_in_words(self._limits.log or 0)
-                said = f"no match for `{pattern}` was seen in output too long to search whole"
-                return f"{said} (log-limit is {size})", "log-limit"
+                return f"no match for `{pattern}` was seen in {too_long}", "log-limit"
             if not is_cut and not log_matches(log, pattern):
                 return f"the output does not match `{pattern}`", None
         return None, None

@@ -3,18 +3,20 @@
 import math
 import os
 import stat
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 
 from cudabox.analysis.binaries.device_code import is_binary, read_device_code
+from cudabox.analysis.binaries.kernel_names import readable_names
 from cudabox.analysis.binaries.kernels import Kernel, metrics_of, read_kernels
-from cudabox.model.errors import CudaboxError, UsageError
+from cudabox.model.errors import UsageError
 from cudabox.model.recipe import OwnMetric
 from cudabox.model.record import Metric
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.colours import as_seen_by
 from cudabox.runner.step.files import is_listed
-from cudabox.runner.step.log_search import SECONDS
+from cudabox.runner.step.output import Listener, numbers_in
 from cudabox.store.work_folders import WorkFolder
 
 
@@ -22,14 +24,35 @@ class NotMeasuredError(Exception):
     """A number that the recipe asks for is not there, which fails the step."""
 
 
-def measure(node: Node, work: WorkFolder, log: Path) -> list[Metric]:
-    patterns = zip(node.step.kernels, node.kernel_files, strict=True)
-    kernels = [each for written, pattern in patterns for each in _kernels(written, pattern, work)]
-    output = log.read_text("utf-8", "replace") if node.step.metrics else ""
-    return [*metrics_of(kernels), *(_printed(each, output) for each in node.step.metrics)]
+def measure(node: Node, work: WorkFolder, log: Path, heard: Listener | None = None) -> list[Metric]:
+    """Where the log was cut, `heard` is the listener that got the whole output."""
+    kernels: dict[str, list[Kernel]] = {}  # by file, since two entries may name the same one
+    for written, pattern in zip(node.step.kernels, node.kernel_files, strict=True):
+        kernels |= _kernels(written, pattern, work)
+    metrics = metrics_of(_with_whole_numbers([each for file in kernels.values() for each in file]))
+    output = log.read_text("utf-8", "replace") if node.step.metrics and not heard else ""
+    for wanted in node.step.metrics:
+        found = heard.last_number(wanted.pattern) if heard else _last_number(wanted.pattern, output)
+        metrics.append(_printed(wanted, found))
+    return metrics
 
 
-def _kernels(written: str, pattern: str, work: WorkFolder) -> Iterator[Kernel]:
+def _with_whole_numbers(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Drop the kernels that -rdc has left unlinked. Each must be there in its linked form too."""
+    whole = [each for each in kernels if not each.lacks_callees]
+    if len(whole) < len(kernels):
+        names = readable_names({each.symbol for each in kernels})
+        linked = {(names[each.symbol], each.arch) for each in whole}
+        for each in kernels:
+            if (names[each.symbol], each.arch) not in linked:
+                raise NotMeasuredError(
+                    f"`{names[each.symbol]}` of {each.place} is not linked yet, so its numbers "
+                    "leave out the functions that it calls; let `kernels` name the linked program"
+                )
+    return whole
+
+
+def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Kernel]]:
     """A wildcard or a folder may take in files with no kernels, as long as one has some."""
     names = sorted(name for name in work.statuses if is_listed(name, [pattern]))
     files = {name: path for name in names if (path := _file_inside(work, name))}
@@ -40,15 +63,13 @@ def _kernels(written: str, pattern: str, work: WorkFolder) -> Iterator[Kernel]:
         raise NotMeasuredError(
             f"`kernels` names `{written}`, which is no object, library or program"
         )
-    is_any_found = False
+    found = {}
     for name, path in binaries.items():
         try:
-            found = read_kernels(path)
+            found[name] = read_kernels(path, name)
         except UsageError:
             raise NotMeasuredError(f"`kernels` names {name}, which is damaged") from None
-        is_any_found |= bool(found)
-        yield from found
-    if not is_any_found:
+    if not any(found.values()):
         forms = (form for path in binaries.values() for form in read_device_code(path).forms)
         lack = (
             "only PTX; add machine code with -arch=sm_XX"
@@ -56,6 +77,7 @@ def _kernels(written: str, pattern: str, work: WorkFolder) -> Iterator[Kernel]:
             else "no kernels"
         )
         raise NotMeasuredError(f"`kernels` names `{written}`, which has {lack}")
+    return found
 
 
 def _file_inside(work: WorkFolder, name: str) -> Path | None:
@@ -68,17 +90,13 @@ def _file_inside(work: WorkFolder, name: str) -> Path | None:
     return path if path.is_file() else None
 
 
-def _printed(wanted: OwnMetric, output: str) -> Metric:
+def _last_number(pattern: str, output: str) -> str | None:
     """The last match counts, since warm-up rounds come first."""
-    import regex
+    last = deque(numbers_in(pattern, as_seen_by(pattern, output)), maxlen=1)
+    return last[0][0] if last else None
 
-    text, found = as_seen_by(wanted.pattern, output), None
-    try:
-        for match in regex.finditer(wanted.pattern, text, regex.MULTILINE, timeout=SECONDS):
-            found = next((each for each in match.groups() if each is not None), match[0])
-    except TimeoutError:
-        hint = "simplify the pattern; a repeat inside a repeat, as in (a+)+, may never end"
-        raise CudaboxError(f"the search for `{wanted.pattern}` was given up", hint=hint) from None
+
+def _printed(wanted: OwnMetric, found: str | None) -> Metric:
     if found is None:
         raise NotMeasuredError(
             f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"

@@ -1,12 +1,14 @@
-"""Look for a check's texts in output as it streams by, since a log may not keep it all."""
+"""Read checked texts and numbers from output as it streams by, since a log may not keep it all."""
 
 import codecs
 import io
 import re
+from collections.abc import Iterator, Sequence
 
-from cudabox.model.recipe import Check
+from cudabox.model.errors import CudaboxError
+from cudabox.model.recipe import Check, OwnMetric
 from cudabox.runner.step.colours import as_seen_by, without_colours
-from cudabox.runner.step.log_search import match_end
+from cudabox.runner.step.log_search import SECONDS, match_end
 
 # A pattern is tried on windows that overlap by this many characters.
 _LONGEST_MATCH = 1 << 16
@@ -14,10 +16,29 @@ _WINDOW = 1 << 20
 _BYTES_WITH_COLOUR = 48  # that a character takes if each has a colour of its own
 # What a lookahead sees may lie beyond any window.
 _LOOKS_AHEAD = re.compile(r"\(\?[=!]")
+# So may a match that repeats "any character, or a newline".
+_SPANS_LINES = re.compile(r"\(\?[a-z]*s|\[\\s\\S\]|\[\\S\\s\]|\.\|\\n")
+
+
+def numbers_in(pattern: str, text: str, start: int = 0) -> Iterator[tuple[str, int]]:
+    """Yield the text of the number in each match of a metric's pattern, and the match's end."""
+    import regex
+
+    try:
+        for match in regex.finditer(pattern, text, regex.MULTILINE, start, timeout=SECONDS):
+            yield next((each for each in match.groups() if each is not None), match[0]), match.end()
+    except TimeoutError:
+        hint = "simplify the pattern; a repeat inside a repeat, as in (a+)+, may never end"
+        raise CudaboxError(f"the search for `{pattern}` was given up", hint=hint) from None
+
+
+def can_be_followed(pattern: str) -> bool:
+    """Tell whether a metric's last match can be found without the whole output at hand."""
+    return not _SPANS_LINES.search(pattern)
 
 
 class Listener:
-    def __init__(self, check: Check) -> None:
+    def __init__(self, check: Check, metrics: Sequence[OwnMetric] = ()) -> None:
         self._texts = {text: text.encode() for text in (*check.contains, *check.lacks)}
         self._overlap = max(map(len, self._texts.values()), default=0) * _BYTES_WITH_COLOUR + 1024
         self._last = b""
@@ -29,6 +50,9 @@ class Listener:
         self._start = 0  # what lies before it in the window is context
         self._found = {""}
         self._matched: set[str] = set()
+        self._numbers: dict[str, str | None] = {  # the latest of each pattern
+            each.pattern: None for each in metrics if can_be_followed(each.pattern)
+        }
 
     def hear(self, chunk: bytes) -> None:
         if self._texts:
@@ -38,7 +62,7 @@ class Listener:
                 text for text, raw in self._texts.items() if raw in plain or raw in recent
             }
             self._last = recent[max(0, len(recent) - self._overlap) :]
-        if self._patterns - self._matched:
+        if self._numbers or self._patterns - self._matched:
             self._window.write(self._decoder.decode(chunk))
             if self._window.tell() >= _WINDOW:
                 self._move_on()
@@ -57,8 +81,26 @@ class Listener:
             and self._match_end(pattern, self._window.getvalue()) is not None
         )
 
+    def last_number(self, pattern: str) -> str | None:
+        """Return, once the output has ended, the number in the last match of a metric's pattern."""
+        self._window.write(self._decoder.decode(b"", final=True))
+        text = self._window.getvalue()
+        self._note_numbers(pattern, text, len(text))
+        return self._numbers[pattern]
+
+    def _note_numbers(self, pattern: str, text: str, limit: int) -> None:
+        """Take the matches that end after the context, and by `limit`."""
+        low, high = (len(as_seen_by(pattern, text[:each])) for each in (self._start, limit))
+        start = 1 if self._start else 0  # or `\A` would take the window's start for the output's
+        for number, end in numbers_in(pattern, as_seen_by(pattern, text), start):
+            if low < end <= high:
+                self._numbers[pattern] = number
+
     def _move_on(self) -> None:
         text = self._window.getvalue()
+        for pattern in self._numbers:
+            # A match near the window's end may be cut short, so it is left to the next window.
+            self._note_numbers(pattern, text, len(text) - _LONGEST_MATCH)
         for pattern in self._patterns - self._matched:
             # `$` and `\b` would take the window's end for the output's.
             end = self._match_end(pattern, text)

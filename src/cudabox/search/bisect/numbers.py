@@ -1,10 +1,10 @@
 """`bisect --metric`: good and bad by a number, which is exact or has noise."""
 
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from cudabox.analysis.matrix.numbers import Shift, is_past, number, pooled, short_name
+from cudabox.analysis.matrix.numbers import Pairing, Shift, is_past, named, number, pair_up, pooled
 from cudabox.model.errors import ExitCode, UsageError, suggest
 from cudabox.model.recipe import Recipe
 from cudabox.model.record import KERNEL_METRICS, Metric
@@ -17,6 +17,8 @@ _ROUNDS_FOR_A_SIDE = 3  # which only has to tell which end a point is nearer to
 _MOST_BATCHES = 3
 _THRESHOLD_OF_A_TIMING = 0.03
 _TIMES_THE_NOISE = 2  # that a difference must be, to count as one
+
+_Samples = dict[str, list[Metric]]  # for each point, the number of each step that prints it
 
 
 def is_printed(recipe: Recipe, wanted: Wanted) -> bool:
@@ -43,12 +45,27 @@ class ExactCriterion:
     def __init__(self, prober: Prober, wanted: Wanted) -> None:
         self._prober = prober
         self._wanted = wanted
-        self._followed: dict[Hashable, Metric] = {}  # as the good end has them
+        self._at_good_end: list[Metric] = []
+        self._followed: list[Metric] = []  # those of them that are worse at the bad end
 
-    def _numbers(self, point: str) -> dict[Hashable, Metric]:
+    def _numbers(self, point: str) -> list[Metric]:
+        """Return the wanted numbers, with a kernel once for each place that has it."""
         probe = self._prober.probes[point]
         metrics = probe.trial.record.metrics if probe.trial and not probe.reason else ()
-        return {each.key: each for each in metrics if self._wanted.selects(each)}
+        return [
+            replace(each, places=each.places[at : at + 1])
+            for each in filter(self._selects, metrics)
+            for at in range(len(each.places) or 1)
+        ]
+
+    def _selects(self, metric: Metric) -> bool:
+        return self._wanted.selects(metric)
+
+    def _since_good(self, point: str) -> dict[Metric, Shift]:
+        """Return what has become of each followed number at this point."""
+        pairs = pair_up(self._at_good_end, self._numbers(point)).pairs
+        followed, worst_last = set(self._followed), sorted(pairs, key=lambda each: each.worsening)
+        return {each.before: each for each in worst_last if each.before in followed}
 
     def doubt(self, point: str) -> str | None:
         probe, wanted, numbers = self._prober.probes[point], self._wanted, self._numbers(point)
@@ -60,10 +77,9 @@ class ExactCriterion:
         if not numbers:
             which = f"kernel that fits `{wanted.kernel}`" if wanted.kernel else f"`{wanted.name}`"
             return f"it has no {which}" + (f": {record.reason}" if record.reason else "")
-        lacking = (each for key, each in self._followed.items() if key not in numbers)
-        return next(
-            (f"it lacks `{short_name(e.kernel or '')}` for {e.arch}" for e in lacking), None
-        )
+        present = self._since_good(point)
+        lacking = [each for each in self._followed if each not in present]
+        return f"it lacks {named(lacking)}" if lacking else None
 
     def _require_numbers(self, good: str, bad: str) -> None:
         for name, point in zip(end_names(good, bad), (good, bad), strict=True):
@@ -71,18 +87,15 @@ class ExactCriterion:
                 raise NoAnswerError(ExitCode.INCOMPLETE, f"{name} tells nothing: {doubt}")
 
     def check_ends(self, good: str, bad: str) -> None:
-        self._followed = {}
+        self._followed = []
         self.probe([good, bad])
         self._require_numbers(good, bad)
-        shifts, name = self._shifts(good, bad), self._wanted.name
-        if not shifts:
-            archs = [{str(e.arch) for e in self._numbers(each).values()} for each in (good, bad)]
-            problem = "the ends have no kernel in common"
-            if archs[0].isdisjoint(archs[1]):  # the default architecture changed with CUDA 13
-                problem = "the ends are built for different architectures; give nvcc one with -arch"
-            raise NoAnswerError(ExitCode.INCOMPLETE, problem)
+        self._at_good_end = self._numbers(good)
+        pairing = pair_up(self._at_good_end, self._numbers(bad))
+        shifts, name = pairing.pairs, self._wanted.name
         worse = [each for each in shifts if is_past(each, self._wanted.threshold or 0)]
         if not worse:
+            self._require_all_compared(pairing)
             worst = max(shifts, key=lambda each: (each.worsening > 0, abs(each.worsening)))
             problem = f"no difference: `{name}` is the same at both ends"
             if worst.worsening > 0:
@@ -90,19 +103,23 @@ class ExactCriterion:
             elif worst.worsening < 0:
                 problem = f"nothing got worse, and {worst.in_words()}; swap --good and --bad"
             raise NoAnswerError(ExitCode.UNEXPECTED, problem)
-        self._followed = {each.before.key: each.before for each in worse}
+        self._followed = list(dict.fromkeys(each.before for each in worse))
 
-    def _shifts(self, before: str, after: str) -> list[Shift]:
-        old, new = self._numbers(before), self._numbers(after)
-        return [Shift(old[key], new[key]) for key in old if key in new]
+    def _require_all_compared(self, pairing: Pairing) -> None:
+        """Refuse to say "no difference" where a number that got worse could have been missed."""
+        doubts = list(pairing.doubts(self._wanted.threshold or 0))
+        if pairing.gone or pairing.new:
+            doubts.append(f"only one end has {named([*pairing.new, *pairing.gone])}")
+        if doubts or not pairing.pairs:
+            problem = doubts[0] if doubts else "the ends have no kernel in common"
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"not all can be compared: {problem}")
 
     def probe(self, points: Sequence[str]) -> None:
         self._prober.run(points)
 
-    def _worse(self, point: str) -> frozenset[Hashable]:
-        numbers, threshold = self._numbers(point), self._wanted.threshold or 0
-        followed = self._followed.items()
-        return frozenset(k for k, good in followed if is_past(Shift(good, numbers[k]), threshold))
+    def _worse(self, point: str) -> frozenset[Metric]:
+        shifts, threshold = self._since_good(point).values(), self._wanted.threshold or 0
+        return frozenset(each.before for each in shifts if is_past(each, threshold))
 
     def result(self, point: str) -> Hashable | None:
         """With a threshold, only crossing it counts, however many small steps lead there."""
@@ -110,17 +127,19 @@ class ExactCriterion:
             return None
         if self._wanted.threshold:
             return self._worse(point)
-        numbers = self._numbers(point)
-        return tuple(numbers[key].value for key in self._followed)
+        shifts = self._since_good(point)
+        return tuple(shifts[each].after.value for each in self._followed)
 
     def verdict(self, point: str) -> ProbeVerdict:
         return "untested" if self.doubt(point) else "bad" if self._worse(point) else "good"
 
     def confirm(self, before: str, after: str) -> Sequence[Shift] | None:
         has_threshold = bool(self._wanted.threshold)
-        keys = self._worse(after) - self._worse(before) if has_threshold else self._followed
-        worse = [e for e in self._shifts(before, after) if e.after.key in keys and e.worsening > 0]
-        return sorted(worse, key=lambda each: each.urgency) or None
+        crossed = self._worse(after) - self._worse(before) if has_threshold else self._followed
+        old, new = self._since_good(before), self._since_good(after)
+        steps = (replace(new[e], before=old[e].after) for e in self._followed if e in crossed)
+        worse = {each.in_words(): each for each in steps if each.worsening > 0}
+        return sorted(worse.values(), key=lambda each: each.urgency) or None
 
 
 class NoisyCriterion(ExactCriterion):
@@ -136,55 +155,78 @@ class NoisyCriterion(ExactCriterion):
         self._is_exact = False
         self._is_bad: dict[str, bool] = {}
 
-    @property
-    def _threshold(self) -> float:
-        default = 0 if self._is_exact else _THRESHOLD_OF_A_TIMING
+    def _selects(self, metric: Metric) -> bool:
+        return metric.kernel is None and super()._selects(metric)
+
+    def _threshold(self, *, is_exact: bool) -> float:
+        default = 0 if is_exact else _THRESHOLD_OF_A_TIMING
         return default if self._wanted.threshold is None else self._wanted.threshold
 
-    def _measure(
-        self, points: Sequence[str], rounds: int, earlier: Mapping[str, Metric]
-    ) -> dict[str, Metric]:
+    def _measure(self, points: Sequence[str], rounds: int, earlier: _Samples) -> _Samples:
         """Return the samples of each point that gave any, together with the earlier ones."""
         self._prober.run_in_turn(points, rounds)
-        measured = {}
+        measured: _Samples = {}
         for point in points:
-            for metric in self._numbers(point).values():
-                measured[point] = pooled([earlier[point], metric] if point in earlier else [metric])
+            for metric in self._numbers(point):
+                same = [each for each in earlier.get(point, []) if each.step == metric.step]
+                measured.setdefault(point, []).append(pooled([*same, metric]))
         return measured
 
-    def _difference(self, before: str, after: str) -> tuple[Shift, bool]:
-        """Measure until the difference is clearly past the threshold or clearly not.
+    def _followed_in(self, metrics: Sequence[Metric]) -> list[Metric]:
+        """Of the numbers that several steps print under one name, keep those that are followed."""
+        pairs = pair_up(self._at_good_end, metrics).pairs
+        return [each.after for each in pairs if each.before in self._followed]
 
-        Also returns whether that came to be clear.
-        """
-        measured: dict[str, Metric] = {}
+    def _is_clear(self, shift: Shift) -> bool:
+        """Tell whether a difference is clearly past the threshold, or clearly not."""
+        threshold = self._threshold(is_exact=self._is_exact)
+        noise = _TIMES_THE_NOISE * max(_noise(shift.before), _noise(shift.after))
+        size = abs(shift.after.value - shift.before.value)
+        is_quiet = noise <= (threshold or _THRESHOLD_OF_A_TIMING) * abs(shift.before.value)
+        return size > noise or (is_quiet and not is_past(shift, threshold))
+
+    def _is_worse(self, shift: Shift) -> bool:
+        threshold = self._threshold(is_exact=_never_varies(shift))
+        return self._is_clear(shift) and is_past(shift, threshold)
+
+    def _differences(self, before: str, after: str) -> Pairing:
+        """Measure two points until their differences are clear, or it has been tried enough."""
+        measured: _Samples = {}
         for batch in range(_MOST_BATCHES):
             order = [after, before] if batch % 2 else [before, after]
             measured = self._measure(order, self._rounds, measured)
             self._require_numbers(before, after)
-            shift = Shift(measured[before], measured[after])
-            noise = _TIMES_THE_NOISE * max(map(_noise, measured.values()))
-            size = abs(shift.after.value - shift.before.value)
-            is_quiet = noise <= (self._threshold or _THRESHOLD_OF_A_TIMING) * abs(
-                shift.before.value
-            )
-            if size > noise or (is_quiet and not is_past(shift, self._threshold)):
-                return shift, True
-        return shift, False
+            pairing = pair_up(measured[before], measured[after])
+            if self._followed:
+                followed = self._followed_in(measured[after])
+                pairing.pairs = [each for each in pairing.pairs if each.after in followed]
+            if all(map(self._is_clear, pairing.pairs)):
+                break
+        if not self._followed:
+            self._at_good_end = measured[before]
+        return pairing
 
     def check_ends(self, good: str, bad: str) -> None:
-        self._ends, self._followed, self._is_bad, self._is_exact = (good, bad), {}, {}, False
-        shift, is_clear = self._difference(good, bad)
-        self._is_exact = not (shift.before.spread or shift.after.spread)
-        if not is_clear:
-            raise NoAnswerError(ExitCode.INCOMPLETE, _too_noisy(shift, "between the ends"))
-        if not is_past(shift, self._threshold):
-            problem = f"no difference: {shift.in_words()}, which is within {self._threshold:.0%}"
-            if is_past(Shift(shift.after, shift.before), self._threshold):
-                problem = f"nothing got worse: {shift.in_words()}; swap --good and --bad"
-            raise NoAnswerError(ExitCode.UNEXPECTED, problem)
-        self._followed = {shift.before.key: shift.before}
+        self._ends, self._followed, self._is_bad, self._is_exact = (good, bad), [], {}, False
+        pairing = self._differences(good, bad)
+        worse = sorted(filter(self._is_worse, pairing.pairs), key=lambda each: each.urgency)
+        if not worse:
+            self._require_all_compared(pairing)
+            raise self._no_difference(pairing.pairs)
+        self._is_exact = all(map(_never_varies, worse))
+        # A probe is placed by one timing, so of several the one that got worst is followed.
+        self._followed = [each.before for each in (worse if self._is_exact else worse[:1])]
         self._is_bad = {good: False, bad: True}
+
+    def _no_difference(self, shifts: Sequence[Shift]) -> NoAnswerError:
+        if unclear := [each for each in shifts if not self._is_clear(each)]:
+            return NoAnswerError(ExitCode.INCOMPLETE, _too_noisy(unclear[0], "between the ends"))
+        shift = max(shifts, key=lambda each: abs(each.worsening))
+        threshold = self._threshold(is_exact=_never_varies(shift))
+        problem = f"no difference: {shift.in_words()}, which is within {threshold:.0%}"
+        if is_past(Shift(shift.after, shift.before), threshold):
+            problem = f"nothing got worse: {shift.in_words()}; swap --good and --bad"
+        return NoAnswerError(ExitCode.UNEXPECTED, problem)
 
     def probe(self, points: Sequence[str]) -> None:
         for point in (each for each in points if each not in self._prober.probes):
@@ -195,12 +237,13 @@ class NoisyCriterion(ExactCriterion):
 
     def _place(self, point: str) -> None:
         """Find which end a point is nearer to, with both ends measured again around it."""
-        (good, bad), measured = self._ends, dict[str, Metric]()
+        (good, bad), measured = self._ends, _Samples()
         for _ in range(_MOST_BATCHES):
             measured = self._measure([good, point, bad], _ROUNDS_FOR_A_SIDE, measured)
-            if len(measured) < 3:
+            found = [self._followed_in(measured.get(each, [])) for each in (good, point, bad)]
+            if not all(found):
                 return
-            low, own, high = (measured[each] for each in (good, point, bad))
+            low, own, high = (each[0] for each in found)
             self._is_bad[point] = abs(own.value - high.value) < abs(own.value - low.value)
             near, far = (high, low) if self._is_bad[point] else (low, high)
             widest = max(each.spread or 0 for each in (low, own, high))
@@ -225,17 +268,24 @@ class NoisyCriterion(ExactCriterion):
         """The search may have been misled, so fresh samples must show the step by themselves."""
         if self._is_exact and super().confirm(before, after) is None:
             return None
-        shift, is_clear = self._difference(before, after)
+        shifts = sorted(self._differences(before, after).pairs, key=lambda each: each.urgency)
         where = f"between {before[:12]} and {after[:12]}"
-        if not is_clear:
+        if not shifts:
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"{where}, other steps print the number")
+        shift = shifts[0]
+        if not self._is_clear(shift):
             raise NoAnswerError(ExitCode.INCOMPLETE, _too_noisy(shift, where))
-        if not is_past(shift, 0 if self._is_exact else self._threshold):
+        if not is_past(shift, 0 if self._is_exact else self._threshold(is_exact=False)):
             problem = (
                 f"no one step is past the threshold: {where}, {shift.in_words()}. "
                 "The change may be gradual, or the machine too noisy"
             )
             raise NoAnswerError(ExitCode.INCOMPLETE, problem)
-        return [shift]
+        return [each for each in shifts if each.worsening > 0]
+
+
+def _never_varies(shift: Shift) -> bool:
+    return not (shift.before.spread or shift.after.spread)
 
 
 def _noise(metric: Metric) -> float:

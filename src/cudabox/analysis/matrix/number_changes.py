@@ -1,0 +1,97 @@
+"""How the numbers of two runs differ, and which of them could not be compared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cudabox.analysis.matrix.numbers import Pairing, Shift, is_past, named, pair_up
+from cudabox.model.errors import CudaboxError
+from cudabox.model.record import CellRecord
+
+
+@dataclass(frozen=True)
+class NumberChange:
+    cell: str
+    earlier_cell: str  # another, where the runs are of different toolkits, say
+    shift: Shift
+    is_past_threshold: bool
+
+
+@dataclass(frozen=True)
+class Uncompared:
+    cell: str
+    reason: str
+    leaves_threshold_open: bool  # whether a number that is past the threshold could hide here
+
+
+def compare_numbers(
+    cells: Sequence[tuple[CellRecord, Sequence[CellRecord]]], threshold: float | None
+) -> tuple[list[NumberChange], list[Uncompared]]:
+    """Compare each later cell with the earlier ones that it may stand for."""
+    changes, uncompared, has_common = [], [], False
+    for new, predecessors in cells:
+        pairings = [(old, pair_up(old.metrics, new.metrics)) for old in predecessors]
+        has_common |= any(pairing.pairs or pairing.guesses for _, pairing in pairings)
+        doubts, remarks = [], list(_remarks(new, pairings, threshold))
+        for old, pairing in pairings:
+            for shift in (each for each in pairing.pairs if each.before.value != each.after.value):
+                is_worse = threshold is not None and is_past(shift, threshold)
+                doubt = (
+                    threshold is not None and is_worse and _doubt(shift, new, pairings, threshold)
+                )
+                changes.append(NumberChange(new.id, old.id, shift, is_worse and not doubt))
+                doubts += [doubt] if doubt else []
+            doubts += _unmeasured(old, new, pairing)
+            doubts += pairing.doubts(threshold or 0)
+        if threshold is not None and new.status in ("error", "not-run"):
+            doubts.append("the later run did not try the cell")
+        for reason in dict.fromkeys([*doubts, *remarks]):
+            uncompared.append(
+                Uncompared(new.id, reason, threshold is not None and reason in doubts)
+            )
+    if threshold is not None and not has_common:
+        hint = "give a step `kernels` or `metrics`, and run both again"
+        hint = uncompared[0].reason if any(new.metrics for new, _ in cells) and uncompared else hint
+        raise CudaboxError("these runs have no numbers in common", hint=hint, where="--threshold")
+    changes.sort(key=lambda each: (not each.is_past_threshold, each.shift.urgency))
+    return changes, uncompared
+
+
+def _doubt(
+    shift: Shift, new: CellRecord, pairings: Sequence[tuple[CellRecord, Pairing]], threshold: float
+) -> str | None:
+    """Say why a number that is past the threshold may still not have got worse."""
+    if shift.is_within_noise:
+        return f"too noisy to tell: {shift.in_words()}, but the samples overlap"
+    for old, pairing in pairings:
+        if len(old.axes.items() - new.axes.items()) > 1:
+            return f"{shift.in_words()}, but against a cell that differs in several axes"
+        same = [each for each in pairing.pairs if each.after == shift.after] if pairings[1:] else []
+        if same and not any(is_past(each, threshold) for each in same):
+            return f"the cell may replace several, and against only some {shift.in_words()}"
+    return None
+
+
+def _unmeasured(old: CellRecord, new: CellRecord, pairing: Pairing) -> Iterator[str]:
+    """Name the numbers that one run lacks because it did not get to their step."""
+    for run, cell, lacking in (("later", new, pairing.gone), ("earlier", old, pairing.new)):
+        # A cell that failed before has no numbers to fall short of.
+        if lacking and cell.status != "passed" and (cell is new or cell.status != "failed"):
+            passed = {step.name for step in cell.steps if step.status == "passed"}
+            if missed := [each for each in lacking if each.step not in passed]:
+                yield f"the {run} run did not get to measure {named(missed)}"
+
+
+def _remarks(
+    new: CellRecord, pairings: Sequence[tuple[CellRecord, Pairing]], threshold: float | None
+) -> Iterator[str]:
+    """Name the numbers that have nothing to be compared with, such as those of a new kernel."""
+    if new.metrics and not pairings:
+        yield "the cell is new, and replaces none of the earlier run"
+    for _, pairing in pairings:
+        if pairing.new:
+            yield f"only the later run has {named(pairing.new)}"
+        if pairing.gone:
+            yield f"only the earlier run has {named(pairing.gone)}"
+    waiting = [f"`{step.name}`" for step in new.steps if step.status == "not-run"]
+    if threshold is not None and waiting:
+        yield f"{', '.join(waiting)} did not run, and so measured nothing"
