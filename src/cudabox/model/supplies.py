@@ -10,7 +10,9 @@ from cudabox.model.components import LIBRARIES
 
 # The components that have versions of their own, apart from the toolkit's.
 DRIVER = "driver"
-LIBRARY_NAMES = (*LIBRARIES, DRIVER)
+# This one keeps the system's libstdc++ and its like, in place of those of a newer gcc.
+SYSTEM_LIBSTDCXX = "system-libstdcxx"
+LIBRARY_NAMES = (*LIBRARIES, DRIVER, SYSTEM_LIBSTDCXX)
 DRIVER_HOME = "/opt/driver"
 
 TOOLS_HOME = "/opt/cudabox/tools"

@@ -8,7 +8,13 @@ from urllib.parse import urlsplit
 from cudabox.model.components import COMPONENTS, CORE
 from cudabox.model.errors import UsageError, suggest
 from cudabox.model.recipe import TOOLCHAIN_AXES, Cell, Entry, Step, axis_variable
-from cudabox.model.supplies import LIBRARY_NAMES, PIP_WITH_INDEX, Supplies, name_of
+from cudabox.model.supplies import (
+    LIBRARY_NAMES,
+    PIP_WITH_INDEX,
+    SYSTEM_LIBSTDCXX,
+    Supplies,
+    name_of,
+)
 from cudabox.model.versions import parse_version
 from cudabox.recipe.requirements_file import INCLUSION, entries_in_file
 from cudabox.recipe.selectors import applies
@@ -45,6 +51,8 @@ _RIVALS = (
 def _component(text: str, where: str) -> str:
     name = name_of(text.lower())
     version = text.lower().removeprefix(name).strip()
+    if name == SYSTEM_LIBSTDCXX and version:
+        raise UsageError(f"{name} has the system's version", hint=f"write `{name}`", where=where)
     if name in LIBRARY_NAMES:
         if re.fullmatch(_NEWEST, version):
             return name
