@@ -19,6 +19,7 @@ jobs:
         with:
           fetch-depth: 0 # for a build that asks git for its version
           submodules: recursive
+      - run: rm -f cudabox.lock # or it could hold `latest` at an old release
       - id: latest
         uses: OWNER/cudabox@REF
         with:

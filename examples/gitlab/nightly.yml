@@ -13,6 +13,7 @@ nightly:
   script:
     - |
       mkdir -p .cudabox/reports
+      rm -f "${RECIPE%.*}.lock" # or it could hold `latest` at an old release
       code=0
       cudabox run "$RECIPE" --set cuda=latest --json > .cudabox/reports/latest.json || code=$?
       # Exit code 3, as for a download that failed, says nothing about the project.

@@ -142,7 +142,9 @@ class Job:
             if not _is_due(step, context, self.has_failed):
                 continue
             given = _expanded(step.get("with", {}), context)
-            if step["uses"] == PLACEHOLDER:
+            if "run" in step:
+                subprocess.run(["bash", "-ec", step["run"]], cwd=self.workspace, check=True)
+            elif step["uses"] == PLACEHOLDER:
                 self.steps[step["id"]] = {"outputs": self.use(**given)}
             elif step["uses"].startswith("actions/upload-artifact"):
                 for path in filter(None, given["path"].split("\n")):
