@@ -387,3 +387,10 @@ def test_a_source_whose_entry_is_damaged_is_read_again(store, server, tmp_path, 
     for entry in store.root.glob("sources/*"):
         entry.write_text(damage)
     assert files_of(store, *sources) == {"a": "1", "b": "2"}
+
+
+def test_a_file_that_a_later_source_replaces_is_newer_than_what_was_made_from_it(store, tmp_path):
+    lower = FolderSource(write(tmp_path / "lower", {"value.txt": "0", "value.h": "0"}))
+    upper = FolderSource(write(tmp_path / "upper", {"value.txt": "1"}))
+    tree = load_tree(store, prepare(store, lower, upper).tree)
+    assert tree["value.txt"].mtime > tree["value.h"].mtime

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from cudabox.fetch.git.command import run_git, run_git_with
@@ -34,9 +35,7 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     if (top := checkout_around(folder)) is None:
         raise UnavailableError("it is not in a git checkout")
     options = ["--no-optional-locks", *_without_own_programs(store, folder)]
-
-    def git(*arguments: str) -> str:
-        return run_git_with(git_environment() | NO_FETCHING, store, folder, *options, *arguments)
+    git = partial(run_git_with, git_environment() | NO_FETCHING, store, folder, *options)
 
     places = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
     found, objects, shallow = (folder / each for each in git("rev-parse", *places).splitlines())
@@ -54,10 +53,15 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     if not index and not changed and folder != top:
         raise UnavailableError(f"the checkout {top} tracks nothing in it")
     # `git status` does not look at files that are marked assume-unchanged or skip-worktree.
-    for flag, mode, blob, name in index:
-        is_unseen = flag not in "HM" and mode.startswith("100") and (folder / name).is_file()
-        if is_unseen and git("hash-object", "--", name).strip() != blob:
-            changed.add(name)
+    unseen = {
+        name: blob
+        for flag, mode, blob, name in index
+        if flag not in "HM" and mode.startswith("100") and (folder / name).is_file()
+    }
+    if unseen:
+        paths = "".join(f"{folder / name}\n" for name in unseen)
+        blobs = git("hash-object", "--stdin-paths", given=paths).split()
+        changed |= {name for name, blob in zip(unseen, blobs, strict=True) if blob != unseen[name]}
     linked = (name for _, mode, _, name in index if mode == _SUBMODULE_MODE)
     return Checkout(
         top,

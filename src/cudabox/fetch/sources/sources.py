@@ -24,7 +24,7 @@ from cudabox.fetch.git.dot_git import GitHistory, dot_git_of, without_varying_fi
 from cudabox.fetch.mirrors import DEBIAN_SCHEME, PYPI_SCHEME, debian_mirror
 from cudabox.fetch.sources.folders import Omission, read_folder
 from cudabox.fetch.sources.own_checkout import is_own, leaves_out_edits
-from cudabox.fetch.sources.times import SETTLED_TIME, settled, time_after, with_settled_folders
+from cudabox.fetch.sources.times import SETTLED_TIME, settled, times_of_layers, with_settled_folders
 from cudabox.model.errors import UnavailableError, without_credentials
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
@@ -88,8 +88,8 @@ class Sources:
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
         trees, origins = zip(*map(self._read, sources), strict=True)
         as_read = list(zip(sources, trees, strict=True))
-        when = time_after(own for source, own in as_read if _has_own_times(source))
-        layers = [(source, self._for_steps(source, own, when)) for source, own in as_read]
+        times = times_of_layers(len(sources), (own for s, own in as_read if _has_own_times(s)))
+        layers = list(zip(sources, map(self._for_steps, sources, trees, times), strict=True))
         tree = steady = _merge(layers)
         if any(map(_has_history, sources)):
             steady = _merge(
@@ -104,7 +104,7 @@ class Sources:
             content=content_of(steady),
             key=digest_of_tree(steady),
             true_times=save_tree(self._store, true_times),
-            mend=partial(self._mend, sources, when, listing),
+            mend=partial(self._mend, sources, times, listing),
             origins=origins,
         )
 
@@ -133,10 +133,10 @@ class Sources:
             layers.append((name, self._with_history(source, folder / name, inside)))
         return overlay(layers)
 
-    def _mend(self, sources: Sequence[Source], when: int, listing: bytes) -> None:
+    def _mend(self, sources: Sequence[Source], times: Sequence[int], listing: bytes) -> None:
         """Reading stores the blobs. The tree stays: an edit must not enter a run under way."""
         with self._mending:
-            for source in sources:
+            for source, when in zip(sources, times, strict=True):
                 self._for_steps(source, self._read(source)[0], when)
             add_blob(self._store, listing)
 

@@ -22,10 +22,11 @@ _MARGIN = 60 * _SECOND
 _BUILT_SUFFIXES = (".o", ".obj", ".lo", ".a", ".so", ".gch", ".pch", ".ptx", ".cubin", ".fatbin")
 
 
-def time_after(archives: Iterable[Tree]) -> int:
-    """Return the time for the other layers, whose files often patch those of the archives."""
+def times_of_layers(count: int, archives: Iterable[Tree]) -> list[int]:
+    """Return a time for each source. Its files may replace earlier ones, so they are newer."""
     times = (entry.mtime for tree in archives for entry in tree.values() if entry.kind == "file")
-    return max(SETTLED_TIME, max(times, default=0) + 2 * _MARGIN)
+    first = max(SETTLED_TIME, max(times, default=0) + 2 * _MARGIN)
+    return [first + position * _SECOND for position in range(count)]
 
 
 def settled(store: Store, tree: Tree, when: int) -> Tree:
