@@ -104,7 +104,8 @@ def built_from(cells: Sequence[CellRecord]) -> list[str]:
 
 
 def _origin_in_words(origin: SourceOrigin) -> str:
-    words = f"`{origin.name}`" + (f" at commit {origin.commit[:12]}" if origin.commit else "")
+    words = "the project" if origin.name == "." else f"`{origin.name}`"
+    words += f" at commit {origin.commit[:12]}" if origin.commit else ""
     changes = ["uncommitted edits"] if origin.has_edits else []
     if origin.patches:
         noun = "patches" if origin.patches[1:] else "patch"

@@ -28,8 +28,10 @@ def verdict(cell: CellRecord) -> Text:
     if cell.status != "failed":
         if cell.expected is False:
             return styled(f"{cell.status} (UNEXPECTED)", "bold red")
-        if cell.not_checked and cell.status in ("passed", "built"):
-            return styled(f"{cell.status} (partly checked)", "yellow")
+        limits = [f"{axis} not tried" for axis in cell.untried_axes]
+        limits += ["partly checked"] if cell.not_checked else []
+        if limits and cell.status in ("passed", "built"):
+            return styled(f"{cell.status} ({', '.join(limits)})", "yellow")
         return styled(cell.status, _STYLES[cell.status])
     if cell.expected:
         return styled(f"failed {cell.failed_step} (known)", "yellow")

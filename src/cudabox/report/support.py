@@ -109,6 +109,8 @@ def _footnotes(record: RunRecord, cells: Sequence[CellRecord]) -> list[str]:
         *(["Only some cells of the matrix were run"] if record.cover else []),
         *facts.shard_notes(record),
     ]
+    if any(cell.source and not cell.built_from for cell in cells):
+        notes.append("The record is too old to say whether the source was patched")
     # Any other error is a cell's own, which its result shows.
     if record.missing_shards or MIXED_SOURCES in (record.error or ""):
         notes.append(f"Incomplete: {record.error}")

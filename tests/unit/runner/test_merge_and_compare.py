@@ -46,6 +46,12 @@ def test_the_later_run_wins_unless_it_did_not_run_the_cell(run, earlier, later, 
     assert (statuses(merged), merged.exit_code) == ({"cuda=12.9": kept}, code)
 
 
+def test_a_machine_with_no_gpu_does_not_undo_a_failure_on_one(run):
+    on_a_gpu = run(cell("failed", changes={"failed_step": "run"}))
+    assert merge([on_a_gpu, run(cell("built"))]).exit_code == 1
+    assert merge([run(cell("failed")), run(cell("built"))]).exit_code == 0
+
+
 def test_the_order_of_axes_does_not_make_another_cell(run):
     merged = merge([run(cell("failed", a="1", b="2")), run(cell(b="2", a="1"))])
     assert statuses(merged) == {"cuda=12.9,b=2,a=1": "passed"}

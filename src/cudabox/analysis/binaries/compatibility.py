@@ -10,6 +10,7 @@ from cudabox.analysis.gpus import architectures, driver_of, toolkit_of_ptx
 NO_IMAGE = "CUDA_ERROR_NO_BINARY_FOR_GPU"
 PTX_TOO_NEW = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"
 DRIVER_TOO_OLD = "CUDA_ERROR_INSUFFICIENT_DRIVER"
+_LAST_DRIVERS = {"Kepler": 470, "Maxwell": 580, "Pascal": 580, "Volta": 580}
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,9 @@ def outlook(binary: DeviceCode, gpu: int, driver: int | None) -> Outlook:
     through = ", ".join(map(str, found.codes))
     if driver is None:
         return Outlook("runs", f"through {through}, with driver {found.driver} or later")
+    known = architectures().get(gpu)
+    if known and driver > (last := _LAST_DRIVERS.get(known.generation, driver)):
+        return Outlook("fails", f"{last} is the last driver for {known.generation} GPUs")
     if driver < found.runtime_driver:
         return Outlook("fails", f"it needs driver {found.runtime_driver} or later", DRIVER_TOO_OLD)
     if driver < found.ptx_driver:

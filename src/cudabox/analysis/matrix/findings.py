@@ -65,7 +65,10 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
 
     conditions = {outcome: condition_of(outcome) for outcome in groups}
     used = {axis for condition in conditions.values() for term in condition for axis in term}
-    idle = [axis for axis in axes if axis not in used and _changes_nothing(axis, axes, ran)]
+    used_or_untried = used | {axis for cell in ran for axis in cell.untried_axes}
+    idle = [
+        axis for axis in axes if axis not in used_or_untried and _changes_nothing(axis, axes, ran)
+    ]
     findings = [
         _finding(str(outcome[0]), groups[outcome], condition, [a for a in axes if a in used])
         for outcome, condition in conditions.items()
@@ -154,6 +157,8 @@ def _finding(
         text = (
             f"works: {where}" if outcome == "passed" else f"builds, with GPU steps not run: {where}"
         )
+        if untried := list(dict.fromkeys(axis for each in group for axis in each.untried_axes)):
+            text += f", though some values of {listed(untried, 'and')} reached no step"
     is_failure = outcome == "failed"
     return Finding(
         outcome,

@@ -14,15 +14,15 @@ def untried_axes(recipe: Recipe, plan: Plan) -> list[tuple[str, ...]]:
         if path:
             sharing.setdefault(path[-1], []).append(position)
     every_axis = dict.fromkeys(axis for cell in plan.cells for axis in cell.axes)
-    choosing = {axis for axis in every_axis if _chooses_something(axis, recipe)}
+    asked = [axis for axis in every_axis if _is_asked_about(axis, recipe, plan)]
+    choosing = {axis for axis in asked if _chooses_something(axis, recipe)}
     untried: list[tuple[str, ...]] = [()] * len(plan.cells)
     for positions in sharing.values():
         cells, path = [plan.cells[each] for each in positions], plan.paths[positions[0]]
         hidden = [
             axis
-            for axis in every_axis
-            if axis not in TOOLCHAIN_AXES
-            and all(_is_hidden(axis, node.step) for node in path)
+            for axis in asked
+            if all(_is_hidden(axis, node.step) for node in path)
             # A value that goes without a patch or a step is tried, unless another does the same.
             and (axis not in choosing or _varies(axis, cells))
         ]
@@ -34,16 +34,18 @@ def untried_axes(recipe: Recipe, plan: Plan) -> list[tuple[str, ...]]:
 def unseen_axis_notes(recipe: Recipe, plan: Plan) -> Iterator[str]:
     untried = untried_axes(recipe, plan)
     for axis in sorted({axis for axes in untried for axis in axes}):
-        values = [cell.axes[axis] for cell in plan.cells if axis in cell.axes]
-        names = {each.name for each in (*values, *recipe.matrix.values(axis))}
-        if len(names) > 1 or values[0].where == COMMAND_LINE:
-            count = sum(axis in axes for axes in untried)
-            where = "" if count == len(values) else f" in {count} of {len(values)} cells"
-            is_in_sight = any(step.sees is None or axis in step.sees for step in recipe.steps)
-            is_replaced = is_in_sight and any(_replaces(axis, step) for step in recipe.steps)
-            remedy = "a step's `env` replaces it" if is_replaced else "add it to a step's `sees`"
-            problem = f"the axis `{axis}` reaches no step{where}, so its values were not tried"
-            yield f"{problem}: {remedy}"
+        count, total = sum(axis in e for e in untried), sum(axis in c.axes for c in plan.cells)
+        where = "" if count == total else f" in {count} of {total} cells"
+        is_replaced = any(_replaces(axis, step) for step in recipe.steps)
+        remedy = "a step's `env` replaces it" if is_replaced else "add it to a step's `sees`"
+        yield f"the axis `{axis}` reaches no step{where}, so its values were not tried: {remedy}"
+
+
+def _is_asked_about(axis: str, recipe: Recipe, plan: Plan) -> bool:
+    """Tell whether an axis has several values, in this run or not, or one that --set gave."""
+    values = [cell.axes[axis] for cell in plan.cells if axis in cell.axes]
+    names = {each.name for each in (*values, *recipe.matrix.values(axis))}
+    return axis not in TOOLCHAIN_AXES and (len(names) > 1 or values[0].where == COMMAND_LINE)
 
 
 def _varies(axis: str, cells: Sequence[Cell]) -> bool:

@@ -43,7 +43,7 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
     overruled: list[CellRecord] = []
     for cell in (cell for run in runs for cell in run.cells):
         earlier = chosen.get(place_of(cell))
-        if earlier and _KNOWLEDGE[cell.status] < _KNOWLEDGE[earlier.status]:
+        if earlier and _says_less(cell, earlier):
             spared += 1
             overruled.append(cell)
         else:
@@ -83,6 +83,13 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
         bundle=last.bundle if all(run.bundle == last.bundle for run in runs) else None,
         gpu_axis=gpu_axis,
     )
+
+
+def _says_less(cell: CellRecord, earlier: CellRecord) -> bool:
+    """A machine with no GPU does not undo a GPU step's failure on the same source."""
+    if cell.status == "built" and earlier.status == "failed" and cell.source == earlier.source:
+        return any(s.name == earlier.failed_step and s.status == "not-run" for s in cell.steps)
+    return _KNOWLEDGE[cell.status] < _KNOWLEDGE[earlier.status]
 
 
 def _mixture(
