@@ -172,7 +172,7 @@ def _print_job_matrix(request: "Request", most: int | None) -> int:
         raise UsageError(f"`{most}` will not do", hint=hint, where="--max-shards")
     with _opened(request) as (_, work):
         work.require_known_cells()
-    print(job_matrix(work.plan, request, most or MOST_JOBS))
+    print(job_matrix(work.plan, work.task.request, most or MOST_JOBS))
     return 0
 
 

@@ -22,8 +22,9 @@ from cudabox.fetch.conda import Channel
 from cudabox.fetch.mirrors import debian_mirror
 from cudabox.fetch.registry import Repository, through_mirror
 from cudabox.fetch.wheels import PipIndex
+from cudabox.model.addresses import safe_to_show
 from cudabox.model.engines import ENGINES
-from cudabox.model.errors import CudaboxError, UnavailableError, without_credentials
+from cudabox.model.errors import CudaboxError, UnavailableError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.limits import size_in_words
 from cudabox.model.processors import own_machine
@@ -179,7 +180,7 @@ def _mirrors(store: Store) -> Iterator[Check]:
     def debian() -> str:
         definition = system_definition(DEFAULT_SYSTEM)
         _ = Archive(store, definition["suite"], definition["keys"]).current
-        return f"{without_credentials(debian_mirror(store))} has Debian's signed index"
+        return f"{safe_to_show(debian_mirror(store))} has Debian's signed index"
 
     def registry() -> str:
         image = through_mirror(parse_template(settings.image or OFFICIAL_TEMPLATE), settings)

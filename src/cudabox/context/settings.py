@@ -13,6 +13,7 @@ from typing import Any
 import platformdirs
 import yaml
 
+from cudabox.model.addresses import keep_private
 from cudabox.model.durations import parse_seconds
 from cudabox.model.engines import ENGINES
 from cudabox.model.errors import UsageError, suggest
@@ -246,6 +247,7 @@ def load_settings(flags: Mapping[str, object]) -> Settings:
             given[name] = (os.environ[variable], variable)
     values: dict[str, Any] = {}
     for name, (text, where) in given.items():
+        keep_private(text)
         try:
             values[name.replace("-", "_")] = PARSERS[name](text)
         except ValueError as error:

@@ -1,43 +1,115 @@
-"""Take secrets out of output as it streams by."""
+"""Take secrets out of output as it streams by, however a tool has quoted or encoded them."""
 
+import base64
+import os
+import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 MASK = b"***"
+# No spelling takes more than this many bytes for one of the secret's.
+MOST_GROWTH = 48
+
 _LEAST_TELLING_START = 4
+_LEAST_MASKED_LINE = 4  # shorter ones, such as a brace, are in much output by chance
+_LEAST_WRAPPED = 8
+# What a tool may put between two characters: a line break with its indentation, or a colour.
+_BREAK = rb"(?:\\?\r?\n {0,16}|\x1b\[[0-9;]{0,9}m(?:\x1b\[K)?)?"
+_ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
+
+
+def _character(character: str) -> bytes:
+    """Return a pattern for a character as shells, make, addresses, JSON, C and XML write it."""
+    raw, number = os.fsencode(character), ord(character)
+    if raw.isalnum():
+        return raw
+    utf_16 = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    numbered = (
+        "".join(rf"(?:%(?:25)?{byte:02x}|\\\\?(?:x{byte:02x}|{byte:03o}))" for byte in raw),
+        "".join(rf"\\\\?u{unit}" for unit in utf_16),
+        rf"\\(?:x{number:02x}|u{number:08x})",
+        rf"&(?:#0?{number}|#x{number:x}|{_ENTITIES.get(character, number)});",
+    )
+    # Doubled as in make and SQL, or behind backslashes.
+    plain = rb"\\{0,7}(?:%b){1,2}" % re.escape(raw)
+    if character == "'":  # a shell ends its quotes, writes the apostrophe, and opens them again
+        plain = rb"""["'\\]{0,7}'["'\\]{0,7}"""
+    elif character == "\\":
+        plain = rb"\\(?:\\\\\\|\\)?"
+    elif character.isspace() or number < ord(" "):
+        plain += rb"|\r?\n|[ +]|(?:\\r)?\\\\?[abefnrtvE]"
+    return b"(?:(?i:%b)|%b)" % ("|".join(numbered).encode(), plain)
+
+
+def _in_base64(secret: bytes) -> Iterator[bytes]:
+    """Alone, and within a longer text, less the characters that depend on its neighbours."""
+    if len(secret) < _LEAST_WRAPPED:
+        yield from (base64.b64encode(secret), base64.b64encode(secret + b"\n"))
+    for before in range(3) if len(secret) >= _LEAST_MASKED_LINE else ():
+        first, end = (before * 4 + 2) // 3, (before + len(secret)) * 4 // 3
+        yield base64.b64encode(bytes(before) + secret)[first:end]
+
+
+@lru_cache(maxsize=256)
+def quoted(secret: bytes) -> re.Pattern[bytes]:
+    """Return a pattern for the secret as it is, and with any of its characters escaped."""
+    between = _BREAK if len(secret) >= _LEAST_WRAPPED else b""
+    return re.compile(between.join(map(_character, os.fsdecode(secret))))
+
+
+@lru_cache(maxsize=256)
+def spellings(secret: bytes) -> tuple[re.Pattern[bytes], ...]:
+    """Return patterns for the secret when it is quoted, in base64 and in hexadecimal."""
+    in_addresses = {"+": "(?:[+-]|%2B)", "/": "(?:[/_]|%2F)"}
+    encoded = [
+        r"\s{0,2}".join(in_addresses.get(each, each) for each in text.decode())
+        for text in _in_base64(secret)
+    ]
+    if len(secret) >= _LEAST_MASKED_LINE:
+        in_hex = {secret.hex(" "), secret.hex(" ").upper()}
+        encoded += [each.replace(" ", r"[\s:]{0,2}") for each in in_hex]
+    return (quoted(secret), *(re.compile(each.encode()) for each in encoded))
 
 
 class Masker:
     """It holds back what may be the start of a secret, until the rest has come."""
 
     def __init__(self, secrets: Collection[bytes]) -> None:
-        self._secrets = secrets
-        self._margin = max(map(len, secrets), default=1) - 1
+        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+        lines = {line for line in lines if len(line) >= _LEAST_MASKED_LINE}
+        self._texts = {*secrets, *lines}
+        self._patterns = {*map(quoted, lines), *(e for text in secrets for e in spellings(text))}
+        self._margin = MOST_GROWTH * max(map(len, secrets), default=0)
         self._held = b""
         self._covered = 0  # how many of the held bytes belong to the mask that was last put out
 
     def feed(self, chunk: bytes) -> bytes:
-        text = self._held + chunk
-        return self._release(text, max(0, len(text) - self._margin), list(self._spans(text)))
+        self._held += chunk
+        if len(self._held) < 2 * self._margin:  # or the margin would be searched for each line
+            return b""
+        return self._release(len(self._held) - self._margin, list(self._spans()))
 
     def finish(self) -> bytes:
         """A step may be killed in the middle of a secret."""
-        text = self._held
+        end = len(self._held)
         begun = [
-            (start, len(text))
-            for start in range(len(text) - _LEAST_TELLING_START + 1)
-            if any(secret.startswith(text[start:]) for secret in self._secrets)
+            (end - length, end)
+            for text in self._texts
+            for length in range(_LEAST_TELLING_START, len(text))
+            if self._held.endswith(text[:length])
         ]
-        return self._release(text, len(text), [*self._spans(text), *begun])
+        return self._release(end, [*self._spans(), *begun])
 
-    def _spans(self, text: bytes) -> Iterator[tuple[int, int]]:
-        for secret in self._secrets:
-            start = -1
-            while (start := text.find(secret, start + 1)) >= 0:
-                yield start, start + len(secret)
+    def _spans(self) -> Iterator[tuple[int, int]]:
+        for pattern in self._patterns:
+            start = 0
+            while match := pattern.search(self._held, start):
+                yield match.span()
+                start = match.start() + 1
 
-    def _release(self, text: bytes, end: int, spans: list[tuple[int, int]]) -> bytes:
-        """Return the text before `end`, masked. Secrets that overlap get one mask."""
-        pieces, position = [], self._covered
+    def _release(self, end: int, spans: list[tuple[int, int]]) -> bytes:
+        """Return the held text before `end`, masked. Secrets that overlap get one mask."""
+        text, pieces, position = self._held, [], self._covered
         for start, stop in sorted(span for span in spans if span[0] < end):
             if start >= position:
                 pieces += [text[position:start], MASK]

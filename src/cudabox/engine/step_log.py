@@ -26,11 +26,11 @@ class StepLog:
         self.left_out = 0
 
     def write(self, chunk: bytes, /) -> None:
+        if self._listener:  # a check is about what the step printed, so it hears the secrets too
+            self._listener(chunk)
         self._keep(self._masker.feed(chunk))  # first, or a cut could split a secret
 
     def _keep(self, chunk: bytes) -> None:
-        if self._listener:
-            self._listener(chunk)
         start = chunk if self._limit is None else chunk[: self._limit // 2 - self._written]
         self._file.write(start)
         self._file.flush()

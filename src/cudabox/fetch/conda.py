@@ -1,5 +1,6 @@
 """Packages from a conda channel, with no conda installed."""
 
+import base64
 import errno
 import os
 import re
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
 from cudabox.fetch.download import (
     STALL_SECONDS,
@@ -20,10 +22,11 @@ from cudabox.fetch.download import (
     transport_error,
     with_retries,
 )
-from cudabox.model.errors import NetworkError, UnavailableError, without_credentials
+from cudabox.model.addresses import safe_to_show, without_credentials
+from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.store.disk import full_disk
-from cudabox.store.store import Store
+from cudabox.store.store import Store, digest_of
 
 if TYPE_CHECKING:
     import rattler
@@ -44,7 +47,12 @@ class Channel:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.name = store.context.settings.conda_channel
-        self.label = without_credentials(self.name)
+        self.label = safe_to_show(self.name)
+        # rattler writes a channel's address into the cache, so it gets one with no login or token.
+        self._alias = self.name
+        if self.label != self.name:
+            host = "/".join(self.label.partition("?")[0].split("/")[:3])
+            self._alias = f"{host}/{digest_of(without_credentials(self.name))[:16]}"
         self._gateway: rattler.Gateway | None = None
         self._failure: NetworkError | None = None
         self._lock = threading.Lock()
@@ -65,7 +73,7 @@ class Channel:
         """Every build of these packages."""
 
         async def query(gateway: "rattler.Gateway") -> list["rattler.RepoDataRecord"]:
-            found = await gateway.query([self.name], self._subdirs, names, recursive=False)  # type: ignore[arg-type]
+            found = await gateway.query([self._alias], self._subdirs, names, recursive=False)  # type: ignore[arg-type]
             return [record for subdir in found for record in subdir]
 
         return self._ask(query)
@@ -80,7 +88,7 @@ class Channel:
 
             system = {"__unix": "0", "__linux": "4.18", "__glibc": glibc}
             return await rattler.solve(
-                [self.name],
+                [self._alias],
                 specs,
                 gateway=gateway,
                 platforms=self._subdirs,  # type: ignore[arg-type]
@@ -141,12 +149,29 @@ class Channel:
             if ca:  # the only way to tell rattler, which reads it as the client is made
                 os.environ["SSL_CERT_FILE"] = ca
             try:
-                client = rattler.Client(timeout=10 * STALL_SECONDS)
+                client = rattler.Client(self._redirections(), timeout=10 * STALL_SECONDS)
                 self._gateway = rattler.Gateway(self._store.root / "conda-index", client=client)
             finally:
                 os.environ.pop("SSL_CERT_FILE", None)
                 os.environ.update({"SSL_CERT_FILE": before} if before else {})
         return self._gateway
+
+    def _redirections(self) -> list[Any] | None:
+        """Return what leads rattler from the alias to the channel, and logs it in there."""
+        from rattler.networking import AddHeadersMiddleware, MirrorMiddleware
+
+        if self._alias == self.name:
+            return None
+        address = urlsplit(self.name)
+        login = f"{unquote(address.username or '')}:{unquote(address.password or '')}"
+        headers = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+        bare = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+
+        def headers_for(host: str, path: str) -> dict[str, str] | None:
+            return headers if address.username and host == address.hostname else None
+
+        mirrors = {f"{self._alias}/": [f"{bare.rstrip('/')}/"]}
+        return [MirrorMiddleware(mirrors), AddHeadersMiddleware(headers_for)]
 
     def missing(self, packages: Sequence[PackageFile]) -> list[Download]:
         return absent(self._store, self._downloads(packages))

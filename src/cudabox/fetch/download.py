@@ -35,7 +35,7 @@ _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 
 @dataclass(frozen=True)
 class Download:
-    urls: tuple[str, ...]  # alternatives
+    urls: Sequence[str] | Callable[[], Sequence[str]]  # alternatives, or how to look them up
     sha256: str
     size: int | None = None
     headers: Callable[[], Mapping[str, str]] = dict  # asked for each try, since tokens expire
@@ -105,11 +105,13 @@ def fetch(
 ) -> None:
     def build(target: Path) -> None:
         failures = []
-        for url in download.urls:
+        for url in download.urls() if callable(download.urls) else download.urls:
             try:
                 return save(store, url, target, download, advance)
             except UnavailableError as error:
                 failures.append(error)
+        if not failures:
+            raise GoneError(f"the index no longer lists the file with digest {download.sha256}")
         raise type(failures[0])("; ".join(e.message for e in failures), hint=failures[0].hint)
 
     store.ensure("downloads", download.sha256, build, check=False)

@@ -14,7 +14,7 @@ _MOST_BYTES = 4 << 20
 
 
 def sdist_metadata(archive: Path, file: str) -> str:
-    """Return metadata like a wheel's, in which the build's requirements count as its own.
+    """Return metadata like a wheel's, with the build's requirements as `Requires-Build`.
 
     It is built among the cell's other packages, as an extension of PyTorch must be.
     """
@@ -30,8 +30,9 @@ def sdist_metadata(archive: Path, file: str) -> str:
         needs = [*map(str, settings.get("build-system", {}).get("requires", ()))]
     except (tarfile.TarError, EOFError, OSError, ValueError, TypeError, AttributeError):
         raise UnavailableError(f"{file} is not a source distribution") from None
-    needs += _of_older_setuptools(texts.get("requires.txt", ""))
-    lines = (f"Requires-Dist: {' '.join(each.split())}\n" for each in needs)
+    fields = [("Requires-Build", each) for each in needs]
+    fields += [("Requires-Dist", e) for e in _of_older_setuptools(texts.get("requires.txt", ""))]
+    lines = (f"{name}: {' '.join(text.split())}\n" for name, text in fields)
     return "".join(lines) + texts.get("PKG-INFO", "")
 
 

@@ -20,8 +20,10 @@ from cudabox.fetch.download import (
     fetch_all,
     refusal,
 )
+from cudabox.model.addresses import keep_private
 from cudabox.model.errors import GoneError, NetworkError, UnavailableError, without_credentials
 from cudabox.model.lock import PackageFile
+from cudabox.model.once import Once
 from cudabox.store.archives import unpack_zip
 from cudabox.store.store import Store
 
@@ -50,7 +52,8 @@ def _pip_setting(name: str) -> str | None:
     try:
         config.read(_pip_files())
     except (configparser.Error, UnicodeError) as error:
-        detail = without_credentials(" ".join(str(error).split()))
+        detail = " ".join(str(error).split())
+        keep_private(detail)
         raise NetworkError(f"pip's settings cannot be read ({detail})") from None
     for section in ("download", "install", "global"):
         for option in (name, underscored):
@@ -82,6 +85,7 @@ def project_files(
 ) -> list["pypi_simple.DistributionPackage"]:
     import pypi_simple
 
+    keep_private(index or "")
     url = f"{(index or pypi_simple.PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{project}/"
     response = ask(store, url, {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
     if response.status_code in absent:
@@ -109,6 +113,7 @@ class PipIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._failure: NetworkError | None = None
+        self._once = Once()
 
     @property
     def identity(self) -> str:
@@ -130,41 +135,47 @@ class PipIndex:
         return [PackageFile(*each["wheel"]) for each in self._page(project) if not each["yanked"]]
 
     def _page(self, project: str) -> list[dict[str, Any]]:
-        index = configured_index(self._store.context.settings)
-        if index == "none":
+        """What is remembered has no addresses, since they may hold a token."""
+        if configured_index(self._store.context.settings) == "none":
             raise NetworkError("the lock needs NVIDIA's wheels", hint="unset CUDABOX_PIP_INDEX")
         question = ("pip", self.identity, project)
         page: list[dict[str, Any]] = self._store.remember(
-            question, lambda: self._read_page(index, project), what=INDEX_NAME
+            question, lambda: self._read_page(project), what=INDEX_NAME
         )
         return page
 
-    def _read_page(self, index: str | None, project: str) -> list[dict[str, Any]]:
+    def _files(self, project: str) -> list["pypi_simple.DistributionPackage"]:
         if self._failure:  # one round of retries is enough for a run
             raise self._failure
+        index = configured_index(self._store.context.settings)
         try:
-            files = project_files(self._store, index, project)
+            return self._once(project, lambda: project_files(self._store, index, project))
         except NetworkError as error:
             error.hint = "check pip's index-url, or set CUDABOX_PIP_INDEX=none to do without wheels"
             self._failure = error
             raise
+
+    def _read_page(self, project: str) -> list[dict[str, Any]]:
         return [
             {
                 "wheel": [project, f.version, f.filename, f.digests["sha256"], f.size or 0],
-                "url": without_credentials(f.url),
                 "yanked": f.is_yanked,
             }
-            for f in files
+            for f in self._files(project)
             if re.search(_FOR_A_MACHINE.format(self._store.context.processor.name), f.filename)
             and "sha256" in f.digests
         ]
 
     def _download(self, wheel: PackageFile) -> Download:
-        urls = [each["url"] for each in self._page(wheel.name) if each["wheel"][2] == wheel.file]
-        if not urls:
+        if all(each["wheel"][2] != wheel.file for each in self._page(wheel.name)):
             raise GoneError(f"{INDEX_NAME} has no {wheel.file}")
-        urls = [with_login(url, configured_index(self._store.context.settings)) for url in urls]
-        return Download(tuple(urls), wheel.sha256, wheel.size or None)
+        index = configured_index(self._store.context.settings)
+
+        def find() -> list[str]:
+            files = (each for each in self._files(wheel.name) if each.filename == wheel.file)
+            return [with_login(each.url, index) for each in files]
+
+        return Download(find, wheel.sha256, wheel.size or None)
 
     def missing(self, wheels: Sequence[PackageFile]) -> list[Download]:
         return [self._download(each) for each in wheels if not is_stored(self._store, each.sha256)]

@@ -2,25 +2,14 @@
 
 import difflib
 import errno
-import re
 from collections.abc import Iterable
 from enum import IntEnum
 
+from cudabox.model.addresses import safe_to_show
+from cudabox.model.addresses import without_credentials as without_credentials
+
 _LONGEST_WORD = 500  # comparing two takes time by the square of their length
 _MOST_CHOICES = 50
-# An address's login, whose password may hold @ or /, and conda's token in its path.
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s]+@|[^/\s:@]+:(?!\d+/)[^@\s]+@)|(?<=/t/)[\w-]{20,}(?=/)")
-_SECRET_IN_QUERY = re.compile(
-    r"(?i)([?&][\w-]*(?:token|key|sig|signature|password|secret)=)[^&\s`]+"
-)
-
-
-def without_credentials(text: str) -> str:
-    return _LOGIN.sub("", text)
-
-
-def _safe_to_show(text: str) -> str:
-    return _SECRET_IN_QUERY.sub(r"\1***", without_credentials(text))
 
 
 class ExitCode(IntEnum):
@@ -37,9 +26,9 @@ class CudaboxError(Exception):
     exit_code = ExitCode.INCOMPLETE
 
     def __init__(self, message: str, *, hint: str | None = None, where: str | None = None) -> None:
-        self.message = _safe_to_show(message)
-        self.hint = hint and _safe_to_show(hint)
-        self.where = where and _safe_to_show(where)
+        self.message = safe_to_show(message)
+        self.hint = hint and safe_to_show(hint)
+        self.where = where and safe_to_show(where)
         super().__init__(self.message)
 
     def __str__(self) -> str:
@@ -107,4 +96,4 @@ def describe(error: Exception) -> str:
         return f"{where}the disk is full: free some space, or move CUDABOX_CACHE"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"internal error, please report it: {type(error).__name__}: {error}"
+    return safe_to_show(f"internal error, please report it: {type(error).__name__}: {error}")

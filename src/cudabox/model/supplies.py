@@ -23,6 +23,8 @@ NOTES = "cudabox-notes.json"
 
 PIP_WITH_INDEX = "`pip: {index: ADDRESS, requirements: [torch]}`"  # for hints
 
+_HASH = re.compile(r"""\s--hash(?:=|\s+)(["']?)(?P<hash>sha(?:256|384|512):\w*)\1(?!\S)""")
+
 # A C library that is new enough for every package.
 ANY_GLIBC = "2.99"
 
@@ -32,7 +34,7 @@ class Supplies:
     """The entries that apply to the cell, expanded and sorted."""
 
     tools: tuple[str, ...] = ()  # such as cmake=3.28
-    pip: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()  # such as numpy==2.1.3, perhaps with --hash options
     indexes: tuple[str, ...] = ()  # for `pip`, before the user's own
     libraries: tuple[str, ...] = ()  # such as cudnn or nccl=2.27, each name once
     # These two come on top of the recipe's, which every cell has.
@@ -49,10 +51,15 @@ class Supplies:
         return bool(self.pip) or "python" in map(name_of, self.tools)
 
     @property
+    def requirements(self) -> list[str]:
+        """Return the `pip` entries without their hashes."""
+        return sorted({split_hashes(each)[0] for each in self.pip})
+
+    @property
     def pip_label(self) -> str:
         """Return the `pip` entries in words, with no address. Lock files store this text."""
         digest = hashlib.sha256(" ".join(self.indexes).encode()).hexdigest()[:12]
-        return f"pip {' '.join(self.pip)}{f' from index {digest}' if self.indexes else ''}"
+        return f"pip {' '.join(self.requirements)}{f' from index {digest}' if self.indexes else ''}"
 
     def over(self, sandbox: Mapping[str, str]) -> dict[str, str]:
         """The sandbox's variables, with the tools after the toolkit and before the system."""
@@ -64,6 +71,12 @@ class Supplies:
         path.insert(len(list(ahead)), f"{TOOLS_HOME}/{COMMANDS}")
         variables["PATH"] = ":".join([*path, f"{TOOLS_HOME}/{FALLBACKS}"])
         return variables
+
+
+def split_hashes(entry: str) -> tuple[str, frozenset[str]]:
+    """Return a `pip` entry's requirement, and its hashes as ALGORITHM:DIGEST."""
+    hashes = frozenset(each["hash"].lower() for each in _HASH.finditer(entry))
+    return _HASH.sub("", entry).strip(), hashes
 
 
 def name_of(text: str) -> str:

@@ -6,9 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote, unquote
 
 from cudabox.model.errors import UsageError, suggest
-from cudabox.model.recipe import COMMAND_LINE, COMPILER_AXES, ROWS, Assignment, Matrix, Value
+from cudabox.model.recipe import (
+    COMMAND_LINE,
+    COMPILER_AXES,
+    ROWS,
+    TOOLCHAIN_AXES,
+    Assignment,
+    Matrix,
+    Value,
+)
+from cudabox.model.secrets import with_stand_ins
 from cudabox.recipe import limits
 from cudabox.recipe.revisions import at_revision
 from cudabox.recipe.values import check_axis_name, env_value, find_named, folder_source, text_value
@@ -21,13 +31,42 @@ _NOT_AXES = (
 )
 
 
+def set_option_without_secrets(option: str, matrix: Matrix) -> str:
+    axis, equals, text = option.partition("=")
+    return axis + equals + _without_secrets(axis, text, matrix)
+
+
+def cell_option_without_secrets(option: str, matrix: Matrix) -> str:
+    """Return a `--cell` that selects the same cells, once their secrets have stand-ins."""
+    axis, pieces = "", []
+    for piece in option.split(","):
+        start = ""  # a piece that names no axis is a further value of the last one
+        if named := re.match(r"\s*([\w-]+)(?:=|(?=[<>!]))", piece):
+            start, axis = named[0], named[1]
+        text = unquote(piece.removeprefix(start))
+        hidden = _without_secrets(axis, text, matrix)
+        pieces.append(piece if hidden == text else start + quote(hidden, safe="*/:@ "))
+    return ",".join(pieces)
+
+
+def _without_secrets(axis: str, text: str, matrix: Matrix) -> str:
+    """A value that the recipe itself lists is no secret."""
+    is_listed = any(text in (each.name, each.text) for each in matrix.values(axis))
+    if is_listed or axis in (*TOOLCHAIN_AXES, ROWS):
+        return text
+    if axis == "env":
+        name, equals, value = text.partition("=")
+        return name + equals + with_stand_ins(name, value)
+    return with_stand_ins(axis, text)
+
+
 def apply_overrides(
     matrix: Matrix, fixed: Mapping[str, Value], overrides: Sequence[str]
 ) -> tuple[Matrix, Mapping[str, Value]]:
     chosen: dict[str, dict[str, Value]] = {}
     rows: dict[str, Mapping[str, Value]] = {}
     written: dict[str, dict[str, Value]] = {}
-    for override in overrides:
+    for override in (set_option_without_secrets(each, matrix) for each in overrides):
         where = f"--set {override}"
         axis, equals, text = override.partition("=")
         if not equals:

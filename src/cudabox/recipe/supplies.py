@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from cudabox.model.addresses import keep_private
 from cudabox.model.components import COMPONENTS, CORE
 from cudabox.model.errors import UsageError, suggest
 from cudabox.model.recipe import TOOLCHAIN_AXES, Cell, Entry, Step, axis_variable
@@ -14,6 +15,7 @@ from cudabox.model.supplies import (
     SYSTEM_LIBSTDCXX,
     Supplies,
     name_of,
+    split_hashes,
 )
 from cudabox.model.versions import parse_version
 from cudabox.recipe.requirements_file import INCLUSION, entries_in_file
@@ -108,9 +110,10 @@ def _requirement(text: str, where: str) -> str:
     if (file := INCLUSION.fullmatch(text)) and "://" not in text:
         return f"-r {file[1]}"
     with suppress(InvalidRequirement, RecursionError):
-        requirement = Requirement(re.sub(f"{_NEWEST}$", "", text))
-        if not requirement.url and not _FILE.search(requirement.name) and text.isprintable():
-            return str(requirement)
+        wanted, hashes = split_hashes(text)
+        requirement = Requirement(re.sub(f"{_NEWEST}$", "", wanted))
+        if not requirement.url and not _FILE.search(requirement.name) and wanted.isprintable():
+            return " --hash=".join([str(requirement), *sorted(hashes)])
     raise UsageError(f"`{text}` is not a requirement for pip", hint=_for_pip(text), where=where)
 
 
@@ -132,6 +135,7 @@ def _for_pip(text: str) -> str:
 
 
 def _index(text: str, where: str) -> str:
+    keep_private(text)
     if re.match(r"[^/]*//[^/]*@", text):
         hint = "leave `index` out, and set pip's index-url or CUDABOX_PIP_INDEX on your machine"
         raise UsageError("an index in a recipe cannot have a login", hint=hint, where=where)
@@ -195,8 +199,8 @@ def _line_of_a_file(key: str, line: str, where: str) -> str:
         return _CHECKS[key](line, where)
     except UsageError:
         hint = (
-            "a line can be a requirement, `-r FILE` or an index with no login; install the rest "
-            "in a step"
+            "a line can be a requirement with any --hash=sha256:DIGEST, `-r FILE` or an index "
+            "with no login; install the rest in a step"
         )
         raise UsageError("`pip` cannot take this line", hint=hint, where=where) from None
 

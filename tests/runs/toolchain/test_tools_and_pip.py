@@ -176,7 +176,7 @@ def test_toolchains_share_the_files_of_a_wheel_and_its_bytecode(project, index):
 def test_a_requirements_file_and_a_source_distribution(project, index):
     files = {"setup.py": textwrap.dedent(SETUP), "demo.c": textwrap.dedent(EXTENSION)}
     index.add("demo", "0.0.0", tag=None, needs=["greeter"], files=files)
-    project.write("base/more.txt", "demo \\\n  --hash=sha256:00  # built\n-e .\n")
+    project.write("base/more.txt", "demo \\\n  >=0  # built\n-e .\n")
     text = f"--extra-index-url {index.url}\r\n-r base/more.txt\r\n"
     (project.folder / "requirements.txt").write_bytes(text.encode("utf-16"))
     write_recipe(

@@ -17,6 +17,7 @@ from cudabox.model.toolkit_sources import NVIDIA, is_installed, uses_images
 from cudabox.model.versions import parse_version
 from cudabox.recipe.idle_axes import refuse_idle_axes
 from cudabox.recipe.matrix import expand, select
+from cudabox.recipe.overrides import cell_option_without_secrets, set_option_without_secrets
 from cudabox.recipe.permissions import check_permissions, check_source, parse_permissions
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.selectors import parse_cell_option, vocabulary
@@ -131,6 +132,11 @@ def accept(request: Request) -> Task:
     if request.cover not in (None, PAIRS):
         raise UsageError(f"`{request.cover}` will not do", hint=f"write {PAIRS}", where="--cover")
     recipe = read_recipe(request.recipe, request.overrides, request.text)
+    request = replace(  # it is quoted in records and reports
+        request,
+        overrides=[set_option_without_secrets(each, recipe.matrix) for each in request.overrides],
+        cells=[cell_option_without_secrets(each, recipe.matrix) for each in request.cells],
+    )
     flagged = chosen_toolkits(request.flags)
     if flagged:
         keeps_image = uses_images(flagged) and not request.flags.get("image")
@@ -140,7 +146,6 @@ def accept(request: Request) -> Task:
     if settings.rules:
         _ = task.rules  # a mistake in the user's own must show before anything runs
     _check_systems(task)
-    _check_histories(recipe)
     refuse_idle_axes(recipe)
     for target in recipe.targets:
         from cudabox.runner.results.predictions import architecture_of
@@ -193,16 +198,6 @@ def _check_systems(task: Task) -> None:
         else:
             continue
         raise UsageError(problem, hint=hint, where=value.where)
-
-
-def _check_histories(recipe: Recipe) -> None:
-    for source in (each for value in recipe.values("source") for each in value.sources):
-        if isinstance(source, GitSource) and source.history and Path(source.subdir).parts:
-            raise UsageError(
-                "`history` is of the whole repository, so it does not go with `subdir`",
-                hint=f"leave `subdir` out, and give the steps `dir: {source.subdir}`",
-                where=source.where,
-            )
 
 
 def _depends_on_patches(task: Task) -> bool:

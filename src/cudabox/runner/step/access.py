@@ -5,13 +5,14 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 from cudabox.engine.interface import Folder, Job, with_private_variables
-from cudabox.engine.masking import Masker
 from cudabox.model.environment import place_of
 from cudabox.model.errors import CudaboxError
 from cudabox.model.once import Once
 from cudabox.model.recipe import Step
+from cudabox.model.secrets import STAND_IN, revealed, secret_behind
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step import network_settings
 from cudabox.runner.step.caches import hold_caches
@@ -39,6 +40,12 @@ class OutsideAccess:
     def given(self, node: Node, job: Job) -> Iterator[JobWithAccess]:
         store, variables = self._store, read_secrets(node.step)
         labels = {value: f"${name}" for name, value in variables.items()}
+        for name, text in job.variables.items():
+            for secret in map(secret_behind, STAND_IN.findall(text)):
+                variables[name] = revealed(text)
+                labels |= dict.fromkeys(
+                    (secret, unquote(secret)), f"the secret of --set in ${name}"
+                )
         if not (variables or job.network or node.caches):
             yield JobWithAccess(job, Secrets({}))
             return
@@ -46,6 +53,7 @@ class OutsideAccess:
             hold_caches(store, node.caches, job.work) as caches,
             store.temporary_folder() as private,
         ):
+            paths: set[bytes] = set()
             if job.network:
                 settings = self._addresses()
                 settings |= network_settings.write_certificates(store.context.settings, private)
@@ -53,10 +61,11 @@ class OutsideAccess:
                     variables[name] = settings[name]
                     logins = network_settings.logins(settings[name])
                     labels = dict.fromkeys(logins, f"the login in ${name}") | labels
+                    paths.update(map(os.fsencode, network_settings.private_paths(settings[name])))
             if labels and any(mount.is_writable for mount in job.system.mounts):
                 variables["CUDABOX_COMPILING"] = "1"  # the compiler cache would store them
             secrets, started = Secrets(labels), store.clock()
-            job = replace(job, masked=secrets.masked).with_folders(*caches)
+            job = replace(job, masked=secrets.masked | paths).with_folders(*caches)
             job = with_private_variables(job, variables, private) if variables else job
             try:
                 yield JobWithAccess(job, secrets)
@@ -70,7 +79,10 @@ class OutsideAccess:
             return found
         bare = {name: network_settings.without_logins(text) for name, text in found.items()}
         if withheld := [name for name in found if bare[name] != found[name]]:
-            text = f"steps get ${withheld[0]} without its login; --allow secrets gives it to them"
+            text = (
+                f"steps get ${withheld[0]} without its login or token; "
+                "--allow secrets gives it to them"
+            )
             self._once(text, lambda: self._store.context.observer.note(text))
         return bare
 
@@ -79,7 +91,7 @@ class OutsideAccess:
         new = {n: each for n, each in walk(cache.source).items() if each.st_ctime_ns >= since}
         for name, label in reversed(list(secrets.found(cache.source, new))):
             self._store.discard(cache.source / name)
-            where = _masked(f"{cache.target}/{name}", secrets)
+            where = secrets.mask(f"{cache.target}/{name}")
             self._store.context.observer.note(
                 f"removed {where} from its cache, since it holds {label}"
             )
@@ -104,14 +116,9 @@ def find_leak(
         is_file = stat.S_ISREG(new[name].st_mode)
         if not (before and is_file and before.content == file_digest(work.path / name)):
             return CudaboxError(
-                f"`{step.name}` left {label} in {_masked(place_of(name), secrets)}, "
+                f"`{step.name}` left {label} in {secrets.mask(place_of(name))}, "
                 "so none of its files is kept",
                 hint="remove it within the step, or write it under $HOME, which is never stored",
                 where=step.where,
             )
     return None
-
-
-def _masked(path: str, secrets: Secrets) -> str:
-    masker = Masker(secrets.masked)
-    return os.fsdecode(masker.feed(os.fsencode(path)) + masker.finish())

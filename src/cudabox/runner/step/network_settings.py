@@ -13,6 +13,7 @@ from cudabox.context.settings import Settings
 from cudabox.fetch.download import ca_file
 from cudabox.fetch.mirrors import known_debian_mirror
 from cudabox.fetch.wheels import configured_index
+from cudabox.model.addresses import private_parts, tokens_in
 from cudabox.model.environment import HOSTNAME, PRIVATE
 from cudabox.model.errors import NetworkError
 
@@ -48,7 +49,11 @@ def addresses(settings: Settings) -> dict[str, str]:
 
 
 def without_logins(text: str) -> str:
-    return _LOGIN.sub(r"\1", text)
+    """An address keeps a mask for its token, since without that part it could be another's."""
+    text = _LOGIN.sub(r"\1", text)
+    for token in list(tokens_in(text)):
+        text = text.replace(token, "***")
+    return text
 
 
 def logins(text: str) -> Iterator[str]:
@@ -57,6 +62,18 @@ def logins(text: str) -> Iterator[str]:
         user, _, password = login.partition(":")
         for part in (login, password or user):
             yield from (part, unquote(part))
+    for token in tokens_in(text):
+        yield from (token, unquote(token))
+
+
+def private_paths(text: str) -> Iterator[str]:
+    """Yield the texts to mask in a log because a token that looks like a word may be in them."""
+    for address in without_logins(text).split():
+        for part in (each for each in private_parts(address) if each != "***"):
+            host, _, path = address.partition("://")[2].partition("/")
+            yield f"{host}/{path[: path.find(part)]}{part}"
+            if "/" in path.strip("/"):  # pip names the path alone when it tries again
+                yield path.strip("/")
 
 
 def write_certificates(settings: Settings, folder: Path) -> dict[str, str]:

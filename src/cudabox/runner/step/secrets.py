@@ -1,26 +1,37 @@
 """`secrets`: read when a step starts, and kept out of all that is stored."""
 
-import base64
-import json
+import bz2
+import gzip
+import lzma
 import os
+import re
 import stat
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
-from urllib.parse import quote
+from typing import IO, Any
 
 from cudabox.context.settings import Settings
+from cudabox.engine.masking import MOST_GROWTH, Masker, quoted, spellings
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.recipe import Step
+from cudabox.model.secrets import revealed
 from cudabox.runner.plan.tree import Plan
 from cudabox.store.trees import Statuses
 
-# Shorter texts are in many files, and shorter lines in much output, by chance.
-_LEAST_SOUGHT = 8
-_LEAST_MASKED_LINE = 4
+# A shorter secret is within many words by chance, so it counts only as a word of its own.
+_LEAST_SOUGHT_WITHIN_WORDS = 6
+_LEAST_SOUGHT_IN_BINARIES = 4
+_WORD_BOUNDARY = re.compile(rb"[\0\s!-/:-@\[-`{-~]?")
 _CHUNK = 4 << 20
+_DECOMPRESSORS: Mapping[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
+# A file may be damaged or encrypted, or only begin as an archive does.
+_UNREADABLE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def require_secrets(plan: Plan, settings: Settings) -> None:
@@ -30,9 +41,10 @@ def require_secrets(plan: Plan, settings: Settings) -> None:
     """
     has_gpus = settings.gpus != "none"
     paths = (takewhile(lambda node: has_gpus or not node.step.gpu, path) for path in plan.paths)
-    for step in {node.step.name: node.step for path in paths for node in path}.values():
-        if not (step.fetch and settings.offline):
-            read_secrets(step, UsageError)
+    for node in dict.fromkeys(node for path in paths for node in path):
+        if not (node.step.fetch and settings.offline):
+            read_secrets(node.step, UsageError)
+            revealed(" ".join(node.variables.values()))
 
 
 def read_secrets(step: Step, error: type[CudaboxError] = CudaboxError) -> dict[str, str]:
@@ -46,22 +58,28 @@ def read_secrets(step: Step, error: type[CudaboxError] = CudaboxError) -> dict[s
     return {name: os.environ[name] for name in step.secrets}
 
 
-def _spellings(value: str) -> set[bytes]:
-    """As it is, and as an address, JSON or an HTTP login holds it."""
-    raw = os.fsencode(value.strip())
-    quoted = {quote(raw, safe="").encode(), json.dumps(value.strip())[1:-1].encode()}
-    return {raw, *quoted, *(_in_base64(raw) if len(raw) >= _LEAST_SOUGHT else [])}
+def _contents(path: Path) -> Iterator[IO[bytes]]:
+    """Yield the file, and then what it holds in compressed form."""
+    with path.open("rb") as file:
+        yield file
+        file.seek(0)
+        start = file.read(8)
+    for magic, module in _DECOMPRESSORS.items():
+        if start.startswith(magic):
+            with module.open(path) as content:
+                yield content
+    if start.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                if member.compress_type != zipfile.ZIP_STORED:
+                    with archive.open(member) as content:
+                        yield content
 
 
-def _in_base64(raw: bytes) -> Iterator[bytes]:
-    """Behind a user's name of any length, less the characters that depend on its neighbours."""
-    for before in range(3):
-        first, end = (before * 4 + 2) // 3, (before + len(raw)) * 4 // 3
-        yield base64.b64encode(bytes(before) + raw)[first:end]
-
-
-def _lines(value: str) -> list[bytes]:
-    return [line.strip() for line in os.fsencode(value).splitlines()]
+def _is_whole_word(match: re.Match[bytes]) -> bool:
+    text, (start, end) = match.string, match.span()
+    neighbours = (text[max(0, start - 1) : start], text[end : end + 1])
+    return all(map(_WORD_BOUNDARY.fullmatch, neighbours))
 
 
 @dataclass(frozen=True)
@@ -70,38 +88,46 @@ class Secrets:
 
     labels: Mapping[str, str] = field(repr=False)  # for each value, what to call it
 
+    @cached_property
+    def _values(self) -> dict[bytes, str]:
+        return {os.fsencode(e.strip()): label for e, label in self.labels.items() if e.strip()}
+
     @property
     def masked(self) -> frozenset[bytes]:
-        lines = (e for value in self.labels for e in _lines(value) if len(e) >= _LEAST_MASKED_LINE)
-        return frozenset(lines).union(*map(_spellings, self.labels)) - {b""}
+        return frozenset(self._values)
 
-    @cached_property
-    def _sought(self) -> dict[bytes, str]:
-        """Of several lines only the longest: a key's first line is in every TLS library."""
-        return {
-            text: label
-            for value, label in self.labels.items()
-            for text in (*_spellings(value), max(_lines(value), key=len, default=b""))
-            if len(text) >= _LEAST_SOUGHT
-        }
+    def mask(self, text: str) -> str:
+        masker = Masker(self.masked)
+        return os.fsdecode(masker.feed(os.fsencode(text)) + masker.finish())
 
     def _in_text(self, text: bytes) -> str | None:
-        return next((label for sought, label in self._sought.items() if sought in text), None)
+        for value, label in self._values.items():
+            if len(value) < _LEAST_SOUGHT_IN_BINARIES and b"\0" in text:
+                continue
+            # Of several lines only the longest: a key's first line is in every TLS library.
+            line = max(map(bytes.strip, value.splitlines()), key=len)
+            for pattern in {*spellings(value), quoted(line)}:
+                for match in pattern.finditer(text):
+                    if len(line) >= _LEAST_SOUGHT_WITHIN_WORDS or _is_whole_word(match):
+                        return label
+        return None
 
     def _in_file(self, path: Path, mode: int) -> str | None:
         if not mode & stat.S_IRUSR:
             path.chmod(stat.S_IMODE(mode) | stat.S_IRUSR)
-        overlap, last = max(map(len, self._sought)), b""
-        with path.open("rb") as file:
-            while chunk := file.read(_CHUNK):
-                if label := self._in_text(last + chunk):
-                    return label
-                last = chunk[-overlap:]
+        overlap = MOST_GROWTH * max(map(len, self._values))
+        with suppress(*_UNREADABLE):
+            for content in _contents(path):
+                last = b""
+                for chunk in iter(partial(content.read, _CHUNK), b""):
+                    if label := self._in_text(last + chunk):
+                        return label
+                    last = chunk[-overlap:]
         return None
 
     def found(self, folder: Path, statuses: Statuses) -> Iterator[tuple[str, str]]:
         """Those of the folder's entries that hold one, and which."""
-        for name, status in sorted(statuses.items()) if self._sought else ():
+        for name, status in sorted(statuses.items()) if self._values else ():
             label = self._in_text(os.fsencode(os.path.basename(name)))
             if stat.S_ISLNK(status.st_mode):
                 label = label or self._in_text(os.fsencode(os.readlink(folder / name)))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -24,6 +25,9 @@ from cudabox.model.versions import parse_version, series, version_order
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.interface import Addition
 from cudabox.toolchain.tools.install import Contents, Installer
+
+if TYPE_CHECKING:
+    from cudabox.toolchain.tools.wheel_resolver import Interpreter
 
 Packages = tuple[PackageFile, ...]
 
@@ -64,7 +68,9 @@ class Tools:
             if wanted := self.index(supplies).missing(contents.wheels):
                 missing.append(Missing(contents.pip_label, total_size(wanted)))
         except WouldDownloadError:
-            missing.append(Missing(f"{' + '.join(supplies.pip)} for {_title(contents)}", None))
+            missing.append(
+                Missing(f"{' + '.join(supplies.requirements)} for {_title(contents)}", None)
+            )
         if wanted := self._channel.missing(contents.packages):
             missing.insert(0, Missing(contents.tools_label, total_size(wanted)))
         return missing
@@ -78,10 +84,17 @@ class Tools:
         contents = _contents(supplies, packages)
         parts = {"tools": Part(contents.tools_label, contents.tools_key, _identities(packages))}
         if supplies.pip:
+            from cudabox.toolchain.tools.hashes import Hashes
+
             resolve = partial(self._resolve, supplies, contents, glibc, may_download=True)
             wheels = store.context.pins.answer(
                 "pip", _pip_question(supplies, contents, name), resolve
             )
+            # A lock may be older than the hashes.
+            hashes = Hashes(
+                supplies.pip, supplies.places, self._interpreter(contents, glibc).applies
+            )
+            hashes.check(wheels, self.index(supplies), lambda count: None)
             contents = _contents(supplies, packages, wheels)
             if contents.sdists:
                 contents = replace(contents, built_in=digest_of(system.identity))
@@ -165,17 +178,23 @@ class Tools:
         message = f"{channel.label} has no {needed[0]} that can be installed"
         return UnavailableError(message, hint=f"it lists {', '.join(versions)}", where=where)
 
+    def _interpreter(self, contents: Contents, glibc: str) -> "Interpreter":
+        from cudabox.toolchain.tools.wheel_resolver import Interpreter
+
+        build = _python(contents)
+        is_free_threaded = bool(re.search(r"_cp[0-9]+t\.", build.file))
+        return Interpreter(build.version, is_free_threaded, glibc, self._channel.machine)
+
     def _resolve(
         self, supplies: Supplies, contents: Contents, glibc: str, may_download: bool
     ) -> Packages:
-        from cudabox.toolchain.tools.wheel_resolver import Interpreter, resolve
+        from cudabox.toolchain.tools.wheel_resolver import resolve
 
         build, index = _python(contents), self.index(supplies)
-        is_free_threaded = bool(re.search(r"_cp[0-9]+t\.", build.file))
-        python = Interpreter(build.version, is_free_threaded, glibc, self._channel.machine)
+        python = self._interpreter(contents, glibc)
 
         def ask() -> object:
-            doing = f"resolving {' + '.join(supplies.pip)} for {_title(contents)}"
+            doing = f"resolving {' + '.join(supplies.requirements)} for {_title(contents)}"
             with (
                 self._store.context.observer.activity(doing)
                 if may_download

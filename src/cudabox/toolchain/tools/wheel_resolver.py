@@ -20,7 +20,8 @@ from cudabox.fetch.python_packages import Advance, Listed, PythonPackages
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.model.once import Once
-from cudabox.model.supplies import ANY_GLIBC
+from cudabox.model.supplies import ANY_GLIBC, split_hashes
+from cudabox.toolchain.tools.hashes import Hashes
 
 _PYTHON = "Python"  # no package's name, since those are in lower case
 _MOST_ROUNDS = 2000
@@ -76,12 +77,20 @@ class Interpreter:
             "sys_platform": "linux",
         }
 
+    def applies(self, requirement: Requirement, extra: str = "") -> bool:
+        marker = requirement.marker
+        try:
+            return not marker or marker.evaluate({**self.markers, "extra": extra})
+        except (UndefinedComparison, UndefinedEnvironmentName, KeyError, ValueError):
+            raise UnavailableError(f"the condition of `{requirement}` has no meaning") from None
+
 
 @dataclass(frozen=True)
 class _Need:
     key: _Key
     versions: SpecifierSet
     entry: str | None = None  # of the recipe
+    is_for_build: bool = False  # of a source distribution
 
     def __str__(self) -> str:
         return f"{self.key[0]}{self.versions}"
@@ -101,8 +110,13 @@ def resolve(
     packages: PythonPackages,
     advance: Advance | None,
 ) -> list[PackageFile]:
-    provider = _Provider(python, packages, advance)
-    needs = [need for text in entries for need in provider.needs(Requirement(text), "", text)]
+    hashes = Hashes(entries, places, python.applies)
+    provider = _Provider(python, packages, hashes, advance)
+    needs = [
+        need
+        for text in entries
+        for need in provider.needs(Requirement(split_hashes(text)[0]), "", text)
+    ]
     try:
         found = resolvelib.Resolver(provider, resolvelib.BaseReporter()).resolve(
             needs, _MOST_ROUNDS
@@ -116,6 +130,8 @@ def resolve(
     except resolvelib.ResolutionTooDeep:
         message, hint = "too many versions would have to be tried", "narrow the requirements"
         raise UnavailableError(message, hint=hint, where=places.get(entries[0])) from None
+    if hashes.are_required:
+        hashes.require_for(provider.needed_to_run(needs, found.mapping))
     wheels = []
     for (name, extra), chosen in sorted(found.mapping.items()):
         if (wheel := chosen.wheel) and not extra:
@@ -125,25 +141,23 @@ def resolve(
                 wheels.append(PackageFile(name, version, wheel.name, digest, wheel.size or 0))
             except ValueError as error:
                 raise UnavailableError(f"{packages.label} lists {name} wrongly: {error}") from None
+    hashes.check(wheels, packages, advance)
     return wheels
 
 
 class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
     def __init__(
-        self, python: Interpreter, packages: PythonPackages, advance: Advance | None
+        self, python: Interpreter, packages: PythonPackages, hashes: Hashes, advance: Advance | None
     ) -> None:
         self._python = python
         self._packages = packages
+        self._hashes = hashes
         self._advance = advance
         self._once = Once()
 
     def needs(self, requirement: Requirement, extra: str, entry: str | None = None) -> list[_Need]:
-        markers = {**self._python.markers, "extra": extra}
-        try:
-            if requirement.marker and not requirement.marker.evaluate(markers):
-                return []
-        except (UndefinedComparison, UndefinedEnvironmentName, KeyError, ValueError):
-            raise UnavailableError(f"the condition of `{requirement}` has no meaning") from None
+        if not self._python.applies(requirement, extra):
+            return []
         if requirement.url:
             message = f"a package asks for {requirement.name} by its address, and not from an index"
             raise UnavailableError(message, hint="install it in a step with `network: fetch`")
@@ -204,7 +218,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         Where a wheel is only for another Python or C library, its build would most likely fail.
         """
         with_wheels, found = {version for _, version, _, _ in self._listed(name)}, {}
-        for each in self._packages.files(name):
+        for each in self._files(name):
             with suppress(ValueError):
                 project, version = parse_sdist_filename(each.name)
                 fits = self._python_release in _specifiers(each.requires_python)
@@ -229,8 +243,11 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
 
         return self._once(name, choose)
 
+    def _files(self, name: str) -> list[Listed]:
+        return self._hashes.preferred(name, self._packages.files(name))
+
     def _listed(self, name: str) -> Iterator[tuple[Listed, Version, Any, frozenset[tags.Tag]]]:
-        for each in self._packages.files(name):
+        for each in self._files(name):
             with suppress(ValueError):  # a source distribution
                 project, version, build, its_tags = parse_wheel_filename(each.name)
                 if project == name:
@@ -247,13 +264,28 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         metadata = HeaderParser().parsestr(text)
         needs = [_Need((_PYTHON, ""), _specifiers(metadata.get("Requires-Python")))]
         needs += [_Need((name, ""), SpecifierSet(f"=={candidate.version}"))] if extra else []
-        for line in metadata.get_all("Requires-Dist", []):
+        for heading, line in metadata.items():
+            if heading.lower() not in ("requires-dist", "requires-build"):
+                continue
             try:
                 requirement = Requirement(" ".join(line.split()))
             except InvalidRequirement:  # as pip does, pass over this version
                 return [_Need((_PYTHON, ""), SpecifierSet("<0"))]
-            needs += self.needs(requirement, extra)
+            if heading == "Requires-Build":
+                needs += [replace(e, is_for_build=True) for e in self.needs(requirement, extra)]
+            elif not self._hashes.leaves_to_python(requirement):
+                needs += self.needs(requirement, extra)
         return needs
+
+    def needed_to_run(self, roots: Sequence[_Need], chosen: Mapping[_Key, _Candidate]) -> set[str]:
+        """Return the chosen packages, less those that only a build needs."""
+        reached, waiting = set(), list(roots)
+        while waiting:
+            need = waiting.pop()
+            if not need.is_for_build and need.key not in reached:
+                reached.add(need.key)
+                waiting += self.get_dependencies(chosen[need.key])
+        return {name for name, _ in reached} - {_PYTHON}
 
     def explain(self, causes: Sequence[tuple[_Need, _Candidate | None]]) -> UnavailableError:
         for need, parent in causes:
@@ -270,6 +302,8 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
     def _explain_lack(self, need: _Need, needed_by: str) -> UnavailableError:
         name, python, index = need.key[0], self._python, self._packages.label
         files, listed = self._packages.files(name), list(self._listed(name))
+        if files != self._files(name):
+            needed_by += " among the files with one of its hashes"
         if not files:
             hint = "check its spelling, and the index"
             return UnavailableError(f"{index} has no {name}{needed_by}", hint=hint)

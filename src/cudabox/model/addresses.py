@@ -1,0 +1,71 @@
+"""Logins and tokens in addresses, and how to show an address without them."""
+
+import re
+from collections.abc import Iterator
+
+# An address's login, whose password may hold @ or /, and conda's token in its path.
+_LOGIN = re.compile(r"(?<=://)(?:[^/\s]+@|[^/\s:@]+:(?!\d+/)[^@\s]+@)|(?<=/t/)[\w-]{20,}(?=/)")
+_ADDRESS = re.compile(r"(?P<host>://[^/?\s`]+)(?P<path>[^?\s`]*)(?:\?(?P<query>[^\s`]*))?")
+_PART = re.compile(r"[^/@,;)'\"]+")
+# The parts that the paths of public indexes and mirrors consist of.
+_PUBLIC_PART = re.compile(
+    r"\+?simple|index|pypi|packages|whl|wheels|nightly|cpu|(cu|rocm|v)?[\d.]{1,5}|api|artifactory"
+    r"|repository|debian|pub|mirrors?|linux|conda(-forge)?|channel|compute|cuda|redist|t"
+)
+# Such as `team`, `MyFeed2`, `cu121torch2`, `PROD`, or the time of a snapshot.
+_WORD = re.compile(r"([a-z]{1,13}\d{0,4}){0,2}|([A-Z][a-z]{1,13})+\d{0,4}|[A-Z]{1,8}|[\dTZ]+")
+_LONGEST_WORD = 16
+_SHORTEST_TOKEN = 8
+
+# Of all the indexes and mirrors that this process has been told of.
+_private_parts: set[tuple[str, str]] = set()  # each with its host
+_tokens: set[str] = set()  # an index may pass these on to the host that has its files
+
+
+def without_credentials(text: str) -> str:
+    """Take the logins out of addresses. What is left may be a key, but see `safe_to_show`."""
+    return _LOGIN.sub("", text)
+
+
+def private_parts(text: str) -> Iterator[str]:
+    """Yield all that could be a token in the paths of these addresses of indexes or mirrors."""
+    for address in _ADDRESS.finditer(text):
+        parts = _PART.findall(address["path"])
+        yield from (each for each in parts if not _PUBLIC_PART.fullmatch(each))
+
+
+def keep_private(text: str) -> None:
+    """Have `safe_to_show` hide the private parts of these addresses from now on."""
+    _tokens.update(tokens_in(text))
+    for address in _ADDRESS.finditer(without_credentials(text)):
+        _private_parts.update((address["host"], each) for each in private_parts(address[0]))
+
+
+def safe_to_show(text: str) -> str:
+    """Return the text with no login, query or private part in its addresses."""
+
+    def hide(address: re.Match[str]) -> str:
+        def hide_part(part: re.Match[str]) -> str:
+            texts = (part[0], part[0].rstrip(".:"))  # a sentence may go on after the address
+            is_private = any(e in _tokens or (address["host"], e) in _private_parts for e in texts)
+            return "***" if is_private else part[0]
+
+        query = "?***" if address["query"] else ""
+        return address["host"] + _PART.sub(hide_part, address["path"]) + query
+
+    return _ADDRESS.sub(hide, without_credentials(text))
+
+
+def tokens_in(text: str) -> Iterator[str]:
+    """Yield the parts of these addresses' paths and queries that look like tokens, not words."""
+    for address in _ADDRESS.finditer(text):
+        values = [each.split("=", 1)[-1] for each in (address["query"] or "").split("&")]
+        for part in (*_PART.findall(address["path"]), *values):
+            words = re.split(r"[-_.+]", part)
+            are_words = all(len(e) <= _LONGEST_WORD and _WORD.fullmatch(e) for e in words)
+            if len(part) >= _SHORTEST_TOKEN and not are_words:
+                yield part
+        yield from re.findall(r"/(?:t|token)/([^/]+)", address["path"])
+        yield from re.findall(
+            r"(?i)(?:token|key|sig|signature|password|secret|auth)=([^&]+)", address["query"] or ""
+        )
