@@ -13,6 +13,7 @@ from cudabox.model.recipe import FolderSource, Patch
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.source_files import read_source_file
+from cudabox.recipe.supplies import supplies_of
 from cudabox.store.trees import load_tree, restore
 
 START = """
@@ -141,3 +142,18 @@ def test_a_file_is_read_before_the_sandbox_as_steps_will_find_it(checkout, tmp_p
     wanted = {"a": b"patched\n", "link": b"patched\n", "copy": b"d\n", "deep/c": b"over\n"}
     wanted |= {"short/../../lone/d": b"d\n", "run": None, "../p.patch": None, "out/p.patch": None}
     assert {name: read_source_file(changed, name) for name in wanted} == wanted
+
+
+def test_requirements_are_read_patched_also_where_the_patch_changes_a_download(tmp_path):
+    shell(tmp_path / "s", "echo '-r more.txt' > all.txt; echo numpy==1.26.4 > more.txt")
+    newer = "--- a/more.txt\n+++ b/more.txt\n@@ -1 +1 @@\n-numpy==1.26.4\n+numpy==2.1.3\n"
+    (tmp_path / "p.patch").write_text(CHANGE + newer)
+    text = f"""
+        source: [s, {{url: "https://example.invalid/a", sha256: {"a" * 64}}}]
+        patches: [{{file: p.patch, when: {{cuda: 13.0}}}}]
+        pip: [-r all.txt]
+        matrix: {{cuda: [12.9, 13.0]}}
+        steps: [{{run: "true"}}]
+    """
+    cells = expand(read_recipe(tmp_path / "r.yaml", text=text))
+    assert [supplies_of(cell).pip for cell in cells] == [("numpy==1.26.4",), ("numpy==2.1.3",)]
