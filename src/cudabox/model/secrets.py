@@ -17,7 +17,7 @@ from cudabox.model.errors import UsageError
 STAND_IN = re.compile(r"\*\*\*[0-9a-f]{8}")
 
 _SECRET_NAME = re.compile(
-    r"(passw(or)?d|passphrase|secret|token|credentials?|creds|cookie"
+    r"(pass_?w(or)?d|passphrase|secret|token|credentials?|creds|cookie"
     r"|(api|access|private|secret|license)_?key|(_|db|ssh)pass|(^|_)(pwd?|pat|jwt))_?\d*$"
 )
 _NAME_OF_A_SETTING = re.compile(r"(max|min|num|n|use|with|enable|eos|bos|pad|unk)_")
@@ -42,7 +42,7 @@ _WITHIN_A_VALUE = (
 
 
 def _is_secret(name: str, value: str) -> bool:
-    words = re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    words = re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if _SWITCH.fullmatch(value) or _NAME_OF_A_SETTING.match(words):
         return False
     if _AMBIGUOUS_NAME.search(words) and not _ORDINARY_VALUE.fullmatch(value):

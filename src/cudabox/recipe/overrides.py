@@ -33,7 +33,9 @@ _NOT_AXES = (
 
 def set_option_without_secrets(option: str, matrix: Matrix) -> str:
     axis, equals, text = option.partition("=")
-    return axis + equals + _without_secrets(axis, text, matrix)
+    if not equals:  # the error quotes it
+        return with_stand_ins("", option)
+    return f"{axis}={_without_secrets(axis, text, matrix)}"
 
 
 def cell_option_without_secrets(option: str, matrix: Matrix) -> str:

@@ -43,3 +43,16 @@ def test_a_step_gets_an_indexs_token_only_as_a_secret(project, server):
     bare, whole = project.run("--allow", "network"), project.run("--allow", "network,secrets")
     assert int(bare.log().split()[1]) < len(address) == int(whole.log().split()[1])
     assert token not in written(project, bare, whole)
+
+
+def test_checks_see_what_the_log_masks(project):
+    project.variables["PIN"] = "42"
+    project.recipe(r"""
+        matrix: {cuda: 12.4}
+        steps:
+          - run: echo 142 tests passed
+            secrets: [PIN]
+            check: {contains: 142 tests, matches: '^\d+(?= tests)', lacks: '***'}
+    """)
+    done = project.run("--allow", "secrets")
+    assert (done.statuses, done.log()) == (["passed"], "1*** tests passed\n")

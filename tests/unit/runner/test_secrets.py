@@ -99,6 +99,7 @@ def test_short_quoted_and_compressed_secrets_are_found_in_files(tmp_path):
         ("db-password", "a,b=c $d", "*"),
         ("apiKey", "abc", "*"),
         ("pass", "hunter2", "*"),
+        ("db.password", "4821", "*"),
         ("db", "postgres://me:p@ss/1@db.invalid/x", "postgres://me:*@db.invalid/x"),
         ("db", "me:hunter2@db.invalid:5432", "me:*@db.invalid:5432"),
         ("db", "Server=x;Password=hunter2;Port=1", "Server=x;Password=*;Port=1"),

@@ -30,4 +30,6 @@ def test_windows_find_what_a_search_of_the_whole_finds(monkeypatch, pattern):
 
 def test_a_pattern_that_needs_the_whole_output_fails_at_the_limit(tmp_path):
     step = Step("a", "make", "", metrics=(OwnMetric("n", r"(?s)results.*took (\d+)"),))
-    assert StepJudge(step, Limits()).verdict(Exit(0, 1, left_out=9), tmp_path)[1] == "log-limit"
+    judge = StepJudge(step, Limits(log=1000))
+    judge.listener.hear(bytes(1009))
+    assert judge.verdict(Exit(0, 1, left_out=9), tmp_path)[1] == "log-limit"

@@ -47,7 +47,7 @@ class StepJudge:
     def __init__(self, step: Step, limits: Limits) -> None:
         self._step = step
         self._limits = limits
-        self.listener = Listener(step.check, step.metrics)
+        self.listener = Listener(step.check, step.metrics, limits.log)
 
     def verdict(
         self, ended: Exit, log: Path, compiled_cuda: bool | None = None
@@ -62,7 +62,7 @@ class StepJudge:
         if ended.timed_out:
             return f"timed out after {self._step.timeout:g} s", None
         if ended.code == 0:
-            reason, limit = self._missed_check(log, ended.left_out > 0)
+            reason, limit = self._missed_check()
             return reason or self._missed_compile(compiled_cuda), limit
         name = _signal_name(ended.code)
         if ended.machine_ran_short and (name == "SIGKILL" or _holds(log, _KILLED)):
@@ -80,8 +80,8 @@ class StepJudge:
             )
         return NO_CUDA_COMPILED
 
-    def _missed_check(self, log: Path, is_cut: bool) -> tuple[str | None, Limit | None]:
-        check = self._step.check
+    def _missed_check(self) -> tuple[str | None, Limit | None]:
+        check, is_cut = self._step.check, self.listener.whole_output is None
         for text in check.contains:
             if not self.listener.contains(text):
                 return f"the output does not contain `{text}`", None
@@ -94,10 +94,11 @@ class StepJudge:
             if is_cut and not can_be_followed(metric.pattern):
                 return f"`{metric.name}` cannot be read across lines in {too_long}", "log-limit"
         for pattern in check.matches:
-            if is_cut and not self.listener.saw_match(pattern):
+            if self.listener.saw_match(pattern):
+                continue
+            if is_cut:
                 return f"no match for `{pattern}` was seen in {too_long}", "log-limit"
-            if not is_cut and not log_matches(log, pattern):
-                return f"the output does not match `{pattern}`", None
+            return f"the output does not match `{pattern}`", None
         return None, None
 
 

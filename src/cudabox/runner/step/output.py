@@ -3,7 +3,9 @@
 import codecs
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from cudabox.model.errors import CudaboxError
 from cudabox.model.recipe import Check, OwnMetric
@@ -38,7 +40,12 @@ def can_be_followed(pattern: str) -> bool:
 
 
 class Listener:
-    def __init__(self, check: Check, metrics: Sequence[OwnMetric] = ()) -> None:
+    def __init__(
+        self, check: Check, metrics: Sequence[OwnMetric] = (), limit: int | None = 0
+    ) -> None:
+        """Up to `limit` bytes of output are kept whole, since the log has its secrets masked."""
+        self._limit = limit
+        self._whole = bytearray() if check.matches or metrics else None
         self._texts = {text: text.encode() for text in (*check.contains, *check.lacks)}
         self._overlap = max(map(len, self._texts.values()), default=0) * _BYTES_WITH_COLOUR + 1024
         self._last = b""
@@ -55,6 +62,10 @@ class Listener:
         }
 
     def hear(self, chunk: bytes) -> None:
+        if self._whole is not None:
+            self._whole += chunk
+            if self._limit is not None and len(self._whole) > self._limit:
+                self._whole = None
         if self._texts:
             recent = self._last + chunk
             plain = without_colours(recent)
@@ -67,14 +78,23 @@ class Listener:
             if self._window.tell() >= _WINDOW:
                 self._move_on()
 
+    @cached_property
+    def whole_output(self) -> str | None:
+        """Return, once the output has ended, all of it, unless it was too long to keep."""
+        if self._whole is None:
+            return None
+        return io.TextIOWrapper(io.BytesIO(self._whole), "utf-8", "replace").read()
+
     def contains(self, text: str) -> bool:
         return text in self._found
 
     def saw_match(self, pattern: str) -> bool:
         """Tell, once the output has ended, whether the pattern was seen to match.
 
-        If not, a very long match or a lookahead may still be there.
+        If not, a very long match or a lookahead may still be there, unless it was kept whole.
         """
+        if (whole := self.whole_output) is not None:
+            return match_end(pattern, as_seen_by(pattern, whole)) is not None
         self._window.write(self._decoder.decode(b"", final=True))
         return pattern in self._matched or (
             pattern in self._patterns
@@ -83,6 +103,9 @@ class Listener:
 
     def last_number(self, pattern: str) -> str | None:
         """Return, once the output has ended, the number in the last match of a metric's pattern."""
+        if (whole := self.whole_output) is not None:
+            last = deque(numbers_in(pattern, as_seen_by(pattern, whole)), maxlen=1)
+            return last[0][0] if last else None
         self._window.write(self._decoder.decode(b"", final=True))
         text = self._window.getvalue()
         self._note_numbers(pattern, text, len(text))
