@@ -94,7 +94,7 @@ class Listener:
         If not, a very long match or a lookahead may still be there, unless it was kept whole.
         """
         if (whole := self.whole_output) is not None:
-            return match_end(pattern, as_seen_by(pattern, whole)) is not None
+            return match_end(pattern, as_seen_by(pattern, whole), 0) is not None
         self._window.write(self._decoder.decode(b"", final=True))
         return pattern in self._matched or (
             pattern in self._patterns
