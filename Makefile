@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 RECIPE ?= recipes/papi.yaml
 
 .SILENT: $(BIN)/pip
-.PHONY: run recipes test test-cluster test-thorough test-gpu check lint bench schema index new-venv
+.PHONY: run recipes test test-cluster test-thorough test-gpu check lint bench schema index watcher new-venv
 
 run: $(VENV)/.installed
 	$(BIN)/cudabox run $(RECIPE) $(ARGS)
@@ -47,6 +47,9 @@ bench: $(VENV)/.installed
 index: $(VENV)/.installed
 	$(BIN)/python scripts/index_cuda.py
 	$(BIN)/python scripts/index_statuses.py
+
+watcher: $(VENV)/.installed
+	$(BIN)/python scripts/build_watcher.py
 
 schema: $(VENV)/.installed
 	$(BIN)/cudabox schema > docs/recipe.schema.json

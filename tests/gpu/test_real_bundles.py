@@ -90,3 +90,19 @@ def test_ptx_that_the_machines_driver_refuses_runs_with_a_newer_one(resumed):
         pytest.skip("this machine's driver is new enough")
     assert (done.code, own["status"], newer["status"]) == (0, "failed", "passed"), done.stderr
     assert newer["toolchain"]["libraries"][0].startswith("driver 595.")
+
+
+def test_no_fault_of_a_kernel_passes_in_silence(resumed):
+    done = resumed("quiet.bundle", 15e6, Path(__file__).parent / "programs/quiet.yaml")
+    wrong = []
+    for name, cell in done.cells.items():
+        fault, manner = cell["axes"]["fault"], cell["axes"]["manner"]
+        gaps = cell["steps"][1]["not_checked"]
+        if manner in ("no-handlers", "stripped") or fault == "endless":
+            is_right = bool(gaps) or (cell["status"] == "failed" and fault != "sound")
+        elif fault in ("sound", "talk"):
+            is_right = (cell["status"], gaps, done.log(cell)) == ("passed", [], "")
+        else:
+            is_right = cell["status"] == "failed" and bool(cell["diagnosis"]["rule"])
+        wrong += [] if is_right else [(name, cell["status"], gaps, done.log(cell))]
+    assert wrong == []

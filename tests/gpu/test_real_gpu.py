@@ -139,7 +139,10 @@ def test_a_kernel_that_fails_fails_its_step_with_the_cause(run, bare_project, gp
     """)
     cells = run(recipe).cells.values()
     rules = [(e["axes"]["fault"], e["diagnosis"] and e["diagnosis"]["rule"]) for e in cells]
-    assert rules == [pair for pair in RULE_OF_FAULT.items() for _ in ("lax", "checked")]
+    expected = dict(RULE_OF_FAULT)
+    if next(iter(cells))["toolchain"]["cuda"] < "13":  # its runtime refuses without the driver
+        expected["oversize-block"] = "launch-out-of-range"
+    assert rules == [pair for pair in expected.items() for _ in ("lax", "checked")]
     assert [cell["status"] for cell in cells].count("passed") == 2
 
 
@@ -158,4 +161,37 @@ def test_healthy_frameworks_pass(run, bare_project):
             check: {{matches: ^42$}}
     """)
     done = run(recipe, "--allow", "path")
+    assert done.statuses == ["passed"] * 3, [done.log(each) for each in done.cells.values()]
+    said = [each for cell in done.cells.values() for each in cell["steps"][0]["not_checked"]]
+    assert [each for each in said if "stripped" not in each] == []
+
+
+def test_only_the_sound_kernel_passes(run, bare_project, gpu):
+    for name in ("quiet.cu", "quiet.yaml"):
+        shutil.copy(PROGRAMS / name, bare_project.folder)
+    faults = "fault=sound,last-call,block,empty-grid,overrun"
+    done = run("quiet.yaml", "--cell", f"manner=plain,{faults}")
+    passed = [cell["axes"]["fault"] for cell in done.cells.values() if cell["status"] != "failed"]
+    assert (passed, done.statuses.count("passed")) == (["sound"] * 2, 2), done.stderr
+
+
+@pytest.mark.skipif(not ON_HOST, reason="the slim toolkits have no profiler")
+def test_nvidias_tools_run_as_they_do_without_cudabox(run, bare_project, gpu):
+    shutil.copy(PROGRAMS / "faults.cu", bare_project.folder)
+    profile = "--clock-control none --metrics smsp__warps_launched.sum ./a.out healthy"
+    bare_project.write("profile.sh", f"ncu {profile} | grep smsp__warps_launched")
+    bare_project.write("Makefile", f"all: ; ncu {profile}")
+    recipe = bare_project.recipe(f"""
+        mounts: {{/opt/nvidia: /opt/nvidia}}
+        matrix:
+          cuda: 12.9
+          tool: {{named: bash profile.sh, hidden: make, sanitizer: compute-sanitizer a.out healthy}}
+        steps:
+          - {{run: nvcc -arch={gpu.arch} faults.cu, sees: []}}
+          - run: $TOOL
+            gpu: true
+            profiling: true
+            check: {{matches: "smsp__warps_launched|ERROR SUMMARY: 0"}}
+    """)
+    done = run(recipe, "--allow", "path", "--allow", "profiling")
     assert done.statuses == ["passed"] * 3, [done.log(each) for each in done.cells.values()]

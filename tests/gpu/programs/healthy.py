@@ -14,6 +14,9 @@ def use_torch():
         torch.empty(1 << 45, device="cuda")
     except torch.OutOfMemoryError:
         torch.cuda.empty_cache()
+    with torch.profiler.profile() as profile:  # it needs CUPTI, which takes only one subscriber
+        (images + 1).sum().item()
+    assert any(each.device_type == torch.autograd.DeviceType.CUDA for each in profile.events())
     return torch.compile(lambda x: (x * 2).sum())(torch.ones(21, device="cuda")).item()
 
 

@@ -1,7 +1,6 @@
-"""Fail a GPU step whose kernel did not load, was not launched or crashed.
+"""Find the faults of kernels in the driver's own log.
 
-None of these stops a program that checks no status, and it then exits with 0. From version 575,
-the driver writes each error to the file that $CUDA_LOG_FILE names.
+From version 575, the driver writes each error to the file that $CUDA_LOG_FILE names.
 """
 
 import mmap
@@ -20,21 +19,24 @@ from cudabox.model.errors import UsageError
 _VARIABLE = "CUDA_LOG_FILE"
 _FOLDER_IN_SANDBOX = "/cudabox/driver"
 _FIRST_DRIVER_WITH_LOG = 575
-_NOT_LOADED = "a kernel did not load on the GPU"
+
+NOT_LOADED = "a kernel did not load on the GPU"
+NOT_LAUNCHED = "a kernel was not launched"
+CRASHED = "a kernel crashed on the GPU"
 
 # Each reason for failing a step, with the line that shows it. Healthy programs log errors too, such
 # as a missing context or an allocation that they then make smaller, so only these count.
 KERNEL_FAULTS = {
-    _NOT_LOADED: (
+    NOT_LOADED: (
         r"\[E\] Returning \d+ \(CUDA_ERROR_(NO_BINARY_FOR_GPU|UNSUPPORTED_PTX_VERSION|INVALID_PTX"
         r"|JIT_COMPILER_NOT_FOUND|JIT_COMPILATION_DISABLED)\).*"
     ),
-    "a kernel crashed on the GPU": (
+    CRASHED: (
         r"\[E\] Returning \d+ \(CUDA_ERROR_(ILLEGAL_ADDRESS|MISALIGNED_ADDRESS|INVALID_PC|ASSERT"
         r"|INVALID_ADDRESS_SPACE|ILLEGAL_INSTRUCTION|HARDWARE_STACK_ERROR|TENSOR_MEMORY_LEAK"
         r"|LAUNCH_FAILED|LAUNCH_TIMEOUT)\).*"
     ),
-    "a kernel was not launched": (
+    NOT_LAUNCHED: (
         r"\[E\] Returning \d+ \(\w+\) from cu(Launch(Cooperative)?Kernel|LaunchGrid|GraphLaunch).*"
     ),
     "the GPU met an error that ended its context": r"\[E\] Sticky error detected.*",
@@ -58,19 +60,23 @@ def with_driver_log(job: Job, folder: Path) -> Job:
     return replace(job, variables=variables).with_folders(Folder(folder, _FOLDER_IN_SANDBOX))
 
 
-def find_kernel_fault(job: Job) -> KernelFault | None:
-    """Look for the first one, after a job from `with_driver_log` has ended."""
+def find_logged_fault(job: Job) -> KernelFault | None:
+    """Look for the first fault, after a job from `with_driver_log` has ended."""
     log = _driver_log(job)
     # A script may send the driver's log to its own output.
-    if fault := _first_fault(log if log and _has_text(log) else job.log):
-        return fault
-    if (
-        log
-        and driver_branch(job.gpus[0].loaded_driver or job.gpus[0].driver) >= _FIRST_DRIVER_WITH_LOG
-    ):
-        return None
+    return _first_fault(log if log and _has_text(log) else job.log)
+
+
+def has_log(job: Job) -> bool:
+    """Tell whether the job's driver writes a log, and to a place that cudabox can read."""
+    branch = driver_branch(job.gpus[0].loaded_driver or job.gpus[0].driver)
+    return branch >= _FIRST_DRIVER_WITH_LOG and _driver_log(job) is not None
+
+
+def predict_loading_fault(job: Job) -> KernelFault | None:
+    """With no witness of what ran, tell from the binaries whether their kernels could load."""
     lines = dict.fromkeys(line for gpu in job.gpus for line in _by_the_binaries(job, gpu))
-    return KernelFault(_NOT_LOADED, tuple(lines)) if lines else None
+    return KernelFault(NOT_LOADED, tuple(lines)) if lines else None
 
 
 def _driver_log(job: Job) -> Path | None:

@@ -87,7 +87,7 @@ rules:
   advice: Use a smaller block, and more of them. A block has at most 1,024 threads in all.
 - name: launch-out-of-range
   traits: needs-gpu
-  match: '(the driver reports:|\[CUDA\]\[E\]) (?P<words>(Grid|Block) Dimension .+|Requested cooperative grid .+|.*threads? (per|in a) block.*|(?!.*shared memory).* exceeds? .*)'
+  match: '(the driver reports:|\[CUDA\]\[E\]|^cudabox: a launch in .{1,200}, with) (?P<words>a grid of \S+ and a block of \S+\)(?=, failed with cudaError(InvalidConfiguration|CooperativeLaunchTooLarge))|(Grid|Block) Dimension .+|Requested cooperative grid .+|.*threads? (per|in a) block.*|(?!.*shared memory).* exceeds? .*)'
   kind: project
   phase: run
   cause: "a kernel is launched with a size that the GPU refuses: {words}"

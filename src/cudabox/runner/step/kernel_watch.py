@@ -1,0 +1,124 @@
+"""Watch a GPU step's kernels from inside its processes, with the library in watcher/.
+
+It sees what the driver's log does not: a launch that the runtime refuses by itself, a crash after
+the last CUDA call, and any fault under a driver that has no log. watcher/watcher.c describes the
+events that it writes.
+"""
+
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudabox.analysis.statuses import status_numbered
+from cudabox.engine.interface import Folder, Job
+from cudabox.model.environment import WORK
+from cudabox.model.processors import PROCESSORS
+from cudabox.runner.step.driver_log import CRASHED, NOT_LAUNCHED, NOT_LOADED, KernelFault
+
+WATCHER_FOLDER = Path(__file__).with_name("watcher")
+
+_VARIABLE = "CUDA_INJECTION64_PATH"
+_FOLDER_IN_SANDBOX = "/cudabox/watcher"
+_LIBRARY_IN_SANDBOX = f"{_FOLDER_IN_SANDBOX}/watcher.so"
+# No code for this GPU, or PTX that the driver cannot compile.
+_LOADING_STATUSES = {98, 209, 218, 221, 222, 223}
+_MOST_NAMES = 3
+# These profilers need the variable for themselves. Nsight Compute refuses to start if it is set.
+_PROFILER = re.compile(r"(?<![\w.-])(ncu|nsys|nvprof|nv-nsight-cu-cli)(?![\w./-])")
+_REFUSAL = f"To run Nsight Compute unset {_VARIABLE}".encode()
+_LONGEST_SCRIPT = 1 << 18
+
+_NOT_WATCHED = (
+    f"Kernels were not watched: the step used no CUDA, or ran a profiler, or changed ${_VARIABLE}."
+)
+_GAPS = {
+    "unended": "The last kernels of {} were not checked, because it skipped its exit handlers.",
+    "running": "Kernels of {} were still running when it ended, and were not checked.",
+    "stripped": "Launches that the CUDA runtime refuses were not checked in {}, which is stripped.",
+    "unwatched": "Faults in calls of {} were only checked at the program's exit.",
+}
+
+
+@dataclass(frozen=True)
+class Watched:
+    fault: KernelFault | None
+    not_checked: tuple[str, ...]  # a sentence for each kind of fault that could have gone unseen
+
+
+def names_a_profiler(job: Job) -> bool:
+    """Tell whether the step, or a script of /work that it names, runs one of NVIDIA's profilers."""
+    own_text = "\n".join([job.script, *job.variables.values()])
+    words = set(re.findall(r"[\w./+-]{1,200}", own_text))
+    paths = (posixpath.relpath(posixpath.join(WORK, job.directory, word), WORK) for word in words)
+    files = (Path(os.path.realpath(job.work / path)) for path in paths)
+    scripts = (
+        file.read_text("utf-8", "replace")
+        for file in files
+        if file.is_relative_to(job.work.resolve())
+        and os.path.isfile(file)
+        and os.access(file, os.R_OK)
+        and file.stat().st_size < _LONGEST_SCRIPT
+    )
+    return any(map(_PROFILER.search, (own_text, *scripts)))
+
+
+def was_in_the_way(job: Job) -> bool:
+    """Tell whether a profiler that the step did not name refused to run beside the watcher."""
+    is_watched = job.variables.get(_VARIABLE) == _LIBRARY_IN_SANDBOX
+    return is_watched and _REFUSAL in job.log.read_bytes()
+
+
+def with_watcher(job: Job, folder: Path, machine: str) -> Job:
+    """Give the job the watcher in this new folder. A recipe's own value of the variable stays."""
+    folder.mkdir()
+    (folder / "events").touch()
+    (folder / "events").chmod(0o666)  # a step that is root may run a program as another user
+    if machine not in (each.name for each in PROCESSORS):
+        return job
+    (folder / "watcher.so").write_bytes((WATCHER_FOLDER / f"{machine}.so").read_bytes())
+    variables = {_VARIABLE: _LIBRARY_IN_SANDBOX, **job.variables}
+    return replace(job, variables=variables).with_folders(Folder(folder, _FOLDER_IN_SANDBOX))
+
+
+def read_events(folder: Path) -> Watched:
+    """Tell what the watcher saw, after a job from `with_watcher` has ended."""
+    events = folder / "events"
+    is_intact = events.is_file() and not events.is_symlink()  # the step could have replaced it
+    lines = events.read_text("utf-8", "replace").splitlines() if is_intact else []
+    programs: dict[str, Counter[str]] = defaultdict(Counter)
+    details: dict[str, Counter[str]] = defaultdict(Counter)
+    for fields in (line.split("\t") for line in lines):
+        match fields:
+            case ["refused" | "crashed" as kind, program, status, call, sizes] if status.isdigit():
+                return Watched(_fault(kind, program, int(status), call, sizes), ())
+            case [kind, program, detail]:
+                programs[kind][program] += 1
+                details[kind][detail] += 1
+    if not programs["started"]:
+        return Watched(None, (_NOT_WATCHED,))
+    gaps = {
+        "unended": programs["started"] - programs["ended"],
+        "running": programs["running"],
+        "stripped": details["stripped"],
+        "unwatched": details["unwatched"],
+    }
+    said = (_GAPS[kind].format(_listed(sorted(names))) for kind, names in gaps.items() if names)
+    return Watched(None, tuple(said))
+
+
+def _fault(kind: str, program: str, number: int, call: str, sizes: str) -> KernelFault:
+    status = status_numbered("runtime", number)
+    words = f"{status.name} ({status.message})" if status else f"CUDA error {number}"
+    if kind == "crashed":
+        return KernelFault(CRASHED, (f"cudabox: a kernel of {program} crashed with {words}",))
+    launch = f"a launch in {program}" + (f", with {sizes}," if sizes else "")
+    line = f"cudabox: {launch} failed with {words}" + (f" from {call}" if call else "")
+    return KernelFault(NOT_LOADED if number in _LOADING_STATUSES else NOT_LAUNCHED, (line,))
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,55 @@
+/* Read the symbols of a loaded program or library from its file.
+ *
+ * The loader knows only exported symbols, and those of a static CUDA runtime are hidden.
+ */
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* `offset` is from the file's load address, and 0 for a symbol that it takes from elsewhere. */
+typedef void symbol_visitor(const char *name, Elf64_Addr offset, void *data);
+
+static int visit_sections(const char *file, size_t size, symbol_visitor *visit, void *data) {
+    const Elf64_Ehdr *header = (const void *)file;
+    const Elf64_Shdr *sections = (const void *)(file + header->e_shoff);
+    if (header->e_shstrndx >= header->e_shnum ||
+        header->e_shoff + header->e_shnum * sizeof *sections > size)
+        return 0;
+    const char *titles = file + sections[header->e_shstrndx].sh_offset;
+    int has_kernels = 0;
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        has_kernels |= !strcmp(titles + section->sh_name, ".nvFatBinSegment");
+        if (section->sh_type != SHT_SYMTAB && section->sh_type != SHT_DYNSYM) continue;
+        const char *names = file + sections[section->sh_link].sh_offset;
+        const Elf64_Sym *symbols = (const void *)(file + section->sh_offset);
+        for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++) {
+            int is_defined = symbols[i].st_shndx != SHN_UNDEF;
+            if (!is_defined || ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+                visit(names + symbols[i].st_name, is_defined ? symbols[i].st_value : 0, data);
+        }
+    }
+    return has_kernels;
+}
+
+/* Visit each function. Return whether the file has kernels for the CUDA runtime to launch.
+ * A file that has been replaced since it was loaded is passed over: its addresses would be wrong.
+ */
+static int visit_symbols(const char *path, const struct dl_phdr_info *loaded, symbol_visitor *visit,
+                         void *data) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return 0;
+    size_t size = lseek(descriptor, 0, SEEK_END);
+    const char *file = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    if (file == MAP_FAILED) return 0;
+    const Elf64_Ehdr *header = (const void *)file;
+    size_t segments = loaded->dlpi_phnum * sizeof(Elf64_Phdr);
+    int is_the_loaded_one = size > sizeof *header && header->e_phoff + segments <= size &&
+                            !memcmp(file + header->e_phoff, loaded->dlpi_phdr, segments);
+    int has_kernels = is_the_loaded_one && visit_sections(file, size, visit, data);
+    munmap((void *)file, size);
+    return has_kernels;
+}
