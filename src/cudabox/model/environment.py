@@ -11,7 +11,7 @@ HOSTNAME = "cudabox"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Part of every step's cache key: raise it when a step could tell the new sandbox from the old.
-SANDBOX_VERSION = 3
+SANDBOX_VERSION = 4
 
 # Stands for $JOBS until the step starts, so that the share of the cores is in no cache key.
 JOBS = "\0JOBS\0"

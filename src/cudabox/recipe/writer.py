@@ -39,7 +39,7 @@ class _Dumper(yaml.SafeDumper):
 
     def text(self, text: str) -> yaml.Node:
         # A recipe's values are text as typed, so a version needs no quotes.
-        tag = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+        tag = self.resolve(yaml.ScalarNode, text, (True, False))
         tag = tag if re.fullmatch(r"\d+(\.\d+)?", text) else "tag:yaml.org,2002:str"
         is_plain = text[:1].isascii() and not misplaced(text)
         style = "|" if "\n" in text else None if is_plain else "'"

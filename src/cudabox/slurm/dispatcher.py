@@ -110,7 +110,7 @@ class Dispatcher:
         if self._cluster.obstacle:
             raise CudaboxError(self._cluster.obstacle)
         state = prepare(root)
-        self._inbox.put(partial(self._results.prepared, root, state.toolchain, state.source))
+        self._inbox.put(partial(self._results.prepared, root, state))
         self._advance(root.toolchain, dict.fromkeys(root.children.values(), state))
 
     def _advance(self, spec: Spec, starts: Starts) -> None:

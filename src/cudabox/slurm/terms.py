@@ -1,16 +1,14 @@
 """What all the jobs of a run are told. It is written to the cache, so it must hold no secret."""
 
 import platform
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cudabox.context.settings import Settings, load_settings
+from cudabox.model.addresses import safe_to_show
 from cudabox.runner.plan.request import Task
 from cudabox.runner.step.steps import CachePolicy
 from cudabox.toolchain.toolchains import Needs
-
-_LOGIN = re.compile(r"://.*(@|/t/|\?)")  # a password, or a token as conda and others take it
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,9 @@ class Terms:
     @classmethod
     def of(cls, run_id: str, task: Task, policy: CachePolicy) -> "Terms":
         given = vars(task.settings).items()
-        withheld = tuple(n for n, each in given if isinstance(each, str) and _LOGIN.search(each))
+        withheld = tuple(
+            name for name, each in given if isinstance(each, str) and safe_to_show(each) != each
+        )
         changes: dict[str, Any] = dict.fromkeys(withheld)
         # A job starts in another folder.
         changes["toolkit_dirs"] = tuple(each.absolute() for each in task.settings.toolkit_dirs)

@@ -26,7 +26,7 @@ ARRANGED = (
 # For each part: its version, the keys of a recipe that has it, a step that describes it, and for
 # each version so far the digest of that step's output. Add a digest, and never change one.
 PARTS = {
-    "sandbox": (SANDBOX_VERSION, "", SANDBOX, {3: "5b12dfdb2c22"}),
+    "sandbox": (SANDBOX_VERSION, "", SANDBOX, {3: "5b12dfdb2c22", 4: "5b12dfdb2c22"}),
     "toolkit": (toolkits.LAYOUT_VERSION, "", ARRANGED.format("$CUDA_HOME/"), {1: "c3df2597ee13"}),
     "compiler": (
         compilers.LAYOUT_VERSION,

@@ -132,3 +132,13 @@ def test_reports_in_the_folder_are_no_part_of_the_source(project):
     first = project.run("--report=r.md", "--report=r.xml", "--report=r.html")
     project.write("r.json", first.stdout)
     assert project.run().cached() == [True]
+
+
+def test_a_quota_that_is_used_up_is_not_the_projects_failure(project):
+    project.recipe("""
+        matrix: {cuda: 12.4}
+        steps: [{run: 'echo "as: cannot write a.o: Disk quota exceeded"; exit 1'}]
+    """)
+    done = project.run()
+    assert (done.code, done.statuses) == (3, ["error"])
+    assert "quota" in done.cell["reason"]

@@ -114,3 +114,13 @@ def is_lasting(reason: str | None, ended: Exit, log: Path) -> bool:
 
 def mentions_full_disk(log: Path) -> bool:
     return _holds(log, _NO_SPACE)
+
+
+def refuse_unseen_full_disk(log: Path, is_remote: bool) -> None:
+    """Raise if a step failed for want of room that this machine's free space does not show."""
+    if _holds(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
+        whose = "the Docker daemon's disk" if is_remote else "the cache's disk"
+        raise CudaboxError(
+            f"the step ran out of room or quota on {whose}",
+            hint="free some space there, or move CUDABOX_CACHE",
+        )

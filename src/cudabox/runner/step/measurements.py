@@ -3,7 +3,6 @@
 import math
 import os
 import stat
-from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +13,9 @@ from cudabox.model.errors import UsageError
 from cudabox.model.recipe import OwnMetric
 from cudabox.model.record import Metric
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.colours import as_seen_by
 from cudabox.runner.step.files import is_listed
-from cudabox.runner.step.output import Listener, numbers_in
+from cudabox.runner.step.output import Listener
+from cudabox.runner.step.secrets import Secrets
 from cudabox.store.work_folders import WorkFolder
 
 
@@ -24,17 +23,13 @@ class NotMeasuredError(Exception):
     """A number that the recipe asks for is not there, which fails the step."""
 
 
-def measure(node: Node, work: WorkFolder, log: Path, heard: Listener | None = None) -> list[Metric]:
-    """Where the log was cut, `heard` is the listener that got the whole output."""
+def measure(node: Node, work: WorkFolder, heard: Listener, secrets: Secrets) -> list[Metric]:
+    """Printed numbers come from the listener, since the log may be cut or masked."""
     kernels: dict[str, list[Kernel]] = {}  # by file, since two entries may name the same one
     for written, pattern in zip(node.step.kernels, node.kernel_files, strict=True):
         kernels |= _kernels(written, pattern, work)
     metrics = metrics_of(_with_whole_numbers([each for file in kernels.values() for each in file]))
-    output = log.read_text("utf-8", "replace") if node.step.metrics and not heard else ""
-    for wanted in node.step.metrics:
-        found = heard.last_number(wanted.pattern) if heard else _last_number(wanted.pattern, output)
-        metrics.append(_printed(wanted, found))
-    return metrics
+    return metrics + [_printed(each, heard, secrets) for each in node.step.metrics]
 
 
 def _with_whole_numbers(kernels: Sequence[Kernel]) -> list[Kernel]:
@@ -90,14 +85,9 @@ def _file_inside(work: WorkFolder, name: str) -> Path | None:
     return path if path.is_file() else None
 
 
-def _last_number(pattern: str, output: str) -> str | None:
+def _printed(wanted: OwnMetric, heard: Listener, secrets: Secrets) -> Metric:
     """The last match counts, since warm-up rounds come first."""
-    last = deque(numbers_in(pattern, as_seen_by(pattern, output)), maxlen=1)
-    return last[0][0] if last else None
-
-
-def _printed(wanted: OwnMetric, found: str | None) -> Metric:
-    if found is None:
+    if (found := heard.last_number(wanted.pattern)) is None:
         raise NotMeasuredError(
             f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"
         )
@@ -106,6 +96,7 @@ def _printed(wanted: OwnMetric, found: str | None) -> Metric:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise NotMeasuredError(f"`{wanted.name}` is `{found[:40]}`, which is not a number")
+        shown = secrets.mask(found)[:40]
+        raise NotMeasuredError(f"`{wanted.name}` is `{shown}`, which is not a number")
     number = int(value) if value.is_integer() else value
     return Metric(wanted.name, None, None, number, None, (number,), wanted.higher_is_better)

@@ -15,12 +15,19 @@ from cudabox.model.recipe import Step
 from cudabox.model.record import Metric, SourceOrigin
 from cudabox.runner.gpus import GpuGrant
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step import driver_log, fetches, prefix
+from cudabox.runner.step import fetches, prefix
 from cudabox.runner.step import files as step_files
 from cudabox.runner.step.access import OutsideAccess, find_leak
 from cudabox.runner.step.cache import StepCache, StoredStepCache
-from cudabox.runner.step.checks import StepJudge, is_lasting, mentions_full_disk
+from cudabox.runner.step.checks import (
+    StepJudge,
+    is_lasting,
+    mentions_full_disk,
+    refuse_unseen_full_disk,
+)
 from cudabox.runner.step.compile_watch import CompileWatch
+from cudabox.runner.step.kernel_faults import KernelCheck
+from cudabox.runner.step.kernel_watch import was_in_the_way
 from cudabox.runner.step.measurements import NotMeasuredError, measure
 from cudabox.runner.step.secrets import Secrets
 from cudabox.store.blobs import DamagedError, blob_path, is_intact, move_in
@@ -210,7 +217,14 @@ class Steps:
             restore_true_times(self._store, state.true_times, files)
         return prefix.take_out(job) if node.has_prefix else job, files
 
-    def run(self, node: Node, state: State, jobs: int, grant: GpuGrant | None = None) -> Outcome:
+    def run(
+        self,
+        node: Node,
+        state: State,
+        jobs: int,
+        grant: GpuGrant | None = None,
+        may_watch: bool = True,
+    ) -> Outcome:
         store, step, key = self._store, node.step, step_key(node, state)
         gpus = grant.gpus if grant else ()
         if step.fetch and store.context.settings.offline:
@@ -218,7 +232,8 @@ class Steps:
         with store.temporary_folder() as folder:
             job, work = self.lay_out(node, state, jobs, folder)
             job = replace(grant.given_to(job) if grant else job, scratch=folder / "own")
-            job = driver_log.with_driver_log(job, folder / "driver") if gpus else job
+            kernels = KernelCheck(folder, state.toolchain.record.machine, step.may_fall_back)
+            job = kernels.added_to(job, may_watch)
             log = job.log
             judge, compiles = StepJudge(step, limits := self.engine.limits), CompileWatch()
             job = replace(job, limits=limits, listener=judge.listener.hear)
@@ -228,23 +243,27 @@ class Steps:
                 compiles.watching(equipped.job),
             ):
                 ended = self.run_job(equipped.job)
-            fault = driver_log.find_kernel_fault(job) if gpus and not step.may_fall_back else None
+            if was_in_the_way(job):
+                return self.run(node, state, jobs, grant, may_watch=False)
+            watched = kernels.verdict(job)
             if node.has_prefix:
                 prefix.put_back(store, job)
                 prefix.refuse_compilers(step, job)
             compiled_cuda = compiles.verdict(job, ended, work)
             reason, limit = judge.verdict(ended, log, compiled_cuda)
-            if fault:
+            if fault := watched.fault:
                 reason = reason or fault.reason
                 with log.open("a", encoding="utf-8") as file:
                     file.write("".join(f"\n{line}" for line in fault.lines) + "\n")
             metrics: list[Metric] = []
             try:
-                metrics = [] if reason else measure(node, work, log)
+                metrics = [] if reason else measure(node, work, judge.listener, equipped.secrets)
             except NotMeasuredError as lack:
                 reason = str(lack)
             if surroundings.was_tight and mentions_full_disk(log):
                 raise surroundings.error()
+            if reason:
+                refuse_unseen_full_disk(log, is_remote=ended.folders_were_copied)
             surroundings.confirm(has_failed=bool(reason), is_step=True)
             if reason and step.fetch:
                 key = None  # it is not cached, and an earlier download stays
@@ -264,6 +283,7 @@ class Steps:
                 only=only,
                 compiled_cuda=compiled_cuda,
                 metrics=[asdict(each) for each in metrics],
+                not_checked=[] if reason else list(watched.not_checked),
             )
         if key and lasts:
             self.cache.write(node, key, asdict(result))
