@@ -60,6 +60,8 @@ def _toolchain(fields):
             keys["extra-toolkits"] = {other[2]: other[1]}
         elif need == "glibc 2.41 headers":
             keys |= {"os": "debian13", "gcc": "14"}
+        elif need.startswith("system libstdc++"):
+            keys["components"] = ["system-libstdcxx"]
         elif "sysroot" in need:
             return None
     return keys

@@ -26,10 +26,6 @@ _KEYS = (
     ),
     *("packages", "tools", "pip", "extra-toolkits", "mounts", "env", "matrix", "steps", "targets"),
 )
-_COMPILERS_RUNTIME = (
-    'export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}'
-    '$(dirname "$(realpath "$(g++ -print-file-name=libstdc++.so)")")"'
-)
 
 
 def written(fields: Fields) -> str:
@@ -84,8 +80,6 @@ def supply(fields: Fields, supplies: Extras, components: Collection[str]) -> Non
     for step in fields["steps"]:
         if step["name"] in supplies.gpu_steps:
             step["gpu"] = True
-        if supplies.compilers_runtime:
-            step["run"] = f"{_COMPILERS_RUNTIME}\n{step['run']}"
 
 
 def add_python(fields: Fields, setup: PythonSetup) -> None:

@@ -10,6 +10,7 @@ from cudabox.analysis.cuda_index import cuda_index
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.system_packages import package_with_header, package_with_program
 from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
+from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.failures import Error
 from cudabox.repro.paths import inside
@@ -37,7 +38,6 @@ class Extras:
     libraries: frozenset[str] = frozenset()  # such as nccl
     gpu_steps: frozenset[str] = frozenset()
     driver_to_link: bool = False
-    compilers_runtime: bool = False  # its libstdc++, where the system's is older
     earlier_build: bool = False  # of a program that the report only runs
 
     def __or__(self, other: "Extras") -> "Extras":
@@ -49,7 +49,6 @@ class Extras:
         others = {
             "a GPU": self.gpu_steps,
             "the driver's library to link with": self.driver_to_link,
-            "the compiler's own libstdc++": self.compilers_runtime,
             "a build before the command": self.earlier_build,
         }
         names = sorted(self.components | self.libraries | self.packages)
@@ -80,7 +79,10 @@ def foreseen(report: BugReport, script: str, source: Path | None) -> Extras:
         programs.add("ninja")
     error = report.error
     components = components_named(error.text) if error else set()
-    return _had(report, components, programs)
+    had = _had(report, components, programs)
+    if error and has_trait(error.diagnosis, Trait.LACKS_NEWER_LIBSTDCXX):
+        return had | Extras(libraries=frozenset([SYSTEM_LIBSTDCXX]))
+    return had
 
 
 def scripts_named(script: str, source: Path | None) -> Iterable[str]:
@@ -108,8 +110,6 @@ def lacking(report: BugReport, error: Error, step: str, had_gpu: bool) -> Extras
         return Extras()
     if _UNBUILT.search(error.text):
         return Extras(earlier_build=True)
-    if has_trait(said, Trait.LACKS_NEWER_LIBSTDCXX):
-        return Extras(compilers_runtime=True)
     if has_trait(said, Trait.LACKS_LIBRARY_TO_LINK) and re.search(
         r"-l(cuda|nvidia-ml)\b", error.text
     ):

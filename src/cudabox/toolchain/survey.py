@@ -43,7 +43,9 @@ for libraries in /usr/lib/$HOSTTYPE-linux-gnu /usr/lib64 /usr/lib; do
     [ -e $libraries/crt1.o ] || [ -e $libraries/libc.so.6 ] && break
 done
 echo "libraries $libraries"
-(cd $libraries; printf 'runtime %s\n' lib{stdc++,gomp,atomic,quadmath,itm,*san}.so.[0-9])
+for file in $libraries/lib{stdc++,gcc_s,gomp,atomic,quadmath,itm,*san}.so.[0-9]; do
+    real=$(realpath -e $file) && echo "runtime ${file##*/} ${real##*/}"
+done
 identify g++ | tell default
 g++ -### -x c++ /dev/null 2>&1 | tell link
 IFS=: read -ra path <<<"$PATH"
@@ -92,7 +94,7 @@ class Survey:
     group: str
     loader_folders: tuple[str, ...]
     libraries: str  # where the C library is
-    runtime: frozenset[str]  # the compilers' libraries in that folder
+    runtime: Mapping[str, str]  # the compilers' libraries there: each soname's real file
     default: Installed | None
     compilers: tuple[Installed, ...]
     links_as_needed: bool
@@ -126,7 +128,7 @@ def survey(store: Store, engine: Engine, system: System, variables: Mapping[str,
         group=text("group"),
         loader_folders=tuple(dict.fromkeys(fields.get("loader", ()))),
         libraries=text("libraries"),
-        runtime=frozenset(fields.get("runtime", ())),
+        runtime=dict(line.split(" ", 1) for line in fields.get("runtime", ())),
         default=parse_identity(text("default")),
         compilers=tuple(filter(None, compilers)),
         links_as_needed=bool(re.search(r" --as-needed .*crt1\.o", text("link"))),

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cudabox.engine.interface import Mount
+from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.recipe import HOST, Cell, KnownFailure, Recipe
-from cudabox.model.supplies import DRIVER, TOOLS_HOME, name_of
+from cudabox.model.supplies import DRIVER, SYSTEM_LIBSTDCXX, TOOLS_HOME, name_of
 from cudabox.model.toolkit_sources import is_installed, uses_images
 from cudabox.runner.plan.tree import Node, bind_variables
 from cudabox.runner.plan.workload import Workload
@@ -135,9 +136,11 @@ class _Exporter:
         return self._work.toolchains.provide(self._root.toolchain)
 
     def _libraries(self) -> list[str]:
-        wanted = [each for each in self._spec.supplies.libraries if name_of(each) != DRIVER]
-        if len(wanted) < len(self._spec.supplies.libraries):
+        wanted = [each for each in self._spec.supplies.libraries if name_of(each) in LIBRARIES]
+        if DRIVER in map(name_of, self._spec.supplies.libraries):
             self._differences.append("The cell's own driver is left out: the machine's is used.")
+        if SYSTEM_LIBSTDCXX in self._spec.supplies.libraries:
+            self._differences.append("The system's libstdc++ is the base's, which may be newer.")
         if wanted:
             self._differences.append(
                 f"The cell's {' and '.join(wanted)} must come with the base, in whatever version: "
@@ -210,11 +213,14 @@ class _Exporter:
         if self._is_image and not is_named:
             return None
         name, version = spec.compiler or ("gcc", self._work.toolchains.supplier.gcc_of(spec.os))
-        if version is None or not can_install(base_system, name, version):
+        # A distribution's package of a newer gcc would bring its libstdc++ along.
+        keeps_runtime = SYSTEM_LIBSTDCXX in spec.supplies.libraries
+        if version is None or keeps_runtime or not can_install(base_system, name, version):
             toolchain = self._toolchain()
             name, release = toolchain.record.compiler.split()
             version = version if is_named and version else release.partition(".")[0]
-            mounts = [] if can_install(base_system, name, version) else toolchain.system.mounts
+            is_left_to_base = can_install(base_system, name, version) and not keeps_runtime
+            mounts = [] if is_left_to_base else toolchain.system.mounts
             for mount in (each for each in mounts if each.target == f"/opt/{name}-{release}"):
                 links = toolchain.system.links.items()
                 own = [link for link in links if link[1].startswith(f"{mount.target}/")]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from cudabox.engine.interface import System
 from cudabox.model.errors import UnavailableError
 from cudabox.model.record import Part
+from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.model.versions import is_within, version_order
 from cudabox.toolchain.compilers.conda import CondaCompilers
 from cudabox.toolchain.compilers.layout import COMMANDS, RUNTIME, Base
@@ -34,9 +35,12 @@ def choose_compiler(
     is_slim: bool,
 ) -> Choice:
     """`as_is` keeps the system's own compiler, unless the cell names one."""
-    if spec.compiler:
-        return _install(*spec.compiler, system, found, compilers)
     own, limit = found.default, found.newest_gcc
+    own_gcc = own.major if own and own.name == "gcc" else 0
+    keeps_runtime = SYSTEM_LIBSTDCXX in spec.supplies.libraries
+    base = Base(own_gcc, found.libraries, found.runtime, found.links_as_needed, keeps_runtime)
+    if spec.compiler:
+        return _install(*spec.compiler, system, found, base, compilers)
     if as_is or (own and (limit is None or own.name != "gcc" or own.major <= limit)):
         return Choice(system, own)
     if limit is None:
@@ -51,8 +55,8 @@ def choose_compiler(
         limit = max(accepted)
     elif is_slim:
         limit = newest_usable_gcc(spec.cuda, limit)
-    choice = _install("gcc", str(limit), system, found, compilers)
-    return replace(choice, notes=(f"{problem}, so {choice.compiler} is used", *choice.notes))
+    choice = _install("gcc", str(limit), system, found, base, compilers)
+    return replace(choice, notes=(f"{problem}, so {choice.compiler} is used",))
 
 
 def newest_usable_gcc(cuda: str, accepted: int) -> int:
@@ -61,7 +65,12 @@ def newest_usable_gcc(cuda: str, accepted: int) -> int:
 
 
 def _install(
-    name: str, version: str, system: System, found: Survey, compilers: Mapping[str, CondaCompilers]
+    name: str,
+    version: str,
+    system: System,
+    found: Survey,
+    base: Base,
+    compilers: Mapping[str, CondaCompilers],
 ) -> Choice:
     def fits(compiler: Installed | None) -> bool:
         return (
@@ -81,8 +90,6 @@ def _install(
         links = {f"{commands}/{command}": target for command, target in targets.items()}
         return Choice(replace(system, links={**system.links, **links}), own)
     release = compilers[name].release(version)
-    gcc = found.default.major if found.default and found.default.name == "gcc" else 0
-    base = Base(gcc, found.libraries, tuple(sorted(found.runtime)), found.links_as_needed)
     mount, part = compilers[name].provide(release, base)
     links = {
         f"{place}/{each}": f"{mount.target}/{kind}/{each}"
@@ -90,10 +97,4 @@ def _install(
         for each in sorted(os.listdir(mount.source / kind))
     }
     system = replace(system, mounts=(*system.mounts, mount), links={**system.links, **links})
-    compiler, notes = Installed(name, release.version), []
-    if name == "gcc" and compiler.major > gcc > 0:
-        notes.append(
-            f"what a gcc newer than {gcc} builds still loads the system's libstdc++, which may be "
-            "too old for it: then link with -static-libstdc++, or choose a newer `os`"
-        )
-    return Choice(system, compiler, part, tuple(notes))
+    return Choice(system, Installed(name, release.version), part)

@@ -1,6 +1,6 @@
 """gcc and clang from conda-forge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 from cudabox.context.progress import Missing
 from cudabox.engine.interface import Mount
-from cudabox.fetch.conda import Channel, NoSolutionError
+from cudabox.fetch.conda import Channel, CondaPackage, NoSolutionError
 from cudabox.fetch.download import total_size
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import Release, packages_from_json, packages_to_json
@@ -72,10 +72,22 @@ class CondaCompilers:
                 solved = self._channel.solve([f"{main} {requested}.*", *openmp])
             except NoSolutionError:
                 return []
+            if self._name == "clang":
+                solved += self._sanitizers(
+                    next(p.version for p in solved if p.name == main), solved
+                )
             return packages_to_json(p for p in solved if not p.name.startswith(_LEFT_OUT))
 
-        packages = packages_from_json(self._remember(requested, ask))
+        question = requested if self._name == "gcc" else f"{requested} with sanitizers"
+        packages = packages_from_json(self._remember(question, ask))
         return next((Release(p.version, packages) for p in packages if p.name == main), None)
+
+    def _sanitizers(self, version: str, solved: Sequence[CondaPackage]) -> list[CondaPackage]:
+        """Return an older clang's sanitizers alone: their package depends on conda's gcc."""
+        name = f"compiler-rt_{self._store.context.processor.conda}"
+        if any(each.name == name for each in solved):
+            return []
+        return [each for each in self._channel.search([name]) if each.version == version][-1:]
 
     def release(self, requested: str) -> Release:
         def ask() -> Release:

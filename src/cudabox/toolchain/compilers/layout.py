@@ -2,26 +2,33 @@
 
 As packaged, its gcc has a sysroot of its own and adds an rpath to its own libraries, which would
 hide both the base system's libraries and its loader's failures.
+
+A distribution has one libstdc++, libgomp and so on for all its compilers: those of its newest gcc.
+So a newer gcc's libraries take the place of the system's, and an older gcc uses the system's.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cudabox.fetch.conda import link_files
+from cudabox.model.versions import Version, version_order
 from cudabox.store.store import remove_tree
 
 # Part of a compiler's identity: raise it when the arrangement changes.
-LAYOUT_VERSION = 3
+LAYOUT_VERSION = 4
 
 COMMANDS = "commands"  # the folder of the names that a compiler answers to
-RUNTIME = "runtime"  # the folder of the libraries that its programs need and the base lacks
+RUNTIME = "runtime"  # the folder of the libraries that go into the system's library folder
+LIBSTDCXX = "libstdc++.so.6"
 
 _TARGET = "{}-conda-linux-gnu"
-_RUNTIME_LIBRARY = re.compile(r"(lib(?:stdc\+\+|gomp|atomic|quadmath|itm|[a-z]+san)\.so)\.\d+")
+_RUNTIME_LIBRARY = re.compile(
+    r"(lib(?:stdc\+\+|gcc_s|gomp|atomic|quadmath|itm|[a-z]+san)\.so)\.\d+"
+)
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,14 @@ class Base:
 
     gcc: int
     libraries: str
-    runtime: tuple[str, ...]
+    runtime: Mapping[str, str]  # the real file's name for each of its compilers' libraries
     links_as_needed: bool
+    keeps_runtime: bool  # whether those libraries stay even under a newer gcc
+
+
+def libstdcxx_version(real_file: str) -> Version:
+    """Return the version in a path such as /usr/lib/libstdc++.so.6.0.30."""
+    return version_order(real_file.rpartition(".so.")[2])
 
 
 def arrange_compiler(
@@ -123,13 +136,26 @@ def _arrange_gcc(
 
 
 def _link_runtime(major: int, base: Base, folder: Path, private: Path, home: str) -> None:
-    """Link against the system's libraries, unless this gcc's code needs newer ones."""
+    """Choose this gcc's copy or the system's of each runtime library, to link with and to load."""
+    # The private folder has this very release's copies, and lib/ those of conda-forge's newest.
     candidates = [*sorted(folder.glob("lib/*")), *sorted(private.iterdir())]
-    for soname, path in {path.name: path for path in candidates}.items():
-        if match := _RUNTIME_LIBRARY.fullmatch(soname):
-            own = f"{home}/{os.path.relpath(path, folder.resolve())}"
-            is_systems = soname in base.runtime and base.gcc >= major
+    copies = {path.name: path for path in candidates}
+    own_version = libstdcxx_version(copies[LIBSTDCXX].resolve().name)
+    # Ubuntu's libraries are of a newer gcc than its default one.
+    system_version = libstdcxx_version(base.runtime.get(LIBSTDCXX, ""))
+    is_newer = major > base.gcc and own_version >= system_version
+    for soname, path in copies.items():
+        if not (match := _RUNTIME_LIBRARY.fullmatch(soname)):
+            continue
+        own, systems_file = (
+            f"{home}/{os.path.relpath(path, folder.resolve())}",
+            base.runtime.get(soname),
+        )
+        if match[1] != "libgcc_s.so":  # which is a linker script
+            linked = own if is_newer or not systems_file else f"{base.libraries}/{soname}"
             (private / match[1]).unlink(missing_ok=True)
-            (private / match[1]).symlink_to(f"{base.libraries}/{soname}" if is_systems else own)
-            if soname not in base.runtime:
-                (folder / RUNTIME / soname).symlink_to(own)
+            (private / match[1]).symlink_to(linked)
+        if not systems_file or (is_newer and not base.keeps_runtime):
+            # The system's real file goes too, or ldconfig would point the soname back at it.
+            for name in {soname, systems_file or soname}:
+                (folder / RUNTIME / name).symlink_to(own)

@@ -226,7 +226,8 @@ class Libraries:
 
 def _requests(spec: Spec) -> list[tuple[str, str]]:
     """Return each library that a cell asks for, with its version, which may be empty."""
-    return [each.partition("=")[::2] for each in spec.supplies.libraries if name_of(each) != DRIVER]
+    entries = (each for each in spec.supplies.libraries if name_of(each) in LIBRARIES)
+    return [each.partition("=")[::2] for each in entries]
 
 
 def _driver_of(spec: Spec) -> str | None:
