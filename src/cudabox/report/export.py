@@ -25,6 +25,7 @@ from cudabox.report import markdown_syntax
 from cudabox.report.console import prose, say, styled
 from cudabox.report.text import printable
 from cudabox.runner.plan.tree import Node
+from cudabox.runner.step.compile_watch import TRIAL_FOLDER
 from cudabox.runner.step.driver_log import KERNEL_FAULTS
 
 _FILES = ("Dockerfile", "README.md", "run.sh", "setup.sh", "steps.sh")
@@ -72,6 +73,7 @@ def export_files(export: Export) -> dict[str, str]:
         "path": f"{own_path}{CUDA_HOME}/bin:{SYSTEM_PATH}",
         "system_path": own_path + SYSTEM_PATH,
         "kernel_faults": KERNEL_FAULTS,
+        "trial_folder": TRIAL_FOLDER.pattern,
         "drain_filters": DRAIN_FILTERS.strip(),
     }
     templates = files("cudabox.report") / "assets" / "export"
@@ -150,7 +152,7 @@ def _step_lines(node: Node, shared: Mapping[str, str]) -> Iterator[str]:
     if step.gpu:
         yield shlex.join(["--gpu", str(node.gpu_need.count), _architectures(node.gpu_need)])
     switches = {"profiling": step.profiling, "may-fall-back": step.may_fall_back}
-    switches["network"] = step.network
+    switches |= {"network": step.network, "compiles-cuda": step.check.compiles_cuda}
     yield from (f"--{name}" for name, is_on in switches.items() if is_on)
     yield from (f"--env {_assignment(n, v)}" for n, v in node.variables.items() if n not in shared)
     options = {

@@ -185,6 +185,45 @@ def test_a_gpu_step_passes_only_with_a_driver_that_loaded_its_kernels(bench):
     assert (done.returncode, "a kernel did not load" in done.stdout) == (1, True)
 
 
+def test_compiles_cuda_is_checked(bench):
+    bench.write("checked/k.cu", "__global__ void k() {}\nint main() {}\n")
+    bench.write("checked/host.cpp", "int main() {}\n")
+    bench.write("checked.yaml", """
+        source: checked
+        matrix: {cuda: 12.4}
+        steps: [{run: . /how, check: {compiles-cuda: true}}]
+    """)  # fmt: skip
+    bench.export("checks", "--base", bench.base, recipe="checked.yaml")
+    built = bench.build("checks")
+    assert built.returncode == 0, built.stdout
+    trial = "CMakeFiles/CMakeScratch"
+    for script, code in {
+        "nvcc -c k.cu && rm k.o": 0,
+        "nvcc -c host.cpp -o gemm-sm_80.o; nvcc -M k.cu; nvcc --bad k.cu || :": 1,
+        f"mkdir -p {trial}; cd {trial}; nvcc -ptx /work/k.cu": 1,
+        "cp k.cu conftest.cu; nvcc -ptx conftest.cu; rm conftest.*": 3,
+    }.items():
+        done = docker("run", "--rm", "-v", f"{bench.write('how', script)}:/how", bench.images[-1])
+        assert done.returncode == code, done.stdout
+        assert ("it compiled no CUDA code" in done.stdout) == (code == 1)
+
+
+@pytest.mark.thorough
+def test_a_carried_gcc_brings_its_libstdcxx(bench):
+    bench.write("newer/a.cpp", '#include <iostream>\nint main() { std::cout << "hello"; }\n')
+    bench.write("newer.yaml", """
+        source: newer
+        matrix: {cuda: 12.4, gcc: 13}
+        steps: [{run: g++ a.cpp && env -i ./a.out, check: {contains: hello}}]
+    """)  # fmt: skip
+    exported = bench.export("carried", "--base", bench.base, recipe="newer.yaml")
+    assert "compiler.tar.gz" in exported["files"]
+    built = bench.build("carried")
+    assert built.returncode == 0, built.stdout
+    done = docker("run", "--rm", bench.images[-1])
+    assert done.stdout.endswith("== passed\n"), done.stdout
+
+
 def test_it_empties_no_folder_of_the_users(bench):
     kept = bench.write("mine/kept", "")
     kept.parent.chmod(0o777)

@@ -60,6 +60,14 @@ def read_device_code(path: Path) -> DeviceCode:
         return _joined(list(_parts(content)))
 
 
+def has_kernels(content: bytes) -> bool:
+    """Whether a binary has any device code. One that is cut short has none."""
+    try:
+        return any(part.forms for part in _parts(content))
+    except Exception:  # the parsers have no one class for malformed input
+        return False
+
+
 @contextmanager
 def opened_binary(path: Path) -> Iterator[bytes]:
     """Give a file's content, and turn any failure to parse it into a message."""
@@ -86,7 +94,7 @@ def _joined(parts: list[DeviceCode]) -> DeviceCode:
     return code
 
 
-def _members(content: bytes) -> Iterator[bytes]:
+def members(content: bytes) -> Iterator[bytes]:
     """Yield the objects of an archive, or else the file itself."""
     if not content.startswith(b"!<arch>\n"):
         yield content
@@ -100,7 +108,7 @@ def _members(content: bytes) -> Iterator[bytes]:
 
 
 def _parts(content: bytes) -> Iterator[DeviceCode]:
-    for member in _members(content):
+    for member in members(content):
         if member.startswith(_MAGIC):
             yield DeviceCode(_modules(member), frozenset(), None)
         elif code := _code_of_cubin(member):
@@ -111,7 +119,7 @@ def _parts(content: bytes) -> Iterator[DeviceCode]:
 
 def cubins(content: bytes) -> Iterator[tuple[Code, bytes]]:
     """Yield each piece of machine code in a binary, as an ELF file of its own."""
-    for member in _members(content):
+    for member in members(content):
         if member.startswith(_MAGIC):
             fatbins = member
         elif code := _code_of_cubin(member):

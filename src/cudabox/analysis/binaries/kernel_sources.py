@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from io import BytesIO
 
-from cudabox.analysis.binaries.device_code import Code, _members, cubins
+from cudabox.analysis.binaries.device_code import Code, cubins, members
 from cudabox.analysis.binaries.elf_headers import sections
 
 _SYMBOL = struct.Struct("<IBxHQ8x")  # name, type, section, address
@@ -20,7 +20,7 @@ _COMPILED_AS = re.compile(rb"(?:tmpxft_\w+-\d+_)?([^\0]*?)\.(?:compute_\w+\.)?cu
 
 def cubins_with_sources(content: bytes) -> Iterator[tuple[Code, bytes, str | None]]:
     """Yield each cubin of a binary, with its source's name if the binary's symbols tell it."""
-    for member in _members(content):
+    for member in members(content):
         for piece, source in _fatbins_by_source(member) or [(member, None)]:
             yield from ((code, cubin, source) for code, cubin in cubins(piece))
 

@@ -62,6 +62,10 @@ class Export:
         return any(node.step.network for node in self.steps)
 
     @property
+    def checks_compiles(self) -> bool:
+        return any(node.step.check.compiles_cuda for node in self.steps)
+
+    @property
     def secrets(self) -> list[str]:
         return sorted({name for node in self.steps for name in node.step.secrets})
 
@@ -244,8 +248,6 @@ def _in_one_container(export: Export) -> list[str]:
         )
     if any(step.gpu and not step.may_fall_back for step in steps):
         said.append("A kernel that fails without a word is noticed only from driver 575 on.")
-    if any(step.check.compiles_cuda for step in steps):
-        said.append("`compiles-cuda` is not checked.")
     if export.gpus > 1 and len({node.gpu_need.count for node in export.steps if node.step.gpu}) > 1:
         said.append("Every GPU step sees all the GPUs, not only as many as it asks for.")
     if export.needs_network and not all(step.network for step in steps):

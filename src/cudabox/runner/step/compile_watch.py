@@ -1,47 +1,77 @@
 """Tell whether a step compiled CUDA code, from outside its sandbox.
 
-A wrapper around nvcc would show to the step, and a build that deletes its objects leaves nothing to
-inspect. But nvcc names its temporary files after its phases, and inotify reports each new name.
+A wrapper around nvcc would show to the step. So compilers' temporary files tell which compiles
+began, and only an output that holds a compile's code proves that it ended well. Outputs are read as
+they are written, since a build may delete them.
+
+A build system's test of the compiler is known by the private folder in which it is built. Any other
+test writes its own source and deletes what it made, and the step is then in doubt.
 """
 
 import mmap
+import os
+import posixpath
 import re
 import stat
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from dataclasses import dataclass
 
-from cudabox.analysis.binaries.device_code import is_binary, read_device_code
+from cudabox.analysis.binaries.compiler_output import (
+    HEAD_SIZE,
+    Compile,
+    Content,
+    is_device_file,
+    is_host_assembly,
+    is_host_binary,
+    read_output,
+)
 from cudabox.context.cancellation import POLL_SECONDS, in_background
 from cudabox.engine.interface import Exit, Job
-from cudabox.model.errors import UsageError
 from cudabox.store.work_folders import WorkFolder
 
-# The device's pass of the preprocessor, the host's pass, and the finished device code.
-_NVCC_FILE = re.compile(
-    r"(?:(?P<process>tmpxft_\w+)-\d+_)?(?P<source>[^.]+).*?\.(?P<phase>cpp1\.ii|cpp4\.ii|fatbin\.c)"
+# Where CMake and Meson try out a compiler. A project's own targets are never built there.
+TRIAL_FOLDER = re.compile(
+    r"(^|/)(CMakeFiles/(CMakeTmp|CMakeScratch|[0-9]+\.[0-9]+[^/]*)|meson-private)/"
 )
-_CLANG_FILE = re.compile(r"(?P<source>.+?)-sm_\d+[af]?(-\w+)?\.(s|o|cubin)")
-_DEVICE_CODE_SUFFIXES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
-# The sources with which build systems try out a compiler.
-_PROBE = re.compile(
-    r"CMakeCUDACompiler\w+|sanity_?check\w*|conftest|testfile|detect_cuda\w*|OpenCVDetect\w+"
-    r"|CMakeFiles/[\d.]+/|\w+_dlink\b"
-)
+# The device's pass of nvcc's preprocessor, the host's pass, and the finished device code.
+_NVCC_PHASE = re.compile(r"\.(cpp1\.ii|cpp4\.ii|fatbin\.c)$")
+_CLANG_DEVICE_FILE = re.compile(r"(.+?)-sm_\d+[af]?-\w+\.(s|o|cubin)")
+_SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx")
+_DEVICE_FILES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
+_LINKABLE = re.compile(r"\.(o|a|so[.\d]*)$")
 # These two folders exist only inside the sandbox.
 _IN_MEMORY = re.compile(r"(TMPDIR|keep-dir)\W+(var/tmp|dev/shm)")
-_DEVICE_CODE_SECTIONS = (b".nv_fatbin\0", b"__nv_relfatbin\0")
-_LINKABLE = (".o", ".a", ".so", ".whl", ".fatbin", ".cubin")
-_RUN_TIME_COMPILER = b"nvrtcCompileProgram"
+_RUN_TIME_COMPILERS = (b"nvrtcCompileProgram", b"nvvmCompileProgram")
+_RUN_TIME_COMPILER_IN_SCRIPT = re.compile(rb"nvrtc|NVRTC|numba\b.{0,20}cuda")
+_LARGEST_READ = 64 << 20
+_CLOCK_SLACK_NS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class _Made:
+    """The proof that a compile ended well."""
+
+    compile: Compile
+    has_kernels: bool
+    is_kept: bool  # whether the step left it in /work or $PREFIX as a part of the build
 
 
 class CompileWatch:
     def __init__(self) -> None:
-        self._phases: dict[tuple[str | None, str], set[str]] = {}  # by process and source
-        self._saw_clang = False
-        self._saw_device_file = False
+        self._phases: dict[Compile, set[str]] = {}  # of nvcc's compiles
+        self._by_clang: set[Compile] = set()
+        self._made: set[_Made] = set()
+        self._trials: set[Compile] = set()
+        self._unpacked: set[Compile] = set()
+        self._device_files: dict[str, int] = {}  # the size of each, by its path
+        self._written_sources: dict[str, int | None] = {}  # likewise
+        self._saw_object = False
+        self._may_use_other_compiler = False
         self._missed_some = False
+        self._started_ns = time.time_ns()
 
     @contextmanager
     def watching(self, job: Job) -> Iterator[None]:
@@ -54,7 +84,7 @@ class CompileWatch:
         try:
             from cudabox.runner.step.watched_tree import WatchedTree
 
-            tree = WatchedTree(self.note_file, self.note_gap)
+            tree = WatchedTree(self)
         except (ImportError, AttributeError, OSError):  # not Linux, or too many watchers
             self._missed_some = True
             yield
@@ -76,64 +106,201 @@ class CompileWatch:
             # Closing waits for the kernel, about as long as a whole trivial step takes.
             following.add_done_callback(lambda _: tree.close())
 
-    def note_file(self, name: str) -> None:
-        if nvcc := _NVCC_FILE.fullmatch(name):
-            if not _PROBE.fullmatch(nvcc["source"]):
-                self._phases.setdefault((nvcc["process"], nvcc["source"]), set()).add(nvcc["phase"])
-        elif clang := _CLANG_FILE.fullmatch(name):
-            self._saw_clang |= not _PROBE.fullmatch(clang["source"])
-        elif name.endswith(_DEVICE_CODE_SUFFIXES) and not name.startswith("tmpxft_"):
-            self._saw_device_file |= not _PROBE.match(name)
+    def note_file(self, path: str) -> bool:
+        name = posixpath.basename(path)
+        self._saw_object |= name.endswith(".o")
+        if (phase := _NVCC_PHASE.search(name)) and not TRIAL_FOLDER.search(path):
+            self._phases.setdefault(Compile.of(name), set()).add(phase[1])
+        elif name.endswith(".cu"):
+            self._written_sources.setdefault(path, None)
+        elif name.endswith(_DEVICE_FILES):
+            return not (name.startswith("tmpxft_") or TRIAL_FOLDER.search(path))
+        return name.endswith((".cu", ".o", ".obj", ".s")) or bool(TRIAL_FOLDER.search(path))
+
+    def read_file(self, path: str, descriptor: int) -> None:
+        size, head = os.fstat(descriptor).st_size, os.pread(descriptor, HEAD_SIZE, 0)
+        if path.endswith(".cu"):
+            self._written_sources[path] = size
+        elif is_device_file(head):
+            self._note_device_file(path, size)
+        elif is_host_binary(head):
+            content = os.pread(descriptor, min(size, _LARGEST_READ), 0)
+            self._read_binary(path, content, is_left=False)
+            self._may_use_other_compiler |= _calls_a_compiler(content)
+        elif path.endswith(_DEVICE_FILES):  # a cache's own format, such as CuPy's
+            self._may_use_other_compiler = True
+
+    def read_assembled(self, descriptor: int) -> None:
+        """With `-o /dev/null` there is no object, but gcc assembles only what it compiled well."""
+        if not self._saw_object and is_host_assembly(os.pread(descriptor, HEAD_SIZE, 0)):
+            size = min(os.fstat(descriptor).st_size, _LARGEST_READ)
+            output = read_output(os.pread(descriptor, size, 0))
+            self._made |= {_Made(each, output.has_kernels, False) for each in output.compiles}
 
     def note_gap(self) -> None:
         self._missed_some = True
 
     def verdict(self, job: Job, ended: Exit, work: WorkFolder) -> bool | None:
         """Return whether the step compiled device code, or None if that cannot be told."""
-        compiles = self._phases.values()
-        # With -ptx or -cubin there is no host pass, and the output is the only sign of success.
-        is_device_only = {"cpp1.ii"} in compiles and self._saw_device_file
-        if any({"cpp1.ii", "fatbin.c"} <= each for each in compiles):
-            return True
-        if is_device_only or self._saw_clang:
-            return True
-        settings = "\n".join([job.script, *map("=".join, job.variables.items())])
-        is_blind = self._missed_some or ended.folders_were_copied or _IN_MEMORY.search(settings)
+        own = self._own_stems(work)
+        if any(self._was_seen(e.compile) and _is_proof(e, own) for e in self._outputs(work)):
+            return True  # the usual case, which needs no look at what the step left
         try:
-            made = list(_new_binaries(work))
-            with_kernels = [path for path in made if _has_kernels(path)]
-            may_compile_at_run_time = any(_holds(path, _RUN_TIME_COMPILER) for path in made)
+            self._read_what_is_left(work, trusts_times=not ended.folders_were_copied)
+            outputs = self._outputs(work)
+            unseen = {each.compile for each in outputs if not self._was_seen(each.compile)}
+            # Such code came out of a compiler's cache, or the step only linked or copied it.
+            given = _compiles_in(work) | self._unpacked if unseen else set()
+            outputs = [each for each in outputs if each.compile not in unseen & given]
+            at_hand = _stems(work.statuses)
+            if any(
+                _is_proof(each, own)
+                and (each.compile not in unseen or each.compile.stem in at_hand)
+                for each in outputs
+            ):
+                return True
+            settings = "\n".join([job.script, *map("=".join, job.variables.items())])
+            is_in_doubt = (
+                self._missed_some
+                or ended.folders_were_copied
+                or _IN_MEMORY.search(settings)
+                or any(each.has_kernels or each.compile.stem in own for each in outputs)
+                or self._has_loose_ends(work)
+                or self._may_use_other_compiler
+                or _can_compile_at_run_time(job, work)
+            )
         except OSError:
             return None
-        # The compile went unseen, unless the step only linked or unpacked what it was given.
-        was_given_code = any(name.endswith(_LINKABLE) for name in work.tree)
-        if with_kernels and not was_given_code:
-            return True if is_blind or any(e.suffix == ".o" for e in with_kernels) else None
-        if is_blind and any(path.suffix == ".o" for path in with_kernels):
-            return True
-        is_in_doubt = self._saw_device_file or {"cpp1.ii"} in compiles or may_compile_at_run_time
-        return None if is_blind or is_in_doubt else False
+        return None if is_in_doubt else False
+
+    def _note_device_file(self, path: str, size: int) -> None:
+        name = posixpath.basename(path)
+        if clang := _CLANG_DEVICE_FILE.fullmatch(name):
+            self._by_clang.add(Compile.of(clang[1]))
+        elif not (name.startswith("tmpxft_") or TRIAL_FOLDER.search(path)):
+            self._device_files[path] = size
+
+    def _read_binary(self, path: str, content: Content, *, is_left: bool) -> None:
+        output = read_output(content)
+        if TRIAL_FOLDER.search(path):
+            self._trials |= output.compiles
+        else:
+            # A program with no kernel may be the project's own test of the machine.
+            is_kept = is_left and bool(output.has_kernels or _LINKABLE.search(path))
+            self._made |= {_Made(each, output.has_kernels, is_kept) for each in output.compiles}
+
+    def _read_what_is_left(self, work: WorkFolder, *, trusts_times: bool) -> None:
+        for name, status in work.statuses.items():
+            given = work.tree.get(name)
+            if given and (given.size, given.mtime) == (status.st_size, status.st_mtime_ns):
+                continue
+            # An archive's files keep their times when they are unpacked.
+            is_old = trusts_times and status.st_mtime_ns < self._started_ns - _CLOCK_SLACK_NS
+            for content in _mapped(work, [name]):
+                path, head = f"{work.path}/{name}", content[:HEAD_SIZE]
+                if is_old:
+                    self._device_files.pop(path, None)
+                    if is_host_binary(head):
+                        self._unpacked |= read_output(content).compiles
+                elif is_device_file(head):
+                    self._note_device_file(path, status.st_size)
+                elif is_host_binary(head):
+                    self._read_binary(path, content, is_left=True)
+
+    def _was_seen(self, compile: Compile) -> bool:
+        return compile in self._phases or compile in self._by_clang
+
+    def _own_stems(self, work: WorkFolder) -> set[str]:
+        """Return the stems of the sources that the step was given, and did not write anew."""
+        given = {(posixpath.basename(name), entry.size) for name, entry in work.tree.items()}
+        written = self._written_sources.items()
+        generated = [
+            path for path, size in written if (posixpath.basename(path), size) not in given
+        ]
+        return _stems(work.tree) - {Compile.of(posixpath.basename(e)).stem for e in generated}
+
+    def _new_device_files(self, work: WorkFolder) -> list[str]:
+        """One with the size of another file that the step was given is taken for its copy."""
+        sizes = {
+            e.size
+            for name, e in work.tree.items()
+            if f"{work.path}/{name}" not in self._device_files
+        }
+        return [path for path, size in self._device_files.items() if size not in sizes]
+
+    def _outputs(self, work: WorkFolder) -> list[_Made]:
+        """Return what was made, less what trials made in /tmp on their way."""
+        # With no process to tell them apart, a trial's main.cu may be the project's too.
+        void = {each for each in self._trials if each.process}
+        made = [each for each in self._made if each.compile not in void]
+        # With -ptx or -cubin there is no host pass, and the output does not name its source.
+        for path in self._new_device_files(work) if self._device_files else ():
+            is_left = path.startswith(f"{work.path}/") and os.path.exists(path)
+            made += [_Made(each, True, is_left) for each in self._device_only()]
+        return made
+
+    def _device_only(self) -> list[Compile]:
+        return [each for each, phases in self._phases.items() if phases == {"cpp1.ii"}]
+
+    def _has_loose_ends(self, work: WorkFolder) -> bool:
+        """Whether a compile came as far as its device code, and nothing shows how it ended."""
+        whole = {each for each, phases in self._phases.items() if {"cpp1.ii", "fatbin.c"} <= phases}
+        ended = {*(each.compile for each in self._made), *self._trials}
+        unended = {each.stem for each in whole | self._by_clang} - {each.stem for each in ended}
+        return bool(unended or self._device_only() or self._new_device_files(work))
 
 
-def _new_binaries(work: WorkFolder) -> Iterator[Path]:
-    """Yield those that the step left. One of the size of a file that it had is taken for a copy."""
-    sizes = {0, *(entry.size for entry in work.tree.values())}
-    for name, status in work.statuses.items():
-        if stat.S_ISREG(status.st_mode) and status.st_size not in sizes:
-            with suppress(PermissionError):
-                if not _PROBE.search(name) and is_binary(work.path / name):
-                    yield work.path / name
+def _is_proof(made: _Made, own_stems: set[str]) -> bool:
+    """Two of these three signs tell a build from a home-made test of the compiler."""
+    return sum((made.has_kernels, made.compile.stem in own_stems, made.is_kept)) >= 2
 
 
-def _holds(path: Path, mark: bytes) -> bool:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(mark, 0) >= 0
+def _stems(names: Iterable[str]) -> set[str]:
+    sources = (each for each in names if each.endswith(_SOURCES) and not TRIAL_FOLDER.search(each))
+    return {Compile.of(posixpath.basename(each)).stem for each in sources}
 
 
-def _has_kernels(path: Path) -> bool:
-    if not any(_holds(path, section) for section in _DEVICE_CODE_SECTIONS):
-        return False
-    try:
-        return bool(read_device_code(path).forms)  # nvcc links an empty module into any program
-    except UsageError:
-        return False
+def _mapped(work: WorkFolder, names: Iterable[str]) -> Iterator[mmap.mmap]:
+    """Yield the content of each of these names that the step left as a file that can be read."""
+    for name in names:
+        status = work.statuses.get(name)
+        if status and stat.S_ISREG(status.st_mode) and status.st_size:
+            with (
+                suppress(PermissionError),
+                (work.path / name).open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                yield content
+
+
+def _is_program(name: str, mode: int) -> bool:
+    return bool(mode & stat.S_IXUSR or _LINKABLE.search(name))
+
+
+def _compiles_in(work: WorkFolder) -> set[Compile]:
+    """Return the compiles whose code is in the files that the step was given and did not change."""
+    names = (
+        name
+        for name, entry in work.tree.items()
+        if _is_program(name, entry.mode)
+        and (status := work.statuses.get(name))
+        and status.st_mtime_ns == entry.mtime
+    )
+    binaries = (each for each in _mapped(work, names) if is_host_binary(each[:HEAD_SIZE]))
+    return {compile for each in binaries for compile in read_output(each).compiles}
+
+
+def _calls_a_compiler(binary: Content) -> bool:
+    return any(binary.find(name, 0) >= 0 for name in _RUN_TIME_COMPILERS)
+
+
+def _can_compile_at_run_time(job: Job, work: WorkFolder) -> bool:
+    """NVRTC writes no file, so any program or script that could have called it leaves a doubt."""
+    if _RUN_TIME_COMPILER_IN_SCRIPT.search(os.fsencode(job.script)):
+        return True
+    statuses = work.statuses.items()
+    programs = (name for name, status in statuses if _is_program(name, status.st_mode))
+    scripts = (name for name in work.statuses if name.endswith(".py"))
+    return any(map(_calls_a_compiler, _mapped(work, programs))) or any(
+        _RUN_TIME_COMPILER_IN_SCRIPT.search(each) for each in _mapped(work, scripts)
+    )

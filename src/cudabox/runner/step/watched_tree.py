@@ -1,22 +1,44 @@
-"""The name of each file that is made below some folders. Only Linux can import this."""
+"""The files that are made below some folders, even briefly. Only Linux can import this."""
 
 import os
 import select
+import stat
 import threading
-from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
 
 from inotify_simple import INotify, flags
 
+_EVENTS = flags.CREATE | flags.MOVED_TO | flags.CLOSE_WRITE | flags.DELETE
+_MOST_HELD = 32
+
+
+class Reader(Protocol):
+    def note_file(self, path: str) -> bool:
+        """Hear of a file that is new or was written. Return whether to read it."""
+
+    def read_file(self, path: str, descriptor: int) -> None:
+        """Read a file that was written."""
+
+    def read_assembled(self, descriptor: int) -> None:
+        """Read a .s file that another program has read, as the assembler does."""
+
+    def note_gap(self) -> None:
+        """Hear that some files may have gone unseen."""
+
 
 class WatchedTree:
-    """inotify watches single folders, so each new one must be added as it appears."""
+    """inotify watches single folders, so each new one must be added as it appears.
 
-    def __init__(self, on_file: Callable[[str], None], on_gap: Callable[[], None]) -> None:
-        """`on_gap` is called when some files may have gone unseen."""
+    A file is opened when it appears, so that it can be read even if it is deleted once written.
+    """
+
+    def __init__(self, reader: Reader) -> None:
         self._notifier = INotify()
-        self._on_file = on_file
-        self._on_gap = on_gap
+        self._reader = reader
         self._folders: dict[int, str] = {}
+        self._held: dict[str, int] = {}  # descriptors, by path
+        self._assembly: dict[int, str] = {}  # the paths of the held .s files, by their watches
         self._lock = threading.Lock()
         self._is_finished = False
 
@@ -24,18 +46,18 @@ class WatchedTree:
         pending = [top]
         for folder in pending:
             try:
-                wanted = flags.CREATE | flags.ONLYDIR | flags.DONT_FOLLOW
+                wanted = _EVENTS | flags.ONLYDIR | flags.DONT_FOLLOW
                 self._folders[self._notifier.add_watch(folder, wanted)] = folder
                 with os.scandir(folder) as entries:
                     for entry in entries:
                         if entry.is_dir(follow_symlinks=False):
                             pending.append(entry.path)
                         elif is_new:  # it was made before its folder was watched
-                            self._on_file(entry.name)
+                            self._take_file(entry.path, is_written=True)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:  # such as the user's limit of watches
-                self._on_gap()
+                self._reader.note_gap()
 
     def read(self, seconds: float) -> None:
         poller = select.poll()
@@ -49,6 +71,8 @@ class WatchedTree:
         with self._lock:
             self._take_events()
             self._is_finished = True
+            for path in list(self._held):
+                self._release(path)
 
     def close(self) -> None:
         self._notifier.close()
@@ -56,8 +80,39 @@ class WatchedTree:
     def _take_events(self) -> None:
         for event in self._notifier.read(timeout=0):
             if event.mask & flags.Q_OVERFLOW:
-                self._on_gap()
-            elif event.mask & flags.ISDIR and event.wd in self._folders:
-                self.add(f"{self._folders[event.wd]}/{event.name}", is_new=True)
-            else:
-                self._on_file(event.name)
+                self._reader.note_gap()
+            elif (read := self._assembly.pop(event.wd, "")) in self._held:
+                self._reader.read_assembled(self._held[read])
+            elif event.wd in self._folders:
+                path = f"{self._folders[event.wd]}/{event.name}"
+                if event.mask & flags.DELETE:
+                    self._release(path)
+                elif event.mask & flags.ISDIR:
+                    self.add(path, is_new=True)
+                elif event.name:
+                    if event.mask & flags.MOVED_TO:  # what is held has just been replaced
+                        self._release(path)
+                    self._take_file(path, is_written=not event.mask & flags.CREATE)
+
+    def _take_file(self, path: str, *, is_written: bool) -> None:
+        if not self._reader.note_file(path):
+            return
+        with suppress(OSError):  # it is gone already, or closed to this user
+            if path not in self._held and stat.S_ISREG(os.lstat(path).st_mode):
+                self._held[path] = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+                if path.endswith(".s"):
+                    once_read = flags.CLOSE_NOWRITE | flags.ONESHOT | flags.DONT_FOLLOW
+                    self._assembly[self._notifier.add_watch(path, once_read)] = path
+            # Compilers make their temporary files empty, and write them later.
+            if is_written and path in self._held and os.fstat(self._held[path]).st_size:
+                self._reader.read_file(path, self._held[path])
+                if not path.endswith(".s"):
+                    self._release(path)
+        if len(self._held) > _MOST_HELD:
+            self._release(next(iter(self._held)))
+
+    def _release(self, path: str) -> None:
+        if path in self._held:
+            # Closing it here is not another program's read.
+            self._assembly = {wd: each for wd, each in self._assembly.items() if each != path}
+            os.close(self._held.pop(path))
