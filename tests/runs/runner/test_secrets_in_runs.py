@@ -56,3 +56,12 @@ def test_checks_see_what_the_log_masks(project):
     """)
     done = project.run("--allow", "secrets")
     assert (done.statuses, done.log()) == (["passed"], "1*** tests passed\n")
+
+
+def test_an_export_asks_for_the_secret_of_set(project):
+    project.recipe("{matrix: {cuda: 12.4}, steps: [{run: 'true'}]}")
+    done = project.cudabox("export", "recipe.yaml", "--set", "password=hunter2", "--out", "out")
+    script = (project.folder / "out/run.sh").read_text()
+    assert "need_secret PASSWORD" in script
+    assert "PASSWORD=" not in script
+    assert "hunter2" not in written(project, done)

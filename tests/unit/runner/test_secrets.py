@@ -23,6 +23,7 @@ from cudabox.model.addresses import tokens_in
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.secrets import STAND_IN, revealed, with_stand_ins
 from cudabox.recipe.matrix import expand, select
+from cudabox.repro.capture.script import Redactor
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.step import network_settings
 from cudabox.runner.step.secrets import Secrets
@@ -221,3 +222,13 @@ def test_a_step_gets_a_token_only_as_a_secret_and_its_log_shows_no_private_path(
     assert not list(tokens_in(ordinary))
     secrets = Secrets(dict.fromkeys(network_settings.private_paths(ordinary), ""))
     assert secrets.mask(f"{ordinary}/six/") == "https://***/six/"
+
+
+def test_a_capture_has_no_token_of_an_index_and_no_quoted_secret():
+    redactor = Redactor([], [], [])
+    redactor.learn_from_variable("CONDA_CHANNEL", f"https://a.invalid/{TOKEN}/conda")
+    redactor.learn_from_variable("PASSWORD", "Qz7'w9")
+    said = f"GET /{TOKEN}/conda https://a.invalid/b7Kq2Wn9Xd4R/team/simple/a/ 'Qz7'\"'\"'w9'"
+    assert redactor.text(said) == (
+        "GET /REDACTED/conda https://a.invalid/REDACTED/team/simple/a/ 'REDACTED'"
+    )

@@ -9,6 +9,7 @@ from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.recipe import HOST, Cell, KnownFailure, Recipe
+from cudabox.model.secrets import STAND_IN
 from cudabox.model.supplies import DRIVER, SYSTEM_LIBSTDCXX, TOOLS_HOME, name_of
 from cudabox.model.toolkit_sources import is_installed, uses_images
 from cudabox.runner.plan.tree import Node, bind_variables
@@ -87,6 +88,13 @@ def export_cell(work: Workload, base: str | None) -> Export:
     return _Exporter(work).export(base)
 
 
+def _with_secrets_left_out(node: Node) -> Node:
+    """A variable that holds a secret of --set must be given to `docker run`, as `secrets` are."""
+    kept = {name: text for name, text in node.variables.items() if not STAND_IN.search(text)}
+    secrets = (*node.step.secrets, *sorted(node.variables.keys() - kept.keys()))
+    return replace(node, variables=kept, step=replace(node.step, secrets=secrets))
+
+
 class _Exporter:
     """It downloads a toolchain only where nothing else tells what the cell would have."""
 
@@ -124,7 +132,7 @@ class _Exporter:
             base,
             {each: self._extra_base(each, system) for each in recipe.extra_toolkits.values()},
             self._compiler(base_system),
-            self._steps,
+            [_with_secrets_left_out(node) for node in self._steps],
             known_failures(recipe, cell, names),
             source,
             sandbox["PATH"] if setup == "as-shipped" else None,

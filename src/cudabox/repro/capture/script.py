@@ -181,6 +181,7 @@ _LABELLED = [
         r"://(?P<value>[^\s/\"'@:]*:(?!\d+/)[^\s\"'@]*(?:@[\w-]*/[^\s\"'@]*)?)@(?![\w-]*/\S*@)",
         r"(?:/t/(?=\w\w-)|hooks\.slack\.com/services/|/api/webhooks/)(?P<value>[\w/-]{20,}?)"
         r"(?=/[a-z-]+\b|[^\w/-]|$)",
+        r"://[^\s\"']*/(?P<value>(?=[\w-]*\d[A-Za-z])[\w-]{12,})(?:/[\w-]+){0,4}/simple\b",
         r"(?i)[?&](?:key|sig|code|auth|pass|pwd|[\w-]{0,30}signature)=(?P<value>[^\s&\"']+)",
         r"[?&](?P<name>[\w.-]{1,60})=(?=(?P<value>[^\s&\"']+))",
         # In a header.
@@ -261,6 +262,7 @@ def _spellings(secret: str) -> Iterator[str]:
     """A secret as programs print it: quoted, escaped, encoded, or line by line."""
     yield from (secret, unquote(secret), quote(secret, safe=""), quote_plus(secret))
     yield from (json.dumps(secret)[1:-1], secret.replace("'", "'\\''"))
+    yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "\\'"))
     yield re.sub(r"([^\w/.-])", r"\\\1", secret)
     yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 8)
     # Programs shorten and wrap long values.
@@ -342,6 +344,9 @@ class Redactor:
         self.learn_from([f"{name}={value}"])
         for token in _TOKEN.findall(value):
             self.learn_secret(token)
+        if re.search(r"(?i)index|mirror|channel|find_links", name) and "://" in value:
+            for part in filter(_looks_random, re.split(r"[/?&=\s]", value)):
+                self.learn_secret(part)
         is_mixed = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s/:]{8,}", value)
         if is_mixed and re.search(r"(?i)(key|pw|auth|jwt|sig|pat)\d*$", name):
             self.learn_secret(value)
