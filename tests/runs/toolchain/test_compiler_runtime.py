@@ -33,7 +33,8 @@ def test_programs_and_plugins_load_with_no_rpath_and_no_loader_path(on_each_engi
           rows: {old: {gcc: 9}, new: {gcc: 14}, clang: {clang: 19}}
         steps:
           - run: |
-              c++ hello.cpp main.cpp -o plain
+              nvcc hello.cpp main.cpp -o plain
+              c++ -flto hello.cpp main.cpp -o optimised
               c++ -shared -fPIC hello.cpp -o hello.so && cc opens.c -ldl -o opens
               c++ -fsanitize=undefined hello.cpp main.cpp -o sanitized
               cc -fsanitize=address parallel.c -latomic -o links-only

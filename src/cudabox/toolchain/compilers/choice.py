@@ -87,6 +87,10 @@ def _install(
         folder, cxx = posixpath.split(own.cxx)
         cc = f"{folder}/{re.sub(r'^g[+]{2}', 'gcc', cxx).replace('++', '')}"
         targets = {"gcc": cc, "cc": cc, "g++": own.cxx, "c++": own.cxx}
+        if name == "clang":
+            mount = compilers[name].gcc_command_for(cc)
+            system = replace(system, mounts=(*system.mounts, mount))
+            targets["gcc"] = f"{mount.target}/gcc"
         links = {f"{commands}/{command}": target for command, target in targets.items()}
         return Choice(replace(system, links={**system.links, **links}), own)
     release = compilers[name].release(version)

@@ -15,7 +15,14 @@ from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.record import Part
 from cudabox.model.versions import is_within, parse_version, version_order
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.compilers.layout import COMMANDS, LAYOUT_VERSION, Base, arrange_compiler
+from cudabox.toolchain.compilers.layout import (
+    COMMANDS,
+    CXX_UNDER_NVCC,
+    LAYOUT_VERSION,
+    Base,
+    arrange_compiler,
+    write_command,
+)
 from cudabox.toolchain.interface import alternatives, not_available
 
 # The base system has its own.
@@ -73,12 +80,15 @@ class CondaCompilers:
             except NoSolutionError:
                 return []
             if self._name == "clang":
+                with suppress(NoSolutionError):  # the linker for -flto, where there is one
+                    pinned = (f"{each.name} =={each.version}" for each in solved)
+                    solved = self._channel.solve([*pinned, f"lld {requested.partition('.')[0]}.*"])
                 solved += self._sanitizers(
                     next(p.version for p in solved if p.name == main), solved
                 )
             return packages_to_json(p for p in solved if not p.name.startswith(_LEFT_OUT))
 
-        question = requested if self._name == "gcc" else f"{requested} with sanitizers"
+        question = requested if self._name == "gcc" else f"{requested} with lld and sanitizers"
         packages = packages_from_json(self._remember(question, ask))
         return next((Release(p.version, packages) for p in packages if p.name == main), None)
 
@@ -120,6 +130,16 @@ class CondaCompilers:
                 if f"{self._home(release)}/".encode() in command.read_bytes():
                     return True
         return False
+
+    def gcc_command_for(self, clang: str) -> Mount:
+        """Return a folder with a `gcc` that calls a system's own clang."""
+        key = digest_of(LAYOUT_VERSION, clang)
+
+        def build(folder: Path) -> None:
+            folder.mkdir()
+            write_command(folder / "gcc", [clang], [CXX_UNDER_NVCC])
+
+        return Mount(self._store.ensure("compilers", key, build), "/opt/cudabox/clang", key)
 
     def provide(self, release: Release, base: Base) -> tuple[Mount, Part]:
         label, home = f"{self._name} {release.version}", self._home(release)

@@ -25,6 +25,14 @@ COMMANDS = "commands"  # the folder of the names that a compiler answers to
 RUNTIME = "runtime"  # the folder of the libraries that go into the system's library folder
 LIBSTDCXX = "libstdc++.so.6"
 
+# nvcc calls `gcc`, and links with `g++` only if that is GCC. It sets $_THERE_ for what it calls.
+CXX_UNDER_NVCC = '[ -z "$_THERE_" ] || set -- --driver-mode=g++ "$@"'
+# conda-forge has no plugin with which the system's linker could read clang's bitcode.
+_LLD_FOR_LTO = """case " $* " in
+    *" -c "* | *" -S "* | *" -E "* | *" -fsyntax-only "*) ;;
+    *" -flto"*) set -- -fuse-ld=lld "$@" ;;
+esac"""
+
 _TARGET = "{}-conda-linux-gnu"
 _RUNTIME_LIBRARY = re.compile(
     r"(lib(?:stdc\+\+|gcc_s|gomp|atomic|quadmath|itm|[a-z]+san)\.so)\.\d+"
@@ -70,10 +78,12 @@ def arrange_compiler(
         ):
             path.unlink()
     major = version.partition(".")[0]
+    additions: list[str] = []
     if name == "gcc":
         commands = _arrange_gcc(int(major), base, folder, home, machine)
     else:
         clang: tuple[str, ...] = (f"{home}/bin/clang-{major}",)
+        additions = [CXX_UNDER_NVCC, *([_LLD_FOR_LTO] if (folder / "bin/ld.lld").exists() else [])]
         if major in ("15", "16"):  # only these add an rpath for OpenMP
             clang += (
                 "--start-no-unused-arguments",
@@ -86,8 +96,13 @@ def arrange_compiler(
         )
     (folder / COMMANDS).mkdir()
     for command, words in commands.items():
-        (folder / COMMANDS / command).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-        (folder / COMMANDS / command).chmod(0o755)
+        write_command(folder / COMMANDS / command, words, additions)
+
+
+def write_command(file: Path, words: Sequence[str], additions: Sequence[str] = ()) -> None:
+    """Write a script that runs these words. Each addition is a line that may add an option."""
+    file.write_text("\n".join(["#!/bin/sh", *additions, f'exec {shlex.join(words)} "$@"\n']))
+    file.chmod(0o755)
 
 
 def _add_openmp(packages: Sequence[Path], folder: Path) -> None:
