@@ -131,18 +131,19 @@ def test_the_prefix_secrets_and_caches(bench):
             caches: [~/.cache/m, /data, sets]
             run: |
               mkdir $PREFIX/bin; cp /bin/echo $PREFIX/bin/say
-              echo $TOKEN | tee ~/.cache/m/a /data/a sets/a
+              set -x; echo $TOKEN | tee ~/.cache/m/a /data/a sets/a
           - {caches: [~/.cache/m], dir: $PREFIX, run: 'say ${TOKEN-unset} $(<~/.cache/m/a)'}
     """)  # fmt: skip
     options = ["--base", bench.base, "--allow", "secrets"]
     told = bench.export("equipped", *options, recipe="equipped.yaml")
     assert "--env TOKEN" in told["commands"][1]
-    assert any("not masked" in each for each in told["differences"])
+    assert any("`docker inspect`" in each for each in told["differences"])
     assert bench.build("equipped").returncode == 0
     run = ["run", "--rm", "--network=none"]
     assert docker(*run, bench.images[-1]).returncode == 3
-    done = docker(*run, "--env=TOKEN=given", bench.images[-1])
-    assert done.stdout.endswith("\nunset given\n== passed\n"), done.stdout
+    done = docker(*run, "--env=TOKEN=it's-given", bench.images[-1])
+    assert done.stdout.endswith("\nunset ***\n== passed\n"), done.stdout
+    assert "given" not in done.stdout
 
 
 def test_a_step_sees_what_it_sees_under_cudabox(bench):

@@ -268,7 +268,7 @@ def _in_one_container(export: Export) -> list[str]:
     if export.secrets:
         said.append(
             f"{', '.join(f'`{name}`' for name in export.secrets)} must be set for `docker run`. "
-            "Secrets are not masked, and `docker inspect` and `ps` show them."
+            "Secrets are masked in the output, but `docker inspect` and `ps` show them."
         )
     if export.caches:
         said.append(
