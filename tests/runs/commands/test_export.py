@@ -174,7 +174,8 @@ def test_a_cell_ends_as_it_does_under_cudabox(bench, case):
 def test_a_gpu_step_passes_only_with_a_driver_that_loaded_its_kernels(bench):
     assert bench.run_case("gpu", "--env", "REQUIRE_GPU=1").returncode == 3
     driver, said = bench.folder / "libcuda.so.1", bench.write("said", "")
-    source = DRIVER.replace("ALIVE", '"/said"').replace("getenv", "")  # plain Docker names no GPU
+    source = DRIVER.replace("ALIVE", '"/said"')
+    source = source.replace('getenv("CUDA_VISIBLE', '("')  # plain Docker names no GPU
     command = ["cc", "-shared", "-fPIC", "-DCUDA=13000", "-x", "c", "-", "-o", driver]
     subprocess.run(command, input=source, text=True, check=True)
     options = ["-v", f"{driver}:/usr/lib/x86_64-linux-gnu/libcuda.so.1"]
