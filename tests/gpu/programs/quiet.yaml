@@ -5,13 +5,13 @@ matrix:
   log: {log: '', no-log: env -u CUDA_LOG_FILE}
   manner: [plain, first-call, stream, cleared, other-error, thread, reset, destroyed, own-context,
            fork, no-handlers, stripped, shared]
-exclude:
-  - fault: [empty-grid, overrun, talk, endless]
-    manner: &unusual [first-call, stream, cleared, other-error, thread, reset, destroyed,
-                      own-context, fork, no-handlers, stripped, shared]
-  - {log: log, manner: *unusual}
-  - {cuda: 12.4, manner: *unusual}
-  - {fault: [talk, endless], cuda: [12.4, 12.9]}
+  exclude:
+    - fault: [empty-grid, overrun, talk, endless]
+      manner: &unusual [first-call, stream, cleared, other-error, thread, reset, destroyed,
+                        own-context, fork, no-handlers, stripped, shared]
+    - {log: log, manner: *unusual}
+    - {cuda: 12.4, manner: *unusual}
+    - {fault: [talk, endless], cuda: [12.4, 12.9]}
 steps:
   - name: build
     sees: []

@@ -26,7 +26,8 @@ static int visit_sections(const char *file, size_t size, symbol_visitor *visit, 
         const char *names = file + sections[section->sh_link].sh_offset;
         const Elf64_Sym *symbols = (const void *)(file + section->sh_offset);
         for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++) {
-            int is_defined = symbols[i].st_shndx != SHN_UNDEF;
+            /* One with no size is a stub in assembly that only forwards the call, as JAX has. */
+            int is_defined = symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_size;
             if (!is_defined || ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
                 visit(names + symbols[i].st_name, is_defined ? symbols[i].st_value : 0, data);
         }
