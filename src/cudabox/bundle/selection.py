@@ -26,6 +26,7 @@ COMPILER = "nvcc"  # of no use without its headers and tools, which are most of 
 # A name with a space after it is prose. One may also end in a version that is put in later.
 _MENTION = re.compile(rb"lib[\w+-]+(?=\.so|[\0%\"'])|/opt/[\w.+/-]+")
 _LIBRARY = re.compile(r"(lib[\w+-]+)\.so[.\d]*")
+_SHARED_RUNTIME = re.compile(rf"{RUNTIME}/(?!lib[a-z]+san\.)")  # all but the sanitizers
 _WORD = re.compile(r"[\w.+/*?@%-]+")
 _WILDCARD = re.compile(r"[*?[]")
 _SCRIPT_SUFFIXES = (".py", ".sh", ".m", ".jl", ".cmake", ".mk")
@@ -149,6 +150,8 @@ class Selection:
             self._take(stock, asked_of(stock, asked_for))
             if stock.target == DRIVER_HOME:  # cudabox itself opens it, whatever the steps do
                 self._take(stock, stock.real(stock.libraries["libcuda"]))
+            if stock.role == "compiler":  # the system's own programs load these too
+                self._take(stock, stock.real(filter(_SHARED_RUNTIME.match, stock.tree)))
         for node in nodes:
             self._hear(_text_of(node))
         while self._unread:

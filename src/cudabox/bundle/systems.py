@@ -4,7 +4,7 @@ import os
 import platform
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,7 +26,8 @@ from cudabox.model.supplies import DRIVER_HOME
 from cudabox.runner.gpus import CARRIED_PROVER
 from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import restore
+from cudabox.store.trees import Tree, restore
+from cudabox.toolchain.compilers.layout import LIBSTDCXX, RUNTIME, libstdcxx_version
 from cudabox.toolchain.systems.host import host_system
 from cudabox.toolchain.systems.system_files import with_loader_cache, with_user
 from cudabox.toolchain.toolchains import Toolchain
@@ -187,14 +188,18 @@ class Systems:
     def _links_on_host(
         self, sandbox: Sandbox, record: ToolchainRecord, libraries: str, present: set[str]
     ) -> Iterator[tuple[str, str]]:
-        """The libraries that are `present` stay, since this machine's programs need them."""
+        """The libraries that are `present` stay, unless the bundle's compiler has newer ones."""
         trees = {each.target: self._bundle.listings[each.listing] for each in sandbox.folders}
         for name in trees.get(SYSTEM_RUNTIME, {}).keys() - present:
             yield f"{libraries}/{name}", f"{SYSTEM_RUNTIME}/{name}"
+        is_newer = _has_newer_runtime(trees, libraries)
         for path, target in sandbox.links.items():
             folder, name = posixpath.split(path)
             is_driver = target.startswith(f"{DRIVER_HOME}/")  # which is there to replace that one
-            if folder == sandbox.base.libraries and (is_driver or name not in present):
+            is_runtime = posixpath.dirname(target).endswith(f"/{RUNTIME}")
+            is_lacking = name not in present and not (is_runtime and Path(libraries, name).exists())
+            is_taken = is_lacking or is_driver or (is_runtime and is_newer)
+            if folder == sandbox.base.libraries and is_taken:
                 yield f"{libraries}/{name}", target
             elif folder.endswith("bin"):
                 yield f"{_COMMANDS_ON_HOST}/{name}", target
@@ -229,6 +234,14 @@ class Systems:
             pending = self._bundle.manifest.pending
             refuse_misleading_links(system, {place for each in pending for place in each.caches})
         return system
+
+
+def _has_newer_runtime(trees: Mapping[str, Tree], libraries: str) -> bool:
+    """Whether a carried compiler has a newer libstdc++ than this machine's."""
+    here = libstdcxx_version(os.path.realpath(f"{libraries}/{LIBSTDCXX}"))
+    name = f"{RUNTIME}/{LIBSTDCXX}"
+    carried = (follow(tree, name, place) for place, tree in trees.items() if name in tree)
+    return any(libstdcxx_version(each) > here for each in carried)
 
 
 def refuse_misleading_links(system: System, caches: Collection[str] = ()) -> None:

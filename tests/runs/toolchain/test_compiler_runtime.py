@@ -1,5 +1,7 @@
 """A compiler's programs load with its runtime libraries, as they do on a distribution."""
 
+import pytest
+from drivers import install_driver
 from support import DOCKER_IF_THOROUGH
 
 HELLO = '#include <iostream>\nextern "C" void hello() { std::cout << "hello\\n"; }\n'
@@ -78,3 +80,18 @@ def test_repro_takes_the_older_libstdcxx_only_for_a_report_of_that_failure(proje
         project.write("report.txt", start + error)
         done = project.cudabox("repro", "report.txt", "--source", ".", "--json")
         assert done.json["reproduced"] is is_reproduced, done.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--set", "os=host"]], ids=["as-built", "on-host"])
+def test_a_bundle_carries_the_newer_libraries(project, tmp_path, options):
+    write_sources(project)
+    project.recipe("""
+        matrix: {cuda: 12.9, gcc: 13}
+        steps:
+          - run: g++ hello.cpp main.cpp
+          - {run: ./a.out, gpu: true, check: {contains: hello}}
+    """)
+    install_driver(project, tmp_path)
+    assert project.run("--bundle", tmp_path / "a.bundle").statuses == ["built"]
+    done = project.cudabox("resume", tmp_path / "a.bundle", "--json", *options)
+    assert done.statuses == ["passed"], done.stderr
