@@ -15,11 +15,11 @@ from pathlib import Path
 import cuda_headers
 from elftools.elf.elffile import ELFFile
 
-from cudabox.analysis.cuda_index import INDEX_FILE
 from cudabox.context.context import Context
 from cudabox.context.settings import load_settings
 from cudabox.fetch.conda import Channel
 from cudabox.fetch.wheels import PipIndex
+from cudabox.knowledge.cuda_index import INDEX_FILE
 from cudabox.model.versions import version_order
 from cudabox.store.store import Store, remove_tree
 from cudabox.toolchain.toolkits.slim import DEBIAN, SlimToolkits

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import cudabox
-from cudabox.analysis.cuda_index import DATA
+from cudabox.knowledge.cuda_index import DATA
 
 # Each library's header, the type of its statuses, and the function that words one with no GPU.
 LIBRARIES = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from cudabox.analysis.diagnosis.diagnose import explain_log, not_understood, rules_with
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 
 REPORTS = Path(__file__).parents[1] / "logs/reports"
 

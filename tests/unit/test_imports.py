@@ -12,8 +12,9 @@ from cudabox.model.record import Diagnosis
 
 SOURCE = REPOSITORY / "src/cudabox"
 ORDER = [
-    *("model", "context", "recipe", "store", "fetch", "engine", "toolchain", "analysis", "runner"),
-    *("slurm", "bundle", "search", "repro", "commands", "report", "api", "cli", "__main__"),
+    *("model", "context", "recipe", "store", "fetch", "engine", "toolchain", "knowledge", "logs"),
+    *("project", "analysis", "runner", "slurm", "bundle", "mend", "search", "repro", "commands"),
+    *("report", "api", "cli", "__main__"),
 ]
 
 

@@ -1,1 +1,1 @@
-"""What logs say about a failure."""
+"""What a failure, a binary or a matrix of results means."""

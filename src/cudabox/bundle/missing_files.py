@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudabox.analysis.logs.log import Log
 from cudabox.bundle.placeholders import WAS_READ
 from cudabox.bundle.selection import named_paths
+from cudabox.logs.log import Log
 from cudabox.runner.plan.tree import Node
 
 WITH_BASE = "make the bundle with --with-base"

@@ -23,8 +23,8 @@ def explain(
     Exits with 0 if it finds a cause, and 1 if it does not.
     """
     from cudabox.analysis.diagnosis.diagnose import explain_log, not_understood, rules_with
-    from cudabox.analysis.logs.log import Log
     from cudabox.context.settings import load_settings
+    from cudabox.logs.log import Log
     from cudabox.report.console import console_for
     from cudabox.report.explanation import print_diagnoses
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from cudabox.analysis.project.draft import Limit, RecipeDraft
-from cudabox.analysis.project.files import ProjectFiles
-from cudabox.analysis.project.kinds import KINDS, draft_for
 from cudabox.engine.choose import engine_on_demand
 from cudabox.fetch.python_packages import PythonPackages
 from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UnavailableError, UsageError, suggest
 from cudabox.model.versions import Range, parse_version, version_order
+from cudabox.project.draft import Limit, RecipeDraft
+from cudabox.project.files import ProjectFiles
+from cudabox.project.kinds import KINDS, draft_for
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Catalogue
 from cudabox.toolchain.toolchains import Needs, Toolchains

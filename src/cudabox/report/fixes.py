@@ -8,6 +8,8 @@ from dataclasses import asdict, replace
 from rich.console import Console
 from rich.text import Text
 
+from cudabox.mend.edits import PATCH, Setting
+from cudabox.mend.patching.ports import ByHand
 from cudabox.model.components import LIBRARIES
 from cudabox.model.record import CellRecord
 from cudabox.report import facts
@@ -15,8 +17,6 @@ from cudabox.report import markdown_syntax as syntax
 from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.explanation import labelled_cause
 from cudabox.report.grid import grid, verdict
-from cudabox.search.fix.edits import PATCH, Setting
-from cudabox.search.fix.patching.ports import ByHand
 from cudabox.search.fix.result import Fix, FixResult, Try
 
 _LISTS = {

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
-from cudabox.analysis.project.draft import DraftStep
 from cudabox.commands.init import FirstRecipe
+from cudabox.project.draft import DraftStep
 from cudabox.recipe.writer import Fields, to_yaml
 from cudabox.report.console import field, prose_field, say, styled
 from cudabox.report.text import printable

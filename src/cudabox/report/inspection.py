@@ -5,8 +5,8 @@ from dataclasses import asdict
 from rich.console import Console
 
 from cudabox.analysis.binaries.compatibility import Support
-from cudabox.analysis.gpus import Architecture, architectures
 from cudabox.commands.inspect.inspect import Inspection
+from cudabox.knowledge.gpus import Architecture, architectures
 from cudabox.report.console import say, styled
 from cudabox.report.grid import print_table
 from cudabox.report.numbers import kernel_table

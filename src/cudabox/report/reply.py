@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cudabox.analysis.logs.facts import LOOKALIKES, TOPICS
+from cudabox.logs.facts import LOOKALIKES, TOPICS
 from cudabox.report.fixes import fixes_markdown
 from cudabox.report.markdown_syntax import clipped, code, fenced, prose, table_head, table_row
 from cudabox.report.reproduction import (

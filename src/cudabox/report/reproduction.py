@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from rich.console import Console
 
-from cudabox.analysis.logs.facts import LOOKALIKES, TOPICS, Fact
+from cudabox.logs.facts import LOOKALIKES, TOPICS, Fact
 from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.explanation import labelled_cause
 from cudabox.report.fixes import fixes_document, print_fixes

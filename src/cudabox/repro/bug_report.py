@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from cudabox.analysis.logs.facts import Belief, Fact, beliefs
+from cudabox.logs.facts import Belief, Fact, beliefs
 from cudabox.repro.failures import Error
 
 

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from cudabox.analysis.project.draft import RecipeDraft
 from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import TOOLCHAIN_AXES, Cell, Recipe, Value
 from cudabox.model.supplies import name_of
 from cudabox.model.toolkit_sources import NVIDIA, uses_images
 from cudabox.model.versions import series
+from cudabox.project.draft import RecipeDraft
 from cudabox.recipe.matrix import expand, select
 from cudabox.recipe.writer import Fields, one_cell
 from cudabox.repro import amendments, environment

@@ -11,8 +11,8 @@ from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.signature import essence, identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
-from cudabox.analysis.logs.first_error import first_error, is_echo, quoted
-from cudabox.analysis.logs.log import Line, Log
+from cudabox.logs.first_error import first_error, is_echo, quoted
+from cudabox.logs.log import Line, Log
 from cudabox.model.record import Diagnosis
 
 _SIGNALS = 128  # a shell adds this to a signal's number

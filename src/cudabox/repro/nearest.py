@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cudabox.analysis.cuda_index import cuda_index
-from cudabox.analysis.logs.facts import Fact, Trust
+from cudabox.knowledge.cuda_index import cuda_index
+from cudabox.logs.facts import Fact, Trust
 from cudabox.model.systems import DEFAULT_SYSTEM, needs_registry
 from cudabox.model.versions import is_within, series, version_order
 from cudabox.repro.available import AvailableToolchains

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.failures import Error
 from cudabox.repro.project import Project

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from cudabox.analysis.gpus import architecture_of_gpu
-from cudabox.analysis.project.draft import RecipeDraft
-from cudabox.analysis.project.files import ProjectFiles
-from cudabox.analysis.project.python import project_name, python_draft, python_scripts
+from cudabox.knowledge.gpus import architecture_of_gpu
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import series
+from cudabox.project.draft import RecipeDraft
+from cudabox.project.files import ProjectFiles
+from cudabox.project.python import project_name, python_draft, python_scripts
 from cudabox.repro.available import AvailableToolchains
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.paths import inside

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 from cudabox.model.recipe import HOST
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
 from cudabox.recipe.matrix import expand

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from cudabox.analysis.cuda_index import cuda_index
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.analysis.system_packages import package_with_header, package_with_program
+from cudabox.knowledge.cuda_index import cuda_index
+from cudabox.knowledge.system_packages import package_with_header, package_with_program
 from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
 from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.repro.bug_report import BugReport

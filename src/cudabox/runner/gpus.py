@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from cudabox.analysis.gpus import architecture_of_gpu, driver_of
 from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.engine import nvidia
 from cudabox.engine.interface import Engine, Gpu, Job, System
 from cudabox.engine.probe import probe
+from cudabox.knowledge.gpus import architecture_of_gpu, driver_of
 from cudabox.model.errors import EngineError, UnfitGpuError, UsageError
 from cudabox.model.gpu_need import GpuNeed
 from cudabox.model.once import Once

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from cudabox.analysis.logs.first_error import first_error
-from cudabox.analysis.logs.log import Log
 from cudabox.context.settings import cores
 from cudabox.engine.interface import Job
+from cudabox.logs.first_error import first_error
+from cudabox.logs.log import Log
 from cudabox.model.errors import CudaboxError, UnfitGpuError, UsageError, suggest
 from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory

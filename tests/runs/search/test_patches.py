@@ -8,7 +8,7 @@ import pytest
 import yaml
 from failure_cases import all_cases
 
-from cudabox.search.fix.patching.ports import all_ports
+from cudabox.mend.patching.ports import all_ports
 
 CONTEXT = "#include <cuda.h>\nint main() {\n\tCUcontext c;\n\treturn cuCtxCreate(&c, 0, 0);\n}\n"
 REPORTED = ("ctxcreate", "findcuda-policy", "flt-max", "thrust-")

@@ -12,10 +12,10 @@ from failure_cases import all_cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cudabox.analysis.cuda_index import cuda_index
 from cudabox.analysis.diagnosis.diagnose import diagnose, rules_with
 from cudabox.analysis.diagnosis.traits import built_in_files
-from cudabox.analysis.logs.log import Log
+from cudabox.knowledge.cuda_index import cuda_index
+from cudabox.logs.log import Log
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.record import KINDS
 

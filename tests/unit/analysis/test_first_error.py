@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from cudabox.analysis.logs.first_error import first_error
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.first_error import first_error
+from cudabox.logs.log import Log
 
 TESTS = Path(__file__).parents[2]
 

@@ -13,7 +13,7 @@ from cudabox.analysis.diagnosis.diagnose import diagnose, not_understood, rules_
 from cudabox.analysis.diagnosis.signature import signature
 from cudabox.analysis.diagnosis.traits import is_last_resort
 from cudabox.analysis.diagnosis.witness import Witness
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 from cudabox.model.errors import CudaboxError
 from cudabox.model.record import KINDS
 from cudabox.runner.step import log_search

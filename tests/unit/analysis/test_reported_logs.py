@@ -7,8 +7,8 @@ from failure_cases import all_cases
 from reported_logs import REPORTS, labels_of, score
 
 from cudabox.analysis.diagnosis.diagnose import diagnose, explain_log, rules_with
-from cudabox.analysis.logs.log import Log
-from cudabox.analysis.statuses import all_statuses, usual_cause
+from cudabox.knowledge.statuses import all_statuses, usual_cause
+from cudabox.logs.log import Log
 from cudabox.model.errors import UsageError
 from cudabox.model.record import KINDS
 

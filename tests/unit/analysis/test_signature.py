@@ -6,7 +6,7 @@ from failure_cases import CASES
 
 from cudabox.analysis.diagnosis.diagnose import rules_with
 from cudabox.analysis.diagnosis.signature import signature
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 
 GONE = 'a.cu(3): error: identifier "cudaThreadSynchronize" is undefined'
 MISCALLED = "b.c:9:5: error: too few arguments to function 'cuCtxCreate_v4'"

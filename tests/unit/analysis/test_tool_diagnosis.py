@@ -8,7 +8,7 @@ from records import TOOLCHAIN, cell
 
 from cudabox.analysis.diagnosis.diagnose import diagnose, rules_with
 from cudabox.analysis.diagnosis.siblings import Siblings
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 from cudabox.model.record import Diagnosis
 
 AT = "CMake Error at CMakeLists.txt:1 (cmake_minimum_required):\n  "

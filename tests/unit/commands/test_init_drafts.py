@@ -4,9 +4,9 @@ import pytest
 from python_indexes import Index
 from support import open_store
 
-from cudabox.analysis.project.draft import Limit
 from cudabox.commands.init import check_request, choose_versions, first_recipe, what_may_break
 from cudabox.model.errors import UsageError
+from cudabox.project.draft import Limit
 from cudabox.recipe.reader import read_recipe
 from cudabox.report.init import recipe_text, run_command
 

@@ -15,6 +15,7 @@ from support import REPOSITORY
 from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
 from cudabox.context.progress import Observer
+from cudabox.mend.edits import ToolchainEdit, apply_edits
 from cudabox.model.errors import UsageError
 from cudabox.model.supplies import Supplies
 from cudabox.recipe.matrix import expand
@@ -24,7 +25,6 @@ from cudabox.recipe.supplies import checked
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.tree import make_plan
-from cudabox.search.fix.edits import ToolchainEdit, apply_edits
 from cudabox.toolchain.interface import Spec
 
 RECIPE = """

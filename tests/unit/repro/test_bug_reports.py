@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cudabox.analysis.diagnosis.diagnose import rules_with
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.log import Log
 from cudabox.model.errors import UsageError
 from cudabox.repro.failures import errors_of_failed_command, find_again
 from cudabox.repro.flags import quoted_flags

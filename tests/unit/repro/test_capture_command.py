@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import git
 
-from cudabox.analysis.gpus import driver_of
+from cudabox.knowledge.gpus import driver_of
 from cudabox.model.components import COMPONENTS
 from cudabox.repro.capture import script as capture_script
 from cudabox.repro.capture.file import read_capture

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cudabox.analysis.binaries.device_code import Code, DeviceCode, Module
-from cudabox.analysis.gpus import architectures, driver_of, toolkit_of_ptx
+from cudabox.knowledge.gpus import architectures, driver_of, toolkit_of_ptx
 
 NO_IMAGE = "CUDA_ERROR_NO_BINARY_FOR_GPU"
 PTX_TOO_NEW = "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from cudabox.analysis.cuda_index import cuda_index
+from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.model.errors import UsageError
 from cudabox.model.processors import Processor
 

@@ -4,7 +4,7 @@ import operator
 import re
 from dataclasses import dataclass
 
-from cudabox.analysis.logs.scene import FACT_NAMES, Scene
+from cudabox.logs.scene import FACT_NAMES, Scene
 from cudabox.model.errors import suggest
 from cudabox.model.versions import parse_version
 

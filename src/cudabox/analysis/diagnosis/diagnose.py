@@ -21,9 +21,9 @@ from cudabox.analysis.diagnosis.remedies import Remedy, filled, parse_remedies
 from cudabox.analysis.diagnosis.rules import Rule, fill, load_rules
 from cudabox.analysis.diagnosis.traits import Trait, has_trait, is_last_resort
 from cudabox.analysis.diagnosis.witness import Nvcc, Witness
-from cudabox.analysis.logs.first_error import first_error, is_echo, quoted
-from cudabox.analysis.logs.log import Line, Log
-from cudabox.analysis.logs.scene import FACT_NAMES, LogFacts, Scene
+from cudabox.logs.first_error import first_error, is_echo, quoted
+from cudabox.logs.log import Line, Log
+from cudabox.logs.scene import FACT_NAMES, LogFacts, Scene
 from cudabox.model.record import NOT_UNDERSTOOD, Confidence, Diagnosis
 
 REASONERS: dict[str, Callable[[Clue], Verdict | None]] = {

@@ -8,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Verb:
-    # What it changes. Those of the first three kinds are methods of search/fix/placements.py.
+    # What it changes. Those of the first three kinds are methods of mend/placements.py.
     changes: Literal["build", "run", "any step", "toolkit", "compiler", "tool", "part", "files"]
     invasiveness: int = 0  # `fix` tries the lowest first
 

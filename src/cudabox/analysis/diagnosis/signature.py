@@ -9,8 +9,8 @@ from cudabox.analysis.diagnosis.diagnose import Found, matches, ranked
 from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.traits import Trait, family_of, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
-from cudabox.analysis.logs.first_error import first_error
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.first_error import first_error
+from cudabox.logs.log import Log
 
 # What a rule's other groups hold, such as a limit or a version, changes with the toolchain.
 _NAMING_GROUPS = (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from cudabox.analysis.cuda_index import DATA
+from cudabox.knowledge.cuda_index import DATA
 from cudabox.model.record import Diagnosis
 from cudabox.recipe.syntax import FAST_LOADER
 

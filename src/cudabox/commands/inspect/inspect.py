@@ -10,8 +10,8 @@ from cudabox.analysis.binaries.compatibility import Support, support
 from cudabox.analysis.binaries.device_code import DeviceCode, read_device_code
 from cudabox.analysis.binaries.kernels import metrics_of, read_kernels
 from cudabox.analysis.binaries.loader import Files, Library, Problem, problems, would_load
-from cudabox.analysis.gpus import architectures
 from cudabox.commands.inspect.binary_files import LocalFiles, SandboxFiles
+from cudabox.knowledge.gpus import architectures
 from cudabox.model.environment import SYSTEM_PATH
 from cudabox.model.errors import UsageError, closest
 from cudabox.model.record import Metric

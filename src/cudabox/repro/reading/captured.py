@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cudabox.analysis.diagnosis.rules import Rule
-from cudabox.analysis.logs.facts import Fact, Trust
-from cudabox.analysis.logs.log import Log
-from cudabox.analysis.logs.tool_output import read_output
+from cudabox.logs.facts import Fact, Trust
+from cudabox.logs.log import Log
+from cudabox.logs.tool_output import read_output
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.versions import is_within, parse_version, series
 from cudabox.repro.bug_report import BugReport, Command, FirstNvcc, Installation, Variable

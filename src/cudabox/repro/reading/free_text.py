@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cudabox.analysis.diagnosis.rules import Rule
-from cudabox.analysis.gpus import driver_of
-from cudabox.analysis.logs.facts import Fact, Trust
-from cudabox.analysis.logs.first_error import first_error, is_echo
-from cudabox.analysis.logs.log import Log
-from cudabox.analysis.logs.tool_output import TOOLKIT_FOLDER, read_output
+from cudabox.knowledge.gpus import driver_of
+from cudabox.logs.facts import Fact, Trust
+from cudabox.logs.first_error import first_error, is_echo
+from cudabox.logs.log import Log
+from cudabox.logs.tool_output import TOOLKIT_FOLDER, read_output
 from cudabox.model.environment import CUDA_HOME
 from cudabox.repro.bug_report import BugReport, Command, Installation
 from cudabox.repro.failures import Error, known_errors, unexplained

@@ -8,8 +8,8 @@ from typing import IO
 
 from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.analysis.logs.log import Log, decoded
-from cudabox.analysis.logs.tool_output import CCBIN, NVCC_PATH
+from cudabox.logs.log import Log, decoded
+from cudabox.logs.tool_output import CCBIN, NVCC_PATH
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import COMPILER_AXES
 from cudabox.repro.bug_report import BugReport

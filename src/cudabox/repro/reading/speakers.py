@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cudabox.analysis.logs.log import Line
+from cudabox.logs.log import Line
 
 Voice = Literal["reporter", "reply", "solution"]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cudabox.analysis.logs.facts import Fact, Trust
+from cudabox.logs.facts import Fact, Trust
 from cudabox.model.versions import series
 from cudabox.repro.systems import named_systems
 

@@ -9,9 +9,9 @@ from cudabox.analysis.diagnosis.diagnose import Found, diagnose, not_understood
 from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.siblings import Siblings
 from cudabox.analysis.diagnosis.witness import Witness
-from cudabox.analysis.logs.log import Log
 from cudabox.context.cancellation import in_background
 from cudabox.fetch.sources.folders import Omission
+from cudabox.logs.log import Log
 from cudabox.model.errors import describe
 from cudabox.model.limits import Limit, how_to_raise
 from cudabox.model.once import Once

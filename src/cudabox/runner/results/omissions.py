@@ -5,8 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
-from cudabox.analysis.logs.log import Log
 from cudabox.fetch.sources.folders import Omission
+from cudabox.logs.log import Log
 from cudabox.model.environment import WORK
 from cudabox.model.record import Diagnosis
 

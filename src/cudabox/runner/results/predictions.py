@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cudabox.analysis.binaries.compatibility import outlook
 from cudabox.analysis.binaries.device_code import is_binary, read_device_code
-from cudabox.analysis.gpus import architectures
+from cudabox.knowledge.gpus import architectures
 from cudabox.model.errors import UsageError, suggest
 from cudabox.model.recipe import Target
 from cudabox.model.record import Artifact, Prediction

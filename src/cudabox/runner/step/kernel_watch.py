@@ -12,8 +12,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudabox.analysis.statuses import status_numbered
 from cudabox.engine.interface import Folder, Job
+from cudabox.knowledge.statuses import status_numbered
 from cudabox.model.environment import WORK
 from cudabox.model.processors import PROCESSORS
 from cudabox.runner.step.driver_log import CRASHED, NOT_LAUNCHED, NOT_LOADED, KernelFault

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from cudabox.analysis.declarations import Declarations, compare
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE
-from cudabox.analysis.logs.first_error import quoted
-from cudabox.analysis.logs.log import Log
+from cudabox.logs.first_error import quoted
+from cudabox.logs.log import Log
+from cudabox.mend.trials import Trial
 from cudabox.model.environment import CUDA_HOME
 from cudabox.runner.results.witnesses import Questions
-from cudabox.search.trials import Trial
 from cudabox.toolchain.toolchains import Toolchain
 
 _IN_HEADERS = f"cd {CUDA_HOME}/include\n"

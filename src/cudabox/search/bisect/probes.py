@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudabox.analysis.matrix.numbers import number
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import CudaboxError, NetworkError, UsageError
 from cudabox.model.limits import how_to_raise
 from cudabox.model.recipe import COMPILER_AXES, Cell, Value
@@ -13,7 +14,6 @@ from cudabox.runner.plan.request import Task
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.step.checks import log_matches
 from cudabox.search.bisect.scales import Scale
-from cudabox.search.trials import Trial, Trials
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolchains import Toolchain
 

@@ -10,11 +10,11 @@ from cudabox.analysis.binaries.device_code import is_binary
 from cudabox.analysis.binaries.kernels import Kernel, by_name, read_kernels
 from cudabox.engine.interface import Mount, System
 from cudabox.engine.probe import probe
+from cudabox.mend.trials import Trial
 from cudabox.model.errors import UnavailableError
 from cudabox.model.supplies import Supplies
 from cudabox.model.versions import series, version_order
 from cudabox.runner.plan.workload import Workload
-from cudabox.search.trials import Trial
 from cudabox.toolchain.interface import Spec
 
 KernelKey = tuple[str, str]  # its name and architecture

@@ -11,6 +11,7 @@ from cudabox.analysis.declarations import Declarations
 from cudabox.analysis.diagnosis.siblings import Siblings
 from cudabox.analysis.matrix.findings import find, no_cuda_note
 from cudabox.analysis.matrix.numbers import Shift, shifts
+from cudabox.mend.trials import Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError, suggest
 from cudabox.model.recipe import COMPILER_AXES, VERSION_AXES, Cell, Value
 from cudabox.model.record import CellRecord
@@ -27,7 +28,6 @@ from cudabox.search.bisect.probes import BAD, GOOD, Prober
 from cudabox.search.bisect.result import Bisection, Boundary, Point, Wanted
 from cudabox.search.bisect.sass import sass_diff
 from cudabox.search.bisect.scales import CommitScale, Scale, VersionScale
-from cudabox.search.trials import Trials
 
 AXES = (*VERSION_AXES, "source")
 

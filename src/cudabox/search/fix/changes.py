@@ -7,6 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudabox.fetch.sources.patches import stored_tree
+from cudabox.mend.edits import Changed, Edit, apply_edits
+from cudabox.mend.patching.cpp import SOURCE_FILE
+from cudabox.mend.patching.files import ProjectFiles
+from cudabox.mend.patching.proposals import edited
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import Cell, Patch, Recipe
 from cudabox.recipe.matrix import expand
@@ -16,12 +21,7 @@ from cudabox.recipe.selectors import applies
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import Workload
-from cudabox.search.fix.edits import Changed, Edit, apply_edits
-from cudabox.search.fix.patching.cpp import SOURCE_FILE
-from cudabox.search.fix.patching.files import ProjectFiles
-from cudabox.search.fix.patching.proposals import edited
 from cudabox.search.fix.result import Try
-from cudabox.search.trials import Trial, Trials
 from cudabox.store.blobs import add_blob
 
 Edits = tuple[Edit, ...]

@@ -5,17 +5,17 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from cudabox.mend.edits import PATCH
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError
 from cudabox.model.recipe import Cell, Value
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.session import Session
 from cudabox.search.fix.changes import ChangeRunner, Edits
-from cudabox.search.fix.edits import PATCH
 from cudabox.search.fix.proof import GOOD, MatrixProof
 from cudabox.search.fix.result import FixResult
 from cudabox.search.fix.search import Ending, FixOptions, Search, until
-from cudabox.search.trials import Trial, Trials
 from cudabox.toolchain.interface import Spec
 
 _TRIES_TO_MAKE_A_PATCH = 8

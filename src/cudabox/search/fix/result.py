@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.matrix.findings import has_left_cuda_out
+from cudabox.mend.edits import PATCH, Setting
+from cudabox.mend.patching.ports import ByHand
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord
-from cudabox.search.fix.edits import PATCH, Setting
-from cudabox.search.fix.patching.ports import ByHand
 
 _NOT_THE_SOURCES = ("driver", "environment", "host-compiler", "unknown")
 _SIDE_EFFECTS = {

@@ -12,6 +12,18 @@ from pathlib import Path
 from typing import get_args
 
 from cudabox.context.cancellation import Stop
+from cudabox.mend.candidates import Candidates
+from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
+from cudabox.mend.patching.files import FileEdit
+from cudabox.mend.patching.ports import ByHand, by_hand
+from cudabox.mend.patching.proposals import (
+    PortEdit,
+    edited,
+    file_edits_among,
+    names_to_port,
+    source_edits,
+)
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode, UsageError
 from cudabox.model.recipe import VERSION_AXES
 from cudabox.model.record import Phase
@@ -19,21 +31,9 @@ from cudabox.model.toolkit_sources import is_installed
 from cudabox.model.versions import version_order
 from cudabox.runner.plan.workload import Workload
 from cudabox.search.bisect.boundaries import next_probes
-from cudabox.search.fix.candidates import Candidates
 from cudabox.search.fix.changes import ChangeRunner, Edits, OutOfTriesError, TriedChange
-from cudabox.search.fix.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
-from cudabox.search.fix.patching.files import FileEdit
-from cudabox.search.fix.patching.ports import ByHand, by_hand
-from cudabox.search.fix.patching.proposals import (
-    PortEdit,
-    edited,
-    file_edits_among,
-    names_to_port,
-    source_edits,
-)
 from cudabox.search.fix.proof import MatrixProof
 from cudabox.search.fix.result import Fix, FixResult, caveats
-from cudabox.search.trials import Trial, Trials
 
 Ending = tuple[ExitCode, str | None]
 

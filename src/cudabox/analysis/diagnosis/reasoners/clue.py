@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cudabox.analysis.diagnosis.witness import Witness
-from cudabox.analysis.logs.log import Line, Log
-from cudabox.analysis.logs.scene import Scene
+from cudabox.logs.log import Line, Log
+from cudabox.logs.scene import Scene
 
 CUDA_LIKE = re.compile(
     r"(__)?(cu(da|blas|fft|pti|rand|solver|sparse|[A-Z_])|CU|nv[a-z]*[A-Z_]|NV|npp)"

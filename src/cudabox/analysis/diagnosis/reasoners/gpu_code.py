@@ -1,7 +1,7 @@
 """Why has a program no code for this GPU, and what can its user do about that?"""
 
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
-from cudabox.analysis.gpus import architectures
+from cudabox.knowledge.gpus import architectures
 from cudabox.model.versions import series, version_order
 
 _ARCHITECTURE_FLAGS = "-arch or -gencode, CMAKE_CUDA_ARCHITECTURES, or TORCH_CUDA_ARCH_LIST"

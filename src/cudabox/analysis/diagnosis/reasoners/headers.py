@@ -3,10 +3,10 @@
 import posixpath
 import re
 
-from cudabox.analysis import third_party
-from cudabox.analysis.cuda_index import Entry, cuda_index
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
-from cudabox.analysis.logs.scene import IN_SYSTEM, IN_TOOLKIT
+from cudabox.knowledge import third_party
+from cudabox.knowledge.cuda_index import Entry, cuda_index
+from cudabox.logs.scene import IN_SYSTEM, IN_TOOLKIT
 from cudabox.model.environment import CUDA_HOME, PREFIX, WORK
 
 _ALWAYS_THERE = ("cudart", "cccl")

@@ -3,12 +3,12 @@
 import posixpath
 import re
 
-from cudabox.analysis import third_party
-from cudabox.analysis.cuda_index import Entry, cuda_index
 from cudabox.analysis.diagnosis.reasoners import packages
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
 from cudabox.analysis.diagnosis.reasoners.headers import lacking_component
-from cudabox.analysis.system_packages import package_with_library
+from cudabox.knowledge import third_party
+from cudabox.knowledge.cuda_index import Entry, cuda_index
+from cudabox.knowledge.system_packages import package_with_library
 from cudabox.model.environment import CUDA_HOME
 
 _DRIVERS = ("cuda", "nvidia-ml")

@@ -7,10 +7,10 @@ from functools import cache
 
 import yaml
 
-from cudabox.analysis import third_party
-from cudabox.analysis.cuda_index import DATA, Entry, cuda_index
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
-from cudabox.analysis.logs.scene import IN_SYSTEM, IN_TOOLKIT
+from cudabox.knowledge import third_party
+from cudabox.knowledge.cuda_index import DATA, Entry, cuda_index
+from cudabox.logs.scene import IN_SYSTEM, IN_TOOLKIT
 from cudabox.model.versions import series, version_order
 
 _CUDA_SYNTAX = re.compile(

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from cudabox.analysis import third_party
-from cudabox.analysis.cuda_index import Entry
 from cudabox.analysis.diagnosis.reasoners.clue import Verdict
+from cudabox.knowledge import third_party
+from cudabox.knowledge.cuda_index import Entry
 
 _OF_PYTORCH = re.compile(r"_Z\w*?(2at|3c10|5torch|6caffe2)|THP|THC|state$")
 # NVIDIA's wheels are named after the component, but for these.

@@ -3,7 +3,7 @@
 import re
 
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
-from cudabox.analysis.statuses import status_named, status_numbered, status_worded, usual_cause
+from cudabox.knowledge.statuses import status_named, status_numbered, status_worded, usual_cause
 
 _CODE = r"(?:error|failure)(?: with error)?(?: code)?\W{1,4}(\d+)\b"
 _NUMBERED = {

@@ -3,7 +3,7 @@
 import re
 
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
-from cudabox.analysis.gpus import architectures, driver_of, toolkit_of_ptx
+from cudabox.knowledge.gpus import architectures, driver_of, toolkit_of_ptx
 from cudabox.model.versions import series, version_order
 
 

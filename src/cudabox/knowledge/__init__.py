@@ -1,0 +1,1 @@
+"""What exists where: the index of CUDA, GPUs, statuses and packages, and the data of the rules."""

@@ -1,0 +1,63 @@
+"""The first real error in a log: the compiler's or the linker's, not make's report of it."""
+
+import re
+from dataclasses import dataclass
+
+from cudabox.logs.log import Line, Log
+from cudabox.model.record import Phase
+
+# What a tool says when it gives up. The first line that is one of these wins.
+_DEFINITE: tuple[tuple[Phase | None, str], ...] = (
+    ("load", r"error while loading shared libraries|symbol lookup error"),
+    ("load", r"\.so[.\d]*: cannot open shared object file|^/\S+: undefined symbol: "),
+    ("load", r"version '[^']*' not found \(required by"),
+    ("link", r"undefined reference to|multiple definition of|recompile with -fPI[CE]"),
+    ("link", r"\bld(\.\w+)?: (error|cannot|unrecognized)|^nvlink\s+(error|fatal)"),
+    ("configure", r"^configure: error|^CMake Error|^meson\.build\S*: ERROR"),
+    ("compile", r"^\S+(:\d+|\(\d+\)|<command-line>): (fatal |catastrophic )?error( #[\w-]+)?:"),
+    ("compile", r"^(<command-line>|cc1\w*): (fatal )?error:|^ptxas\b.*\b(error|fatal)\s+:"),
+    (None, r"^(nvcc|fatbinary)\s+(fatal|error)|^(?!collect2)[\w+./-]+: (fatal )?error:"),
+    (None, r": (command )?not found$|\*\*\* No (rule to make|targets)|^\S+:\d+: \*\*\* "),
+    ("run", r"Assertion .* failed|^terminate called|Segmentation fault"),
+)
+_LIKELY = re.compile(
+    r"(?i)(?<![\w/.-])(\w*error|fatal|fail(ed|ure)?|cannot|no such file|denied|aborted)"
+    r"(?![\w/-]|\.\w)"
+)
+# Lines that only pass a failure on, or that look like one and are not.
+_ECHOES = re.compile(
+    r"^g?make(\[\d+\])?: (\*\*\* (\[|Waiting)|Leaving|Entering|\[.*\(ignored\))|^collect2:"
+    r"|^ninja: build stopped|^FAILED: |^compilation terminated|^\d+ errors? detected"
+    r"|\bwarning\b ?(#[\w-]+)?:|\bnote\b ?(#[\w-]+)?:|^checking |^-- |^\d*\s*\|"
+    r"|^(CMake )?Warning|^WARNING|^[\w+.-]+: error: linker command failed"
+    r"|\bIf you (see|get|encounter|are seeing) "
+)
+# Mostly an offset in one of nvcc's temporary files.
+_LINKER_PLACE = re.compile(r"^.*: (?=undefined reference to)")
+_DEFINITE_PATTERNS = [(phase, re.compile(pattern)) for phase, pattern in _DEFINITE]
+
+
+@dataclass(frozen=True)
+class FirstError:
+    line: str
+    phase: Phase | None = None
+
+
+def is_echo(line: Line) -> bool:
+    return _ECHOES.search(line.plain) is not None
+
+
+def quoted(line: Line) -> str:
+    return _LINKER_PLACE.sub("", line.text).strip()
+
+
+def first_error(log: Log) -> FirstError | None:
+    """A definite error, else the first line that sounds like one, else the last line."""
+    likely = last = None
+    for line in (each for each in log.lines[log.start :] if not is_echo(each)):
+        for phase, pattern in _DEFINITE_PATTERNS:
+            if pattern.search(line.plain):
+                return FirstError(quoted(line), phase)
+        last = FirstError(quoted(line))
+        likely = likely or (last if _LIKELY.search(line.plain) else None)
+    return likely or last

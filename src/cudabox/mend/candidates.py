@@ -1,0 +1,300 @@
+"""From a failure to the changes worth trying, the least invasive first."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cudabox.analysis.diagnosis.diagnose import Found
+from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
+from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.knowledge.cuda_index import cuda_index
+from cudabox.knowledge.system_packages import package_with_program, tool_with_program
+from cudabox.mend.build_files import build_files
+from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit
+from cudabox.mend.knobs import read_build
+from cudabox.mend.patching.dialects import build_paths
+from cudabox.mend.patching.files import FileEdit, ProjectFiles
+from cudabox.mend.patching.proposals import changes
+from cudabox.mend.patching.rewrites import rewrites
+from cudabox.mend.patching.settings import written_into
+from cudabox.mend.placements import Site
+from cudabox.mend.trials import Trial
+from cudabox.model.components import COMPONENTS, LIBRARIES
+from cudabox.model.errors import UnavailableError
+from cudabox.model.recipe import HOST, Value
+from cudabox.model.record import Diagnosis
+from cudabox.model.supplies import name_of
+from cudabox.model.versions import Range, series, version_order
+from cudabox.runner.plan.workload import Workload
+from cudabox.store.trees import read_listing
+from cudabox.toolchain.interface import Spec
+from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_for_cuda
+
+_GUESS = 4  # after all that the diagnosis names
+_MOST_SCOPES = 3
+_MOST_LIBRARIES = 4
+_OLDEST_COMPILER = 9
+
+# For when a diagnosis has no remedy of its own, or none that helps.
+_BY_KIND = {
+    "toolkit": "cuda older | cuda newer",
+    "architecture": "cuda newer | cuda older",
+    "host-compiler": "compiler older | compiler newer | cuda newer",
+    "unknown": "cuda ends | gcc system",
+}
+# Code that does not compile may be right for another toolchain, but a crash is not set-up.
+_IF_IT_ONLY_SEEMS_WRONG = "compile -std=c++20 | cuda ends | gcc system"
+# Whatever the error, it may come of taking something from the wrong one.
+_WITH_TWO_TOOLKITS = "home | unmix"
+_HIDES = re.compile(
+    r"unresolved-symbols|allow-shlib-undefined|noinhibit-exec|multiple-definition|muldefs"
+    r"|\bundefs\b|NDEBUG|allow-unsupported-compiler|rpath[ ,=]\S*/stubs\b"
+)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    edits: tuple[Edit, ...]
+    invasiveness: int
+
+
+def hides_the_failure(edit: Edit) -> bool:
+    if not isinstance(edit, TextEdit):
+        return False
+    is_for_loader = edit.variable in ("LD_LIBRARY_PATH", "LD_RUN_PATH", "LD_PRELOAD")
+    added = set(re.split("[ :]", edit.text)) - set(re.split("[ :]", edit.old))
+    return any(_HIDES.search(word) or (is_for_loader and "/stubs" in word) for word in added)
+
+
+class Candidates:
+    """For one failed trial of a workload with one cell."""
+
+    def __init__(self, work: Workload, trial: Trial) -> None:
+        assert trial.failure is not None
+        self._work = work
+        self._trial = trial
+        self._toolchain = trial.failure.state.toolchain.record
+        tree = read_listing(work.store, trial.failure.state.tree) or {}
+        self._reached = [build_files(work.store, tree, n.step.run, n.directory) for n in trial.path]
+        self._builds = [
+            read_build(files, node.variables)
+            for files, node in zip(self._reached, trial.path, strict=True)
+        ]
+        self._failing = [node.step.name for node in trial.path].index(
+            trial.record.failed_step or ""
+        )
+
+    def of(
+        self, causes: Sequence[Found], files: ProjectFiles, *, widely: bool, as_patch: bool
+    ) -> list[Candidate]:
+        """`widely` adds guesses that only the kind of the failure suggests.
+
+        `as_patch` writes each change into the project's `files`, and drops those that cannot be.
+        """
+        firm = [each for n, each in enumerate(causes) if not (n and each.is_weak)]
+        remedies = {remedy: each.file for each in firm for remedy in each.remedies}
+        if self._work.task.recipe.extra_toolkits:
+            remedies |= {
+                each: "" for each in parse_remedies(_WITH_TWO_TOOLKITS) if each not in remedies
+            }
+        led = set(remedies)
+        if widely and (said := self._trial.record.diagnosis):
+            file = causes[0].file if causes else ""
+            remedies |= {each: file for each in _guesses(said, causes) if each not in led}
+        ranked = []
+        for place, (remedy, file) in enumerate(remedies.items()):
+            cost = VERBS[remedy.verb].invasiveness + _GUESS * (remedy not in led)
+            ways = [
+                e
+                for e in dict.fromkeys(self._ways(remedy, file))
+                if not any(map(hides_the_failure, e))
+            ]
+            rewritten = [(each,) for each in self._rewrites(remedy, causes, files)]
+            ways = [*rewritten, *self._written(ways, files)] if as_patch else [*ways, *rewritten]
+            for rank, edits in enumerate(ways):
+                # The likeliest two ways of each remedy go before the long shots of the first.
+                ranked.append(((rank // 2, place, rank), Candidate(edits, cost)))
+        return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _paths(self, files: ProjectFiles, steps: Sequence[int]) -> list[str]:
+        return build_paths(files, [each for step in steps for each in self._reached[step]])
+
+    def _rewrites(
+        self, remedy: Remedy, causes: Sequence[Found], files: ProjectFiles
+    ) -> Iterator[FileEdit]:
+        paths = self._paths(files, range(self._failing + 1))
+        error = " ".join(line for each in causes[:1] for line in each.diagnosis.evidence[:1])
+        edits = rewrites(remedy, paths, self._toolchain.cuda, error)
+        return (e for e in edits if changes(e, files) and not _HIDES.search(remedy.argument))
+
+    def _written(
+        self, ways: Sequence[tuple[Edit, ...]], files: ProjectFiles
+    ) -> Iterator[tuple[Edit, ...]]:
+        names = [node.step.name for node in self._trial.path]
+        for way in ways:
+            texts = [each for each in way if isinstance(each, TextEdit) and each.variable]
+            edits = [
+                written_into(self._paths(files, [names.index(each.steps[0])]), each)
+                for each in texts
+            ]
+            if len(edits) == len(way) and all(changes(each, files) for each in edits):
+                yield tuple(edits)
+
+    def _ways(self, remedy: Remedy, file: str) -> Iterator[tuple[Edit, ...]]:
+        verb, argument = remedy.verb, remedy.argument
+        target = VERBS[verb].changes
+        if target == "toolkit":
+            yield from ((each,) for each in self._toolkits(argument))
+        elif target == "compiler":
+            yield from ((each,) for each in self._compilers(verb, argument))
+        elif target == "tool":
+            yield from (
+                (each,) for each in (self._tools if verb == "tool" else self._pip)(argument)
+            )
+        elif target == "part":
+            yield from ((each,) for each in self._parts(verb, argument))
+        elif target != "files":
+            for site in self._sites(verb, file):
+                with suppress(re.error):  # in a user's rule
+                    yield from site.ways(remedy)
+
+    def _sites(self, verb: str, file: str) -> Iterator[Site]:
+        """The failing step first: the steps before a change stay cached."""
+        building = [n for n, build in enumerate(self._builds) if build.builds] or [self._failing]
+        starts = [n for n in reversed(building) if n <= self._failing]
+        starts = [*starts[: _MOST_SCOPES - 1], *starts[-1:]]
+        if (target := VERBS[verb].changes) != "build":
+            starts = [self._failing, *(starts if target == "any step" else ())]
+            building = list(range(len(self._builds)))
+        step = self._trial.failed_step
+        for start in dict.fromkeys(starts or [self._failing]):
+            later = [start, *(n for n in building if n > start)]
+            yield Site(
+                self._builds[start],
+                tuple(self._trial.path[n].step.name for n in later),
+                self._toolchain.cuda,
+                file,
+                step.gpu.arch if step and step.gpu else None,
+                tuple(self._work.task.recipe.extra_toolkits),
+                list(dict.fromkeys(name for e in self._builds for name in e.libraries))[
+                    :_MOST_LIBRARIES
+                ],
+            )
+
+    def toolkits_on_offer(self, *, large: bool = False) -> list[ToolchainEdit]:
+        """Return an edit for each toolkit but the cell's own, oldest first.
+
+        `large` chooses those that are a long download, instead of the others.
+        """
+        toolchains, system = self._work.toolchains, self._trial.cell.text("os")
+        here, edits = self._toolchain.cuda, []
+        with suppress(UnavailableError):
+            catalogue = toolchains.supplier.catalogue(system)
+            for each in (e for e in catalogue.series() if catalogue.is_large(e) == large):
+                [value] = toolchains.versions.resolve("cuda", Value(each, each), system)
+                if (
+                    "cuda",
+                    each,
+                    system,
+                ) not in toolchains.versions.unresolved and value.text != here:
+                    name = value.text if each == series(here) and value.text else each
+                    edits.append(ToolchainEdit("cuda", name, value.text))
+        return edits
+
+    def _toolkits(self, which: str) -> list[ToolchainEdit]:
+        here = version_order(self._toolchain.cuda)
+        span = Range.parse(which)
+        fitting = [e for e in self.toolkits_on_offer() if span is None or (e.release or "") in span]
+        if span and not fitting:  # the diagnosis points to a large one, so it is no guess
+            large = self.toolkits_on_offer(large=True)
+            return [each for each in large if (each.release or "") in span][-1:]
+        older = [each for each in reversed(fitting) if each.version < here]
+        newer = [each for each in fitting if each.version > here]
+
+        def landmarks(side: Sequence[ToolchainEdit]) -> list[ToolchainEdit]:
+            """The nearest, the nearest of another major version, and the farthest."""
+            others = [each for each in side if each.version[0] != here[0]]
+            return [*side[:1], *others[:1], *side[-1:]]
+
+        if which == "ends":
+            return [*older[-1:], *newer[-1:]]
+        return landmarks(older) * (which != "newer") + landmarks(newer) * (which != "older")
+
+    def _compilers(self, verb: str, which: str) -> Iterator[ToolchainEdit]:
+        name, _, version = self._toolchain.compiler.partition(" ")
+        here = version_order(version)[0]
+        if which == "system":
+            own = self._work.toolchains.supplier.gcc_of(
+                self._work.toolchains.with_system(self._work.specs[0]).os
+            )
+            if own and (name, str(here)) != ("gcc", own):
+                yield ToolchainEdit("gcc", own)
+            return
+        if span := Range.parse(which):
+            majors = [n for n in range(_OLDEST_COMPILER - 2, 30) if str(n) in span]
+            majors = sorted(majors, key=lambda major: abs(major - here))
+        else:
+            majors = [here + 1, here + 2] if which == "newer" else [here - 1, here - 2]
+            majors = [major for major in majors if major >= _OLDEST_COMPILER]
+        is_clang = verb == "compiler" and name == "clang"
+        for major in [each for each in majors if each != here][:2]:
+            yield ToolchainEdit("clang" if is_clang else "gcc", str(major))
+
+    def _tools(self, text: str) -> Iterator[ToolchainEdit]:
+        if text not in Spec.of(self._trial.cell).supplies.tools:
+            yield ToolchainEdit("tools", text)
+
+    def _pip(self, text: str) -> Iterator[ToolchainEdit]:
+        """`torch for-cuda` stands for the releases that were built for this toolkit."""
+        name, _, which = text.partition(" ")
+        supplies, tools = Spec.of(self._trial.cell).supplies, self._work.toolchains.tools
+        if not which:
+            yield from [ToolchainEdit("pip", text)] if text not in supplies.pip else []
+            return
+        installed = re.search(rf"(?:^| \+ ){re.escape(name)} ([\d.]+)", self._toolchain.tools)
+        had = installed[1] if installed else None
+        if not supplies.has_python or (had is None and which != "for-cuda"):
+            return
+        with suppress(UnavailableError):
+            releases = newest_of_each_series(tools.versions("pip", name, supplies))
+            here = version_order(series(had or "0"))
+            if which == "for-cuda":
+                cuda = self._toolchain.cuda
+                chosen = releases_for_cuda(tools.index(supplies), name, releases, cuda)[:2]
+            else:
+                older = [each for each in reversed(releases) if version_order(series(each)) < here]
+                newer = [each for each in releases if version_order(series(each)) > here]
+                side = older if which == "older" else newer
+                chosen = [*side[:1], *side[3:4]]
+            yield from (ToolchainEdit("pip", f"{name}=={e}") for e in chosen if e != had)
+
+    def _parts(self, verb: str, name: str) -> Iterator[ToolchainEdit]:
+        toolchains, spec = self._work.toolchains, Spec.of(self._trial.cell)
+        if verb == "package":
+            package = package_with_program(name)
+            if package and package not in toolchains.packages(spec) and spec.os != HOST:
+                yield ToolchainEdit("packages", package)
+            elif tool := tool_with_program(name):
+                yield from self._tools(tool)
+            return
+        had = map(name_of, spec.supplies.libraries)
+        if name.lower() in LIBRARIES.keys() - had:
+            yield ToolchainEdit("components", name.lower())
+        # By its own name, a program's, a library's or that of CMake's target for one.
+        library = cuda_index().library(re.sub(r"^CUDA(::|_)|_LIBRARY$", "", name))
+        for component, parts in COMPONENTS.items():
+            names = (component, *(each.removeprefix("bin/") for each in parts.files))
+            is_meant = name in names or (library and library.component == component)
+            if is_meant and component not in toolchains.components(spec):
+                yield ToolchainEdit("components", component)
+
+
+def _guesses(said: Diagnosis, causes: Sequence[Found]) -> tuple[Remedy, ...]:
+    if has_trait(said, Trait.HIDDEN_BY_OTHER_COMPILERS):
+        return ()
+    if said.kind == "project":
+        return parse_remedies(_IF_IT_ONLY_SEEMS_WRONG * (said.phase == "compile"))
+    led = {remedy.verb for each in causes[:1] for remedy in each.remedies}
+    guesses = parse_remedies(_BY_KIND.get(said.kind, ""))
+    return tuple(each for each in guesses if each.verb not in led)

@@ -1,0 +1,252 @@
+"""A change of a variable, written into the file where the project keeps such things."""
+
+import ast
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from cudabox.mend.edits import TextEdit
+from cudabox.mend.knobs import NVCC, read_command
+from cudabox.mend.patching.dialects import Dialect, cmake_commands, dialect_of, statements
+from cudabox.mend.patching.files import FileEdit, ProjectFiles, spliced, with_line_end
+from cudabox.model.environment import CUDA_HOME, WORK
+
+_EVERY_NVCC = "NVCC_APPEND_FLAGS"
+_MAKES_OWN = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS")
+_CMAKE_FLAGS = {"CUDAFLAGS": "CUDA", _EVERY_NVCC: "CUDA", "CXXFLAGS": "CXX", "CFLAGS": "C"}
+_EXTENSION_FLAGS = {_EVERY_NVCC: "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
+_HOME_OF_THE_TOOLKIT = {
+    "make": "$(CUDA_HOME)",
+    "shell": "$CUDA_HOME",
+    "cmake": "$ENV{CUDA_HOME}",
+    "python": CUDA_HOME,
+    "meson": CUDA_HOME,
+}
+_NAMES_THE_TOOLKIT = re.compile(r"(?mi)^\s*(?:export\s+)?(cuda_?(?:home|path|root|dir))\s*[:?]?=")
+
+# Takes a file's text, the edit, and the edit's words in the file's dialect.
+Placer = Callable[[str, TextEdit, str], str]
+
+
+def written_into(paths: Sequence[str], edit: TextEdit) -> FileEdit:
+    """The first of these build files that has a place for the change gets it."""
+    sign = {"append": "+=", "prepend": "+="}.get(edit.how, "=")
+    label = f"{edit.variable} {sign} {edit.text.replace(CUDA_HOME, '$CUDA_HOME')}"
+    notes = ("the build now needs CUDA_HOME",) if CUDA_HOME in edit.text else ()
+    return FileEdit(label, partial(_placed, paths, edit), notes)
+
+
+def _placed(paths: Sequence[str], edit: TextEdit, files: ProjectFiles) -> dict[str, str]:
+    for placers in (_OWN_PLACES, _AS_VARIABLES):
+        changed: dict[str, str] = {}
+        for path in paths:
+            text, dialect = files.text(path), dialect_of(path)
+            if place := placers.get(dialect):
+                new = place(text, edit, _in_dialect(edit.text, text, path, dialect))
+                changed |= {path: new} if new != text else {}
+            # Commands in several files may each need it, but a variable is set once.
+            if changed and (placers is _AS_VARIABLES or dialect in ("cmake", "python")):
+                break
+        if changed:
+            return changed
+    return {}
+
+
+def _in_dialect(words: str, text: str, path: str, dialect: Dialect) -> str:
+    home, own = _HOME_OF_THE_TOOLKIT[dialect], _NAMES_THE_TOOLKIT.search(text)
+    if own and dialect in ("make", "shell") and words != CUDA_HOME:
+        home = home.replace("CUDA_HOME", own[1])
+
+    def relative(found: re.Match[str]) -> str:
+        inside = posixpath.relpath(found[0], posixpath.join(WORK, posixpath.dirname(path)))
+        return f"${{CMAKE_CURRENT_SOURCE_DIR}}/{inside}" if dialect == "cmake" else inside
+
+    return re.sub(rf"{WORK}\b[^\s,:]*", relative, words).replace(CUDA_HOME, home)
+
+
+def _after_each_nvcc(text: str, words: str, dialect: Dialect) -> str:
+    ends = []
+    for line in statements(text, dialect):
+        for command in re.finditer(r"(?:(?!&&|\|\||[;|>]|\d>|\s#)[\s\S])+", line[0]):
+            if (
+                NVCC in read_command(command[0].replace("\\\n", " "), {})
+                and "--list-gpu" not in command[0]
+            ):
+                ends.append(line.start() + command.start() + len(command[0].rstrip("\\\n \t")))
+    return spliced(text, ((at, at, f" {words}") for at in ends))
+
+
+def _in_makefile(text: str, edit: TextEdit, words: str) -> str:
+    name = edit.variable or ""
+    if name == _EVERY_NVCC:
+        return _after_each_nvcc(text, words, "make")
+    assignment = re.compile(
+        rf"((?:export\s+|override\s+)?{name}\s*([:?+]?=)[ \t]*)((?:.*\\\n)*[^#\n]*?)\s*(#.*)?\n?"
+    )
+    found = [
+        (line, own)
+        for line in statements(text, "make")
+        if (own := assignment.fullmatch(line[0].lstrip(" ")))
+    ]
+    if edit.how != "append":
+        first = [(line, own) for line, own in found if own[2] != "+="][:1]
+        new = ((line, edit.old if edit.how == "replace" else own[3]) for line, own in first)
+        is_whole = edit.how in ("set", "replace")
+        return spliced(
+            text,
+            ((*e.span(), words.join(e[0].rsplit(old, 1))) for e, old in new if old and is_whole),
+        )
+    if not found:
+        is_read = re.search(rf"\$[({{]{name}[)}}]", text) or name in _MAKES_OWN
+        return _at_the_top(text, f"{name} += {words}\n") if is_read else text
+    line, own = found[-1]
+    end = _outside_conditions(text, line.end())
+    if end == line.end() and own[2] != "?=":
+        at = line.start() + line[0].index(own[0]) + own.end(3)
+        return spliced(text, [(at, at, f" {words}")])
+    return f"{with_line_end(text[:end])}{name} += {words}\n{text[end:]}"
+
+
+def _outside_conditions(makefile: str, at: int) -> int:
+    depth = 0
+    for each in re.finditer(r"(?m)^ *(ifn?(?:eq|def)|endif)\b.*\n?", makefile):
+        if each.start() >= at and depth == 0:
+            break
+        depth += -1 if each[1] == "endif" else 1
+        at = max(at, each.end())
+    return at
+
+
+def _at_the_top(text: str, line: str) -> str:
+    """Put a line after the first comments, and after a script's `set -e`."""
+    preamble = re.match(r"(?:(?:#.*|set -\w+(?: pipefail)?)\n)*", text)
+    at = preamble.end() if preamble else 0
+    return text[:at] + line + text[at:]
+
+
+def _in_script(text: str, edit: TextEdit, words: str) -> str:
+    name = edit.variable or ""
+    if name == _EVERY_NVCC:
+        return _after_each_nvcc(text, words, "shell")
+    default = re.compile(rf"(\$\{{{name}:?[-=])((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}")
+    if edit.how == "set":
+        return default.sub(lambda found: f"{found[1]}{words}}}", text)
+    if edit.how == "replace":
+        return default.sub(lambda found: f"{found[1]}{found[2].replace(edit.old, words)}}}", text)
+    reference = re.compile(rf"(?<=\s)(?:{default.pattern}|\$\{{{name}\}}|\${name})(?=[\s;]|$)")
+    commands = (e for e in statements(text, "shell") if edit.how == "append")
+    ends = (line.start() + each.end() for line in commands for each in reference.finditer(line[0]))
+    return spliced(text, ((at, at, f" {words}") for at in ends))
+
+
+def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
+    projects, name = list(cmake_commands(text, "project")), edit.variable or ""
+    if not projects:
+        return text
+    settings = {"CUDAARCHS": "CMAKE_CUDA_ARCHITECTURES", "CUDACXX": "CMAKE_CUDA_COMPILER"}
+    if name in settings and edit.how == "set":
+        own = settings[name]
+        lines = f"if(NOT DEFINED {own})\n  set({own} {words})\nendif()\n"
+        return spliced(text, [(projects[0].start(), projects[0].start(), lines)])
+    if edit.how != "append":
+        return text
+    if name in _CMAKE_FLAGS:
+        variable = f"CMAKE_{_CMAKE_FLAGS[name]}_FLAGS"
+        line = f'string(APPEND {variable} " {words}")\n'
+        if variable == "CMAKE_CUDA_FLAGS" and re.search(r"(?i)find_package\s*\(\s*CUDA\b", text):
+            variable, line = "CUDA_NVCC_FLAGS", f"list(APPEND CUDA_NVCC_FLAGS {words})\n"
+    elif name == "LDFLAGS":
+        command = "link_libraries" if words.startswith("-l") else "add_link_options"
+        variable, line = "CMAKE_EXE_LINKER_FLAGS", f"{command}({words})\n"
+    else:
+        return text
+    # It must follow whatever sets the same variable, and come before the first target.
+    targets = r"(cuda_)?add_(executable|library|subdirectory)|cuda_compile\w*"
+    first_target = next((e.start() for e in cmake_commands(text, targets)), len(text))
+    at, depth, is_due = projects[0].end(), 0, False
+    for each in (e for e in cmake_commands(text) if projects[0].start() < e.start() < first_target):
+        word = each["name"].lower()
+        depth += (word in ("if", "foreach", "function", "macro")) - word.startswith("end")
+        is_due |= word in ("enable_language", "find_package") and "CUDA" in each[0]
+        is_due |= variable in each[0]
+        if is_due and depth == 0:
+            at, is_due = each.end(), False
+    return with_line_end(text[:at]) + line + text[at:]
+
+
+def _in_setup_py(text: str, edit: TextEdit, words: str) -> str:
+    key = _EXTENSION_FLAGS.get(edit.variable or "")
+    if key is None or edit.how != "append":
+        return text
+    quote = "'" if text.count("'") > text.count('"') else '"'
+    flags = ", ".join(f"{quote}{word}{quote}" for word in shlex.split(words))
+    with suppress(SyntaxError, ValueError):
+        return spliced(text, _extension_flags(text, key, flags, quote))
+    return text
+
+
+def _extension_flags(text: str, key: str, flags: str, quote: str) -> Iterator[tuple[int, int, str]]:
+    starts = [0, *(each.end() for each in re.finditer("\n", text))]
+
+    def end_of(node: ast.expr | ast.keyword) -> int:
+        return starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+
+    for node in ast.walk(ast.parse(text.encode("latin-1"))):
+        pairs = zip(node.keys, node.values, strict=True) if isinstance(node, ast.Dict) else ()
+        for value in (v for k, v in pairs if isinstance(k, ast.Constant) and k.value == key):
+            if isinstance(value, ast.List) and value.elts:
+                yield end_of(value.elts[-1]), end_of(value.elts[-1]), f", {flags}"
+            else:
+                yield end_of(value), end_of(value), f" + [{flags}]"
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("CUDAExtension"):
+            given: list[ast.expr | ast.keyword] = [*node.args, *node.keywords]
+            if given and all(each.arg != "extra_compile_args" for each in node.keywords):
+                lists = (f"{quote}{n}{quote}: [{flags * (n == key)}]" for n in ("cxx", "nvcc"))
+                at = max(map(end_of, given))
+                yield at, at, f", extra_compile_args={{{', '.join(lists)}}}"
+
+
+def _exported_by_make(text: str, edit: TextEdit, words: str) -> str:
+    name = edit.variable
+    values = {
+        "append": f"+= {words}",
+        "prepend": f":= {words}$(if $({name}),:$({name}))",
+        "set": f":= {words}",
+    }
+    return _at_the_top(text, f"export {name} {values[edit.how]}\n") if edit.how in values else text
+
+
+def _exported_by_script(text: str, edit: TextEdit, words: str) -> str:
+    name = edit.variable
+    values = {
+        "append": f"${{{name}:-{edit.default}}} {words}",
+        "prepend": f"{words}${{{name}:+:${name}}}",
+        "set": words,
+    }
+    is_script = edit.how in values and not edit.through_make and "\0" not in text
+    return _at_the_top(text, f'export {name}="{values[edit.how]}"\n') if is_script else text
+
+
+def _exported_by_python(text: str, edit: TextEdit, words: str) -> str:
+    first_import = re.search(r"(?m)^(import|from(?! __future__)) ", text)
+    if edit.how != "set" or first_import is None or "setup(" not in text:
+        return text
+    lines = f'import os\nos.environ.setdefault("{edit.variable}", "{words}")\n'
+    return spliced(text, [(first_import.start(), first_import.start(), lines)])
+
+
+_OWN_PLACES: dict[Dialect, Placer] = {
+    "make": _in_makefile,
+    "shell": _in_script,
+    "cmake": _in_cmake,
+    "python": _in_setup_py,
+}
+# For what no file has a place for, such as the loader's path.
+_AS_VARIABLES: dict[Dialect, Placer] = {
+    "make": _exported_by_make,
+    "shell": _exported_by_script,
+    "python": _exported_by_python,
+}

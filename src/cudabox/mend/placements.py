@@ -1,0 +1,234 @@
+"""Ways to get a remedy into one step's build, the likeliest first."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cudabox.analysis.diagnosis.remedies import Remedy
+from cudabox.mend.architectures import Wanted, flag_for, retargeted
+from cudabox.mend.edits import TextEdit
+from cudabox.mend.knobs import (
+    CC,
+    CXX,
+    EARLY,
+    LATE,
+    NVCC,
+    NVCC_LINK,
+    NVCC_PATH,
+    UNPLACED,
+    Build,
+    Knob,
+)
+from cudabox.model.environment import CUDA_HOME
+
+Way = tuple[TextEdit, ...]
+
+_LINKS = (LATE, UNPLACED, EARLY, NVCC_LINK)
+_KNOWN_TO_NVCC = ("-std=c++", "-D", "-U", "-I", "-L", "-l", "-include")
+_NAMES_A_TOOLKIT = re.compile(r"(?i)cuda\w*(home|path|root|dir|prefix|toolkit)$|^cuda$")
+_OTHER_TOOLKIT = re.compile(r"/opt/cuda-[\d.]*\d")
+_MOST_KNOBS = 2
+
+
+@dataclass(frozen=True)
+class Site:
+    """A step, with what is known of the failure."""
+
+    build: Build
+    steps: tuple[str, ...]  # it, and those after it that a change should reach
+    cuda: str
+    file: str  # the source file of the error, if it has one
+    gpu: str | None
+    toolkit_variables: Collection[str]  # of `extra-toolkits`
+    libraries: Sequence[str]  # that the project itself seems to build
+
+    def ways(self, remedy: Remedy) -> list[Way]:
+        argument = remedy.argument.replace("$CUDA_HOME", CUDA_HOME)
+        ways: Iterator[Way] = getattr(self, "_" + remedy.verb.replace("-", "_"))(argument)
+        # A variable is easier to take elsewhere than an edited command.
+        return sorted(ways, key=lambda way: any(e.variable is None or e.through_make for e in way))
+
+    def _edit(
+        self,
+        knob: Knob,
+        how: Literal["append", "prepend", "replace", "set"],
+        text: str,
+        old: str = "",
+    ) -> TextEdit:
+        if knob.command:
+            text = text.replace(CUDA_HOME, "$CUDA_HOME") if how == "append" else text
+            return TextEdit(None, self.steps[:1], how, text, old or knob.command)
+        return TextEdit(knob.name, self.steps, how, text, old, knob.default, knob.through_make)
+
+    def _rewritten(self, knob: Knob, value: str) -> Iterator[Way]:
+        """By the words that differ, so that it does not depend on the changes before it."""
+        old, new = (re.findall(r"[ :]*[^ :]+", each) for each in (knob.value, value))
+        if old == new:
+            return
+        for end in (0, -1):
+            while old[1:] and new and old[end] == new[end]:
+                del old[end], new[end]
+        is_unique = knob.value.count("".join(old)) == 1 and not knob.command
+        before, after = ("".join(old), "".join(new)) if is_unique else (knob.value, value)
+        yield (self._edit(knob, "replace", after, before),)
+
+    def _added(self, knob: Knob, flags: str) -> Way:
+        if flags.startswith("-std=") and (old := re.search(r"--?std[= ]\S+", knob.value)):
+            return (self._edit(knob, "replace", flags, old[0]),)
+        return (self._edit(knob, "append", flags),)
+
+    def _knobs(self, *roles: str, named: str = "") -> list[Knob]:
+        """The best few that have one of the roles, and the step's own commands."""
+
+        def rank(knob: Knob) -> tuple[object, ...]:
+            role = min(roles.index(each) for each in knob.roles if each in roles)
+            return knob.is_guess, knob.through_make, not re.search(named, knob.name), role
+
+        knobs = [each for each in self.build.knobs if each.roles & set(roles)]
+        variables = sorted((each for each in knobs if not each.command), key=rank)
+        return variables[:_MOST_KNOBS] + [each for each in knobs if each.command]
+
+    def _may(self, *roles: str) -> bool:
+        build = self.build
+        return build.is_opaque or not build.roles or bool(build.roles & set(roles))
+
+    def _nvcc(self, flags: str) -> Iterator[Way]:
+        knobs = self._knobs(NVCC, named="(?i)nv|cu")
+        yield from (self._added(each, flags) for each in knobs[:1] if not each.is_guess)
+        if self._may(NVCC):
+            yield self._added(Knob("NVCC_APPEND_FLAGS"), flags)
+        yield from (self._added(each, flags) for each in knobs[1:])
+
+    def _compile_c(self, flags: str) -> Iterator[Way]:
+        return self._compile(flags, is_c=True)
+
+    def _compile(self, flags: str, for_host: Way = (), *, is_c: bool = False) -> Iterator[Way]:
+        is_c = is_c or self.file.endswith(".c") or bool(re.match(r"-std=(gnu|c)\d", flags))
+        is_cuda = self.file.endswith((".cu", ".cuh", ".ptx"))
+        roles, named = ((CC,), "CFLAGS") if is_c else ((CXX, CC), "CXX|CPP|INC")
+        host = [self._added(each, flags) for each in self._knobs(*roles, named=named)]
+        host[1:1] = [for_host] if for_host and self._may(CXX, CC) else []
+        nvcc = list(self._nvcc(_through_nvcc(flags)))
+        is_host_first = not is_cuda and (bool(self.file) or NVCC not in self.build.roles)
+        first, second = (host, nvcc) if is_host_first else (nvcc, host)
+        early = 0 if is_cuda else 1  # a host compiler's flags seldom reach a .cu file
+        yield from (*first[:1], *second[:early], *first[1:], *second[early:])
+        if host and nvcc and not self.file:  # the objects of a link may come from both
+            yield host[0] + nvcc[0]
+
+    def _include(self, folder: str) -> Iterator[Way]:
+        return self._compile(f"-I{folder}", (self._edit(Knob("CPATH"), "prepend", folder),))
+
+    def _link(self, libraries: str) -> Iterator[Way]:
+        def each_of(knob: Knob) -> Way:
+            return tuple(self._edit(knob, "append", word) for word in libraries.split())
+
+        knobs = self._knobs(LATE, UNPLACED, NVCC_LINK, named="(?i)lib")
+        yield from map(each_of, (each for each in knobs if not each.is_guess))
+        if NVCC_LINK in self.build.roles:
+            yield each_of(Knob("NVCC_APPEND_FLAGS"))
+        for knob in self._knobs(EARLY, UNPLACED, named="(?i)ld|link")[:1]:
+            yield (self._edit(knob, "append", "-Wl,--no-as-needed"), *each_of(knob))
+        yield from map(each_of, (each for each in knobs if each.is_guess))
+        if NVCC_LINK not in self.build.roles and self._may(NVCC_LINK):
+            yield each_of(Knob("NVCC_APPEND_FLAGS"))
+
+    def _own_libraries(self, _: str) -> Iterator[Way]:
+        if self.libraries:
+            yield from itertools.islice(self._link(" ".join(f"-l{e}" for e in self.libraries)), 2)
+
+    def _linker(self, flags: str, otherwise: Way = ()) -> Iterator[Way]:
+        ways = [
+            self._added(each, _through_nvcc(flags) if NVCC_LINK in each.roles else flags)
+            for each in self._knobs(*_LINKS, named="(?i)ld_?flags|link")
+        ]
+        if self._may(NVCC_LINK):
+            ways.append(self._added(Knob("NVCC_APPEND_FLAGS"), _through_nvcc(flags)))
+        ways[1:1] = [otherwise] if otherwise and self._may(*_LINKS) else []
+        return iter(ways)
+
+    def _search(self, folder: str) -> Iterator[Way]:
+        yield from self._linker(
+            f"-L{folder}", (self._edit(Knob("LIBRARY_PATH"), "prepend", folder),)
+        )
+        if self._may(NVCC_LINK):  # before the build's own -L
+            yield self._added(Knob("NVCC_PREPEND_FLAGS"), f"-L{folder}")
+
+    def _rpath(self, folder: str) -> Iterator[Way]:
+        by_default = (self._edit(Knob("LD_RUN_PATH"), "prepend", folder),)
+        return self._linker(f"-Wl,-rpath,{folder}", by_default)
+
+    def _loader(self, folder: str) -> Iterator[Way]:
+        yield (self._edit(Knob("LD_LIBRARY_PATH"), "prepend", folder),)
+
+    def _set(self, assignment: str) -> Iterator[Way]:
+        name, _, value = assignment.partition("=")
+        if name.isidentifier():
+            yield (self._edit(Knob(name), "set", value),)
+
+    def _replace(self, words: str) -> Iterator[Way]:
+        """Replace the first word by the second in any variable. With one word, drop it."""
+        old, _, new = words.partition(" ")
+        for knob in self.build.knobs:
+            if old in knob.value.split():
+                kept = (new if word == old else word for word in knob.value.split())
+                yield from self._rewritten(knob, " ".join(filter(None, kept)))
+
+    def _without(self, pattern: str) -> Iterator[Way]:
+        for knob in self.build.knobs:
+            separator = ":" if knob.name.endswith("PATH") else " "
+            parts = knob.value.split(separator)
+            kept = [each for each in parts if not re.search(pattern, each)]
+            yield from self._rewritten(knob, separator.join(kept))
+
+    def _home(self, _: str) -> Iterator[Way]:
+        for knob in self.build.knobs:
+            is_wrong = _NAMES_A_TOOLKIT.search(knob.name) and knob.value != CUDA_HOME
+            if is_wrong and knob.name not in self.toolkit_variables:
+                yield (self._edit(knob, "set", CUDA_HOME),)
+
+    def _own_nvcc(self, _: str) -> Iterator[Way]:
+        yield from self._home("")
+        for knob in self._knobs(NVCC_PATH):
+            yield (self._edit(knob, "set", f"{CUDA_HOME}/bin/nvcc"),)
+        yield (self._edit(Knob("PATH"), "prepend", f"{CUDA_HOME}/bin"),)
+
+    def _unmix(self, _: str) -> Iterator[Way]:
+        knobs = sorted(self.build.knobs, key=lambda knob: knob.name in self.toolkit_variables)
+        for knob in knobs:
+            yield from self._rewritten(knob, _OTHER_TOOLKIT.sub(CUDA_HOME, knob.value))
+
+    def _arch(self, text: str) -> Iterator[Way]:
+        if text == "gpu":
+            number = (self.gpu or "").removeprefix("sm_")
+            # PyTorch drops its own list if any flag names an architecture, so the list gets it.
+            for knob in (
+                e for e in self.build.knobs if e.name == "TORCH_CUDA_ARCH_LIST" and number
+            ):
+                yield (
+                    self._edit(knob, "set", f"{knob.value};{number[:-1]}.{number[-1]}".lstrip(";")),
+                )
+            yield from (
+                self._nvcc(f"-gencode arch=compute_{number},code=sm_{number}") if number else ()
+            )
+            return
+        text = text.removeprefix("sm_")
+        if not re.fullmatch(r"known|<\d+|\d+[af]?", text):
+            return
+        wanted = Wanted(text, self.cuda)
+        for knob in self.build.knobs:
+            yield from self._rewritten(knob, retargeted(knob.name, knob.value, wanted))
+        if choice := wanted.choice():
+            for knob in (e for e in self.build.knobs if e.name == "CUDAARCHS" and not e.value):
+                yield (self._edit(knob, "set", choice),)
+            yield from self._nvcc(flag_for(choice))
+
+
+def _through_nvcc(flags: str) -> str:
+    if flags.startswith(_KNOWN_TO_NVCC):
+        return flags
+    if flags.startswith("-Wl,"):
+        return f"-Xlinker {flags.removeprefix('-Wl,')}"
+    return f"-Xcompiler {','.join(flags.split())}"

@@ -1,0 +1,150 @@
+"""Try cells one round after another, into one folder."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
+from cudabox.analysis.diagnosis.signature import Signature, signature
+from cudabox.logs.log import Log
+from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError
+from cudabox.model.limits import how_to_raise
+from cudabox.model.recipe import Cell
+from cudabox.model.record import CellRecord, RunRecord, StepRecord
+from cudabox.runner.plan.tree import Node, Root
+from cudabox.runner.plan.workload import Workload
+from cudabox.runner.results.causes import Failure
+from cudabox.runner.results.witnesses import Questions, SandboxWitness
+from cudabox.runner.session import Session
+from cudabox.runner.step.steps import State
+from cudabox.toolchain.interface import Spec
+
+
+@dataclass(frozen=True)
+class Trial:
+    cell: Cell
+    record: CellRecord
+    path: Sequence[Node]
+    failure: Failure | None = None
+    signature: Signature | None = None
+    is_fault: bool = False  # an error that is cudabox's or this machine's, and may pass
+
+    @property
+    def failed_step(self) -> StepRecord | None:
+        return self.record.failure
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it tells nothing about the project."""
+        if (step := self.failed_step) and step.limit:
+            return f"in `{step.name}`, {step.reason}; {how_to_raise(step.limit)}"
+        return self.record.reason if self.record.status == "error" else None
+
+    def fails_like(self, other: "Trial") -> bool:
+        return (
+            self.signature is not None
+            and other.signature is not None
+            and self.record.failed_step == other.record.failed_step
+            and self.signature.is_same(other.signature)
+        )
+
+    def did_not_reach(self, step: str | None) -> bool:
+        return any(each.name == step and each.status == "not-run" for each in self.record.steps)
+
+    def in_words(self) -> str:
+        record = self.record
+        if self.obstacle:
+            return f"could not be tried ({self.obstacle})"
+        if record.status == "failed":
+            return f"fails {'now and then ' * bool(record.flaky)}at `{record.failed_step}`"
+        words = {"passed": "passes", "built": "builds", "not-run": "was stopped"}
+        return words[record.status]
+
+
+class Trials:
+    """The runs of one search, which share a folder."""
+
+    def __init__(self, session: Session, work: Workload, purpose: str) -> None:
+        session.check(work)
+        session.engine()  # without one there is nothing to search, so its fault ends the command
+        for note in work.notes_on_sources():
+            work.store.context.observer.note(note)
+        self._session = session
+        self._steps = session.steps(work)
+        self.folder = session.start_folder(f"{work.task.recipe.name}-{purpose}")
+        self.records: list[RunRecord] = []
+        self._rules = work.task.rules
+
+    def run(self, work: Workload) -> list[Trial]:
+        results = self._session.run(work)
+        self.records.append(results.record)
+        cells = zip(work.plan.cells, results.cells, work.plan.paths, strict=True)
+        return [
+            self._judged(Trial(cell, record, path, results.failures.get(position)), work)
+            for position, (cell, record, path) in enumerate(cells)
+        ]
+
+    def _judged(self, trial: Trial, work: Workload) -> Trial:
+        if trial.record.status == "error":
+            return replace(trial, is_fault=not self._cannot_be_had(work, trial.cell))
+        step = trial.failed_step
+        if step is None:
+            return trial
+        if step.limit:
+            return replace(trial, failure=None, is_fault=True)
+        told = signature(Log.read(Path(step.log or "")), self._rules) if step.exit_code else None
+        return replace(trial, signature=told or Signature.of(step.reason or ""))
+
+    def _cannot_be_had(self, work: Workload, cell: Cell) -> bool:
+        try:
+            work.prepare(_root_of(work, cell))
+        except (Cancelled, CudaboxError, OSError) as error:
+            return isinstance(error, UnavailableError) and not isinstance(error, NetworkError)
+        return False
+
+    def causes(self, trial: Trial) -> list[Found]:
+        """All that a failure's log shows, the root cause first."""
+        if trial.failure is None:
+            return []
+        failure = trial.failure
+        witness = SandboxWitness(self.questions(), failure.node, failure.state)
+        return diagnose(Log.read(failure.outcome.log), self._rules, witness)
+
+    def errors(self, trial: Trial) -> tuple[Log, list[Found]]:
+        """Return a failure's log, and what each of its errors says, with none merged or dropped."""
+        assert trial.failure is not None
+        log = Log.read(trial.failure.outcome.log)
+        witness = SandboxWitness(self.questions(), trial.failure.node, trial.failure.state)
+        return log, list(matches(log, self._rules, witness))
+
+    def questions(self) -> Questions:
+        return Questions(self._session.store, self._steps, [])
+
+    def is_cached(self, work: Workload) -> bool:
+        """Whether its one cell would download nothing and run no step."""
+        request = work.task.request
+        if request.no_cache or request.repeat > 1:
+            return False
+        steps = self._session.steps(work)
+        with suppress(CudaboxError):
+            if any(work.toolchains.missing(spec) for spec in work.specs):
+                return False
+            state: State | None = work.prepare(work.plan.roots[0])
+            for node in work.plan.paths[0]:
+                if state is None or (node.step.gpu and node is not work.plan.paths[0][0]):
+                    break
+                if (outcome := steps.cached(node, state)) is None:
+                    return False
+                state = outcome.after
+            return True
+        return False
+
+    def fetch_meanwhile(self, work: Workload, spec: Spec) -> None:
+        self._session.download_early(partial(work.toolchains.download, spec))
+
+
+def _root_of(work: Workload, cell: Cell) -> Root:
+    position = work.plan.cells.index(cell)
+    return next(root for root in work.plan.roots if position in root.cells)

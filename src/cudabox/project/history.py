@@ -1,0 +1,23 @@
+"""A build that asks git for its version needs more than the project's files."""
+
+import re
+
+from cudabox.fetch.sources.folders import has_commits
+from cudabox.project.draft import RecipeDraft
+from cudabox.project.files import ProjectFiles
+
+_ASKS_GIT = re.compile(
+    r"(?i)(\bgit|GIT_EXE\w*|\bGIT)[)}\"]*\s+(-C\s+\S+\s+)?(describe|rev-parse|rev-list|log)\b"
+    r"|\bgit_describe\s*\(|\bgit-version-gen\b"
+)
+
+
+def add_history(project: ProjectFiles, draft: RecipeDraft) -> None:
+    asking = next((name for name in draft.scripts if _ASKS_GIT.search(project.script(name))), None)
+    if asking is not None and has_commits(project.folder):
+        draft.has_history = True
+        draft.packages.append("git")
+        draft.notes.append(
+            f"{asking} asks git for the version, so the source comes with its history. "
+            "In CI, check out all of it: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab."
+        )

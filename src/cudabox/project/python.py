@@ -1,0 +1,220 @@
+"""Projects that pip builds: setuptools with or without PyTorch, scikit-build-core, meson-python."""
+
+import ast
+import posixpath
+import re
+import shlex
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import tomli
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from cudabox.project.cmake import CMAKE_FILES, cmake_options
+from cudabox.project.draft import ALL_ARCHITECTURES, DraftStep, RecipeDraft, is_cuda_switch
+from cudabox.project.files import ProjectFiles
+from cudabox.project.meson import MESON_FILES, meson_options
+
+PYTHON_TOPS = r"setup\.py|pyproject\.toml"
+
+_THROUGH_PYTORCH = re.compile(r"\bcpp_extension\b|\bCUDAExtension\b")
+_THROUGH_CMAKE = re.compile(r"(?i)scikit.build|\bskbuild\b|\bcmake")
+_THROUGH_MESON = re.compile(r"\bmesonpy\b")
+_COMPILES_CUDA = re.compile(r"CUDAExtension|\bnvcc\b|\.cu\b")
+# Every CUDA from 11.1 on builds for it, and later GPUs compile its PTX.
+_ARCHITECTURE_LIST = "8.0+PTX"
+# PyTorch's headers for CUDA include those of cuBLAS, cuSPARSE and cuSOLVER.
+_NEEDS_LIBRARIES = re.compile(r"ATen/(native/)?(cuda|cudnn)/|THC/")
+_READS_VARIABLE = re.compile(
+    r"""(?:getenv|environ\.get|environ)\s*[(\[]\s*["'](\w+)["'][^\n]*?"""
+    r"""(?:==\s*["']((?i:1|true|on|yes))["']|$)""",
+    re.MULTILINE,
+)
+_FORCES_THE_BUILD = re.compile(r"(\w+_)?FORCE_(CUDA|BUILD)(_\w+)?|\w*(WITH|BUILD)_(OPS|CUDA_EXT)")
+# What a setup.py imports under another name than pip knows it by, or takes for granted.
+_BUILD_IMPORTS = {
+    **{name: name for name in ("numpy", "packaging", "psutil", "pybind11", "wheel", "torchvision")},
+    "Cython": "cython",
+    "skbuild": "scikit-build",
+    "setuptools_scm": "setuptools-scm",
+}
+_NOT_PACKAGES = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools")
+
+
+def python_scripts(project: ProjectFiles, directory: str) -> list[str]:
+    """Return the files that pip's build of this folder reads, if that build compiles any CUDA."""
+    own = [name for name in project.named(PYTHON_TOPS) if posixpath.dirname(name) == directory]
+    text = "\n".join(map(project.script, own))
+    if _THROUGH_MESON.search(text):
+        return [*own, *project.named(MESON_FILES, directory)]
+    if _goes_through_cmake(project, directory, text):
+        return [*own, *project.named(CMAKE_FILES, directory)]
+    has_setup = posixpath.join(directory, "setup.py") in own
+    builds = _COMPILES_CUDA.search(text) or _THROUGH_PYTORCH.search(text)
+    return own if has_setup and builds else []
+
+
+def _goes_through_cmake(project: ProjectFiles, directory: str, text: str) -> bool:
+    is_named = _THROUGH_CMAKE.search(text) and "CUDAExtension" not in text
+    is_run = re.search(r"""scikit.build|skbuild|["']cmake["']\s*[,\]]|CMake(Ext|Build)""", text)
+    return bool(is_named and is_run and project.named(r"CMakeLists\.txt", directory))
+
+
+def _text(project: ProjectFiles, directory: str, name: str) -> str:
+    path = posixpath.join(directory, name)
+    return project.read(path) if path in project.names else ""
+
+
+def project_name(project: ProjectFiles, directory: str = "") -> str:
+    """Return the name under which pip knows it, if that is written out."""
+    own = partial(_text, project, directory)
+    names = _listed(_toml(own("pyproject.toml")), "project", "name")
+    return next(iter([*names, *_arguments(_syntax_tree(own("setup.py")), "name")]), "")
+
+
+def python_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
+    own = partial(_text, project, draft.directory)
+    settings, setup = _toml(own("pyproject.toml")), _syntax_tree(own("setup.py"))
+    script = "\n".join(map(project.script, draft.scripts))
+    install = "pip install --verbose --no-build-isolation --no-deps ."
+    needs = [*_declared(settings, setup, own("requirements.txt")), *_imported(setup)]
+    if any(name.endswith("meson.build") for name in draft.scripts):
+        install += "".join(f" -Csetup-args={each}" for each in meson_options(script))
+        needs += ["meson-python", "ninja", "patchelf"]
+    elif any(name.endswith("CMakeLists.txt") for name in draft.scripts):
+        if options := cmake_options(project, draft):
+            draft.env["CMAKE_ARGS"] = " ".join(options)
+        draft.env["CUDAARCHS"] = ALL_ARCHITECTURES
+        needs += ["cmake", "ninja"]
+    draft.env |= _switches(project.script(name) for name in draft.scripts if name.endswith(".py"))
+    names = {canonicalize_name(each.name) for each in _requirements(needs)}
+    if _THROUGH_PYTORCH.search(script) or "torch" in names:
+        _add_pytorch(project, draft, needs)
+        needs += ["ninja", "numpy"]
+    if "setuptools-scm" in names:
+        draft.env["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0.0"
+    draft.steps.append(DraftStep("build", [install]))
+    if module := _module(project, draft.directory, setup):
+        modules = f"torch, {module}" if draft.pytorch is not None else module
+        why = "Outside the source, so that it finds what was installed. It takes no GPU."
+        draft.steps.append(DraftStep("import", [f"cd / && python -c 'import {modules}'"], why))
+    if tests := project.named(r"test_.*\.py|.*_test\.py", draft.directory):
+        top = min((posixpath.relpath(name, draft.directory or ".") for name in tests), key=_depth)
+        command = f"pytest --import-mode=importlib {shlex.quote(posixpath.dirname(top) or top)}"
+        draft.steps.append(DraftStep("test", [command], gpu=True))
+        needs.append("pytest")
+    chosen = {"torch", "pip", canonicalize_name(project_name(project, draft.directory))}
+    wanted = [e for e in _requirements(needs) if canonicalize_name(e.name) not in chosen]
+    limited = {canonicalize_name(each.name) for each in wanted if each.specifier}
+    kept = (e for e in wanted if e.specifier or canonicalize_name(e.name) not in limited)
+    draft.pip += list(dict.fromkeys(map(str, kept)))
+
+
+def _depth(path: str) -> tuple[bool, int]:
+    return not path.startswith("test"), path.count("/")
+
+
+def _add_pytorch(project: ProjectFiles, draft: RecipeDraft, needs: list[str]) -> None:
+    asked = [each for each in _requirements(needs) if each.name.lower() == "torch"]
+    draft.pytorch = ",".join(str(each.specifier) for each in asked if each.specifier)
+    draft.env |= {"TORCH_CUDA_ARCH_LIST": _ARCHITECTURE_LIST, "MAX_JOBS": "$JOBS"}
+    if any(_NEEDS_LIBRARIES.match(path) for path, _ in project.foreign_includes(draft.code)):
+        draft.components += ["cublas", "cusolver", "cusparse"]
+
+
+def _toml(text: str) -> Mapping[str, Any]:
+    with suppress(tomli.TOMLDecodeError):  # the build will say what is wrong with it
+        return tomli.loads(text)
+    return {}
+
+
+def _syntax_tree(text: str) -> ast.Module:
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the project's own escapes
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
+def _requirements(texts: list[str]) -> Iterator[Requirement]:
+    for text in texts:
+        with suppress(InvalidRequirement):
+            if not (requirement := Requirement(text.partition(" #")[0])).url:
+                yield requirement
+
+
+def _strings(setup: ast.Module, value: ast.expr) -> list[str]:
+    """Return the texts of a list that is written out here, or in the variable that this names."""
+    if isinstance(value, ast.Name):
+        assignments = (each for each in setup.body if isinstance(each, ast.Assign))
+        value = next((e.value for e in assignments if ast.unparse(e.targets[0]) == value.id), value)
+    items = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+    return [e.value for e in items if isinstance(e, ast.Constant) and isinstance(e.value, str)]
+
+
+def _arguments(setup: ast.Module, *names: str) -> list[str]:
+    calls = (each for each in ast.walk(setup) if isinstance(each, ast.Call))
+    keywords = (k for c in calls if ast.unparse(c.func).endswith("setup") for k in c.keywords)
+    return [text for each in keywords if each.arg in names for text in _strings(setup, each.value)]
+
+
+def _listed(settings: Mapping[str, Any], table: str, key: str) -> list[str]:
+    value = settings[table].get(key) if isinstance(settings.get(table), dict) else None
+    return [str(each) for each in (value if isinstance(value, list) else filter(None, [value]))]
+
+
+def _declared(settings: Mapping[str, Any], setup: ast.Module, requirements_file: str) -> list[str]:
+    """Return what the build needs, and what importing its result does."""
+    reads_file = "requirements.txt" in ast.unparse(setup) + str(settings.get("tool", ""))
+    return [
+        *_listed(settings, "build-system", "requires"),
+        *_listed(settings, "project", "dependencies"),
+        *_arguments(setup, "setup_requires", "install_requires"),
+        *(requirements_file.splitlines() if reads_file else ()),
+    ]
+
+
+def _imported(setup: ast.Module) -> Iterator[str]:
+    for node in ast.walk(setup):
+        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
+        yield from filter(None, (_BUILD_IMPORTS.get(name.partition(".")[0]) for name in names))
+
+
+def _switches(scripts: Iterator[str]) -> dict[str, str]:
+    """Return the variables with which a setup.py builds its CUDA code where it sees no GPU."""
+    return {
+        name: value or "1"
+        for script in scripts
+        for name, value in _READS_VARIABLE.findall(script)
+        if _FORCES_THE_BUILD.fullmatch(name) or is_cuda_switch(name)
+        if not re.search(r"(^|_)(NO|SKIP|DISABLE|ONLY)_", name)
+    }
+
+
+def _module(project: ProjectFiles, directory: str, setup: ast.Module) -> str | None:
+    """Return the package that holds the extension, or the extension where it stands alone."""
+    for call in (each for each in ast.walk(setup) if isinstance(each, ast.Call)):
+        if ast.unparse(call.func).endswith("CUDAExtension"):
+            given = [*call.args[:1], *(each.value for each in call.keywords if each.arg == "name")]
+            for name in (text for each in given for text in _strings(setup, each)):
+                if (top := name.partition(".")[0]).isidentifier() and _is_there(project, name):
+                    return top
+    inside = (
+        posixpath.relpath(each, directory or ".")
+        for each in project.named("__init__.py", directory)
+    )
+    found = (re.fullmatch(r"(?:src/|python/)?(\w+)/__init__\.py", each) for each in inside)
+    packages = [each[1] for each in found if each and each[1] not in _NOT_PACKAGES]
+    return packages[0] if len(packages) == 1 else None
+
+
+def _is_there(project: ProjectFiles, extension: str) -> bool:
+    """With no dot, a name may get its package from `ext_package`, or be no module at all."""
+    is_module = any(
+        {"PYBIND11_MODULE", "PyModuleDef"} & each.words for each in project.code.values()
+    )
+    return "." in extension or (is_module and not extension.startswith("_"))
