@@ -137,6 +137,7 @@ def run(
         shard=shard,
         cover=cover,
         refresh=refresh,
+        dry_run=dry_run,
     )
     if format_name == "github":
         return _print_job_matrix(request, max_shards)

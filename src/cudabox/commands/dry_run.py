@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from cudabox.context.progress import Missing
 from cudabox.model.record import CellRecord
+from cudabox.recipe.permissions import needed_permissions
 from cudabox.runner.plan.pending import pending_cells
 from cudabox.runner.plan.tree import Plan
 from cudabox.runner.plan.workload import Workload
@@ -32,6 +33,7 @@ def preview(work: Workload) -> Preview:
     ]
     problems = list(dict.fromkeys([*(cell.reason for cell in cells if cell.reason), *problems]))
     toolchains = {spec: work.toolchains.with_system(spec) for spec in work.specs}
-    return Preview(
-        task.recipe.name, work.plan, toolchains, cells, downloads, problems, work.notes()
-    )
+    notes = work.notes()
+    if lacking := needed_permissions(task.recipe, work.plan.cells, task.mirrors) - task.allowed:
+        notes.append(f"to run this recipe, add --allow {','.join(sorted(lacking))}")
+    return Preview(task.recipe.name, work.plan, toolchains, cells, downloads, problems, notes)

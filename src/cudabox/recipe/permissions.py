@@ -38,9 +38,11 @@ def check_permissions(
     allowed: Collection[str],
     mirrors: Sequence[str],
     offline: bool = False,
+    dry_run: bool = False,
 ) -> None:
     """Offline, a fetch step comes from the cache or not at all."""
-    _refuse(_needs(recipe, cells, mirrors, offline), allowed)
+    needs = _needs_to_plan(recipe, cells) if dry_run else _needs(recipe, cells, mirrors, offline)
+    _refuse(needs, allowed)
 
 
 def needed_permissions(recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str]) -> set[str]:
@@ -63,23 +65,32 @@ def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
         raise UsageError(what, hint=f"if you trust this recipe, add {flags}", where=where)
 
 
-def _needs(
-    recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str], offline: bool = False
-) -> Iterator[Need]:
+def _needs_to_plan(recipe: Recipe, cells: Sequence[Cell]) -> Iterator[Need]:
+    """Yield what even a dry run reaches, to list the versions and the downloads."""
     if recipe.toolkits and is_installed(recipe.toolkits.name):
         yield HOST, "the recipe asks for this machine's toolkits", recipe.toolkits.where
     if recipe.image:
         yield "image", f"the recipe asks for the image {recipe.image.name}", recipe.image.where
-    for mount in recipe.mounts:
-        yield "path", f"the recipe asks to read {mount.source}", mount.where
-    for patch in (e for e in recipe.patches if not e.path.is_relative_to(own_ground(recipe))):
-        yield "path", f"the patch {patch.path} lies outside the recipe's folder", patch.where
     for cell in cells:
         if (system := cell.get("os")) and system.text == HOST:
             yield HOST, "the recipe asks to see this machine's system folders", system.where
         supplies = supplies_of(cell)
         for index in (each for each in supplies.indexes if not each.startswith("https://")):
             yield "network", f"{index} is not HTTPS", supplies.places[index]
+    for source in dict.fromkeys(source for cell in cells for source in cell.sources):
+        is_local_repository = isinstance(source, GitSource) and source.is_local
+        if is_local_repository or (isinstance(source, FolderSource) and source.history):
+            yield from _source_needs(recipe, source, ())
+
+
+def _needs(
+    recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str], offline: bool = False
+) -> Iterator[Need]:
+    yield from _needs_to_plan(recipe, cells)
+    for mount in recipe.mounts:
+        yield "path", f"the recipe asks to read {mount.source}", mount.where
+    for patch in (e for e in recipe.patches if not e.path.is_relative_to(own_ground(recipe))):
+        yield "path", f"the patch {patch.path} lies outside the recipe's folder", patch.where
     for step in recipe.steps:
         if not ((step.network or step.secrets) and any(applies(step.when, c) for c in cells)):
             continue

@@ -49,6 +49,7 @@ class Request:
     refresh: bool = False  # whether fetch steps run again
     cover: str | None = None  # `pairs`
     remeasure: bool = False  # steps with `metrics` run in each attempt, and others may be cached
+    dry_run: bool = False  # nothing runs, so what only a run would reach takes no permission
 
     def rerun_command(self, cell: Cell) -> str:
         """Runs that cell alone, and its failed step anew."""
@@ -111,7 +112,8 @@ class Task:
         return list(filter(None, [known_debian_mirror(self.settings)]))
 
     def check_permissions(self, cells: Sequence[Cell]) -> None:
-        check_permissions(self.recipe, cells, self.allowed, self.mirrors, self.settings.offline)
+        offline, dry_run = self.settings.offline, self.request.dry_run
+        check_permissions(self.recipe, cells, self.allowed, self.mirrors, offline, dry_run)
 
     def permit_submodule(self, source: GitSource) -> None:
         try:
