@@ -26,7 +26,8 @@ from cudabox.report.console import prose, say, styled
 from cudabox.report.text import printable
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.compile_watch import TRIAL_FOLDER
-from cudabox.runner.step.driver_log import KERNEL_FAULTS
+from cudabox.runner.step.driver_log import CRASHED, KERNEL_FAULTS, NOT_LAUNCHED
+from cudabox.runner.step.kernel_watch import PROFILER
 from cudabox.toolchain.compilers.layout import CXX_UNDER_NVCC
 
 _FILES = ("Dockerfile", "README.md", "run.sh", "setup.sh", "steps.sh")
@@ -74,6 +75,9 @@ def export_files(export: Export) -> dict[str, str]:
         "path": f"{own_path}{CUDA_HOME}/bin:{SYSTEM_PATH}",
         "system_path": own_path + SYSTEM_PATH,
         "kernel_faults": KERNEL_FAULTS,
+        "crashed": CRASHED,
+        "not_launched": NOT_LAUNCHED,
+        "profiler": PROFILER.pattern,
         "cxx_under_nvcc": CXX_UNDER_NVCC,
         "trial_folder": TRIAL_FOLDER.pattern,
         "drain_filters": DRAIN_FILTERS.strip(),

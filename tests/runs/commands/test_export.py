@@ -44,7 +44,10 @@ RECIPE = r"""
       - {name: blab, when: {case: lacks}, run: "printf 'a\\0[b'", check: {lacks: "[b"}}
       - {name: hum, when: {case: matches}, run: echo ab, check: {matches: ^b}}
       - {name: hang, when: {case: late}, run: trap '' TERM; SLEEP, timeout: 0.5s}
-      - {name: compute, when: {case: gpu}, gpu: true, run: "cat /said >> $CUDA_LOG_FILE"}
+      - name: compute
+        when: {case: gpu}
+        gpu: true
+        run: "cat /said >> $CUDA_LOG_FILE; ! [ -x /launch ] || /launch"
     known-failures:
       - {when: {case: [known, other-log]}, step: break, matches: ^known$, reason: it's known}
       - {when: {case: [mended, late]}, reason: it used to fail}
@@ -181,10 +184,31 @@ def test_a_gpu_step_passes_only_with_a_driver_that_loaded_its_kernels(bench):
     options = ["-v", f"{driver}:/usr/lib/x86_64-linux-gnu/libcuda.so.1"]
     assert "== built: `compute` did not run" in bench.run_case("gpu", *options).stdout
     options += ["-v", f"{said}:/said"]
+    for library in (bench.folder / "gpu").glob("watcher-*.so"):  # the shared image has no GPU step
+        options += ["-v", f"{library}:/cudabox/{library.name}"]
+    assert "COPY watcher-*.so /cudabox/" in (bench.folder / "gpu/Dockerfile").read_text()
     assert bench.run_case("gpu", *options).stdout.endswith("== passed\n")
     said.write_text("[CUDA][E] Returning 209 (CUDA_ERROR_NO_BINARY_FOR_GPU) from cuLaunch\n")
     done = bench.run_case("gpu", *options)
     assert (done.returncode, "a kernel did not load" in done.stdout) == (1, True)
+    said.write_text("")
+    launch = bench.folder / "launch"
+    source = """int cuInit(), cuLaunchKernel();
+        int main() { cuInit(0); cuLaunchKernel(700L, 1, 1, 1, 1, 1, 1, 0, 0L, 0L, 11L); }"""
+    command = [
+        "cc",
+        "-std=gnu11",
+        "-x",
+        "c",
+        "-",
+        f"-L{bench.folder}",
+        "-l:libcuda.so.1",
+        "-o",
+        launch,
+    ]
+    subprocess.run(command, input=source, text=True, check=True)
+    done = bench.run_case("gpu", *options, "-v", f"{launch}:/launch")
+    assert (done.returncode, "a kernel crashed on the GPU" in done.stdout) == (1, True), done.stdout
 
 
 def test_compiles_cuda_is_checked(bench):

@@ -254,8 +254,6 @@ def _in_one_container(export: Export) -> list[str]:
             "With `--gpus`, every step sees the driver, so one that fails for want of "
             "`libcuda.so.1` may pass."
         )
-    if any(step.gpu and not step.may_fall_back for step in steps):
-        said.append("A kernel that fails without a word is noticed only from driver 575 on.")
     if export.gpus > 1 and len({node.gpu_need.count for node in export.steps if node.step.gpu}) > 1:
         said.append("Every GPU step sees all the GPUs, not only as many as it asks for.")
     if export.needs_network and not all(step.network for step in steps):

@@ -10,6 +10,7 @@ from pathlib import Path
 from cudabox.commands.export.export import Export
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.recipe import FolderSource
+from cudabox.runner.step.kernel_watch import WATCHER_FOLDER
 from cudabox.store.archives import add_to_tar
 from cudabox.store.store import Store
 from cudabox.store.trees import restore
@@ -35,6 +36,8 @@ def write_export(store: Store, export: Export, texts: Mapping[str, str], folder:
             _pack(store, export.compiler.carried.source, draft / "compiler.tar.gz")
         if export.tools:
             _pack(store, export.tools.source, draft / "tools.tar.gz")
+        for library in WATCHER_FOLDER.glob("*.so") if export.needs_gpu else ():
+            shutil.copyfile(library, draft / f"watcher-{library.name}")
         names = sorted(os.listdir(draft))
         try:
             _publish(draft, folder)

@@ -27,7 +27,7 @@ _LIBRARY_IN_SANDBOX = f"{_FOLDER_IN_SANDBOX}/watcher.so"
 _LOADING_STATUSES = {98, 209, 218, 221, 222, 223}
 _MOST_NAMES = 3
 # These profilers need the variable for themselves. Nsight Compute refuses to start if it is set.
-_PROFILER = re.compile(r"(?<![\w.-])(ncu|nsys|nvprof|nv-nsight-cu-cli)(?![\w./-])")
+PROFILER = re.compile(r"(?<![\w.-])(ncu|nsys|nvprof|nv-nsight-cu-cli)(?![\w./-])")
 _REFUSAL = f"To run Nsight Compute unset {_VARIABLE}".encode()
 _LONGEST_SCRIPT = 1 << 18
 
@@ -62,7 +62,7 @@ def names_a_profiler(job: Job) -> bool:
         and os.access(file, os.R_OK)
         and file.stat().st_size < _LONGEST_SCRIPT
     )
-    return any(map(_PROFILER.search, (own_text, *scripts)))
+    return any(map(PROFILER.search, (own_text, *scripts)))
 
 
 def was_in_the_way(job: Job) -> bool:
