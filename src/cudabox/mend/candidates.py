@@ -1,28 +1,30 @@
 """From a failure to the changes worth trying, the least invasive first."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
+from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.knowledge.system_packages import package_with_program, tool_with_program
 from cudabox.mend.build_files import build_files
-from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit
+from cudabox.mend.changes import TriedChange
+from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
 from cudabox.mend.knobs import read_build
+from cudabox.mend.loop import Proposal
 from cudabox.mend.patching.dialects import build_paths
 from cudabox.mend.patching.files import FileEdit, ProjectFiles
-from cudabox.mend.patching.proposals import changes
+from cudabox.mend.patching.proposals import changes, names_to_port, source_edits
 from cudabox.mend.patching.rewrites import rewrites
 from cudabox.mend.patching.settings import written_into
 from cudabox.mend.placements import Site
-from cudabox.mend.trials import Trial
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.errors import UnavailableError
-from cudabox.model.recipe import HOST, Value
+from cudabox.model.recipe import HOST, VERSION_AXES, Value
 from cudabox.model.record import Diagnosis
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import Range, series, version_order
@@ -31,7 +33,8 @@ from cudabox.store.trees import read_listing
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_for_cuda
 
-_GUESS = 4  # after all that the diagnosis names
+Source = Callable[[TriedChange], Iterable[Proposal[Edit]]]
+
 _MOST_SCOPES = 3
 _MOST_LIBRARIES = 4
 _OLDEST_COMPILER = 9
@@ -53,10 +56,44 @@ _HIDES = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Candidate:
-    edits: tuple[Edit, ...]
-    invasiveness: int
+def diagnosed(trials: Trials, *, as_patch: bool = False) -> Source:
+    """Return the source of the remedies that the diagnosis names, and of guesses.
+
+    `as_patch` writes each into the project's files, and drops those that cannot be.
+    """
+
+    def propose(tried: TriedChange) -> Iterator[Proposal[Edit]]:
+        if tried.trial.failure is None:
+            return
+        candidates, chosen = Candidates(tried.work, tried.trial), _versions(tried.edits)
+        for each in candidates.of(trials.causes(tried.trial), tried.files, as_patch=as_patch):
+            if not _versions(each.edits) & chosen:  # a second choice would only undo the first
+                yield each
+
+    return propose
+
+
+def ported(trials: Trials, named: set[str]) -> Source:
+    """Return the source of the ports and includes that a compiler asks for, all in one proposal.
+
+    It adds to `named` all that is to be ported, which may take a person.
+    """
+
+    def propose(tried: TriedChange) -> Iterator[Proposal[Edit]]:
+        if tried.trial.failure is None:
+            return
+        log, errors = trials.errors(tried.trial)
+        cuda = tried.trial.failure.state.toolchain.record.cuda
+        names = names_to_port(log, errors, tried.files, cuda)
+        named.update(names)
+        if edits := tuple(source_edits(names, errors, tried.files)):
+            yield Proposal(edits, "the compiler asks for it", "source", cost=-1, is_sure=True)
+
+    return propose
+
+
+def _versions(edits: Sequence[Edit]) -> set[str]:
+    return {e.key for e in edits if isinstance(e, ToolchainEdit) and e.key in VERSION_AXES}
 
 
 def hides_the_failure(edit: Edit) -> bool:
@@ -86,36 +123,46 @@ class Candidates:
         )
 
     def of(
-        self, causes: Sequence[Found], files: ProjectFiles, *, widely: bool, as_patch: bool
-    ) -> list[Candidate]:
-        """`widely` adds guesses that only the kind of the failure suggests.
-
-        `as_patch` writes each change into the project's `files`, and drops those that cannot be.
-        """
+        self, causes: Sequence[Found], files: ProjectFiles, *, as_patch: bool
+    ) -> list[Proposal[Edit]]:
         firm = [each for n, each in enumerate(causes) if not (n and each.is_weak)]
-        remedies = {remedy: each.file for each in firm for remedy in each.remedies}
+        remedies: dict[Remedy, Found] = {}
+        for cause in firm:
+            remedies |= {each: cause for each in cause.remedies if each not in remedies}
+        said = self._trial.record.diagnosis
+        if said is None:
+            return []
+        first = causes[0] if causes else Found(said)
         if self._work.task.recipe.extra_toolkits:
-            remedies |= {
-                each: "" for each in parse_remedies(_WITH_TWO_TOOLKITS) if each not in remedies
-            }
-        led = set(remedies)
-        if widely and (said := self._trial.record.diagnosis):
-            file = causes[0].file if causes else ""
-            remedies |= {each: file for each in _guesses(said, causes) if each not in led}
+            remedies |= {e: first for e in parse_remedies(_WITH_TWO_TOOLKITS) if e not in remedies}
+        guesses = [each for each in _guesses(said, causes) if each not in remedies]
         ranked = []
-        for place, (remedy, file) in enumerate(remedies.items()):
-            cost = VERBS[remedy.verb].invasiveness + _GUESS * (remedy not in led)
+        for place, remedy in enumerate([*remedies, *guesses]):
+            cause = remedies.get(remedy, first)
             ways = [
                 e
-                for e in dict.fromkeys(self._ways(remedy, file))
+                for e in dict.fromkeys(self._ways(remedy, cause.file))
                 if not any(map(hides_the_failure, e))
             ]
             rewritten = [(each,) for each in self._rewrites(remedy, causes, files)]
             ways = [*rewritten, *self._written(ways, files)] if as_patch else [*ways, *rewritten]
             for rank, edits in enumerate(ways):
+                proposal = Proposal(
+                    edits,
+                    cause.diagnosis.cause,
+                    fault=identity(cause),
+                    cost=VERBS[remedy.verb].invasiveness,
+                    is_guess=remedy in guesses,
+                    is_workaround=not keeps_toolchain(edits),
+                    remedy=remedy,
+                )
                 # The likeliest two ways of each remedy go before the long shots of the first.
-                ranked.append(((rank // 2, place, rank), Candidate(edits, cost)))
-        return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])]
+                ranked.append(((rank // 2, place, rank), proposal))
+        return [proposal for _, proposal in sorted(ranked, key=lambda pair: pair[0])]
+
+    def build_paths(self, files: ProjectFiles) -> list[str]:
+        """Return the build files that the failing step and those before it read."""
+        return self._paths(files, range(self._failing + 1))
 
     def _paths(self, files: ProjectFiles, steps: Sequence[int]) -> list[str]:
         return build_paths(files, [each for step in steps for each in self._reached[step]])
@@ -123,7 +170,7 @@ class Candidates:
     def _rewrites(
         self, remedy: Remedy, causes: Sequence[Found], files: ProjectFiles
     ) -> Iterator[FileEdit]:
-        paths = self._paths(files, range(self._failing + 1))
+        paths = self.build_paths(files)
         error = " ".join(line for each in causes[:1] for line in each.diagnosis.evidence[:1])
         edits = rewrites(remedy, paths, self._toolchain.cuda, error)
         return (e for e in edits if changes(e, files) and not _HIDES.search(remedy.argument))

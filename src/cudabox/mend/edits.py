@@ -1,8 +1,8 @@
-"""The changes that `fix` makes, and the recipe that has them."""
+"""The changes that mend a build, and the recipe that has them."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cudabox.mend.patching.files import FileEdit
@@ -62,7 +62,16 @@ class ToolchainEdit:
         return is_entry and name_of(self.value) == self.value
 
 
-Edit = TextEdit | ToolchainEdit | FileEdit | PortEdit
+@dataclass(frozen=True)
+class RecipeEdit:
+    """Any other change to the recipe, such as the network for a step."""
+
+    name: str
+    value: str
+    applied: Callable[[Recipe], Recipe] = field(compare=False)
+
+
+Edit = TextEdit | ToolchainEdit | RecipeEdit | FileEdit | PortEdit
 PATCH = "patch"  # the name of the `Setting` that stands for all edits of files
 
 
@@ -100,6 +109,9 @@ def apply_edits(
         is_list = edit.key in ("components", "packages", "tools", "pip") and edit.key in settings
         text = f"{settings[edit.key].whole}, {edit.value}" if is_list else edit.value
         settings[edit.key] = Setting(edit.key, text, text)
+    for other in (each for each in edits if isinstance(each, RecipeEdit)):
+        recipe = other.applied(recipe)
+        settings[other.name] = Setting(other.name, other.value, other.value)
     if labels := "; ".join(each.label for each in file_edits_among(edits)):
         settings[PATCH] = Setting(PATCH, labels, labels)
     steps = []

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from cudabox.analysis.diagnosis.diagnose import matches, not_understood, ranked
 from cudabox.analysis.diagnosis.rules import Rule
-from cudabox.analysis.diagnosis.signature import essence, identity
+from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
+from cudabox.logs.faults import essence
 from cudabox.logs.first_error import first_error, is_echo, quoted
 from cudabox.logs.log import Line, Log
 from cudabox.model.record import Diagnosis

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from cudabox.analysis.diagnosis.signature import essence
+from cudabox.logs.faults import essence
 from cudabox.model.versions import is_within
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.replays import Replay

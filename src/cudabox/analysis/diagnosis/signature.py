@@ -1,6 +1,5 @@
 """Whether two logs show the same failure, whatever their paths, line numbers and versions."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from cudabox.analysis.diagnosis.diagnose import Found, matches, ranked
 from cudabox.analysis.diagnosis.rules import Rule
 from cudabox.analysis.diagnosis.traits import Trait, family_of, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
+from cudabox.logs.faults import essence
 from cudabox.logs.first_error import first_error
 from cudabox.logs.log import Log
 
@@ -17,10 +17,6 @@ _NAMING_GROUPS = (
     *("name", "header", "library", "file", "flag", "architecture", "program", "target"),
     *("warning", "type", "part"),
 )
-_QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
-_PLACE = re.compile(r"^.*?\b(?:error|fatal)\b[^:]*: ")
-_PATH = re.compile(r"(?:[A-Za-z]:)?[\w.+~<>$-]*(?:[/\\][\w.+~<>$-]+)+")
-_VOLATILE = re.compile(r"\b(?:0x[0-9a-f]+|tmpxft\w+|cc\w{6}(?=\.)|\d+(?:\.\d+)*)\b")
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,3 @@ def identity(found: Found) -> str:
     if has_trait(said, Trait.TOLD_BY_ITS_WORDS):
         return f"{said.rule}: {essence(said.evidence[0])}"
     return said.rule
-
-
-def essence(line: str) -> str:
-    """An error's words, less its place, its folders and its numbers."""
-    line = _PLACE.sub("", line.translate(str.maketrans("`\u2018\u2019", "'''")))
-    line = _PATH.sub(lambda path: posixpath.basename(path[0].replace("\\", "/")), line)
-    line = _QUOTED.sub(r"'\1'", re.sub(r"(?<=\w)_v\d\b", "", line))
-    return " ".join(_VOLATILE.sub("N", line).split())

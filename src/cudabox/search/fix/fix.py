@@ -3,8 +3,10 @@
 import shutil
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from cudabox.mend.changes import ChangeRunner, Edits, until
 from cudabox.mend.edits import PATCH
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError
@@ -12,10 +14,9 @@ from cudabox.model.recipe import Cell, Value
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.session import Session
-from cudabox.search.fix.changes import ChangeRunner, Edits
 from cudabox.search.fix.proof import GOOD, MatrixProof
 from cudabox.search.fix.result import FixResult
-from cudabox.search.fix.search import Ending, FixOptions, Search, until
+from cudabox.search.fix.search import Ending, FixOptions, Search, is_mended, try_of
 from cudabox.toolchain.interface import Spec
 
 _TRIES_TO_MAKE_A_PATCH = 8
@@ -66,20 +67,16 @@ class _Fixer:
     def _runner(self, start: Trial, tries: int) -> ChangeRunner:
         path = self._options.write or self._task.recipe.path
         cell = _with_its_system(self._work, start.cell)
-        return ChangeRunner(self._work, self._trials, cell, start, path, tries)
+        goal = partial(is_mended, start)
+        return ChangeRunner(self._work, self._trials, start, goal, path, tries, cell=cell)
 
-    def _search(
-        self, start: Trial, runner: ChangeRunner, *, as_patch: bool, base: Edits = ()
-    ) -> Search:
-        work = self._work.varied(self._work.task, [start.cell])
+    def _search(self, runner: ChangeRunner, *, as_patch: bool, base: Edits = ()) -> Search:
         options = (
             self._options
             if self._options.patch or not as_patch
             else replace(self._options, fixes=1)
         )
-        return Search(
-            work, self._trials, runner, start, options, self._proof, as_patch=as_patch, base=base
-        )
+        return Search(self._trials, runner, options, self._proof, as_patch=as_patch, base=base)
 
     def fix_cell(self) -> FixResult:
         cell = _with_its_system(self._work, self._work.only_cell())
@@ -92,10 +89,10 @@ class _Fixer:
 
     def _fix(self, start: Trial, runner: ChangeRunner) -> FixResult:
         if self._options.patch:
-            result = self._search(start, runner, as_patch=True).run(self._deadline)
+            result = self._search(runner, as_patch=True).run(self._deadline)
             if result.fixes or result.problem:
                 return result
-        result = self._search(start, runner, as_patch=False).run(self._deadline)
+        result = self._search(runner, as_patch=False).run(self._deadline)
         best = result.fixes[0] if result.fixes else None
         if best is None or best.patch or not best.keeps_toolchain or result.problem:
             return result
@@ -104,7 +101,7 @@ class _Fixer:
             if earlier > _MOST_SECONDS_FOR_AN_UNASKED_PATCH and not self._options.patch:
                 note = "--patch FILE looks for a patch too, and builds anew for each try"
                 return replace(result, notes=(*result.notes, note))
-            search = self._search(start, self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
+            search = self._search(self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
             search.search(self._deadline)
             self._stop.check()
             for change in search.found[:1]:
@@ -160,12 +157,12 @@ class _Fixer:
         notes: list[str] = []
         for start in failing:
             runner = self._runner(start, self._options.tries - len(result.tried))
-            search = self._search(start, runner, as_patch=True, base=edits)
+            search = self._search(runner, as_patch=True, base=edits)
             search.search(self._deadline)
             self._stop.check()
             result = replace(
                 result,
-                tried=(*result.tried, *(each.tried for each in runner.made)),
+                tried=(*result.tried, *(try_of(each, runner.start) for each in runner.made)),
                 notes=tuple(dict.fromkeys([*result.notes, *search.notes])),
                 by_hand=tuple(dict.fromkeys([*result.by_hand, *search.left_by_hand()])),
             )
@@ -177,7 +174,7 @@ class _Fixer:
                     result,
                     exit_code=ExitCode.AS_EXPECTED,
                     fixes=fixes,
-                    unfixed=runner.unfixed,
+                    unfixed=runner.start.text,
                     patch_file=change.patch,
                 )
         if not result.fixes:

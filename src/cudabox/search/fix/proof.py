@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from cudabox.mend.changes import with_patch
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord
 from cudabox.runner.plan.workload import Workload
-from cudabox.search.fix.changes import with_patch
 
 GOOD = ("passed", "built")
 

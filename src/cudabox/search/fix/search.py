@@ -1,43 +1,32 @@
 """The search for the smallest change that makes one cell pass."""
 
-import heapq
-import itertools
 import shutil
-import threading
 import time
-from collections.abc import Iterator, Set
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
-from cudabox.context.cancellation import Stop
-from cudabox.mend.candidates import Candidates
+from cudabox.logs.faults import fails_in_cuda_code
+from cudabox.logs.log import Log
+from cudabox.mend.candidates import Candidates, diagnosed, ported
+from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
+from cudabox.mend.loop import Loop, OutOfTriesError
 from cudabox.mend.patching.files import FileEdit
 from cudabox.mend.patching.ports import ByHand, by_hand
 from cudabox.mend.patching.proposals import (
     PortEdit,
-    edited,
     file_edits_among,
-    names_to_port,
-    source_edits,
 )
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode, UsageError
-from cudabox.model.recipe import VERSION_AXES
-from cudabox.model.record import Phase
 from cudabox.model.toolkit_sources import is_installed
 from cudabox.model.versions import version_order
-from cudabox.runner.plan.workload import Workload
 from cudabox.search.bisect.boundaries import next_probes
-from cudabox.search.fix.changes import ChangeRunner, Edits, OutOfTriesError, TriedChange
 from cudabox.search.fix.proof import MatrixProof
-from cudabox.search.fix.result import Fix, FixResult, caveats
+from cudabox.search.fix.result import Fix, FixResult, Try, caveats
 
 Ending = tuple[ExitCode, str | None]
-
-_MOST_EDITS = 8  # besides those that the compiler has asked for
 
 
 @dataclass(frozen=True)
@@ -50,22 +39,11 @@ class FixOptions:
     keep_toolchain: bool = False
 
 
-@dataclass(order=True)
-class _Queued:
-    # Workarounds last, and before that the least invasive first. Among those, a change that
-    # uncovered the next error is followed up.
-    priority: tuple[bool, int, int, int]
-    edits: Edits = field(compare=False)
-    after: Trial = field(compare=False)
-
-
 class Search:
     def __init__(
         self,
-        work: Workload,
         trials: Trials,
         attempts: ChangeRunner,
-        start: Trial,
         options: FixOptions,
         proof: MatrixProof,
         *,
@@ -78,28 +56,32 @@ class Search:
         self._base = base
         self._unproved: dict[str, str] = {}  # why not, by the text of each such change
         self._to_port: set[str] = set()
-        self._work = work
+        self._work = attempts.start.work
         self._trials = trials
         self._attempts = attempts
-        self._start = start
+        self._start = attempts.start.trial
         self._options = options
         self.found: list[TriedChange] = []
-        self._queue: list[_Queued] = []
-        self._order = itertools.count()
-        self._followed: list[Trial] = []
+        sources = [ported(trials, self._to_port), diagnosed(trials, as_patch=as_patch)]
+        self._loop = Loop(
+            self._try,
+            sources,
+            allows=lambda each: not (each.is_workaround and options.keep_toolchain),
+        )
         self.notes: list[str] = []
 
     def search(self, deadline: float | None) -> bool:
         """Fill `found`, and return whether the budget was enough."""
         stop = self._work.store.context.stop
         with until(self._end_of_search(deadline), stop), suppress(OutOfTriesError, Cancelled):
-            first = self._attempts.of(self._base) if self._base else None
-            if first and first.tried.passes:
-                self.found.append(first)
-            elif first is None or first.trial.failure:
-                work, trial = (first.work, first.trial) if first else (self._work, self._start)
-                self._follow(work, trial, self._base, 0, widely=True)
-                self._explore()
+            first = self._try(self._base) if self._base else self._attempts.start
+            for each in self._loop.solutions(first, self._base) if first else ():
+                if each.added:
+                    self._keep(each.edits, each.tried)
+                else:  # the edits for the cells before this one are enough
+                    self.found.append(each.tried)
+                if len(self.found) >= self._options.fixes:
+                    break
             return True
         return False
 
@@ -131,47 +113,14 @@ class Search:
         one_run = sum(step.seconds for step in self._start.record.steps)
         return deadline - min(2 * one_run, (deadline - time.monotonic()) / 4)
 
-    def _follow(self, work: Workload, trial: Trial, edits: Edits, least: int, widely: bool) -> None:
-        self._followed.append(trial)
-        self._follow_in_the_source(trial, edits)
-        causes, files = self._trials.causes(trial), edited(self._attempts.files, edits)
-        for each in Candidates(work, trial).of(
-            causes, files, widely=widely, as_patch=self._as_patch
-        ):
-            if not set(each.edits) <= set(edits) and not _versions(each.edits) & _versions(edits):
-                self._enqueue(edits, each.edits, trial, max(least, each.invasiveness))
-
-    def _follow_in_the_source(self, trial: Trial, edits: Edits) -> None:
-        """All that a compiler has asked for goes into one try."""
-        files, toolchain = edited(self._attempts.files, edits), trial.record.toolchain
-        log, errors = self._trials.errors(trial)
-        names = names_to_port(log, errors, files, toolchain.cuda if toolchain else "0")
-        self._to_port |= names
-        if new := [each for each in source_edits(names, errors, files) if each not in edits]:
-            self._enqueue(edits, tuple(new), trial, -1)
-
-    def _enqueue(self, earlier: Edits, new: Edits, after: Trial, invasiveness: int) -> None:
-        edits = (*earlier, *new)
-        is_workaround = not keeps_toolchain(edits)
-        if not (is_workaround and self._options.keep_toolchain):
-            priority = (is_workaround, invasiveness, -len(earlier), next(self._order))
-            heapq.heappush(self._queue, _Queued(priority, edits, after))
-
-    def _explore(self) -> None:
-        while self._queue and len(self.found) < self._options.fixes:
-            queued = heapq.heappop(self._queue)
-            attempt = self._attempts.of(queued.edits)
-            if attempt is None:
-                continue
-            trial = attempt.trial
-            is_new = trial.failure and not any(map(trial.fails_like, self._followed))
-            if attempt.tried.passes:
-                self._keep(queued.edits, attempt)
-            elif is_new and len(self._optional(queued.edits)) < _MOST_EDITS:
-                is_progress = _reach(trial) > _reach(queued.after)
-                self._follow(attempt.work, trial, queued.edits, queued.priority[1], is_progress)
-            elif trial.failure and queued.priority[1] < 0:  # the same fault, in the next file
-                self._follow_in_the_source(trial, queued.edits)
+    def _try(self, edits: Edits, after: TriedChange | None = None) -> TriedChange | None:
+        count = len(self._attempts.made)
+        change = self._attempts.of(edits, after)
+        if change and len(self._attempts.made) > count:
+            what = ", ".join(f"{each.name}={each.written}" for each in change.settings)
+            note = f"try {count + 1}: {what}: it {change.trial.in_words()}"
+            self._work.store.context.observer.note(note)
+        return change
 
     def _optional(self, edits: Edits) -> Edits:
         def is_asked_for(edit: Edit) -> bool:
@@ -215,8 +164,8 @@ class Search:
         return False
 
     def _is_better(self, edits: Edits) -> bool:
-        attempt = self._attempts.of(edits)
-        if attempt and attempt.tried.passes:
+        attempt = self._try(edits)
+        if attempt and attempt.meets_goal:
             self.found[-1] = attempt
         return attempt is self.found[-1]
 
@@ -256,13 +205,13 @@ class Search:
         attempts = self._attempts
         self._work.store.context.observer.note("running the cell again without the change")
         control = attempts.without_any_change()
-        if attempts.passes(control):
+        if is_mended(self._start, control):
             problem = "the cell now passes with no change, so its failure comes and goes"
             return ExitCode.UNEXPECTED, f"{problem}: use --repeat"
         if self._options.write or self._work.task.request.no_cache:
             self._work.store.context.observer.note("running the fixed recipe once more")
             again = attempts.once_more(self.found[0])
-            if not attempts.passes(again):
+            if not is_mended(self._start, again):
                 code = ExitCode.UNEXPECTED if again.failure else ExitCode.INCOMPLETE
                 return code, f"a change passed once, but run again it {again.in_words()}"
         return None
@@ -303,19 +252,19 @@ class Search:
         """Return the places that take judgement, unless the cell passes without porting them."""
         if any(keeps_toolchain(each.edits) for each in self.found):
             return ()
-        return tuple(by_hand(self._attempts.files, self._to_port))
+        return tuple(by_hand(self._attempts.start.files, self._to_port))
 
     def fix_of(self, change: TriedChange) -> Fix:
-        notes = [*caveats(change.tried, self._start.record)]
+        notes = [*caveats(try_of(change, self._attempts.start), self._start.record)]
         notes += [note for each in file_edits_among(change.edits) for note in each.notes]
         diff = change.patch.read_bytes() if change.patch else None
         is_alone = is_patch_alone(change.edits)
         if is_alone and (why := self._unproved.get(change.text)):
             notes.append(f"the patch was not proved on the matrix's other cells: {why}")
         return Fix(
-            change.tried.settings,
+            change.settings,
             change.text,
-            change.tried.cell,
+            change.trial.record,
             tuple(dict.fromkeys(notes)),
             keeps_toolchain(change.edits),
             patch=diff if is_alone else None,
@@ -323,53 +272,46 @@ class Search:
         )
 
     def _result(self, code: ExitCode, problem: str | None) -> FixResult:
-        start, made = self._start, self._attempts.made
-        further = [e for e in made if e.trial.failure and _reach(e.trial) > _reach(start)]
-        furthest = max(further, key=lambda each: _reach(each.trial), default=None)
+        start, furthest = self._attempts.start, self._loop.furthest
         written = self._options.write if code == ExitCode.AS_EXPECTED else None
         fixes = tuple(map(self.fix_of, self.found))
         is_patched = bool(fixes and fixes[0].patch)
         is_saved = self._options.patch and code == ExitCode.AS_EXPECTED
         return FixResult(
-            start.record,
+            start.trial.record,
             self._trials.folder.path,
             code,
             problem,
-            unfixed=self._attempts.unfixed,
+            unfixed=start.text,
             fixes=fixes,
             patch_file=(self._options.patch if is_saved else self.found[0].patch)
             if is_patched
             else None,
             by_hand=self.left_by_hand(),
-            tried=tuple(each.tried for each in made),
-            furthest=furthest.tried if furthest else None,
+            tried=tuple(try_of(each, start) for each in self._attempts.made),
+            furthest=try_of(furthest.tried, start) if furthest and furthest.added else None,
             written=written,
             command=self._attempts.command(self.found[0]) if written else None,
             notes=tuple(dict.fromkeys(self.notes)),
         )
 
 
-@contextmanager
-def until(deadline: float | None, stop: Stop) -> Iterator[None]:
-    seconds = threading.TIMEOUT_MAX if deadline is None else deadline - time.monotonic()
-    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop.request)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        timer.join()
-        stop.requested = stop.interrupted
+def is_mended(start: Trial, trial: Trial) -> bool:
+    """Tell whether the step that failed at the start passes, and no other step fails."""
+    failing, record = start.record.failed_step, trial.record
+    if record.compiled_cuda is False and _has_cuda_code(start):
+        return False
+    is_past = any(each.name == failing and each.status == "passed" for each in record.steps)
+    return is_past and record.status in ("passed", "built")
 
 
-def _versions(edits: Edits) -> Set[str]:
-    """Return the version axes that these edits set. A second choice would only undo the first."""
-    return {each.key for each in edits if isinstance(each, ToolchainEdit)} & set(VERSION_AXES)
+def _has_cuda_code(start: Trial) -> bool:
+    """Tell whether a failed build compiled CUDA code, or failed at compiling some."""
+    if start.record.compiled_cuda or start.failure is None:
+        return bool(start.record.compiled_cuda)
+    return fails_in_cuda_code(Log.read(start.failure.outcome.log))
 
 
-def _reach(trial: Trial) -> tuple[int, int]:
-    """How far a failed trial got."""
-    passed = sum(step.status == "passed" for step in trial.record.steps)
-    said, phases = trial.record.diagnosis, get_args(Phase)
-    return passed, phases.index(said.phase) if said and said.phase else -1
+def try_of(change: TriedChange, start: TriedChange) -> Try:
+    fails_as_before = change.trial.fails_like(start.trial) and not start.faults - change.faults
+    return Try(change.settings, change.trial.record, change.meets_goal, fails_as_before)

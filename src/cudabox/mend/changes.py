@@ -1,19 +1,29 @@
-"""Try a change to a failing cell, as the recipe of that cell alone."""
+"""Try edits of one cell's recipe and source, each as the recipe of that cell alone."""
 
 import hashlib
 import shlex
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
+from cudabox.context.cancellation import Stop
 from cudabox.fetch.sources.patches import stored_tree
-from cudabox.mend.edits import Changed, Edit, apply_edits
+from cudabox.logs.faults import Fault, faults_in
+from cudabox.logs.log import Log
+from cudabox.mend.edits import Changed, Edit, Setting, apply_edits
+from cudabox.mend.loop import OutOfTriesError, Standing
 from cudabox.mend.patching.cpp import SOURCE_FILE
 from cudabox.mend.patching.files import ProjectFiles
 from cudabox.mend.patching.proposals import edited
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import Cell, Patch, Recipe
+from cudabox.model.record import Phase
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.permissions import needed_permissions
 from cudabox.recipe.reader import read_recipe
@@ -21,70 +31,105 @@ from cudabox.recipe.selectors import applies
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import Workload
-from cudabox.search.fix.result import Try
 from cudabox.store.blobs import add_blob
 
 Edits = tuple[Edit, ...]
 
+# A build that ends well and misses the goal has left something out. Any failure may be nearer.
+_LEFT_OUT = Standing(frozenset([Fault("other", "it leaves the CUDA code out")]), (0, -2))
+
 
 @dataclass(frozen=True)
 class TriedChange:
-    text: str
+    text: str  # of its recipe
     work: Workload
     trial: Trial
-    tried: Try
-    edits: Edits
-    patch: Path | None  # with those of its edits that are of files
+    meets_goal: bool
+    files: ProjectFiles  # as its edits leave them
+    edits: Edits = ()
+    settings: tuple[Setting, ...] = ()
+    patch: Path | None = None  # with those of its edits that are of files
 
+    @cached_property
+    def log(self) -> Log | None:
+        """The log of the step that failed."""
+        return Log.read(self.trial.failure.outcome.log) if self.trial.failure else None
 
-class OutOfTriesError(Exception):
-    pass
+    @cached_property
+    def faults(self) -> frozenset[Fault]:
+        return faults_in(self.log) if self.log else frozenset()
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        record, signature = self.trial.record, self.trial.signature
+        if self.trial.failure is None or signature is None:
+            return _LEFT_OUT if record.status in ("passed", "built") else None
+        passed = sum(step.status == "passed" for step in record.steps)
+        phase = record.diagnosis.phase if record.diagnosis else None
+        reach = passed, get_args(Phase).index(phase) if phase else -1
+        # The rules also know failures that are in no tool's usual words.
+        is_of_a_build = phase in ("compile", "link") and self.faults
+        return Standing(self.faults if is_of_a_build else self.faults | signature.errors, reach)
 
 
 class ChangeRunner:
     def __init__(
-        self, work: Workload, trials: Trials, cell: Cell, start: Trial, path: Path, most: int
+        self,
+        work: Workload,
+        trials: Trials,
+        start: Trial,
+        goal: Callable[[Trial], bool],
+        path: Path,
+        most: int,
+        *,
+        cell: Cell | None = None,
+        before_try: Callable[[Workload], None] = lambda _: None,
     ) -> None:
-        """`start` is the cell's failure, and `path` where its recipes would be saved."""
-        assert start.failure is not None
+        """`start` is the run of a cell of `work` as it is, and `path` where its recipes belong.
+
+        After `most` tries it raises `OutOfTriesError`, and so may `before_try`. The recipes are
+        written for `cell`, if that says more than the cell that ran.
+        """
         self._work = work
         self._trials = trials
-        self._cell = cell
-        self._start = start
-        self._sandbox = start.failure.state.toolchain.variables
+        self._cell = cell or start.cell
+        self._goal = goal
         self._path = path
         self._most = most
-        self._by_text: dict[str, TriedChange | None] = {}
-        self.unfixed = self._text(self._changed(()))
-        self._unfixed_work = work.varied(accept(self._request(self.unfixed, retry_failed=True)))
-        [root] = self._unfixed_work.plan.roots
-        tree = stored_tree(work.store, self._unfixed_work.source_of(root))
-        self.files = ProjectFiles(work.store, tree, root.sources[0].into)
+        self._before_try = before_try
+        self._by_text: dict[str, TriedChange] = {}
+        own = work.varied(work.task, [start.cell])
+        [root] = own.plan.roots
+        state = start.failure.state if start.failure else own.prepare(root)
+        self._sandbox = state.toolchain.variables
+        tree = stored_tree(work.store, own.source_of(root))
+        files = ProjectFiles(work.store, tree, root.sources[0].into)
+        self.start = TriedChange(self._text(self._changed(())), own, start, goal(start), files)
 
     @property
     def made(self) -> list[TriedChange]:
-        return [each for each in self._by_text.values() if each]
+        return list(self._by_text.values())
 
-    def of(self, edits: Edits) -> TriedChange | None:
-        """None for a change that changes nothing, or that would get round the failing step."""
+    def of(self, edits: Edits, after: TriedChange | None = None) -> TriedChange | None:
+        """Try these edits, unless they change nothing or would get round the failing step."""
         with suppress(UsageError):  # a remedy that makes no recipe
-            changed = self._changed(edits)
-            name = self._start.record.failed_step
-            [failing] = (step for step in changed.recipe.steps if step.name == name)
-            if not changed.settings or not applies(failing.when, changed.cell):
+            changed, failing = self._changed(edits), self.start.trial.record.failed_step
+            steps = (step for step in changed.recipe.steps if step.name == failing)
+            if not changed.settings or not all(applies(e.when, changed.cell) for e in steps):
                 return None
-            files = edited(self.files, edits)
+            files = edited(self.start.files, edits)
             patch = self._saved(files.diff())
             text = self._text(changed, patch)
             if text not in self._by_text:
-                if len(self.made) >= self._most:
+                if len(self._by_text) >= self._most:
                     raise OutOfTriesError
                 self._by_text[text] = self._attempt(changed, edits, files, patch)
             return self._by_text[text]
         return None
 
     def without_any_change(self) -> Trial:
-        return self._run(self._unfixed_work)
+        request = self._request(self.start.text, retry_failed=True)
+        return self._run(self._work.varied(accept(request)))
 
     def with_patch_at(self, attempt: TriedChange, patch: Path) -> TriedChange:
         """Return the same change, with a recipe that names this copy of its patch."""
@@ -95,13 +140,6 @@ class ChangeRunner:
         """With the sources read anew, since from its own place a recipe may see other files."""
         request = self._request(attempt.text, no_cache=self._work.task.request.no_cache)
         return self._run(Workload(accept(request), self._work.store, self._work.engine))
-
-    def passes(self, trial: Trial) -> bool:
-        failing = self._start.record.failed_step
-        is_past = any(e.name == failing and e.status == "passed" for e in trial.record.steps)
-        if self._start.record.compiled_cuda and trial.record.compiled_cuda is False:
-            return False  # it got round the CUDA code
-        return is_past and trial.record.status in ("passed", "built")
 
     def command(self, attempt: TriedChange) -> str:
         options = self._request(attempt.text).options()
@@ -144,22 +182,22 @@ class ChangeRunner:
     ) -> TriedChange:
         text = self._text(changed, patch)
         work = self._work.varied(accept(self._request(text)))
+        self._before_try(work)
         trial = self._from_the_failing_step(changed, files) if patch else None
         trial = trial or self._run(work)
-        what = ", ".join(f"{each.name}={each.written}" for each in changed.settings)
-        work.store.context.observer.note(f"try {len(self.made) + 1}: {what}: it {trial.in_words()}")
-        tried = Try(
-            changed.settings, trial.record, self.passes(trial), trial.fails_like(self._start)
+        return TriedChange(
+            text, work, trial, self._goal(trial), files, edits, changed.settings, patch
         )
-        return TriedChange(text, work, trial, tried, edits, patch)
 
     def _from_the_failing_step(self, changed: Changed, files: ProjectFiles) -> Trial | None:
         """A patch makes every step run again, so edited sources first go in where they matter.
 
         That can only show the next error of the same kind. Anything else takes the real patch.
         """
-        failing, contents = self._start.record.failed_step, files.edited()
-        if self._start.path[0].step.name == failing or not all(map(SOURCE_FILE.search, contents)):
+        failing, contents = self.start.trial.record.failed_step, files.edited()
+        if failing in (None, self.start.trial.path[0].step.name) or not all(
+            map(SOURCE_FILE.search, contents)
+        ):
             return None
         task, store = accept(self._request(self._text(changed))), self._work.store
         late = tuple((path, add_blob(store, content)) for path, content in contents.items())
@@ -168,9 +206,24 @@ class ChangeRunner:
             self._work.varied(replace(task, recipe=replace(task.recipe, steps=tuple(steps))))
         )
         said = trial.record.diagnosis
-        is_next_error = said and said.phase == "compile" and not trial.fails_like(self._start)
+        is_next_error = said and said.phase == "compile" and not trial.fails_like(self.start.trial)
         return trial if is_next_error else None
 
 
 def with_patch(recipe: Recipe, patch: Path) -> Recipe:
     return replace(recipe, patches=(*recipe.patches, Patch(patch.resolve())))
+
+
+@contextmanager
+def until(deadline: float | None, stop: Stop) -> Iterator[None]:
+    """Stop whatever runs at the deadline, which is a time of `time.monotonic`."""
+    seconds = threading.TIMEOUT_MAX if deadline is None else deadline - time.monotonic()
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop.request)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        stop.requested = stop.interrupted

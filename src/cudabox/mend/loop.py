@@ -1,0 +1,240 @@
+"""The loop of `init`, `fix` and `repro`: run, read the faults, choose remedies, edit, run again.
+
+It knows nothing of recipes or sandboxes. A command says how edits are tried, and which sources
+propose them.
+"""
+
+import heapq
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from cudabox.model.errors import Cancelled
+
+
+class OutOfTriesError(Exception):
+    """Raised in place of a try for which the budget has no room."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a try that misses the goal has done."""
+
+    faults: frozenset[Hashable]
+    reach: tuple[int, int]  # how many steps passed, and the phase in which the next one failed
+
+    def is_better_than(self, other: "Standing") -> bool:
+        """Tell whether the build gets further, or as far with only some of the same faults."""
+        if self.reach == other.reach:
+            return self.faults < other.faults
+        return self.reach > other.reach
+
+    def differs_from(self, earlier: "Standing") -> bool:
+        """Tell whether a fault is gone or the build gets further. New faults alone do not count."""
+        return self.reach > earlier.reach or bool(earlier.faults - self.faults)
+
+
+class Tried(Protocol):
+    @property
+    def meets_goal(self) -> bool: ...
+
+    @property
+    def standing(self) -> Standing | None:
+        """None if it tells nothing about the project."""
+
+
+EditT = TypeVar("EditT", bound=Hashable)
+TriedT = TypeVar("TriedT", bound=Tried)
+
+
+@dataclass(frozen=True)
+class Proposal(Generic[EditT]):
+    """Edits that may mend a fault."""
+
+    edits: tuple[EditT, ...]
+    why: str
+    # Which fault it is for. The best proposals for different faults go into one try.
+    fault: Hashable = None
+    cost: int = 0  # the lowest is tried first
+    is_sure: bool = False  # the build has asked for just this
+    is_guess: bool = False  # only the kind of the failure suggests it
+    is_workaround: bool = False  # it takes another version of a part of the toolchain
+    # Proposals with the same remedy are ways to get one thing into the build.
+    remedy: Hashable = None
+
+
+@dataclass(frozen=True)
+class Round(Generic[EditT, TriedT]):
+    """One try, and the way to it."""
+
+    tried: TriedT
+    edits: tuple[EditT, ...] = ()  # all that it has
+    added: tuple[Proposal[EditT], ...] = ()  # to those of the round before
+    before: "Round[EditT, TriedT] | None" = None
+
+    @property
+    def history(self) -> list["Round[EditT, TriedT]"]:
+        """The rounds that led from the start to this one, which is the last."""
+        return [*self.before.history, self] if self.before else []
+
+    @property
+    def proposals(self) -> list[Proposal[EditT]]:
+        """All that it has of edits, with their reasons."""
+        return [proposal for each in self.history for proposal in each.added]
+
+    @property
+    def is_progress(self) -> bool:
+        now, then = self.tried.standing, self.before.tried.standing if self.before else None
+        if self.tried.meets_goal or then is None:
+            return True
+        if now is None:
+            return False
+        # What the build asked for often takes a fault away and shows those that were behind it.
+        is_sure = all(each.is_sure for each in self.added)
+        return now.is_better_than(then) or (is_sure and now.differs_from(then))
+
+    @property
+    def gains(self) -> int:
+        return sum(each.is_progress for each in self.history)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[EditT, TriedT]):
+    best: Round[EditT, TriedT]  # that met the goal, or else got furthest
+    is_out_of_budget: bool
+
+
+@dataclass(order=True)
+class _Queued(Generic[EditT, TriedT]):
+    priority: tuple[int, ...]
+    proposals: tuple[Proposal[EditT], ...] = field(compare=False)
+    after: Round[EditT, TriedT] = field(compare=False)
+
+
+_MOST_UNSURE_PROPOSALS = 8  # in one change
+
+
+class Loop(Generic[EditT, TriedT]):
+    def __init__(
+        self,
+        run: Callable[[tuple[EditT, ...], TriedT], TriedT | None],
+        sources: Sequence[Callable[[TriedT], Iterable[Proposal[EditT]]]],
+        *,
+        allows: Callable[[Proposal[EditT]], bool] = lambda _: True,
+        has_reached: Callable[[Proposal[EditT], TriedT], bool] = lambda _proposal, _tried: False,
+        on_round: Callable[[Round[EditT, TriedT]], None] = lambda _: None,
+    ) -> None:
+        """`run` tries edits after an earlier try. It returns None for those that make no sense.
+
+        Each of `sources` proposes edits for a try that missed the goal, the likeliest first.
+        `has_reached` tells whether a try shows a proposal in the command that failed.
+        """
+        self._run = run
+        self._sources = sources
+        self._allows = allows
+        self._has_reached = has_reached
+        self._on_round = on_round
+        self._queue: list[_Queued[EditT, TriedT]] = []
+        self._order = itertools.count()
+        self._followed: list[Round[EditT, TriedT]] = []
+        self._useless: set[tuple[Hashable, Hashable]] = set()  # pairs of a remedy and a fault
+
+    def converge(self, start: TriedT, edits: tuple[EditT, ...] = ()) -> Outcome[EditT, TriedT]:
+        """Go on from a try, which has these edits, until one meets the goal or nothing is left."""
+        try:
+            solution, is_out_of_budget = next(self.solutions(start, edits), None), False
+        except (OutOfTriesError, Cancelled):
+            solution, is_out_of_budget = None, True
+        return Outcome(solution or self.furthest or Round(start, edits), is_out_of_budget)
+
+    def solutions(
+        self, start: TriedT, edits: tuple[EditT, ...] = ()
+    ) -> Iterator[Round[EditT, TriedT]]:
+        """Yield each round that meets the goal. Nothing is run while the caller has its turn."""
+        rounds = itertools.chain([Round(start, edits)], iter(self._next_round, None))
+        for each in rounds:
+            if each.tried.meets_goal:
+                yield each
+            elif self._is_news(each):
+                self._follow(each)
+            else:
+                self._learn_from(each)
+
+    @property
+    def furthest(self) -> Round[EditT, TriedT] | None:
+        """The round that has come nearest to the goal without meeting it."""
+
+        def rank(each: Round[EditT, TriedT]) -> tuple[int, ...]:
+            assert each.tried.standing is not None
+            steps, phase = each.tried.standing.reach
+            return steps, each.gains, phase, -len(each.tried.standing.faults)
+
+        return max((each for each in self._followed if each.is_progress), key=rank, default=None)
+
+    def _next_round(self) -> Round[EditT, TriedT] | None:
+        while self._queue:
+            queued = heapq.heappop(self._queue)
+            added, before = queued.proposals, queued.after
+            if any((each.remedy, each.fault) in self._useless for each in added):
+                continue
+            new = (edit for each in added for edit in each.edits if edit not in before.edits)
+            edits = (*before.edits, *dict.fromkeys(new))
+            if (tried := self._run(edits, before.tried)) is not None:
+                made = Round(tried, edits, added, before)
+                self._on_round(made)
+                return made
+        return None
+
+    def _is_news(self, made: Round[EditT, TriedT]) -> bool:
+        now = made.tried.standing
+        if now is None or any(now == each.tried.standing for each in self._followed):
+            return False
+        then = made.before.tried.standing if made.before else None
+        return then is None or now.differs_from(then)
+
+    def _learn_from(self, made: Round[EditT, TriedT]) -> None:
+        """A remedy that was in the failing command and did not help will not in another way."""
+        for each in made.added if made.tried.standing else ():
+            if each.remedy is not None and self._has_reached(each, made.tried):
+                self._useless.add((each.remedy, each.fault))
+
+    def _follow(self, made: Round[EditT, TriedT]) -> None:
+        self._followed.append(made)
+        if sum(not each.is_sure for each in made.proposals) >= _MOST_UNSURE_PROPOSALS:
+            return
+        proposals = [
+            each
+            for source in self._sources
+            for each in source(made.tried)
+            if self._allows(each)
+            and not set(each.edits) <= set(made.edits)
+            and (made.is_progress or not each.is_guess)  # a guess on a guess leads nowhere
+        ]
+        if (together := _best_for_each_fault(proposals))[1:]:
+            self._enqueue(together, made)
+        for each in proposals:
+            self._enqueue((each,), made)
+
+    def _enqueue(self, added: tuple[Proposal[EditT], ...], after: Round[EditT, TriedT]) -> None:
+        """Workarounds come last, and guesses before them. Progress is followed up first."""
+        whole = [*after.proposals, *added]
+        cheapest = min(each.cost for each in added)
+        priority = (
+            any(each.is_workaround for each in whole),
+            any(each.is_guess for each in whole),
+            -after.gains,
+            max([cheapest, *(each.cost for each in after.proposals if not after.is_progress)]),
+            -len(after.edits),
+            next(self._order),
+        )
+        heapq.heappush(self._queue, _Queued(priority, added, after))
+
+
+def _best_for_each_fault(proposals: Sequence[Proposal[EditT]]) -> tuple[Proposal[EditT], ...]:
+    best: dict[Hashable, Proposal[EditT]] = {}
+    for each in sorted(proposals, key=lambda proposal: proposal.cost):
+        is_new = all(each.edits != other.edits for other in best.values())
+        if each.fault is not None and is_new and not (each.is_guess or each.is_workaround):
+            best.setdefault(each.fault, each)
+    return tuple(best.values())
