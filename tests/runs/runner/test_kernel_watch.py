@@ -16,10 +16,15 @@ DRIVER_PROGRAM = r"""
 #include <unistd.h>
 #define CALL(name, ...) ((int (*)())dlsym(driver, #name))(__VA_ARGS__)
 #define IS(name) !strcmp(arguments[1], name)
+void *driver;
+void crash(void) { CALL(cuLaunchKernel, 700L, 1, 1, 1, 1, 1, 1, 0, 0L, 0L, 11L); }
+__attribute__((aligned(16))) static char *cuInit(int namesake) { return calloc(1 << 20, 1); }
 int main(int count, char **arguments) {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    driver = dlopen("libcuda.so.1", RTLD_NOW);
+    if (IS("at-exit")) atexit(crash);
     long kernel = IS("crash") || IS("reset") || IS("no-handlers") ? 700 : IS("endless") ? 600 : 0;
     CALL(cuInit, 0);
+    *cuInit(0) = 1;
     int threads = IS("block") ? 2048 : 32;
     int status = CALL(cuLaunchKernel, kernel, 3, 2, 1, threads, 1, 1, 0, 0L, 0L, 11L);
     if (IS("reset")) CALL(cuDevicePrimaryCtxReset_v2, 0);
@@ -31,10 +36,12 @@ int main(int count, char **arguments) {
 # The real runtime finds the stand-in lacking, so it refuses every launch.
 RUNTIME_PROGRAM = r"""
 #include <dlfcn.h>
+#include <unistd.h>
 #include <thread>
 __global__ void kernel() {}
 extern "C" void launch() { std::thread([] { kernel<<<5, 7>>>(); cudaGetLastError(); }).join(); }
 int main() {
+    if (chdir("/")) return 1;
     ((int (*)(int))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(0);
     launch();
 }
@@ -60,7 +67,9 @@ def test_faults_fail_the_step_and_what_cannot_be_seen_is_said(on_each_engine, tm
     install_driver(on_each_engine, tmp_path, version="535.1")
     on_each_engine.write("a.c", DRIVER_PROGRAM)
     on_each_engine.recipe("""
-        matrix: {cuda: 12.4, case: [sound, fork, block, crash, reset, no-handlers, endless]}
+        matrix:
+          cuda: 12.4
+          case: [sound, fork, block, crash, reset, no-handlers, endless, at-exit]
         steps: [{run: cc a.c -ldl, sees: []}, {run: ./a.out $CASE >/dev/null 2>&1, gpu: true}]
     """)
     done = on_each_engine.run()
@@ -69,6 +78,7 @@ def test_faults_fail_the_step_and_what_cannot_be_seen_is_said(on_each_engine, tm
         "fork": (None, ""),
         "block": ("a kernel was not launched", ""),
         "crash": ("a kernel crashed on the GPU", ""),
+        "at-exit": ("a kernel crashed on the GPU", ""),
         "reset": ("a kernel crashed on the GPU", ""),
         "no-handlers": (
             None,
@@ -101,7 +111,7 @@ def test_a_launch_that_the_runtime_refuses_is_seen_wherever_it_is_linked(project
               nvcc a.o -o static
               nvcc a.o -o shared -cudart shared -Xlinker -rpath,$CUDA_HOME/lib64
               nvcc a.o -o liba.so -shared
-              cc -o library -L. -la -Wl,-rpath,/work
+              cc -o library -L. -la -Wl,-rpath,.
               strip static -o stripped
           - {{run: ./$CASE, gpu: true}}
     """)

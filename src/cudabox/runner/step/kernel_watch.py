@@ -38,6 +38,7 @@ _GAPS = {
     "unended": "The last kernels of {} were not checked, because it skipped its exit handlers.",
     "running": "Kernels of {} were still running when it ended, and were not checked.",
     "stripped": "Launches that the CUDA runtime refuses were not checked in {}, which is stripped.",
+    "unread": "Launches were not checked in {}, which was gone from the disk when CUDA started.",
     "unwatched": "Faults in calls of {} were only checked at the program's exit.",
 }
 
@@ -103,6 +104,7 @@ def read_events(folder: Path) -> Watched:
         "unended": programs["started"] - programs["ended"],
         "running": programs["running"],
         "stripped": details["stripped"],
+        "unread": details["unread"],
         "unwatched": details["unwatched"],
     }
     said = (_GAPS[kind].format(_listed(sorted(names))) for kind, names in gaps.items() if names)

@@ -9,6 +9,7 @@
  *   crashed         A context has an error that a kernel caused. The detail starts with the status.
  *   running         Kernels had not ended when their context did.
  *   stripped        The detail is a file whose CUDA runtime has no symbols.
+ *   unread          The detail is a file that was deleted or replaced after it was loaded.
  *   unwatched       The detail is a function whose calls could not be followed.
  *
  * scripts/build_watcher.py builds it. It is shipped built, since a GPU machine may have no compiler.
@@ -73,7 +74,7 @@ static void report_status(int status, const char *function, const char *sizes) {
 
 static void *driver;
 static pid_t watched_process;
-static int is_exiting;
+static __thread int has_checked_at_exit;
 
 /* Call a function of the driver. One that it lacks answers with -1. */
 #define DRIVER(name, ...)                            \
@@ -188,6 +189,7 @@ static void report_launch(int status, const struct watched *function, PARAMETERS
 }
 
 static void watch_loaded_files(void);
+static void arrange_check_at_exit(void);
 
 static int observe_call(PARAMETERS, const struct detour *detour) {
     const struct watched *function = detour->label;
@@ -196,6 +198,7 @@ static int observe_call(PARAMETERS, const struct detour *detour) {
     if (role <= OTHER_LAUNCH) {
         int status = original(ARGUMENTS);
         if (status) report_launch(status, function, ARGUMENTS);
+        else if (has_checked_at_exit) arrange_check_at_exit(); /* a destructor launched it */
         return status;
     }
     if (role == LAST_ERROR) { /* the launch that started CUDA began before it could be watched */
@@ -203,7 +206,8 @@ static int observe_call(PARAMETERS, const struct detour *detour) {
         if (is_crash(status) || is_of_a_launch(status)) report_status(status, "", "");
         return status;
     }
-    if (is_own_call || is_exiting || getpid() != watched_process) return original(ARGUMENTS);
+    if (is_own_call || has_checked_at_exit || getpid() != watched_process)
+        return original(ARGUMENTS);
 
     int *holders = &primary_holders[(unsigned)a0 % COUNT(primary_holders)];
     if (role == NEW_USER) watch_loaded_files();
@@ -224,6 +228,7 @@ static int observe_call(PARAMETERS, const struct detour *detour) {
 
 struct visit {
     ElfW(Addr) base;
+    int is_the_driver;
     int names_the_runtime;
 };
 
@@ -240,28 +245,34 @@ static int is_version_of(const char *symbol, const char *name) {
 static void watch_symbol(const char *symbol, Elf64_Addr offset, void *data) {
     struct visit *visit = data;
     visit->names_the_runtime |= starts_with(symbol, "__cudaRegisterFatBinary");
-    if (!offset || !starts_with(symbol, "cu")) return;
+    /* Elsewhere, a name such as cuInit may be the project's own. */
+    if (!offset || !starts_with(symbol, visit->is_the_driver ? "cu" : "cuda")) return;
     unsigned char *code = (unsigned char *)(visit->base + offset);
     for (const struct watched *each = WATCHED; each < WATCHED + COUNT(WATCHED); each++)
         if (is_version_of(symbol, each->name) && !add_detour(code, each))
             report("unwatched", "%s", each->name);
 }
 
+static const char *file_name(const char *path) {
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
 /* The libraries of the system, the toolkit and `pip` check their launches, and are slow to read. */
-static int is_worth_reading(const char *path) {
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    if (starts_with(name, "libcuda.so") || starts_with(name, "libcudart")) return 1;
-    return !starts_with(path, "/usr/") && !starts_with(path, "/lib") &&
-           !starts_with(path, "/opt/cuda") && !strstr(path, "/site-packages/nvidia/");
+static int is_installed(const char *path) {
+    return starts_with(path, "/usr/") || starts_with(path, "/lib") ||
+           starts_with(path, "/opt/cuda") || strstr(path, "/site-packages/nvidia/");
 }
 
 static int visit_file(struct dl_phdr_info *file, size_t size, void *visitor) {
-    int is_program = !*file->dlpi_name;
-    if (!is_program && !is_worth_reading(file->dlpi_name)) return 0;
-    struct visit visit = {file->dlpi_addr};
-    const char *path = is_program ? "/proc/self/exe" : file->dlpi_name;
-    if (visit_symbols(path, file, visitor, &visit) && visitor == watch_symbol && !visit.names_the_runtime)
-        report("stripped", "%s", is_program ? program : path);
+    const char *path = file->dlpi_name; /* empty for the program itself */
+    struct visit visit = {file->dlpi_addr, starts_with(file_name(path), "libcuda.so")};
+    if (is_installed(path) && !visit.is_the_driver && !starts_with(file_name(path), "libcudart"))
+        return 0;
+    enum reading reading = visit_symbols(file, visitor, &visit);
+    if (visitor != watch_symbol) return 0;
+    if (reading == UNREAD) report("unread", "%s", *path ? path : program);
+    if (reading == WITH_KERNELS && !visit.names_the_runtime)
+        report("stripped", "%s", *path ? path : program);
     return 0;
 }
 
@@ -282,23 +293,25 @@ static void watch_loaded_files(void) {
 /* The start and the end of a process */
 
 static int (*last_error_functions[64])(void);
+static size_t last_error_count;
 
 static void find_last_error(const char *symbol, Elf64_Addr offset, void *data) {
-    static size_t count;
-    if (offset && !strcmp(symbol, "cudaPeekAtLastError") && count < COUNT(last_error_functions))
-        last_error_functions[count++] = (void *)(((struct visit *)data)->base + offset);
+    if (!offset || strcmp(symbol, "cudaPeekAtLastError")) return;
+    if (last_error_count < COUNT(last_error_functions))
+        last_error_functions[last_error_count++] = (void *)(((struct visit *)data)->base + offset);
 }
 
 static void check_at_exit(void *unused) {
     if (getpid() != watched_process) return; /* a forked child cannot use its parent's CUDA */
-    is_exiting = 1;
+    has_checked_at_exit = 1;
     int devices = 0;
     DRIVER(cuDeviceGetCount, &devices);
     for (int device = 0; device < devices; device++) check_primary_context(device);
     for (size_t i = 0; i < COUNT(own_contexts); i++) check_context(own_contexts[i]);
 
+    last_error_count = 0;
     dl_iterate_phdr(visit_file, find_last_error);
-    for (size_t i = 0; i < COUNT(last_error_functions) && last_error_functions[i]; i++) {
+    for (size_t i = 0; i < last_error_count; i++) {
         int status = last_error_functions[i]();
         if (is_crash(status) || is_of_a_launch(status)) report_status(status, "", "");
     }
@@ -306,6 +319,13 @@ static void check_at_exit(void *unused) {
 }
 
 int __cxa_atexit(void (*)(void *), void *, void *); /* `atexit` is not in the shared C library */
+
+/* A handler that is added during the exit runs as soon as the present one has returned. */
+static void arrange_check_at_exit(void) {
+    has_checked_at_exit = 0;
+    report("started", "%s", "");
+    __cxa_atexit(check_at_exit, NULL, NULL);
+}
 
 __attribute__((visibility("default"))) int InitializeInjection(void) {
     Dl_info self;
@@ -316,8 +336,7 @@ __attribute__((visibility("default"))) int InitializeInjection(void) {
     int name_length = strcspn(program_invocation_name, "\t\n");
     snprintf(program, sizeof program, "%.*s", name_length, program_invocation_name);
     watched_process = getpid();
-    report("started", "%s", "");
+    arrange_check_at_exit();
     watch_loaded_files();
-    __cxa_atexit(check_at_exit, NULL, NULL);
     return 1;
 }
