@@ -9,10 +9,12 @@ from pathlib import Path
 from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
 from cudabox.analysis.diagnosis.signature import Signature, signature
 from cudabox.logs.log import Log
+from cudabox.mend.attempts import Attempts
 from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError
 from cudabox.model.limits import how_to_raise
 from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
+from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.tree import Node, Root
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.causes import Failure
@@ -30,6 +32,7 @@ class Trial:
     failure: Failure | None = None
     signature: Signature | None = None
     is_fault: bool = False  # an error that is cudabox's or this machine's, and may pass
+    needs_proof: bool = False  # it did not fail, but a clean run of the recipe might
 
     @property
     def failed_step(self) -> StepRecord | None:
@@ -76,9 +79,43 @@ class Trials:
         self.folder = session.start_folder(f"{work.task.recipe.name}-{purpose}")
         self.records: list[RunRecord] = []
         self._rules = work.task.rules
+        self._attempts = Attempts(session.store)
 
     def run(self, work: Workload) -> list[Trial]:
-        results = self._session.run(work)
+        """Run cells as their recipe is written."""
+        return self._run(work, RunHooks())
+
+    def attempt(self, work: Workload) -> Trial:
+        """Try one cell: go on past errors, and continue from an earlier attempt if one fits."""
+        if work.task.request.repeat > 1:  # each repetition must build anew
+            return self.run(work)[0]
+        trial = self._attempt(work, may_continue=True)
+        if trial.record.failed_step in self._attempts.continued_steps:
+            # Not every script can run twice in one folder: think of `git clone` or `ln -s`.
+            said = trial.record.diagnosis
+            if not (trial.obstacle or (said and said.phase in ("compile", "link", "load"))):
+                return self._attempt(work, may_continue=False)
+        return trial
+
+    def prove(self, work: Workload, trial: Trial) -> Trial:
+        """Return how an attempt ends from clean, as its recipe is written, if that may differ."""
+        if not trial.needs_proof:
+            return trial
+        work.store.context.observer.note("proving it from clean")
+        [proof] = self.run(work)
+        if proof.failure:  # what was built so far has misled once, and would again
+            self._attempts.forget_builds()
+        return proof
+
+    def _attempt(self, work: Workload, *, may_continue: bool) -> Trial:
+        attempts = self._attempts
+        attempts.start(may_continue=may_continue)
+        [trial] = self._run(work, attempts)
+        is_unusual = bool(attempts.continued_steps) or attempts.hid_an_error
+        return replace(trial, needs_proof=is_unusual and trial.record.status in ("passed", "built"))
+
+    def _run(self, work: Workload, hooks: RunHooks) -> list[Trial]:
+        results = self._session.run(work, hooks)
         self.records.append(results.record)
         cells = zip(work.plan.cells, results.cells, work.plan.paths, strict=True)
         return [

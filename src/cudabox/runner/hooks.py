@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 from cudabox.engine.interface import Engine, Exit, Gpu, Job
 from cudabox.model.record import CellRecord, RunRecord
-from cudabox.runner.plan.tree import Node
+from cudabox.runner.plan.tree import Node, Root
+from cudabox.store.store import Store
 
 if TYPE_CHECKING:  # a dry run imports nothing that only running needs
     from cudabox.runner.results.run_folder import RunFolder
-    from cudabox.runner.step.steps import Outcome
+    from cudabox.runner.step.cache import StepCache
+    from cudabox.runner.step.steps import Outcome, State
 
 
 class RunHooks:
@@ -18,6 +20,14 @@ class RunHooks:
     def starting_cells(self, pending: list[CellRecord], folder: "RunFolder") -> list[CellRecord]:
         """Return the cells' records before the first step."""
         return pending
+
+    def starting_state(self, root: Root, state: "State") -> "State":
+        """Return what a root's first steps start from."""
+        return state
+
+    def step_cache(self, store: Store) -> "StepCache | None":
+        """Return a cache to use in place of the stored one."""
+        return None
 
     def gpus_found(self, gpus: Sequence[Gpu]) -> None:
         pass

@@ -100,7 +100,8 @@ class Session:
             refresh=request.refresh,
             shares_logins="secrets" in work.task.allowed,
         )
-        return Steps(self.store, engine, policy, run_job=partial(hooks.run_job, engine))
+        cache, run_job = hooks.step_cache(self.store), partial(hooks.run_job, engine)
+        return Steps(self.store, engine, policy, cache=cache, run_job=run_job)
 
     def run(self, work: Work, hooks: RunHooks = _NO_HOOKS) -> "Results":
         """Run every cell, diagnose the failures, and save the record."""

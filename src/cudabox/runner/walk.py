@@ -22,7 +22,7 @@ def walk_plan(
     toolchain_folders: dict[Root, list[Path]] = {}
 
     def prepare(root: Root) -> State:
-        state = work.prepare(root)
+        state = results.hooks.starting_state(root, work.prepare(root))
         toolchain_folders[root] = folders_of(state.toolchain.system)
         if executor is None and any(node.step.gpu for node in root.below()):
             results.hooks.gpus_found(gpus.discover(state.toolchain.system))

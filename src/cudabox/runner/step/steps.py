@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from cudabox.engine.interface import Engine, Gpu, Job, RunJob
 from cudabox.engine.surroundings import Surroundings, folders_of
@@ -38,6 +38,26 @@ from cudabox.toolchain.toolchains import Toolchain
 
 
 @dataclass(frozen=True)
+class HeadStart:
+    """A step's files, together with what it built in an earlier try."""
+
+    tree: str
+    compiled_cuda: bool | None  # in that try
+
+
+class Rehearsal(Protocol):
+    """The seam through which a search's tries run steps other than as they are written.
+
+    All files of such a step are kept, even if it fails. Its result is not that of the recipe, so
+    the run needs a `StepCache` of its own. A rehearsal is pickled for a cluster's nodes.
+    """
+
+    def head_start(self, store: Store, node: Node, tree: str) -> HeadStart | None: ...
+
+    def adapt(self, job: Job, *, is_continued: bool) -> Job: ...
+
+
+@dataclass(frozen=True)
 class State:
     """What a step starts from."""
 
@@ -50,6 +70,7 @@ class State:
     content: str | None = None  # of the tree without its times, if a fetch step comes next
     true_times: str | None = None  # a listing of the source with the times that the user's has
     origins: tuple[SourceOrigin, ...] = ()
+    rehearsal: Rehearsal | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,6 +100,7 @@ class Outcome:
     limit: Limit | None = None  # these two are in no result that is cached
     left_out: int = 0
     host: str | None = None  # the node of a cluster that ran it
+    was_continued: bool = False  # from a `HeadStart`
 
 
 @dataclass(frozen=True)
@@ -229,8 +251,13 @@ class Steps:
         gpus = grant.gpus if grant else ()
         if step.fetch and store.context.settings.offline:
             raise fetches.not_fetched(step, can_be_kept=key is not None)
+        rehearsal = None if step.fetch else state.rehearsal
+        head_start = rehearsal.head_start(store, node, state.tree) if rehearsal else None
         with store.temporary_folder() as folder:
-            job, work = self.lay_out(node, state, jobs, folder)
+            start = replace(state, tree=head_start.tree) if head_start else state
+            job, work = self.lay_out(node, start, jobs, folder)
+            if rehearsal:
+                job = rehearsal.adapt(job, is_continued=head_start is not None)
             job = replace(grant.given_to(job) if grant else job, scratch=folder / "own")
             kernels = KernelCheck(folder, state.toolchain.record.machine, step.may_fall_back)
             job = kernels.added_to(job, may_watch)
@@ -250,6 +277,8 @@ class Steps:
                 prefix.put_back(store, job)
                 prefix.refuse_compilers(step, job)
             compiled_cuda = compiles.verdict(job, ended, work)
+            if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
+                compiled_cuda = head_start.compiled_cuda
             reason, limit = judge.verdict(ended, log, compiled_cuda)
             if fault := watched.fault:
                 reason = reason or fault.reason
@@ -269,7 +298,10 @@ class Steps:
                 key = None  # it is not cached, and an earlier download stays
                 fetches.check_reached(store, step, log)
             lasts = not surroundings.was_tight and is_lasting(reason, ended, log)
-            after, only = self._keep_files(node, work, equipped.secrets, bool(reason), bool(key))
+            is_wanted = rehearsal is not None or (
+                not reason and key is not None and step_files.fits(work, self.policy.room_for_last)
+            )
+            after, only = self._keep_files(node, work, equipped.secrets, bool(reason), is_wanted)
             put_aside(store, work)
             size, kept_log = log.stat().st_size, move_in(store, log)
             result = Result(
@@ -290,15 +322,19 @@ class Steps:
         elif key:  # an earlier result is no longer the latest word
             self.cache.discard(key)
         outcome = self._outcome(node, result, cached=False, state=state, key=key)
+        outcome = replace(outcome, was_continued=head_start is not None)
         return replace(outcome, gpus=gpus, limit=limit, left_out=ended.left_out)
 
     def _keep_files(
-        self, node: Node, work: WorkFolder, secrets: Secrets, has_failed: bool, has_key: bool
+        self, node: Node, work: WorkFolder, secrets: Secrets, has_failed: bool, is_wanted: bool
     ) -> tuple[str | None, list[str] | None]:
-        """The tree, and the patterns if it holds nothing but artifacts."""
-        store, step, room = self._store, node.step, self.policy.room_for_last
-        is_needed = self._goes_on(node)
-        if not has_failed and (is_needed or (has_key and step_files.fits(work, room))):
+        """Return the tree, and the patterns if it holds nothing but artifacts.
+
+        With `is_wanted`, all files are kept though no later step needs them.
+        """
+        store, step = self._store, node.step
+        is_needed = not has_failed and self._goes_on(node)
+        if is_needed or is_wanted:
             if not (leak := find_leak(step, secrets, work, None)):
                 return step_files.keep_files(store, work, None), None
             if is_needed:

@@ -1,0 +1,108 @@
+"""What the tries of one search share: their own step cache, and the files that each has built."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cudabox.mend.continuing import Continuation, StepFiles
+from cudabox.mend.keep_going import went_past_an_error
+from cudabox.mend.staleness import Setup, what_is_stale
+from cudabox.runner.hooks import RunHooks
+from cudabox.runner.plan.tree import Node, Root
+from cudabox.runner.step.cache import StoredStepCache
+from cudabox.runner.step.steps import Outcome, State
+from cudabox.store.store import Store
+from cudabox.store.trees import read_listing
+
+_OBJECTS = (".o", ".obj", ".rlib")
+
+
+class PrivateStepCache(StoredStepCache):
+    """Keeps the results of tries in memory, where no later run can take them for real ones."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._held: dict[str, Any] = {}
+
+    def read(self, key: str) -> Any:
+        fields = self._held.get(key) or super().read(key)
+        # A remembered failure stopped at its first error, and may not even happen again.
+        return fields if fields and not fields["reason"] else None
+
+    def write(self, node: Node, key: str, fields: Any) -> None:
+        if node.step.fetch:  # a try runs it as it is written
+            super().write(node, key, fields)
+        else:
+            self._held[key] = fields
+
+    def discard(self, key: str) -> None:
+        self._held.pop(key, None)
+
+
+@dataclass
+class _Build:
+    setup: Setup
+    files: dict[str, StepFiles] = field(default_factory=dict)  # by the step's name
+
+
+class Attempts(RunHooks):
+    """Turns runs of one cell into tries. `start` comes before each run."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cache = PrivateStepCache(store)
+        self._builds: list[_Build] = []
+        self._continued_trees: set[str | None] = set()  # the private cache may serve them again
+        self.start(may_continue=False)
+
+    def start(self, *, may_continue: bool) -> None:
+        self._may_continue = may_continue
+        self._tree = ""  # what the next step is given
+        self.continued_steps: set[str] = set()
+        self.hid_an_error = False  # in a step that passed
+
+    def forget_builds(self) -> None:
+        self._builds.clear()
+        self._cache = PrivateStepCache(self._store)
+
+    def step_cache(self, store: Store) -> PrivateStepCache:
+        return self._cache
+
+    def starting_state(self, root: Root, state: State) -> State:
+        setup = Setup(state.toolchain, state.tree, list(root.below()))
+        continuation = self._best_continuation(setup) if self._may_continue else Continuation()
+        self._builds.append(_Build(setup))
+        self._tree = state.tree
+        return replace(state, rehearsal=continuation)
+
+    def step_finished(self, node: Node, outcome: Outcome) -> None:
+        result, name = outcome.result, node.step.name
+        if outcome.was_continued and result.tree:
+            self._continued_trees.add(result.tree)
+        if outcome.was_continued or result.tree in self._continued_trees:
+            self.continued_steps.add(name)
+        if not result.reason and went_past_an_error(outcome.log):
+            self.hid_an_error = True
+        if result.tree is None or result.only:
+            return
+        given, self._tree = self._tree, result.tree
+        objects = len(self._objects(result.tree) - self._objects(given))
+        # A step with `caches` keeps its own build, and one that compiles nothing gains nothing.
+        if (objects or result.compiled_cuda) and not node.caches:
+            files = StepFiles(given, result.tree, objects, result.compiled_cuda)
+            self._builds[-1].files[name] = files
+
+    def _objects(self, tree: str) -> set[str]:
+        return {name for name in read_listing(self._store, tree) or () if name.endswith(_OBJECTS)}
+
+    def _best_continuation(self, setup: Setup) -> Continuation:
+        """Of the builds that still fit, take the one with most objects, and then the latest."""
+
+        def objects(build: _Build) -> int:
+            return sum(each.objects for each in build.files.values())
+
+        latest_first = [build for build in reversed(self._builds) if build.files]
+        for build in sorted(latest_first, key=objects, reverse=True):
+            has_cuda = any(each.compiled_cuda is not False for each in build.files.values())
+            if stale := what_is_stale(self._store, build.setup, setup, has_cuda_objects=has_cuda):
+                return Continuation(build.files, stale)
+        return Continuation()

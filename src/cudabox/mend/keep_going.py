@@ -1,0 +1,64 @@
+"""Make a step's build go on past its first error, so that one try shows many faults."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from cudabox.engine.interface import Job
+
+_WRAPPERS = "/tmp/.cudabox-try"
+# Ninja and Cargo read no such option from the environment, so this stands before them on PATH.
+# It leaves PATH before it calls the real program, or CMake would store the wrapper's path.
+_WRAPPER = rf"""#!/bin/bash
+PATH=${{PATH//"{_WRAPPERS}:"/}}
+case ${{0##*/}} in
+ninja | ninja-build) set -- -k 0 "$@" ;;
+cmake)
+    if [[ $1 == --build && -e $2/build.ninja ]]; then
+        [[ " $* " == *" -- "* ]] || set -- "$@" --
+        set -- "$@" -k 0
+    fi ;;
+cargo)
+    if [[ $1 =~ ^(build|b|check|c)$ && " $* " != *" --keep-going "* ]] &&
+        cargo "$1" --help | grep -e --keep-going | grep -qv unstable; then
+        set -- "$1" --keep-going "${{@:2}}"
+    fi ;;
+mkdir) set -- -p "$@" ;;
+esac
+exec "${{0##*/}}" "$@"
+"""
+# Only programs that exist get a wrapper, since builds choose their tools by what they find.
+_INSTALL_WRAPPERS = f"""
+for program in $CUDABOX_WRAPPED; do
+    if type -P "$program" >/dev/null; then
+        /bin/mkdir -p {_WRAPPERS}
+        echo "$CUDABOX_WRAPPER" >{_WRAPPERS}/"$program"
+        /bin/chmod +x {_WRAPPERS}/"$program"
+    fi
+done
+[ ! -d {_WRAPPERS} ] || PATH={_WRAPPERS}:$PATH
+unset program CUDABOX_WRAPPED CUDABOX_WRAPPER CUDABOX_PRELUDE
+"""
+_STOPPING_TOOLS = "ninja ninja-build cmake cargo"
+_FAILED_TARGET = re.compile(rb"make(\[\d+\])?: \*\*\* |FAILED: |error: could not compile ")
+
+
+def keeping_going(job: Job, *, is_continued: bool) -> Job:
+    """Return the job with `make -k` and its kin. The script keeps its line numbers.
+
+    In a continued try, `mkdir build` also accepts the folder that the earlier try made.
+    """
+    variables = {
+        **job.variables,
+        "GNUMAKEFLAGS": f"{job.variables.get('GNUMAKEFLAGS', '')} -k".strip(),
+        "CUDABOX_PRELUDE": _INSTALL_WRAPPERS,
+        "CUDABOX_WRAPPER": _WRAPPER,
+        "CUDABOX_WRAPPED": f"{_STOPPING_TOOLS} mkdir" if is_continued else _STOPPING_TOOLS,
+    }
+    return replace(job, script=f'eval "$CUDABOX_PRELUDE"; {job.script}', variables=variables)
+
+
+def went_past_an_error(log: Path) -> bool:
+    """Whether a build tool met an error, and so may have built more than it otherwise would."""
+    with log.open("rb") as lines:
+        return any(map(_FAILED_TARGET.search, lines))
