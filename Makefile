@@ -47,6 +47,7 @@ bench: $(VENV)/.installed
 index: $(VENV)/.installed
 	$(BIN)/python scripts/index_cuda.py
 	$(BIN)/python scripts/index_statuses.py
+	$(BIN)/python scripts/index_providers.py
 
 watcher: $(VENV)/.installed
 	$(BIN)/python scripts/build_watcher.py

@@ -80,6 +80,7 @@ class CudaIndex:
     def __init__(self, fields: dict[str, Any]) -> None:
         self._fields = fields
         self.versions: list[str] = fields["versions"]
+        self.components: list[str] = list(fields["components"])
         self._names = {
             n: (header, bits)
             for header, each in fields["names"].items()

@@ -1,4 +1,4 @@
-"""Well-known libraries that are not the toolkit's, and so not the project's own either."""
+"""Well-known libraries and programs that are neither the toolkit's nor the project's own."""
 
 import re
 from dataclasses import dataclass
@@ -7,26 +7,32 @@ from functools import cache
 import yaml
 
 from cudabox.knowledge.cuda_index import DATA
+from cudabox.recipe.syntax import FAST_LOADER
+
+_NOTHING = "(?!)"
 
 
 @dataclass(frozen=True)
 class Library:
+    """A row of data/third_party.yaml, which explains the fields."""
+
     name: str
-    flags: str = ""
-    symbols: str = "(?!)"
-    headers: str = "(?!)"
-    names: str = "(?!)"
+    headers: str = _NOTHING
+    libraries: str = _NOTHING
+    modules: str = _NOTHING
+    programs: str = _NOTHING
+    imports: str = _NOTHING
+    words: str = _NOTHING
     component: str = ""
-
-    @property
-    def in_a_recipe(self) -> str:
-        """Return how a recipe gets the library, to follow the advice to install it."""
-        return f" In a recipe, add `components: [{self.component}]`." if self.component else ""
-
-    @property
-    def supply(self) -> str:
-        """The fix for its absence."""
-        return self.component and f"component {self.component}"
+    package: str = ""
+    tool: str = ""
+    pip: str = ""
+    include_folder: str = ""
+    library_folder: str = ""
+    symbols: str = _NOTHING
+    names: str = _NOTHING
+    flags: str = ""
+    nvcc_flags: str = ""
 
     @property
     def fix(self) -> str:
@@ -38,24 +44,28 @@ class Library:
 
 
 @cache
-def _libraries() -> list[Library]:
-    return [Library(**each) for each in yaml.safe_load((DATA / "third_party.yaml").read_text())]
+def known_libraries() -> list[Library]:
+    rows = yaml.load((DATA / "third_party.yaml").read_bytes(), FAST_LOADER)
+    return [Library(**row) for row in rows]
 
 
 def with_symbol(symbol: str) -> Library | None:
-    return next((each for each in _libraries() if re.match(each.symbols, symbol)), None)
+    return next((each for each in known_libraries() if re.match(each.symbols, symbol)), None)
 
 
 def with_name(name: str) -> Library | None:
-    return next((each for each in _libraries() if re.match(each.names, name)), None)
+    return next((each for each in known_libraries() if re.match(each.names, name)), None)
 
 
-def with_file(name: str) -> Library | None:
-    """A component, by the name that -l takes for any of its libraries."""
-    return next(
-        (each for each in _libraries() if name.partition("_")[0] == each.component != ""), None
-    )
-
-
-def with_header(path: str) -> Library | None:
-    return next((each for each in _libraries() if re.fullmatch(each.headers, path)), None)
+def with_thing(kind: str, name: str) -> Library | None:
+    """Return the row for a header, a library, a program, or a module of some kind."""
+    for each in known_libraries():
+        patterns = {
+            "header": each.headers,
+            "library": each.libraries,
+            "program": each.programs,
+            "python": each.imports,
+        }
+        if re.fullmatch(patterns.get(kind, f"(?i){each.modules}"), name):
+            return each
+    return None

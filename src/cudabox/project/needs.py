@@ -5,30 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index
-from cudabox.knowledge.system_packages import system_packages
+from cudabox.knowledge.providers import Kind, Missing, Provider, preferred_providers, providers_of
 from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
 from cudabox.project.draft import Limit, RecipeDraft
 from cudabox.project.files import Code, ProjectFiles
 
 # Their headers include these components' headers.
 _ALSO = {"cusolver": ("cublas", "cusparse")}
+_INCLUDE_OPENGL = ("cuda_gl_interop.h", "cudaGL.h")
 # -lcublas, CUDA::cublas, FindCUDA's CUDA_CUBLAS_LIBRARIES and libcublas.so.
 _LIBRARY = re.compile(
     r"(?<![\w-])-l\s?([\w-]+)|\bCUDA::(\w+)|\bCUDA_(?:ADD_)?(\w+?)_(?:LIBRAR|TO_TARGET)"
     r"|\blib([\w-]+)\.(?:so|a)\b|\bAC_CHECK_LIB\(\[?([\w-]+)"
 )
-_MODULES = re.compile(
-    r"\bfind_package\s*\(\s*(\w+)[^)]*\bREQUIRED\b|\bpkg-config\b([^)`\n]*)"
-    r"|\bpkg_(?:check|search)_modules?\s*\(([^)]*)",
-    re.IGNORECASE,
+# What a build file cannot do without. Each pattern's group has one name or several.
+_REQUIRED: tuple[tuple[Kind, str], ...] = (
+    ("cmake", r"(?i)\bfind_package\s*\(\s*(\w+)[^)]*\bREQUIRED\b"),
+    ("pkg-config", r"\bpkg-config ([^)`\n|;&>]*)"),
+    ("pkg-config", r"\bpkg_check_modules\s*\(\s*\w+([^)]*\bREQUIRED\b[^)]*)"),
+    ("pkg-config", r"\bPKG_CHECK_MODULES\(\[?\w+\]?,\s*([^,)]*)\)"),
+    ("pkg-config", r"(?<![\w.])dependency\(\s*'([^']+)'(?![^)]*(?:required|fallback)\s*:)"),
+    ("program", r"\bfind_program\(\s*'([\w+-]+)'(?![^)]*required\s*:)"),
+    ("header", r"\bAC_CHECK_HEADERS?\(\[?([^],)]+)[^)]*AC_MSG_ERROR"),
 )
 _FROM_PIP = re.compile(r"(torch|ATen|c10|THC|numpy|pybind11|nanobind)/|Python\.h")
 _VERSION_MACROS = {"CUDA_VERSION", "CUDART_VERSION", "__CUDACC_VER_MAJOR__"}
-
-
-def _any_is(pattern: str, names: Iterable[str]) -> bool:
-    compiled = re.compile(pattern, re.IGNORECASE)
-    return any(map(compiled.fullmatch, names))
 
 
 def _certain_includes(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
@@ -44,42 +45,75 @@ def linked_libraries(script: str) -> set[str]:
     return names
 
 
-def _component_of(library: str) -> str | None:
-    entry = cuda_index().library(library) or cuda_index().library(library.lower())
-    name = re.sub(r"(3|_static)$", "", library.lower())  # CMake's nvtx3, nvml and others
-    return entry.component if entry else name if name in COMPONENTS else None
-
-
 def add_needs(project: ProjectFiles, draft: RecipeDraft) -> None:
     script = "\n".join(map(project.script, draft.scripts))
-    libraries, words = linked_libraries(script), set(re.findall(r"[\w+][\w+-]*", script))
-    headers = (cuda_index().header(path) for path, _ in project.foreign_includes(draft.code))
-    found = {entry.component for entry in headers if entry} | set(map(_component_of, libraries))
-    for name, component in COMPONENTS.items():
-        if any(file.removeprefix("bin/") in words for file in component.files):
-            found.add(name)
-    found.update(*(more for name, more in _ALSO.items() if name in found))
-    found.update(draft.components)
-    draft.components = [name for name in COMPONENTS if name in found and name not in CORE]
-
+    words = set(re.findall(r"[\w+][\w+-]*", script))
     includes = _certain_includes(project, draft.code)
-    modules = re.findall(r"[\w+][\w+-]*", " ".join(map(" ".join, _MODULES.findall(script))))
-    # They are large, so one that the project can do without is left out.
-    required = {*_with_own_versions(includes), *map(str.lower, modules)}
-    for name in (each for each in LIBRARIES if each in required):
+    if draft.kind == "python":  # pip brings these
+        includes = [each for each in includes if not _FROM_PIP.match(each)]
+    headers = _headers(includes)
+    required = [
+        Missing(kind, name)
+        for kind, pattern in _REQUIRED
+        for name in re.findall(
+            r"(?<![\w$-])[A-Za-z][\w+./-]*", " ".join(re.findall(pattern, script))
+        )
+    ]
+    libraries = [Missing("library", name) for name in sorted(linked_libraries(script))]
+    # The toolkit's own components are supplied even for code that an #if may leave out.
+    possible = [Missing("header", path) for path, _ in project.foreign_includes(draft.code)]
+    possible += [Missing("program", word) for word in words]
+    components = {
+        *draft.components,
+        *_named("components", _providers(project, possible + libraries)),
+    }
+    components.update(*(more for name, more in _ALSO.items() if name in components))
+    draft.components = [name for name in COMPONENTS if name in components and name not in CORE]
+
+    providers = _providers(project, headers + required)
+    # These are large, so one that the project can do without is left out.
+    for name in (each for each in LIBRARIES if each in _named("components", providers)):
         if switch := _switch_that_is_off(name, script):
             draft.notes.append(f"{switch} is off by default. To try it, add the component {name}.")
         else:
             draft.components.append(name)
-    for each in system_packages():
-        asked = {each.headers: includes, each.libraries: libraries, each.modules: modules}
-        if any(_any_is(*pair) for pair in asked.items()) or _any_is(f"(?-i:{each.words})", words):
-            draft.packages.append(each.package)
-    draft.packages = list(dict.fromkeys(draft.packages))
-    if draft.kind == "python":  # pip brings these
-        includes = [each for each in includes if not _FROM_PIP.match(each)]
+    linked = _providers(project, (each for each in libraries if _is_foreign(each, script)))
+    by_words = [
+        row.package
+        for row in third_party.known_libraries()
+        if any(map(re.compile(row.words).fullmatch, words))
+    ]
+    packages = [*draft.packages, *_named("packages", providers + linked), *by_words]
+    draft.packages = list(dict.fromkeys(packages))
+    draft.tools = list(dict.fromkeys([*draft.tools, *_named("tools", providers)]))
     draft.notes += _beyond_reach(includes, draft.kind)
     draft.limits += _limits(project, draft.code)
+
+
+def _headers(includes: Sequence[str]) -> list[Missing]:
+    return [Missing("header", "GL/gl.h" if path in _INCLUDE_OPENGL else path) for path in includes]
+
+
+def _providers(project: ProjectFiles, things: Iterable[Missing]) -> list[Provider]:
+    """Return the best provider of each thing. With no build to prove it, only a certain one."""
+    best = ((thing, providers_of(thing)[:1]) for thing in dict.fromkeys(things))
+    return [
+        provider
+        for thing, providers in best
+        for provider in providers
+        if provider.is_certain and not thing.is_among(project.names)
+    ]
+
+
+def _named(key: str, providers: Iterable[Provider]) -> list[str]:
+    return [each.name for each in providers if each.key == key]
+
+
+def _is_foreign(library: Missing, script: str) -> bool:
+    """CMake links the project's own targets by their bare names, just as it does libraries."""
+    name = re.escape(library.name)
+    is_built = re.search(rf"(?im)add_library\s*\(\s*{name}[\s)]|\blib{name}\.(a|so)\s*:", script)
+    return not is_built and (f"-l{library.name}" in script or bool(preferred_providers(library)))
 
 
 def _switch_that_is_off(library: str, script: str) -> str | None:
@@ -90,19 +124,12 @@ def _switch_that_is_off(library: str, script: str) -> str | None:
     return None
 
 
-def _with_own_versions(includes: Iterable[str]) -> set[str]:
-    libraries = filter(None, map(third_party.with_header, includes))
-    return {each.component for each in libraries if each.component}
-
-
 def _beyond_reach(includes: Sequence[str], kind: str) -> Iterator[str]:
     libraries: dict[str, str] = {}
     for path in includes:
-        is_had = cuda_index().header(path) or any(
-            _any_is(e.headers, [path]) for e in system_packages()
-        )
-        is_had = is_had or path == "omp.h" or (kind == "mex" and path in ("mex.h", "matrix.h"))
-        if not is_had and (library := third_party.with_header(path)) and not library.component:
+        is_had = path == "omp.h" or (kind == "mex" and path in ("mex.h", "matrix.h"))
+        library = third_party.with_thing("header", path)
+        if library and not is_had and not providers_of(Missing("header", path)):
             libraries.setdefault(library.name, path)
     for name, path in libraries.items():
         yield (
@@ -138,6 +165,11 @@ def library_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
     entries = (index.symbol(word) or index.symbol(f"{word}_v2") for word in words)
     libraries = {entry.place for entry in entries if entry and entry.component != "nvtx"}
     libraries |= {"nvToolsExt"} if "nvToolsExt.h" in includes else set()  # nvtx3 needs none
-    libraries |= _with_own_versions(includes)
     flags = [f"-l{name}" for name in sorted(libraries - {"cudart"})]
-    return flags + [e.flags for e in system_packages() if e.flags and _any_is(e.headers, includes)]
+    for header in _headers(includes):
+        row = third_party.with_thing("header", header.name)
+        for provider in _providers(project, [header]):
+            flags += [f"-I{folder}" for folder in provider.folder.split(":") if folder]
+            if row and (row.nvcc_flags or row.flags.startswith("-l")):
+                flags.append(row.nvcc_flags or row.flags)
+    return list(dict.fromkeys(flags))

@@ -1,15 +1,16 @@
-"""What the reporter had and a bare sandbox lacks. A report can choose only from these lists."""
+"""What the reporter had and a bare sandbox lacks."""
 
-import posixpath
+import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.knowledge.cuda_index import cuda_index
-from cudabox.knowledge.system_packages import package_with_header, package_with_program
-from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
+from cudabox.knowledge.providers import Missing, preferred_providers, providers_of
+from cudabox.logs.log import Log
+from cudabox.logs.missing import missing_in
+from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.failures import Error
@@ -17,15 +18,6 @@ from cudabox.repro.paths import inside
 
 _AS_COMMAND = (
     r"(?m)(?:^|[;&|(`]|command -v|exec|-c ['\"])\s*(?:\w+=\S* +)*(?:[\w./]*/)?([\w.+-]+)(?=[\s)]|$)"
-)
-_COMPONENT_OF_PROGRAM = {
-    posixpath.basename(file): name
-    for name, component in COMPONENTS.items()
-    for file in component.files
-    if file.startswith("bin/")
-}
-_LIBRARY = re.compile(
-    rf"(?:find (?:-l)?|libraries: lib|error: '?|\"find)({'|'.join(LIBRARIES)})(?![a-z/])"
 )
 _UNBUILT = re.compile(r"(^|: )\./\S+: (No such file|not found|cannot open shared object)")
 _LONGEST_SCRIPT = 200_000
@@ -57,16 +49,20 @@ class Extras:
 
 def components_named(text: str) -> set[str]:
     """Return the components whose headers, libraries, CMake targets or programs a text names."""
-    index = cuda_index()
+    return set(_supplied(_things_named(text)).components)
+
+
+def _things_named(text: str) -> list[Missing]:
     libraries = re.findall(
         r"(?:(?<![\w-])-l|\bCUDA::|\blib(?=\w+\.(?:so|a|dylib))|\bCUDA_)(\w+)", text
     )
-    entries = [index.library(name.removesuffix("_LIBRARY")) for name in libraries]
-    entries += [index.header(path) for path in re.findall(r"[\w/+-]+\.(?:h|hpp|cuh)\b", text)]
-    names = {each.component for each in entries if each}
-    names |= {name for program, name in _COMPONENT_OF_PROGRAM.items() if program in text}
-    names |= {"nvtx"} if re.search(r"(?i)nvToolsExt|nvtx3", text) else set()
-    return names & (set(COMPONENTS) - set(CORE))
+    libraries += ["nvtx"] if re.search(r"(?i)nvToolsExt|nvtx3", text) else []
+    headers = re.findall(r"[\w/+-]+\.(?:h|hpp|cuh)\b", text)
+    return [
+        *(Missing("library", name.removesuffix("_LIBRARY")) for name in libraries),
+        *(Missing("header", path) for path in headers),
+        *(Missing("program", word) for word in re.findall(r"[\w+-]+", text)),
+    ]
 
 
 def foreseen(report: BugReport, script: str, source: Path | None) -> Extras:
@@ -78,8 +74,10 @@ def foreseen(report: BugReport, script: str, source: Path | None) -> Extras:
     if re.search(r"-G ?['\"]?Ninja", " ".join(scripts)):
         programs.add("ninja")
     error = report.error
-    components = components_named(error.text) if error else set()
-    had = _had(report, components, programs)
+    # A script may name any program, so only the usual tools of a build are taken on its word.
+    tools = filter(preferred_providers, (Missing("program", name) for name in programs))
+    named = Extras(frozenset(components_named(error.text) if error else ()))
+    had = _had(report, tools) | _as_installed(report, named)
     if error and has_trait(error.diagnosis, Trait.LACKS_NEWER_LIBSTDCXX):
         return had | Extras(libraries=frozenset([SYSTEM_LIBSTDCXX]))
     return had
@@ -114,22 +112,35 @@ def lacking(report: BugReport, error: Error, step: str, had_gpu: bool) -> Extras
         r"-l(cuda|nvidia-ml)\b", error.text
     ):
         return Extras(driver_to_link=report.has_driver is not False)
-    if has_trait(said, Trait.ABSENCE) and (absent := _LIBRARY.findall(error.text.lower())):
-        return Extras(libraries=frozenset(absent))
     if not has_trait(said, Trait.ABSENCE) and error.is_understood:
         return Extras()
-    words = set(re.findall(r"[\w./+-]+", error.text))
-    is_program = has_trait(said, Trait.LACKS_PROGRAM) or "No such file" in error.text
-    programs = words if is_program else {"ninja"} if '"Ninja"' in error.text else set()
-    headers = frozenset(filter(None, map(package_with_header, words)))
-    return _had(report, components_named(error.text), programs) | Extras(packages=headers)
+    named = _supplied(_things_named(error.text))
+    of_nvidia = Extras(named.components, libraries=named.libraries)
+    return _had(report, _missing_in(error.text)) | _as_installed(report, of_nvidia)
 
 
-def _had(report: BugReport, components: set[str], programs: set[str]) -> Extras:
-    """Less what the report shows to be missing on the reporter's machine too."""
-    if report.toolkit and report.toolkit.components is not None:
-        components = components & set(report.toolkit.components)
-    if report.error and has_trait(report.error.diagnosis, Trait.LACKS_PROGRAM):
-        programs = programs - set(re.findall(r"[\w.+-]+", report.error.text))
-    packages = filter(None, map(package_with_program, programs))
-    return Extras(frozenset(components), frozenset(packages))
+def _missing_in(text: str) -> list[Missing]:
+    return missing_in(Log(io.BytesIO(text.encode(errors="replace"))))
+
+
+def _supplied(things: Iterable[Missing]) -> Extras:
+    best = [provider for thing in things for provider in providers_of(thing)[:1]]
+    components = {each.name for each in best if each.key == "components"}
+    return Extras(
+        components=frozenset(components & set(COMPONENTS)),
+        packages=frozenset(each.name for each in best if each.key == "packages"),
+        libraries=frozenset(components & set(LIBRARIES)),
+    )
+
+
+def _had(report: BugReport, things: Iterable[Missing]) -> Extras:
+    """Supply these things, but for those that the reporter's machine lacked too."""
+    lacked = _missing_in(report.error.text) if report.error else []
+    return _as_installed(report, _supplied(each for each in things if each not in lacked))
+
+
+def _as_installed(report: BugReport, extras: Extras) -> Extras:
+    """Leave out the components that the reporter's toolkit is known to lack."""
+    if report.toolkit is None or report.toolkit.components is None:
+        return extras
+    return replace(extras, components=extras.components & set(report.toolkit.components))

@@ -19,11 +19,7 @@ AT = "CMake Error at CMakeLists.txt:1 (cmake_minimum_required):\n  "
     [
         (AT + "CMake 3.28.1 or higher is required.  You are running version 3.25.1", "cmake=3.28"),
         (AT + "Compatibility with CMake < 3.5 has been removed from CMake.", "cmake=3"),
-        (
-            'CMake Error: CMake was unable to find a build program corresponding to "Ninja".',
-            "ninja",
-        ),
-        (AT + "Could NOT find Python3 (missing: Python3_INCLUDE_DIRS Development)", "python=3.12"),
+        (AT + 'Could NOT find Python3: Found unsuitable version "3.11.2"', "python=3.12"),
         (AT + 'By not providing "FindCUDA.cmake" in CMAKE_MODULE_PATH this project', "cmake=3.26"),
     ],
 )
@@ -41,7 +37,8 @@ NO_VERSION = "ERROR: Could not find a version that satisfies the requirement num
     ("log", "key"),
     [
         (RETRY + NO_VERSION, "`pip`"),
-        ("ModuleNotFoundError: No module named 'numpy'", "`pip`"),
+        ("ModuleNotFoundError: No module named 'numpy'", "`pip: [numpy]`"),
+        ("ModuleNotFoundError: No module named 'einops'", "`pip`"),
         ("fatal: unable to access 'https://a.test/': Could not resolve host: a.test", "`network"),
         ("curl: (6) Could not resolve host: a.test", "`network"),
         ("wget: unable to resolve host address 'a.test'", "`network"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cudabox.analysis.diagnosis.reasoners import (
+    dependencies,
     gpu_code,
     headers,
     libraries,
@@ -28,6 +29,7 @@ from cudabox.model.record import NOT_UNDERSTOOD, Confidence, Diagnosis
 
 REASONERS: dict[str, Callable[[Clue], Verdict | None]] = {
     "missing-header": headers.missing_header,
+    "missing-dependency": dependencies.missing_dependency,
     "undeclared-name": names.undeclared_name,
     "compile-error": names.compile_error,
     "undefined-symbol": libraries.undefined_symbol,
@@ -56,7 +58,8 @@ _MAY_TELL = re.compile(
     r"(?i)(?<![\w=/-]W)(error|fatal|fail|cannot|can't|could ?n|unable|undefined|not (found"
     r"|supp|comp)"
     r"|no (such|kernel|cuda|rule)|unsupported|killed|relocation|multiple def|mismatch|insufficient"
-    r"|invalid|illegal|assert|fault|denied|missing|driver reports|nvlink|needed by|out of memory)"
+    r"|invalid|illegal|assert|fault|denied|missing|driver reports|nvlink|needed by|out of memory"
+    r"|in your PATH|no package|can't exec)"
 )
 
 _FROM_THE_DRIVER = re.compile(r"the driver reports:|\[CUDA\]\[E\]")

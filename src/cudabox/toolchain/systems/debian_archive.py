@@ -72,7 +72,19 @@ class Archive:
             )
         return self._parsed[digest]
 
+    def contents(self) -> list[Path]:
+        """Download the gzipped lists of which package has which file."""
+        release, downloads = self._signed_release(), []
+        for architecture in ("all", self._store.context.processor.debian):
+            file = f"main/Contents-{architecture}.gz"
+            address = f"{self._mirror}/dists/{self._suite}/{file}"
+            downloads.append(Download((address,), *self._listed(release, file)))
+        return fetch_all(self._store, f"Debian's contents of {self._suite}", downloads)
+
     def _signed_index(self) -> tuple[str, int]:
+        return self._listed(self._signed_release(), f"{self._part}/Packages.xz")
+
+    def _signed_release(self) -> bytes:
         with self._store.temporary_folder() as folder:
             try:
                 save(
@@ -85,19 +97,19 @@ class Archive:
                 raise
             release = (folder / "release").read_bytes()
             # The keyring comes from the mirror too. The fingerprints are what is trusted.
-            index = self.index(*self._listed_index(release, self._main), self._main)
+            index = self.index(*self._listed(release, f"{self._main}/Packages.xz"), self._main)
             if _KEYRING not in index.packages:
                 raise self._unsigned()
             [deb] = fetch_all(
                 self._store, "Debian's keys", [self.download(deb_of(index, _KEYRING))]
             )
             unpack_deb(deb, folder / "keys")
-            signed = self._verified(release, folder / f"keys/usr/share/keyrings/{_KEYRING}.gpg")
-        return self._listed_index(signed, self._part)
+            return self._verified(release, folder / f"keys/usr/share/keyrings/{_KEYRING}.gpg")
 
-    def _listed_index(self, release: bytes, part: str) -> tuple[str, int]:
+    def _listed(self, release: bytes, file: str) -> tuple[str, int]:
+        """Return the digest and size that a release gives for one of its files."""
         text = release.decode(errors="replace")
-        match = re.search(rf"(?m)^ ([0-9a-f]{{64}}) +(\d+) {part}/Packages\.xz\r?$", text)
+        match = re.search(rf"(?m)^ ([0-9a-f]{{64}}) +(\d+) {re.escape(file)}\r?$", text)
         if match is None or not re.search(rf"(?m)^Codename: {self._suite}\r?$", text):
             raise self._unsigned()
         return match[1], int(match[2])

@@ -4,16 +4,14 @@ import posixpath
 import re
 
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
+from cudabox.analysis.diagnosis.reasoners.dependencies import is_the_projects, supplied
 from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index
+from cudabox.knowledge.providers import COMMON_FILE_NAME, Missing, providers_of
 from cudabox.logs.scene import IN_SYSTEM, IN_TOOLKIT
 from cudabox.model.environment import CUDA_HOME, PREFIX, WORK
 
 _ALWAYS_THERE = ("cudart", "cccl")
-_COMMON_NAME = re.compile(
-    r"(conf(ig)?|version|utils?|utility|common|types|def(s|ines)|macros|helpers?|platform|export"
-    r"|settings|options|params|constants|debug|log(ger|ging)?|errors?|timer|kernels?|test)\.\w+"
-)
 _FINDS_NO_NVCC = re.compile(r"(?i)\bnvcc\b.{0,30}not (be )?found|nvcc not in path")
 _VENDORED = re.compile(r"(?i)/(third[-_]?party|3rd[-_]?party|extern(als?)?|vendor|_?deps)(/|$)")
 # Such as .../include, .../include/cccl and /usr/include/eigen3.
@@ -39,12 +37,12 @@ def missing_header(clue: Clue) -> Verdict | None:
     if ".." in path or path.startswith("/"):
         return Verdict("project", f"`{path}` is not where the source looks for it", is_weak=True)
     found = clue.witness.locate(path)
-    if _COMMON_NAME.fullmatch(posixpath.basename(path)):
-        templates = clue.witness.locate(f"{path}.in") or clue.witness.locate(f"{path}.cmake") or ()
-        for template in (each for each in templates if _is_the_projects(posixpath.dirname(each))):
-            if not any(_is_the_projects(each) for each in found or ()):
-                cause = f"`{path}` is made from {template}, and nothing has made it yet"
-                return Verdict("project", cause, "Run the project's configure step first.", path)
+    missing = Missing("header", path, is_quoted=f'"{path}"' in clue.source)
+    if not found or not any(map(_is_in_the_project, found)):
+        templates = (e for name in missing.own_files[1:] for e in clue.witness.locate(name) or ())
+        for template in (e for e in templates if _is_in_the_project(posixpath.dirname(e))):
+            cause = f"`{path}` is made from {template}, and nothing has made it yet"
+            return Verdict("project", cause, "Run the project's configure step first.", path)
     folders = [each.removesuffix(path).rstrip("/") for each in found or ()]
     if entry := cuda_index().header(path):
         return _of_cuda(clue, path, entry, None if found is None else folders)
@@ -53,12 +51,14 @@ def missing_header(clue: Clue) -> Verdict | None:
         folder = folders[0].replace(CUDA_HOME, "$CUDA_HOME")
         cause = f"`{path}` is in {folder}, which is not on the include path"
         return Verdict("compile-flags", cause, f"Add -I{folder}.", path, fix=f"include {folder}")
-    if library := third_party.with_header(path):
-        cause = (
-            f"`{path}` belongs to {library.name}, which is not installed or not on the include path"
-        )
-        advice = f"Install it, or give its folder with -I.{library.in_a_recipe}"
-        return Verdict("environment", cause, advice, library.name, fix=library.supply)
+    library, providers = third_party.with_thing("header", path), providers_of(missing)
+    whose = f"belongs to {library.name}, which" if library else "is of a library that"
+    cause = f"`{path}` {whose} is not installed or not on the include path"
+    if providers and not is_the_projects(clue, missing):
+        return supplied(cause, missing, providers[0])
+    if library:
+        advice = "Install it, or give its folder with -I."
+        return Verdict("environment", cause, advice, library.name)
     if _NEWER_STANDARD.fullmatch(path):
         cause = f"the host compiler's C++ library is too old to have <{path}>"
         return Verdict("host-compiler", cause, "Use a newer gcc.", path, fix="gcc newer")
@@ -74,8 +74,7 @@ def missing_header(clue: Clue) -> Verdict | None:
         if re.search(r"/(detail|__\w+|agent|dispatch|system)/", path):
             cause = f"`{path}` is internal to CCCL, and this toolkit's CCCL has none"
             return Verdict("toolkit", cause, "Include a public header, or use an older CUDA.", path)
-    elif f'"{path}"' not in clue.source and not CUDA_LIKE.match(posixpath.basename(path)):
-        cause = f"`{path}` is of a library that is not installed, or not on the include path"
+    elif not missing.is_quoted and not CUDA_LIKE.match(posixpath.basename(path)):
         advice = (
             "Install its development package, fetch the submodules, or give its folder with -I."
         )
@@ -92,15 +91,15 @@ def missing_header(clue: Clue) -> Verdict | None:
     return Verdict("project", cause, advice, path, is_weak=True, is_guess=found is None)
 
 
-def _is_the_projects(place: str) -> bool:
+def _is_in_the_project(place: str) -> bool:
     return f"{place}/".startswith((f"{WORK}/", f"{PREFIX}/")) and not _VENDORED.search(place)
 
 
 def _may_be_meant(path: str, folder: str) -> bool:
     """Many libraries have a private `config.h`, with which a build might pass and be wrong."""
-    if _is_the_projects(folder) or third_party.with_header(path):
+    if _is_in_the_project(folder) or third_party.with_thing("header", path):
         return True
-    if _COMMON_NAME.fullmatch(path.removeprefix("detail/").removeprefix("internal/")):
+    if COMMON_FILE_NAME.fullmatch(path.removeprefix("detail/").removeprefix("internal/")):
         return False
     return folder.startswith((WORK, PREFIX)) or bool(_TOP_OF_HEADERS.search(folder))
 

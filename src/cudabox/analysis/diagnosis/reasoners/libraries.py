@@ -5,10 +5,12 @@ import re
 
 from cudabox.analysis.diagnosis.reasoners import packages
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
+from cudabox.analysis.diagnosis.reasoners.dependencies import supplied
 from cudabox.analysis.diagnosis.reasoners.headers import lacking_component
 from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index
-from cudabox.knowledge.system_packages import package_with_library
+from cudabox.knowledge.providers import Missing, providers_of
+from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.environment import CUDA_HOME
 
 _DRIVERS = ("cuda", "nvidia-ml")
@@ -267,14 +269,21 @@ def missing_at_link(clue: Clue) -> Verdict | None:
             f"Add -L$CUDA_HOME/lib64{elsewhere}, and check that {entry.component} is installed.",
             "$CUDA_HOME/lib64",
         )
-    if library := third_party.with_file(name):
+    if library := _with_own_versions(name):
         if clue.witness.locate(f"lib{library.component}.so"):
             return _other_version(library, f"lib{name}")
         return _absent(library, name, found, "linker", "give its folder with -L")
-    if package := package_with_library(name):
+    for provider in providers_of(missing := Missing("library", name))[:1]:
         cause = f"lib{name} is a library of the system, whose development package is not installed"
-        advice = f"Install {package}, as Debian and Ubuntu call it; in a recipe, under `packages`."
-        return Verdict("environment", cause, advice, name, fix=f"package {package}")
+        if provider.key == "components":
+            cause = f"lib{name} belongs to the toolkit's {provider.name}, which is not installed"
+            if clue.witness.locate(posixpath.basename(COMPONENTS[provider.name].files[0])):
+                cause = f"this toolkit's {provider.name} comes without lib{name}"
+                advice = "Use another version of CUDA, or a full installation of this one."
+                return Verdict("toolkit", cause, advice, name, fix="cuda older")
+        elif not provider.is_certain:
+            cause = f"the linker finds no lib{name}"
+        return supplied(cause, missing, provider)
     cause = f"the linker finds no lib{name}, which is not a library of the toolkit"
     return Verdict(
         "link-flags",
@@ -282,6 +291,12 @@ def missing_at_link(clue: Clue) -> Verdict | None:
         f"Install or build it and give its folder with -L, or correct -l{name}.",
         name,
     )
+
+
+def _with_own_versions(name: str) -> third_party.Library | None:
+    """Return cuDNN or NCCL, if this is the name of one of its libraries."""
+    library = third_party.with_thing("library", name)
+    return library if library and library.component in LIBRARIES else None
 
 
 def _other_version(library: third_party.Library, file: str) -> Verdict:
@@ -295,9 +310,9 @@ def _absent(
 ) -> Verdict:
     unseen = f" or not where the {who} searches" if found is None else ""
     cause = f"lib{name} belongs to {library.name}, which is not installed{unseen}"
-    advice = f"Install it, or {otherwise}.{library.in_a_recipe}"
+    advice = f"Install it, or {otherwise}. In a recipe, add `components: [{library.component}]`."
     kind = "link-flags" if unseen and who == "linker" else "environment"
-    return Verdict(kind, cause, advice, library.name, fix=library.supply)
+    return Verdict(kind, cause, advice, library.name, fix=f"component {library.component}")
 
 
 def missing_at_load(clue: Clue) -> Verdict | None:
@@ -331,7 +346,7 @@ def missing_at_load(clue: Clue) -> Verdict | None:
                 fix=f"cuda >={versions[0]},<={versions[-1]}" if versions else "",
             )
         return lacking_component(file, entry)
-    if not found and (library := third_party.with_file(name)):
+    if not found and (library := _with_own_versions(name)):
         if not clue.witness.locate(f"lib{library.component}.so"):
             return _absent(library, name, found, "loader", "put its folder on LD_LIBRARY_PATH")
         return _other_version(library, file)

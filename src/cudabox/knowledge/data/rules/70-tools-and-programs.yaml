@@ -19,17 +19,14 @@ rules:
   fix: set CMAKE_POLICY_VERSION_MINIMUM=3.5 | edit cmake-minimum | tool cmake=3
 - name: no-ninja
   match: 'unable to find a build program corresponding to "Ninja|Ninja is required to load C\+\+ extensions|Could not detect Ninja'
-  kind: environment
   phase: configure
-  cause: "`ninja` is not installed, or not on PATH"
-  advice: 'Install it; in a recipe, `tools: [ninja]`.'
-  fix: tool ninja
+  ask: missing-dependency
 - name: no-python
-  match: 'CMake Error((?!CMake Error).)*Could NOT find Python(3|Interp|Libs)?\b(?!((?!CMake Error).)*NumPy)'
+  match: 'CMake Error((?!CMake Error).)*Could NOT find Python(3|Interp|Libs)?: Found unsuitable'
   kind: environment
   phase: configure
-  cause: CMake does not find a fitting Python, or not its headers
-  advice: 'Install them; in a recipe, `tools: [python=3.12]`.'
+  cause: CMake does not find a Python of a fitting version
+  advice: 'Install one; in a recipe, `tools: [python=3.12]`.'
   fix: tool python=3.12
 - name: pip-without-network
   match: '^ERROR: Could not find a version that satisfies the requirement (?P<requirement>\S+)'
@@ -46,10 +43,8 @@ rules:
   advice: 'In a recipe, a step has none unless it says `network: fetch` (if it only downloads) or `network: true`.'
 - name: python-module-missing
   match: '^(E\s+)?ModuleNotFoundError: No module named ''(?P<module>\w+)'''
-  kind: environment
   weak: true
-  cause: Python does not find the module {module}
-  advice: Install it; in a recipe, under `pip`, or in an earlier step if it is the project's own.
+  ask: missing-dependency
 - name: version-run-as-python
   match: '(^|: )(?P<version>3\.\d\d?)(\.\d+)?: (No such file or directory|([Cc]ommand )?not found)$'
   kind: environment
@@ -72,12 +67,10 @@ rules:
   advice: Put /usr/local/cuda/bin on PATH, or install it; the packages are nsight-systems, nsight-compute and cuda-gdb. compute-sanitizer replaced cuda-memcheck in CUDA 12, and CUDA 13 has no nvprof.
 - name: program-not-found
   traits: absence lacks-program
-  match: '^(\S+: )?(line \d+: |\d+: )?(?P<program>(?!nvcc:)[a-z][\w+.-]*): (command not found|not found$)|^g?make(\[\d+\])?: (?P<program2>[a-z][\w+.-]*): (No such file or directory|Command not found)'
-  kind: environment
+  # These only choose the lines that are worth a look. logs/missing.py reads them.
+  match: '(?<!nvcc): ([Cc]ommand not found|not found$|bad interpreter)|^(g?make\S*:|\S*env:|\S+: line \d+:) (?!\S*nvcc:)\S+: No such file|^Can''t exec| in your PATH\.$|No CMAKE_(Fortran|ASM_NASM)_COMPILER|cannot execute ''f951|ERROR: (Program|Unknown compiler\(s\): (?!..''nvcc))|undefined macro: |No module named pip$|'' failed: No such file|^FileNotFoundError|CMake must be installed'
   phase: configure
-  cause: "`{program}` is not installed, or not on PATH"
-  advice: Install it; in a recipe, under `tools`, `packages` or `components`.
-  fix: component {program} | package {program}
+  ask: missing-dependency
 - name: assertion
   traits: told-by-its-words
   match: '(?<![\w.+-])(?P<place>[\w.+-]+:\d+): .*Assertion ''(?!.*(cuda|CUDA|CU[A-Z]+_|_SUCCESS|nv[a-z]+[A-Z]|\bcu[A-Z])).*'' failed'

@@ -22,12 +22,18 @@ rules:
   cause: this GPU's compute capability is not one that the program supports
   advice: Use a version of it that supports this GPU, or a newer GPU. Or switch off what needs one, such as FlashAttention or bfloat16 (use float16).
 - name: package-not-found
-  match: '^CMake Error.*(Could NOT find |configuration file provided by "|not providing "Find)(?P<library>[\w+-]+)|ERROR: Dependency "(?P<library2>[\w+-]+)" not found'
+  traits: absence
+  match: '^CMake Error|^configure: error|meson\.build\S*: ERROR|^(No p|P)ackage \S+ |BackendUnavailable|No matching distribution'
+  phase: configure
+  weak: true
+  ask: missing-dependency
+- name: package-of-another-version
+  match: '^CMake Error.*Could NOT find (?P<library>[\w+-]+): Found unsuitable'
   kind: environment
   phase: configure
   weak: true
-  cause: the build does not find {library}
-  advice: Install its development package, or name its folder in CMAKE_PREFIX_PATH or {library}_DIR.
+  cause: the build does not find {library} in a version that it accepts
+  advice: Install that version, and name its folder in CMAKE_PREFIX_PATH or {library}_DIR.
 - name: no-rule-for-file
   match: 'No rule to make target ''(?P<file>/\S+)'', needed by|ninja: error: ''(?P<file2>/\S+)'', needed by'
   kind: environment

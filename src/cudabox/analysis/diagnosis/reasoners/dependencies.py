@@ -1,0 +1,64 @@
+"""Which package, component or tool has what the build lacks?"""
+
+from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
+from cudabox.knowledge.providers import Missing, Provider, providers_of
+from cudabox.logs.missing import missing_at
+from cudabox.model.environment import PREFIX, WORK
+
+_WITHOUT_PROVIDER = {
+    "program": "Install it; in a recipe, under `tools`, `packages` or `components`.",
+    "python": "Install it; in a recipe, under `pip`, or in an earlier step if it is the project's "
+    "own.",
+    "cmake": "Install its development package, or name its folder in CMAKE_PREFIX_PATH or "
+    "{name}_DIR.",
+    "pkg-config": "Install its development package, or name its folder in PKG_CONFIG_PATH.",
+}
+
+
+def missing_dependency(clue: Clue) -> Verdict | None:
+    """Explain any line that logs/missing.py reads. Compilers and linkers have their own."""
+    things = missing_at(clue.log, clue.at)
+    if not things:
+        return None
+    missing = next(filter(providers_of, things), things[0])
+    cause = {
+        "program": f"`{missing.name}` is not installed, or not on PATH",
+        "python": f"Python does not find the module {missing.name}",
+        "cmake": f"the build does not find {missing.name}",
+    }.get(missing.kind, f"the build does not find {missing}")
+    if (providers := providers_of(missing)) and not is_the_projects(clue, missing):
+        return supplied(cause, missing, providers[0])
+    advice = _WITHOUT_PROVIDER.get(missing.kind, "Install its development package.")
+    return Verdict("environment", cause, advice.replace("{name}", missing.name), missing.name)
+
+
+def is_the_projects(clue: Clue, missing: Missing) -> bool:
+    places = (place for name in missing.own_files for place in clue.witness.locate(name) or ())
+    return any(place.startswith((f"{WORK}/", f"{PREFIX}/")) for place in places)
+
+
+def supplied(cause: str, missing: Missing, provider: Provider) -> Verdict:
+    """Return a verdict whose advice names the provider."""
+    entry = f"in a recipe, add {provider.in_a_recipe}"
+    if not provider.is_certain:
+        advice = (
+            f"It may be the project's own. Otherwise, Debian's {provider.name} has a "
+            f"{missing.kind} of that name; {entry}."
+        )
+    elif provider.key == "packages":
+        advice = f"Install {provider.name}, as Debian and Ubuntu call it; {entry}."
+    else:
+        advice = f"Install it; {entry}."
+    if provider.folder:
+        option = "-I" if missing.kind == "header" else "-L"
+        flags = " ".join(option + folder for folder in provider.folder.split(":"))
+        advice += f" It is then in a folder of its own, so the build needs {flags} too."
+    return Verdict(
+        "environment",
+        cause,
+        advice,
+        missing.name,
+        is_weak=not provider.is_certain,
+        fix=f"component {provider.name}" if provider.key == "components" else "",
+        is_guess=not provider.is_certain,
+    )

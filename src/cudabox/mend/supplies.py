@@ -1,0 +1,86 @@
+"""From what a failed build lacks to the entries of a recipe that supply it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cudabox.knowledge.providers import Missing, Provider, providers_of
+from cudabox.logs.log import Log
+from cudabox.logs.missing import missing_in
+from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit
+from cudabox.mend.trials import Trial
+from cudabox.model.recipe import HOST, Cell
+from cudabox.model.supplies import name_of
+from cudabox.project.requirements import DECLARING_FILE, requirement_for
+from cudabox.runner.plan.workload import Workload
+from cudabox.store.blobs import read_blob
+from cudabox.store.trees import Tree, read_listing
+from cudabox.toolchain.interface import Spec
+
+_SEARCH_PATHS = {"header": "CPATH", "library": "LIBRARY_PATH"}
+
+
+@dataclass(frozen=True)
+class Supply:
+    edits: tuple[Edit, ...]
+    why: str
+    missing: Missing
+
+
+def supplies_for(work: Workload, trial: Trial) -> list[Supply]:
+    """Return a supply for each thing that the log misses, but for the project's own files."""
+    if trial.failure is None:
+        return []
+    tree = read_listing(work.store, trial.failure.state.tree) or {}
+    files = {path: entry for path, entry in tree.items() if entry.kind == "file"}
+    supplies: dict[tuple[Edit, ...], Supply] = {}
+    for missing in missing_in(Log.read(trial.failure.outcome.log)):
+        if missing.is_among(files):
+            continue
+        providers = providers_of(missing)
+        if missing.kind == "python" and (declared := _declared(missing.name, work, files)):
+            providers = [Provider("pip", declared)]
+        provider = _next_to_add(providers, work, trial.cell)
+        if provider:
+            edits = (ToolchainEdit(provider.key, provider.name), *_paths(missing, provider, work))
+            supplies.setdefault(edits, Supply(edits, f"the build needs {missing}", missing))
+    return list(supplies.values())
+
+
+def edits_for_remedy(verb: str, name: str, work: Workload, cell: Cell) -> list[ToolchainEdit]:
+    """For a rule's `package PROGRAM`, or its `component` with any name that leads to one."""
+    providers = providers_of(Missing("program", name))
+    if verb == "component":
+        library = re.sub(r"^CUDA(::|_)|_LIBRARY$", "", name)
+        providers += providers_of(Missing("library", library))
+        providers += providers_of(Missing("cmake", name))
+        providers = [each for each in providers if each.key == "components"]
+    provider = _next_to_add(providers, work, cell)
+    return [ToolchainEdit(provider.key, provider.name)] if provider else []
+
+
+def _declared(module: str, work: Workload, files: Tree) -> str | None:
+    paths = sorted(filter(DECLARING_FILE.search, files), key=lambda path: path.count("/"))
+    contents = (read_blob(work.store, files[path].content) or b"" for path in paths)
+    return requirement_for(module, (each.decode("utf-8-sig", "replace") for each in contents))
+
+
+def _next_to_add(providers: Sequence[Provider], work: Workload, cell: Cell) -> Provider | None:
+    """Return the best that the cell can take. If it has one already, another would not help."""
+    spec = Spec.of(cell)
+    present = {
+        "components": [*work.toolchains.components(spec), *spec.supplies.libraries],
+        "packages": work.toolchains.packages(spec),
+        "tools": spec.supplies.tools,
+        "pip": spec.supplies.pip,
+    }
+    if any(name_of(each.name) in map(name_of, present[each.key]) for each in providers):
+        return None
+    return next((e for e in providers if e.key != "packages" or spec.os != HOST), None)
+
+
+def _paths(missing: Missing, provider: Provider, work: Workload) -> Iterable[TextEdit]:
+    if provider.folder:
+        steps = tuple(step.name for step in work.task.recipe.steps)
+        folder = provider.folder.replace("x86_64", work.store.context.machine)
+        yield TextEdit(_SEARCH_PATHS[missing.kind], steps, "prepend", folder)
