@@ -15,6 +15,7 @@ from cudabox.engine.interface import Job
 from cudabox.mend.keep_going import keeping_going
 from cudabox.mend.patching.cpp import SOURCE_FILE
 from cudabox.mend.staleness import Stale, is_changed, text_of
+from cudabox.model.recipe import Step
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.steps import HeadStart
 from cudabox.store.store import Store
@@ -52,8 +53,8 @@ class Continuation:
         merged = continued_tree(store, new, given, left, self.stale)
         return HeadStart(save_tree(store, merged), files.compiled_cuda)
 
-    def adapt(self, job: Job, *, is_continued: bool) -> Job:
-        return keeping_going(job, is_continued=is_continued)
+    def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job:
+        return keeping_going(step, job, is_continued=is_continued)
 
 
 def continued_tree(store: Store, new: Tree, given: Tree, left: Tree, stale: Stale) -> Tree:

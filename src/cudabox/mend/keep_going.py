@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudabox.engine.interface import Job
+from cudabox.model.recipe import Step
 
 _WRAPPERS = "/tmp/.cudabox-try"
 # Ninja and Cargo read no such option from the environment, so this stands before them on PATH.
@@ -39,19 +40,22 @@ done
 [ ! -d {_WRAPPERS} ] || PATH={_WRAPPERS}:$PATH
 unset program CUDABOX_WRAPPED CUDABOX_WRAPPER CUDABOX_PRELUDE
 """
+# CMake's makefiles hide their commands, from which a search learns whether a flag has arrived.
+_SHOW_COMMANDS = "if type -P cmake >/dev/null; then export VERBOSE=${VERBOSE-1}; fi"
 _STOPPING_TOOLS = "ninja ninja-build cmake cargo"
 _FAILED_TARGET = re.compile(rb"make(\[\d+\])?: \*\*\* |FAILED: |error: could not compile ")
 
 
-def keeping_going(job: Job, *, is_continued: bool) -> Job:
+def keeping_going(step: Step, job: Job, *, is_continued: bool) -> Job:
     """Return the job with `make -k` and its kin. The script keeps its line numbers.
 
     In a continued try, `mkdir build` also accepts the folder that the earlier try made.
     """
+    reads_output = step.check.contains or step.check.lacks or step.check.matches or step.metrics
     variables = {
         **job.variables,
         "GNUMAKEFLAGS": f"{job.variables.get('GNUMAKEFLAGS', '')} -k".strip(),
-        "CUDABOX_PRELUDE": _INSTALL_WRAPPERS,
+        "CUDABOX_PRELUDE": _INSTALL_WRAPPERS + ("" if reads_output else _SHOW_COMMANDS),
         "CUDABOX_WRAPPER": _WRAPPER,
         "CUDABOX_WRAPPED": f"{_STOPPING_TOOLS} mkdir" if is_continued else _STOPPING_TOOLS,
     }

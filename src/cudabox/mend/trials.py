@@ -18,6 +18,7 @@ from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.tree import Node, Root
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.causes import Failure
+from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
 from cudabox.runner.session import Session
 from cudabox.runner.step.steps import State
@@ -69,14 +70,16 @@ class Trial:
 class Trials:
     """The runs of one search, which share a folder."""
 
-    def __init__(self, session: Session, work: Workload, purpose: str) -> None:
+    def __init__(
+        self, session: Session, work: Workload, purpose: str, folder: RunFolder | None = None
+    ) -> None:
         session.check(work)
         session.engine()  # without one there is nothing to search, so its fault ends the command
         for note in work.notes_on_sources():
             work.store.context.observer.note(note)
         self._session = session
         self._steps = session.steps(work)
-        self.folder = session.start_folder(f"{work.task.recipe.name}-{purpose}")
+        self.folder = folder or session.start_folder(f"{work.task.recipe.name}-{purpose}")
         self.records: list[RunRecord] = []
         self._rules = work.task.rules
         self._attempts = Attempts(session.store)

@@ -54,7 +54,7 @@ class Rehearsal(Protocol):
 
     def head_start(self, store: Store, node: Node, tree: str) -> HeadStart | None: ...
 
-    def adapt(self, job: Job, *, is_continued: bool) -> Job: ...
+    def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job: ...
 
 
 @dataclass(frozen=True)
@@ -257,7 +257,7 @@ class Steps:
             start = replace(state, tree=head_start.tree) if head_start else state
             job, work = self.lay_out(node, start, jobs, folder)
             if rehearsal:
-                job = rehearsal.adapt(job, is_continued=head_start is not None)
+                job = rehearsal.adapt(step, job, is_continued=head_start is not None)
             job = replace(grant.given_to(job) if grant else job, scratch=folder / "own")
             kernels = KernelCheck(folder, state.toolchain.record.machine, step.may_fall_back)
             job = kernels.added_to(job, may_watch)
