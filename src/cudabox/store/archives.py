@@ -169,14 +169,17 @@ def unpack_zip(path: Path, folder: Path) -> None:
 
 
 def unpack_deb(
-    path: Path, folder: Path, is_wanted: Callable[[str], bool] = lambda member: True
+    path: Path,
+    folder: Path,
+    is_wanted: Callable[[str], bool] = lambda member: True,
+    part: str = "data",
 ) -> None:
-    """A .deb is an ar archive whose data.tar holds the files."""
+    """A .deb is an ar archive. Its `data` holds the files, and its `control` describes them."""
     with path.open("rb") as file:
         file.seek(len(b"!<arch>\n"))
         while header := file.read(60):
             size = int(header[48:58])
-            if header.startswith(b"data.tar"):
+            if header.startswith(f"{part}.tar".encode()):
                 return unpack_tar(file, folder, is_wanted=is_wanted)
             file.seek(size + size % 2, os.SEEK_CUR)
     raise UnavailableError(f"{path} is not a Debian package")

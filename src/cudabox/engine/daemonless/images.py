@@ -12,6 +12,7 @@ from cudabox.fetch.download import fetch_all
 from cudabox.fetch.registry import Repository, other_processor
 from cudabox.model.images import Reference
 from cudabox.store.layers import apply_layer
+from cudabox.store.sharing import copy_system, share_files
 from cudabox.store.store import Store
 
 # Most of an image's bytes. Package managers replace such files, and never write into them.
@@ -61,19 +62,13 @@ class FolderImages:
     def derive(
         self, base: System, script: str, inputs: Path, log: Path, name: Callable[[], str]
     ) -> System | None:
-        def copy(source: str, target: str) -> None:
-            self._store.context.stop.check()
-            if _SHAREABLE.search(source.removeprefix(str(base.folder))):
-                os.link(source, target)
-            elif os.path.isfile(source):
-                shutil.copy2(source, target)
-
         with self._store.temporary_folder() as folder:
-            root = folder / "root"
-            shutil.copytree(base.folder, root, symlinks=True, copy_function=copy)
+            root, started = folder / "root", self._store.clock()
+            copy_system(self._store, base.folder, root, may_link=_SHAREABLE.search)
             if self._install(root, script, inputs, log) != 0:
                 return None
             key = name()
+            share_files(self._store, root, started, [base.folder])
             return System(
                 self._store.ensure("systems", key, lambda entry: os.rename(root, entry)), key
             )

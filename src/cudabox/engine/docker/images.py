@@ -42,7 +42,7 @@ class Images:
     ) -> str:
         """The system's root with its files, and copies of the mounts that cannot be bound.
 
-        The top folders in `emptied` lack the root's files, which the container must bind.
+        The folders in `emptied` lack the root's files, which the container must bind.
         """
         root = system.root
 

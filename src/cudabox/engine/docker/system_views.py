@@ -21,6 +21,8 @@ from cudabox.store.store import digest_of
 # Nearly all of a system is in this folder. Bound, it needs no copy in an image, and compilers do
 # not read their own files through the storage driver.
 _BULK = "usr"
+# Most of the rest, and it differs with every package that is added.
+_PACKAGE_DATABASE = "var/lib/dpkg"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class SystemViews:
         else:
             copied = list(system.mounts)
         if is_shared and not (copied or as_image) and _has_bulk_folder(system):
-            return Contents(probe().image, self._bulk_and_mounts(with_driver))
+            binds = [*_package_database(system), *self._bulk_and_mounts(with_driver)]
+            return Contents(probe().image, binds)
         binds = [mount for mount in with_driver.mounts if mount not in copied]
         image = self._images.of_system(system, [mount for mount in copied if not mount.is_writable])
         if places and not is_shared:  # a layer of its own, so that the toolkit is copied once
@@ -102,8 +105,9 @@ class SystemViews:
     def _without_mounts(self, system: System) -> Contents:
         if not _has_bulk_folder(system):
             return Contents(self._images.of_system(system))
-        image = self._images.of_system(system, emptied=[_BULK])
-        return Contents(image, [Mount(system.folder / _BULK, f"/{_BULK}")])
+        binds = [Mount(system.folder / _BULK, f"/{_BULK}"), *_package_database(system)]
+        emptied = [each.target.lstrip("/") for each in binds]
+        return Contents(self._images.of_system(system, emptied=emptied), binds)
 
     def _bulk_and_mounts(self, system: System) -> list[Mount]:
         """Return the binds that make up /usr with what is laid over it, and the system's own."""
@@ -130,6 +134,13 @@ class SystemViews:
 
 def _has_bulk_folder(system: System) -> bool:
     return isinstance(system.root, Path) and not (system.root / _BULK).is_symlink()
+
+
+def _package_database(system: System) -> list[Mount]:
+    """Return its bind, if the system has one. A link on the way could lead out of the system."""
+    folder = system.folder.resolve() / _PACKAGE_DATABASE
+    is_real = folder.is_dir() and os.path.realpath(folder) == str(folder)
+    return [Mount(system.folder / _PACKAGE_DATABASE, f"/{_PACKAGE_DATABASE}")] if is_real else []
 
 
 def bind_option(source: Path, target: str, *, read_only: bool = True) -> dict[str, object]:

@@ -5,7 +5,6 @@ cudabox downloads the packages itself, and dpkg and apt install them in a sandbo
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,9 @@ from cudabox.model.processors import X86_64
 from cudabox.model.record import Part
 from cudabox.model.systems import images_folder, system_definition
 from cudabox.store.archives import unpack_deb
+from cudabox.store.sharing import copy_system, share_files
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.systems.debian_additions import DebFiles, plan_additions
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
 # What must be unpacked by hand, beside the essential packages, before dpkg and apt can run.
@@ -36,6 +37,7 @@ class Layer:
 
     label: str
     key: str
+    script: str
     unpacked: tuple[PackageFile, ...]
     added: tuple[PackageFile, ...]
 
@@ -50,7 +52,6 @@ class DebianBase:
         self._name = name
         self._packages = list(packages)
         self._definition = system_definition(name)
-        self._script = (images_folder() / "install-debian.sh").read_text()
         self._archive = Archive(store, self._definition["suite"], self._definition["keys"])
         self._layers = self._plan_layers()
         self._fetched = Once()
@@ -90,46 +91,68 @@ class DebianBase:
         )
         chosen = self._store.context.pins.answer("systems", question, self._current)
         first, rest, extra = chosen.unpacked, chosen.base, chosen.added
-        key = digest_of(self._script, [deb.sha256 for deb in (*first, *rest)])
-        layers = [Layer(f"the base system {self._name}", key, first, rest)]
+        script = (images_folder() / "install-debian.sh").read_text()
+        key = digest_of(script, [deb.sha256 for deb in (*first, *rest)])
+        layers = [Layer(f"the base system {self._name}", key, script, first, rest)]
         if extra:
-            key = digest_of(key, [deb.sha256 for deb in extra])
-            layers.append(Layer(f"{', '.join(self._packages)} for {self._name}", key, (), extra))
+            script = (images_folder() / "add-debian.sh").read_text()
+            key = digest_of(key, script, [deb.sha256 for deb in extra])
+            label = f"{', '.join(self._packages)} for {self._name}"
+            layers.append(Layer(label, key, script, (), extra))
         return layers
 
     def _current(self) -> SystemPackages:
-        question = digest_of("packages", self._archive.current, self._definition, self._packages)
+        # Sorted, since their order could settle a choice among dependencies.
+        packages = sorted(self._packages)
+        question = digest_of("packages", self._archive.current, self._definition, packages)
         groups = self._store.read_json("memos", question)
         if groups is None:
-            groups = [packages_to_json(group) for group in self._choose()]
+            groups = [packages_to_json(group) for group in self._choose(packages)]
             self._store.write_json("memos", question, groups)
         return SystemPackages(*map(packages_from_json, groups))
 
-    def _choose(self) -> list[list[PackageFile]]:
+    def _choose(self, packages: Sequence[str]) -> list[list[PackageFile]]:
         index = self._archive.index(*self._archive.current)
         wanted = self._definition["packages"]
         first = index.closure([*index.essential(), *(n for n in wanted if n in _BOOTSTRAP)])
         rest = index.closure(wanted, first)
-        extra = index.closure(self._packages, [*first, *rest])
+        extra = index.closure(packages, [*first, *rest])
         return [[deb_of(index, name) for name in group] for group in (first, rest, extra)]
 
     def _ensure(self, engine: Engine, layers: Sequence[Layer]) -> Path:
         layer = layers[-1]
 
         def build(root: Path) -> None:
-            before = self._ensure(engine, layers[:-1]) if layers[:-1] else None
+            base = self._ensure(engine, layers[:-1]) if layers[:-1] else None
             files = self._fetched(layer.key, partial(self._fetch, layer))
             with self._store.context.observer.activity(f"installing {layer.label}"):
-                if before:
-                    self._store.seals.require([before])
-                    shutil.copytree(before, root, symlinks=True)
+                if base:
+                    self._build_on(base, engine, root, layer, files)
                 else:
-                    self._unpack(root, [files[deb] for deb in layer.unpacked])
-                self._install(engine, root, layer, files)
+                    self._build_anew(engine, root, layer, files)
 
         return self._store.ensure("systems", layer.key, build, check=False)
 
-    def _fetch(self, layer: Layer) -> dict[PackageFile, Path]:
+    def _build_anew(self, engine: Engine, root: Path, layer: Layer, files: DebFiles) -> None:
+        started = self._store.clock()
+        self._unpack(root, [files[deb] for deb in layer.unpacked])
+        self._install(engine, root, layer, files, first=layer.unpacked, rest=layer.added)
+        share_files(self._store, root, started)
+
+    def _build_on(
+        self, base: Path, engine: Engine, root: Path, layer: Layer, files: DebFiles
+    ) -> None:
+        store = self._store
+        store.seals.require([base])
+        started = store.clock()
+        store.seals.confirm([base])  # `require` looks only once in a run
+        plan = plan_additions(store, base, layer.script, layer.key, files)
+        copy_system(store, plan.start, root, plan.may_link)
+        self._install(engine, root, layer, files, scripted=plan.scripted, plain=plan.plain)
+        share_files(store, root, started)
+        store.seals.lend([plan.start], checked_since=started)
+
+    def _fetch(self, layer: Layer) -> DebFiles:
         try:
             files = fetch_all(
                 self._store, layer.label, [self._archive.download(d) for d in layer.debs]
@@ -155,15 +178,21 @@ class DebianBase:
             unpack_deb(deb, root, lambda member: not _LEFT_OUT.match(member))
 
     def _install(
-        self, engine: Engine, root: Path, layer: Layer, files: dict[PackageFile, Path]
+        self,
+        engine: Engine,
+        root: Path,
+        layer: Layer,
+        files: DebFiles,
+        **groups: Sequence[PackageFile],
     ) -> None:
+        """Run the layer's script, which finds each group of packages in a folder of /inputs."""
         with self._store.temporary_folder() as folder:
             inputs, log = folder / "inputs", folder / "log"
-            for group, debs in (("first", layer.unpacked), ("rest", layer.added)):
+            for group, debs in groups.items():
                 (inputs / group).mkdir(parents=True)
                 for deb in debs:
                     os.link(files[deb], inputs / group / Path(deb.file).name)
-            if engine.install(root, self._script, inputs, log) != 0:
+            if engine.install(root, layer.script, inputs, log) != 0:
                 kept = self._store.keep_log(log, layer.key)
                 raise UnavailableError(f"could not install {layer.label}", hint=f"see {kept}")
         (root / "inputs").rmdir()

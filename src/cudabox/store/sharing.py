@@ -1,0 +1,88 @@
+"""Let the cache's systems share their equal files, so that each takes only the room of its own.
+
+An installation that wrote into a shared file would change every system that has it. So it works on
+a copy, whose files become hard links afterwards, when nothing writes to them any more.
+"""
+
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cudabox.store.store import Store
+
+# The time of all that an installation made itself: the start of 2020, in nanoseconds.
+_INSTALLED_AT = 1_577_836_800 * 10**9
+
+
+def copy_system(
+    store: Store, source: Path, target: Path, may_link: Callable[[str], object]
+) -> None:
+    """Copy a system to install in. `may_link` is asked of each file, by its path in the system."""
+
+    def copy(file: str, copied: str) -> None:
+        store.context.stop.check()
+        if may_link(file.removeprefix(str(source))):
+            os.link(file, copied)
+        elif os.path.isfile(file):
+            shutil.copy2(file, copied)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy)
+
+
+def share_files(store: Store, root: Path, started: int, others: Sequence[Path] = ()) -> None:
+    """Link each file of a new system to its equal in another system of the cache, or in `others`.
+
+    Folders, and files written since `started` on the store's clock, get one fixed time. So equal
+    installations give equal files, and what a step sees does not depend on which are shared.
+    """
+    started -= started % 10**9  # Docker exports whole seconds
+    link = store.new_name()
+
+    def share_folder(folder: str, twins: Sequence[str]) -> None:
+        store.context.stop.check()
+        for entry in list(os.scandir(folder)):
+            status = entry.stat(follow_symlinks=False)
+            is_new = status.st_mtime_ns >= started
+            namesakes = (f"{twin}/{entry.name}" for twin in twins)
+            if stat.S_ISDIR(status.st_mode):
+                share_folder(entry.path, list(filter(_is_real_folder, namesakes)))
+                _set_fixed_time(entry.path)  # linking has changed it
+            elif is_new and status.st_nlink == 1:  # or it may be another system's file too
+                _set_fixed_time(entry.path)
+            if stat.S_ISREG(status.st_mode):
+                for namesake in namesakes:
+                    if _link_if_equal(entry.path, namesake, link):
+                        break
+
+    share_folder(str(root), [str(each) for each in (*others, *store.own_entries("systems"))])
+
+
+def _set_fixed_time(path: str) -> None:
+    os.utime(path, ns=(_INSTALLED_AT, _INSTALLED_AT), follow_symlinks=False)
+
+
+def _is_real_folder(path: str) -> bool:
+    """A system's link may lead to this machine's own files."""
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _link_if_equal(file: str, other: str, link: str) -> bool:
+    """Make `file` a hard link to `other`, by way of the unused name `link`."""
+    # The other may be absent, or have as many links as the file system allows.
+    with suppress(OSError):
+        ours, theirs = os.lstat(file), os.lstat(other)
+        if os.path.samestat(ours, theirs):
+            return True
+        if _looks(ours) == _looks(theirs) and filecmp.cmp(file, other, shallow=False):
+            os.link(other, link)
+            os.replace(link, file)
+            return True
+    return False
+
+
+def _looks(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_uid
