@@ -51,13 +51,17 @@ def quoted(line: Line) -> str:
     return _LINKER_PLACE.sub("", line.text).strip()
 
 
+def definite_error(line: Line) -> FirstError | None:
+    phases = (phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line.plain))
+    return next((FirstError(quoted(line), phase) for phase in phases), None)
+
+
 def first_error(log: Log) -> FirstError | None:
     """A definite error, else the first line that sounds like one, else the last line."""
     likely = last = None
     for line in (each for each in log.lines[log.start :] if not is_echo(each)):
-        for phase, pattern in _DEFINITE_PATTERNS:
-            if pattern.search(line.plain):
-                return FirstError(quoted(line), phase)
+        if error := definite_error(line):
+            return error
         last = FirstError(quoted(line))
         likely = likely or (last if _LIKELY.search(line.plain) else None)
     return likely or last
