@@ -1,17 +1,16 @@
 """Every fault of a build that its log shows, so that two tries can be compared."""
 
-import itertools
 import posixpath
 import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from cudabox.logs.first_error import _DEFINITE_PATTERNS, is_echo, quoted
-from cudabox.logs.log import Log
-from cudabox.model.record import Phase
+from cudabox.logs.first_error import _DEFINITE_PATTERNS, FirstError, is_echo, quoted
+from cudabox.logs.log import Line, Log
 
-Kind = Phase | Literal["other"]
+# In the order in which a build meets them. A compiler first reads its options, then the headers.
+Kind = Literal["other", "configure", "option", "include", "compile", "link", "load", "run"]
 
 _QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
 _PLACE = re.compile(r"^.*?\b(?:error|fatal)\b[^:]*: ")
@@ -23,6 +22,12 @@ _FROM_CUDA_CODE = re.compile(
     r"^\S+(\.cuh?:[\d:]+|\(\d+\):) (fatal |catastrophic )?error|^(ptxas|nvlink)\b.*\b(error|fatal)"
     r"|^nvcc fatal\s*: Unsupported gpu|^(In file included )?from \S+\.cu:\d"
 )
+_SOMETHING_IS_ABSENT = re.compile(
+    r"(?i)no such file|not found|(could not|cannot|can't|unable to) (find|open|locate|cd)"
+    r"|no rule to make target|no makefile found|does not (exist|appear to contain)"
+    r"|permission denied|not a git repository|is not set|exit code 12[67]\b"
+)
+_COMPILED_FILE = re.compile(r"([\w.+-]+\.(?:cu|c|cc|cpp|cxx))[\"']?(?:\s|$)")
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,8 @@ def faults_in(log: Log) -> frozenset[Fault]:
     lines = {quoted(line): line for line in log.lines[log.start :] if not is_echo(line)}
     counts: Counter[tuple[Kind, str, str]] = Counter()
     for text, line in lines.items():
-        phases = (phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line.plain))
-        for phase in itertools.islice(phases, 1):
-            kind: Kind = phase or "other"
-            place = _SOURCE_FILE.match(line.plain) if kind == "compile" else None
+        if kind := _kind_of(line):
+            place = _SOURCE_FILE.match(line.plain) if kind in ("include", "compile") else None
             counts[kind, essence(text), posixpath.basename(place[1]) if place else ""] += 1
     return frozenset(
         Fault(kind, words, file, repeat)
@@ -52,10 +55,42 @@ def faults_in(log: Log) -> frozenset[Fault]:
     )
 
 
-def fails_in_cuda_code(log: Log) -> bool:
+def definite_error(line: Line) -> FirstError | None:
+    phases = (phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line.plain))
+    return next((FirstError(quoted(line), phase) for phase in phases), None)
+
+
+def _kind_of(line: Line) -> Kind | None:
+    error = definite_error(line)
+    if error is None:
+        return None
+    if error.phase == "compile" and tells_of_absence(line.plain):
+        return "include"
+    if re.match(r"nvcc\s+fatal|<command-line>|cc1", line.plain):
+        return "option"
+    return error.phase or "other"
+
+
+def tells_of_absence(error: str) -> bool:
+    return _SOMETHING_IS_ABSENT.search(error) is not None
+
+
+def is_from_cuda_code(error: str) -> bool:
     """Tell whether an error is in a CUDA file, or comes from a tool for device code."""
-    errors = (line for line in log.lines[log.start :] if not is_echo(line))
-    return any(_FROM_CUDA_CODE.search(line.plain) for line in errors)
+    return _FROM_CUDA_CODE.search(error) is not None
+
+
+def failing_commands(log: Log) -> list[list[str]]:
+    """Return the words of each command in the log that compiles a file which messages name."""
+    return [
+        line.plain.split()
+        for line in log.lines
+        if " -c " in line.plain or " -o " in line.plain
+        if any(
+            f"{name}:" in log.plain or f"{name}(" in log.plain
+            for name in _COMPILED_FILE.findall(line.plain)
+        )
+    ]
 
 
 def essence(line: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
@@ -10,6 +11,7 @@ from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.knowledge.system_packages import package_with_program, tool_with_program
+from cudabox.logs.faults import failing_commands, is_from_cuda_code, tells_of_absence
 from cudabox.mend.build_files import build_files
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
@@ -20,7 +22,7 @@ from cudabox.mend.patching.files import FileEdit, ProjectFiles
 from cudabox.mend.patching.proposals import changes, names_to_port, source_edits
 from cudabox.mend.patching.rewrites import rewrites
 from cudabox.mend.patching.settings import written_into
-from cudabox.mend.placements import Site
+from cudabox.mend.placements import PLACEMENTS, Site
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.errors import UnavailableError
@@ -50,6 +52,8 @@ _BY_KIND = {
 _IF_IT_ONLY_SEEMS_WRONG = "compile -std=c++20 | cuda ends | gcc system"
 # Whatever the error, it may come of taking something from the wrong one.
 _WITH_TWO_TOOLKITS = "home | unmix"
+_PLACE_OR_TOOL = re.compile(r"^\S+ (fatal |catastrophic )?error:")
+_MAY_BE_A_TOOLKITS = re.compile(r"(?i)cuda|thrust|\b(lib|l)?(cu|nv|npp)\w")
 _HIDES = re.compile(
     r"unresolved-symbols|allow-shlib-undefined|noinhibit-exec|multiple-definition|muldefs"
     r"|\bundefs\b|NDEBUG|allow-unsupported-compiler|rpath[ ,=]\S*/stubs\b"
@@ -90,6 +94,26 @@ def ported(trials: Trials, named: set[str]) -> Source:
             yield Proposal(edits, "the compiler asks for it", "source", cost=-1, is_sure=True)
 
     return propose
+
+
+def has_reached(proposal: Proposal[Edit], tried: TriedChange) -> bool:
+    """Tell whether the flags that a proposal adds were seen to get to the compile that fails."""
+    remedy, said = proposal.remedy, tried.trial.record.diagnosis
+    if not (isinstance(remedy, Remedy) and remedy.verb in ("nvcc", "compile", "compile-c")):
+        return False
+    if not (tried.log and said and said.phase == "compile" and said.evidence):
+        return False
+    variables = [each.variable for each in proposal.edits if isinstance(each, TextEdit)]
+    if "NVCC_APPEND_FLAGS" in variables and is_from_cuda_code(said.evidence[0]):
+        return True  # nvcc reads that itself, after all other flags
+    commands = failing_commands(tried.log)
+    return bool(commands) and all(_takes_effect(remedy.argument, each) for each in commands)
+
+
+def _takes_effect(flags: str, command: Sequence[str]) -> bool:
+    if flags.startswith("-std="):  # the last one counts
+        return [word for word in command if word.startswith("-std=")][-1:] == [flags]
+    return set(flags.split()) <= set(command)
 
 
 def _versions(edits: Sequence[Edit]) -> set[str]:
@@ -151,7 +175,7 @@ class Candidates:
                     edits,
                     cause.diagnosis.cause,
                     fault=identity(cause),
-                    cost=VERBS[remedy.verb].invasiveness,
+                    cost=VERBS[remedy.verb],
                     is_guess=remedy in guesses,
                     is_workaround=not keeps_toolchain(edits),
                     remedy=remedy,
@@ -189,20 +213,19 @@ class Candidates:
                 yield tuple(edits)
 
     def _ways(self, remedy: Remedy, file: str) -> Iterator[tuple[Edit, ...]]:
-        verb, argument = remedy.verb, remedy.argument
-        target = VERBS[verb].changes
-        if target == "toolkit":
-            yield from ((each,) for each in self._toolkits(argument))
-        elif target == "compiler":
-            yield from ((each,) for each in self._compilers(verb, argument))
-        elif target == "tool":
-            yield from (
-                (each,) for each in (self._tools if verb == "tool" else self._pip)(argument)
-            )
-        elif target == "part":
-            yield from ((each,) for each in self._parts(verb, argument))
-        elif target != "files":
-            for site in self._sites(verb, file):
+        versions: dict[str, Callable[[str], Iterable[ToolchainEdit]]] = {
+            "cuda": self._toolkits,
+            "gcc": partial(self._compilers, "gcc"),
+            "compiler": partial(self._compilers, "compiler"),
+            "tool": self._tools,
+            "pip": self._pip,
+            "component": partial(self._parts, "component"),
+            "package": partial(self._parts, "package"),
+        }
+        if remedy.verb in versions:
+            yield from ((each,) for each in versions[remedy.verb](remedy.argument))
+        elif remedy.verb in PLACEMENTS:
+            for site in self._sites(remedy.verb, file):
                 with suppress(re.error):  # in a user's rule
                     yield from site.ways(remedy)
 
@@ -211,7 +234,7 @@ class Candidates:
         building = [n for n, build in enumerate(self._builds) if build.builds] or [self._failing]
         starts = [n for n in reversed(building) if n <= self._failing]
         starts = [*starts[: _MOST_SCOPES - 1], *starts[-1:]]
-        if (target := VERBS[verb].changes) != "build":
+        if (target := PLACEMENTS[verb].reaches) != "build":
             starts = [self._failing, *(starts if target == "any step" else ())]
             building = list(range(len(self._builds)))
         step = self._trial.failed_step
@@ -266,7 +289,8 @@ class Candidates:
 
         if which == "ends":
             return [*older[-1:], *newer[-1:]]
-        return landmarks(older) * (which != "newer") + landmarks(newer) * (which != "older")
+        sides = {"older": [older], "newer": [newer]}.get(which, [older, newer])
+        return [each for side in sides for each in landmarks(side)]
 
     def _compilers(self, verb: str, which: str) -> Iterator[ToolchainEdit]:
         name, _, version = self._toolchain.compiler.partition(" ")
@@ -337,11 +361,19 @@ class Candidates:
                 yield ToolchainEdit("components", component)
 
 
+def no_toolkit_can_cause(said: Diagnosis) -> bool:
+    """Tell whether a failure is for want of something that is no part of any toolkit."""
+    if said.kind in ("toolkit", "architecture", "host-compiler") or not said.evidence:
+        return False
+    error = _PLACE_OR_TOOL.sub("", said.evidence[0])
+    return tells_of_absence(error) and not _MAY_BE_A_TOOLKITS.search(error)
+
+
 def _guesses(said: Diagnosis, causes: Sequence[Found]) -> tuple[Remedy, ...]:
-    if has_trait(said, Trait.HIDDEN_BY_OTHER_COMPILERS):
+    if has_trait(said, Trait.HIDDEN_BY_OTHER_COMPILERS) or no_toolkit_can_cause(said):
         return ()
     if said.kind == "project":
-        return parse_remedies(_IF_IT_ONLY_SEEMS_WRONG * (said.phase == "compile"))
+        return parse_remedies(_IF_IT_ONLY_SEEMS_WRONG) if said.phase == "compile" else ()
     led = {remedy.verb for each in causes[:1] for remedy in each.remedies}
     guesses = parse_remedies(_BY_KIND.get(said.kind, ""))
     return tuple(each for each in guesses if each.verb not in led)

@@ -13,17 +13,15 @@ from typing import get_args
 
 from cudabox.context.cancellation import Stop
 from cudabox.fetch.sources.patches import stored_tree
-from cudabox.logs.faults import Fault, faults_in
+from cudabox.logs.faults import Fault, Kind, faults_in
 from cudabox.logs.log import Log
 from cudabox.mend.edits import Changed, Edit, Setting, apply_edits
 from cudabox.mend.loop import OutOfTriesError, Standing
-from cudabox.mend.patching.cpp import SOURCE_FILE
 from cudabox.mend.patching.files import ProjectFiles
 from cudabox.mend.patching.proposals import edited
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import Cell, Patch, Recipe
-from cudabox.model.record import Phase
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.permissions import needed_permissions
 from cudabox.recipe.reader import read_recipe
@@ -31,12 +29,11 @@ from cudabox.recipe.selectors import applies
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import Workload
-from cudabox.store.blobs import add_blob
 
 Edits = tuple[Edit, ...]
 
 # A build that ends well and misses the goal has left something out. Any failure may be nearer.
-_LEFT_OUT = Standing(frozenset([Fault("other", "it leaves the CUDA code out")]), (0, -2))
+_LEFT_OUT = Standing(frozenset([Fault("other", "it leaves the CUDA code out")]), (0, -1))
 
 
 @dataclass(frozen=True)
@@ -61,15 +58,22 @@ class TriedChange:
 
     @cached_property
     def standing(self) -> Standing | None:
-        record, signature = self.trial.record, self.trial.signature
-        if self.trial.failure is None or signature is None:
-            return _LEFT_OUT if record.status in ("passed", "built") else None
-        passed = sum(step.status == "passed" for step in record.steps)
-        phase = record.diagnosis.phase if record.diagnosis else None
-        reach = passed, get_args(Phase).index(phase) if phase else -1
-        # The rules also know failures that are in no tool's usual words.
-        is_of_a_build = phase in ("compile", "link") and self.faults
-        return Standing(self.faults if is_of_a_build else self.faults | signature.errors, reach)
+        return standing_of(self.trial, self.faults)
+
+
+def standing_of(trial: Trial, faults: frozenset[Fault]) -> Standing | None:
+    """Return how a trial has done, given the faults in its log."""
+    record, signature = trial.record, trial.signature
+    if trial.failure is None or signature is None:
+        return _LEFT_OUT if record.status in ("passed", "built") else None
+    passed = sum(step.status == "passed" for step in record.steps)
+    phase = record.diagnosis.phase if record.diagnosis else None
+    kinds = {each.kind for each in faults} & {"option", "include", "compile"}
+    stages = kinds if kinds and phase in ("compile", None) else {phase or "other"}
+    reach = passed, min(map(get_args(Kind).index, stages))
+    if faults and phase in ("compile", "link"):
+        return Standing(faults, reach)
+    return Standing(faults | signature.errors, reach)  # the rules know more than builds' errors
 
 
 class ChangeRunner:
@@ -110,7 +114,7 @@ class ChangeRunner:
     def made(self) -> list[TriedChange]:
         return list(self._by_text.values())
 
-    def of(self, edits: Edits, after: TriedChange | None = None) -> TriedChange | None:
+    def of(self, edits: Edits) -> TriedChange | None:
         """Try these edits, unless they change nothing or would get round the failing step."""
         with suppress(UsageError):  # a remedy that makes no recipe
             changed, failing = self._changed(edits), self.start.trial.record.failed_step
@@ -123,13 +127,25 @@ class ChangeRunner:
             if text not in self._by_text:
                 if len(self._by_text) >= self._most:
                     raise OutOfTriesError
-                self._by_text[text] = self._attempt(changed, edits, files, patch)
+                self._by_text[text] = self._attempt(text, edits, changed.settings, files, patch)
             return self._by_text[text]
         return None
 
+    def proved(self, change: TriedChange) -> TriedChange:
+        """Return how a change ends from clean. One that passes only when continued is no fix."""
+        if not change.trial.needs_proof:
+            return change
+        trial = self._unless_stopped(self._trials.prove(change.work, change.trial))
+        change = replace(change, trial=trial, meets_goal=self._goal(trial))
+        if not change.meets_goal:
+            self._work.store.context.observer.note(f"from clean, it {trial.in_words()}")
+        if change.text in self._by_text:
+            self._by_text[change.text] = change
+        return change
+
     def without_any_change(self) -> Trial:
-        request = self._request(self.start.text, retry_failed=True)
-        return self._run(self._work.varied(accept(request)))
+        work = self._work.varied(accept(self._request(self.start.text, retry_failed=True)))
+        return self._unless_stopped(self._trials.prove(work, self._trials.attempt(work)))
 
     def with_patch_at(self, attempt: TriedChange, patch: Path) -> TriedChange:
         """Return the same change, with a recipe that names this copy of its patch."""
@@ -139,7 +155,8 @@ class ChangeRunner:
     def once_more(self, attempt: TriedChange) -> Trial:
         """With the sources read anew, since from its own place a recipe may see other files."""
         request = self._request(attempt.text, no_cache=self._work.task.request.no_cache)
-        return self._run(Workload(accept(request), self._work.store, self._work.engine))
+        [trial] = self._trials.run(Workload(accept(request), self._work.store, self._work.engine))
+        return self._unless_stopped(trial)
 
     def command(self, attempt: TriedChange) -> str:
         options = self._request(attempt.text).options()
@@ -172,42 +189,22 @@ class ChangeRunner:
             self._path, (), (), allow, flags, no_cache, retry_failed, repeat=repeat, text=text
         )
 
-    def _run(self, work: Workload) -> Trial:
-        [trial] = self._trials.run(work)
-        work.store.context.stop.check()
+    def _unless_stopped(self, trial: Trial) -> Trial:
+        self._work.store.context.stop.check()
         return trial
 
     def _attempt(
-        self, changed: Changed, edits: Edits, files: ProjectFiles, patch: Path | None
+        self,
+        text: str,
+        edits: Edits,
+        settings: tuple[Setting, ...],
+        files: ProjectFiles,
+        patch: Path | None,
     ) -> TriedChange:
-        text = self._text(changed, patch)
         work = self._work.varied(accept(self._request(text)))
         self._before_try(work)
-        trial = self._from_the_failing_step(changed, files) if patch else None
-        trial = trial or self._run(work)
-        return TriedChange(
-            text, work, trial, self._goal(trial), files, edits, changed.settings, patch
-        )
-
-    def _from_the_failing_step(self, changed: Changed, files: ProjectFiles) -> Trial | None:
-        """A patch makes every step run again, so edited sources first go in where they matter.
-
-        That can only show the next error of the same kind. Anything else takes the real patch.
-        """
-        failing, contents = self.start.trial.record.failed_step, files.edited()
-        if failing in (None, self.start.trial.path[0].step.name) or not all(
-            map(SOURCE_FILE.search, contents)
-        ):
-            return None
-        task, store = accept(self._request(self._text(changed))), self._work.store
-        late = tuple((path, add_blob(store, content)) for path, content in contents.items())
-        steps = (replace(e, late_files=late) if e.name == failing else e for e in task.recipe.steps)
-        trial = self._run(
-            self._work.varied(replace(task, recipe=replace(task.recipe, steps=tuple(steps))))
-        )
-        said = trial.record.diagnosis
-        is_next_error = said and said.phase == "compile" and not trial.fails_like(self.start.trial)
-        return trial if is_next_error else None
+        trial = self._unless_stopped(self._trials.attempt(work))
+        return TriedChange(text, work, trial, self._goal(trial), files, edits, settings, patch)
 
 
 def with_patch(recipe: Recipe, patch: Path) -> Recipe:

@@ -22,7 +22,7 @@ class Standing:
     """How a try that misses the goal has done."""
 
     faults: frozenset[Hashable]
-    reach: tuple[int, int]  # how many steps passed, and the phase in which the next one failed
+    reach: tuple[int, int]  # how many steps passed, and how far the next one came
 
     def is_better_than(self, other: "Standing") -> bool:
         """Tell whether the build gets further, or as far with only some of the same faults."""
@@ -118,22 +118,25 @@ _MOST_UNSURE_PROPOSALS = 8  # in one change
 class Loop(Generic[EditT, TriedT]):
     def __init__(
         self,
-        run: Callable[[tuple[EditT, ...], TriedT], TriedT | None],
+        run: Callable[[tuple[EditT, ...]], TriedT | None],
         sources: Sequence[Callable[[TriedT], Iterable[Proposal[EditT]]]],
         *,
         allows: Callable[[Proposal[EditT]], bool] = lambda _: True,
         has_reached: Callable[[Proposal[EditT], TriedT], bool] = lambda _proposal, _tried: False,
+        prove: Callable[[TriedT], TriedT] = lambda tried: tried,
         on_round: Callable[[Round[EditT, TriedT]], None] = lambda _: None,
     ) -> None:
-        """`run` tries edits after an earlier try. It returns None for those that make no sense.
+        """`run` tries edits. It returns None for those that make no sense.
 
         Each of `sources` proposes edits for a try that missed the goal, the likeliest first.
-        `has_reached` tells whether a try shows a proposal in the command that failed.
+        `has_reached` tells whether a try shows a proposal in the command that failed. `prove`
+        runs a try that met the goal again, from clean, and only that result counts.
         """
         self._run = run
         self._sources = sources
         self._allows = allows
         self._has_reached = has_reached
+        self._prove = prove
         self._on_round = on_round
         self._queue: list[_Queued[EditT, TriedT]] = []
         self._order = itertools.count()
@@ -152,14 +155,14 @@ class Loop(Generic[EditT, TriedT]):
         self, start: TriedT, edits: tuple[EditT, ...] = ()
     ) -> Iterator[Round[EditT, TriedT]]:
         """Yield each round that meets the goal. Nothing is run while the caller has its turn."""
-        rounds = itertools.chain([Round(start, edits)], iter(self._next_round, None))
-        for each in rounds:
+        first = Round(self._proved(start), edits)
+        for each in itertools.chain([first], iter(self._next_round, None)):
             if each.tried.meets_goal:
                 yield each
-            elif self._is_news(each):
+                continue
+            self._learn_from(each)
+            if self._is_news(each):
                 self._follow(each)
-            else:
-                self._learn_from(each)
 
     @property
     def furthest(self) -> Round[EditT, TriedT] | None:
@@ -180,11 +183,14 @@ class Loop(Generic[EditT, TriedT]):
                 continue
             new = (edit for each in added for edit in each.edits if edit not in before.edits)
             edits = (*before.edits, *dict.fromkeys(new))
-            if (tried := self._run(edits, before.tried)) is not None:
-                made = Round(tried, edits, added, before)
+            if (tried := self._run(edits)) is not None:
+                made = Round(self._proved(tried), edits, added, before)
                 self._on_round(made)
                 return made
         return None
+
+    def _proved(self, tried: TriedT) -> TriedT:
+        return self._prove(tried) if tried.meets_goal else tried
 
     def _is_news(self, made: Round[EditT, TriedT]) -> bool:
         now = made.tried.standing
@@ -194,9 +200,17 @@ class Loop(Generic[EditT, TriedT]):
         return then is None or now.differs_from(then)
 
     def _learn_from(self, made: Round[EditT, TriedT]) -> None:
-        """A remedy that was in the failing command and did not help will not in another way."""
-        for each in made.added if made.tried.standing else ():
-            if each.remedy is not None and self._has_reached(each, made.tried):
+        """Give up a remedy that got to the failing command and did not help there."""
+        now, then = made.tried.standing, made.before.tried.standing if made.before else None
+        if now is None or then is None or made.is_progress:
+            return
+        for each in (each for each in made.added if each.remedy is not None):
+            if now.differs_from(then):
+                # It arrived, since the errors are others. Only a guess is then taken to be wrong.
+                is_useless = each.is_guess and now.reach == then.reach
+            else:
+                is_useless = self._has_reached(each, made.tried)
+            if is_useless:
                 self._useless.add((each.remedy, each.fault))
 
     def _follow(self, made: Round[EditT, TriedT]) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,7 +46,7 @@ class Site:
 
     def ways(self, remedy: Remedy) -> list[Way]:
         argument = remedy.argument.replace("$CUDA_HOME", CUDA_HOME)
-        ways: Iterator[Way] = getattr(self, "_" + remedy.verb.replace("-", "_"))(argument)
+        ways = PLACEMENTS[remedy.verb].ways(self, argument)
         # A variable is easier to take elsewhere than an edited command.
         return sorted(ways, key=lambda way: any(e.variable is None or e.through_make for e in way))
 
@@ -224,6 +224,33 @@ class Site:
             for knob in (e for e in self.build.knobs if e.name == "CUDAARCHS" and not e.value):
                 yield (self._edit(knob, "set", choice),)
             yield from self._nvcc(flag_for(choice))
+
+
+@dataclass(frozen=True)
+class Placement:
+    ways: Callable[[Site, str], Iterator[Way]]
+    reaches: Literal["build", "failing step", "any step"] = "build"
+
+
+PLACEMENTS = {
+    "nvcc": Placement(Site._nvcc),
+    "compile": Placement(Site._compile),
+    "compile-c": Placement(Site._compile_c),
+    "include": Placement(Site._include),
+    "arch": Placement(Site._arch),
+    "link": Placement(Site._link),
+    "linker": Placement(Site._linker),
+    "search": Placement(Site._search),
+    "rpath": Placement(Site._rpath),
+    "own-libraries": Placement(Site._own_libraries),
+    "loader": Placement(Site._loader, "failing step"),
+    "set": Placement(Site._set, "any step"),
+    "replace": Placement(Site._replace, "any step"),
+    "without": Placement(Site._without, "any step"),
+    "own-nvcc": Placement(Site._own_nvcc, "any step"),
+    "home": Placement(Site._home, "any step"),
+    "unmix": Placement(Site._unmix, "any step"),
+}
 
 
 def _through_nvcc(flags: str) -> str:

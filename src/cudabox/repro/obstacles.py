@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.logs.faults import tells_of_absence
 from cudabox.logs.log import Log
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.failures import Error
@@ -15,11 +16,6 @@ from cudabox.repro.supplies import scripts_named
 _PHASES = ("configure", "compile", "link", "load", "run")
 # cudabox chooses these for the sandbox, so such a failure is not the project's.
 _KINDS_OF_THE_MACHINE = ("environment", "host-compiler", "driver")
-_SOMETHING_IS_ABSENT = re.compile(
-    r"(?i)no such file|not found|(could not|cannot|can't|unable to) (find|open|locate|cd)"
-    r"|no rule to make target|no makefile found|does not (exist|appear to contain)"
-    r"|permission denied|not a git repository|is not set|exit code 12[67]\b"
-)
 _CUDA_SOURCE = re.compile(r"\w\.(cuh?|ptx)\b")
 _CUDA_COMPILER = re.compile(r"\b(nvcc|ptxas|nvlink|cicc|fatbinary|host_config\.h)\b|\(\d+\): ")
 _SOURCE_FILE = re.compile(r"[\w./+-]+\.(?:cu|c|cc|cpp|cxx)\b")
@@ -58,7 +54,7 @@ def _other_failure(error: Error, wanted: Error, report: BugReport) -> str | None
         return None
     is_the_reporters_too = any(error.is_same(each) for each in report.errors)
     is_absence = has_trait(said, Trait.ABSENCE) or (
-        not error.is_understood and _SOMETHING_IS_ABSENT.search(error.text)
+        not error.is_understood and tells_of_absence(error.text)
     )
     is_of_the_machine = said.kind in _KINDS_OF_THE_MACHINE or has_trait(said, Trait.LACKS_GPU)
     if (is_absence or is_of_the_machine) and not is_the_reporters_too:

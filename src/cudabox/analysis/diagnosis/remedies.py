@@ -3,44 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
 
-
-@dataclass(frozen=True)
-class Verb:
-    # What it changes. Those of the first three kinds are methods of mend/placements.py.
-    changes: Literal["build", "run", "any step", "toolkit", "compiler", "tool", "part", "files"]
-    invasiveness: int = 0  # `fix` tries the lowest first
-
-
+# Each verb, and how invasive it is. The lowest is tried first.
 VERBS = {
-    "header": Verb("files"),
-    "port": Verb("files"),
-    "edit": Verb("files"),
-    "nvcc": Verb("build"),
-    "compile": Verb("build"),
-    "compile-c": Verb("build"),
-    "include": Verb("build"),
-    "arch": Verb("build", invasiveness=1),
-    "link": Verb("build"),
-    "linker": Verb("build"),
-    "search": Verb("build"),
-    "rpath": Verb("build"),
-    "own-libraries": Verb("build"),
-    "loader": Verb("run"),
-    "set": Verb("any step"),
-    "replace": Verb("any step"),
-    "without": Verb("any step"),
-    "own-nvcc": Verb("any step"),
-    "home": Verb("any step"),
-    "unmix": Verb("any step"),
-    "component": Verb("part", invasiveness=1),
-    "package": Verb("part", invasiveness=1),
-    "tool": Verb("tool", invasiveness=1),
-    "pip": Verb("tool", invasiveness=2),
-    "gcc": Verb("compiler", invasiveness=2),
-    "compiler": Verb("compiler", invasiveness=2),
-    "cuda": Verb("toolkit", invasiveness=3),
+    **dict.fromkeys(("header", "port", "edit"), 0),
+    **dict.fromkeys(("nvcc", "compile", "compile-c", "include"), 0),
+    **dict.fromkeys(("link", "linker", "search", "rpath", "own-libraries", "loader"), 0),
+    **dict.fromkeys(("set", "replace", "without", "own-nvcc", "home", "unmix"), 0),
+    **dict.fromkeys(("arch", "component", "package", "tool"), 1),
+    **dict.fromkeys(("pip", "gcc", "compiler"), 2),
+    "cuda": 3,
 }
 
 _FIELD = re.compile(r"\{(\w+)\}")

@@ -56,7 +56,11 @@ class _Fixer:
     def _as_they_are(self, cells: list[Cell]) -> list[Trial]:
         try:
             with until(self._deadline, self._stop):
-                trials = self._trials.run(self._work.varied(self._task, cells))
+                work = self._work.varied(self._task, cells)
+                if cells[1:]:
+                    trials = self._trials.run(work)
+                else:  # what it builds is what the tries continue from
+                    trials = [self._trials.prove(work, self._trials.attempt(work))]
                 self._stop.check()
                 return trials
         except Cancelled:

@@ -2,16 +2,17 @@
 
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudabox.logs.faults import fails_in_cuda_code
+from cudabox.logs.faults import is_from_cuda_code
 from cudabox.logs.log import Log
-from cudabox.mend.candidates import Candidates, diagnosed, ported
+from cudabox.mend.candidates import Candidates, diagnosed, has_reached, ported
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
-from cudabox.mend.loop import Loop, OutOfTriesError
+from cudabox.mend.loop import Loop, OutOfTriesError, Round
 from cudabox.mend.patching.files import FileEdit
 from cudabox.mend.patching.ports import ByHand, by_hand
 from cudabox.mend.patching.proposals import (
@@ -67,6 +68,8 @@ class Search:
             self._try,
             sources,
             allows=lambda each: not (each.is_workaround and options.keep_toolchain),
+            has_reached=has_reached,
+            prove=attempts.proved,
         )
         self.notes: list[str] = []
 
@@ -77,7 +80,7 @@ class Search:
             first = self._try(self._base) if self._base else self._attempts.start
             for each in self._loop.solutions(first, self._base) if first else ():
                 if each.added:
-                    self._keep(each.edits, each.tried)
+                    self._keep(each)
                 else:  # the edits for the cells before this one are enough
                     self.found.append(each.tried)
                 if len(self.found) >= self._options.fixes:
@@ -113,30 +116,31 @@ class Search:
         one_run = sum(step.seconds for step in self._start.record.steps)
         return deadline - min(2 * one_run, (deadline - time.monotonic()) / 4)
 
-    def _try(self, edits: Edits, after: TriedChange | None = None) -> TriedChange | None:
+    def _try(self, edits: Edits) -> TriedChange | None:
         count = len(self._attempts.made)
-        change = self._attempts.of(edits, after)
+        change = self._attempts.of(edits)
         if change and len(self._attempts.made) > count:
             what = ", ".join(f"{each.name}={each.written}" for each in change.settings)
             note = f"try {count + 1}: {what}: it {change.trial.in_words()}"
             self._work.store.context.observer.note(note)
         return change
 
-    def _optional(self, edits: Edits) -> Edits:
-        def is_asked_for(edit: Edit) -> bool:
-            return isinstance(edit, PortEdit) or (isinstance(edit, FileEdit) and edit.is_needed)
+    def _is_asked_for(self, edit: Edit) -> bool:
+        is_needed = isinstance(edit, PortEdit) or (isinstance(edit, FileEdit) and edit.is_needed)
+        return is_needed or edit in self._base
 
-        return tuple(each for each in edits if not is_asked_for(each) and each not in self._base)
-
-    def _keep(self, edits: Edits, attempt: TriedChange) -> None:
-        """It is a fix from now on, and gets smaller while the budget lasts."""
-        self.found.append(attempt)
-        self._unproved[attempt.text] = "the budget ran out"
-        # Under another toolchain, the source may be right as it was.
-        unported = self._optional(edits)
-        if not keeps_toolchain(edits) and not self._base and unported != edits:
-            edits = unported if self._is_better(unported) else edits
-        for edit in self._optional(edits) if keeps_toolchain(edits) else edits:
+    def _keep(self, solution: Round[Edit, TriedChange]) -> None:
+        """Record a passing change, then drop each edit that it does not need."""
+        edits = solution.edits
+        self.found.append(solution.tried)
+        self._unproved[solution.tried.text] = "the budget ran out"
+        doubtful = edits
+        unported = tuple(each for each in edits if not self._is_asked_for(each))
+        if keeps_toolchain(edits):
+            doubtful = tuple(e for e in unported if e not in _seen_to_mend_a_compile(solution))
+        elif not self._base and unported != edits and self._is_better(unported):
+            edits = doubtful = unported  # under another toolchain, the source is right as it was
+        for edit in doubtful:
             rest = tuple(each for each in edits if each is not edit)
             if self._is_better(rest):
                 edits = rest
@@ -165,6 +169,7 @@ class Search:
 
     def _is_better(self, edits: Edits) -> bool:
         attempt = self._try(edits)
+        attempt = attempt and self._attempts.proved(attempt)
         if attempt and attempt.meets_goal:
             self.found[-1] = attempt
         return attempt is self.found[-1]
@@ -307,9 +312,17 @@ def is_mended(start: Trial, trial: Trial) -> bool:
 
 def _has_cuda_code(start: Trial) -> bool:
     """Tell whether a failed build compiled CUDA code, or failed at compiling some."""
-    if start.record.compiled_cuda or start.failure is None:
-        return bool(start.record.compiled_cuda)
-    return fails_in_cuda_code(Log.read(start.failure.outcome.log))
+    lines = Log.read(start.failure.outcome.log).lines if start.failure else []
+    return start.record.compiled_cuda or any(is_from_cuda_code(each.plain) for each in lines)
+
+
+def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit]:
+    """Yield each edit that took a compiler's error away by itself. Dropping it costs a build."""
+    for made in solution.history:
+        assert made.before is not None
+        said, new = made.before.tried.trial.record.diagnosis, made.edits[len(made.before.edits) :]
+        if len(new) == 1 and made.is_progress and said and said.phase == "compile":
+            yield from new
 
 
 def try_of(change: TriedChange, start: TriedChange) -> Try:
