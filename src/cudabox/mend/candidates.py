@@ -9,8 +9,6 @@ from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
 from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.knowledge.cuda_index import cuda_index
-from cudabox.knowledge.system_packages import package_with_program, tool_with_program
 from cudabox.logs.faults import failing_commands, is_from_cuda_code, tells_of_absence
 from cudabox.mend.build_files import build_files
 from cudabox.mend.changes import TriedChange
@@ -23,12 +21,11 @@ from cudabox.mend.patching.proposals import changes, names_to_port, source_edits
 from cudabox.mend.patching.rewrites import rewrites
 from cudabox.mend.patching.settings import written_into
 from cudabox.mend.placements import PLACEMENTS, Site
+from cudabox.mend.supplies import edits_for_remedy, supplies_for
 from cudabox.mend.trials import Trial, Trials
-from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.errors import UnavailableError
-from cudabox.model.recipe import HOST, VERSION_AXES, Value
+from cudabox.model.recipe import VERSION_AXES, Value
 from cudabox.model.record import Diagnosis
-from cudabox.model.supplies import name_of
 from cudabox.model.versions import Range, series, version_order
 from cudabox.runner.plan.workload import Workload
 from cudabox.store.trees import read_listing
@@ -94,6 +91,12 @@ def ported(trials: Trials, named: set[str]) -> Source:
             yield Proposal(edits, "the compiler asks for it", "source", cost=-1, is_sure=True)
 
     return propose
+
+
+def supplied(tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Propose the packages, components and tools that have what the build misses."""
+    for each in supplies_for(tried.work, tried.trial):
+        yield Proposal(each.edits, each.why, each.missing, VERBS["package"], is_sure=True)
 
 
 def has_reached(proposal: Proposal[Edit], tried: TriedChange) -> bool:
@@ -340,25 +343,8 @@ class Candidates:
                 chosen = [*side[:1], *side[3:4]]
             yield from (ToolchainEdit("pip", f"{name}=={e}") for e in chosen if e != had)
 
-    def _parts(self, verb: str, name: str) -> Iterator[ToolchainEdit]:
-        toolchains, spec = self._work.toolchains, Spec.of(self._trial.cell)
-        if verb == "package":
-            package = package_with_program(name)
-            if package and package not in toolchains.packages(spec) and spec.os != HOST:
-                yield ToolchainEdit("packages", package)
-            elif tool := tool_with_program(name):
-                yield from self._tools(tool)
-            return
-        had = map(name_of, spec.supplies.libraries)
-        if name.lower() in LIBRARIES.keys() - had:
-            yield ToolchainEdit("components", name.lower())
-        # By its own name, a program's, a library's or that of CMake's target for one.
-        library = cuda_index().library(re.sub(r"^CUDA(::|_)|_LIBRARY$", "", name))
-        for component, parts in COMPONENTS.items():
-            names = (component, *(each.removeprefix("bin/") for each in parts.files))
-            is_meant = name in names or (library and library.component == component)
-            if is_meant and component not in toolchains.components(spec):
-                yield ToolchainEdit("components", component)
+    def _parts(self, verb: str, name: str) -> list[ToolchainEdit]:
+        return edits_for_remedy(verb, name, self._work, self._trial.cell)
 
 
 def no_toolkit_can_cause(said: Diagnosis) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cudabox.logs.faults import is_from_cuda_code
 from cudabox.logs.log import Log
-from cudabox.mend.candidates import Candidates, diagnosed, has_reached, ported
+from cudabox.mend.candidates import Candidates, diagnosed, has_reached, ported, supplied
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
 from cudabox.mend.loop import Loop, OutOfTriesError, Round
@@ -64,6 +64,7 @@ class Search:
         self._options = options
         self.found: list[TriedChange] = []
         sources = [ported(trials, self._to_port), diagnosed(trials, as_patch=as_patch)]
+        sources += [] if as_patch else [supplied]
         self._loop = Loop(
             self._try,
             sources,
