@@ -18,13 +18,13 @@ from cudabox.toolchain.toolchains import Toolchain
 
 _WORD = re.compile(r"""(?:-Xlinker|-[ILl]|-isystem)\s+\S+|\w+\s*[+?:]?=|[^\s"'\\]+""")
 _NO_FLAG = re.compile(r"\w+\s*[+?:]?=|export|override|\W+")
-_FOR_THE_LINKER = re.compile(r"(-[lL]|-Wl,|-Xlinker).*|\S+\.(a|so[.\d]*)")
+_FOR_THE_LINKER = re.compile(r"(-[lL]|-Wl,|-Xlinker).*|\S+\.(o|a|so[.\d]*)")
 # These let more code compile. Code that compiled without them stays as it was.
 _PERMISSIVE = re.compile(
     r"(-I|-isystem|-Wno-|--?expt-|--?std=).*|--?(extended-lambda|allow-unsupported-compiler)|-w"
 )
 _STANDARD = re.compile(r"--?std=(?:c|gnu)\+\+([0-2]\d)")
-_ARCHITECTURE = re.compile(r"--?(gencode|generate-code|arch|gpu-architecture)|.*(sm|compute)_\d.*")
+_ARCHITECTURE = re.compile(r"--?(gencode|generate-code|arch)|arch=|.*(sm|compute)_\d.*")
 _FLAG_FOR_PATH = {"CPATH": "-I", "LIBRARY_PATH": "-L", "LD_LIBRARY_PATH": "-L", "LD_RUN_PATH": "-L"}
 # These build systems compile a file again if its command has changed.
 _TRACKS_ITS_FLAGS = re.compile(r"(^|/)(CMakeLists\.txt|meson\.build)$|\.cmake$")

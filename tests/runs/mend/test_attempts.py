@@ -110,6 +110,15 @@ def test_a_flag_that_make_ignores_starts_clean(search):
     assert (trial.record.status, trial.needs_proof) == ("passed", False)
 
 
+def test_a_further_package_keeps_the_objects_and_another_toolkit_does_not(search):
+    search.project.write("a.cpp", "#include <zlib.h>\n" + source("a"))
+    search.attempt("make")
+    trial = search.attempt("make", packages=["zlib1g-dev"])
+    assert (trial.record.status, compiled(trial)) == ("passed", ["a"])
+    assert search.attempt("make").record.status == "failed"
+    assert compiled(search.attempt("make", matrix={"cuda": "12.4"})) == ["b", "c", "main"]
+
+
 def test_a_changed_header_reaches_files_whose_makefile_does_not_know_of_it(search):
     project = search.project
     project.write("inner.h", "int twice() { return 0; }\n")
@@ -179,3 +188,33 @@ def test_cuda_that_an_earlier_try_compiled_still_counts(on_each_engine, search):
     trial = search.attempt(step)
     assert (trial.record.status, trial.record.compiled_cuda) == ("passed", True)
     assert "nvcc" not in log_of(trial)
+
+
+@pytest.mark.thorough
+def test_cargo_keeps_going(search):
+    search.project.write("Cargo.toml", '[workspace]\nmembers = ["one", "two"]\n')
+    for name in ("one", "two"):
+        search.project.write(f"{name}/Cargo.toml", f'[package]\nname = "{name}"\nversion = "1.0.0"')
+        search.project.write(f"{name}/src/lib.rs", f"pub fn f() {{ no_{name}() }}")
+    log = log_of(search.attempt("cargo build -j1", tools=["rust"]))
+    assert "no_one" in log
+    assert "no_two" in log
+
+
+@pytest.mark.thorough
+def test_an_extension_of_pytorch_keeps_going_and_continues(search):
+    setup = """
+        from setuptools import setup
+        from torch.utils.cpp_extension import BuildExtension, CppExtension
+
+        extension = CppExtension("demo", ["a.cpp", "b.cpp", "c.cpp"])
+        setup(name="demo", ext_modules=[extension], cmdclass={"build_ext": BuildExtension})
+    """
+    search.project.write("setup.py", setup)
+    search.project.write("a.cpp", source("a", "return unknown;"))
+    install = "pip install --verbose --no-build-isolation --no-deps ."
+    keys = {"pip": ["torch==2.10.0", "ninja", "numpy"], "env": {"MAX_JOBS": "1"}}
+    assert set(compiled(search.attempt(install, **keys))) == {"a", "b", "c"}
+    search.project.write("a.cpp", source("a"))
+    trial = search.attempt(install, **keys)
+    assert (trial.record.status, compiled(trial)) == ("passed", ["a"])
