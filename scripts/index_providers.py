@@ -91,8 +91,16 @@ def debian_offers(store: Store) -> dict[Missing, Offer]:
         allowed = [offer for offer in each if offer[0] not in barred]
         is_in_base = any(package in base and not folder for package, folder in each)
         if allowed and not is_in_base and not is_of_cuda(thing):
-            chosen[thing] = min(allowed, key=lambda offer: rank(thing, offer))
+            package, folder = min(allowed, key=lambda offer: rank(thing, offer))
+            chosen[thing] = without_version(package, index), folder
     return chosen
+
+
+def without_version(package: str, index: Index) -> str:
+    """Return libboost-dev for libboost1.74-dev, since other releases have that name too."""
+    plain = re.sub(r"-?\d[\d.]*(?=-dev$)", "", package)
+    depends = index.packages.get(plain, {}).get("Depends", "")
+    return plain if package in re.split(r"[ ,]+", depends) else package
 
 
 def barred_packages(index: Index) -> set[str]:

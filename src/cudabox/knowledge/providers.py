@@ -8,7 +8,7 @@ A shard has a line `NAME PROVIDER FOLDER` for each name. `+` marks a component o
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -96,7 +96,10 @@ def providers_of(missing: Missing) -> list[Provider]:
     if component := _component_with(missing):
         return [] if component in CORE else [Provider("components", component)]
     provider = _from_table(missing)
-    return [provider] if provider and (provider.is_certain or not missing.is_quoted) else []
+    if provider and provider.key == "packages" and missing.is_quoted and "/" not in missing.name:
+        # "event.h" is more often a file that the project has lost than libevent's.
+        return [replace(provider, is_certain=False)] if provider.is_certain else []
+    return [provider] if provider else []
 
 
 def preferred_providers(missing: Missing) -> list[Provider] | None:
@@ -164,4 +167,4 @@ def _is_telling(missing: Missing, package: str) -> bool:
         return True
     stem = re.sub(r"^lib|\.\w+$|[\W_]", "", missing.name.lower())
     own_name = re.sub(r"^lib|-dev$|[\W_]", "", package)
-    return own_name.startswith(stem) or stem.startswith(own_name.rstrip("0123456789"))
+    return own_name.startswith(stem) or (len(own_name) > 2 and stem.startswith(own_name))

@@ -62,8 +62,6 @@ _IMPLIED = {
     r"|(undefined macro: |unexpected token .*)PKG_[A-Z]|^\S+: line \d+: '\s*PKG_CHECK_MODULES",
     "libtoolize": r"undefined macro: (A[CM]_PROG_LIBTOOL|LT_INIT)|'LIBTOOL' is undefined",
 }
-_NAMED_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _NAMED]
-_IMPLIED_PATTERNS = {name: re.compile(pattern) for name, pattern in _IMPLIED.items()}
 _MAY_MISS = re.compile(r"(?i)error|not f|no such|cannot|unable|can't|PATH|no (mod|pack)|PKG_|Ninja")
 
 _FAILED_CHECKS: tuple[tuple[Kind, str], ...] = (
@@ -97,13 +95,13 @@ def missing_at(log: Log, at: int) -> list[Missing]:
 
 
 def _named(text: str, after: Sequence[str]) -> Iterator[Missing]:
-    for kind, pattern in _NAMED_PATTERNS:
-        if match := pattern.search(text):
+    for kind, pattern in _NAMED:
+        if match := re.search(pattern, text):
             name = "".join(filter(None, match.groups()))
             is_quoted = kind == "header" and f'"{name}"' in "".join(after[:1])
             yield Missing(kind, name, is_quoted)
-    for name, pattern in _IMPLIED_PATTERNS.items():
-        if pattern.search(text):
+    for name, pattern in _IMPLIED.items():
+        if re.search(pattern, text):
             yield Missing("program", name)
     # Python says the same of a file that it cannot open, so only a well-known program counts.
     if match := re.search(rf"^FileNotFoundError: .*directory: '{_PROGRAM}'", text):

@@ -51,7 +51,7 @@ def add_needs(project: ProjectFiles, draft: RecipeDraft) -> None:
     includes = _certain_includes(project, draft.code)
     if draft.kind == "python":  # pip brings these
         includes = [each for each in includes if not _FROM_PIP.match(each)]
-    headers = _headers(includes)
+    headers = _headers(includes, draft.code)
     required = [
         Missing(kind, name)
         for kind, pattern in _REQUIRED
@@ -90,8 +90,10 @@ def add_needs(project: ProjectFiles, draft: RecipeDraft) -> None:
     draft.limits += _limits(project, draft.code)
 
 
-def _headers(includes: Sequence[str]) -> list[Missing]:
-    return [Missing("header", "GL/gl.h" if path in _INCLUDE_OPENGL else path) for path in includes]
+def _headers(includes: Sequence[str], code: Sequence[Code]) -> list[Missing]:
+    quoted = {path for each in code for path in re.findall(r'include\s*"([^"]+)"', each.text)}
+    paths = ("GL/gl.h" if path in _INCLUDE_OPENGL else path for path in includes)
+    return [Missing("header", path, is_quoted=path in quoted) for path in paths]
 
 
 def _providers(project: ProjectFiles, things: Iterable[Missing]) -> list[Provider]:
@@ -166,10 +168,20 @@ def library_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
     libraries = {entry.place for entry in entries if entry and entry.component != "nvtx"}
     libraries |= {"nvToolsExt"} if "nvToolsExt.h" in includes else set()  # nvtx3 needs none
     flags = [f"-l{name}" for name in sorted(libraries - {"cudart"})]
-    for header in _headers(includes):
-        row = third_party.with_thing("header", header.name)
+    for header in _headers(includes, code):
         for provider in _providers(project, [header]):
             flags += [f"-I{folder}" for folder in provider.folder.split(":") if folder]
-            if row and (row.nvcc_flags or row.flags.startswith("-l")):
-                flags.append(row.nvcc_flags or row.flags)
+            flags += _link_flags(header, provider)
     return list(dict.fromkeys(flags))
+
+
+def _link_flags(header: Missing, provider: Provider) -> list[str]:
+    if row := third_party.with_thing("header", header.name):
+        flags = row.nvcc_flags or (row.flags if row.flags.startswith("-l") else "")
+        return [flags] if flags else []
+    # Most packages have a library that is named as the header or its folder is, such as zstd.
+    name = re.split(r"[/.]", header.name)[0].removeprefix("lib")
+    has_library = provider.key == "packages" and any(
+        each.name == provider.name for each in providers_of(Missing("library", name))
+    )
+    return [f"-l{name}"] if has_library else []

@@ -38,7 +38,7 @@ PARTS = {
         tools.LAYOUT_VERSION,
         "tools: [ninja=1.12.1]",
         "echo $PATH; ls -p $(dirname $(which ninja))",
-        {2: "2430c023177c", 3: "2430c023177c"},
+        {2: "2430c023177c", 3: "2430c023177c", 4: "2430c023177c"},
     ),
     "library": (
         libraries.LAYOUT_VERSION,

@@ -44,6 +44,7 @@
 - {name: the toolkit, modules: 'cuda(toolkit)?|thrust|cub|cccl|libcudacxx', programs: 'nvcc|nvidia-\w+'}
 - {name: PyTorch, flags: -ltorch -lc10, symbols: '(at|c10|torch)::', headers: '(torch|ATen|c10|THC)/.*', modules: torch, imports: torch, names: '(AT_|TORCH_|C10_|THC|(at|c10|torch)\b)'}
 - {name: MATLAB or Octave, flags: -lmex -lmx, symbols: '(mex|mx)[A-Z]', headers: '(mex|matrix|octave/oct)\.h', libraries: 'mex|mx|mat', programs: 'mex|matlab'}
+- {name: Visual Studio, programs: 'cl|link|nmake|msbuild'}
 - {name: MKL, headers: 'mkl\w*\.h'}
 - {name: what administers a machine, programs: 'sudo|su|docker|podman|module|systemctl|service|dnf|yum|rpm|pacman|ssh|srun|sbatch|qsub'}
 
@@ -88,6 +89,8 @@
 - {name: libpng, package: libpng-dev, flags: -lpng, symbols: png_, headers: 'png\.h'}
 - {name: libjpeg, package: libjpeg-dev, flags: -ljpeg, symbols: jpeg_, headers: 'jpeglib\.h', libraries: jpeg, modules: '(lib)?jpeg'}
 - {name: libtiff, package: libtiff-dev, flags: -ltiff, symbols: TIFF, headers: 'tiff(io)?\.h', modules: tiff}
+- {name: FreeImage, package: libfreeimage-dev, flags: -lfreeimage, symbols: FreeImage_, headers: 'FreeImage\.h'}
+- {name: SuiteSparse, package: libsuitesparse-dev, headers: '(cholmod|umfpack|klu)\.h', include_folder: /usr/include/suitesparse, modules: suitesparse}
 - {name: FreeType, package: libfreetype-dev, flags: -lfreetype, headers: 'ft2build\.h', include_folder: /usr/include/freetype2}
 - {name: stb, package: libstb-dev, headers: 'stb_(image\w*|truetype|rect_pack)\.h', include_folder: /usr/include/stb}
 - {name: JsonCpp, package: libjsoncpp-dev, flags: -ljsoncpp, headers: 'json/json\.h', include_folder: /usr/include/jsoncpp}
@@ -102,6 +105,7 @@
 - {name: Libtool, package: libtool, programs: libtoolize}
 - {name: Bison, package: bison, programs: bison|yacc, modules: bison, words: bison|AC_PROG_YACC}
 - {name: Flex, package: flex, programs: f?lex, modules: flex, words: 'flex|A[CM]_PROG_LEX'}
+- {name: protoc, package: protobuf-compiler, programs: protoc}
 - {name: xxd, package: xxd, programs: xxd, words: xxd}
 - {name: Git, package: git, tool: git, programs: git, modules: git}
 - {name: Doxygen, package: doxygen, modules: doxygen}

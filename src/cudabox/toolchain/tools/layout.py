@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from cudabox.model.supplies import COMMANDS, FALLBACKS, TOOLS_HOME
 
 # Part of an environment's identity: raise it when the arrangement changes.
-LAYOUT_VERSION = 3
+LAYOUT_VERSION = 4
 
 Files = Mapping[str, Sequence[str]]  # of each package, from the prefix
 
@@ -25,6 +25,8 @@ _WITHHELD = re.compile(
     rf"({_COMPILERS}|cpp|clang-cpp|gcov|gcc-(ar|nm|ranlib))(-[0-9.]+)?|ld(\.bfd|\.gold)?|as|ar|nm"
     r"|ranlib|cicc|nvlink|fatbinary|cudafe\+\+|.*-linux-gnu-.*"
 )
+# As packaged, Go calls conda's compilers unless these name others.
+_BEFORE_STARTING = {"go": 'export CC="${CC:-gcc}" CXX="${CXX:-g++}"\n'}
 _COMPILER = re.compile(rf"(.*/)?bin/({_COMPILERS})")
 _CUDA_LIBRARY = re.compile(
     r"(.*/)?lib(cuda|cudart|cublas\w*|cudnn\w*|cufft\w*|cufile|cupti|curand|cusolver\w*|cusparse\w*"
@@ -103,7 +105,8 @@ def add_commands(prefix: Path, wanted: Collection[str]) -> None:
             command = prefix / (COMMANDS if is_wanted else FALLBACKS) / name
             # Not a link: Python and many scripts find their files by the path that started them.
             path = shlex.quote(f"{TOOLS_HOME}/bin/{name}")
-            command.write_text(f'#!/bin/sh\nexec {path} "$@"\n', errors="surrogateescape")
+            script = f'#!/bin/sh\n{_BEFORE_STARTING.get(name, "")}exec {path} "$@"\n'
+            command.write_text(script, errors="surrogateescape")
             command.chmod(0o755)
 
 

@@ -53,12 +53,13 @@ def supplied(cause: str, missing: Missing, provider: Provider) -> Verdict:
         option = "-I" if missing.kind == "header" else "-L"
         flags = " ".join(option + folder for folder in provider.folder.split(":"))
         advice += f" It is then in a folder of its own, so the build needs {flags} too."
+    is_guess = missing.kind == "header" and not provider.is_certain
     return Verdict(
         "environment",
         cause,
         advice,
         missing.name,
-        is_weak=not provider.is_certain,
+        is_weak=is_guess,
         fix=f"component {provider.name}" if provider.key == "components" else "",
-        is_guess=not provider.is_certain,
+        is_guess=is_guess,
     )

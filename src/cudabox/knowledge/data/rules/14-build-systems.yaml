@@ -88,6 +88,12 @@ rules:
   cause: CMake cannot ask nvcc for its default architecture, since it finds no nvcc or that does not run
   advice: Put the toolkit's bin folder on PATH or give -DCMAKE_CUDA_COMPILER, give -DCMAKE_CUDA_ARCHITECTURES, and delete the build folder.
   fix: own-nvcc | arch 80
+- name: autoconf-macro-missing
+  traits: absence lacks-program
+  twin: program-not-found
+  match: 'undefined macro: |''LIBTOOL'' is undefined|PKG_CHECK_MODULES\('
+  phase: configure
+  ask: missing-dependency
 - name: kokkos-no-architecture
   match: 'no NVIDIA GPU architecture currently enabled|NVIDIA GPU arch not recognized|Kokkos::Cuda::initialize ERROR: .*(compiled for compute capability|likely mismatch of architecture)'
   kind: architecture

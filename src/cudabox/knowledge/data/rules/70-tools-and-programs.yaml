@@ -68,7 +68,7 @@ rules:
 - name: program-not-found
   traits: absence lacks-program
   # These only choose the lines that are worth a look. logs/missing.py reads them.
-  match: '(?<!nvcc): ([Cc]ommand not found|not found$|bad interpreter)|^(g?make\S*:|\S*env:|\S+: line \d+:) (?!\S*nvcc:)\S+: No such file|^Can''t exec| in your PATH\.$|No CMAKE_(Fortran|ASM_NASM)_COMPILER|cannot execute ''f951|ERROR: (Program|Unknown compiler\(s\): (?!..''nvcc))|undefined macro: |No module named pip$|'' failed: No such file|^FileNotFoundError|CMake must be installed'
+  match: '(?<!nvcc): ([Cc]ommand not found|not found$|bad interpreter)|^(g?make\S*:|\S*env:|\S+: line \d+:) (?!\S*nvcc:)\S+: No such file|^Can''t exec| in your PATH\.$|No CMAKE_(Fortran|ASM_NASM)_COMPILER|cannot execute ''f951|ERROR: (Program|Unknown compiler\(s\): (?!..''nvcc))|No module named pip$|'' failed: No such file|^FileNotFoundError|CMake must be installed'
   phase: configure
   ask: missing-dependency
 - name: assertion

@@ -137,14 +137,6 @@ rules:
   weak: true
   cause: a part of the source that is kept in another repository is not there
   advice: Run `git submodule update --init --recursive`, or fetch that part (for OpenCV, opencv_contrib in OPENCV_EXTRA_MODULES_PATH).
-- name: dependency-not-satisfied
-  match: 'requested,? but not (all dependencies|found)|^configure: error: .*(not found|is required|[Cc]annot find|[Cc]ould not find)'
-  kind: environment
-  phase: configure
-  weak: true
-  guess: true
-  cause: the configure script does not find something that the chosen options need
-  advice: config.log has the test that failed. Install that development package, or give its folder.
 - name: bazel-undeclared-inclusion
   match: 'undeclared inclusion\(s\) in rule'
   kind: environment

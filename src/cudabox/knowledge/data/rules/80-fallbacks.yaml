@@ -27,6 +27,14 @@ rules:
   phase: configure
   weak: true
   ask: missing-dependency
+- name: dependency-not-satisfied
+  match: 'requested,? but not (all dependencies|found)|^configure: error: .*(not found|is required|[Cc]annot find|[Cc]ould not find)'
+  kind: environment
+  phase: configure
+  weak: true
+  guess: true
+  cause: the configure script does not find something that the chosen options need
+  advice: config.log has the test that failed. Install that development package, or give its folder.
 - name: package-of-another-version
   match: '^CMake Error.*Could NOT find (?P<library>[\w+-]+): Found unsuitable'
   kind: environment
