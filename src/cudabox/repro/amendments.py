@@ -4,12 +4,11 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 
-from cudabox.model.recipe import HOST, axis_variable
+from cudabox.model.recipe import axis_variable
 from cudabox.model.supplies import name_of
 from cudabox.recipe.writer import Fields, to_yaml
 from cudabox.repro.environment import STRAY_FOLDER
 from cudabox.repro.python import PythonSetup
-from cudabox.repro.supplies import Extras
 
 _KEYS = (
     *(
@@ -71,17 +70,6 @@ def set_variables(fields: Fields, variables: Mapping[str, str | None]) -> list[s
     ]
 
 
-def supply(fields: Fields, supplies: Extras, components: Collection[str]) -> None:
-    own = fields.get("components", ())
-    libraries = {each for each in supplies.libraries if name_of(each) not in map(name_of, own)}
-    fields["components"] = sorted({*own, *components, *libraries})
-    if fields.get("os") != HOST:
-        fields["packages"] = sorted({*fields.get("packages", ()), *supplies.packages})
-    for step in fields["steps"]:
-        if step["name"] in supplies.gpu_steps:
-            step["gpu"] = True
-
-
 def add_python(fields: Fields, setup: PythonSetup) -> None:
     """Its entries take the place of the recipe's of the same names."""
 
@@ -102,12 +90,9 @@ def add_toolkits(fields: Fields, versions: Iterable[str]) -> None:
     fields["extra-toolkits"] = fields.get("extra-toolkits", {}) | named
 
 
-def add_step_before(fields: Fields, name: str, run: str) -> None:
+def add_stray_nvcc(fields: Fields, nvcc: str) -> None:
+    name = "stray-nvcc"
     while any(step["name"] == name for step in fields["steps"]):
         name += "-first"
-    fields["steps"].insert(0, {"name": name, "run": run})
-
-
-def add_stray_nvcc(fields: Fields, nvcc: str) -> None:
     run = f"mkdir -p {STRAY_FOLDER}\nln -sf {shlex.quote(nvcc)} {STRAY_FOLDER}/nvcc\n"
-    add_step_before(fields, "stray-nvcc", run)
+    fields["steps"].insert(0, {"name": name, "run": run})

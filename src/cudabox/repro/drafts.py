@@ -7,9 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from cudabox.mend.changes import Edits
+from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit, apply_edits
+from cudabox.model.components import COMPONENTS
 from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
 from cudabox.model.errors import UsageError
-from cudabox.model.recipe import TOOLCHAIN_AXES, Cell, Recipe, Value
+from cudabox.model.recipe import HOST, TOOLCHAIN_AXES, Cell, Recipe, Value
 from cudabox.model.supplies import name_of
 from cudabox.model.toolkit_sources import NVIDIA, uses_images
 from cudabox.model.versions import series
@@ -23,8 +26,8 @@ from cudabox.repro.nearest import Pick
 from cudabox.repro.paths import PathMap, find_checkout
 from cudabox.repro.project import Project
 from cudabox.repro.python import USES_PYTHON, PythonSetup, python_build, python_setup
-from cudabox.repro.steps import Script, script_for, usual_build
-from cudabox.repro.supplies import Extras
+from cudabox.repro.steps import Script, script_for
+from cudabox.repro.supplies import EARLIER_BUILD
 from cudabox.toolchain.interface import Spec
 
 # Whose flags a maintainer's steps get. A capture shows which were not set, and those on a quoted
@@ -67,7 +70,7 @@ class Drafter:
         to_sandbox = to_sandbox or PathMap(report, self._checkout, {})
         return script_for(report, project.source, self._checkout, to_sandbox)
 
-    def drafts(self, pick: Pick, supplies: Extras) -> list[Draft]:
+    def drafts(self, pick: Pick, supplies: Edits) -> list[Draft]:
         """One for each value of the recipe's axes that the report does not settle."""
         recipe = self._project.recipe_for(pick.axes)
         cells = sorted(self._cells(recipe, pick), key=self._foreign)[:_MOST_CELLS]
@@ -102,10 +105,11 @@ class Drafter:
         return sum(not re.search(rf"{re.escape(word)}(?!\w)", told) for word in words)
 
     def _draft(
-        self, recipe: Recipe, cell: Cell, pick: Pick, supplies: Extras, flags: Flags
+        self, recipe: Recipe, cell: Cell, pick: Pick, supplies: Edits, flags: Flags
     ) -> Draft:
         report, project, spec = self._report, self._project, Spec.of(cell)
-        fields = one_cell(recipe, cell, self._folder)
+        supplied = apply_edits(recipe, cell, {}, _entries_for(recipe, cell, pick, supplies))
+        fields = one_cell(supplied.recipe, supplied.cell, self._folder)
         if not fields.get("steps"):
             hint = "widen a step's `when`, or choose another version with --set"
             raise UsageError(f"no step applies to {cell.id}", hint=hint, where=str(recipe.path))
@@ -128,7 +132,6 @@ class Drafter:
         if script := self.script(to_sandbox):
             notes += self._set_script(fields, script, supplies)
             paths += [] if project.command else [each.text for each in report.commands]
-        amendments.supply(fields, supplies, pick.components)
         amendments.add_python(fields, python)
         notes += python.differences
         spec = Spec.of(cell)
@@ -165,17 +168,17 @@ class Drafter:
             else PythonSetup(setup.tools if report.value("python") else ())
         )
 
-    def _set_script(self, fields: Fields, script: Script, supplies: Extras) -> list[str]:
-        report, source, [step] = self._report, self._project.source, fields["steps"]
+    def _set_script(self, fields: Fields, script: Script, supplies: Edits) -> list[str]:
+        report, step = self._report, fields["steps"][-1]
         step["run"] = script.text
         has_gpu = report.has_driver or "gpu" in report.beliefs
         if has_gpu and report.error and report.error.may_depend_on_gpu:
             step["gpu"] = True
-        build = usual_build(source) if supplies.earlier_build and source else None
-        if build is None or build in script.text:
-            return list(script.guesses)
-        amendments.add_step_before(fields, "build", build)
-        return [*script.guesses, f"the report does not show the build, so `{build}` runs first"]
+        builds = (
+            e.value for e in supplies if isinstance(e, RecipeEdit) and e.name == EARLIER_BUILD
+        )
+        first = [f"the report does not show the build, so `{each}` runs first" for each in builds]
+        return [*script.guesses, *first]
 
     def _other_toolkits(self, values: Iterable[str], pick: Pick) -> Mapping[Installation, str]:
         """Those that the reporter's settings lead to and that can be had, with their folders."""
@@ -194,6 +197,21 @@ class Drafter:
             elif has_room and self._available.release(toolkit.version, components):
                 homes[toolkit] = extra_toolkit_home(toolkit.version)
         return homes
+
+
+def _entries_for(recipe: Recipe, cell: Cell, pick: Pick, supplies: Edits) -> list[Edit]:
+    """Return the supplies that a cell takes. Which components it has is for the pick to say."""
+    own = {name_of(each) for each in (*recipe.components, *Spec.of(cell).supplies.libraries)}
+
+    def is_taken(edit: Edit) -> bool:
+        if not isinstance(edit, ToolchainEdit):
+            return not isinstance(edit, TextEdit)  # search paths go with the reporter's variables
+        if edit.key == "packages":
+            return cell.text("os") != HOST
+        return edit.value not in COMPONENTS and name_of(edit.value) not in own
+
+    components = (ToolchainEdit("components", each) for each in sorted(pick.components))
+    return [*filter(is_taken, supplies), *components]
 
 
 def distinct(drafts: Iterable[Draft]) -> list[Draft]:

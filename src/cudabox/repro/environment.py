@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Mapping
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.mend.changes import Edits
+from cudabox.mend.edits import TextEdit
 from cudabox.model.environment import CUDA_HOME, SYSTEM_PATH, WORK
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.flags import as_variables
 from cudabox.repro.paths import PathMap
-from cudabox.repro.supplies import Extras
 from cudabox.toolchain.interface import Spec
 
 STRAY_FOLDER = f"{WORK}/.reporter/bin"
@@ -64,7 +65,7 @@ def in_sandbox(
     wanted: Mapping[str, str],
     to_sandbox: PathMap,
     spec: Spec,
-    supplies: Extras,
+    supplies: Edits,
     is_exact: bool,
 ) -> dict[str, str | None]:
     """None unsets a variable that the sandbox would have and the reporter did not.
@@ -80,8 +81,10 @@ def in_sandbox(
     if report.is_capture and spec.setup == "image":
         variables.setdefault("LIBRARY_PATH", None)
     is_in_system = report.toolkit is not None and report.toolkit.is_in_system
-    for name, folder in _IN_SYSTEM if is_in_system else _IN_SYSTEM[-1:] * supplies.driver_to_link:
-        variables[name] = ":".join(filter(None, [variables.get(name), f"{CUDA_HOME}/{folder}"]))
+    folders = [(name, f"{CUDA_HOME}/{folder}") for name, folder in _IN_SYSTEM if is_in_system]
+    folders += [(e.variable, e.text) for e in supplies if isinstance(e, TextEdit) and e.variable]
+    for name, folder in dict.fromkeys(folders):  # after the reporter's own
+        variables[name] = ":".join(filter(None, [variables.get(name), folder]))
     own = spec.variables
     return {name: text for name, text in variables.items() if own.get(name) != text}
 

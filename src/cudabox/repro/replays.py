@@ -1,10 +1,16 @@
 """Run one draft, and compare its failure with the reported one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from cudabox.logs.faults import faults_in
 from cudabox.logs.log import Log
+from cudabox.mend.changes import Edits, standing_of
+from cudabox.mend.loop import Standing
+from cudabox.mend.trials import Trial, Trials
 from cudabox.model.recipe import HOST
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
 from cudabox.recipe.matrix import expand
@@ -14,9 +20,10 @@ from cudabox.repro.bug_report import BugReport
 from cudabox.repro.drafts import Draft
 from cudabox.repro.failures import Error, errors_of_failed_command, find_again
 from cudabox.repro.project import Project
-from cudabox.repro.supplies import Extras, lacking
+from cudabox.repro.supplies import lacking
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import Workload
+from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.results.verdicts import judge
 from cudabox.runner.session import Session
 
@@ -27,11 +34,12 @@ Outcome = Literal["same", "different", "passed", "built", "timed-out", "error"]
 class Replay:
     draft: Draft
     work: Workload
+    trial: Trial
     record: RunRecord
     outcome: Outcome
     step: StepRecord | None = None  # that failed, or printed the error
     error: Error | None = None  # the reported one as it appears here, or else the first
-    lacks: Extras = field(default_factory=Extras)
+    lacks: Mapping[str, Edits] = field(default_factory=dict)  # by their names in words
     obstacle: str | None = None  # what kept it from coming as far as the reported failure
     earlier: tuple["Replay", ...] = ()  # of the same toolchain, before their lacks were supplied
 
@@ -41,7 +49,18 @@ class Replay:
 
     @property
     def cell(self) -> CellRecord:
-        return self.record.cells[0]
+        return self.trial.record
+
+    @property
+    def meets_goal(self) -> bool:
+        """The driver's error proves nothing in a step that still lacks a GPU."""
+        return self.outcome == "same" and not self.lacks
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        failure = self.trial.failure
+        faults = faults_in(Log.read(failure.outcome.log)) if failure else frozenset()
+        return standing_of(self.trial, faults)
 
     @property
     def known_failure(self) -> str | None:
@@ -52,20 +71,24 @@ class Replay:
 
 
 class Replayer:
-    def __init__(self, project: Project, session: Session, path: Path) -> None:
+    def __init__(self, project: Project, session: Session, folder: RunFolder, path: Path) -> None:
         """`path` is where the recipe will be saved."""
         self._project = project
         self._session = session
+        self._folder = folder
         self._path = path
         self._latest: Workload | None = None
+        self._trials: Trials | None = None
 
     def run(self, draft: Draft, report: BugReport) -> Replay:
         session, task = self._session, accept(self._request(draft))
         work = self._latest = Workload(task, session.store, session.engine, earlier=self._latest)
-        session.engine()  # without one, no other toolchain is worth trying either
-        record = session.run(work).record
+        trials = self._trials = self._trials or Trials(session, work, "repro", self._folder)
+        # Going on past errors, or from an earlier try, would not be what the reporter did.
+        [trial] = trials.run(work)
         session.context.stop.check()
-        return _judged(Replay(draft, work, record, "error"), report, not self._project.has_recipe)
+        replay = Replay(draft, work, trial, trials.records[-1], "error")
+        return _judged(replay, report, self._project)
 
     def _request(self, draft: Draft) -> Request:
         """What the command line or the first recipe was allowed, this one is in its new place."""
@@ -78,7 +101,7 @@ class Replayer:
         )
 
 
-def _judged(attempt: Replay, report: BugReport, is_own_command: bool) -> Replay:
+def _judged(attempt: Replay, report: BugReport, project: Project) -> Replay:
     cell, wanted = attempt.cell, report.error
     failed = cell.failure
     if failed and failed.limit:  # cudabox's own, so it tells nothing of the report
@@ -86,29 +109,27 @@ def _judged(attempt: Replay, report: BugReport, is_own_command: bool) -> Replay:
     if failed and failed.timed_out:
         return replace(attempt, outcome="timed-out", step=failed)
     if failed:
-        return _compared(attempt, failed, report, is_own_command)
+        return _compared(attempt, failed, report, project)
     if cell.status not in ("passed", "built"):
         return attempt
     # A program may print its error and exit with 0. In a build that passes, it was only a probe.
     if wanted and not wanted.is_from_build and not report.exit_code:
         for step in (each for each in cell.steps if each.status == "passed"):
-            if (
-                compared := _compared(attempt, step, report, is_own_command=False)
-            ).outcome == "same":
+            if (compared := _compared(attempt, step, report, project)).outcome == "same":
                 return compared
     return replace(attempt, outcome=cell.status)
 
 
-def _compared(attempt: Replay, step: StepRecord, report: BugReport, is_own_command: bool) -> Replay:
+def _compared(attempt: Replay, step: StepRecord, report: BugReport, project: Project) -> Replay:
     log, code = Log.read(Path(step.log or "")), step.exit_code or 0
     errors = errors_of_failed_command(log, code, attempt.work.task.rules)
     again = find_again(report.error, errors, log, code) if report.error else None
     # A capture has all the errors of the same command, so a new first one is another failure.
+    is_own_command = step.status == "failed" and not project.has_recipe
     is_whole = report.is_capture and is_own_command and errors[0].is_understood
     if is_whole and again != errors[0] and not any(map(errors[0].is_same, report.errors)):
         again = None
-    lacks = Extras()
-    for error in [errors[0], *(each for each in errors if each.is_from_driver)]:
-        lacks |= lacking(report, error, step.name, step.gpu is not None)
+    source = None if project.has_recipe else project.source
+    lacks = dict(lacking(report, errors, step, attempt.work, attempt.trial, source))
     outcome: Outcome = "same" if again else "different"
     return replace(attempt, outcome=outcome, step=step, error=again or errors[0], lacks=lacks)

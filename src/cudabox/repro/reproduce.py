@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cudabox.mend.candidates import no_toolkit_can_cause
+from cudabox.mend.changes import Edits
+from cudabox.mend.edits import Edit, ToolchainEdit
+from cudabox.mend.loop import Loop, OutOfTriesError, Proposal
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableError, UsageError
 from cudabox.model.supplies import DRIVER
 from cudabox.model.toolkit_sources import uses_images
@@ -18,7 +22,7 @@ from cudabox.repro.nearest import picks
 from cudabox.repro.obstacles import obstacle
 from cudabox.repro.project import Project
 from cudabox.repro.replays import Replay, Replayer
-from cudabox.repro.supplies import Extras, foreseen
+from cudabox.repro.supplies import components_among, foreseen
 from cudabox.repro.verdict import PassedOver, is_reporters_toolkit, is_worded_otherwise, verdict
 from cudabox.runner.session import Session
 from cudabox.search.fix.fix import find_fix
@@ -27,7 +31,7 @@ from cudabox.search.fix.search import FixOptions
 from cudabox.toolchain.interface import Spec
 
 _MOST_ATTEMPTS = 12
-_MOST_SUPPLY_ROUNDS = 8
+_MOST_TRIES_OF_A_TOOLCHAIN = 9
 _FIX_SECONDS = 3600
 _MOST_DIFFERENCES_IN_A_REASON = 3
 
@@ -54,17 +58,18 @@ class Reproduction:
 
     @property
     def untried(self) -> list[Draft]:
-        return _untried(self.drafts, self.attempts)
+        left = {each.label for each in self.passed_over}
+        return [each for each in _untried(self.drafts, self.attempts) if each.label not in left]
 
 
 @dataclass
 class _Search:
     """How far a search has come. It outlasts a fault, so that the tries before one are listed."""
 
-    supplies: Extras
+    supplies: Edits = ()
     drafts: list[Draft] = field(default_factory=list)
     made: list[Replay] = field(default_factory=list)
-    supply_rounds: int = 0
+    passed_over: list[PassedOver] = field(default_factory=list)
 
 
 class Reproducer:
@@ -99,9 +104,9 @@ class Reproducer:
         path = recipe_path or folder.path / "recipe.yaml"
         path.parent.mkdir(parents=True, exist_ok=True)  # its source is found from there
         self._available.may_download = True
-        attempts = Replayer(self._project, self._session, path)
+        attempts = Replayer(self._project, self._session, folder, path)
         drafter = self._drafter(path.parent)
-        search = _Search(Extras())
+        search = _Search()
         try:
             search.supplies = self._foreseen(drafter)
             self._search(search, drafter, attempts)
@@ -123,7 +128,7 @@ class Reproducer:
             recipe_path=path,
             folder=folder.path,
             fault=deciding.cell.reason if deciding.outcome == "error" else None,
-            passed_over=(own,) if own else (),
+            passed_over=(*([own] if own else ()), *search.passed_over),
         )
         return _saying_what_differed(self._with_differences(found))
 
@@ -162,17 +167,19 @@ class Reproducer:
             problem = "the report quotes no command, and the source has no usual build"
             raise UsageError(problem, hint="give it with --command, or your steps with --recipe")
 
-    def _foreseen(self, drafter: Drafter) -> Extras:
+    def _foreseen(self, drafter: Drafter) -> Edits:
         script = drafter.script()
         report = self._report
-        extras = foreseen(report, script.text if script else "", self._project.source)
+        supplies = foreseen(report, script.text if script else "", self._project.source)
         # An error that names the driver's library mostly says that the program did not find it.
         lacks_driver = report.error and re.search(r"-lcuda\b|libcuda\.so", report.error.text)
         driver = None if lacks_driver else self._available.driver(report.value("driver") or "")
-        return extras | Extras(libraries=frozenset([f"{DRIVER}={driver}"] if driver else []))
+        return (
+            (*supplies, ToolchainEdit("components", f"{DRIVER}={driver}")) if driver else supplies
+        )
 
-    def _drafts(self, drafter: Drafter, supplies: Extras) -> list[Draft]:
-        components = supplies.components | set(self._project.components)
+    def _drafts(self, drafter: Drafter, supplies: Edits) -> list[Draft]:
+        components = components_among(supplies) | set(self._project.components)
         chosen = picks(self._report, self._available, components, self._project.usual_versions)
         if not chosen:
             hint = "`cudabox images` and `cudabox doctor` tell more"
@@ -183,11 +190,30 @@ class Reproducer:
         search.drafts = self._drafts(drafter, search.supplies)
         # With no error to look for, one run is all that there is to learn from.
         most = _MOST_ATTEMPTS if self._report.error else 1
-        while len(search.made) < most and (untried := _untried(search.drafts, search.made)):
-            search.made.append(self._try(untried[0], attempts))
+        while len(search.made) < most and (draft := self._next_draft(search)):
+            search.made.append(self._try(draft, attempts))
             self._supply_and_try_again(search, drafter, attempts)
             if search.made[-1].outcome == "same":
                 break
+
+    def _next_draft(self, search: _Search) -> Draft | None:
+        """Pass over other toolkits once a try has failed in a way that none of them can change."""
+        stuck = next((each for each in search.made if self._holds_for_any_toolkit(each)), None)
+        for draft in _untried(search.drafts, search.made):
+            if stuck is None or draft.spec.cuda == stuck.draft.spec.cuda:
+                return draft
+            why = f"with CUDA {stuck.cuda} the build lacks something that no toolkit has"
+            if (passed := PassedOver(draft.label, why)) not in search.passed_over:
+                search.passed_over.append(passed)
+        return None
+
+    def _holds_for_any_toolkit(self, attempt: Replay) -> bool:
+        if attempt.outcome != "different" or attempt.error is None:
+            return False
+        # CUDA code that was compiled before the failure may fail as reported with another toolkit.
+        is_settled = is_reporters_toolkit(self._report, attempt.cuda)
+        is_settled = is_settled or attempt.cell.compiled_cuda is False
+        return is_settled and no_toolkit_can_cause(attempt.error.diagnosis)
 
     def _try(self, draft: Draft, attempts: Replayer) -> Replay:
         self._session.context.observer.note(f"trying {draft.label}")
@@ -196,33 +222,35 @@ class Reproducer:
 
     def _supply_and_try_again(self, search: _Search, drafter: Drafter, attempts: Replayer) -> None:
         """Give the latest try what it lacks, for as long as its toolchain can be had with that."""
-        while search.supply_rounds < _MOST_SUPPLY_ROUNDS:
+
+        def run(supplies: Edits) -> Replay | None:
             *before, attempt = search.made
-            supplies = search.supplies | attempt.lacks
-            if supplies == search.supplies:
-                return
-            search.supplies = supplies
-            search.supply_rounds += 1
-            search.drafts = self._drafts(drafter, supplies)
+            if len(attempt.earlier) + 1 >= _MOST_TRIES_OF_A_TOOLCHAIN:
+                raise OutOfTriesError
+            search.supplies, search.drafts = supplies, self._drafts(drafter, supplies)
             alike = [e for e in _untried(search.drafts, before) if e.label == attempt.draft.label]
-            needs = f"it needs {', '.join(attempt.lacks.named())}"
+            needs = f"it needs {', '.join(attempt.lacks)}"
             if not alike or alike[0].text == attempt.draft.text:
                 if attempt.outcome != "same" and attempt.obstacle:
                     why = f"{needs}, which cannot be had here for CUDA {attempt.cuda}"
                     search.made[-1] = replace(attempt, obstacle=why)
-                return
+                return None
             superseded = replace(attempt, obstacle=f"{needs}, so it is tried again", earlier=())
             again = self._try(alike[0], attempts)
             search.made[-1] = replace(again, earlier=(*attempt.earlier, superseded))
+            return search.made[-1]
+
+        Loop(run, [_what_it_lacks]).converge(search.made[-1], search.supplies)
+        self._session.context.stop.check()
 
     def _own_toolkit_passed_over(
-        self, releases: Sequence[str], supplies: Extras
+        self, releases: Sequence[str], supplies: Edits
     ) -> PassedOver | None:
         """Say why the reporter's toolkit is not among these releases."""
         cuda = self._report.value("cuda")
         if cuda is None or any(is_reporters_toolkit(self._report, each) for each in releases):
             return None
-        components = sorted(supplies.components | set(self._project.components))
+        components = sorted(components_among(supplies) | set(self._project.components))
         if "cuda" in self._project.fixed_axes:
             why = "--set chooses another version"
         elif not self._available.release(cuda):
@@ -254,6 +282,12 @@ class Reproducer:
             listed.append("the steps are the recipe's, and not the reporter's commands")
         image = None if uses_images(toolkits) else nearer_image(report, spec)
         return replace(found, differences=tuple(listed), nearer_image=image)
+
+
+def _what_it_lacks(attempt: Replay) -> list[Proposal[Edit]]:
+    """The reporter had all of it, so there is no point in trying a part."""
+    edits = tuple(edit for each in attempt.lacks.values() for edit in each)
+    return [Proposal(edits, ", ".join(attempt.lacks), is_sure=True)]
 
 
 def _untried(drafts: Sequence[Draft], made: Sequence[Replay]) -> list[Draft]:

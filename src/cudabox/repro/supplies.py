@@ -2,19 +2,28 @@
 
 import io
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.knowledge.providers import Missing, preferred_providers, providers_of
 from cudabox.logs.log import Log
 from cudabox.logs.missing import missing_in
-from cudabox.model.components import COMPONENTS, LIBRARIES
+from cudabox.mend.changes import Edits
+from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
+from cudabox.mend.supplies import supplies_for
+from cudabox.mend.trials import Trial
+from cudabox.model.components import COMPONENTS
+from cudabox.model.environment import CUDA_HOME
+from cudabox.model.recipe import Recipe
+from cudabox.model.record import StepRecord
 from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.failures import Error
 from cudabox.repro.paths import inside
+from cudabox.repro.steps import usual_build
+from cudabox.runner.plan.workload import Workload
 
 _AS_COMMAND = (
     r"(?m)(?:^|[;&|(`]|command -v|exec|-c ['\"])\s*(?:\w+=\S* +)*(?:[\w./]*/)?([\w.+-]+)(?=[\s)]|$)"
@@ -22,34 +31,18 @@ _AS_COMMAND = (
 _UNBUILT = re.compile(r"(^|: )\./\S+: (No such file|not found|cannot open shared object)")
 _LONGEST_SCRIPT = 200_000
 
+DRIVER_TO_LINK = TextEdit("LIBRARY_PATH", (), "prepend", f"{CUDA_HOME}/lib64/stubs")
+EARLIER_BUILD = "earlier build"  # the name of the edit that builds what the report only runs
 
-@dataclass(frozen=True)
-class Extras:
-    components: frozenset[str] = frozenset()
-    packages: frozenset[str] = frozenset()
-    libraries: frozenset[str] = frozenset()  # such as nccl
-    gpu_steps: frozenset[str] = frozenset()
-    driver_to_link: bool = False
-    earlier_build: bool = False  # of a program that the report only runs
 
-    def __or__(self, other: "Extras") -> "Extras":
-        names = [each.name for each in fields(self)]
-        return Extras(*(getattr(self, name) | getattr(other, name) for name in names))
-
-    def named(self) -> list[str]:
-        """List them in words for a report."""
-        others = {
-            "a GPU": self.gpu_steps,
-            "the driver's library to link with": self.driver_to_link,
-            "a build before the command": self.earlier_build,
-        }
-        names = sorted(self.components | self.libraries | self.packages)
-        return names + [words for words, is_supplied in others.items() if is_supplied]
+def components_among(supplies: Iterable[Edit]) -> set[str]:
+    entries = (each for each in supplies if isinstance(each, ToolchainEdit))
+    return {each.value for each in entries if each.key == "components"} & set(COMPONENTS)
 
 
 def components_named(text: str) -> set[str]:
     """Return the components whose headers, libraries, CMake targets or programs a text names."""
-    return set(_supplied(_things_named(text)).components)
+    return components_among(_providing(_things_named(text)))
 
 
 def _things_named(text: str) -> list[Missing]:
@@ -65,7 +58,7 @@ def _things_named(text: str) -> list[Missing]:
     ]
 
 
-def foreseen(report: BugReport, script: str, source: Path | None) -> Extras:
+def foreseen(report: BugReport, script: str, source: Path | None) -> Edits:
     """From the reported error and `script`, the commands to run. The rest shows in a run."""
     scripts = [script, *scripts_named(script, source)]
     programs = {name for text in scripts for name in re.findall(_AS_COMMAND, text)}
@@ -75,12 +68,14 @@ def foreseen(report: BugReport, script: str, source: Path | None) -> Extras:
         programs.add("ninja")
     error = report.error
     # A script may name any program, so only the usual tools of a build are taken on its word.
-    tools = filter(preferred_providers, (Missing("program", name) for name in programs))
-    named = Extras(frozenset(components_named(error.text) if error else ()))
-    had = _had(report, tools) | _as_installed(report, named)
+    tools = filter(preferred_providers, (Missing("program", name) for name in sorted(programs)))
+    supplies = [each for each in _providing(tools) if not _may_hide(each, report)]
+    # What the error misses may be in a component that the reporter has, but in another place.
+    named = sorted(components_named(error.text)) if error else []
+    supplies += [ToolchainEdit("components", e) for e in named if _is_installed(e, report)]
     if error and has_trait(error.diagnosis, Trait.LACKS_NEWER_LIBSTDCXX):
-        return had | Extras(libraries=frozenset([SYSTEM_LIBSTDCXX]))
-    return had
+        supplies.append(ToolchainEdit("components", SYSTEM_LIBSTDCXX))
+    return tuple(supplies)
 
 
 def scripts_named(script: str, source: Path | None) -> Iterable[str]:
@@ -91,56 +86,85 @@ def scripts_named(script: str, source: Path | None) -> Iterable[str]:
                 yield file.read(_LONGEST_SCRIPT)
 
 
-def lacking(report: BugReport, error: Error, step: str, had_gpu: bool) -> Extras:
-    """What may take a step past an error that is the sandbox's and not the reporter's."""
-    wanted, said = report.error, error.diagnosis
-    if error.is_from_driver:
-        is_past = wanted is not None and wanted.is_from_build
-        # A driver that does not even load on the reporter's machine is as good as none.
-        is_absent = (
-            has_trait(said, Trait.LACKS_LIBRARY_TO_LOAD)
-            and wanted is not None
-            and error.is_same(wanted)
-        )
-        needs_gpu = not (had_gpu or is_past or is_absent) and report.has_driver is not False
-        return Extras(gpu_steps=frozenset([step] if needs_gpu else []))
-    if wanted and error.is_same(wanted):
-        return Extras()
-    if _UNBUILT.search(error.text):
-        return Extras(earlier_build=True)
-    if has_trait(said, Trait.LACKS_LIBRARY_TO_LINK) and re.search(
-        r"-l(cuda|nvidia-ml)\b", error.text
-    ):
-        return Extras(driver_to_link=report.has_driver is not False)
-    if not has_trait(said, Trait.ABSENCE) and error.is_understood:
-        return Extras()
-    named = _supplied(_things_named(error.text))
-    of_nvidia = Extras(named.components, libraries=named.libraries)
-    return _had(report, _missing_in(error.text)) | _as_installed(report, of_nvidia)
+def lacking(
+    report: BugReport,
+    errors: Sequence[Error],
+    step: StepRecord,
+    work: Workload,
+    trial: Trial,
+    source: Path | None,
+) -> Iterator[tuple[str, Edits]]:
+    """Yield what may take a step past errors that are the sandbox's and not the reporter's.
+
+    Each comes in words and as edits. `source` is the folder in which a quoted command ran.
+    """
+    wanted, first = report.error, errors[0]
+    if step.gpu is None and any(_needs_gpu(each, report) for each in errors):
+        yield "a GPU", (_with_gpu(step.name),)
+    if first.is_from_driver or (wanted and first.is_same(wanted)):
+        return
+    if _UNBUILT.search(first.text):
+        build = usual_build(source) if source else None
+        if build and not any(build in each.run for each in work.task.recipe.steps):
+            yield "a build before the command", (_with_earlier_build(build),)
+        return
+    if _lacks_driver_to_link(first) and report.has_driver is not False:
+        yield "the driver's library to link with", (DRIVER_TO_LINK,)
+    for supply in supplies_for(work, trial):
+        entries = [each for each in supply.edits if isinstance(each, ToolchainEdit)]
+        is_reported = supply.missing in _reported_missing(report)
+        if not is_reported and not any(_may_hide(each, report) for each in entries):
+            yield ", ".join(each.value for each in entries), supply.edits
 
 
-def _missing_in(text: str) -> list[Missing]:
+def _needs_gpu(error: Error, report: BugReport) -> bool:
+    wanted = report.error
+    if not error.is_from_driver or report.has_driver is False or (wanted and wanted.is_from_build):
+        return False
+    # A driver that does not even load on the reporter's machine is as good as none.
+    is_reported = wanted is not None and error.is_same(wanted)
+    return not (is_reported and has_trait(error.diagnosis, Trait.LACKS_LIBRARY_TO_LOAD))
+
+
+def _lacks_driver_to_link(error: Error) -> bool:
+    is_of_the_driver = re.search(r"-l(cuda|nvidia-ml)\b", error.text) is not None
+    return is_of_the_driver and has_trait(error.diagnosis, Trait.LACKS_LIBRARY_TO_LINK)
+
+
+def _with_gpu(name: str) -> RecipeEdit:
+    def applied(recipe: Recipe) -> Recipe:
+        steps = (replace(each, gpu=True) if each.name == name else each for each in recipe.steps)
+        return replace(recipe, steps=tuple(steps))
+
+    return RecipeEdit("gpu", name, applied)
+
+
+def _with_earlier_build(command: str) -> RecipeEdit:
+    def applied(recipe: Recipe) -> Recipe:
+        build = replace(recipe.steps[0], name="build", run=command, gpu=False)
+        return replace(recipe, steps=(build, *recipe.steps))
+
+    return RecipeEdit(EARLIER_BUILD, command, applied)
+
+
+def _providing(things: Iterable[Missing]) -> list[ToolchainEdit]:
+    best = (provider for thing in things for provider in providers_of(thing)[:1])
+    return [ToolchainEdit(each.key, each.name) for each in best]
+
+
+def _may_hide(entry: ToolchainEdit, report: BugReport) -> bool:
+    """Tell whether an entry has something that the reporter's machine is known to lack."""
+    if entry.value in COMPONENTS:
+        return not _is_installed(entry.value, report)
+    providers = (each for thing in _reported_missing(report) for each in providers_of(thing))
+    return any(each.name == entry.value for each in providers)
+
+
+def _reported_missing(report: BugReport) -> list[Missing]:
+    text = report.error.text if report.error else ""
     return missing_in(Log(io.BytesIO(text.encode(errors="replace"))))
 
 
-def _supplied(things: Iterable[Missing]) -> Extras:
-    best = [provider for thing in things for provider in providers_of(thing)[:1]]
-    components = {each.name for each in best if each.key == "components"}
-    return Extras(
-        components=frozenset(components & set(COMPONENTS)),
-        packages=frozenset(each.name for each in best if each.key == "packages"),
-        libraries=frozenset(components & set(LIBRARIES)),
-    )
-
-
-def _had(report: BugReport, things: Iterable[Missing]) -> Extras:
-    """Supply these things, but for those that the reporter's machine lacked too."""
-    lacked = _missing_in(report.error.text) if report.error else []
-    return _as_installed(report, _supplied(each for each in things if each not in lacked))
-
-
-def _as_installed(report: BugReport, extras: Extras) -> Extras:
-    """Leave out the components that the reporter's toolkit is known to lack."""
-    if report.toolkit is None or report.toolkit.components is None:
-        return extras
-    return replace(extras, components=extras.components & set(report.toolkit.components))
+def _is_installed(component: str, report: BugReport) -> bool:
+    known = report.toolkit.components if report.toolkit else None
+    return known is None or component in known

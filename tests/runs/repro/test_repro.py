@@ -253,3 +253,19 @@ def test_a_try_that_stops_short_of_the_failure_gives_no_verdict(project):
     )
     done = repro(project, "--source", "source")
     assert (done.json["reproduced"], done.json["tried"][0]["conclusive"]) == (None, False)
+
+
+def test_a_failure_that_no_toolkit_can_cause_is_not_retried_on_others(project):
+    project.write("source/main.cu", "#include <theirs/alone.h>\nint main() {}")
+    project.write("report.txt", "$ nvcc main.cu\nmain.o: undefined reference to `cuInit'")
+    done = repro(project, "--source", "source")
+    assert (done.json["reproduced"], len(done.json["tried"])) == (None, 1)
+    assert "no toolkit has" in done.json["passed_over"][0]["why"]
+
+
+def test_no_package_is_supplied_that_has_what_the_reporter_misses(project):
+    project.write("source/main.c", "int main() {}")
+    missing = "other.c:1:10: fatal error: zlib.h: No such file or directory"
+    project.write("report.txt", f"CUDA 12.9\n$ gcc main.c -lz\n{missing}")
+    [tried] = repro(project, "--source", "source").json["tried"]
+    assert ("-lz" in tried["error"], tried["earlier"]) == (True, [])

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from cudabox.analysis.diagnosis.diagnose import rules_with
+from cudabox.mend.edits import ToolchainEdit
 from cudabox.model.environment import sandbox_variables
 from cudabox.model.errors import UsageError
 from cudabox.model.systems import slim_systems
@@ -19,7 +20,7 @@ from cudabox.repro.drafts import Drafter
 from cudabox.repro.nearest import picks
 from cudabox.repro.project import open_project
 from cudabox.repro.reading.reader import read_report
-from cudabox.repro.supplies import Extras, foreseen
+from cudabox.repro.supplies import components_among, foreseen
 from cudabox.toolchain.interface import Spec
 
 ERROR = "a.o: undefined reference to `cuInit'"
@@ -150,7 +151,7 @@ def drafted(report, source, recipe=None, **options):
     project = open_project(path, None if recipe else source, None, "1m", {}, **options)
     drafter = Drafter(report, project, AvailableToolchains(), source)
     found = []
-    for draft in drafter.drafts(picks(report, AvailableToolchains(), ())[0], Extras()):
+    for draft in drafter.drafts(picks(report, AvailableToolchains(), ())[0], ()):
         parsed = read_recipe(source / "draft.yaml", text=draft.text)
         [cell] = expand(parsed)
         sandbox = sandbox_variables("12.4.1", draft.spec.setup)
@@ -194,15 +195,16 @@ def test_a_command_in_a_build_folder(source):
     report = capture("cmake ..", toolkit("/opt/a", "12.4"), folder="/srv/p/build")
     script = drafted(report, source)[0]["steps"][0]["run"]
     assert script.splitlines() == ["mkdir -p ./build", "cd ./build", "cmake .."]
-    assert foreseen(report, script, source).packages == {"cmake"}
+    assert foreseen(report, script, source) == (ToolchainEdit("packages", "cmake"),)
 
 
 def test_what_the_reporter_lacks_is_not_supplied(source):
     missing = "a.c:1:2: fatal error: cufft.h: No such file or directory"
     for components, expected in (('["cufft"]', {"cufft"}), ("[]", set())):
         sections = toolkit("/opt/a", "12.4", more=f"components: {components}")
-        assert foreseen(capture(sections=sections, output=missing), "", None).components == expected
-    assert not foreseen(read("sh: 1: cmake: not found"), "cmake .", source).packages
+        supplies = foreseen(capture(sections=sections, output=missing), "", None)
+        assert components_among(supplies) == expected
+    assert not foreseen(read("sh: 1: cmake: not found"), "cmake .", source)
 
 
 def test_a_report_stays_text(source, monkeypatch):
