@@ -1,13 +1,16 @@
 """Every fault of a build that its log shows, so that two tries can be compared."""
 
+import io
 import posixpath
 import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from cudabox.logs.first_error import _DEFINITE_PATTERNS, FirstError, is_echo, quoted
+from cudabox.knowledge.providers import Missing
+from cudabox.logs.first_error import definite_error, is_echo, quoted
 from cudabox.logs.log import Line, Log
+from cudabox.logs.missing import missing_in
 
 # In the order in which a build meets them. A compiler first reads its options, then the headers.
 Kind = Literal["other", "configure", "option", "include", "compile", "link", "load", "run"]
@@ -55,11 +58,6 @@ def faults_in(log: Log) -> frozenset[Fault]:
     )
 
 
-def definite_error(line: Line) -> FirstError | None:
-    phases = (phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line.plain))
-    return next((FirstError(quoted(line), phase) for phase in phases), None)
-
-
 def _kind_of(line: Line) -> Kind | None:
     error = definite_error(line)
     if error is None:
@@ -69,6 +67,10 @@ def _kind_of(line: Line) -> Kind | None:
     if re.match(r"nvcc\s+fatal|<command-line>|cc1", line.plain):
         return "option"
     return error.phase or "other"
+
+
+def missing_in_text(error: str) -> list[Missing]:
+    return missing_in(Log(io.BytesIO(error.encode(errors="replace"))))
 
 
 def tells_of_absence(error: str) -> bool:

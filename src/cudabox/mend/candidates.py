@@ -9,7 +9,12 @@ from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
 from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
-from cudabox.logs.faults import failing_commands, is_from_cuda_code, tells_of_absence
+from cudabox.logs.faults import (
+    failing_commands,
+    is_from_cuda_code,
+    missing_in_text,
+    tells_of_absence,
+)
 from cudabox.mend.build_files import build_files
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
@@ -34,6 +39,7 @@ from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_
 
 Source = Callable[[TriedChange], Iterable[Proposal[Edit]]]
 
+_IN_THE_SOURCE = "what ports and includes mend"
 _MOST_SCOPES = 3
 _MOST_LIBRARIES = 4
 _OLDEST_COMPILER = 9
@@ -88,7 +94,7 @@ def ported(trials: Trials, named: set[str]) -> Source:
         names = names_to_port(log, errors, tried.files, cuda)
         named.update(names)
         if edits := tuple(source_edits(names, errors, tried.files)):
-            yield Proposal(edits, "the compiler asks for it", "source", cost=-1, is_sure=True)
+            yield Proposal(edits, "the compiler asks for it", _IN_THE_SOURCE, cost=-1, is_sure=True)
 
     return propose
 
@@ -96,7 +102,7 @@ def ported(trials: Trials, named: set[str]) -> Source:
 def supplied(tried: TriedChange) -> Iterator[Proposal[Edit]]:
     """Propose the packages, components and tools that have what the build misses."""
     for each in supplies_for(tried.work, tried.trial):
-        yield Proposal(each.edits, each.why, each.missing, VERBS["package"], is_sure=True)
+        yield Proposal(each.edits, each.why, each.missing.name, VERBS["package"], is_sure=True)
 
 
 def has_reached(proposal: Proposal[Edit], tried: TriedChange) -> bool:
@@ -117,6 +123,15 @@ def _takes_effect(flags: str, command: Sequence[str]) -> bool:
     if flags.startswith("-std="):  # the last one counts
         return [word for word in command if word.startswith("-std=")][-1:] == [flags]
     return set(flags.split()) <= set(command)
+
+
+def _fault_of(cause: Found) -> str:
+    """Name it as the other sources do, so that their proposals count as its alternatives."""
+    if missing := missing_in_text("\n".join(cause.diagnosis.evidence)):
+        return missing[0].name
+    if any(each.verb in ("header", "port") for each in cause.remedies):
+        return _IN_THE_SOURCE
+    return identity(cause)
 
 
 def _versions(edits: Sequence[Edit]) -> set[str]:
@@ -177,7 +192,7 @@ class Candidates:
                 proposal = Proposal(
                     edits,
                     cause.diagnosis.cause,
-                    fault=identity(cause),
+                    fault=_fault_of(cause),
                     cost=VERBS[remedy.verb],
                     is_guess=remedy in guesses,
                     is_workaround=not keeps_toolchain(edits),

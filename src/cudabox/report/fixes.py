@@ -70,7 +70,10 @@ def _outcome(tried: Try) -> str:
     if tried.fails_as_before:
         return "no change"
     if tried.cell.status == "failed":
-        return f"fails at `{tried.cell.failed_step}`: {facts.gist(tried.cell)}"
+        left = " with {} of {} errors left".format(*tried.errors_left) if tried.errors_left else ""
+        return f"fails at `{tried.cell.failed_step}`{left}: {facts.gist(tried.cell)}"
+    if tried.cell.status in ("passed", "built"):
+        return "the build leaves its CUDA code out"
     return f"not tried: {tried.cell.reason}"
 
 

@@ -1,6 +1,5 @@
 """What the reporter had and a bare sandbox lacks."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,8 +7,7 @@ from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.knowledge.providers import Missing, preferred_providers, providers_of
-from cudabox.logs.log import Log
-from cudabox.logs.missing import missing_in
+from cudabox.logs.faults import missing_in_text
 from cudabox.mend.changes import Edits
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.supplies import supplies_for
@@ -161,8 +159,7 @@ def _may_hide(entry: ToolchainEdit, report: BugReport) -> bool:
 
 
 def _reported_missing(report: BugReport) -> list[Missing]:
-    text = report.error.text if report.error else ""
-    return missing_in(Log(io.BytesIO(text.encode(errors="replace"))))
+    return missing_in_text(report.error.text) if report.error else []
 
 
 def _is_installed(component: str, report: BugReport) -> bool:

@@ -288,3 +288,30 @@ def test_a_variable_after_the_objects_is_tried_before_one_that_needs_a_second_fl
     steps(project, "g++ -I$CUDA_HOME/include $EARLY main.cpp -L$CUDA_HOME/lib64 $LIBS -o app")
     done = fix(project)
     assert (change(done), len(done.json["tried"])) == ({"LIBS": "-lcudart"}, 1)
+
+
+def test_a_toolkit_with_which_the_build_leaves_cuda_out_is_no_fix(project):
+    project.write("a.cu", "int f(cudaDeviceProp p) { return p.cooperativeMultiDeviceLaunch; }")
+    steps(project, "[[ $CUDA_VERSION < 13 ]] || nvcc -c a.cu", cuda="13.2")
+    done = fix(project, "--tries", "1")
+    assert (done.code, done.json["tried"][0]["status"]) == (1, "passed")
+    assert "leaves its CUDA code out" in done.stderr
+
+
+def test_remedies_for_two_faults_share_a_try_and_fewer_errors_are_progress(project):
+    project.write("a.cu", "void f() { auto g = [] __device__ {}; }")
+    project.write("b.cpp", DRIVER_CALL)
+    project.write("c.c", "int f() { return 1 +; }")
+    project.write("Makefile", "all: a.o b.o c.o\na.o: a.cu\n\tnvcc -c $<\n")
+    steps(project, "make")
+    done = fix(project, "--tries", "1")
+    assert set(done.json["tried"][0]["change"]) == {"NVCC_APPEND_FLAGS", "CXXFLAGS"}
+    assert "with 1 of 3 errors left" in done.stderr
+    assert "it gets further" in done.stderr
+
+
+def test_no_other_toolkit_is_tried_for_a_file_that_the_project_lacks(project):
+    project.write("a.cu", '#include "theirs/alone.h"\n')
+    steps(project, "nvcc -c a.cu")
+    done = fix(project)
+    assert (done.code, done.json["tried"]) == (1, [])

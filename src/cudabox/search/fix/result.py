@@ -26,6 +26,7 @@ class Try:
     cell: CellRecord
     passes: bool
     fails_as_before: bool
+    errors_left: tuple[int, int] | None = None  # of how many, if it only took some away
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class Search:
         return False
 
     def run(self, deadline: float | None) -> FixResult:
+        """Search, confirm the best fix, and save it as the options ask."""
         stop, is_whole = self._work.store.context.stop, self.search(deadline)
         self.found.sort(key=lambda each: not keeps_toolchain(each.edits))
         if stop.interrupted:
@@ -328,4 +329,6 @@ def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit
 
 def try_of(change: TriedChange, start: TriedChange) -> Try:
     fails_as_before = change.trial.fails_like(start.trial) and not start.faults - change.faults
-    return Try(change.settings, change.trial.record, change.meets_goal, fails_as_before)
+    has_fewer = change.faults and change.faults < start.faults
+    left = (len(change.faults), len(start.faults)) if has_fewer else None
+    return Try(change.settings, change.trial.record, change.meets_goal, fails_as_before, left)
