@@ -15,7 +15,7 @@ from cudabox.model.errors import CudaboxError, UnavailableError, UsageError, sug
 from cudabox.model.versions import Range, parse_version, version_order
 from cudabox.project.draft import Limit, RecipeDraft
 from cudabox.project.files import ProjectFiles
-from cudabox.project.kinds import KINDS, draft_for
+from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Catalogue
 from cudabox.toolchain.toolchains import Needs, Toolchains
@@ -72,7 +72,7 @@ def first_recipe(
 ) -> FirstRecipe:
     real = folder.resolve()
     project = ProjectFiles(real, {store.root, path.resolve()}, store.context.stop.check)
-    draft, why = draft_for(project, kind, str(folder)), ""
+    draft, why = next(ways_to_build(project, kind, str(folder))), ""
     pytorch = _pytorch_for_each(store, draft, versions) if draft.pytorch is not None else {}
     if pytorch:
         why = "Each CUDA has a PyTorch that was built for it, as PyTorch's metadata tells."

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cudabox.mend.build_files import BuildFile
+from cudabox.project.readers.make import ASSIGNMENT
+from cudabox.project.readers.shell import BuildFile, simple_commands
 
 # What a variable's text ends up on. A link has it EARLY, before its objects, or LATE, or UNPLACED.
 NVCC, CXX, CC, NVCC_LINK = "nvcc", "cxx", "cc", "nvcc-link"
@@ -14,7 +15,6 @@ NVCC_PATH = "nvcc-path"
 _REFERENCE = re.compile(
     r"\$(?:\{(\w+)(?::?[-=]((?:[^{}]|\{[^{}]*\})*))?\}|\((\w+)\)|([A-Za-z_]\w*))"
 )
-_ASSIGNMENT = re.compile(r"\s*(?:export\s+|override\s+)?(\w+)\s*([:?+]?=)\s*(.*)")
 _TOOLS = {
     NVCC: re.compile(r"(?i)(^|[/({$])(nvcc|cudacxx|cuda_?cc|nvcxx)\b"),
     CXX: re.compile(
@@ -22,7 +22,9 @@ _TOOLS = {
     ),
     CC: re.compile(r"(^|/)(gcc|cc|clang|mpicc)(-\d+)?$|\$[({]?CC\b"),
 }
-_PREAMBLE = re.compile(r"^\s*[@+-]*(?:(?:if|then|do|exec|time|env(?: -u \w+)*|\w+=\S*)\s+)*")
+_PREAMBLE = re.compile(
+    r"^\s*[@+-]*(?:(?:if|then|do|exec|time|env(?: -u \w+)*|xargs(?: [-$]\S+)*|\w+=\S*)\s+)*"
+)
 _WORD = re.compile(r"(?:\$\{[^}]*\}|\$\([^)]*\)|\S)+")
 _NO_LINK = re.compile(r"\s(-c|-E|-S|-dc|--?(ptx|cubin|fatbin|compile|device-c))(\s|$)")
 _INPUT = re.compile(r"\.(o|a|cu|c|cc|cpp|cxx)\"?$|^\$[<^+]$|(?i:\$.*(obj|src|source))")
@@ -89,7 +91,7 @@ def read_build(files: Sequence[BuildFile], variables: Mapping[str, str]) -> Buil
             for match in _REFERENCE.finditer(line):
                 knob = knobs.setdefault(name := match[1] or match[3] or match[4], Knob(name))
                 knob.default = knob.default or _expanded(match[2] or "", variables)
-            for command in re.split(r"&&|\|\||[;|]", line):
+            for command in simple_commands(line):
                 roles = read_command(command, knobs)
                 seen |= roles
                 if roles and not file.path:
@@ -127,7 +129,7 @@ def read_command(command: str, knobs: Mapping[str, Knob]) -> set[str]:
     """Gives the variables on a compiler's command line their roles, and returns its own."""
     program, *words = _WORD.findall(_PREAMBLE.sub("", command)) or [""]
     tool = next((name for name, shape in _TOOLS.items() if shape.search(program.strip('"'))), None)
-    if tool is None or not words or _ASSIGNMENT.match(f"{program} {words[0]}"):
+    if tool is None or not words or ASSIGNMENT.match(f"{program} {words[0]}"):
         return set()
     if tool == NVCC and (knob := _whole(program, knobs)):
         knob.roles.add(NVCC_PATH)
@@ -162,7 +164,7 @@ def _read_assignments(
 ) -> None:
     own = "\n".join(line for file in files if not file.is_makefile for line in file.lines)
     # From the last, so that a variable has its roles before it hands them to its parts.
-    assignments = [(f, m) for f in files for m in map(_ASSIGNMENT.fullmatch, f.lines) if m]
+    assignments = [(f, m) for f in files for m in map(ASSIGNMENT.fullmatch, f.lines) if m]
     for _, match in reversed(assignments):
         for word in _WORD.findall(match[3].strip('"')) if match[1] in knobs else ():
             if (part := _whole(word, knobs)) and not _NOT_FLAGS.search(part.name):

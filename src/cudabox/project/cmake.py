@@ -13,69 +13,80 @@ from cudabox.project.draft import (
     MAY_SKIP_CUDA,
     DraftStep,
     RecipeDraft,
+    Start,
+    Switch,
     is_cuda_switch,
     run_step,
+    unset_architectures,
 )
 from cudabox.project.files import ProjectFiles
+from cudabox.project.readers.cmake import CMAKE_FILES, Call, calls_from, cmake_commands, options_of
 
-CMAKE_FILES = r"CMakeLists\.txt|(?!cmake_install|CTestTestfile).*\.cmake"
 _DEFAULT_SYSTEMS_CMAKE = (3, 25, 1)
-_ENABLES = "(project|enable_language|find_package)"
-_OFF = ("OFF", "FALSE", "NO", "0")
+_ENABLES = ("project", "enable_language", "find_package")
 _TESTS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
+_BACK_END = re.compile(r"(?i)back_?end|model|platform|device|runtime|accelerator")
+_EXAMPLES = re.compile(
+    r"(?i)(?!(.*_)?(no|disable|skip|without)_).*(example|sample|demo|test|testing|benchmark)s?$"
+)
 
 
-def _commands(script: str) -> Iterator[tuple[str, list[str]]]:
-    for name, arguments in re.findall(r'(?m)^\s*(\w+)\s*\(((?:"[^"]*"|[^()"])*)', script):
-        yield name.lower(), [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', arguments)]
+def cmake_files(project: ProjectFiles, top: str) -> list[str]:
+    """A CMakeLists.txt below another is only a part of that build, unless it can stand alone."""
+    directory = posixpath.dirname(top)
+    is_below = directory and project.file_at(directory, "../CMakeLists.txt")
+    if is_below and not any(cmake_commands(project.read(top), "project|cmake_minimum_required")):
+        return []
+    return project.named(CMAKE_FILES, directory)
 
 
-def _switches(script: str) -> dict[str, bool]:
-    """Return each option, and whether it is on by default or may be."""
-    found = {}
-    for name, words in _commands(script):
-        if name in ("option", "cmake_dependent_option") and words:
-            found[words[0]] = bool(words[2:]) and words[2].upper() not in _OFF
-        elif name == "set" and words[2:4] == ["CACHE", "BOOL"]:
-            found[words[0]] = words[1].upper() not in _OFF
-    return found
-
-
-def _choices_of_cuda(script: str) -> dict[str, str]:
-    """Return the cached texts, such as a back end's name, that the build compares with `cuda`."""
-    texts = {
-        w[0] for name, w in _commands(script) if name == "set" and w[2:4] == ["CACHE", "STRING"]
+def _back_ends(calls: list[Call]) -> dict[str, str]:
+    """Return the variables that choose a back end, each with its word for CUDA."""
+    assigned = {e.words[0] for e in calls if e.name == "set" and e.words and "CACHE" not in e.words}
+    cached = {e.words[0] for e in calls if e.name == "set" and e.words[2:4] == ["CACHE", "STRING"]}
+    text = "\n".join(" ".join(each.words) for each in calls)
+    found = re.findall(r"(?m)(\w+)\}? (?:STREQUAL|PROPERTY STRINGS.*) ((?i:cuda))(?: |$)", text)
+    # One that the user must set may be looked up in a table, and never compared.
+    if offered := re.search(r"(?m)^cuda\b(?= .*\.cu\b)", text):
+        found += [(name, offered[0]) for name in re.findall(r"(?m)^NOT DEFINED (\w+)$", text)]
+    return {
+        name: value
+        for name, value in found
+        if name in cached or (_BACK_END.search(name) and name not in assigned)
     }
-    compared = re.findall(r'(\w+)\}?"?\s+STREQUAL\s+"?((?i:cuda))\b"?\s*\)', script)
-    return {name: value for name, value in compared if name in texts}
 
 
-def cmake_options(project: ProjectFiles, draft: RecipeDraft) -> list[str]:
+def _behind_options(calls: list[Call], off: list[str]) -> list[str]:
+    """Return the fewest options to turn on, so that some CUDA source is built."""
+    naming = (each for each in calls if any(word.endswith(".cu") for word in each.words))
+    return min(([name for name in off if each.needs(name)] for each in naming), key=len, default=[])
+
+
+def cmake_options(calls: list[Call], script: str) -> list[str]:
     """Return the options that turn the CUDA build on."""
+    settings = [f"{name}={value}" for name, value in _back_ends(calls).items()]
+    if settings and "CMAKE_CUDA_COMPILER" in script:  # one of many back ends may not look for it
+        settings.append("CMAKE_CUDA_COMPILER=nvcc")
+    is_set = r"(?i)\b(set|option|foreach|list|string|macro|function|\w+_process)\s*\([^$)]*\bNAME\b"
+    settings += unset_architectures(script, is_set) if settings else []
+    off = [name for name, is_on in options_of(calls).items() if not is_on]
+    wanted = [name for name in off if is_cuda_switch(name)]
+    wanted += _behind_options(calls, [name for name in off if name not in wanted])
+    return [f"-D{each}" for each in (*settings, *(f"{name}=ON" for name in wanted))]
+
+
+def cmake_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    calls = calls_from(project, start.top)
+    yield (plain := _draft(project, start.new_draft(), calls, []))
+    # A library of templates may have all its kernels in its examples and tests.
+    if more := [e.word for e in plain.switches if _EXAMPLES.match(e.name) and not e.is_on]:
+        yield _draft(project, start.new_draft(", with its examples and tests"), calls, more)
+
+
+def _draft(
+    project: ProjectFiles, draft: RecipeDraft, calls: list[Call], more: list[str]
+) -> RecipeDraft:
     script = "\n".join(map(project.script, draft.scripts))
-    choices = [f"-D{name}={value}" for name, value in _choices_of_cuda(script).items()]
-    off = (name for name, is_on in _switches(script).items() if is_cuda_switch(name) and not is_on)
-    return [*choices, *(f"-D{name}=ON" for name in off)]
-
-
-def _without_what_is_off(script: str) -> str:
-    """Return the script less the branches of options that stay off."""
-    off = {name for name, is_on in _switches(script).items() if not (is_on or is_cuda_switch(name))}
-    kept, is_dead = [], list[bool]()
-    for line in script.splitlines():
-        found = re.match(r"(?i)\s*(if|elseif|else|endif)\s*\(\s*(?:\$\{)?(\w*)(.*)", line)
-        if found and found[1].lower() != "if":
-            is_dead = is_dead[:-1]
-        if found and found[1].lower() != "endif":
-            is_off = found[2] in off and " OR " not in found[3]
-            is_dead.append(is_off and found[1].lower() != "else")
-        kept += [] if any(is_dead) else [line]
-    return "\n".join(kept)
-
-
-def cmake_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
-    script = "\n".join(map(project.script, draft.scripts))
-    used = {name for name, _ in _commands(script)}
     _choose_cmake(project, draft)
     # A build folder that is already there remembers another machine's paths and compilers.
     names = itertools.chain(["build"], (f"build-{n}" for n in itertools.count(2)))
@@ -87,33 +98,43 @@ def cmake_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
         project, draft.code
     ):
         words.append("-DCMAKE_CUDA_SEPARABLE_COMPILATION=ON")
-    words += cmake_options(project, draft)
-    has_switch = _choices_of_cuda(script) or any(map(is_cuda_switch, _switches(script)))
-    # An indented command is most likely under an `if`.
-    if not has_switch and not re.search(rf"(?im)^{_ENABLES}\s*\([^)]*\bCUDA", script):
+    chosen = [*cmake_options(calls, script), *more]
+    options = {name: on or f"-D{name}=ON" in chosen for name, on in options_of(calls).items()}
+    always = (e for e in calls if e.name in _ENABLES and not e.blocks)
+    is_enabled = any(word.startswith("CUDA") for each in always for word in each.words)
+    if not (chosen or is_enabled or any(map(is_cuda_switch, options))):
         draft.notes.append(MAY_SKIP_CUDA)
-    live = _without_what_is_off(script)
-    downloads = bool(re.search(r"\b(GIT_REPOSITORY|URL\s+\"?https?:|CPMAddPackage)", live))
-    if downloads:
-        draft.packages += ["git", "ca-certificates"]
-    draft.steps += [
-        DraftStep("configure", [" ".join(words)], network=downloads),
-        DraftStep(
-            "build",
-            [f"cmake --build {build} --parallel $JOBS"],
-            network=downloads and "externalproject_add" in used,
-        ),
+    draft.takes_switches = " ".join([*words, *chosen])
+    draft.switches = [
+        Switch(name, is_on, f"-D{name}={'OFF' if is_on else 'ON'}")
+        for name, is_on in options.items()
+        if not is_cuda_switch(name)
     ]
-    if used.intersection(_TESTS) and re.search(r"(?i)enable_testing|include\s*\(\s*CTest", script):
+    draft.steps += [
+        DraftStep("configure", [draft.takes_switches]),
+        DraftStep("build", [f"cmake --build {build} --parallel $JOBS"]),
+    ]
+    off = [name for name, is_on in options.items() if not is_on]
+    live = [call for call in calls if not any(map(call.needs, off))]
+    if any("GIT_REPOSITORY" in each.words or each.name == "cpmaddpackage" for each in live):
+        draft.packages += ["git", "ca-certificates"]
+        draft.reasons |= dict.fromkeys(["git", "ca-certificates"], "the build may clone")
+        draft.notes.append(
+            "The build may download. If it does, give that step `network: fetch`. "
+            "`cudabox init --try` finds out."
+        )
+    has_tests = any(each.name in _TESTS for each in live)
+    if has_tests and re.search(r"(?i)enable_testing|include\s*\(\s*CTest", script):
         ctest = f"ctest --test-dir {build} --output-on-failure --no-tests=error"
         draft.steps.append(DraftStep("test", [ctest], gpu=True))
     elif "OUTPUT_NAME" not in script:
-        programs = list(_programs(project, draft.directory, "", ""))
+        programs = list(_programs(calls, draft.directory))
         runs = [shlex.quote(f"{build}/{each}") for each in programs]
         if re.search("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", script):
             find = '"$(find /work -type f -executable -name {} -print -quit)"'
-            runs = [find.format(posixpath.basename(each)) for each in programs]
+            runs = [find.format(shlex.quote(posixpath.basename(each))) for each in programs]
         draft.steps += run_step(runs, [each for each in draft.code if each.defines("main")])
+    return draft
 
 
 def _choose_cmake(project: ProjectFiles, draft: RecipeDraft) -> None:
@@ -125,19 +146,19 @@ def _choose_cmake(project: ProjectFiles, draft: RecipeDraft) -> None:
         draft.packages.append("cmake")
 
 
-def _programs(project: ProjectFiles, top: str, below: str, title: str) -> Iterator[str]:
+def _programs(calls: list[Call], top: str) -> Iterator[str]:
     """Yield the programs that are built whatever the options."""
-    name, depth = posixpath.join(top, below, "CMakeLists.txt"), 0
-    for command, words in _commands(project.script(name)) if name in project.names else ():
-        depth += command in ("if", "function", "macro", "foreach")
-        depth -= command in ("endif", "endfunction", "endmacro", "endforeach")
-        first = words[0].replace("${PROJECT_NAME}", title) if words else ""
-        is_left_out = {"EXCLUDE_FROM_ALL", "IMPORTED", "ALIAS"}.intersection(words)
-        if depth or is_left_out or not re.fullmatch(r"\w[\w./ +-]*", first) or ".." in first:
-            continue
-        if command == "project":
-            title = first
-        elif command in ("add_executable", "cuda_add_executable"):
-            yield posixpath.join(below, first)
-        elif command == "add_subdirectory" and not words[1:]:
-            yield from _programs(project, top, posixpath.join(below, first), title)
+    title, elsewhere = "", list[str]()
+    for call in (each for each in calls if each.words and not each.blocks):
+        name = call.words[0].replace("${PROJECT_NAME}", title)
+        path = posixpath.relpath(posixpath.join(call.folder, name) or ".", top or ".")
+        is_left_out = {"EXCLUDE_FROM_ALL", "IMPORTED", "ALIAS"}.intersection(call.words)
+        is_plain = re.fullmatch(r"\w[\w./ +-]*", path) and not path.startswith(tuple(elsewhere))
+        if call.name == "project":
+            title = name
+        elif call.name == "add_subdirectory" and call.words[1:]:  # left out, or built elsewhere
+            elsewhere.append(f"{path}/")
+        elif (
+            call.name in ("add_executable", "cuda_add_executable") and is_plain and not is_left_out
+        ):
+            yield path

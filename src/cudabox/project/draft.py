@@ -1,14 +1,21 @@
 """A recipe in the making, with the reasons that become its comments."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from cudabox.project.files import Code
+from cudabox.project.files import UNITS, Code, ProjectFiles
 
 # Machine code for every generation, so that the driver need not be as new as the toolkit.
 ALL_ARCHITECTURES = "all-major"
+
+# For a build that must be told one architecture. Every CUDA from 11 on has it.
+ONE_ARCHITECTURE = "80"
+
+_MOST_LISTED = 5
 
 MAY_SKIP_CUDA = "The build may leave CUDA out. If an option turns it on, add that to `configure`."
 
@@ -33,6 +40,15 @@ class Limit:
     before: str | None = None
 
 
+@dataclass(frozen=True)
+class Switch:
+    """An option of the build that is on or off."""
+
+    name: str
+    is_on: bool  # in the draft
+    word: str  # flips it, when it is added to the draft's `takes_switches`
+
+
 @dataclass
 class RecipeDraft:
     kind: str
@@ -51,6 +67,54 @@ class RecipeDraft:
     env: dict[str, str] = field(default_factory=dict)
     limits: list[Limit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what the user must know or do
+    reasons: dict[str, str] = field(default_factory=dict)  # why a package or tool is there
+    switches: list[Switch] = field(default_factory=list)
+    takes_switches: str = ""  # a whole line of a step
+
+
+@dataclass(frozen=True)
+class Start:
+    """A build file at which a build can begin."""
+
+    kind: str
+    title: str
+    top: str
+    scripts: Sequence[str]  # all the build files that it may read
+    project: ProjectFiles
+
+    @property
+    def directory(self) -> str:
+        return posixpath.dirname(self.top)
+
+    @cached_property
+    def code(self) -> list[Code]:
+        """A folder such as Release/ has only build files, for the code of the folder above."""
+        folder, code = self.directory, self.project.code_under(self.directory)
+        looks_up = any(".." in self.project.script(name) for name in self.scripts)
+        while looks_up and folder and not any(each.name.endswith(UNITS) for each in code):
+            folder = posixpath.dirname(folder)
+            code = self.project.code_under(folder)
+        return code
+
+    def new_draft(self, variant: str = "") -> RecipeDraft:
+        found = self.title + (f" in {self.directory}" if self.directory else "") + variant
+        return RecipeDraft(self.kind, found, self.code, self.scripts, directory=self.directory)
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def unset_architectures(script: str, is_set: str) -> list[str]:
+    """Return NAME=VALUE for each variable in which the user must give nvcc its architecture.
+
+    `is_set` is a pattern for the build's own assignment, with NAME in it.
+    """
+    used = re.findall(r"(\bsm_|\bcompute_|(?<![\w-])-arch[= ])\$[({](\w\w+)[)}]", script)
+    values = {name: ("" if lead.endswith("_") else "sm_") + ONE_ARCHITECTURE for lead, name in used}
+    unset = (name for name in values if not re.search(is_set.replace("NAME", name), script))
+    return [f"{name}={values[name]}" for name in unset]
 
 
 def as_path(name: str) -> str:

@@ -1,5 +1,6 @@
 """A project's files, as a step would find them in /work."""
 
+import io
 import posixpath
 import re
 import stat
@@ -9,6 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from cudabox.fetch.sources.folders import walk_folder
+from cudabox.store.blobs import read_blob
+from cudabox.store.store import Store
+from cudabox.store.trees import Tree
 
 UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _HEADERS = (".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".tpp")
@@ -21,7 +25,22 @@ _FOREIGN = re.compile(r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__
 _COMMENT_OR_STRING = re.compile(
     r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.S
 )
+_THIRD_PARTY = re.compile(
+    r"(?i)(^|/)((third|3rd)[_-]?party|extern(als?)?|vendor|deps|dependencies|subprojects"
+    r"|submodules)/"
+)
+# In Go, the comment before `import "C"` is C.
+_CGO_PREAMBLE = re.compile(r'(?m)((?:^[ \t]*//.*\n)+|^/\*(?:(?!\*/)[\s\S])*\*/\s*)^import "C"')
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)(.*)")
+
+
+def is_third_party(name: str) -> bool:
+    return _THIRD_PARTY.search(name) is not None
+
+
+def without_comments(script: str) -> str:
+    """Return a build file's text without its comments, and with continued lines joined."""
+    return re.sub(r"(?m)(^|\s)(#|dnl\b).*", r"\1", script.replace("\\\n", " "))
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,12 @@ class Code:
                 found[path[1]] = found.get(path[1], False) or depth <= 0
         return found
 
+    @cached_property
+    def has_kernels(self) -> bool:
+        if self.name.endswith(".cu") and "__global__" in self.words:
+            return True
+        return "<<<" in self.bare or "__device__" in self.words
+
     def defines(self, function: str) -> bool:
         pattern = rf"\b{function}\s*\([^;{{}}]*\)[^;{{}}()]*\{{"
         return function in self.words and re.search(pattern, self.bare) is not None
@@ -73,30 +98,58 @@ class ProjectFiles:
         for name, status in walk_folder(folder, leave_out):
             check()
             self.modes[name] = status.st_mode
+        self._scripts: dict[str, str] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The project's own files: neither hidden ones, nor what some tool has made."""
         marked = (posixpath.split(name) for name in self.modes)
         outputs = tuple(f"{at}/" for at, name in marked if at and name in _MARKERS)
-        self.names = [
-            name
-            for name, mode in sorted(self.modes.items())
-            if stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and self._leads_to_own_file(name))
-            if not name.startswith(outputs) and not _FOREIGN.search(name)
-        ]
-        self._by_base: dict[str, list[str]] = {}
+        own = (e for e in sorted(self.modes) if not (e.startswith(outputs) or _FOREIGN.search(e)))
+        return [name for name in own if self.file_at(name)]
+
+    @cached_property
+    def _by_base(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
         for name in self.names:
-            self._by_base.setdefault(posixpath.basename(name), []).append(name)
+            found.setdefault(posixpath.basename(name), []).append(name)
+        return found
+
+    def file_at(self, *parts: str) -> str | None:
+        """Return the name of the file at this path, if there is one."""
+        name = posixpath.normpath(posixpath.join(*parts))
+        mode = self.modes.get(name, 0)
+        is_file = stat.S_ISREG(mode) or (stat.S_ISLNK(mode) and self._leads_to_own_file(name))
+        return name if is_file else None
+
+    def named_in_log(self, written: str) -> str | None:
+        """Return the file that a compiler means, which may have run in any folder."""
+        parts = posixpath.normpath(written).split("/")
+        for start in range(len(parts)):
+            ending = "/" + "/".join(parts[start:])
+            if fitting := [e for e in self._by_base.get(parts[-1], []) if f"/{e}".endswith(ending)]:
+                return min(fitting, key=len)
+        return None
 
     def _leads_to_own_file(self, name: str) -> bool:
         path = self.folder / name
         return path.is_file() and path.resolve().is_relative_to(self.folder)
 
-    def read(self, name: str) -> str:
+    def content(self, name: str, most: int = _MOST_BYTES) -> bytes:
         self._check()
-        with (self.folder / name).open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_MOST_BYTES)
+        with (self.folder / name).open("rb") as file:
+            return file.read(most)
+
+    def read(self, name: str) -> str:
+        return io.TextIOWrapper(io.BytesIO(self.content(name)), "utf-8-sig", "replace").read()
 
     def script(self, name: str) -> str:
         """A build file without its comments, and with continued lines joined."""
-        return re.sub(r"(?m)(^|\s)(#|dnl\b).*", r"\1", self.read(name).replace("\\\n", " "))
+        if name not in self._scripts:
+            is_go = name.endswith(".go") and name in self.code
+            text = self.code[name].text if is_go else without_comments(self.read(name))
+            self._scripts[name] = text
+        return self._scripts[name]
 
     def named(self, pattern: str, under: str = "") -> list[str]:
         prefix = f"{under}/" if under else ""
@@ -109,7 +162,16 @@ class ProjectFiles:
             return " " if match[0].startswith("/") else match[0]
 
         names = (name for name in self.names if name.endswith((*UNITS, *_HEADERS)))
-        return {name: Code(name, _COMMENT_OR_STRING.sub(strip, self.read(name))) for name in names}
+        texts = {name: self.read(name) for name in names}
+        for name in self.named(r".*\.go"):
+            if preamble := _CGO_PREAMBLE.search(self.read(name)):
+                texts[name] = re.sub(r"(?m)^\s*(//|/\*)|\*/", "", preamble[1])
+        return {name: Code(name, _COMMENT_OR_STRING.sub(strip, texts[name])) for name in texts}
+
+    def code_under(self, directory: str) -> list[Code]:
+        """Return the code in a folder, with what it includes from elsewhere."""
+        prefix = f"{directory}/" if directory else ""
+        return self.with_includes(c for c in self.code.values() if c.name.startswith(prefix))
 
     def find_include(self, includer: str, path: str) -> tuple[str, str | None] | None:
         """The project's own file, and the folder that -I must name for it."""
@@ -144,3 +206,17 @@ class ProjectFiles:
         found = (self.find_include(c.name, path) for c in self.code.values() for path in c.includes)
         included = {each[0] for each in found if each}
         return [c for c in self.code.values() if c.name.endswith(UNITS) and c.name not in included]
+
+
+class StoredFiles(ProjectFiles):
+    """The same view of a source that the store holds, as a run has read it."""
+
+    def __init__(self, store: Store, tree: Tree) -> None:
+        self._store = store
+        self._tree = tree
+        kinds = {"file": stat.S_IFREG, "folder": stat.S_IFDIR}
+        self.modes = {name: kinds.get(each.kind, 0) | each.mode for name, each in tree.items()}
+        self._scripts = {}
+
+    def content(self, name: str, most: int = _MOST_BYTES) -> bytes:
+        return (read_blob(self._store, self._tree[name].content) or b"")[:most]

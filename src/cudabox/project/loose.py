@@ -4,29 +4,133 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.model.environment import WORK
 from cudabox.project.device_link import needs_device_link
 from cudabox.project.draft import (
     ALL_ARCHITECTURES,
+    ONE_ARCHITECTURE,
     DraftStep,
     RecipeDraft,
     as_command,
     as_path,
+    listed,
     run_step,
 )
-from cudabox.project.files import Code, ProjectFiles
+from cudabox.project.files import Code, ProjectFiles, is_third_party
 from cudabox.project.needs import library_flags
+from cudabox.project.python import add_pytorch
 
 _HEADERS_OF_CPP20 = {"bit", "compare", "concepts", "numbers", "ranges", "span"}
 _ONLY_MATLABS = ("gpu/mxGPUArray.h", "mex.hpp", "mexAdapter.hpp", "mat.h")
+_MOST_UNITS = 40
+_PYTORCHS_FLAGS = (
+    "--expt-relaxed-constexpr -std=c++17 $(python -c 'import sysconfig, torch.utils.cpp_extension "
+    'as e; print(*("-I" + p for p in [sysconfig.get_path("include"), *e.include_paths()]))\')'
+)
+# With these, a file is for another system, or is a part of another program's build.
+_NOT_FOR_NVCC_ALONE = re.compile(
+    r"(?i)(windows|conio|tchar|atl\w+|afx\w+|d3d\w+|dxgi\w*|mex)\.h|(torch|ATen|THC?|tensorflow)/"
+)
 
 
-def loose_draft(project: ProjectFiles) -> RecipeDraft:
-    mains = [each for each in project.units if each.defines("main")]
+def cuda_sources(project: ProjectFiles) -> list[Code]:
+    """Return the files with kernels, or else the host code that uses the toolkit."""
+
+    def has_kernels(code: Code) -> bool:
+        return code.name.endswith(".cu") or any(
+            e.has_kernels for e in project.with_includes([code])
+        )
+
+    def uses_toolkit(code: Code) -> bool:
+        includes = project.foreign_includes(project.with_includes([code]))
+        return any(cuda_index().header(path) for path, _ in includes)
+
+    units = [each for each in project.units if not is_third_party(each.name)]
+    kinds = (
+        (each for each in units if each.name.endswith(".cu")),
+        filter(has_kernels, units),
+        filter(uses_toolkit, units),
+        filter(has_kernels, project.code.values()),  # headers, or other people's code
+    )
+    return next(filter(None, map(list, kinds)), [])
+
+
+def _suits_nvcc(project: ProjectFiles, unit: Code) -> bool:
+    includes = project.foreign_includes(project.with_includes([unit]))
+    return not any(is_certain and _NOT_FOR_NVCC_ALONE.match(path) for path, is_certain in includes)
+
+
+def sources_draft(
+    project: ProjectFiles, sources: Sequence[Code], its_build: str | None
+) -> RecipeDraft:
+    """Compile each of these files by itself, and do nothing else."""
+    chosen = [each for each in sources if _suits_nvcc(project, each)] or sources
+    draft = RecipeDraft("sources", "the CUDA sources alone", project.with_includes(chosen))
+    # Unrelated folders may each have a header of the same name, so each has its own flags.
+    groups: dict[tuple[str, bool], list[Code]] = {}
+    for each in chosen:
+        top = each.name.partition("/")[0] if "/" in each.name else ""
+        groups.setdefault((top, each.name.endswith(".cu")), []).append(each)
+    alike: dict[str, list[str]] = {}
+    for (_, is_cu), units in groups.items():
+        code = project.with_includes(units)
+        flags = [] if is_cu else ["-x cu"]
+        flags += [*_language_flags(code), *_include_flags(project, code)]
+        flags += [flag for flag in library_flags(project, code) if not flag.startswith("-l")]
+        if any(re.match("torch/|ATen/", path) for path, _ in project.foreign_includes(code)):
+            add_pytorch(project, draft, [])
+            draft.pip = ["setuptools"]
+            flags.append(_PYTORCHS_FLAGS)
+        alike.setdefault(" ".join(["nvcc", *flags]), []).extend(as_path(e.name) for e in units)
+    # xargs goes on after a file has failed, and fails in the end. -dc allows calls across files.
+    commands = [
+        f"printf '%s\\0' {' '.join(names)} | xargs -0 -P $JOBS -I{{}} "
+        f"{nvcc} -arch=sm_{ONE_ARCHITECTURE} -dc {{}} -o {{}}.o"
+        for nvcc, names in alike.items()
+    ]
+    draft.steps.append(DraftStep("build", commands))
+    draft.notes.append(
+        f"This only compiles {len(chosen)} of the project's files, each by itself. It links and "
+        "runs nothing" + (f", and does not test {its_build}." if its_build else ".")
+    )
+    if left_out := [each.name for each in sources if each not in chosen]:
+        why = "need Windows, MATLAB or a Python framework"
+        draft.notes.append(f"These {why}, and are left out: {listed(left_out)}.")
+    return draft
+
+
+def loose_drafts(
+    project: ProjectFiles, towards: str | None, is_stand_in: bool
+) -> Iterator[RecipeDraft]:
+    """Yield a build of all the sources, and one of a folder if several have CUDA programs.
+
+    As a stand-in for a build that the project has, the first is only for a small program.
+    """
+    units = [each for each in project.units if not is_third_party(each.name)]
+    kernels = [each for each in units if each.name.endswith(".cu")]
+    # Kernels in other files than .cu take flags that only `sources_draft` gives.
+    if not units or (not kernels and any(each.has_kernels for each in project.code.values())):
+        return
+    kernels_suit = all(_suits_nvcc(project, each) for each in kernels)
+    is_small_program = len(units) <= _MOST_UNITS and any(e.defines("main") for e in units)
+    if kernels_suit and (is_small_program or not is_stand_in):
+        yield _loose_draft(project, units, "loose sources")
+    programs = (each for each in kernels if each.defines("main") and _suits_nvcc(project, each))
+    folders = [posixpath.dirname(each.name) for each in programs]
+    if len(set(folders)) > 1:
+        near = posixpath.dirname(towards) if towards else None
+        folder = max(folders, key=lambda each: (each == near, folders.count(each)))
+        own = [each for each in units if posixpath.dirname(each.name) == folder]
+        yield _loose_draft(project, own, f"the loose sources in {folder or 'the top folder'} alone")
+
+
+def _loose_draft(project: ProjectFiles, units: Sequence[Code], found: str) -> RecipeDraft:
+    mains = [each for each in units if each.defines("main")]
     programs = {_output(project, each, ""): each for each in mains}
-    draft = _draft("loose", "loose sources", project, programs, [])
+    draft = _draft("loose", found, project, units, programs, [])
     ready = {name: main for name, main in programs.items() if not main.wants_arguments}
     draft.steps += run_step(
         [as_command(name) for name in ready or programs], [] if ready else mains
@@ -41,9 +145,10 @@ def mex_draft(project: ProjectFiles) -> RecipeDraft:
     outputs = {_output(project, each, ".mex"): each for each in entries}
     flags = ["-Xcompiler -fPIC -DMATLAB_MEX_FILE $(mkoctfile -p INCFLAGS)"]
     includes = {path for path, _ in project.foreign_includes(project.with_includes(entries))}
-    shim = ["echo '#include <mex.h>' > /tmp/matrix.h  # Octave's mex.h has it all"]
+    shim = ["echo '#include <mex.h>' > /tmp/matrix.h"]  # Octave's mex.h has it all
     flags += ["-I/tmp"] if "matrix.h" in includes else []
-    draft = _draft("mex", "a mex, with GNU Octave for MATLAB", project, outputs, flags)
+    found = "a mex, with GNU Octave for MATLAB"
+    draft = _draft("mex", found, project, project.units, outputs, flags)
     draft.packages.append("octave-dev")
     if "matrix.h" in includes:
         draft.steps[0] = DraftStep("build", [*shim, *draft.steps[0].commands], draft.steps[0].why)
@@ -84,21 +189,24 @@ def _output(project: ProjectFiles, main: Code, suffix: str) -> str:
 
 
 def _draft(
-    kind: str, found: str, project: ProjectFiles, outputs: dict[str, Code], flags: Sequence[str]
+    kind: str,
+    found: str,
+    project: ProjectFiles,
+    units: Sequence[Code],
+    outputs: dict[str, Code],
+    flags: Sequence[str],
 ) -> RecipeDraft:
     entries = list(outputs.values())
-    helpers = [c for c in project.units if not (c.defines("main") or c.defines("mexFunction"))]
+    helpers = [c for c in units if not (c.defines("main") or c.defines("mexFunction"))]
     code = project.with_includes([*entries, *helpers])
     is_relocatable = needs_device_link(project, [*entries, *helpers])
-    places = (project.find_include(each.name, path) for each in code for path in each.includes)
-    folders = sorted({place[1] for place in places if place and place[1]})
     words = [
         "nvcc",
         f"-arch={ALL_ARCHITECTURES}",
         *(["-rdc=true"] if is_relocatable else []),
         *flags,
     ]
-    words += [*_language_flags(code), *(f"-I{shlex.quote(each)}" for each in folders)]
+    words += [*_language_flags(code), *_include_flags(project, code)]
     libraries = library_flags(project, code)
     words += [flag for flag in libraries if not flag.startswith("-l")]
     nvcc, others = " ".join(words), " ".join(as_path(each.name) for each in helpers)
@@ -116,6 +224,12 @@ def _draft(
         else ""
     )
     return RecipeDraft(kind, found, code, steps=[DraftStep("build", commands, why)])
+
+
+def _include_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
+    places = (project.find_include(each.name, path) for each in code for path in each.includes)
+    folders = sorted({place[1] for place in places if place and place[1]})
+    return [f"-I{shlex.quote(each)}" for each in folders]
 
 
 def _language_flags(code: Sequence[Code]) -> list[str]:

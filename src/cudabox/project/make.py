@@ -4,113 +4,144 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from cudabox.project.draft import (
     MAY_SKIP_CUDA,
     DraftStep,
     RecipeDraft,
+    Start,
+    Switch,
     as_command,
+    as_path,
     is_cuda_switch,
     run_step,
+    unset_architectures,
 )
 from cudabox.project.files import ProjectFiles
+from cudabox.project.readers.make import INCLUDE, MAKE_FILES, MAKEFILES, Makefile
 
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which make tries them
-MAKE_FILES = (
-    r"(GNUm|[Mm])akefile([.-](?!am$|in$).*)?|.*\.(mk|mak|make)|[Mm]ake\.(inc|config|def\w*)"
-)
-AUTOTOOLS_FILES = (
+_AUTOTOOLS_FILES = (
     r"configure(\.ac|\.in)?|.*\.(am|mk)|(Makefile|Rules)\..*|(?!aclocal|lt|libtool).*\.m4"
 )
-
-_MOST_EXPANSIONS = 8
-
-
-@dataclass
-class _Rule:
-    needs: list[str] = field(default_factory=list)
-    commands: str = ""
-
-
-class _Makefile:
-    """A makefile's plain variables and rules. What takes make's functions stays unknown."""
-
-    def __init__(self, script: str) -> None:
-        self.variables: dict[str, str] = {}
-        for name, sign, text in re.findall(r"(?m)^ *(\w+)[ \t]*([:?+]?)=[ \t]*(.*)", script):
-            before = self.variables.get(name, "") if sign == "+" else ""
-            self.variables[name] = f"{before} {text}".strip()
-        self.rules: dict[str, _Rule] = {}
-        pattern = r"(?m)^([^\s=:][^=:\n]*)::?(?!=)([^=;\n]*)(;.*)?$((?:\n+\t.*)*)"
-        for targets, needs, first, rest in re.findall(pattern, script):
-            for target in self._expand(targets).split():
-                rule = self.rules.setdefault(target, _Rule())
-                rule.needs += self._expand(needs).split()
-                rule.commands += self._expand(first + rest)
-
-    def _expand(self, text: str) -> str:
-        for _ in range(_MOST_EXPANSIONS):
-            text = re.sub(r"\$[({](\w+)[)}]", lambda m: self.variables.get(m[1], m[0]), text[:9999])
-        return text
-
-    def programs(self) -> Iterator[str]:
-        """What the default goal links."""
-        goals = [target for target in self.rules if not re.match(r"\.[^/]*$|.*%", target)][:1]
-        for goal in goals:
-            rule = self.rules.get(goal, _Rule())
-            goals += [each for each in dict.fromkeys(rule.needs) if each not in goals]
-            for line in rule.commands.splitlines():
-                output = re.search(r"\s-o\s*(\S+)", line.replace("$@", goal))
-                is_link = not re.search(
-                    r"\s--?(c|dc|shared|lib|ptx|cubin|fatbin|dlink)\b|\bcd ", line
-                )
-                name = output[1].strip("\"'") if output and is_link else ""
-                if re.fullmatch(r"(\./)?([\w-]+/)*[\w+-]+(\.(out|exe|x|bin))?", name):
-                    yield posixpath.normpath(name)
+_NO_BUILD = re.compile(r"(?i).*(clean|install|run|check|doc|profil|win|mac|hip|debug)|.*[$()]")
+_COMPILES_CUDA = re.compile(r"(?i)nvcc|\.cu\b")
+_YES = "(?i:1|y|yes|on|true)"
 
 
 def _is_built(project: ProjectFiles, under: str) -> bool:
     """Whether an earlier build's files are there, which make would take as done."""
     for name in project.named(r"[^.]*|.*\.(o|lo|so|out|exe|x|bin|ptx|cubin|fatbin)", under):
-        with (project.folder / name).open("rb") as file:
-            if name.endswith((".lo", ".ptx", ".fatbin")) or file.read(4) == b"\x7fELF":
-                return True
+        if name.endswith((".lo", ".ptx", ".fatbin")) or project.content(name, 4) == b"\x7fELF":
+            return True
     return False
 
 
-def make_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
-    paths = (posixpath.join(draft.directory, name) for name in MAKEFILES)
-    script = project.script(next(path for path in paths if path in project.names))
-    makefile = _Makefile(script)
-    tested = re.findall(r"(?m)^\s*(?:ifdef\s+|ifeq\s*\(\s*\$[({])(\w+)[)}]?[ ,]*(\w*)", script)
-    switches = {
-        name: value or "1"
-        for name, value in tested
-        if is_cuda_switch(name) and re.fullmatch("(?i)|1|y|yes|on|true", value)
-    }
-    make = " ".join(["make", *(f"{name}={value}" for name, value in switches.items())])
-    if _is_built(project, draft.directory):
-        commands = [f"{make} --always-make"]
-        if project.named(r".*\.d", draft.directory):
-            commands.insert(0, "find . -type f -name '*.d' -delete")
-        draft.steps.append(DraftStep("build", commands, "An earlier build's files do not count."))
-    else:
-        draft.steps.append(DraftStep("build", [make]))
-    programs = list(dict.fromkeys(makefile.programs()))
-    goals = (goal for goal in ("check", "test", "run") if goal not in programs)
-    if goal := next((each for each in goals if each in makefile.rules), None):
-        name = "run" if goal == "run" else "test"
-        draft.steps.append(DraftStep(name, [f"{make} {goal}"], gpu=True))
-    else:
-        mains = [each for each in draft.code if each.defines("main")]
-        draft.steps += run_step([as_command(each) for each in programs], mains)
+def make_files(project: ProjectFiles, top: str) -> list[str]:
+    """A build begins at a folder's makefile, or at one such as Makefile.cuda that it leaves out."""
+    directory, name = posixpath.split(top)
+    usual = next(filter(None, (project.file_at(directory, each) for each in MAKEFILES)), None)
+    if top == usual:
+        return project.named(MAKE_FILES, directory)
+    is_its_own = re.match(
+        r"(?i)makefile.(?!.*(win|mac|osx|conf|common|inc|def|rule|bak|old))", name
+    )
+    if not is_its_own or (usual and name in project.script(usual)):
+        return []
+    return [top] if Makefile(project, top).goals else []
 
 
-def autotools_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
+def _goals(makefile: Makefile) -> list[str]:
+    """Return the one or two goals that likeliest compile CUDA. An empty one is the default."""
+
+    def text_of(goal: str) -> str:
+        rules = makefile.reached_from(goal).values()
+        return " ".join(word for rule in rules for word in (*rule.needs, rule.commands))
+
+    if not makefile.goals:
+        return [""]
+    default = makefile.goals[0]
+    # A rule for one object may stand before the one for everything.
+    if "all" in makefile.rules and "." in default:
+        return ["all"]
+    reached = makefile.reached_from(default)
+    others = [
+        goal
+        for goal in makefile.goals
+        if goal not in reached and "." not in goal and not _NO_BUILD.match(goal)
+        if re.search(r"(?i)cuda|gpu", goal) or _COMPILES_CUDA.search(text_of(goal))
+    ]
+    others.sort(key=lambda goal: (not re.search(r"(?i)cuda|gpu|^all$", goal), len(goal)))
+    if _COMPILES_CUDA.search(text_of(default)):
+        return [""]
+    # Objects, computed names and other builds may well come from nvcc, though no rule says so.
+    is_open = re.search(r"\$|\.(o|ptx|cubin)\b", " ".join(reached))
+    is_open = is_open or re.search(r"(?i)\bg?make\b|\.sh\b", text_of(default))
+    return ["", *others[:1]] if is_open or not others else [others[0], ""]
+
+
+def _switches(makefile: Makefile) -> Iterator[Switch]:
+    tested = rf"(?m)^\s*(?:ifdef\s+(\w+)|ifeq\s*\(\s*\$[({{](\w+)[)}}]\s*,\s*({_YES})\s*\))"
+    for defined, compared, value in dict.fromkeys(re.findall(tested, makefile.script)):
+        name = defined or compared
+        default = makefile.variables.get(name, "")
+        is_on = (bool(default) if defined else default == value) and not is_cuda_switch(name)
+        yield Switch(name, is_on, f"{name}=" if is_on else f"{name}={value or 1}")
+
+
+def _back_ends(makefile: Makefile) -> list[str]:
+    compared = r"(?m)^\s*(?:else\s+)?ifeq\s*\(\s*\$[({](\w+)[)}]\s*,\s*((?i:cuda|nvidia))\s*\)"
+    return [f"{name}={value}" for name, value in re.findall(compared, makefile.script)]
+
+
+def _copied_settings(project: ProjectFiles, start: Start) -> Iterator[str]:
+    """Yield the commands that make the settings which a user is to copy from an example."""
+    for name in INCLUDE.findall(project.script(start.top)):
+        examples = (f"{name}.{each}" for each in ("example", "template", "sample", "default"))
+        example = next((each for each in examples if project.file_at(start.directory, each)), None)
+        if example and not project.file_at(start.directory, name):
+            yield f"cp {as_path(example)} {as_path(name)}"
+
+
+def make_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    makefile, name = Makefile(project, start.top), posixpath.basename(start.top)
+    switches = list(_switches(makefile))
+    words = ["make"] if name in MAKEFILES else ["make", "-f", as_path(name)]
+    words += [each.word for each in switches if is_cuda_switch(each.name)] + _back_ends(makefile)
+    is_set = r"(?m)\bNAME\s*[:?+!]?=|\b(foreach|for)\s+NAME\b"
+    words += unset_architectures(makefile.script, is_set)
+    make = " ".join(dict.fromkeys(words))
+    for goal in _goals(makefile):
+        draft = start.new_draft(f", with the goal `{goal}`" if goal else "")
+        commands, why = list(_copied_settings(project, start)), ""
+        draft.takes_switches = f"{make} {as_path(goal)}" if goal else make
+        draft.switches = [each for each in switches if not is_cuda_switch(each.name)]
+        if _is_built(project, draft.directory):
+            draft.takes_switches += " --always-make"
+            why = "An earlier build's files do not count."
+            if project.named(r".*\.d", draft.directory):
+                commands.append("find . -type f -name '*.d' -delete")
+        draft.steps.append(DraftStep("build", [*commands, draft.takes_switches], why))
+        programs = list(dict.fromkeys(makefile.programs(goal or next(iter(makefile.goals), ""))))
+        tests = (each for each in ("check", "test", "run") if each not in programs)
+        # The project's tests are for what it builds by default.
+        if goal in ("", "all") and (test := next((e for e in tests if e in makefile.rules), None)):
+            step = "run" if test == "run" else "test"
+            draft.steps.append(DraftStep(step, [f"{make} {test}"], gpu=True))
+        else:
+            mains = [each for each in draft.code if each.defines("main")]
+            draft.steps += run_step([as_command(each) for each in programs], mains)
+        yield draft
+
+
+def autotools_files(project: ProjectFiles, top: str) -> list[str]:
+    return project.named(_AUTOTOOLS_FILES, posixpath.dirname(top))
+
+
+def autotools_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
+
     def own(*names: str) -> str | None:
-        paths = (posixpath.join(draft.directory, name) for name in names)
-        return next((path for path in paths if path in project.names), None)
+        return next(filter(None, (project.file_at(draft.directory, e) for e in names)), None)
 
     configure, template, automake = (
         own("configure"),
@@ -126,7 +157,7 @@ def autotools_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
         why = "An earlier build's files do not count."
     if configure:
         is_executable = (project.folder / configure).stat().st_mode & stat.S_IXUSR
-        start = "./configure" if is_executable else "bash configure"
+        command = "./configure" if is_executable else "bash configure"
         draft.generated = [configure] if template else []
     else:
         draft.packages += ["autoconf", "automake"]
@@ -136,12 +167,13 @@ def autotools_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
         )
         draft.packages += ["autoconf-archive"] if macros else []
         commands.append("autoreconf --force --install")
-        start = "./configure"
+        command = "./configure"
     options = _cuda_options(script)
     tops = filter(None, [template or configure, automake or own("Makefile.in")])
     if not options and not any(re.search(r"(?i)\bnvcc", project.script(each)) for each in tops):
         draft.notes.append(MAY_SKIP_CUDA)
-    commands.append(" ".join([start, *options]))
+    draft.takes_switches = " ".join([command, *options])
+    commands.append(draft.takes_switches)
     make = "make"
     if automake and configure:  # a checkout's times would have make call for the autotools
         make += " ACLOCAL=: AUTOCONF=: AUTOHEADER=: AUTOMAKE=:"
@@ -149,11 +181,11 @@ def autotools_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
     draft.steps.append(DraftStep("configure", commands, why))
     draft.steps.append(DraftStep("build", [f"{make} -j$JOBS" if automake else make]))
     top = automake or own("Makefile.in")
-    makefile = _Makefile(project.script(top) if top else "")
+    makefile = Makefile(project, top or start.top)
     if re.search(r"(?m)^TESTS\s*\+?=", script) or {"check", "check-local"} & {*makefile.rules}:
         draft.steps.append(DraftStep("test", [f"{make} check"], gpu=True))
     else:
-        programs = list(makefile.programs())
+        programs = [each for goal in makefile.goals[:1] for each in makefile.programs(goal)]
         if automake:
             listed = (makefile.variables.get(f"{each}_PROGRAMS", "") for each in ("bin", "noinst"))
             programs = [
@@ -161,6 +193,7 @@ def autotools_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
             ]
         mains = [each for each in draft.code if each.defines("main")]
         draft.steps += run_step([as_command(each) for each in dict.fromkeys(programs)], mains)
+    yield draft
 
 
 def _cuda_options(script: str) -> list[str]:

@@ -1,36 +1,51 @@
 """Meson projects."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 
-from cudabox.project.draft import DraftStep, RecipeDraft, is_cuda_switch
+from cudabox.project.draft import DraftStep, RecipeDraft, Start, Switch, is_cuda_switch
 from cudabox.project.files import ProjectFiles
 
 MESON_FILES = r"meson\.build|meson_options\.txt|meson\.options"
 
 
+def meson_files(project: ProjectFiles, top: str) -> list[str]:
+    is_top = re.search(r"(?m)^\s*project\s*\(", project.script(top))
+    return project.named(MESON_FILES, posixpath.dirname(top)) if is_top else []
+
+
+def _switches(script: str) -> Iterator[Switch]:
+    """Those for CUDA count as off, since `auto` would let a build go on without it."""
+    values = {"boolean": ("true", "false"), "feature": ("enabled", "disabled")}
+    for name, rest in re.findall(r"\boption\s*\(\s*'([\w-]+)'((?:'[^']*'|[^')])*)", script):
+        if kind := re.search(r"\btype\s*:\s*'(boolean|feature)'", rest):
+            on, off = values[kind[1]]
+            is_on = not re.search(rf"\bvalue\s*:\s*'?{off}", rest) and not is_cuda_switch(name)
+            yield Switch(name, is_on, f"-D{name}={off if is_on else on}")
+
+
 def meson_options(script: str) -> list[str]:
     """Return the options that turn the CUDA build on."""
-    values = {"boolean": "true", "feature": "enabled"}
-    options = re.findall(r"\boption\s*\(\s*'([\w-]+)'[^)]*?\btype\s*:\s*'(\w+)'", script)
-    return [
-        f"-D{name}={values[kind]}"
-        for name, kind in dict.fromkeys(options)
-        if kind in values and is_cuda_switch(name.replace("-", "_"))
-    ]
+    return list(dict.fromkeys(e.word for e in _switches(script) if is_cuda_switch(e.name)))
 
 
-def meson_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
+def meson_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
     script = "\n".join(map(project.script, draft.scripts))
-    build = "build-cudabox" if project.named(".*", "build") else "build"
-    wraps = map(project.script, project.named(r".*\.wrap", draft.directory))
-    downloads = any(re.search(r"(?m)^(source_)?url\s*=", each) for each in wraps)
-    draft.tools += ["meson", "ninja"]
-    draft.packages += ["pkg-config", *(["git", "ca-certificates"] if downloads else [])]
-    configure = " ".join(["meson", "setup", build, *meson_options(script)])
+    build = (
+        "build-cudabox"
+        if project.named(".*", posixpath.join(draft.directory, "build"))
+        else "build"
+    )
+    draft.packages.append("pkg-config")
+    draft.takes_switches = " ".join(["meson", "setup", build, *meson_options(script)])
+    draft.switches = [each for each in _switches(script) if not is_cuda_switch(each.name)]
     draft.steps += [
-        DraftStep("configure", [configure], network=downloads),
+        DraftStep("configure", [draft.takes_switches]),
         DraftStep("build", [f"meson compile -C {build} -j $JOBS"]),
     ]
     if re.search(r"(?m)^\s*test\s*\(", script):
         test = f"meson test -C {build} --print-errorlogs"
         draft.steps.append(DraftStep("test", [test], gpu=True))
+    yield draft

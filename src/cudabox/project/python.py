@@ -14,12 +14,14 @@ import tomli
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from cudabox.project.cmake import CMAKE_FILES, cmake_options
-from cudabox.project.draft import ALL_ARCHITECTURES, DraftStep, RecipeDraft, is_cuda_switch
+from cudabox.project.cmake import cmake_options
+from cudabox.project.draft import ALL_ARCHITECTURES, DraftStep, RecipeDraft, Start, is_cuda_switch
 from cudabox.project.files import ProjectFiles
 from cudabox.project.meson import MESON_FILES, meson_options
+from cudabox.project.readers.cmake import CMAKE_FILES, calls_from
 
-PYTHON_TOPS = r"setup\.py|pyproject\.toml"
+_READ_BY_PIP = r"setup\.py|pyproject\.toml"
+PYTHON_TOPS = r"(\w*setup|build)\w*\.py|pyproject\.toml"
 
 _THROUGH_PYTORCH = re.compile(r"\bcpp_extension\b|\bCUDAExtension\b")
 _THROUGH_CMAKE = re.compile(r"(?i)scikit.build|\bskbuild\b|\bcmake")
@@ -45,9 +47,13 @@ _BUILD_IMPORTS = {
 _NOT_PACKAGES = ("test", "tests", "docs", "examples", "benchmarks", "scripts", "tools")
 
 
-def python_scripts(project: ProjectFiles, directory: str) -> list[str]:
+def python_files(project: ProjectFiles, top: str) -> list[str]:
     """Return the files that pip's build of this folder reads, if that build compiles any CUDA."""
-    own = [name for name in project.named(PYTHON_TOPS) if posixpath.dirname(name) == directory]
+    directory = posixpath.dirname(top)
+    if not re.fullmatch(_READ_BY_PIP, posixpath.basename(top)):  # such as setup_cuda.py
+        words = set(re.findall(r"\b(\w+)\s*\(", project.script(top)))
+        return [top] if {"setup", "CUDAExtension"} <= words else []
+    own = [name for name in project.named(_READ_BY_PIP) if posixpath.dirname(name) == directory]
     text = "\n".join(map(project.script, own))
     if _THROUGH_MESON.search(text):
         return [*own, *project.named(MESON_FILES, directory)]
@@ -76,28 +82,32 @@ def project_name(project: ProjectFiles, directory: str = "") -> str:
     return next(iter([*names, *_arguments(_syntax_tree(own("setup.py")), "name")]), "")
 
 
-def python_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
+def python_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
     own = partial(_text, project, draft.directory)
-    settings, setup = _toml(own("pyproject.toml")), _syntax_tree(own("setup.py"))
+    setup_name = posixpath.basename(start.top).replace("pyproject.toml", "setup.py")
+    settings, setup = _toml(own("pyproject.toml")), _syntax_tree(own(setup_name))
     script = "\n".join(map(project.script, draft.scripts))
     install = "pip install --verbose --no-build-isolation --no-deps ."
     needs = [*_declared(settings, setup, own("requirements.txt")), *_imported(setup)]
     if any(name.endswith("meson.build") for name in draft.scripts):
         install += "".join(f" -Csetup-args={each}" for each in meson_options(script))
         needs += ["meson-python", "ninja", "patchelf"]
-    elif any(name.endswith("CMakeLists.txt") for name in draft.scripts):
-        if options := cmake_options(project, draft):
+    elif lists := [name for name in draft.scripts if name.endswith("CMakeLists.txt")]:
+        if options := cmake_options(calls_from(project, min(lists, key=len)), script):
             draft.env["CMAKE_ARGS"] = " ".join(options)
         draft.env["CUDAARCHS"] = ALL_ARCHITECTURES
         needs += ["cmake", "ninja"]
     draft.env |= _switches(project.script(name) for name in draft.scripts if name.endswith(".py"))
     names = {canonicalize_name(each.name) for each in _requirements(needs)}
     if _THROUGH_PYTORCH.search(script) or "torch" in names:
-        _add_pytorch(project, draft, needs)
+        add_pytorch(project, draft, needs)
         needs += ["ninja", "numpy"]
     if "setuptools-scm" in names:
         draft.env["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0.0"
-    draft.steps.append(DraftStep("build", [install]))
+    renames = [] if setup_name == "setup.py" else [f"cp {setup_name} setup.py"]
+    why = "pip only reads setup.py." if renames else ""
+    draft.steps.append(DraftStep("build", [*renames, install], why))
     if module := _module(project, draft.directory, setup):
         modules = f"torch, {module}" if draft.pytorch is not None else module
         why = "Outside the source, so that it finds what was installed. It takes no GPU."
@@ -112,13 +122,14 @@ def python_draft(project: ProjectFiles, draft: RecipeDraft) -> None:
     limited = {canonicalize_name(each.name) for each in wanted if each.specifier}
     kept = (e for e in wanted if e.specifier or canonicalize_name(e.name) not in limited)
     draft.pip += list(dict.fromkeys(map(str, kept)))
+    yield draft
 
 
 def _depth(path: str) -> tuple[bool, int]:
     return not path.startswith("test"), path.count("/")
 
 
-def _add_pytorch(project: ProjectFiles, draft: RecipeDraft, needs: list[str]) -> None:
+def add_pytorch(project: ProjectFiles, draft: RecipeDraft, needs: list[str]) -> None:
     asked = [each for each in _requirements(needs) if each.name.lower() == "torch"]
     draft.pytorch = ",".join(str(each.specifier) for each in asked if each.specifier)
     draft.env |= {"TORCH_CUDA_ARCH_LIST": _ARCHITECTURE_LIST, "MAX_JOBS": "$JOBS"}

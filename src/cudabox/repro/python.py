@@ -17,11 +17,12 @@ from cudabox.model.supplies import name_of
 from cudabox.model.versions import series
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import ProjectFiles
-from cudabox.project.python import project_name, python_draft, python_scripts
+from cudabox.project.python import project_name
+from cudabox.project.readers.shell import words_of
+from cudabox.project.ways import bare_ways
 from cudabox.repro.available import AvailableToolchains
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.paths import inside
-from cudabox.repro.reading.shell_lines import words_of
 
 USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|pytest)\s")
 
@@ -41,16 +42,13 @@ class PythonSetup:
     differences: tuple[str, ...] = ()
 
 
+def files_of(source: Path) -> ProjectFiles:
+    return ProjectFiles(source, (), lambda: None)
+
+
 def python_build(source: Path | None) -> RecipeDraft | None:
     """Return what `init` would draft, if pip builds this source."""
-    if source is None or not any((source / e).is_file() for e in ("setup.py", "pyproject.toml")):
-        return None
-    project = ProjectFiles(source, (), lambda: None)
-    if not (scripts := python_scripts(project, "")):
-        return None
-    draft = RecipeDraft("python", "", list(project.code.values()), scripts)
-    python_draft(project, draft)
-    return draft
+    return next(bare_ways(files_of(source), "python"), None) if source else None
 
 
 def python_setup(
@@ -122,5 +120,5 @@ def _folder_of(target: str, source: Path) -> str | None:
     if is_local and (folder := inside(source, path)) and folder.is_dir():
         return path
     name = name_of(posixpath.basename(re.sub(r"(\.git)?/?([@#][^/]*)?$", "", path)))
-    own = (source.name, project_name(ProjectFiles(source, (), lambda: None)))
+    own = (source.name, project_name(files_of(source)))
     return "." if name and canonicalize_name(name) in map(canonicalize_name, own) else None

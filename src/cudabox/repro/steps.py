@@ -7,17 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudabox.model.environment import WORK
+from cudabox.project.draft import as_path
+from cudabox.project.readers.shell import words_of
+from cudabox.project.ways import bare_ways
 from cudabox.repro.bug_report import BugReport
 from cudabox.repro.paths import PathMap, inside
-from cudabox.repro.python import offline_install, python_build
-from cudabox.repro.reading.shell_lines import words_of
-
-_USUAL_BUILDS = {
-    "build.sh": "sh build.sh",
-    "Makefile": "make",
-    "CMakeLists.txt": "cmake -S . -B build && cmake --build build",
-    "configure": "./configure && make",
-}
+from cudabox.repro.python import files_of, offline_install
 
 
 @dataclass(frozen=True)
@@ -28,10 +23,19 @@ class Script:
     is_from_advice: bool = False
 
 
-def usual_build(source: Path) -> str | None:
-    if python_build(source):
-        return offline_install("pip install .", source)
-    return next((run for file, run in _USUAL_BUILDS.items() if (source / file).is_file()), None)
+def usual_build(source: Path, report: BugReport | None = None) -> str | None:
+    """Return the commands of the way that likeliest builds the file which the report blames."""
+    project = files_of(source)
+    error = report.error if report else None
+    written = [error.file, *re.findall(r"([\w./+-]+)[(:]\d+", error.text)] if error else []
+    places = map(project.named_in_log, written)
+    way = next(bare_ways(project, towards=next(filter(None, places), None)), None)
+    if way is None:
+        return None
+    commands = [f"cd {as_path(way.directory)}"] if way.directory else []
+    for step in way.steps:
+        commands += step.commands if step.name in ("configure", "build") else []
+    return " && ".join(commands)
 
 
 def script_for(
@@ -52,7 +56,7 @@ def script_for(
         return Script(
             "\n".join(lines), tuple(guesses), is_guess=bool(guesses), is_from_advice=bool(advised)
         )
-    if build := usual_build(source):
+    if build := usual_build(source, report):
         guess = f"the report quotes no command, so `{build}` runs"
         return Script(build, (guess,), is_guess=True)
     return None

@@ -149,7 +149,8 @@ def test_cmake_programs_downloads_and_a_recipe_elsewhere(draft, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     found = draft(files, path=tmp_path / "elsewhere/r.yaml")
     assert (found.runs["run"], found.tools) == ("build/demo\nbuild/tools/t\n", ["cmake=3.28"])
-    assert run_command(found.first).endswith("--allow path --allow network")
+    assert run_command(found.first).endswith("--allow path")
+    assert "The build may download" in found.text
 
 
 def test_a_build_that_may_leave_cuda_out_says_so(draft):
@@ -313,19 +314,13 @@ def test_the_build_that_users_run_is_drafted_with_cuda_on(draft, files, kind, sa
     assert "compiles-cuda: true" in found.text
 
 
-def test_no_build_is_invented_for_an_unknown_system(draft):
-    files = {"Cargo.toml": "", "k.cu": KERNEL, "poc/deep/CMakeLists.txt": CMAKE}
-    with pytest.raises(UsageError, match="built with Cargo"):
-        draft(files)
-    assert draft(files, "cmake").kind == "cmake"
-
-
 def test_what_is_off_by_default_is_not_downloaded(draft):
     cmake = (
         f'{CMAKE}option(FAST "" OFF)\nif(FAST)\nFetchContent_Declare(a GIT_REPOSITORY b)\nendif()\n'
     )
     files = {"CMakeLists.txt": f'{cmake}option(USE_CUDNN "" OFF)', "a.cu": "#include <cudnn.h>"}
     found = draft(files)
-    assert (found.first.permissions, found.components) == ([], [])
+    assert (found.packages, found.components) == (["cmake"], [])
     found = draft(files | {"CMakeLists.txt": files["CMakeLists.txt"].replace("OFF", "ON")})
-    assert (found.first.permissions, found.components) == (["network"], ["cudnn"])
+    assert ("git" in found.packages, found.components) == (True, ["cudnn"])
+    assert found.first.permissions == []

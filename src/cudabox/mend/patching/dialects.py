@@ -5,18 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from cudabox.mend.build_files import BuildFile
 from cudabox.mend.patching.files import ProjectFiles
+from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
+from cudabox.project.readers.shell import BuildFile, is_makefile, logical_lines
+
+__all__ = ["Dialect", "build_paths", "cmake_commands", "dialect_of", "indentation", "statements"]
 
 Dialect = Literal["make", "shell", "cmake", "python", "meson"]
 
-_LOGICAL_LINE = re.compile(r"(?:[^\n]*\\\n)*[^\n]*\n?")
-_CMAKE_COMMAND = re.compile(
-    r"(?m)^[ \t]*(?P<name>\w+)[ \t]*\("
-    r'(?P<arguments>(?:"(?:\\[\s\S]|[^"\\])*"|#.*\n|\([^()]*\)|[^()"#])*)\).*\n?'
-)
 _FILES_OF_A_TOOL = {
-    r"\bcmake\b|\bpip3?\b|setup\.py": r"CMakeLists\.txt|.*\.cmake",
+    r"\bcmake\b|\bpip3?\b|setup\.py": CMAKE_FILES,
     r"\bpip3?\b|setup\.py": r"setup\.py",
     r"\bmeson\b": r"meson\.build",
 }
@@ -30,7 +28,7 @@ def dialect_of(path: str) -> Dialect:
         return "python"
     if name == "meson.build":
         return "meson"
-    return "make" if BuildFile(path, ()).is_makefile else "shell"
+    return "make" if is_makefile(path) else "shell"
 
 
 def build_paths(files: ProjectFiles, reached: Sequence[BuildFile]) -> list[str]:
@@ -46,16 +44,7 @@ def build_paths(files: ProjectFiles, reached: Sequence[BuildFile]) -> list[str]:
 
 def statements(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
     """Yield CMake's commands, or else lines with their continuations. Comments are left out."""
-    if dialect == "cmake":
-        yield from cmake_commands(text)
-    else:
-        lines = _LOGICAL_LINE.finditer(text)
-        yield from (each for each in lines if each[0].strip()[:1] not in ("", "#"))
-
-
-def cmake_commands(text: str, name: str = r"\w+") -> Iterator[re.Match[str]]:
-    commands = _CMAKE_COMMAND.finditer(text)
-    return (each for each in commands if re.fullmatch(name, each["name"], re.IGNORECASE))
+    return cmake_commands(text) if dialect == "cmake" else logical_lines(text)
 
 
 def indentation(line: str) -> str:

@@ -1,9 +1,9 @@
-"""A build that asks git for its version needs more than the project's files."""
+"""What a build may need of git: the history, and the submodules."""
 
 import re
 
 from cudabox.fetch.sources.folders import has_commits
-from cudabox.project.draft import RecipeDraft
+from cudabox.project.draft import RecipeDraft, listed
 from cudabox.project.files import ProjectFiles
 
 _ASKS_GIT = re.compile(
@@ -21,3 +21,18 @@ def add_history(project: ProjectFiles, draft: RecipeDraft) -> None:
             f"{asking} asks git for the version, so the source comes with its history. "
             "In CI, check out all of it: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab."
         )
+
+
+def empty_submodules(project: ProjectFiles) -> list[str]:
+    text = project.read(".gitmodules") if project.file_at(".gitmodules") else ""
+    paths = re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)/?"?\s*$', text)
+    return [path for path in paths if not any(e.startswith(f"{path}/") for e in project.modes)]
+
+
+def about_empty_submodules(project: ProjectFiles) -> str | None:
+    if not (empty := empty_submodules(project)):
+        return None
+    return (
+        f"These submodules are empty: {listed(empty)}. If the build needs them, run "
+        "`git submodule update --init --recursive`, and then init again."
+    )

@@ -1,0 +1,92 @@
+"""The commands of CMake's language, and the options that decide which of them run."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cudabox.project.files import ProjectFiles
+
+CMAKE_FILES = r"CMakeLists\.txt|(?!cmake_install|CTestTestfile).*\.cmake"
+
+_DEEPEST_NESTING = 8
+_QUOTED = r'"(?:\\[\s\S]|[^"\\])*"'
+_BLOCK_COMMENT = r"#\[=*\[(?:(?!\]=*\])[\s\S])*\]=*\]"
+_COMMENT = rf"{_BLOCK_COMMENT}|#(?!\[=*\[).*\n"
+_OFF = ("OFF", "FALSE", "NO", "N", "0")
+_BLOCKS = ("if", "function", "macro", "foreach", "while")
+
+
+def _arguments(depth: int) -> str:
+    """Return a pattern for arguments that hold parentheses up to this deep."""
+    nested = rf"|\({_arguments(depth - 1)}\)" if depth else ""
+    return rf'(?:{_QUOTED}|{_COMMENT}|\\.|[^()"#\\]{nested})*'
+
+
+_COMMAND = re.compile(
+    rf"(?m)^[ \t]*(?:{_BLOCK_COMMENT}"
+    rf"|(?P<name>\w+)[ \t]*\((?P<arguments>{_arguments(_DEEPEST_NESTING)})\).*\n?)"
+)
+
+
+def cmake_commands(text: str, name: str = r"\w+") -> Iterator[re.Match[str]]:
+    """Yield the whole lines of each command, with the groups `name` and `arguments`."""
+    commands = (each for each in _COMMAND.finditer(text) if each["name"])
+    return (each for each in commands if re.fullmatch(name, each["name"], re.IGNORECASE))
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str  # in lower case
+    words: list[str]
+    folder: str  # of the CMakeLists.txt that runs it
+    blocks: tuple[str, ...]  # the condition of each block around it; empty for a loop or an else
+
+    def needs(self, option: str) -> bool:
+        """Whether this call runs only if the option is on."""
+        named = rf"(?<!NOT )(?<![\w{{])(\$\{{)?{re.escape(option)}\b"
+        return any(re.search(named, each) and " OR " not in each for each in self.blocks)
+
+
+def calls_from(project: ProjectFiles, lists: str) -> list[Call]:
+    """Return the calls of a CMakeLists.txt and of the files that it runs, in their order."""
+    seen: set[str] = set()
+
+    def calls_of(path: str, folder: str, blocks: tuple[str, ...]) -> Iterator[Call]:
+        seen.add(path)
+        for command in cmake_commands(project.read(path)):
+            found = re.findall(rf"{_COMMENT}|({_QUOTED}|[^\s()#]+)", command["arguments"])
+            name, words = command["name"].lower(), [each.strip('"') for each in found if each]
+            if name in ("else", "elseif") or name.removeprefix("end") in _BLOCKS:
+                blocks = blocks if name in _BLOCKS else blocks[:-1]
+                condition = " ".join(words) if name in ("if", "elseif") else ""
+                blocks += () if name.startswith("end") else (condition,)
+            yield (call := Call(name, words, folder, blocks))
+            if (entered := _entered(project, call)) and entered not in seen:
+                there = folder if name == "include" else posixpath.dirname(entered)
+                yield from calls_of(entered, there, blocks)
+
+    return list(calls_of(lists, posixpath.dirname(lists), ()))
+
+
+def _entered(project: ProjectFiles, call: Call) -> str | None:
+    """Return the project's file that this call runs."""
+    if call.name not in ("add_subdirectory", "include") or not call.words:
+        return None
+    given = re.sub(r"^\$\{\w+_DIR\}/", "", call.words[0])
+    if call.name == "include":
+        modules = project.named(rf"{re.escape(posixpath.basename(given))}(\.cmake)?")
+        return next((each for each in modules if each.endswith(".cmake")), None)
+    return project.file_at(call.folder, given, "CMakeLists.txt")
+
+
+def options_of(calls: list[Call]) -> dict[str, bool]:
+    """Return each option, and whether it is on by default or may be."""
+    found = {}
+    for call in calls:
+        words = call.words
+        if call.name in ("option", "cmake_dependent_option") and words:
+            found[words[0]] = bool(words[2:]) and words[2].upper() not in _OFF
+        elif call.name == "set" and words[2:4] == ["CACHE", "BOOL"]:
+            found[words[0]] = words[1].upper() not in _OFF
+    return {name: is_on for name, is_on in found.items() if re.fullmatch(r"[\w-]+", name)}

@@ -1,0 +1,56 @@
+"""Projects that one command builds: a script of their own, Cargo or Go."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from cudabox.project.documented import documented_drafts
+from cudabox.project.draft import DraftStep, RecipeDraft, Start, as_path
+from cudabox.project.files import ProjectFiles
+from cudabox.project.readers.shell import files_run_by
+
+_NAMED_AS_A_BUILD = re.compile(r"(?i)(\w+[_-])?(build|compile|make)([_-]?\w+)?\.(ba)?sh")
+_RUNS_NVCC = re.compile(r"(?i)\bnvcc\b(?!\W*(--version|-V)).*\s(-o|-c|\S+\.cu)\b")
+
+
+def script_files(project: ProjectFiles, top: str) -> list[str]:
+    """Return what this script reads, if it is one that builds."""
+    folder, name = posixpath.split(top)
+    if not (_NAMED_AS_A_BUILD.fullmatch(name) or _RUNS_NVCC.search(project.script(top))):
+        return []
+    return [each.path for each in files_run_by(project, name, folder)[1:]]
+
+
+def script_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
+    draft.found = f"the script {start.top}"
+    why = "With -e, a compiler that fails does not go unnoticed."
+    name = as_path(posixpath.basename(start.top))
+    draft.steps.append(DraftStep("build", [f"bash -e {name}"], why))
+    yield draft
+    # A script may also remove files that are not there, or start what it has built.
+    yield from documented_drafts(project, start.top, start.directory)
+
+
+def cargo_files(project: ProjectFiles, top: str) -> list[str]:
+    return project.named(r"Cargo\.toml|build\.rs", posixpath.dirname(top))
+
+
+def cargo_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
+    features = re.search(r"(?ms)^\[features\](.*?)(^\[|\Z)", project.script(start.top))
+    has_feature = features and re.search(r"(?m)^cuda\s*=", features[1])
+    command = "cargo build --release -j $JOBS" + (" --features cuda" if has_feature else "")
+    draft.steps.append(DraftStep("build", [command]))
+    yield draft
+
+
+def go_files(project: ProjectFiles, top: str) -> list[str]:
+    sources = project.named(r".*\.go", posixpath.dirname(top))
+    return [top, *(name for name in sources if name in project.code)]
+
+
+def go_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
+    draft = start.new_draft()
+    draft.steps.append(DraftStep("build", ["go build ./..."]))
+    yield draft

@@ -1,0 +1,200 @@
+import subprocess
+
+import pytest
+
+from cudabox.model.errors import UsageError
+from cudabox.project.files import ProjectFiles
+from cudabox.project.readers.cmake import cmake_commands
+from cudabox.project.ways import ways_to_build
+
+KERNEL = "__global__ void k() {}\n"
+PROGRAM = KERNEL + "int main() {}\n"
+CMAKE = "project(demo CUDA)\n"
+CONFIGURE = "cmake -S . -B build -DCMAKE_CUDA_ARCHITECTURES=all-major"
+NVCC = "all:\n\tnvcc a.cu\n"
+
+
+@pytest.fixture
+def ways(tmp_path):
+    def of(files, **options):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode())
+        return list(ways_to_build(ProjectFiles(tmp_path, (), lambda: None), **options))
+
+    return of
+
+
+def commands(draft):
+    return [e for step in draft.steps if step.name in ("configure", "build") for e in step.commands]
+
+
+FIRST_WAYS = {
+    "examples hold the only kernels": (
+        {
+            "CMakeLists.txt": 'project(t CXX)\noption(DOCS "" OFF)\noption(DEMOS "(a)" OFF)\n'
+            "if((DEMOS) AND UNIX)\n add_subdirectory(demos)\nendif()",
+            "demos/CMakeLists.txt": "add_executable(a a.cu)",
+            "demos/a.cu": PROGRAM,
+        },
+        ("", f"{CONFIGURE} -DDEMOS=ON"),
+    ),
+    "a back end must be named": (
+        {
+            "CMakeLists.txt": "project(t)\nregister(omp a.cpp)\nregister(cuda a.cu)\n"
+            'if(NOT DEFINED MODEL)\nendif()\nset(FLAGS "-arch=${CARD}")',
+            "a.cu": PROGRAM,
+        },
+        ("", "cmake -S . -B build -DMODEL=cuda -DCARD=sm_80"),
+    ),
+    "a makefile wraps meson": (
+        {
+            "Makefile": "all:\n\tmeson setup lib/build lib -Dcuda=true",
+            "lib/meson.build": "project('a', 'cuda')",
+            "lib/a.cu": PROGRAM,
+        },
+        ("lib", "meson setup build"),
+    ),
+    "the default goal is for another GPU": (
+        {
+            "Makefile": "amd:\n\thipcc a.cpp\ngreen:\n\tnvcc -x cu a.cpp\n",
+            "a.cpp": "k<<<1, 1>>>();",
+        },
+        ("", "make green"),
+    ),
+    "an object's rule comes first": (
+        {"Makefile": "a.o: a.cu\n\tnvcc -c -arch=sm_$(cap) a.cu\nall: a.o\n", "a.cu": PROGRAM},
+        ("", "make cap=80 all"),
+    ),
+    "make has back ends": (
+        {"Makefile": f"ifeq ($(TARGET),cuda)\n{NVCC}endif\n", "a.cu": PROGRAM},
+        ("", "make TARGET=cuda"),
+    ),
+    "the makefile has another name": (
+        {"Makefile.gpu": NVCC, "Makefile.win": NVCC, "a.cu": PROGRAM},
+        ("", "make -f Makefile.gpu"),
+    ),
+    "settings are to be copied": (
+        {"Makefile": f"include my.cfg\n{NVCC}", "my.cfg.example": "", "a.cu": PROGRAM},
+        ("", "cp my.cfg.example my.cfg"),
+    ),
+    "the build has a folder of its own": (
+        {"Release/makefile": "a:\n\tnvcc ../a.cu\n", "a.cu": PROGRAM},
+        ("Release", "make"),
+    ),
+    "the folder with most kernels": (
+        {"a/Makefile": NVCC, "a/a.cu": PROGRAM, "b/Makefile": NVCC}
+        | {"b/a.cu": PROGRAM, "b/b.cu": KERNEL},
+        ("b", "make"),
+    ),
+    "other people's builds come later": (
+        {"third_party/x/CMakeLists.txt": CMAKE, "third_party/x/x.cu": KERNEL, "a.cu": PROGRAM},
+        ("", "nvcc -arch=all-major a.cu -o a"),
+    ),
+    "a script": ({"go.sh": "nvcc a.cu -o a", "a.cu": PROGRAM}, ("", "bash -e go.sh")),
+    "cargo": (
+        {"Cargo.toml": "[features]\ncuda = []", "a.cu": KERNEL},
+        ("", "cargo build --release -j $JOBS --features cuda"),
+    ),
+    "setup.py has another name": (
+        {"setup_cuda.py": "setup(ext_modules=[CUDAExtension('a', ['a.cu'])])", "a.cu": KERNEL},
+        ("", "cp setup_cuda.py setup.py"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", FIRST_WAYS)
+def test_the_first_way_and_the_last(ways, case):
+    files, expected = FIRST_WAYS[case]
+    found = ways(files)
+    assert (found[0].directory, commands(found[0])[0]) == expected
+    assert found[-1].kind == "sources"
+    assert all(any(step.compiles_cuda for step in each.steps) for each in found)
+
+
+def test_the_build_above_a_reported_file_comes_first(ways):
+    files = {"a/Makefile": NVCC, "a/a.cu": PROGRAM, "b/Makefile": NVCC, "b/a.cu": PROGRAM}
+    assert [ways(files, towards=f"{each}/a.cu")[0].directory for each in "ab"] == ["a", "b"]
+
+
+def test_go_and_fortran_get_their_compilers(ways):
+    files = {
+        "Makefile": f"{NVCC}\tgo build .\n\tmpif90 p.f90\n",
+        "a.cu": KERNEL,
+        "p.f90": "",
+        "main.go": 'package main\n\n// #include <cufft.h>\nimport "C"\n',
+    }
+    first = ways(files)[0]
+    assert (first.tools, first.components, "gfortran" in first.packages) == (
+        ["go"],
+        ["cufft"],
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            "README.md",
+            "Make sure you have a GPU.\r\nmake sure cuda works\r\n```\r\n$ git clone x && cd x\r\n"
+            "$ apt install y\r\n$ make -j 8 CUDA_DIR=/usr/local/cuda-9.0 \\\r\n  SM=<yours>\r\n"
+            "$ sudo make install\r\n```",
+            ["make -j$JOBS CUDA_DIR=$CUDA_HOME"],
+        ),
+        (
+            ".github/workflows/ci.yml",
+            "steps:\n  - run: |\n      mkdir b; cd b\n      cmake .. -DGPU=ON -DT=${{ matrix.t }}\n"
+            "      make -j$(nproc) 2>&1 | tee log\n      ./a\n",
+            ["mkdir -p b", "cd b", "cmake .. -DGPU=ON", "make -j$JOBS"],
+        ),
+        (
+            "Dockerfile",
+            "RUN curl x | sh && make NVCC_FLAGS='-O2; touch x' X=$(touch y)",
+            ["make NVCC_FLAGS='-O2; touch x'"],
+        ),
+        ("README", "Run `nvcc yours.cu`, or:\n  nvcc -O2 a.cu -o a\n", ["nvcc -O2 a.cu -o a"]),
+    ],
+)
+def test_only_the_build_is_taken_from_a_document(ways, name, text, expected):
+    found = ways({"Makefile": NVCC, "a.cu": PROGRAM, name: text})
+    assert (found[1].found, commands(found[1])) == (f"the commands of {name}", expected)
+
+
+def test_a_way_round_the_projects_build_says_so(ways):
+    files = {"MODULE.bazel": "", "a.cu": KERNEL, "w.cu": f"#include <windows.h>\n{KERNEL}"}
+    [only] = ways(files)
+    notes = " ".join(only.notes)
+    assert "only compiles 1 of" in notes
+    assert "does not test the project's build with Bazel" in notes
+    assert "left out: w.cu" in notes
+
+
+def test_compiling_the_sources_goes_past_a_failure_and_keeps_names_as_text(ways, tmp_path):
+    names = ["-a.cu", "b $(c) '.cu", "d.cu"]
+    [command] = commands(ways(dict.fromkeys(names, KERNEL), kind="sources")[0])
+    (tmp_path / "nvcc").write_text('#!/bin/sh\ntouch "$5"\ntest "$3" != ./-a.cu\n')
+    (tmp_path / "nvcc").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:/usr/bin:/bin", "JOBS": "1"}
+    done = subprocess.run(["bash", "-ec", command], cwd=tmp_path, env=variables, check=False)
+    assert done.returncode != 0
+    assert sorted(each.stem for each in tmp_path.glob("*.o")) == names
+
+
+def test_empty_submodules_are_named(ways):
+    modules = {".gitmodules": "[submodule]\n\tpath = full\n[submodule]\n\tpath = lib/gone\n"}
+    with pytest.raises(UsageError, match="submodules are empty: lib/gone\\."):
+        ways(modules | {"full/x": ""})
+    assert "submodules are empty: lib/gone." in ways({"a.cu": PROGRAM})[0].notes[-1]
+
+
+def test_the_options_of_a_build_can_be_flipped(ways):
+    lists = f'{CMAKE}option(GUI "" ON)\noption(MPI "")\noption(USE_CUDA "" OFF)'
+    first = ways({"CMakeLists.txt": lists, "a.cu": PROGRAM})[0]
+    assert [each.word for each in first.switches] == ["-DGUI=OFF", "-DMPI=ON"]
+    assert first.takes_switches == commands(first)[0] == f"{CONFIGURE} -DUSE_CUDA=ON"
+
+
+def test_cmake_commands_with_nested_parentheses_and_comments():
+    text = 'if((A AND (B OR (C))) # )\n  AND "(")\n#[[\nset(OLD 1)\n]]\nset(X \\()\nendif()\nbad(\n'
+    assert [each["name"] for each in cmake_commands(text)] == ["if", "set", "endif"]
