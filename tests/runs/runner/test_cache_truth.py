@@ -117,11 +117,11 @@ def test_after_any_one_change_the_cache_agrees_with_a_run_without_it(example):
 
 
 def test_times_ulimits_and_the_umask_change_neither_a_result_nor_a_key(example, project, tmp_path):
-    chance, right = random.Random(3), example.run()
+    chance = random.Random(3)
 
-    def touch():
-        for file in chance.sample(sorted((example.folder / "src").glob("*/*")), 30):
-            os.utime(file, (0, chance.randrange(2**31)), follow_symlinks=False)
+    def touch():  # as a fresh clone does
+        for file in (example.folder / "src").rglob("*"):
+            os.utime(file, (0, 10**9 + chance.random() / 10), follow_symlinks=False)
 
     def clone_under_another_umask():
         for path in (example.folder / "src").rglob("*"):
@@ -132,7 +132,8 @@ def test_times_ulimits_and_the_umask_change_neither_a_result_nor_a_key(example, 
         steps = [step for cell in done.cells.values() for step in cell["steps"]]
         return [(project.folder / each["log"]).read_text() for each in steps], steps[0]["cached"]
 
-    usual = logs()[0]
+    touch()
+    right, usual = example.run(), logs()[0]
     for change in (touch, clone_under_another_umask):
         change()
         assert (example.run(), set(example.cached)) == (right, {True})
@@ -160,6 +161,20 @@ def test_an_edit_is_newer_than_what_a_steps_cache_holds(project):
     for text in ("one", "two", "one"):
         project.write("text", text)
         assert project.run().log() == text
+
+
+def test_a_build_in_a_steps_cache_follows_patches_and_is_kept_otherwise(project):
+    project.write("Makefile", "out/copy: text\n\tcp text out/copy; echo built\n")
+    project.write("text", "plain\n")
+    project.write("p.patch", "--- a/text\n+++ b/text\n@@ -1 +1 @@\n-plain\n+patched\n")
+
+    def log(keys=""):
+        steps = "[{run: make -s; cat out/copy, caches: [out]}]"
+        project.recipe(f"{keys}\nmatrix: {{cuda: 12.4}}\nsteps: {steps}")
+        return project.run().log().split()
+
+    assert log("patches: [p.patch]") == ["built", "patched"]
+    assert (log(), log()) == (["built", "plain"], ["plain"])
 
 
 DAMAGE = [

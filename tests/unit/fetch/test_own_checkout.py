@@ -205,6 +205,21 @@ def test_a_lock_does_not_hold_the_own_checkout_back(project, run, tmp_path, home
     assert run(tmp_path / home, source, released).origin.commit == later
 
 
+@pytest.mark.parametrize("name", [".", "library"])
+def test_a_lock_in_a_submodule_does_not_hold_the_project_back(project, run, name):
+    commit(project / "ci", c="1")
+    commit(project / "library", c="1")
+    assert run(project / "ci", GitSource(str(project / name))).lock.sources == {}
+
+
+def test_all_that_git_lists_is_there_and_the_recipe_is_the_commits(project, run):
+    commit(project, **{"r.yaml": "committed"})
+    (project / "r.yaml").write_text("edited")
+    work = with_history(run, project).work
+    assert all((work / name).exists() for name in git(work, "ls-files").split())
+    assert ((work / "r.yaml").read_text(), git(work, "status", "-s")) == ("committed", "")
+
+
 def test_a_lock_still_pins_a_tag_and_another_repository(project, run, tmp_path):
     pinned = commit(tmp_path / "library", c="1")
     assert run(project, GitSource(str(tmp_path / "library"))).lock.sources == {

@@ -394,3 +394,24 @@ def test_a_file_that_a_later_source_replaces_is_newer_than_what_was_made_from_it
     upper = FolderSource(write(tmp_path / "upper", {"value.txt": "1"}))
     tree = load_tree(store, prepare(store, lower, upper).tree)
     assert tree["value.txt"].mtime > tree["value.h"].mtime
+
+
+def test_make_sees_which_file_was_written_later_and_a_clone_has_one_time(store, tmp_path):
+    folder = tmp_path / "s"
+    commit(folder, {"m.in": "1", "m.cpp": "1"})
+
+    def seen(written, made):
+        os.utime(folder / "m.in", (0, 10**9 + written))
+        os.utime(folder / "m.cpp", (0, 10**9 + made))
+        found = prepare(store, FolderSource(folder))
+        tree = load_tree(store, found.tree)
+        return (tree["m.in"].mtime - tree["m.cpp"].mtime) // 10**9, found.key
+
+    assert seen(0.01, 0) == seen(500, 500.01)
+    assert seen(5, 0) == seen(9000, 70)
+    assert [seen(*times)[0] for times in [(0.01, 0), (5, 0), (0, 5)]] == [0, 1, -1]
+    (folder / "m.in").write_text("edited right after the clone")
+    assert seen(0.01, 0)[0] == 1
+    upper = FolderSource(write(tmp_path / "upper", {"a": ""}))
+    tree = load_tree(store, prepare(store, FolderSource(folder), upper).tree)
+    assert tree["a"].mtime > tree["m.in"].mtime

@@ -6,13 +6,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from posixpath import dirname
 
 from cudabox.fetch.git.command import run_git, run_git_with
 from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
 from cudabox.model.errors import UnavailableError
 from cudabox.recipe.revisions import checkout_around
+from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store
+from cudabox.store.trees import Entry, Tree
 
+_LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
 
 
@@ -84,6 +88,26 @@ def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
             raise UnavailableError(f"its checkout has the filter `{name}`")
         for setting in ("clean=", "process=", "required=false"):
             yield from ("-c", f"filter.{name}.{setting}")
+
+
+def committed_files(store: Store, checkout: Checkout, given: Tree, mtime: int) -> Tree:
+    """Return the commit's copies of the files that the user has and that are not among `given`."""
+    names = [
+        name
+        for name in sorted(checkout.tracked - checkout.changed - given.keys())
+        if (checkout.folder / name).is_file() and ("/" not in name or dirname(name) in given)
+    ]
+    git = partial(run_git_with, git_environment() | NO_FETCHING, store, checkout.folder)
+    listing = git("--literal-pathspecs", "ls-tree", "-z", checkout.commit, *names) if names else ""
+    files: Tree = {}
+    for mode, blob, name in re.findall(r"(\d+) blob (\w+)\t([^\0]*)\0", listing):
+        text = git("cat-file", "blob", blob)
+        if mode == _LINK_MODE:
+            files[name] = Entry("link", 0, mtime, text)
+        else:
+            content, permissions = os.fsencode(text), int(mode, 8) & 0o777
+            files[name] = Entry("file", permissions, mtime, add_blob(store, content), len(content))
+    return files
 
 
 def has_edits(store: Store, checkout: Checkout, files: Collection[str]) -> bool:

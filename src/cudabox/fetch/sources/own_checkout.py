@@ -15,18 +15,22 @@ from cudabox.store.store import Store
 
 
 def is_own(store: Store, source: GitSource, recipe_folder: Path) -> bool:
-    """Whether it is the recipe's checkout, a part of that, or another of its worktrees."""
+    """Whether it is a checkout around the recipe, a part of one, or another of its worktrees."""
     if not source.is_local:
         return False
-    repository, top = Path(source.url), checkout_around(recipe_folder)
-    if top is None:  # `init --out` has drafted such recipes for a project that lies elsewhere
+    repository, nearest = Path(source.url), checkout_around(recipe_folder)
+    if nearest is None:  # `init --out` has drafted such recipes for a project that lies elsewhere
         return source.history and _is_head_of_a_checkout(source)
-    # A home folder that is itself a checkout, of dotfiles say, holds other projects too.
-    if repository.is_relative_to(top) and not Path.home().is_relative_to(top):
-        return True
-    with suppress(UnavailableError):
-        return _shared_git_folder(store, repository) == _shared_git_folder(store, top)
-    return repository == top
+    # The recipe may lie in a submodule of the project, or in a clone inside it.
+    tops = [each for each in (nearest, *nearest.parents) if (each / ".git").exists()]
+    for top in tops:
+        # A home folder that is itself a checkout, of dotfiles say, holds other projects too.
+        if repository.is_relative_to(top) and not Path.home().is_relative_to(top):
+            return True
+        with suppress(UnavailableError):
+            if _shared_git_folder(store, repository) == _shared_git_folder(store, top):
+                return True
+    return repository in tops
 
 
 def leaves_out_edits(

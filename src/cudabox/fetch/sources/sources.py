@@ -8,7 +8,7 @@ import tarfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,13 +18,20 @@ from urllib.parse import unquote, urlsplit
 from cudabox.context.pins import Pins
 from cudabox.context.progress import Missing
 from cudabox.fetch.download import Download, discard_if_damaged, fetch_all
-from cudabox.fetch.git.checkout import has_edits, read_checkout
+from cudabox.fetch.git.checkout import committed_files, has_edits, read_checkout
 from cudabox.fetch.git.commits import find_commit, is_fixed_name, read_git
 from cudabox.fetch.git.dot_git import GitHistory, dot_git_of, without_varying_files
 from cudabox.fetch.mirrors import DEBIAN_SCHEME, PYPI_SCHEME, debian_mirror
 from cudabox.fetch.sources.folders import Omission, read_folder
 from cudabox.fetch.sources.own_checkout import is_own, leaves_out_edits
-from cudabox.fetch.sources.times import SETTLED_TIME, settled, times_of_layers, with_settled_folders
+from cudabox.fetch.sources.times import (
+    SETTLED_TIME,
+    next_time,
+    order_of_writing,
+    settled,
+    time_after,
+    with_settled_folders,
+)
 from cudabox.model.errors import UnavailableError, without_credentials
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
@@ -51,6 +58,16 @@ class SourceTree:
     true_times: str  # a listing with the times that the user's own files have
     mend: Callable[[], None] = field(compare=False)  # stores again what the cache has lost of it
     origins: tuple[SourceOrigin, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """One source, as it was read."""
+
+    source: Source
+    files: Tree
+    origin: SourceOrigin
+    order: Mapping[str, int] = field(default_factory=dict)  # in which a folder's files were written
 
 
 def content_of(tree: Tree) -> str:
@@ -86,10 +103,9 @@ class Sources:
         self._leave_out.add(output.parent.resolve() / output.name)
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
-        trees, origins = zip(*map(self._read, sources), strict=True)
-        as_read = list(zip(sources, trees, strict=True))
-        times = times_of_layers(len(sources), (own for s, own in as_read if _has_own_times(s)))
-        layers = list(zip(sources, map(self._for_steps, sources, trees, times), strict=True))
+        read = [self._read(source) for source in sources]
+        as_read = [(each.source, each.files) for each in read]
+        layers = list(self._for_steps(read))
         tree = steady = _merge(layers)
         if any(map(_has_history, sources)):
             steady = _merge(
@@ -104,19 +120,25 @@ class Sources:
             content=content_of(steady),
             key=digest_of_tree(steady),
             true_times=save_tree(self._store, true_times),
-            mend=partial(self._mend, sources, times, listing),
-            origins=origins,
+            mend=partial(self._mend, sources, listing),
+            origins=tuple(each.origin for each in read),
         )
 
-    def _for_steps(self, source: Source, own: Tree, when: int) -> Tree:
-        if _has_own_times(source):
-            return with_settled_folders(own)
-        files = settled(self._store, own, when)
-        if isinstance(source, FolderSource) and source.history:
-            return self._with_history(source, source.path, files)
-        return files
+    def _for_steps(self, layers: Sequence[_Layer]) -> Iterator[tuple[Source, Tree]]:
+        """Yield each source's files with the times, modes and history that steps see."""
+        when = time_after(each.files for each in layers if _has_own_times(each.source))
+        for layer in layers:
+            source = layer.source
+            if _has_own_times(source):
+                files = with_settled_folders(layer.files)
+            else:
+                files = settled(self._store, layer.files, when, layer.order)
+            if isinstance(source, FolderSource) and source.history:
+                files = self._with_history(source, source.path, files, when)
+            yield source, files
+            when = next_time(when, layer.order)
 
-    def _with_history(self, source: FolderSource, folder: Path, files: Tree) -> Tree:
+    def _with_history(self, source: FolderSource, folder: Path, files: Tree, when: int) -> Tree:
         """Add a .git to the files of a folder, and one to each of its submodules."""
         try:
             checkout = read_checkout(self._store, folder, self._leave_out)
@@ -124,20 +146,21 @@ class Sources:
             message = f"{folder} has no history to give: {error.message}"
             hint = "use a git clone of the project, or take `history` out"
             raise UnavailableError(message, hint=hint, where=source.where) from None
+        # What git lists must be there. Unlike the recipe, the commit's copy outlasts an edit.
+        files = files | committed_files(self._store, checkout, files, when)
         layers = [("", files | dot_git_of(self._store, checkout, files))]
         for name in checkout.submodules:
             self._permit(GitSource(str(folder / name), where=source.where))
             inside = {
                 n.removeprefix(f"{name}/"): files[n] for n in files if n.startswith(f"{name}/")
             }
-            layers.append((name, self._with_history(source, folder / name, inside)))
+            layers.append((name, self._with_history(source, folder / name, inside, when)))
         return overlay(layers)
 
-    def _mend(self, sources: Sequence[Source], times: Sequence[int], listing: bytes) -> None:
+    def _mend(self, sources: Sequence[Source], listing: bytes) -> None:
         """Reading stores the blobs. The tree stays: an edit must not enter a run under way."""
         with self._mending:
-            for source, when in zip(sources, times, strict=True):
-                self._for_steps(source, self._read(source)[0], when)
+            list(self._for_steps([self._read(source) for source in sources]))
             add_blob(self._store, listing)
 
     def missing(self, sources: Sequence[Source]) -> list[Missing]:
@@ -201,14 +224,14 @@ class Sources:
             return os.path.relpath(Path(source.url, source.subdir), self._folder)
         return without_credentials(source.url)
 
-    def _read(self, source: Source) -> tuple[Tree, SourceOrigin]:
+    def _read(self, source: Source) -> _Layer:
         if isinstance(source, FolderSource):
             return self._read_folder(source)
         if isinstance(source, GitSource):
             return self._read_git(source)
-        return self._read_download(source), SourceOrigin(_file_name(source))
+        return _Layer(source, self._read_download(source), SourceOrigin(_file_name(source)))
 
-    def _read_folder(self, source: FolderSource) -> tuple[Tree, SourceOrigin]:
+    def _read_folder(self, source: FolderSource) -> _Layer:
         store, name = self._store, self._name(source)
         found: list[Omission] = []
         own = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
@@ -217,11 +240,12 @@ class Sources:
         try:
             checkout = read_checkout(store, source.path, self._leave_out)
             files = [path for path, entry in own.items() if entry.kind != "folder"]
-            return own, SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
+            origin = SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
+            return _Layer(source, own, origin, order_of_writing(own, checkout.changed))
         except UnavailableError:
-            return own, SourceOrigin(name)
+            return _Layer(source, own, SourceOrigin(name), order_of_writing(own, edited=()))
 
-    def _read_git(self, source: GitSource) -> tuple[Tree, SourceOrigin]:
+    def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
         pins = store.context.pins if self.is_pinned(source) else Pins()
 
@@ -230,7 +254,7 @@ class Sources:
 
         commit = pins.answer("sources", self.pin_name(source), lambda: find_commit(store, source))
         tree = read_git(store, replace(source, ref=commit), self._permit, tags_of)
-        return tree, SourceOrigin(self._name(source), commit)
+        return _Layer(source, tree, SourceOrigin(self._name(source), commit))
 
     def _read_download(self, source: UrlSource) -> Tree:
         self._store.context.pins.answer("sources", self.pin_name(source), lambda: source.sha256)

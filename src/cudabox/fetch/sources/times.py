@@ -1,15 +1,17 @@
 """The times and modes that steps see on a source's files.
 
-make decides by times, and a clone or a `touch` changes them while the content stays. So the files
-of folders and git commits get times that follow from their content, and modes as under umask 022.
-An archive's times are part of its content, and stay.
+make decides by which file is newer, and a step's cache key holds every time that the step sees. So
+a folder's files keep the order of their times and not the times themselves, and files that were
+written together, as by a clone, share one. A commit's files all share one. Modes are as under umask
+022. An archive's times are part of its content, and stay.
 """
 
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from itertools import pairwise
 
 from cudabox.store.blobs import blob_path
 from cudabox.store.store import Store
@@ -19,27 +21,48 @@ from cudabox.store.work_folders import WorkFolder
 _SECOND = 10**9
 SETTLED_TIME = 1_577_836_800 * _SECOND  # 2020: a zip file, and so a wheel, cannot date from 1970
 _MARGIN = 60 * _SECOND
+_CLEARLY_APART = _SECOND // 2  # longer than git or cp takes from one file to the next
 _BUILT_SUFFIXES = (".o", ".obj", ".lo", ".a", ".so", ".gch", ".pch", ".ptx", ".cubin", ".fatbin")
 
 
-def times_of_layers(count: int, archives: Iterable[Tree]) -> list[int]:
-    """Return a time for each source. Its files may replace earlier ones, so they are newer."""
+def time_after(archives: Iterable[Tree]) -> int:
+    """Return the time for the first folder or commit, whose files may replace the archives'."""
     times = (entry.mtime for tree in archives for entry in tree.values() if entry.kind == "file")
-    first = max(SETTLED_TIME, max(times, default=0) + 2 * _MARGIN)
-    return [first + position * _SECOND for position in range(count)]
+    return max(SETTLED_TIME, max(times, default=0) + 2 * _MARGIN)
 
 
-def settled(store: Store, tree: Tree, when: int) -> Tree:
-    """Give all files one time. What a compiler left among them is older, so it is built again."""
+def order_of_writing(tree: Tree, edited: Collection[str]) -> dict[str, int]:
+    """Number a folder's files from the oldest. Those that were written together share a number.
+
+    A file that was `edited` since the last commit keeps its exact place among the others.
+    """
+    times = {name: entry.mtime for name, entry in tree.items() if entry.kind == "file"}
+    exact = {times[name] for name in edited if name in times}
+    distinct = sorted(set(times.values()))
+    numbers = dict.fromkeys(distinct[:1], 0)
+    for earlier, later in pairwise(distinct):
+        is_apart = later - earlier > _CLEARLY_APART or earlier in exact or later in exact
+        numbers[later] = numbers[earlier] + 1 if is_apart else numbers[earlier]
+    return {name: numbers[mtime] for name, mtime in times.items()}
+
+
+def settled(store: Store, tree: Tree, when: int, order: Mapping[str, int]) -> Tree:
+    """Date the files from `when` on, in `order`. A compiler's are older, to be built again."""
+
+    def time_of(name: str, entry: Entry) -> int:
+        if _is_built(store, name, entry):
+            return when - _MARGIN
+        return when + order.get(name, 0) * _SECOND
+
     return {
-        name: Entry(
-            entry.kind,
-            _as_under_usual_umask(entry.mode),
-            when - _MARGIN if _is_built(store, name, entry) else when,
-            *entry[3:],
-        )
+        name: Entry(entry.kind, _as_under_usual_umask(entry.mode), time_of(name, entry), *entry[3:])
         for name, entry in tree.items()
     }
+
+
+def next_time(when: int, order: Mapping[str, int]) -> int:
+    """Return the time for the next source. Its files may replace these, so they are newer."""
+    return when + (max(order.values(), default=0) + 1) * _SECOND
 
 
 def with_settled_folders(archive: Tree) -> Tree:

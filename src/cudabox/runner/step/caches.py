@@ -2,8 +2,11 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 
 from cudabox.engine.interface import Folder
@@ -11,13 +14,18 @@ from cudabox.model.environment import WORK
 from cudabox.model.errors import CudaboxError
 from cudabox.runner.plan.tree import Cache
 from cudabox.store.kinds import RECIPE_CACHES
-from cudabox.store.store import Store, digest_of
+from cudabox.store.store import Store, digest_of, file_digest
+
+_MICROSECOND = 1000
 
 
 @contextmanager
-def hold_caches(store: Store, caches: Sequence[Cache], work: Path) -> Iterator[list[Folder]]:
+def hold_caches(
+    store: Store, caches: Sequence[Cache], work: Path, built_with: str = ""
+) -> Iterator[list[Folder]]:
+    """`built_with` stands for all but the files on which a build in a cache would depend."""
     with ExitStack() as stack:
-        folders = []
+        folders, keys = [], []
         for cache in sorted(caches):  # all take their locks in one order
             _make_room(work, cache.place)
             key = digest_of(cache.owner, cache.place)
@@ -29,7 +37,46 @@ def hold_caches(store: Store, caches: Sequence[Cache], work: Path) -> Iterator[l
             folder.chmod(0o755)
             stack.callback(store.mark_used, RECIPE_CACHES, key)
             folders.append(Folder(folder, cache.place))
+            keys.append(key)
+        if keys:
+            _date_for_caches(store, keys, work, built_with)
         yield folders
+
+
+def _date_for_caches(store: Store, keys: Sequence[str], work: Path, built_with: str) -> None:
+    """Make each file that is new to a cache newer than any build that the cache may hold.
+
+    A file's own time will not do: it goes back when a patch is taken out or an older commit is
+    built. So each cache remembers what content a file last had, and the time that it was given.
+    """
+    record_keys = [digest_of("files seen by a cache", key) for key in keys]
+    records = {key: store.read_json("memos", key) or {} for key in record_keys}
+    now, earliest = time.time_ns(), 0
+    # Files stay in their order, so that make does not repeat what an earlier step did in /work.
+    for own_time, files in groupby(sorted(_files_in(work)), key=itemgetter(0)):
+        latest = earliest
+        for _, name, digest in files:
+            store.context.stop.check()
+            content, given = digest_of(built_with, digest), max(own_time, earliest)
+            for seen in records.values():
+                content_then, time_then = seen.get(name, (None, 0))
+                given = max(given, time_then if content_then == content else now)
+            for seen in records.values():
+                seen[name] = (content, given)
+            os.utime(work / name, ns=(given, given))
+            latest = max(latest, given)
+        earliest = latest + _MICROSECOND
+    for key, seen in records.items():
+        store.write_json("memos", key, seen)
+
+
+def _files_in(work: Path) -> Iterator[tuple[int, str, str]]:
+    """Yield the time, name and digest of each file that can be read."""
+    for folder, _, names in os.walk(work):
+        for path in (Path(folder, name) for name in names):
+            with suppress(PermissionError):
+                if stat.S_ISREG((status := path.lstat()).st_mode):
+                    yield status.st_mtime_ns, str(path.relative_to(work)), file_digest(path)
 
 
 def _make_room(work: Path, place: str) -> None:
