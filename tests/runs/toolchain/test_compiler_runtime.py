@@ -49,6 +49,20 @@ def test_programs_and_plugins_load_with_no_rpath_and_no_loader_path(on_each_engi
     assert done.statuses == ["passed"] * 3, done.stderr
 
 
+def test_a_static_program_has_threads_and_atomics(project):
+    project.write("threads.cpp", "#include <thread>\nint main() { std::thread([] {}).join(); }")
+    project.write("parallel.c", PARALLEL)
+    project.recipe("""
+        matrix: {cuda: 12.9, gcc: [9, 13]}
+        steps:
+          - run: |
+              c++ -static -pthread threads.cpp; ./a.out
+              cc -static-pie -fPIE -fopenmp parallel.c -latomic; ./a.out
+    """)
+    done = project.run()
+    assert done.statuses == ["passed"] * 2, done.stderr
+
+
 def test_an_older_gcc_leaves_the_systems_libraries_and_a_newer_one_brings_its_own(project):
     project.recipe("""
         matrix: {cuda: 12.9, gcc: [9, 13]}

@@ -19,7 +19,7 @@ from cudabox.model.versions import Version, version_order
 from cudabox.store.store import remove_tree
 
 # Part of a compiler's identity: raise it when the arrangement changes.
-LAYOUT_VERSION = 4
+LAYOUT_VERSION = 7
 
 COMMANDS = "commands"  # the folder of the names that a compiler answers to
 RUNTIME = "runtime"  # the folder of the libraries that go into the system's library folder
@@ -32,6 +32,20 @@ _LLD_FOR_LTO = """case " $* " in
     *" -c "* | *" -S "* | *" -E "* | *" -fsyntax-only "*) ;;
     *" -flto"*) set -- -fuse-ld=lld "$@" ;;
 esac"""
+
+# conda's libstdc++ is built for an old glibc, and refers to these weakly, as older headers do. A
+# static link would leave them out, and the program would crash or find that it has no threads.
+_WEAKLY_USED = """
+    __pthread_key_create pthread_cancel pthread_cond_broadcast pthread_cond_destroy
+    pthread_cond_init pthread_cond_signal pthread_cond_timedwait pthread_cond_wait pthread_create
+    pthread_detach pthread_equal pthread_getspecific pthread_join pthread_key_create
+    pthread_key_delete pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock
+    pthread_mutex_timedlock pthread_mutex_trylock pthread_mutex_unlock pthread_mutexattr_destroy
+    pthread_mutexattr_init pthread_mutexattr_settype pthread_once pthread_rwlock_destroy
+    pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock
+    pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_rwlock_unlock pthread_rwlock_wrlock
+    pthread_self pthread_setspecific sched_yield strfromf128 strtof128
+"""
 
 _TARGET = "{}-conda-linux-gnu"
 _RUNTIME_LIBRARY = re.compile(
@@ -131,10 +145,16 @@ def _arrange_gcc(
     if (folder / target / "sysroot/lib64/libgcc_s.so").exists():  # gcc 7 has it only there
         (private / "libgcc_s.so").unlink(missing_ok=True)
         (private / "libgcc_s.so").write_text("GROUP ( libgcc_s.so.1 -lgcc )\n")
-    as_needed = "%{!fsanitize=*:--as-needed}" * base.links_as_needed
-    (folder / "system.specs").write_text(f"*link:\n+ --build-id {as_needed}\n")
+    as_needed = "%{!fsanitize=*:--as-needed}" if base.links_as_needed else ""
+    wanted = " ".join(f"-u {name}" for name in _WEAKLY_USED.split())
+    static = "%{!r:%{!nostdlib:%{static|static-pie:" + wanted + "}}}"
+    (folder / "system.specs").write_text(f"*link:\n+ --build-id {as_needed} {static}\n")
     options = ["--sysroot=/", f"-specs={home}/system.specs"]
     if base.libraries.endswith("-linux-gnu"):
+        systems_gcc = f"/usr/lib/gcc/{Path(base.libraries).name}/{base.gcc}"
+        for name in ("libatomic.a", "libgomp.a", "libitm.a", "libquadmath.a"):
+            if not os.path.lexists(private / name):  # conda's older releases lack some
+                (private / name).symlink_to(f"{systems_gcc}/{name}")
         options += [
             f"-B{base.libraries}/",
             "-idirafter",
