@@ -9,6 +9,8 @@ SOURCES = {
     "k.cu": KERNEL,
     "sanity_check.cu": KERNEL,
     "calls.cu": "int main() { cudaFree(0); }\n",
+    "guarded.cu": "#ifdef USE_CUDA\n__global__ void k() {}\n#endif\nint main() {}\n",
+    "kernel.cpp": KERNEL,
     "broken.cu": '__global__ void k() { asm("nonsense;"); }\n',
     "deep.cu": "__global__ void k() {}\nint f() { volatile char b[999]; return b[1]; }\n",
     "host.cpp": "int main() {}\n",
@@ -37,7 +39,7 @@ BUILDS = {
     "cleaned": ("nvcc k.cu -o /tmp/k && rm /tmp/k", True),
     "ptx": ("nvcc -ptx k.cu -o kernel.txt", True),
     "own-tmpdir": ("mkdir -p t/u && TMPDIR=$PWD/t/u nvcc -c k.cu -o /dev/null && rm -r t", True),
-    "in-memory": ("TMPDIR=/var/tmp nvcc -c k.cu", True),
+    "in-memory": ("d=/var; TMPDIR=$d/tmp nvcc -c k.cu", True),
     "named-as-a-trial": ("nvcc sanity_check.cu", True),
     "version": ("nvcc --version", False),
     "host-only": ("nvcc -c host.cpp && nvcc host.o", False),
@@ -46,13 +48,23 @@ BUILDS = {
     "named-as-device-code": ("g++ -c host.cpp -o gemm-sm_80.o", False),
     "cmake-trials": ("cmake -S trials -B build && cmake --build build", False),
     "own-trial": ("(cat k.cu; echo) >conftest.cu; nvcc -c conftest.cu; rm conftest.*", None),
+    "trial-left": ("(cat k.cu; echo) >detect.cu; nvcc detect.cu; g++ host.cpp -o app", None),
+    "kernels-left-out": ("nvcc guarded.cu", False),
+    "stripped-unseen": ("d=/dev; TMPDIR=$d/shm nvcc k.cu -Xlinker -s", None),
 }
 FURTHER_BUILDS = {
     "generated": ("(cat k.cu; echo) >made.cu; nvcc -c made.cu", True),
     "kept-files": ("nvcc --keep -c k.cu", True),
     "cubin": ("nvcc -cubin -arch=sm_80 k.cu", True),
     "relocatable": ("nvcc -dc -dlto -arch=sm_80 k.cu", True),
-    "host-calls": ("nvcc -c calls.cu", True),
+    "host-calls": ("nvcc -c calls.cu", None),
+    "generated-program": ("(cat k.cu; echo) >made.cu; nvcc -c made.cu; nvcc made.o", True),
+    "renamed": ("cp kernel.cpp kernel.cu; nvcc kernel.cu", True),
+    "only-lto": ("nvcc -dc -gencode arch=compute_80,code=lto_80 k.cu", True),
+    "host-lto": ("nvcc -c -Xcompiler -flto k.cu", True),
+    "empty-ptx": ("nvcc -ptx guarded.cu", None),
+    "trial-object-left": ("(cat k.cu; echo) >t.cu; nvcc -c t.cu; g++ host.cpp", None),
+    "trial-in-cmake-files": ("mkdir CMakeFiles; nvcc k.cu -o CMakeFiles/detect", False),
     "cmake": ("cmake -S real -B build && cmake --build build && rm -r build", True),
     "meson": ("meson setup build real && ninja -C build", True),
     "wheel": (
@@ -126,6 +138,14 @@ def test_a_step_that_only_handles_earlier_code_compiled_none(project):
     """)
     [cell] = project.run().cells.values()
     assert [step["compiled_cuda"] for step in cell["steps"]] == [True, False, False, True]
+
+
+def test_a_makefile_that_hides_the_temporary_files_leaves_it_open(project):
+    project.write("k.cu", KERNEL)
+    project.write("Makefile", "export TMPDIR = /dev/shm\nall:\n\tnvcc -c k.cu -o /dev/null\n")
+    project.recipe("matrix: {cuda: 12.9}\nsteps: [{run: make}]")
+    [cell] = project.run().cells.values()
+    assert (cell["status"], cell["compiled_cuda"]) == ("passed", None)
 
 
 def test_a_program_that_may_call_nvrtc_leaves_it_open(project):

@@ -12,11 +12,8 @@ Content = bytes | mmap.mmap
 HEAD_SIZE = 4096  # enough to tell a file's kind
 
 _HOST_BINARY = (b"\x7fELF", b"!<arch>\n")
-# A cubin, a fatbin, NVVM's own format, or PTX.
-_DEVICE_FILE = re.compile(
-    rb"(?s)\A\x7fELF.{14}\xbe\0|\A\x50\xed\x55\xba|\A\xed\x43\x4e\x7f"
-    rb"|\A[^\0]*\n\.version [\d.]+\s+\.target sm_"
-)
+_FATBIN, _NVVM = b"\x50\xed\x55\xba", b"\xed\x43\x4e\x7f"
+_CUBIN_OR_PTX = re.compile(rb"(?s)\A\x7fELF.{14}\xbe\0|\A[^\0]*\n\.version [\d.]+\s+\.target sm_")
 # nvcc hands the host compiler a file of this name, which the symbol table keeps.
 _HOST_HALF = re.compile(rb"\.cudafe1\.cpp[\0\"]")
 _HOST_ASSEMBLY = re.compile(rb'\s\.file\s+"[^"]*\.cudafe1\.cpp"')
@@ -24,6 +21,8 @@ _MADE_BY_CLANG = b"__cuda_fatbin_wrapper"
 _SOURCE_SYMBOL = re.compile(rb"\.(cu|cpp|cc|cxx)\0")
 _TEMPORARY_NAME = re.compile(r"(?:(tmpxft_\w+)-\d+_)?([^.]*)")
 _LONGEST_NAME = 255
+_CUDA_FUNCTION = re.compile(rb"\0(cu[a-z]*|nccl|npp[a-z]*|nv[a-z]+)[A-Z]\w+[\0@]")
+_FUNCTION_ON_DEVICE = re.compile(rb"\0\.text\.|\.entry |\.func ")
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,11 @@ class Output:
 
     compiles: frozenset[Compile] = frozenset()
     has_kernels: bool = False
+    calls_cuda: bool = False  # whether its host code may call CUDA or one of its libraries
 
 
 def is_device_file(head: bytes) -> bool:
-    return _DEVICE_FILE.search(head) is not None
+    return head.startswith((_FATBIN, _NVVM)) or _CUBIN_OR_PTX.search(head) is not None
 
 
 def is_host_binary(head: bytes) -> bool:
@@ -69,9 +69,30 @@ def read_output(content: Content) -> Output:
         compiles |= set(_named_before(_SOURCE_SYMBOL, content))
     if not compiles:
         return Output()
-    if is_host_binary(content[:8]):
-        return Output(frozenset(compiles), has_kernels(content[:]))
-    return Output(frozenset(compiles), content.find(b"__cudaRegisterFunction", 0) >= 0)
+    kernels = has_device_code(content)
+    return Output(frozenset(compiles), kernels, kernels or bool(_CUDA_FUNCTION.search(content)))
+
+
+def has_device_code(content: Content) -> bool:
+    """Whether a host binary or host assembly holds a kernel or a device function."""
+    # Link-time optimisation hides the code, but not this call. A linked file may have the static
+    # runtime, which defines the function.
+    if not is_linked(content) and content.find(b"__cudaRegisterFunction", 0) >= 0:
+        return True
+    has_section = content.find(b".nv_fatbin", 0) >= 0 or content.find(b"__nv_relfatbin", 0) >= 0
+    return has_section and is_host_binary(content[:8]) and has_kernels(content[:])
+
+
+def is_linked(content: Content) -> bool:
+    """Whether it is a program or a shared library."""
+    return content[:4] == b"\x7fELF" and content[16:18] != b"\1\0"
+
+
+def is_empty_module(content: bytes) -> bool:
+    """Whether a device file is PTX, a cubin or a fatbin that holds no function."""
+    if content.startswith(_FATBIN):
+        return not has_kernels(content)
+    return not content.startswith(_NVVM) and not _FUNCTION_ON_DEVICE.search(content)
 
 
 def _named_before(ending: re.Pattern[bytes], content: Content) -> Iterator[Compile]:

@@ -5,7 +5,8 @@ began, and only an output that holds a compile's code proves that it ended well.
 they are written, since a build may delete them.
 
 A build system's test of the compiler is known by the private folder in which it is built. Any other
-test writes its own source and deletes what it made, and the step is then in doubt.
+test writes its own source, and its code goes into nothing that the step builds. The step is then in
+doubt.
 """
 
 import mmap
@@ -18,14 +19,18 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Literal
 
 from cudabox.analysis.binaries.compiler_output import (
     HEAD_SIZE,
     Compile,
     Content,
+    has_device_code,
     is_device_file,
+    is_empty_module,
     is_host_assembly,
     is_host_binary,
+    is_linked,
     read_output,
 )
 from cudabox.context.cancellation import POLL_SECONDS, in_background
@@ -42,8 +47,10 @@ _CLANG_DEVICE_FILE = re.compile(r"(.+?)-sm_\d+[af]?-\w+\.(s|o|cubin)")
 _SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx")
 _DEVICE_FILES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
 _LINKABLE = re.compile(r"\.(o|a|so[.\d]*)$")
+_LIBRARY = re.compile(r"\.(a|so[.\d]*|mex\w*|oct)$")
 # These two folders exist only inside the sandbox.
-_IN_MEMORY = re.compile(r"(TMPDIR|keep-dir)\W+(var/tmp|dev/shm)")
+_IN_MEMORY = re.compile(rb"(TMPDIR|keep-dir)\W+(var/tmp|dev/shm)")
+_BUILD_SCRIPT = re.compile(r"([Mm]akefile[^/]*|CMakeLists\.txt|\.(mk|cmake|sh|py|ninja))$")
 _RUN_TIME_COMPILERS = (b"nvrtcCompileProgram", b"nvvmCompileProgram")
 _RUN_TIME_COMPILER_IN_SCRIPT = re.compile(rb"nvrtc|NVRTC|numba\b.{0,20}cuda")
 _LARGEST_READ = 64 << 20
@@ -56,7 +63,8 @@ class _Made:
 
     compile: Compile
     has_kernels: bool
-    is_kept: bool  # whether the step left it in /work or $PREFIX as a part of the build
+    calls_cuda: bool = True
+    kept_as: Literal["object", "library", "program"] | None = None  # in /work or $PREFIX
 
 
 class CompileWatch:
@@ -69,6 +77,8 @@ class CompileWatch:
         self._device_files: dict[str, int] = {}  # the size of each, by its path
         self._written_sources: dict[str, int | None] = {}  # likewise
         self._saw_object = False
+        self._left_host_program = False  # or a shared library, with no device code
+        self._left_nameless_code = False  # as in a stripped program
         self._may_use_other_compiler = False
         self._missed_some = False
         self._started_ns = time.time_ns()
@@ -122,7 +132,8 @@ class CompileWatch:
         if path.endswith(".cu"):
             self._written_sources[path] = size
         elif is_device_file(head):
-            self._note_device_file(path, size)
+            if size > _LARGEST_READ or not is_empty_module(os.pread(descriptor, size, 0)):
+                self._note_device_file(path, size)
         elif is_host_binary(head):
             content = os.pread(descriptor, min(size, _LARGEST_READ), 0)
             self._read_binary(path, content, is_left=False)
@@ -135,7 +146,7 @@ class CompileWatch:
         if not self._saw_object and is_host_assembly(os.pread(descriptor, HEAD_SIZE, 0)):
             size = min(os.fstat(descriptor).st_size, _LARGEST_READ)
             output = read_output(os.pread(descriptor, size, 0))
-            self._made |= {_Made(each, output.has_kernels, False) for each in output.compiles}
+            self._made |= {_Made(each, output.has_kernels) for each in output.compiles}
 
     def note_gap(self) -> None:
         self._missed_some = True
@@ -143,7 +154,7 @@ class CompileWatch:
     def verdict(self, job: Job, ended: Exit, work: WorkFolder) -> bool | None:
         """Return whether the step compiled device code, or None if that cannot be told."""
         own = self._own_stems(work)
-        if any(self._was_seen(e.compile) and _is_proof(e, own) for e in self._outputs(work)):
+        if any(map(self._was_seen, self._proven(self._outputs(work), own))):
             return True  # the usual case, which needs no look at what the step left
         try:
             self._read_what_is_left(work, trusts_times=not ended.folders_were_copied)
@@ -153,25 +164,43 @@ class CompileWatch:
             given = _compiles_in(work) | self._unpacked if unseen else set()
             outputs = [each for each in outputs if each.compile not in unseen & given]
             at_hand = _stems(work.statuses)
-            if any(
-                _is_proof(each, own)
-                and (each.compile not in unseen or each.compile.stem in at_hand)
-                for each in outputs
-            ):
+            proven = self._proven(outputs, own)
+            if any(each not in unseen or each.stem in at_hand for each in proven):
                 return True
-            settings = "\n".join([job.script, *map("=".join, job.variables.items())])
+            # A source whose CUDA code an #ifdef leaves out gives an object like any other.
+            plain = {each.compile for each in outputs if not each.calls_cuda}
+            doubtful = (each for each in outputs if each.compile not in plain)
             is_in_doubt = (
                 self._missed_some
                 or ended.folders_were_copied
-                or _IN_MEMORY.search(settings)
-                or any(each.has_kernels or each.compile.stem in own for each in outputs)
+                or self._left_nameless_code
+                or any(each.has_kernels or each.compile.stem in own for each in doubtful)
                 or self._has_loose_ends(work)
                 or self._may_use_other_compiler
+                or _may_compile_in_memory(job, work)
                 or _can_compile_at_run_time(job, work)
             )
         except OSError:
             return None
         return None if is_in_doubt else False
+
+    def _proven(self, outputs: list[_Made], own_stems: set[str]) -> set[Compile]:
+        """Return the compiles that made device code for the build, and not for a test of nvcc."""
+        # A program's kernels may all come from its other objects.
+        empty = {each.compile for each in outputs if each.compile.process and not each.has_kernels}
+        with_code = [each for each in outputs if each.has_kernels and each.compile not in empty]
+        in_programs = {each.compile for each in with_code if each.kept_as == "program"}
+        return {
+            each.compile
+            for each in with_code
+            if each.compile.stem in own_stems
+            or each.kept_as == "library"
+            # A test's object may be left behind, but the step's programs are linked without it.
+            or (
+                each.kept_as == "object"
+                and (each.compile in in_programs or not self._left_host_program)
+            )
+        }
 
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)
@@ -182,12 +211,18 @@ class CompileWatch:
 
     def _read_binary(self, path: str, content: Content, *, is_left: bool) -> None:
         output = read_output(content)
-        if TRIAL_FOLDER.search(path):
+        # A project's own tests run in CMakeFiles, and its targets are built in folders below.
+        if TRIAL_FOLDER.search(path) or posixpath.dirname(path).endswith("/CMakeFiles"):
             self._trials |= output.compiles
-        else:
-            # A program with no kernel may be the project's own test of the machine.
-            is_kept = is_left and bool(output.has_kernels or _LINKABLE.search(path))
-            self._made |= {_Made(each, output.has_kernels, is_kept) for each in output.compiles}
+            return
+        kept_as = _kind_of(path, content) if is_left else None
+        self._made |= {
+            _Made(each, output.has_kernels, output.calls_cuda, kept_as) for each in output.compiles
+        }
+        if is_left and not output.compiles and has_device_code(content):
+            self._left_nameless_code = True
+        elif is_left and is_linked(content) and not output.has_kernels:
+            self._left_host_program = True
 
     def _read_what_is_left(self, work: WorkFolder, *, trusts_times: bool) -> None:
         for name, status in work.statuses.items():
@@ -203,7 +238,8 @@ class CompileWatch:
                     if is_host_binary(head):
                         self._unpacked |= read_output(content).compiles
                 elif is_device_file(head):
-                    self._note_device_file(path, status.st_size)
+                    if not is_empty_module(content[:]):
+                        self._note_device_file(path, status.st_size)
                 elif is_host_binary(head):
                     self._read_binary(path, content, is_left=True)
 
@@ -212,12 +248,9 @@ class CompileWatch:
 
     def _own_stems(self, work: WorkFolder) -> set[str]:
         """Return the stems of the sources that the step was given, and did not write anew."""
-        given = {(posixpath.basename(name), entry.size) for name, entry in work.tree.items()}
-        written = self._written_sources.items()
-        generated = [
-            path for path, size in written if (posixpath.basename(path), size) not in given
-        ]
-        return _stems(work.tree) - {Compile.of(posixpath.basename(e)).stem for e in generated}
+        given = {(_stem(name), entry.size) for name, entry in work.tree.items()}  # or a copy
+        written = {(_stem(path), size) for path, size in self._written_sources.items()}
+        return _stems(work.tree) - {stem for stem, _ in written - given}
 
     def _new_device_files(self, work: WorkFolder) -> list[str]:
         """One with the size of another file that the step was given is taken for its copy."""
@@ -234,9 +267,13 @@ class CompileWatch:
         void = {each for each in self._trials if each.process}
         made = [each for each in self._made if each.compile not in void]
         # With -ptx or -cubin there is no host pass, and the output does not name its source.
+        # Programs load such a file as they would a library.
         for path in self._new_device_files(work) if self._device_files else ():
             is_left = path.startswith(f"{work.path}/") and os.path.exists(path)
-            made += [_Made(each, True, is_left) for each in self._device_only()]
+            made += [
+                _Made(each, has_kernels=True, kept_as="library" if is_left else None)
+                for each in self._device_only()
+            ]
         return made
 
     def _device_only(self) -> list[Compile]:
@@ -250,14 +287,19 @@ class CompileWatch:
         return bool(unended or self._device_only() or self._new_device_files(work))
 
 
-def _is_proof(made: _Made, own_stems: set[str]) -> bool:
-    """Two of these three signs tell a build from a home-made test of the compiler."""
-    return sum((made.has_kernels, made.compile.stem in own_stems, made.is_kept)) >= 2
+def _kind_of(path: str, content: Content) -> Literal["object", "library", "program"]:
+    if _LIBRARY.search(path):
+        return "library"
+    return "program" if is_linked(content) else "object"
+
+
+def _stem(path: str) -> str:
+    return Compile.of(posixpath.basename(path)).stem
 
 
 def _stems(names: Iterable[str]) -> set[str]:
     sources = (each for each in names if each.endswith(_SOURCES) and not TRIAL_FOLDER.search(each))
-    return {Compile.of(posixpath.basename(each)).stem for each in sources}
+    return set(map(_stem, sources))
 
 
 def _mapped(work: WorkFolder, names: Iterable[str]) -> Iterator[mmap.mmap]:
@@ -292,6 +334,13 @@ def _compiles_in(work: WorkFolder) -> set[Compile]:
 
 def _calls_a_compiler(binary: Content) -> bool:
     return any(binary.find(name, 0) >= 0 for name in _RUN_TIME_COMPILERS)
+
+
+def _may_compile_in_memory(job: Job, work: WorkFolder) -> bool:
+    """Whether the step or its build files put temporary files where they cannot be watched."""
+    settings = "\n".join([job.script, *map("=".join, job.variables.items())])
+    scripts = _mapped(work, filter(_BUILD_SCRIPT.search, work.statuses))
+    return bool(_IN_MEMORY.search(os.fsencode(settings))) or any(map(_IN_MEMORY.search, scripts))
 
 
 def _can_compile_at_run_time(job: Job, work: WorkFolder) -> bool:
