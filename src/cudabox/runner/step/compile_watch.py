@@ -125,7 +125,7 @@ class CompileWatch:
             self._written_sources.setdefault(path, None)
         elif name.endswith(_DEVICE_FILES):
             return not (name.startswith("tmpxft_") or TRIAL_FOLDER.search(path))
-        return name.endswith((".cu", ".o", ".obj", ".s")) or bool(TRIAL_FOLDER.search(path))
+        return name.endswith((".cu", ".o", ".obj", ".s")) or _is_of_a_trial(path)
 
     def read_file(self, path: str, descriptor: int) -> None:
         size, head = os.fstat(descriptor).st_size, os.pread(descriptor, HEAD_SIZE, 0)
@@ -211,8 +211,7 @@ class CompileWatch:
 
     def _read_binary(self, path: str, content: Content, *, is_left: bool) -> None:
         output = read_output(content)
-        # A project's own tests run in CMakeFiles, and its targets are built in folders below.
-        if TRIAL_FOLDER.search(path) or posixpath.dirname(path).endswith("/CMakeFiles"):
+        if _is_of_a_trial(path):
             self._trials |= output.compiles
             return
         kept_as = _kind_of(path, content) if is_left else None
@@ -285,6 +284,11 @@ class CompileWatch:
         ended = {*(each.compile for each in self._made), *self._trials}
         unended = {each.stem for each in whole | self._by_clang} - {each.stem for each in ended}
         return bool(unended or self._device_only() or self._new_device_files(work))
+
+
+def _is_of_a_trial(path: str) -> bool:
+    """A project's own tests may run in CMakeFiles itself. Its targets are built further down."""
+    return bool(TRIAL_FOLDER.search(path)) or posixpath.dirname(path).endswith("/CMakeFiles")
 
 
 def _kind_of(path: str, content: Content) -> Literal["object", "library", "program"]:
