@@ -1,7 +1,6 @@
 """Which of a step's files the cache keeps, and whether it still has them."""
 
 import stat
-import time
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -10,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from cudabox.runner.plan.tree import Plan
 from cudabox.store.blobs import DamagedError
 from cudabox.store.store import Store, remove_tree
-from cudabox.store.trees import Tree, capture, copy_out, is_whole, read_listing, save_tree
+from cudabox.store.trees import Tree, capture, is_whole, read_listing, save_tree
 from cudabox.store.work_folders import WorkFolder, lay_out
 
 _ROOM_FOR_VARIANTS = 32 << 20
@@ -74,14 +73,6 @@ def lay_out_files(store: Store, digest: str, mend: Mend, path: Path) -> WorkFold
             raise
     remove_tree(path)
     return attempt()
-
-
-def replace_files(store: Store, files: Sequence[tuple[str, str]], work: WorkFolder) -> None:
-    """Give files of the tree other blobs, and the time of now, so that make sees the change."""
-    for name, digest in files:
-        if (entry := work.tree.get(name)) and entry.kind == "file":
-            (work.path / name).unlink()
-            copy_out(store, entry._replace(content=digest, mtime=time.time_ns()), work.path / name)
 
 
 def listed(tree: Tree, patterns: Sequence[str]) -> Tree:

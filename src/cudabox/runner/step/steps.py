@@ -153,7 +153,7 @@ def _key_after(before: str, node: Node) -> str:
     judged_by = (asdict(step.check), step.timeout, *([step.shm] if step.shm else []))
     fetching = [("fetch", sorted(step.secrets))] if step.fetch else []
     measured = (step.kernels, [asdict(each) for each in step.metrics])
-    extras = [*fetching, *step.late_files, *([measured] if any(measured) else [])]
+    extras = [*fetching, *([measured] if any(measured) else [])]
     return digest_of(before, step.run, dict(node.variables), node.directory, judged_by, *extras)
 
 
@@ -234,7 +234,6 @@ class Steps:
             shm=step.shm,
         )
         files = step_files.lay_out_files(self._store, state.tree, state.mend, work)
-        step_files.replace_files(self._store, step.late_files, files)
         if node.caches:
             restore_true_times(self._store, state.true_times, files)
         return prefix.take_out(job) if node.has_prefix else job, files
