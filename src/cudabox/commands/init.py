@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -34,6 +34,14 @@ class FirstRecipe:
     versions: Sequence[str]
     why_versions: str
     pytorch: Mapping[str, str]  # for an extension, the release for each of the versions
+    cuda_files: Sequence[str] = ()  # the project's .cu files
+    # The rest is what `--try` has found.
+    is_tried: bool = False
+    compiler: tuple[str, str] | None = None
+    patch: str | None = None  # from the recipe's folder
+    step_variables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # Why an entry is there, by its key in the recipe and its name, such as ("packages", "nasm").
+    reasons: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     @property
     def permissions(self) -> list[str]:
@@ -67,12 +75,29 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise UsageError("it exists already", hint=hint, where=str(path))
 
 
+def patch_beside(recipe: Path) -> Path:
+    return recipe.with_name(f"{recipe.stem}.adapt.patch")
+
+
 def first_recipe(
     store: Store, folder: Path, path: Path, kind: str | None, versions: Sequence[str]
 ) -> FirstRecipe:
-    real = folder.resolve()
-    project = ProjectFiles(real, {store.root, path.resolve()}, store.context.stop.check)
-    draft, why = next(ways_to_build(project, kind, str(folder))), ""
+    return next(first_recipes(store, folder, path, kind, versions))
+
+
+def first_recipes(
+    store: Store, folder: Path, path: Path, kind: str | None, versions: Sequence[str]
+) -> Iterator[FirstRecipe]:
+    """Yield a recipe for each way to build the project, the likeliest first."""
+    project = ProjectFiles(folder.resolve(), {store.root, path.resolve()}, store.context.stop.check)
+    for draft in ways_to_build(project, kind, str(folder)):
+        yield _with_versions(store, project, draft, path, versions)
+
+
+def _with_versions(
+    store: Store, project: ProjectFiles, draft: RecipeDraft, path: Path, versions: Sequence[str]
+) -> FirstRecipe:
+    why = ""
     pytorch = _pytorch_for_each(store, draft, versions) if draft.pytorch is not None else {}
     if pytorch:
         why = "Each CUDA has a PyTorch that was built for it, as PyTorch's metadata tells."
@@ -82,8 +107,10 @@ def first_recipe(
     if draft.pytorch is not None:
         draft.pip.insert(0, "torch==$TORCH" if pytorch else f"torch{draft.pytorch}")
     draft.notes += what_may_break(draft.limits, versions)
-    source = os.path.relpath(real, path.parent.resolve())
-    return FirstRecipe(path, real.name, source, draft, list(dict.fromkeys(versions)), why, pytorch)
+    name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
+    cuda_files = [each.name for each in project.units if each.name.endswith(".cu")]
+    versions = list(dict.fromkeys(versions))
+    return FirstRecipe(path, name, source, draft, versions, why, pytorch, cuda_files)
 
 
 @contextmanager
@@ -187,14 +214,14 @@ def _is_handy(catalogue: Catalogue, version: str) -> bool:
     return not catalogue.is_large(version) and catalogue.find(version) is not None
 
 
-def save(path: Path, text: str, overwrite: bool) -> None:
+def save(path: Path, content: bytes, overwrite: bool) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # A project may come with a link here, to any file of the user's. /dev/stdout is one too.
         if overwrite and path.is_symlink() and not path.absolute().is_relative_to("/dev"):
             path.unlink()
-        with path.open("w" if overwrite else "x", encoding="utf-8") as file:
-            file.write(text)
+        with path.open("wb" if overwrite else "xb") as file:
+            file.write(content)
     except OSError as error:
         message, hint = f"cannot write it ({error.strerror})", "use --out FILE, or --print"
         raise CudaboxError(message, hint=hint, where=str(path)) from None

@@ -22,6 +22,7 @@ class Wanted:
 
     text: str
     cuda: str
+    oldest_substitute: int = 0  # for the choice of one, where none of a build's own is left
 
     def _is_known(self, number: int) -> bool:
         known, here = architectures().get(number), version_order(series(self.cuda))
@@ -48,7 +49,7 @@ class Wanted:
         if self.text.isdigit():
             return str(fitting[0]) if fitting else None
         usual = [number for number in fitting if architectures()[number].gpus]
-        goal = int((near or "80").rstrip("af"))
+        goal = max(int((near or "80").rstrip("af")), self.oldest_substitute)
         # Code for an older GPU can still run, through its PTX.
         return (
             str(max((n for n in usual if n <= goal), default=0) or min(usual, default="")) or None

@@ -3,16 +3,22 @@
 import shlex
 import textwrap
 from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import PurePosixPath
 
 from rich.console import Console
 
 from cudabox.commands.init import FirstRecipe
-from cudabox.project.draft import DraftStep
+from cudabox.commands.init_try import TryResult, ending_of
+from cudabox.model.errors import ExitCode
+from cudabox.model.record import CellRecord
+from cudabox.project.draft import DraftStep, listed
 from cudabox.recipe.writer import Fields, to_yaml
 from cudabox.report.console import field, prose_field, say, styled
-from cudabox.report.text import printable
+from cudabox.report.text import counted, printable
 
 _WIDTH = 96
+_READ_FROM_FILES = "the project's files call for it"
 _GPU_TIMEOUT = "10m"
 _VARIABLES = {
     "CPATH": "the host compiler does not know the toolkit's headers",
@@ -30,22 +36,19 @@ def recipe_text(recipe: FirstRecipe) -> str:
     head: Fields = {
         "name": printable(recipe.name),
         "source": {"path": recipe.source, "history": True} if draft.has_history else folder,
-        "components": draft.components,
-        "packages": draft.packages,
-        "tools": draft.tools,
-        "pip": draft.pip,
     }
     blocks = [
         _comment(f"A first recipe for {draft.found}. `cudabox schema` lists every key.")
         + "".join(map(_comment, draft.notes))
         + to_yaml({key: each for key, each in head.items() if each})
+        + "".join(_supplies(recipe))
     ]
     if draft.env:
         lines = (
-            f"  {to_yaml({name: text}).rstrip()}  # {_VARIABLES.get(name, 'the build reads it')}\n"
+            _explained(to_yaml({name: text}), _VARIABLES.get(name, "the build reads it"))
             for name, text in draft.env.items()
         )
-        blocks.append("env:\n" + "".join(lines))
+        blocks.append("env:\n" + _indent("".join(lines)))
     more = "`cuda: all` tries every version. More axes: `gcc: [11, 13]`, or any variable."
     axes: Fields = {"cuda": list(recipe.versions)}
     if recipe.pytorch:
@@ -54,8 +57,36 @@ def recipe_text(recipe: FirstRecipe) -> str:
         axes = {"rows": rows}
     axis = _comment(recipe.why_versions, 2) + _indent(to_yaml(axes))
     blocks.append(f"{_comment(more)}matrix:\n{axis}")
-    blocks.append("steps:\n" + "".join(_step(each, draft.directory) for each in draft.steps))
+    blocks.append("steps:\n" + "".join(_step(each, recipe) for each in draft.steps))
     return "\n".join(blocks)
+
+
+def _supplies(recipe: FirstRecipe) -> Iterator[str]:
+    """Yield the keys that say what the sandbox has, with a reason for each entry after a try."""
+    if recipe.patch:
+        why = f"For the sandbox's copy only: {_reason(recipe, 'patches', '')}."
+        yield _comment(why) + to_yaml({"patches": [recipe.patch]})
+    if recipe.compiler:
+        yield _explained(to_yaml(dict([recipe.compiler])), _reason(recipe, *recipe.compiler))
+    for key in ("components", "packages", "tools", "pip"):
+        entries = getattr(recipe.draft, key)
+        if entries and recipe.is_tried:
+            reasons = (
+                _reason(recipe, key, each) or recipe.draft.reasons.get(each, _READ_FROM_FILES)
+                for each in entries
+            )
+            items = ("  -" + to_yaml({key: each}).removeprefix(f"{key}:") for each in entries)
+            yield f"{key}:\n" + "".join(map(_explained, items, reasons))
+        elif entries:
+            yield to_yaml({key: entries})
+
+
+def _reason(recipe: FirstRecipe, key: str, name: str) -> str:
+    return "; ".join(dict.fromkeys(recipe.reasons.get((key, name), ())))
+
+
+def _explained(line: str, why: str) -> str:
+    return f"{line.rstrip()}  # {printable(' '.join(why.split()))}\n"
 
 
 def _comment(text: str, depth: int = 0) -> str:
@@ -67,10 +98,12 @@ def _indent(text: str, lead: str = "  ") -> str:
     return "".join(f"{lead}{line}\n" for line in text.rstrip("\n").split("\n"))
 
 
-def _step(step: DraftStep, directory: str) -> str:
+def _step(step: DraftStep, recipe: FirstRecipe) -> str:
+    variables = recipe.step_variables.get(step.name, {})
     fields: Fields = {
         "name": step.name,
-        "dir": directory.replace("$", "$$"),
+        "dir": recipe.draft.directory.replace("$", "$$"),
+        "env": dict(variables),
         "run": "\n".join(step.commands) + ("\n" if len(step.commands) > 1 else ""),
         "check": step.compiles_cuda and {"compiles-cuda": True},
         "network": step.network and "fetch",
@@ -80,7 +113,11 @@ def _step(step: DraftStep, directory: str) -> str:
     text = to_yaml({"steps": [{key: each for key, each in fields.items() if each}]})
     text = textwrap.dedent(text.removeprefix("steps:\n"))
     why = step.why or "Without a GPU, a cell stops before this and is `built`." * step.gpu
-    return _comment(why, 2) + _indent(text, "  " if step.is_ready else "  # ")
+    comments = [why, *(f"{name}: {_reason(recipe, 'env', name)}." for name in variables)]
+    if edited := _reason(recipe, "steps", step.name):
+        comments.append(f"Changed after a try: {edited}.")
+    lead = "".join(_comment(each, 2) for each in comments)
+    return lead + _indent(text, "  " if step.is_ready else "  # ")
 
 
 def run_command(recipe: FirstRecipe) -> str:
@@ -92,10 +129,78 @@ def run_command(recipe: FirstRecipe) -> str:
 def notes(recipe: FirstRecipe) -> Iterator[str]:
     draft = recipe.draft
     yield from filter(None, [recipe.why_versions, *draft.notes])
-    yield from (step.why for step in draft.steps if step.name == "adapt" or not step.is_ready)
+    yield from (step.why for step in draft.steps if not step.is_ready)
+
+
+def first_recipe_document(recipe: FirstRecipe, text: str, is_saved: bool) -> dict[str, object]:
+    draft = recipe.draft
+    return {
+        "path": str(recipe.path) if is_saved else None,
+        "kind": draft.kind,
+        "cuda": recipe.versions,
+        "components": draft.components,
+        "packages": draft.packages,
+        "tools": draft.tools,
+        "pip": draft.pip,
+        "notes": list(notes(recipe)),
+        "command": run_command(recipe),
+        "recipe": text,
+    }
+
+
+def try_document(result: TryResult) -> dict[str, object]:
+    recipe = result.recipe
+    return first_recipe_document(recipe, result.text, is_saved=True) | {
+        "built": result.exit_code == ExitCode.AS_EXPECTED,
+        "patch": str(recipe.path.with_name(recipe.patch)) if recipe.patch else None,
+        "rounds": result.tries,
+        "cells": [asdict(each) for each in result.cells],
+        "left": result.left,
+    }
+
+
+def print_try(console: Console, result: TryResult) -> None:
+    recipe, is_built = result.recipe, result.exit_code == ExitCode.AS_EXPECTED
+    _print_contents(console, recipe)
+    field(console, "patch", recipe.patch and f"{recipe.patch}, for the sandbox's copy only")
+    for cell in result.cells:
+        prose_field(console, "seen", f"on {cell.id}, {ending_of(cell)}")
+        if cell.failure:
+            said = cell.diagnosis
+            field(console, "error", said.evidence[0] if said and said.evidence else None)
+            field(console, "log", cell.failure.log)
+        elif cell is result.cells[0]:
+            prose_field(console, "built", _how_much(recipe, cell))
+    for sentence in result.left:
+        prose_field(console, "left", sentence)
+    words = shlex.split(run_command(recipe))
+    for cell in (each for each in result.cells if each.status == "failed" and each.diagnosis):
+        command = shlex.join(["cudabox", "fix", *words[2:], "--cell", cell.id])
+        field(console, "to mend", f"{command} --patch fix.patch")
+    if is_built:
+        field(console, "next", run_command(recipe))
+    else:
+        say(console, styled("no recipe was seen to build; this is the best draft", "bold red"))
+
+
+def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
+    stems = [stem for step in cell.steps for stem in step.compiled_sources]
+    unseen = [e for e in recipe.cuda_files if PurePosixPath(e).name.partition(".")[0] not in stems]
+    if not stems:
+        return "device code was compiled" if cell.compiled_cuda else "no device code was compiled"
+    text = f"{counted(len(stems), 'CUDA compile')}, where the project has "
+    text += counted(len(recipe.cuda_files), ".cu file")
+    text += f"; not compiled: {listed(unseen)}" if unseen else ""
+    return text + ("; steps that need a GPU were not run" if cell.status == "built" else "")
 
 
 def print_first_recipe(console: Console, recipe: FirstRecipe) -> None:
+    _print_contents(console, recipe)
+    prose_field(console, "note", "Nothing was run. `init --try` builds the draft, and mends it.")
+    field(console, "next", run_command(recipe))
+
+
+def _print_contents(console: Console, recipe: FirstRecipe) -> None:
     draft = recipe.draft
     say(console, styled(f"wrote {recipe.path}", "bold"), f", for {draft.found}")
     field(console, "cuda", ", ".join(recipe.versions))
@@ -106,4 +211,3 @@ def print_first_recipe(console: Console, recipe: FirstRecipe) -> None:
     field(console, "steps", ", ".join(step.name for step in draft.steps if step.is_ready))
     for note in notes(recipe):
         prose_field(console, "note", note)
-    field(console, "next", run_command(recipe))

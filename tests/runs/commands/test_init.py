@@ -7,9 +7,9 @@ from support import RECIPES
 KERNEL = "__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); cudaFree(0); }\n"
 
 
-def init_and_run(project, kind, cuda="12.4"):
+def init_and_run(project, kind, *options, cuda="12.4"):
     """Returns the steps' statuses."""
-    wrote = project.cudabox("init", "--json", "--cuda", cuda)
+    wrote = project.cudabox("init", "--json", "--cuda", cuda, *options)
     assert (wrote.code, wrote.json.get("kind")) == (0, kind), wrote.stderr
     done = project.run(recipe="cudabox.yaml")
     assert done.code == 0, wrote.json["recipe"] + done.stderr
@@ -35,8 +35,8 @@ def test_cmake_with_native_an_option_that_is_off_and_a_stale_build(project):
         add_test(NAME a COMMAND a)
     """
     project.write("CMakeLists.txt", lists)
-    steps = init_and_run(project, "cmake")
-    assert list(steps.items())[1:] == [
+    steps = init_and_run(project, "cmake", "--try")
+    assert list(steps.items()) == [
         ("configure", "passed"),
         ("build", "passed"),
         ("test", "not-run"),
@@ -58,7 +58,7 @@ def test_make_in_a_subfolder_with_the_driver_api_an_old_gpu_and_stale_objects(pr
     ]
     project.write("my src/Makefile", "\n".join(makefile) + "\n")
     project.write("my src/k.o", "\x7fELF of another machine")
-    assert init_and_run(project, "make") == {"adapt": "passed", "build": "passed", "run": "not-run"}
+    assert init_and_run(project, "make", "--try") == {"build": "passed", "run": "not-run"}
 
 
 def test_autotools_with_no_configure_yet(project):
@@ -91,7 +91,7 @@ def test_a_mex_is_built_and_loaded(project):
     shutil.copytree(RECIPES / "knn-mex", project.folder / "mex files")
     source = project.folder / "mex files/knn.cu"
     source.write_text('#include "matrix.h"\n' + source.read_text())
-    steps = init_and_run(project, "mex", "12.9")
+    steps = init_and_run(project, "mex", cuda="12.9")
     assert steps == {"build": "passed", "load": "passed", "test": "not-run"}
 
     source.write_text(source.read_text() + "void gone(); void calls() { gone(); }\n")

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 from python_indexes import Index
 from support import open_store
@@ -164,36 +162,6 @@ def test_make_switches_and_goals(draft):
     assert draft({"Makefile": makefile}).runs == {"build": "make GPU=1", "test": "make GPU=1 check"}
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            "X = -arch=native -Xcompiler -march=native",
-            "X = -arch=all-major -Xcompiler -march=native",
-        ),
-        ("X = -I/opt/cuda/include -L/usr/local/cuda-9.0/lib64", "X = -I@/include -L@/lib64"),
-        ("X = /apps/cuda/11.2/bin/nvcc $(TOP)/opt/cuda.mk", "X = @/bin/nvcc $(TOP)/opt/cuda.mk"),
-        (
-            "X = $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader | tr -d .)",
-            "X = $(shell echo 7.5 | tr -d .)",
-        ),
-        ("CUDA_DIR := /home/me/tk", "CUDA_DIR := @"),
-        (
-            "X = /usr/bin/nvcc\nY = $(wildcard /usr/bin/nvcc)",
-            "X = @/bin/nvcc\nY = $(wildcard /usr/bin/nvcc)",
-        ),
-        ("SMS ?= 30 35 60\nSIZE = 35", "SMS ?= 75 75 60\nSIZE = 35"),
-        ("X = -arch sm_20 -ccbin g++-4.8", "X = -arch sm_75 -ccbin g++"),
-    ],
-)
-def test_what_the_authors_machine_had_is_edited_in_the_copy(draft, tmp_path, before, after):
-    rule = "\nall:\n\tnvcc a.cu\n"
-    step = draft({"Makefile": before + rule}).runs["adapt"]
-    (tmp_path / "Makefile").write_text(before + rule)
-    subprocess.run(["bash", "-ec", step], cwd=tmp_path, check=True)
-    assert (tmp_path / "Makefile").read_text() == after.replace("@", "/usr/local/cuda") + rule
-
-
 class Catalogue:
     def series(self):
         return ["11.8", "12.1", "12.4", "12.9", "13.0", "13.2", "13.3"]
@@ -266,11 +234,6 @@ def test_an_extension_is_built_by_pip_with_a_pytorch_for_its_cuda(draft):
     build, load, test = found.recipe.steps
     assert (build.check.compiles_cuda, test.gpu) == (True, True)
     assert "import torch, demo" in load.run
-
-
-def test_an_extension_with_no_switch_is_told_that_it_has_a_gpu(draft):
-    setup = EXTENSION["setup.py"].replace(' or os.getenv("FORCE_CUDA", "0") == "1"', "")
-    assert "is_available" in draft(EXTENSION | {"setup.py": setup}).runs["adapt"]
 
 
 @pytest.mark.parametrize(

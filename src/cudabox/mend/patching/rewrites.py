@@ -47,8 +47,8 @@ def rewrites(remedy: Remedy, paths: Sequence[str], cuda: str, error: str) -> Ite
         refused = re.search(r"(?:compute|sm)_(\d+)", error) if argument == "known" else None
         if refused and int(refused[1]) in architectures():
             label = f"build for other GPUs where nvcc lacks sm_{refused[1]}"
-            ways[label] = partial(_retargeted_file, wanted, refused[1], is_guarded=True)
-        plain = partial(_retargeted_file, wanted, refused[1] if refused else "", is_guarded=False)
+            ways[label] = partial(retargeted_file, wanted, refused[1], is_guarded=True)
+        plain = partial(retargeted_file, wanted, refused[1] if refused else "")
         ways[f"build for other GPUs ({argument})"] = plain
     elif standard := re.search(r"-std=c\+\+(\d\d)$", argument):
         ways[f"build as C++{standard[1]}"] = partial(_with_standard, standard[1])
@@ -59,14 +59,14 @@ def rewrites(remedy: Remedy, paths: Sequence[str], cuda: str, error: str) -> Ite
         label, rewrite = _NAMED_REWRITES[argument]
         ways[label] = rewrite
     for label, rewrite in ways.items():
-        yield FileEdit(label, partial(_rewritten, paths, rewrite))
+        yield FileEdit(label, partial(rewritten, paths, rewrite))
 
 
-def _rewritten(paths: Sequence[str], rewrite: Rewrite, files: ProjectFiles) -> dict[str, str]:
+def rewritten(paths: Sequence[str], rewrite: Rewrite, files: ProjectFiles) -> dict[str, str]:
     return {path: rewrite(files.text(path), dialect_of(path)) for path in paths}
 
 
-def _in_statements(text: str, dialect: Dialect, change: Callable[[str], str]) -> str:
+def in_statements(text: str, dialect: Dialect, change: Callable[[str], str]) -> str:
     return spliced(text, ((e.start(), e.end(), change(e[0])) for e in statements(text, dialect)))
 
 
@@ -78,20 +78,26 @@ def _with_standard(wanted: str, text: str, dialect: Dialect) -> str:
             else match[0]
         )
 
-    return _in_statements(text, dialect, lambda each: _STANDARD.sub(raised, each))
+    return in_statements(text, dialect, lambda each: _STANDARD.sub(raised, each))
 
 
 def _replaced(old: str, new: str, text: str, dialect: Dialect) -> str:
     word = re.compile(rf"""{"" if new else " ?"}(?<![\w=,-]){re.escape(old)}(?![\w=+-])""")
-    return _in_statements(text, dialect, lambda each: word.sub(lambda _: new, each))
+    return in_statements(text, dialect, lambda each: word.sub(lambda _: new, each))
 
 
-def _retargeted_file(
-    wanted: Wanted, refused: str, text: str, dialect: Dialect, *, is_guarded: bool
+def retargeted_file(
+    wanted: Wanted, refused: str, text: str, dialect: Dialect, *, is_guarded: bool = False
 ) -> str:
-    """A file that does not name the refused architecture has no part in the failure."""
+    """Return a build file with only the wanted architectures.
+
+    `refused` is the one that the build failed on, as a number or `native`, if that is known. A file
+    that does not name it has no part in the failure.
+    """
     if refused and not re.search(rf"(?<![\d.]){refused[:-1]}\.?{refused[-1]}(?!\d)", text):
         return text
+    # Whatever GPU `native` finds, the toolkit knows it.
+    keeps_native = wanted.text == "known" and refused != "native"
     flags = [
         flag for each in statements(text, dialect) for flag in _ARCHITECTURE_FLAG.finditer(each[0])
     ]
@@ -99,7 +105,7 @@ def _retargeted_file(
     changes: list[tuple[int, int, str]] = []
     replacements: set[str] = set()
     for each in statements(text, dialect):
-        new = _retargeted(each[0], wanted, replacements, drops_flags=keeps_some)
+        new = _retargeted(each[0], wanted, replacements, keeps_some, keeps_native)
         if new == each[0]:
             continue
         start = each.start()
@@ -112,7 +118,9 @@ def _retargeted_file(
     return spliced(text, changes)
 
 
-def _retargeted(statement: str, wanted: Wanted, used: set[str], *, drops_flags: bool) -> str:
+def _retargeted(
+    statement: str, wanted: Wanted, used: set[str], drops_flags: bool, keeps_native: bool
+) -> str:
     """`used` are the architectures that earlier lines of the same list have been given."""
     if not re.match(r"\s*(\w+\s*\+=|list\(\s*APPEND|[\"']-)", statement):
         used.clear()
@@ -129,13 +137,15 @@ def _retargeted(statement: str, wanted: Wanted, used: set[str], *, drops_flags: 
 
     def for_list(found: re.Match[str]) -> str:
         is_condition = re.match(r"\s*(else ?)?(ifn?eq|if|elif)\b", statement, re.IGNORECASE)
-        if (
-            is_condition
-            or not NAMES_A_LIST.search(found["name"])
-            or "VERSION" in found["name"].upper()
-        ):
+        name, listed = found["name"], found["list"]
+        is_of_the_host = name == "march" or (name.upper().endswith("ARCH") and listed == "64")
+        if is_condition or is_of_the_host or (keeps_native and listed == "native"):
             return found[0]
-        return found[0].removesuffix(found["list"]) + retargeted_list(found["list"], wanted)
+        if not NAMES_A_LIST.search(name) or "VERSION" in name.upper():
+            return found[0]
+        is_nvccs_option = name in ("arch", "architecture") and listed == "native"
+        prefix = "sm_" if is_nvccs_option and found.string[: found.start()].endswith("-") else ""
+        return found[0].removesuffix(listed) + prefix + retargeted_list(listed, wanted)
 
     changed = _NAMED_LIST.sub(for_list, _ARCHITECTURE_FLAG.sub(for_flag, statement))
     if changed == statement:
@@ -219,7 +229,7 @@ def _with_quoted_host_flags(text: str, dialect: Dialect) -> str:
     )
     is_a_command = dialect in ("make", "shell")
     return (
-        _in_statements(text, dialect, lambda each: unquoted.sub(r'\1"\2"', each))
+        in_statements(text, dialect, lambda each: unquoted.sub(r'\1"\2"', each))
         if is_a_command
         else text
     )

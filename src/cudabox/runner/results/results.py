@@ -154,6 +154,7 @@ class Results:
             left_out=outcome.left_out,
             node=outcome.host,
             compiled_cuda=result.compiled_cuda,
+            compiled_sources=tuple(result.compiled_sources),
             not_checked=tuple(result.not_checked),
         )
         if result.reason and (excuse := self.hooks.excuse(node, outcome)):

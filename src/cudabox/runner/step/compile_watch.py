@@ -202,6 +202,11 @@ class CompileWatch:
             )
         }
 
+    def compiled_sources(self, work: WorkFolder) -> list[str]:
+        """After the verdict, name each of the project's sources that was compiled, by its stem."""
+        own, compiles = self._own_stems(work), {each.compile for each in self._outputs(work)}
+        return sorted(each.stem for each in compiles if each.stem in own and self._was_seen(each))
+
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)
         if clang := _CLANG_DEVICE_FILE.fullmatch(name):

@@ -86,6 +86,7 @@ class Result:
     tree: str | None
     only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
     compiled_cuda: bool | None = None  # None if it cannot be told
+    compiled_sources: list[str] = field(default_factory=list)  # as in a `StepRecord`
     metrics: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Metric`
     not_checked: list[str] = field(default_factory=list)  # as in a `StepRecord`
 
@@ -278,6 +279,7 @@ class Steps:
             compiled_cuda = compiles.verdict(job, ended, work)
             if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
                 compiled_cuda = head_start.compiled_cuda
+            compiled_sources = compiles.compiled_sources(work) if compiled_cuda else []
             reason, limit = judge.verdict(ended, log, compiled_cuda)
             if fault := watched.fault:
                 reason = reason or fault.reason
@@ -313,6 +315,7 @@ class Steps:
                 tree=after,
                 only=only,
                 compiled_cuda=compiled_cuda,
+                compiled_sources=compiled_sources,
                 metrics=[asdict(each) for each in metrics],
                 not_checked=[] if reason else list(watched.not_checked),
             )

@@ -1,0 +1,301 @@
+"""`cudabox init --try`: build the drafts of a project, mend one, and prove what is written."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudabox.commands.init import FirstRecipe, first_recipes, patch_beside, save
+from cudabox.commands.init_budget import DownloadBudget, TooLargeError
+from cudabox.commands.init_remedies import (
+    InitRound,
+    adapting,
+    in_words,
+    mended,
+    needs_network,
+    switched_off,
+    with_network,
+)
+from cudabox.mend.candidates import diagnosed, has_reached, supplied
+from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
+from cudabox.mend.edits import Edit, ToolchainEdit
+from cudabox.mend.loop import Loop, Proposal, Round
+from cudabox.mend.trials import Trial, Trials
+from cudabox.model.errors import Cancelled, ExitCode
+from cudabox.model.record import CellRecord
+from cudabox.model.versions import is_within, parse_version, version_order
+from cudabox.runner.plan.request import Request, accept
+from cudabox.runner.plan.workload import Workload
+from cudabox.runner.session import Session
+
+_MOST_TRIES_OF_A_WAY = 20
+# These kinds are cudabox's own idea of how to build, and not the project's.
+_COMPILE_ONLY = "sources"
+_STAND_INS = ("loose", _COMPILE_ONLY)
+
+
+@dataclass(frozen=True)
+class TryOptions:
+    folder: Path
+    kind: str | None
+    versions: Sequence[str]
+    overwrite: bool
+    seconds: float | None
+    request: Request  # with the recipe's path, the permissions and the settings' flags
+
+
+@dataclass(frozen=True)
+class TryResult:
+    recipe: FirstRecipe
+    text: str
+    exit_code: ExitCode
+    cells: Sequence[CellRecord]  # the first is the proof, or the try that got furthest
+    left: Sequence[str]  # what stands in the way, and what the user can do
+    tries: int
+    logs: Path | None
+
+
+class _Way:
+    """One draft, and the search for the edits with which it builds."""
+
+    def __init__(self, recipe: FirstRecipe, runner: ChangeRunner) -> None:
+        self.recipe = recipe
+        self.runner = runner
+        self.best: InitRound = Round(runner.start)
+
+    @property
+    def fails(self) -> bool:
+        """Whether its best try fails, and does not merely leave the CUDA code out."""
+        step = self.best.tried.trial.failed_step
+        return bool(step and step.exit_code)
+
+
+class RecipeSearch:
+    def __init__(
+        self,
+        session: Session,
+        options: TryOptions,
+        budget: DownloadBudget,
+        text_of: Callable[[FirstRecipe], str],
+    ) -> None:
+        self._session = session
+        self._options = options
+        self._budget = budget
+        self._text_of = text_of
+        self._path = options.request.recipe
+        self._stop, self._note = session.context.stop, session.context.observer.note
+        self._deadline = time.monotonic() + options.seconds if options.seconds else None
+        self._trials: Trials | None = None
+        self._ways: list[_Way] = []
+        self._left: list[str] = []
+        self._shown: set[str] = set()  # the recipes of the tries that have had their line
+
+    def run(self) -> TryResult:
+        options, store = self._options, self._session.store
+        drafts = first_recipes(store, options.folder, self._path, options.kind, options.versions)
+        first = next(drafts)
+        with suppress(Cancelled), until(self._deadline, self._stop):
+            self._search(itertools.chain([first], drafts))
+        self._stop.check()
+        solved = next((way for way in self._ways if way.best.tried.meets_goal), None)
+        return self._prove(solved) if solved else self._give_up(first)
+
+    def _search(self, drafts: Iterable[FirstRecipe]) -> None:
+        """Mend the project's own builds, then guess, and only then call nvcc in their place."""
+        stand_ins = []
+        for recipe in drafts:
+            if recipe.draft.kind in _STAND_INS:
+                stand_ins.append(recipe)
+            elif self._start_and_mend(recipe):
+                return
+        if self._left or self._guess(self._ways):  # what is left so far, the user can grant
+            return
+        own = list(self._ways)
+        for recipe in (each for each in stand_ins if each.draft.kind != _COMPILE_ONLY):
+            if self._start_and_mend(recipe):
+                return
+        for recipe in (each for each in stand_ins if each.draft.kind == _COMPILE_ONLY):
+            # A recipe that links nothing would pass, and so hide that the project's build fails.
+            if any(way.fails for way in own):
+                self._left.append(f"To compile the .cu files alone, add --kind {_COMPILE_ONLY}.")
+            elif self._start_and_mend(recipe):
+                return
+        if not any(way.fails for way in own):
+            self._guess(self._ways[::-1])
+
+    def _guess(self, ways: Sequence[_Way]) -> bool:
+        """For the first of these that fails, try what only the kind of its failure suggests."""
+        way = next((each for each in ways if each.fails), None)
+        return way is not None and self._mend(way, may_guess=True)
+
+    def _start_and_mend(self, recipe: FirstRecipe) -> bool:
+        self._note(f"trying {recipe.draft.found}")
+        whole = self._workload(recipe, self._text_of(recipe))
+        # Most projects were written before the newest CUDA, so the matrix's first goes first.
+        work = whole.varied(whole.task, whole.plan.cells[:1])
+        self._trials = trials = self._trials or Trials(self._session, work, "init")
+        try:
+            self._budget.spend_on(work)
+        except TooLargeError as error:
+            self._left.append(str(error))
+            return False
+        start = trials.attempt(work)
+        self._stop.check()
+        self._show(f"{recipe.draft.found} as drafted", f"the draft on {start.cell.id}", start)
+        if start.obstacle:
+            self._left.append(f"It could not be tried: {start.obstacle}")
+            return False
+        runner = ChangeRunner(
+            work,
+            trials,
+            start,
+            lambda trial: _has_built(recipe, trial),
+            self._path,
+            _MOST_TRIES_OF_A_WAY,
+            before_try=self._budget.spend_on,
+        )
+        self._ways.append(_Way(recipe, runner))
+        return self._mend(self._ways[-1], may_guess=False)
+
+    def _mend(self, way: _Way, *, may_guess: bool) -> bool:
+        assert self._trials is not None
+
+        def run(edits: Edits) -> TriedChange | None:
+            try:
+                return way.runner.of(edits)
+            except TooLargeError as error:
+                self._left.append(str(error))
+                return None
+
+        def allows(proposal: Proposal[Edit]) -> bool:
+            versions = (e for e in proposal.edits if isinstance(e, ToolchainEdit))
+            fits = all(self._may_take(way, each.value) for each in versions if each.key == "cuda")
+            return fits and (may_guess or not proposal.is_guess)
+
+        def show(made: InitRound) -> None:
+            what = "; ".join(in_words(edit) for each in made.added for edit in each.edits)
+            self._show(made.tried.text, what, made.tried.trial)
+
+        def remedies(tried: TriedChange) -> Iterator[Proposal[Edit]]:
+            assert self._trials is not None
+            if needs_network(tried):  # what else fails then is no more than its consequence
+                yield from self._network(tried)
+                return
+            adaptations = list(adapting(way.recipe, tried))
+            yield from (*adaptations, *supplied(tried), *switched_off(way.recipe, tried))
+            for each in diagnosed(self._trials)(tried):
+                # It may be for the same fault as an adaptation, so they must not share a try.
+                yield replace(each, fault=None) if adaptations else each
+
+        # The loop need not prove its answer, since the recipe is run from clean once it is saved.
+        loop = Loop(run, [remedies], allows=allows, has_reached=has_reached, on_round=show)
+        way.best = loop.converge(way.runner.start).best
+        self._stop.check()
+        return way.best.tried.meets_goal
+
+    def _may_take(self, way: _Way, cuda: str) -> bool:
+        """The user's own choice of versions stands, and so does a pairing with PyTorch."""
+        asked = [each for each in self._options.versions if parse_version(each)]
+        is_free = len(asked) < len(self._options.versions) or not asked
+        is_asked = any(is_within(each, cuda) for each in asked)
+        return not way.recipe.pytorch and (is_free or is_asked)
+
+    def _network(self, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+        if "network" in self._options.request.allow:
+            yield with_network(tried)
+        else:
+            self._left.append(
+                f"The step `{tried.trial.record.failed_step}` wants to download something. If you "
+                "trust this project, run this again with --force --allow network."
+            )
+
+    def _show(self, identity: str, what: str, trial: Trial) -> None:
+        if identity not in self._shown:
+            self._shown.add(identity)
+            self._note(f"round {len(self._shown)}: {what}: {ending_of(trial.record)}")
+
+    def _workload(self, recipe: FirstRecipe, text: str | None) -> Workload:
+        """With no `text`, of the recipe that has been saved. The user named the source's folder."""
+        request = self._options.request
+        allow = [*request.allow, *(each for each in recipe.permissions if each == "path")]
+        return self._session.workload(accept(replace(request, text=text, allow=allow)))
+
+    def _write(self, way: _Way) -> tuple[FirstRecipe, str]:
+        recipe, patch = mended(way.recipe, way.best), way.best.tried.patch
+        for other in self._ways[: self._ways.index(way)]:
+            ending = ending_of(other.best.tried.trial.record)
+            recipe.draft.notes.append(f"Tried first, {other.recipe.draft.found}: {ending}.")
+        if patch:
+            save(patch_beside(self._path), patch.read_bytes(), self._options.overwrite)
+        text = self._text_of(recipe)
+        save(self._path, text.encode(), self._options.overwrite)
+        return recipe, text
+
+    def _prove(self, way: _Way) -> TryResult:
+        """Run the saved recipe from clean: first the cell that was mended, and then the newest."""
+        assert self._trials is not None
+        recipe, text = self._write(way)
+        self._left.clear()
+        whole, proofs = self._workload(recipe, None), list[Trial]()
+        cuda = way.best.tried.trial.cell.text("cuda")
+        own = next((e for e in whole.plan.cells if e.text("cuda") == cuda), whole.plan.cells[0])
+        newest = max(whole.plan.cells, key=lambda cell: version_order(cell.text("cuda") or "0"))
+        with suppress(Cancelled), until(self._deadline, self._stop):
+            for cell in [own] if newest is own else [own, newest]:
+                work = whole.varied(whole.task, [cell])
+                try:
+                    self._budget.spend_on(work)
+                except TooLargeError as error:
+                    self._left.append(str(error))
+                    break
+                [trial] = self._trials.run(work)
+                self._stop.check()
+                self._note(f"the recipe from clean, on {cell.id}: {ending_of(trial.record)}")
+                proofs.append(trial)
+        self._stop.check()
+        is_proved = bool(proofs) and _has_built(recipe, proofs[0])
+        if not is_proved:
+            self._left.append("It built in a try, but the saved recipe was not seen to build.")
+        code = ExitCode.AS_EXPECTED if is_proved else ExitCode.UNEXPECTED
+        return self._result(recipe, text, code, proofs)
+
+    def _give_up(self, first: FirstRecipe) -> TryResult:
+        if self._ways:
+            way = max(self._ways, key=lambda each: each.fails)
+            return self._result(*self._write(way), ExitCode.UNEXPECTED, [way.best.tried.trial])
+        text = self._text_of(first)
+        save(self._path, text.encode(), self._options.overwrite)
+        # A try that ran and told nothing is this machine's failure, and not the project's.
+        code = ExitCode.INCOMPLETE if self._shown else ExitCode.UNEXPECTED
+        return self._result(first, text, code, [])
+
+    def _result(
+        self, recipe: FirstRecipe, text: str, code: ExitCode, trials: Sequence[Trial]
+    ) -> TryResult:
+        if self._deadline and time.monotonic() >= self._deadline:
+            self._left.append("The time ran out. --time gives more.")
+        cells, left = [each.record for each in trials], list(dict.fromkeys(self._left))
+        logs = self._trials.folder.path if self._trials else None
+        return TryResult(recipe, text, code, cells, left, len(self._shown), logs)
+
+
+def _has_built(recipe: FirstRecipe, trial: Trial) -> bool:
+    """A project that uses the toolkit from host code alone has no device code to compile."""
+    has_device_code = recipe.cuda_files or any(each.compiles_cuda for each in recipe.draft.steps)
+    has_ended_well = trial.record.status in ("passed", "built")
+    return has_ended_well and (bool(trial.record.compiled_cuda) or not has_device_code)
+
+
+def ending_of(cell: CellRecord) -> str:
+    if cell.status in ("passed", "built"):
+        return (
+            "it builds" if cell.compiled_cuda else "it ends well, and was not seen to compile CUDA"
+        )
+    if cell.status != "failed":
+        return f"it could not be tried ({cell.reason})"
+    said = cell.diagnosis
+    is_understood = said is not None and said.kind != "unknown"
+    first_error = said.evidence[0].strip() if said and said.evidence else cell.reason
+    return f"`{cell.failed_step}` fails: {said.cause if said and is_understood else first_error}"

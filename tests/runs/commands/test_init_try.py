@@ -1,0 +1,142 @@
+"""`init --try` on projects that its first draft does not build."""
+
+import functools
+import http.server
+import shutil
+import threading
+
+import pytest
+from support import REPOSITORY
+
+KERNEL = "__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); }\n"
+PROJECTS = REPOSITORY / "tests/projects"
+
+
+def init_try(project, *options, cuda=("12.9",)):
+    versions = [word for each in cuda for word in ("--cuda", each)]
+    return project.cudabox("init", "--try", "--json", *versions, *options)
+
+
+def built(project, *options, **versions):
+    """Returns the JSON, once `run` has agreed with it."""
+    done = init_try(project, *options, **versions)
+    assert (done.code, done.json["built"]) == (0, True), done.stderr + done.json["recipe"]
+    assert (project.folder / "cudabox.yaml").read_text() == done.json["recipe"]
+    allowed = done.json["command"].split()[3:]
+    again = project.run("--cell", done.json["cells"][0]["id"], *allowed, recipe="cudabox.yaml")
+    assert (again.code, again.cell["compiled_cuda"]) == (0, True), again.stderr
+    return done.json
+
+
+def costly(*values):
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("init-header-only", "TINY_BUILD_EXAMPLES=ON"),
+        ("nv-decode-header", "- cuxxfilt  # "),
+        costly("configure-missing-header", "- libibverbs-dev  # "),
+        costly("meson-missing-program", "- nasm  # "),
+        costly("init-make-wraps-meson", "- meson  # "),
+        costly("mpi-fortran", "- gfortran  # "),
+        costly("init-go", "- cufft  # "),
+    ],
+)
+def test_an_example_builds_unaided(project, name, expected):
+    shutil.copytree(PROJECTS / name, project.folder, dirs_exist_ok=True)
+    assert expected in built(project)["recipe"]
+
+
+@pytest.mark.thorough
+def test_go_from_tools_builds_c_with_the_cells_compiler(project):
+    shutil.copytree(PROJECTS / "go-from-tools", project.folder, dirs_exist_ok=True)
+    project.recipe("tools: [go]\nmatrix: {cuda: [12.9]}\nsteps: [{run: go build -o t .}]")
+    assert project.run().code == 0
+
+
+def test_the_authors_machine_is_left_behind_through_variables(project):
+    project.write("a.cu", KERNEL)
+    project.write("unused/b.cu", "__global__ void b() {}\n")
+    lines = ["TOP = /usr/local/cuda-8.0", "HOST = g++-4.8", "GPU = -arch=sm_20", "a: a.cu"]
+    rule = "\t$(TOP)/bin/nvcc -ccbin $(HOST) $(GPU) a.cu -o a\n"
+    project.write("Makefile", "\n".join([*lines, rule]))
+    done = init_try(project)
+    assert (done.code, done.json["patch"]) == (0, None), done.stderr
+    assert "sm_75" in done.json["recipe"]
+    assert "no CUDA from 12.0 on builds for such old GPUs" in " ".join(
+        done.json["recipe"].replace("#", "").split()
+    )
+    assert done.stderr.count("round ") == done.json["rounds"]
+    assert "not compiled: unused/b.cu" in " ".join(done.stderr.split())
+
+
+def test_what_no_variable_reaches_goes_into_a_patch_beside_the_recipe(project):
+    project.write("a.cu", KERNEL)
+    makefile = "a: a.cu\n\t/opt/cuda-7.5/bin/nvcc -arch=sm_13 a.cu -o a\n"
+    project.write("Makefile", makefile)
+    found = built(project)
+    assert (found["patch"], "env:" in found["recipe"]) == ("cudabox.adapt.patch", False)
+    assert "+\t/usr/local/cuda/bin/nvcc -arch=sm_75" in (
+        (project.folder / "cudabox.adapt.patch").read_text()
+    )
+    assert (project.folder / "Makefile").read_text() == makefile
+
+
+def test_the_newest_cuda_stays_where_only_an_older_one_builds(project):
+    project.write("a.cu", KERNEL)
+    project.write("Makefile", "a: a.cu\n\tnvcc -arch=sm_70 a.cu -o a\n")
+    done = init_try(project, cuda=("12.9", "13.2"))
+    assert (done.code, done.json["cuda"], done.json["patch"]) == (0, ["12.9", "13.2"], None)
+    assert [cell["status"] for cell in done.json["cells"]] == ["built", "failed"]
+    assert "cudabox fix cudabox.yaml --cell cuda=13.2" in done.stderr
+
+
+def test_a_build_that_cannot_be_mended_gives_the_best_draft_and_1(project):
+    project.write("a.cu", "void gone();\nvoid f() { gone(); }\n" + KERNEL)
+    project.write("Makefile", "GPU = sm_20\na: a.cu\n\tnvcc -arch=$(GPU) a.cu -o a\n")
+    done = init_try(project)
+    assert (done.code, done.json["built"]) == (1, False), done.stderr
+    assert "sm_75" in (project.folder / "cudabox.yaml").read_text()
+    assert "gone" in done.json["cells"][0]["diagnosis"]["evidence"][0]
+
+
+def test_the_network_is_asked_for_once_a_build_needs_it(project, tmp_path_factory):
+    served = tmp_path_factory.mktemp("served")
+    (served / "a.cu").write_text(KERNEL)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        lists = f"""
+            cmake_minimum_required(VERSION 3.20)
+            file(DOWNLOAD http://127.0.0.1:{server.server_port}/a.cu /work/got.cu STATUS status)
+            if(NOT status MATCHES "^0;")
+              message(FATAL_ERROR "${{status}}")
+            endif()
+            project(demo CUDA)
+            add_library(a got.cu own.cu)
+        """
+        project.write("CMakeLists.txt", lists)
+        project.write("own.cu", "__global__ void own() {}\n")
+        refused = init_try(project)
+        assert (refused.code, "network" in refused.json["recipe"]) == (1, False), refused.stderr
+        assert "--allow network" in " ".join(refused.json["left"])
+        assert built(project, "--force", "--allow", "network")["recipe"].count("network:") == 1
+        server.shutdown()
+
+
+def test_the_time_runs_out(project):
+    project.write("a.cu", KERNEL)
+    project.write("Makefile", "a: a.cu\n\tsleep 600\n\tnvcc a.cu -o a\n")
+    done = init_try(project, "--time", "3s")
+    assert (done.code, done.json["left"]) == (1, ["The time ran out. --time gives more."])
+    assert "run: make" in (project.folder / "cudabox.yaml").read_text()
+
+
+def test_it_stops_before_a_download_that_is_too_large(project, tmp_path_factory):
+    project.use_own_cache(tmp_path_factory.mktemp("cache"))
+    project.write("a.cu", KERNEL)
+    done = init_try(project, "--downloads", "1MB")
+    assert (done.code, done.json["rounds"]) == (1, 0)
+    assert "--downloads allows more" in done.json["left"][0]

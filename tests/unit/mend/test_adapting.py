@@ -1,0 +1,82 @@
+"""What the author's machine had is changed only once a log shows that it is in the way."""
+
+import pytest
+
+from cudabox.mend.adapting import adaptations
+from cudabox.mend.edits import TextEdit
+from cudabox.model.recipe import Step
+
+NO_NVCC = "make: /opt/cuda/bin/nvcc: No such file or directory"
+NO_GPU = 'CUDA_ARCHITECTURES is set to "native", but no GPU was detected.'
+OLD_GPU = "nvcc fatal   : Unsupported gpu architecture 'compute_35'"
+
+
+class Files(dict):
+    def text(self, path):
+        return self[path]
+
+
+def offered(log, texts, run="make"):
+    steps = [Step("build", run, "")]
+    return [edits for edits, _ in adaptations(log, Files(texts), list(texts), steps, "12.9")]
+
+
+@pytest.mark.parametrize(
+    ("log", "before", "after"),
+    [
+        (NO_GPU, "X = -arch=native -march=native", "X = -arch=sm_80 -march=native"),
+        (NO_NVCC, "X = -I/opt/cuda/include -L/usr/local/cuda-9.0/lib", "X = -I@/include -L@/lib"),
+        (
+            NO_NVCC,
+            "X = /apps/cuda/11.2/bin/nvcc $(T)/opt/cuda.mk",
+            "X = @/bin/nvcc $(T)/opt/cuda.mk",
+        ),
+        (NO_NVCC, "CUDA_DIR := /home/me/tk", "CUDA_DIR := @"),
+        (NO_NVCC, "X = /home/me/tk/bin/nvcc", "X = @/bin/nvcc"),
+        (
+            NO_NVCC,
+            "X = /usr/bin/nvcc\nY = $(wildcard /usr/bin/nvcc)",
+            "X = @/bin/nvcc\nY = $(wildcard /usr/bin/nvcc)",
+        ),
+        (
+            "make: nvidia-smi: No such file or directory",
+            "X = $(shell nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader | tr -d .)",
+            "X = $(shell echo 7.5 | tr -d .)",
+        ),
+        (OLD_GPU, "SMS ?= 30 35 60\nSIZE = 35\nARCH = 64", "SMS ?= 60\nSIZE = 35\nARCH = 64"),
+        (OLD_GPU, "X = -arch sm_35\nY = -arch=native", "X = -arch sm_75\nY = -arch=native"),
+        ("/bin/sh: 1: g++-4.8: not found", "X = -ccbin /opt/bin/g++-4.8", "X = -ccbin g++"),
+        (
+            "Instruction 'shfl' without '.sync' is not supported",
+            "X = -arch=sm_75",
+            "X = -arch=sm_52",
+        ),
+        ("it compiled no CUDA code", "if torch.cuda.is_available():", "if True:"),
+    ],
+)
+def test_the_patch(log, before, after):
+    texts = {"Makefile": f"{before}\n"}
+    [patch] = offered(log, texts)[-1]
+    assert patch.texts(Files(texts)) == {"Makefile": after.replace("@", "/usr/local/cuda") + "\n"}
+    assert offered("a.cu(3): error: expected a ';'", texts) == []
+
+
+@pytest.mark.parametrize(
+    ("makefile", "variables"),
+    [
+        ("A = -O2 \\\n  -arch=sm_35 # old\n", {"A": "-O2 -arch=sm_75"}),
+        ("A = -arch=sm_35\nA += -O2\n", {}),
+        ("A = -g\nA := $(A) -arch=sm_35\n", {}),
+        ("override A = -arch=sm_35\n", {}),
+        ("A = -arch=sm_35 -ccbin g++-5\n", {}),
+        ("A = -arch=sm_35\na:\n\tnvcc -arch=sm_35 a.cu\n", {}),
+    ],
+)
+def test_variables_come_first_only_where_they_say_all_of_it(makefile, variables):
+    first = offered(OLD_GPU, {"Makefile": makefile})[0]
+    assert {e.variable: e.text for e in first if isinstance(e, TextEdit)} == variables
+
+
+def test_a_steps_own_command():
+    [[edit]] = offered(OLD_GPU, {}, run="nvcc -arch=sm_35 a.cu")
+    assert edit.applied("nvcc -arch=sm_35 a.cu") == "nvcc -arch=sm_75 a.cu"
