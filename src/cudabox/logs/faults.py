@@ -22,8 +22,9 @@ _VOLATILE = re.compile(r"\b(?:0x[0-9a-f]+|tmpxft\w+|cc\w{6}(?=\.)|\d+(?:\.\d+)*)
 # gcc and clang write `a.cpp:3:5: `, and nvcc's front end writes `a.cu(3): `.
 _SOURCE_FILE = re.compile(r"(\S+?)(?::\d+(?::\d+)?|\(\d+\)): ")
 _FROM_CUDA_CODE = re.compile(
-    r"^\S+(\.cuh?:[\d:]+|\(\d+\):) (fatal |catastrophic )?error|^(ptxas|nvlink)\b.*\b(error|fatal)"
+    r"^\S+(\.cuh?:[\d:]+|\(\d+\):) (fatal |catastrophic )?error|^ptxas \S*tmpxft.*error"
     r"|^nvcc fatal\s*: Unsupported gpu|^(In file included )?from \S+\.cu:\d"
+    r"|crt/host_config\.h:[\d:]+ error|^CMake Error at \S*CMake(Test|Determine)CUDACompiler"
 )
 _SOMETHING_IS_ABSENT = re.compile(
     r"(?i)no such file|not found|(could not|cannot|can't|unable to) (find|open|locate|cd)"

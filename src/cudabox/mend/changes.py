@@ -71,8 +71,8 @@ def standing_of(trial: Trial, faults: frozenset[Fault]) -> Standing | None:
     kinds = {each.kind for each in faults} & {"option", "include", "compile"}
     stages = kinds if kinds and phase in ("compile", None) else {phase or "other"}
     reach = passed, min(map(get_args(Kind).index, stages))
-    if faults and phase in ("compile", "link"):
-        return Standing(faults, reach)
+    if faults and (kinds or phase == "link"):
+        return Standing(faults, reach, all(each.file for each in faults))
     return Standing(faults | signature.errors, reach)  # the rules know more than builds' errors
 
 

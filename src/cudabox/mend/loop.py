@@ -23,6 +23,7 @@ class Standing:
 
     faults: frozenset[Hashable]
     reach: tuple[int, int]  # how many steps passed, and how far the next one came
+    is_in_the_source: bool = False  # its faults are in files, and not in a command
 
     def is_better_than(self, other: "Standing") -> bool:
         """Tell whether the build gets further, or as far with only some of the same faults."""
@@ -33,6 +34,11 @@ class Standing:
     def differs_from(self, earlier: "Standing") -> bool:
         """Tell whether a fault is gone or the build gets further. New faults alone do not count."""
         return self.reach > earlier.reach or bool(earlier.faults - self.faults)
+
+    def has_moved_on_from(self, earlier: "Standing") -> bool:
+        """Tell whether all the earlier faults are gone, and the build stops in other code."""
+        is_as_far = self.reach[0] >= earlier.reach[0]
+        return is_as_far and self.is_in_the_source and self.faults.isdisjoint(earlier.faults)
 
 
 class Tried(Protocol):
@@ -90,9 +96,13 @@ class Round(Generic[EditT, TriedT]):
             return True
         if now is None:
             return False
-        # What the build asked for often takes a fault away and shows those that were behind it.
-        is_sure = all(each.is_sure for each in self.added)
-        return now.is_better_than(then) or (is_sure and now.differs_from(then))
+        if now.is_better_than(then):
+            return True
+        # A remedy often takes a fault away and shows those that were behind it.
+        if all(each.is_sure for each in self.added):
+            return now.differs_from(then)
+        is_firm = not any(each.is_guess or each.is_workaround for each in self.added)
+        return is_firm and now.has_moved_on_from(then)
 
     @property
     def gains(self) -> int:

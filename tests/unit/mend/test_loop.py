@@ -99,6 +99,13 @@ def test_what_the_build_asked_for_is_kept_though_it_shows_more_faults():
     assert Build(faults_with, {"A": [edit("a", is_guess=True)]}).converge().best.edits == ()
 
 
+def test_a_build_has_moved_on_if_only_other_code_fails():
+    before = Standing(frozenset("A"), (0, 4))
+    assert Standing(frozenset("B"), (0, 3), is_in_the_source=True).has_moved_on_from(before)
+    assert not Standing(frozenset("B"), (0, 2)).has_moved_on_from(before)
+    assert not Standing(frozenset("AB"), (0, 3), is_in_the_source=True).has_moved_on_from(before)
+
+
 def test_a_remedy_that_arrived_and_did_not_help_is_not_tried_in_other_ways():
     ways = [edit(variable, remedy="c++20") for variable in ("unread", "read", "x", "y")]
     build = Build(lambda _: "A", {"A": [*ways, edit("other", remedy="c++17")]})
