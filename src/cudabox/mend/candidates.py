@@ -183,7 +183,7 @@ class Candidates:
             cause = remedies.get(remedy, first)
             ways = [
                 e
-                for e in dict.fromkeys(self._ways(remedy, cause.file))
+                for e in dict.fromkeys(self._ways(remedy, cause.file, as_patch))
                 if not any(map(hides_the_failure, e))
             ]
             rewritten = [(each,) for each in self._rewrites(remedy, causes, files)]
@@ -230,7 +230,7 @@ class Candidates:
             if len(edits) == len(way) and all(changes(each, files) for each in edits):
                 yield tuple(edits)
 
-    def _ways(self, remedy: Remedy, file: str) -> Iterator[tuple[Edit, ...]]:
+    def _ways(self, remedy: Remedy, file: str, as_patch: bool) -> Iterator[tuple[Edit, ...]]:
         versions: dict[str, Callable[[str], Iterable[ToolchainEdit]]] = {
             "cuda": self._toolkits,
             "gcc": partial(self._compilers, "gcc"),
@@ -245,7 +245,7 @@ class Candidates:
         elif remedy.verb in PLACEMENTS:
             for site in self._sites(remedy.verb, file):
                 with suppress(re.error):  # in a user's rule
-                    yield from site.ways(remedy)
+                    yield from site.ways(remedy, as_patch=as_patch)
 
     def _sites(self, verb: str, file: str) -> Iterator[Site]:
         """The failing step first: the steps before a change stay cached."""

@@ -44,9 +44,11 @@ class Site:
     toolkit_variables: Collection[str]  # of `extra-toolkits`
     libraries: Sequence[str]  # that the project itself seems to build
 
-    def ways(self, remedy: Remedy) -> list[Way]:
+    def ways(self, remedy: Remedy, *, as_patch: bool) -> list[Way]:
         argument = remedy.argument.replace("$CUDA_HOME", CUDA_HOME)
         ways = PLACEMENTS[remedy.verb].ways(self, argument)
+        if as_patch:  # a patch can edit a variable that the makefile sets itself
+            return list(ways)
         # A variable is easier to take elsewhere than an edited command.
         return sorted(ways, key=lambda way: any(e.variable is None or e.through_make for e in way))
 

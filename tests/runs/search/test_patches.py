@@ -259,3 +259,16 @@ def test_fix_does_not_replace_a_patch_that_the_recipe_applies(project):
     own = project.write("fix.patch", DIFF)
     recipe(project, "false", cuda="13.0", patches=["fix.patch"])
     assert (patch(project).code, own.read_text()) == (2, DIFF)
+
+
+@pytest.mark.parametrize(
+    ("libraries", "patched"), [(" $(LIBS)", "LIBS = -lm -lcuda"), ("", "\tnvcc a.o -lcuda")]
+)
+def test_a_library_goes_where_the_makefile_links(project, libraries, patched):
+    project.write("a.cpp", "#include <cuda.h>\nint main() { return cuInit(0); }\n")
+    rules = f"app: a.o\n\tnvcc a.o{libraries}\na.o:\n\tnvcc -c a.cpp\n"
+    project.write("Makefile", f"LIBS = -lm\n{rules}")
+    project.recipe("matrix: {cuda: 12.9}\nsteps: [{run: make}]")
+    done = project.cudabox("fix", "recipe.yaml", "--patch", "fix.patch", "--json")
+    lines = done.json["fixes"][0]["patch"].splitlines()[2:]
+    assert [each[1:] for each in lines if each.startswith("+")] == [patched]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from cudabox.mend.edits import TextEdit
-from cudabox.mend.knobs import NVCC, read_command
+from cudabox.mend.knobs import NVCC, NVCC_LINK, read_command
 from cudabox.mend.patching.dialects import Dialect, cmake_commands, dialect_of, statements
 from cudabox.mend.patching.files import FileEdit, ProjectFiles, spliced, with_line_end
 from cudabox.model.environment import CUDA_HOME, WORK
@@ -69,12 +69,11 @@ def _in_dialect(words: str, text: str, path: str, dialect: Dialect) -> str:
 
 def _after_each_nvcc(text: str, words: str, dialect: Dialect) -> str:
     ends = []
+    role = NVCC_LINK if re.match(r"-(l(?!ineinfo|to\b)|L|Xlinker)", words) else NVCC
     for line in statements(text, dialect):
         for command in re.finditer(r"(?:(?!&&|\|\||[;|>]|\d>|\s#)[\s\S])+", line[0]):
-            if (
-                NVCC in read_command(command[0].replace("\\\n", " "), {})
-                and "--list-gpu" not in command[0]
-            ):
+            roles = read_command(command[0].replace("\\\n", " "), {})
+            if role in roles and "--list-gpu" not in command[0]:
                 ends.append(line.start() + command.start() + len(command[0].rstrip("\\\n \t")))
     return spliced(text, ((at, at, f" {words}") for at in ends))
 
