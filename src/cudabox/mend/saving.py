@@ -38,7 +38,9 @@ def with_lasting_patches(text: str, recipe: Path) -> tuple[str, list[Path]]:
 
     Return the text that names the copies, and the copies.
     """
-    fields = {key.value: value for key, value in yaml.compose(text).value}
+    document = yaml.compose(text)
+    assert document is not None
+    fields = {key.value: value for key, value in document.value}
     folder, copies = recipe.parent.resolve(), list[Path]()
     for entry in reversed(fields["patches"].value if "patches" in fields else []):
         patch = (folder / entry.value).resolve()
