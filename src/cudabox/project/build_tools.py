@@ -23,8 +23,6 @@ def add_build_tools(project: ProjectFiles, draft: RecipeDraft) -> None:
     draft.tools += [e for e in _TOOLS if e not in draft.tools and re.search(_TOOLS[e], text)]
     if has_commands and re.search(r"\bcmake\s+[-.]", text):
         draft.packages.append("cmake")
-    if "go" in draft.tools:
-        draft.env["CC"] = "gcc"  # or cgo calls the compiler that Go itself was built with
     names_compiler = re.search(r"gfortran|mpif(90|ort)|\bFortran\b|AC_PROG_F|\$[({]FC\b", scripts)
     if names_compiler and project.named(_FORTRAN, draft.directory):
         draft.packages.append("gfortran")

@@ -36,7 +36,7 @@ _KNOWN_VALUES = {
     r"\$\{?CUDA_(HOME|PATH|ROOT)\}?|/usr/local/cuda(-[\d.]+)?": "$CUDA_HOME",
 }
 # What the reader is to fill in, or what only the author's machine has.
-_UNKNOWN = re.compile(r"[$`<>\[\]~\x00-\x1f]|\.\.\.|(^|=)/(?!usr/)|(?i:path/to)|://")
+_UNKNOWN = re.compile(r"[$`<>\[\]~\x00-\x1f]|^[\"']|\.\.\.|(^|=)/(?!usr/)|(?i:path/to)|://")
 _MOST_COMMANDS = 30
 
 

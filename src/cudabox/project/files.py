@@ -75,7 +75,7 @@ class Code:
 
     @cached_property
     def has_kernels(self) -> bool:
-        if self.name.endswith(".cu") and "__global__" in self.words:
+        if self.name.endswith((".cu", ".cuh")) and "__global__" in self.words:
             return True
         return "<<<" in self.bare or "__device__" in self.words
 

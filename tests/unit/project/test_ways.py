@@ -6,6 +6,7 @@ from cudabox.model.errors import UsageError
 from cudabox.project.files import ProjectFiles
 from cudabox.project.readers.cmake import cmake_commands
 from cudabox.project.ways import ways_to_build
+from cudabox.repro.steps import usual_build
 
 KERNEL = "__global__ void k() {}\n"
 PROGRAM = KERNEL + "int main() {}\n"
@@ -117,6 +118,11 @@ def test_the_build_above_a_reported_file_comes_first(ways):
     assert [ways(files, towards=f"{each}/a.cu")[0].directory for each in "ab"] == ["a", "b"]
 
 
+def test_repro_runs_the_first_way(ways, tmp_path):
+    ways({"gpu/CMakeLists.txt": f'{CMAKE}option(USE_CUDA "" OFF)', "gpu/a.cu": PROGRAM})
+    assert usual_build(tmp_path).startswith(f"cd gpu && {CONFIGURE} -DUSE_CUDA=ON && cmake --build")
+
+
 def test_go_and_fortran_get_their_compilers(ways):
     files = {
         "Makefile": f"{NVCC}\tgo build .\n\tmpif90 p.f90\n",
@@ -168,6 +174,12 @@ def test_a_way_round_the_projects_build_says_so(ways):
     assert "only compiles 1 of" in notes
     assert "does not test the project's build with Bazel" in notes
     assert "left out: w.cu" in notes
+
+
+def test_headers_alone_are_compiled(ways):
+    [only] = ways({"k.cuh": KERNEL})
+    assert "k.cuh | xargs" in commands(only)[0]
+    assert "nvcc -x cu" in commands(only)[0]
 
 
 def test_compiling_the_sources_goes_past_a_failure_and_keeps_names_as_text(ways, tmp_path):
