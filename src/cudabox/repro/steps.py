@@ -29,7 +29,10 @@ def usual_build(source: Path, report: BugReport | None = None) -> str | None:
     error = report.error if report else None
     written = [error.file, *re.findall(r"([\w./+-]+)[(:]\d+", error.text)] if error else []
     places = map(project.named_in_log, written)
-    way = next(bare_ways(project, towards=next(filter(None, places), None)), None)
+    towards = next(filter(None, places), None)
+    # A report shows that the project is about CUDA, even if its build files do not.
+    kinds = (None, "cmake", "meson", "autotools", "make", "script")
+    way = next((each for kind in kinds for each in bare_ways(project, kind, towards)), None)
     if way is None:
         return None
     commands = [f"cd {as_path(way.directory)}"] if way.directory else []
