@@ -12,6 +12,7 @@ MOST_GROWTH = 48
 
 _LEAST_TELLING_START = 4
 _LEAST_MASKED_LINE = 4  # shorter ones, such as a brace, are in much output by chance
+_LEAST_MASKED_WORD = 6
 _LEAST_WRAPPED = 8
 # What a tool may put between two characters: a line break with its indentation, or a colour.
 _BREAK = rb"(?:\\?\r?\n {0,16}|\x1b\[[0-9;]{0,9}m(?:\x1b\[K)?)?"
@@ -37,7 +38,8 @@ def _character(character: str) -> bytes:
     elif character == "\\":
         plain = rb"\\(?:\\\\\\|\\)?"
     elif character.isspace() or number < ord(" "):
-        plain += rb"|\r?\n|[ +]|(?:\\r)?\\\\?[abefnrtvE]"
+        # A shell that splits the secret into words may quote each of them by itself.
+        plain += rb"""|\r?\n|\+|['"]? \$?['"]?|(?:\\r)?\\\\?[abefnrtvE]"""
     return b"(?:(?i:%b)|%b)" % ("|".join(numbered).encode(), plain)
 
 
@@ -77,8 +79,14 @@ class Masker:
     def __init__(self, secrets: Collection[bytes]) -> None:
         lines = {line.strip() for secret in secrets for line in secret.splitlines()}
         lines = {line for line in lines if len(line) >= _LEAST_MASKED_LINE}
+        # A program may name one word of a passphrase. Plain words are in much output by chance.
+        words = {word for line in lines for word in re.split(rb"[\s\\]", line)}
+        lines |= {word for word in words if len(word) >= _LEAST_MASKED_WORD and not word.isalpha()}
         self._texts = {*secrets, *lines}
         self._patterns = {*map(quoted, lines), *(e for text in secrets for e in spellings(text))}
+        self._patterns |= {
+            quoted(re.sub(rb"[ \t]+", b" ", e)) for e in secrets
+        }  # as `echo $S` has it
         self._margin = MOST_GROWTH * max(map(len, secrets), default=0)
         self._held = b""
         self._covered = 0  # how many of the held bytes belong to the mask that was last put out

@@ -12,9 +12,13 @@ _PUBLIC_PART = re.compile(
     r"\+?simple|index|pypi|packages|whl|wheels|nightly|cpu|(cu|rocm|v)?[\d.]{1,5}|api|artifactory"
     r"|repository|debian|pub|mirrors?|linux|conda(-forge)?|channel|compute|cuda|redist|t"
 )
-# Such as `team`, `MyFeed2`, `cu121torch2`, `PROD`, or the time of a snapshot.
-_WORD = re.compile(r"([a-z]{1,13}\d{0,4}){0,2}|([A-Z][a-z]{1,13})+\d{0,4}|[A-Z]{1,8}|[\dTZ]+")
-_LONGEST_WORD = 16
+_WORD = re.compile(
+    r"([a-z]{1,13}\d{0,4}){0,2}|[A-Z]{1,8}"  # team, cu121torch2, PROD
+    r"|[\dTZ]+|\d{1,3}[A-Za-z]"  # the time of a snapshot, 7B
+    r"|([A-Z][a-z]{1,13})+\d{0,4}"  # MyFeed2
+    r"|[a-z]{,13}([A-Z]{1,6}[a-z]{3,13})*([A-Z]{3,8})?"  # cuCollections, CUDALibrary, cuBLAS
+)
+_LONGEST_WORD = 20
 _SHORTEST_TOKEN = 8
 
 # Of all the indexes and mirrors that this process has been told of.
@@ -56,15 +60,18 @@ def safe_to_show(text: str) -> str:
     return _ADDRESS.sub(hide, without_credentials(text))
 
 
+def looks_random(text: str) -> bool:
+    """Tell whether a text could be a token, since it does not read as words and numbers."""
+    words = re.split(r"[\W_]", text)
+    are_words = all(len(each) <= _LONGEST_WORD and _WORD.fullmatch(each) for each in words)
+    return len(text) >= _SHORTEST_TOKEN and not are_words
+
+
 def tokens_in(text: str) -> Iterator[str]:
-    """Yield the parts of these addresses' paths and queries that look like tokens, not words."""
+    """Yield the parts of these indexes' paths and queries that look like tokens, not words."""
     for address in _ADDRESS.finditer(text):
         values = [each.split("=", 1)[-1] for each in (address["query"] or "").split("&")]
-        for part in (*_PART.findall(address["path"]), *values):
-            words = re.split(r"[-_.+]", part)
-            are_words = all(len(e) <= _LONGEST_WORD and _WORD.fullmatch(e) for e in words)
-            if len(part) >= _SHORTEST_TOKEN and not are_words:
-                yield part
+        yield from filter(looks_random, (*_PART.findall(address["path"]), *values))
         yield from re.findall(r"/(?:t|token)/([^/]+)", address["path"])
         yield from re.findall(
             r"(?i)(?:token|key|sig|signature|password|secret|auth)=([^&]+)", address["query"] or ""

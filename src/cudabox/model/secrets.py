@@ -3,6 +3,8 @@
 Each is swapped for a stand-in, such as ***1a2b3c4d, before anything else sees it. So cell ids,
 keys, records and saved recipes cannot hold it, and two secrets still make two cells. The secret
 waits in an environment variable, which a cluster's jobs inherit, until a step starts.
+
+What is a secret here is only a guess. A wrong one changes a cell's id, but never its result.
 """
 
 import hashlib
@@ -11,32 +13,47 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from cudabox.model.addresses import tokens_in
+from cudabox.model.addresses import looks_random, tokens_in
 from cudabox.model.errors import UsageError
 
 STAND_IN = re.compile(r"\*\*\*[0-9a-f]{8}")
 
+# These are matched against a name in lower case, with _ between its words.
 _SECRET_NAME = re.compile(
-    r"(pass_?w(or)?d|passphrase|secret|token|credentials?|creds|cookie"
-    r"|(api|access|private|secret|license)_?key|(_|db|ssh)pass|(^|_)(pwd?|pat|jwt))_?\d*$"
+    r"pass_?w(or)?d|passphrase|(^|_)secret(_|$)|(api|access|private|license)_?key(?![a-z])"
+    r"|(secret|secretkey|token|credentials?|creds|cookie|(^|_)(pwd?|jwt)"
+    r"|(db|ssh|user|admin|proxy|registry)_?pass)_?\d*$"
 )
-_NAME_OF_A_SETTING = re.compile(r"(max|min|num|n|use|with|enable|eos|bos|pad|unk)_")
+_NAME_OF_A_SETTING = re.compile(
+    r"^(max|min|num|n|per|use|with|enable|eos|bos|pad|unk)_|.+_(file|path|dir|name|id|type|mode"
+    r"|len|length|size|bits|bytes|count|list|hash|algo|algorithm|format|policy|version)$"
+)
+# `key=double2` and `pass=backward_data` hold no secret, so with these names the value decides.
+_AMBIGUOUS_NAME = re.compile(r"(^|_)(token|pass|key|pat|auth|login|sig|signature)\d*(_|$)")
 _SWITCH = re.compile(r"(?i)\d?|true|false|yes|no|on|off|none|null|auto")
-# `pass=forward` and `key=uint32` hold no secret, and `pass=hunter2` does.
-_AMBIGUOUS_NAME = re.compile(r"(^|_)(pass|key|auth|login)\d*$")
-_ORDINARY_VALUE = re.compile(r".{,5}|[a-z_ ,-]{,12}|(u?int|b?float)\d+(_t)?|\.?/.*")
+_PATH = re.compile(r"(\.{,2}|\$[A-Z_]+|\$\{\w+\})/[\w./-]*")
 _VARIABLE = re.compile(r"\$[A-Z_]+|\$\{.*\}")
+# Any other address may have a commit, a digest or a document's id in its path.
+_ADDRESS_WITH_TOKENS = re.compile(r"(?i)/\+?simple\b|(index|mirror|channel|hook)[\w-]*[ =]|/token/")
 
+# A setting's value is in quotes, which may be escaped, or goes on to a space or the next setting.
+_VALUE = (
+    r"""(?=(?:\\*['"])*(?P<secret>(?<=')[^']+?(?=(?:\\?")?\\?')|(?<=").+?(?=\\*")"""
+    r"""|(?:\\ |(?![;&,][\w-]+=|[;'"](?!\S))\S)+))"""
+)
 # Each finds a `secret` within a longer value. Where there is a `name`, that decides.
 _WITHIN_A_VALUE = (
     r"://[^/\s:@]*:(?!\d+/)(?P<secret>\S+)@",
-    r"https?://(?P<secret>[^/\s:@]+)@",
-    r"^[\w.-]+:(?!//)(?P<secret>\S+)@[\w.-]+(?:[:/]|$)(?<!@sha256:)",
-    r"(?:^|\s)(?:-u ?|--user[ =])[\w.@-]+:(?P<secret>\S+)",
+    r"^[\w.-]+:(?P<secret>[^/\s]+)@(?!sha256:)[A-Za-z]",
+    r"^[\w.-]+[:/](?!/)(?P<secret>\S+)@(?!sha256:)(?:[\w.-]+\.[a-z]{2,}(?:[:/]|$)|[\w.-]+:\d)",
+    r"(?:^|\s)(?:-u ?|--user[ =])(?!\d+:)[\w.@-]+:(?P<secret>\S+)",
     r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +(?P<secret>[^\s'\"]+)",
-    r"(?:(?<![\w-])(?P<name>[\w-]+)(?::[A-Z]+)?(?:=|['\"]?: *))"
-    r"(?=(?P<quote>['\"])?(?P<secret>(?(quote)[^'\"]+|[^\s;&]+)))",
-    r"(?<!\S)--(?P<name>[\w-]+) +(?!-)(?=(?P<quote>['\"])?(?P<secret>(?(quote)[^'\"]+|\S+)))",
+    r"(?<![\w-])(?P<name>[\w-]+)(?::[A-Z]+)?(?:=|['\"]?: *)" + _VALUE,
+    r"(?<!\S)--(?P<name>[\w-]+) +(?!-)" + _VALUE,
+)
+# These find one only if it looks random: it may also be a user's name, or `hf_bert_base_uncased`.
+_IF_RANDOM = (
+    r"https?://(?P<secret>[^/\s:@]+)@",
     r"\b(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|hf_|nvapi-|sk-|pypi-|AKIA)[\w-]{16,})",
 )
 
@@ -45,25 +62,31 @@ def _is_secret(name: str, value: str) -> bool:
     words = re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if _SWITCH.fullmatch(value) or _NAME_OF_A_SETTING.match(words):
         return False
-    if _AMBIGUOUS_NAME.search(words) and not _ORDINARY_VALUE.fullmatch(value):
+    if _SECRET_NAME.search(words):
         return True
-    return bool(_SECRET_NAME.search(words))
+    if words.endswith("pass") and re.fullmatch(r"[A-Za-z]{6,}\d+\W?", value):  # as people choose
+        return True
+    return (
+        bool(_AMBIGUOUS_NAME.search(words)) and looks_random(value) and not _PATH.fullmatch(value)
+    )
 
 
-def _secrets_within(value: str) -> Iterator[tuple[int, int]]:
+def _secrets_within(name: str, value: str) -> Iterator[tuple[int, int]]:
     for pattern in _WITHIN_A_VALUE:
         for match in re.finditer(pattern, value):
-            name = match.groupdict().get("name")
-            if name is None or _is_secret(name, match["secret"]):
+            if "name" not in match.groupdict() or _is_secret(match["name"], match["secret"]):
                 yield match.span("secret")
-    for token in tokens_in(value):
+    for pattern in _IF_RANDOM:
+        matches = re.finditer(pattern, value)
+        yield from (each.span("secret") for each in matches if looks_random(each["secret"]))
+    for token in tokens_in(value) if _ADDRESS_WITH_TOKENS.search(f"{name} {value}") else ():
         if not re.match(r"[0-9a-f]{40}(\.|$)", token):  # a commit
             yield from (each.span() for each in re.finditer(re.escape(token), value))
 
 
 def with_stand_ins(name: str, value: str) -> str:
     """Return the value of this axis or variable with a stand-in for each secret in it."""
-    spans = [(0, len(value))] if _is_secret(name, value) else _secrets_within(value)
+    spans = [(0, len(value))] if _is_secret(name, value) else _secrets_within(name, value)
     pieces, done = [], 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         text = value[max(start, done) : end]

@@ -46,6 +46,7 @@ def in_python(expression):
 PRINTERS = [
     'set -x; : "$S" "--password=$S"; copy=$S',
     'set -x; bash -xc ": ${S@Q}"',
+    "set -x; : $S",
     'LC_ALL=C; set -x; : "$S"',
     'printf "%q\\n" "$S"; declare -p S; echo "${S//$/\\$\\$}"',
     in_python("repr(s), ascii(s), s.encode(), shlex.quote(s), json.dumps(json.dumps(s))"),
@@ -70,6 +71,25 @@ def test_a_secret_is_masked_however_a_tool_quotes_it(between):
 def test_an_encoded_secret_is_masked_over_line_breaks(secret, encoder):
     output = subprocess.check_output(encoder, shell=True, input=secret, text=True)
     assert len(Secrets({secret: "$S"}).mask(output).strip("* =\n")) <= 1
+
+
+@pytest.mark.parametrize("secret", ["a! b", "it's  $o k", "é a* #b"])
+def test_a_passphrase_is_masked_when_the_shell_splits_it(secret):
+    command = ["bash", "-fc", "exec 2>&1; set -x; : $S"]
+    output = subprocess.check_output(command, env=os.environ | {"S": secret}, text=True)
+    assert Secrets({secret: "$S"}).mask(output).strip("+: $'\n") == "***"
+
+
+def test_a_guessed_secret_is_masked_and_no_fault_in_a_file(tmp_path):
+    (tmp_path / "settings").write_text(f"my {TOKEN}")
+    secrets = Secrets({}, guessed=[f"my {TOKEN}"])
+    assert secrets.mask(f"my option {TOKEN}?") == "my option ***?"
+    assert not list(secrets.found(tmp_path, walk(tmp_path)))
+
+
+@pytest.mark.parametrize("name", ["cuCollections", "CUDALibrarySamples", "Qwen2.5-7B-Instruct"])
+def test_a_name_in_an_indexs_path_is_no_token(name):
+    assert not list(tokens_in(f"https://a.invalid/{name}/simple"))
 
 
 def test_a_check_hears_what_the_log_masks(tmp_path):
@@ -111,6 +131,19 @@ def test_short_quoted_and_compressed_secrets_are_found_in_files(tmp_path):
         ("args", "-u me:hunter2", "-u me:*"),
         ("header", "Authorization: Bearer abc", "Authorization: Bearer *"),
         ("model", "hf_" + "aB3" * 9, "*"),
+        *((name, "swordfish", "*") for name in ("PASSWORD_PROD", "SECRET_KEY_BASE", "DB_PASS")),
+        *((name, TOKEN, "*") for name in ("TOKEN_GITHUB", "key", "pat", "llm_key_2")),
+        ("flags", r"-DPASSWORD=\"a b\" -g", r"-DPASSWORD=\"*\" -g"),
+        ("flags", """-DPASSWORD='"abc"' -g""", """-DPASSWORD='"*"' -g"""),
+        ("flags", "'-DPASSWORD=abc' -g", "'-DPASSWORD=*' -g"),
+        ("args", "--password=ab&c;d,e -v", "--password=* -v"),
+        ("args", r"--password a\ b -v", "--password * -v"),
+        ("args", '{"password": "a b", "n": 1}', '{"password": "*", "n": 1}'),
+        ("db", "host=h,password=abc,port=1", "host=h,password=*,port=1"),
+        ("db", "me/hunter2@db.invalid", "me/*@db.invalid"),
+        ("url", f"https://{TOKEN}@a.invalid/x", "https://*@a.invalid/x"),
+        ("url", f"https://a.invalid/x?sig={TOKEN}&v=1", "https://a.invalid/x?sig=*&v=1"),
+        ("mirror", f"https://a.invalid/{TOKEN}/debian", "https://a.invalid/*/debian"),
     ],
 )
 def test_a_secret_in_a_value_gets_a_stand_in(name, value, shown):
@@ -125,6 +158,12 @@ def test_a_secret_in_a_value_gets_a_stand_in(name, value, shown):
         *("pass=forward", "key=uint32_t", "key=1024", "max_token=4096", "two_pass=on"),
         *("tokenizer=bpe", "token_file=/x", "TOKEN=$OTHER", "flags=-gencode arch=sm_80,code=sm_80"),
         *("url=https://a.invalid/whl/cu121torch2.3", f"url=https://a.invalid/{'a1' * 20}.tar.gz"),
+        *("key=double2", "pass=backward_data", "pat=random", "llvm_pass=mem2reg", "pass=stage2"),
+        *("key=__nv_bfloat16", "token_type=int32", "password_length=12", "login=someone"),
+        *("repo=https://a.invalid/NVIDIA/CUDALibrarySamples", "repo=https://me@a.invalid/x"),
+        *(f"url=https://a.invalid/d/{TOKEN}/index.html?id={TOKEN}", "url=https://a.invalid/t/x/1"),
+        *("model=hf_bert_base_uncased_v2", "model=hf:Qwen/Qwen2.5-7B@main", "dep=a/cutlass@v3.5.0"),
+        *("args=--user 1000:1000", "args=--key double2 --pass=backward_data", "sort_key=rowMajor"),
         *("repo=ssh://git@a.invalid/x", f"base=ubuntu:22.04@sha256:{'a1' * 32}"),
     ],
 )

@@ -8,7 +8,7 @@ import re
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -87,6 +87,8 @@ class Secrets:
     """The secrets that one run of a step was given."""
 
     labels: Mapping[str, str] = field(repr=False)  # for each value, what to call it
+    # These only look like secrets. They are masked, but a file that holds one is no fault.
+    guessed: Collection[str] = field(default=(), repr=False)
 
     @cached_property
     def _values(self) -> dict[bytes, str]:
@@ -94,7 +96,7 @@ class Secrets:
 
     @property
     def masked(self) -> frozenset[bytes]:
-        return frozenset(self._values)
+        return frozenset({*self._values, *(os.fsencode(e.strip()) for e in self.guessed)} - {b""})
 
     def mask(self, text: str) -> str:
         masker = Masker(self.masked)
