@@ -108,6 +108,7 @@ class Metric:
     higher_is_better: bool = False
     step: str | None = None  # the one that measured it; None in a record of the first release
     places: tuple[str, ...] = ()  # where a kernel has this value, such as `solver in build/app`
+    command: str | None = None  # a digest of what its step runs, which outlasts the step's name
 
     @property
     def key(self) -> tuple[str, str | None, str | None]:
@@ -216,6 +217,7 @@ class CellRecord:
     metrics: tuple[Metric, ...] = ()
     built_from: tuple[SourceOrigin, ...] = ()
     untried_axes: tuple[str, ...] = ()  # those whose value in this cell reaches none of its steps
+    gpu_only_axes: tuple[str, ...] = ()  # those whose value reaches no step before a GPU step
 
     @property
     def not_checked(self) -> tuple[str, ...]:

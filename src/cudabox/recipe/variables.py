@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
 from cudabox.model.errors import UsageError, closest
-from cudabox.model.recipe import TOOLCHAIN_AXES, Assignment, Cell, Recipe, Step, axis_variable
+from cudabox.model.recipe import (
+    TOOLCHAIN_AXES,
+    Assignment,
+    Cell,
+    Recipe,
+    Step,
+    Value,
+    axis_variable,
+)
 from cudabox.recipe import limits
 from cudabox.recipe.prefix import uses_prefix, with_prefix
 
@@ -27,11 +35,30 @@ class _TemplateError(Exception):
 def variable_layers(recipe: Recipe, cell: Cell, step: Step) -> tuple[tuple[Assignment, ...], ...]:
     seen = {axis: v for axis, v in cell.axes.items() if step.sees is None or axis in step.sees}
     axes = [
-        Assignment(axis_variable(axis), value.text, value.where)
+        each
         for axis, value in seen.items()
         if axis not in (*TOOLCHAIN_AXES, "env")
+        for each in settings_of(axis, value)
     ]
     return recipe.env, tuple(axes), seen["env"].variables if "env" in seen else (), step.env
+
+
+def settings_of(axis: str, value: Value) -> tuple[Assignment, ...]:
+    """Return the assignments by which an axis gives its value to the steps that see it."""
+    if axis == "env":
+        return value.variables
+    return (Assignment(axis_variable(axis), value.text, value.where),)
+
+
+def surviving_settings(recipe: Recipe, cell: Cell, step: Step) -> set[Assignment]:
+    """Return the assignments that the step's variables still hold, or were made from."""
+    origins: dict[str, set[Assignment]] = {}
+    for layer in variable_layers(recipe, cell, step):
+        before = dict(origins)
+        for each in layer:
+            names = (e["bare"] or e["braced"] for e in _REFERENCE.finditer(each.template or ""))
+            origins[each.name] = {each}.union(*(before.get(name, ()) for name in names))
+    return set().union(*origins.values())
 
 
 def extra_variables(recipe: Recipe) -> dict[str, str]:

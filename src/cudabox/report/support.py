@@ -26,7 +26,7 @@ _LEGEND: dict[str, tuple[str | None, str]] = {
     "no CUDA compiled": (_AMBER, "its steps passed, but compiled no CUDA code"),
     "failed": (_RED, "a step failed"),
     "flaky": (_RED, "it passed in some attempts, and failed in others"),
-    "not tried": (_GREY, "it could not be run, or one of its values reached no step"),
+    "not tried": (_GREY, "it could not be run, or one of its values reached no step that ran"),
     "-": (None, "this combination is not in the run"),
 }
 _NARROWEST_NOTES = 90  # in characters
@@ -76,11 +76,11 @@ def _label(cells: Sequence[CellRecord], axis: str) -> str:
 
 def _support(record: RunRecord) -> _Support:
     others = [axis for axis in varying_axes([c.axes for c in record.cells]) if axis != "cuda"]
-    # The table claims nothing of an axis that it does not show.
-    cells = [
-        replace(cell, untried_axes=tuple(axis for axis in cell.untried_axes if axis in others))
-        for cell in record.cells
-    ]
+    cells = []
+    for cell in record.cells:
+        untried = (*cell.untried_axes, *(cell.gpu_only_axes if cell.status == "built" else ()))
+        # The table claims nothing of an axis that it does not show.
+        cells.append(replace(cell, untried_axes=tuple(e for e in untried if e in others)))
     columns: dict[str, list[CellRecord]] = {}
     mixes: dict[tuple[str | None, ...], dict[str, CellRecord]] = {}
     for cell in cells:

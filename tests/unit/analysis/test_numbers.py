@@ -85,8 +85,12 @@ def test_a_comparison_fails_past_its_threshold(before, after, threshold, code):
     assert (changes.exit_code, changes.numbers[0].earlier_cell) == (code, "cuda=12.4")
 
 
-def ms(value, step=None):
-    return replace(timing(value), step=step)
+def ms(value, step=None, command=None):
+    return replace(timing(value), step=step, command=command)
+
+
+def unnamed(**values_by_command):
+    return [ms(v, f"step-{n}", command) for n, (command, v) in enumerate(values_by_command.items())]
 
 
 def static(**values_by_file):
@@ -122,6 +126,13 @@ SAME = registers(32, "other")
         ([ms(10, "a")], [ms(90, "renamed")], 1, "`ms` goes from 10 to 90"),
         ([ms(10, "step-1"), ms(99, "step-2")], [ms(10, "step-2"), ms(99, "step-3")], 0, "result\n"),
         ([ms(10, "a"), ms(100, "b")], [ms(90, "c"), ms(100, "d")], 3, "not known which"),
+        (unnamed(gemm=100, fft=10), unnamed(fft=50, axpy=5), 1, "from 10 to 50"),
+        (unnamed(gemm=100, fft=10), unnamed(fft=10, axpy=5), 3, "not known which"),
+        (unnamed(gemm=100, fft=10), unnamed(fft=10, gemm=100), 0, "result\n"),
+        (unnamed(gemm=100, fft=10), unnamed(gemm=100, edited=50), 1, "from 10 to 50"),
+        (unnamed(gemm=100, fft=10), unnamed(edited=50, axpy=5), 3, "not known which"),
+        ([ms(9, "a"), ms(1, "b", "x")], [ms(9, "a"), ms(5, "c", "x")], 1, "from 1 to 5"),
+        ([ms(9, "a"), ms(9, "b", "x")], [ms(9, "a"), ms(5, "c", "y")], 3, "not known which"),
         ([ms(10)], [ms(90, "a")], 1, "from 10 to 90"),
         ([ms(100)], [ms(90, "a"), ms(100, "b")], 3, "not known which"),
         ([ms(100)], [ms(90, "a"), ms(200, "b")], 1, "from 100 to 200"),
@@ -161,6 +172,14 @@ def test_a_cell_with_no_close_predecessor_is_not_passed_over():
     assert compare(run_of(kept, old), after, 0.05).exit_code == 3
     [added] = compare(run_of(kept), after, 0.05).uncompared
     assert (added.cell, added.leaves_threshold_open) == ("cuda=13.2,gcc=13", False)
+
+
+def test_a_cell_is_not_held_to_an_unrelated_one():
+    small, large = (cell(ms(n), cuda="12.9", n=str(n)) for n in (10, 100))
+    new = cell(ms(50), cuda="13.2", n="10")
+    changes = compare(run_of(small, large), run_of(small, new), 0.05)
+    assert (changes.numbers, [each.cell for each in changes.uncompared]) == ([], [new.id])
+    assert compare(run_of(large), run_of(new), 0.05).exit_code == 3
 
 
 def test_a_timing_that_one_run_had_no_gpu_for_leaves_the_threshold_open():

@@ -124,14 +124,18 @@ def compare(before: RunRecord, after: RunRecord, threshold: float | None = None)
 def _predecessors(
     before: RunRecord, after: RunRecord
 ) -> Iterator[tuple[CellRecord, Sequence[CellRecord]]]:
-    """Yield each later cell with its earlier self, or else with the nearest cells that are gone."""
+    """Yield each later cell with its earlier self, or else with the cells that it replaces.
+
+    Those are the nearest earlier cells, if they are gone. If they all stay, it was only added.
+    """
     earlier, later = ({place_of(cell): cell for cell in run.cells} for run in (before, after))
-    gone = [cell for place, cell in earlier.items() if place not in later]
     for place, new in later.items():
-        by_distance: dict[int, list[CellRecord]] = {}
-        for old in [earlier[place]] if place in earlier else gone:
-            by_distance.setdefault(len(old.axes.items() - new.axes.items()), []).append(old)
-        yield new, by_distance[min(by_distance)] if by_distance else []
+        if place in earlier:
+            yield new, [earlier[place]]
+            continue
+        distances = {key: len(old.axes.items() - new.axes.items()) for key, old in earlier.items()}
+        least = min(distances.values(), default=0)
+        yield new, [earlier[key] for key in earlier if distances[key] == least and key not in later]
 
 
 def _kind(old: CellRecord, new: CellRecord) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cudabox.analysis.matrix.numbers import Pairing, Shift, is_past, named, pair_up
 from cudabox.model.errors import CudaboxError
+from cudabox.model.recipe import TOOLCHAIN_AXES
 from cudabox.model.record import CellRecord
 
 
@@ -40,6 +41,9 @@ def compare_numbers(
                 )
                 changes.append(NumberChange(new.id, old.id, shift, is_worse and not doubt))
                 doubts += [doubt] if doubt else []
+            changed = {axis for axis, _ in old.axes.items() - new.axes.items()}
+            if pairing.pairs and len(changed) > 1 and not changed <= set(TOOLCHAIN_AXES):
+                doubts.append(f"the nearest earlier cell, {old.id}, may do other work")
             doubts += _unmeasured(old, new, pairing)
             doubts += pairing.doubts(threshold or 0)
         if threshold is not None and new.status in ("error", "not-run"):

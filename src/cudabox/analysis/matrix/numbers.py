@@ -127,9 +127,11 @@ def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairi
     if not has_steps and (old_left or new_left):  # such a record may have left any of them out
         old_left, new_left = old_left or list(old), new_left or list(new)
     candidates = list(itertools.starmap(shift, itertools.product(old_left, new_left)))
-    values = {(each.before.value, each.after.value) for each in candidates}
-    is_clear = len(candidates) == 1 or (len(values) == 1 and old[0].kernel is not None)
-    if is_clear and has_steps:  # such as where a file was renamed
+    if (old or new)[0].kernel is None:  # one step may have been dropped, and an unrelated one added
+        is_clear = len(candidates) == 1 and _is_same_step(old_left[0], new_left[0])
+    else:  # such as where a file was renamed
+        is_clear = len({(each.before.value, each.after.value) for each in candidates}) == 1
+    if is_clear and has_steps:
         pairing.pairs += candidates
     elif candidates:
         pairing.guesses += candidates
@@ -139,17 +141,22 @@ def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairi
         pairing.new += [each for each in new_left if each not in paired]
 
 
+def _is_same_step(old: Metric, new: Metric) -> bool:
+    return old.step == new.step or (old.command is not None and old.command == new.command)
+
+
 def _by_place(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
     """Key each number by its step and each of its places."""
-    steps = list(dict.fromkeys(each.step or "" for each in namesakes))
-    # A step with no name of its own gets another whenever a step is put before it.
-    names = {
-        step: f"{position} of {len(steps)}" if _DEFAULT_STEP_NAME.fullmatch(step) else step
-        for position, step in enumerate(steps)
-    }
-    return {
-        (names[each.step or ""], place): each for each in namesakes for place in each.places or [""]
-    }
+    commands = {each.step: each.command for each in namesakes}
+    keyed: dict[tuple[str, str], Metric] = {}
+    for each in namesakes:
+        step = each.step or ""
+        # A step with no name of its own gets another whenever the steps before it change.
+        if _DEFAULT_STEP_NAME.fullmatch(step):
+            twins = [name for name, command in commands.items() if command == each.command]
+            step = f"{each.command}, {twins.index(step)} of {len(twins)}"
+        keyed |= {(step, place): each for place in each.places or [""]}
+    return keyed
 
 
 def _as_first_released(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:

@@ -34,7 +34,7 @@ from cudabox.runner.results.verdicts import conclude, judge
 from cudabox.runner.results.witnesses import Questions
 from cudabox.runner.step.steps import Outcome, State, Steps
 from cudabox.runner.work import Work
-from cudabox.store.store import Store
+from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.toolchains import Toolchain
 
 _SAVE_EVERY_SECONDS = 1.0
@@ -242,11 +242,11 @@ class Results:
         self._store.context.observer.step_finished(step, self._ids(node))
 
     def _add_metrics(self, node: Node, stored: Sequence[Mapping[str, Any]]) -> None:
+        step = node.step
+        command = digest_of(step.run, step.directory, [(e.name, e.template) for e in step.env])[:12]
         metrics = tuple(
-            replace(
-                each, samples=tuple(each.samples), places=tuple(each.places), step=node.step.name
-            )
-            for each in (Metric(**fields) for fields in stored)
+            replace(each, samples=tuple(each.samples), places=tuple(each.places))
+            for each in (Metric(**{**e, "step": step.name, "command": command}) for e in stored)
         )
         for position in node.cells if metrics else ():
             cell = self._cells[position]

@@ -223,7 +223,7 @@ class NoisyCriterion(ExactCriterion):
             return NoAnswerError(ExitCode.INCOMPLETE, _too_noisy(unclear[0], "between the ends"))
         shift = max(shifts, key=lambda each: abs(each.worsening))
         threshold = self._threshold(is_exact=_never_varies(shift))
-        problem = f"no difference: {shift.in_words()}, which is within {threshold:.0%}"
+        problem = f"no difference: {shift.in_words()}, which is within {threshold * 100:g}%"
         if is_past(Shift(shift.after, shift.before), threshold):
             problem = f"nothing got worse: {shift.in_words()}; swap --good and --bad"
         return NoAnswerError(ExitCode.UNEXPECTED, problem)
