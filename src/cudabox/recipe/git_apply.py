@@ -15,11 +15,19 @@ from cudabox.recipe.revisions import in_git
 
 
 @dataclass(frozen=True)
+class Reading:
+    """One way to understand a patch's paths."""
+
+    subfolder: str  # of a checkout from whose top the paths start; git skips those outside it
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Diff:
-    """A patch's content, and the numbers of leading folders that its paths may have."""
+    """A patch's content, and the readings to try in turn."""
 
     text: bytes
-    depths: tuple[int, ...]
+    readings: tuple[Reading, ...]
 
 
 class PatchError(Exception):
@@ -33,37 +41,44 @@ def read_diff(patch: Patch, source: Source) -> Diff:
         raise PatchError(f"it cannot be read ({error.strerror})") from None
     # In a checkout's subfolder, `git diff` writes its paths from the top of the checkout.
     versioned = in_git(source)
-    folders = Path(versioned.subdir).parts if versioned else ()
-    from_top = rb'(?m)^diff --git "?\w/' + re.escape(os.fsencode("/".join(folders))) + b"/"
-    if folders and re.search(from_top, text):
-        return Diff(text, (1 + len(folders), 1))
+    subfolder = os.path.normpath(f"/{versioned.subdir if versioned else ''}").lstrip("/")
     # Paths may lack `a/` and `b/`. Only a change to a file that is there can show that they do.
-    changes_a_file = re.search(rb"(?m)^@@ -[1-9]", text)
-    return Diff(text, (1, 0) if changes_a_file else (1,))
+    depths = [(), ("-p0",)] if re.search(rb"(?m)^@@ -[1-9]", text) else [()]
+    places = dict.fromkeys([subfolder, ""])
+    readings = [Reading(place, options) for place in places for options in depths]
+    # Git reports success for a patch of which it skips every file.
+    return Diff(text, tuple(e for e in readings if not e.subfolder or _names(text, e)))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
+def _names(text: bytes, reading: Reading, *options: str) -> frozenset[str]:
+    """Return the paths that git lists for the patch, from the source's folder."""
+    with tempfile.TemporaryDirectory(prefix="cudabox-") as scratch:
+        (empty := Path(scratch, "empty")).mkdir()
+        listing = _git_apply(text, empty, reading, "--numstat", "-z", *options)
+    paths = (row.split("\t", 2)[2] for row in os.fsdecode(listing.stdout).split("\0") if row)
+    return frozenset(each.removeprefix(os.path.join(reading.subfolder, "")) for each in paths)
+
+
 def touched_names(diff: Diff) -> frozenset[str]:
     """Return every path that the diff may read or write, from the source's folder."""
     names: set[str] = set()
-    for depth in diff.depths:
+    for reading in diff.readings:
         # Git lists a renamed or copied file by its new name, so the reverse gives the old one.
-        for direction in ([], ["--reverse"]):
-            listing = _git_apply(diff.text, Path("/"), f"-p{depth}", "--numstat", "-z", *direction)
-            rows = filter(None, os.fsdecode(listing.stdout).split("\0"))
-            names |= {row.split("\t", 2)[2] for row in rows}
+        names |= _names(diff.text, reading) | _names(diff.text, reading, "--reverse")
     inside = [name for name in names if not name.startswith("/") and ".." not in name.split("/")]
     # Attributes tell git in which files to convert line ends.
     attributes = [str(each / ".gitattributes") for name in inside for each in Path(name).parents]
     return frozenset(inside + attributes)
 
 
-def apply_diff(diff: Diff, folder: Path, *options: str) -> None:
+def apply_diff(diff: Diff, folder: Path, only: str | None = None) -> None:
     """`folder` needs only the files that `touched_names` lists. A refusal leaves it as it was."""
     complaints = []
     for text in _with_each_line_end(diff.text):
-        for depth in diff.depths:
-            done = _git_apply(text, folder, f"-p{depth}", *options)
+        for reading in diff.readings:
+            options = [f"--include={os.path.join(reading.subfolder, only)}"] if only else []
+            done = _git_apply(text, folder, reading, *options)
             if done.returncode == 0:
                 return
             complaints += re.findall(r"(?m)^(?:error|fatal): (.*)", os.fsdecode(done.stderr))
@@ -78,26 +93,35 @@ def _with_each_line_end(text: bytes) -> Iterator[bytes]:
     yield from dict.fromkeys([text, unix, windows])
 
 
-def _git_apply(text: bytes, folder: Path, *options: str) -> subprocess.CompletedProcess[bytes]:
-    command = ["git", "apply", "--whitespace=nowarn", *options]
-    try:
-        # Git reads .gitattributes only in a repository, and must not find one around the folder.
-        with tempfile.TemporaryDirectory(prefix="cudabox-") as repository:
-            for name in ("objects", "refs"):
-                Path(repository, name).mkdir()
-            Path(repository, "HEAD").write_text("ref: refs/heads/none\n")
-            places = {"GIT_DIR": repository, "GIT_WORK_TREE": "."}
+def _git_apply(
+    text: bytes, folder: Path, reading: Reading, *options: str
+) -> subprocess.CompletedProcess[bytes]:
+    """Git runs in a repository that is made around the folder, beside where that lies."""
+    command = ["git", "apply", "--whitespace=nowarn", *reading.options, *options]
+    # Git reads .gitattributes only in a repository, and must not find one of the user's.
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        repository, top = Path(scratch, "repository"), Path(scratch, "top")
+        for name in ("objects", "refs"):
+            (repository / name).mkdir(parents=True)
+        (repository / "HEAD").write_text("ref: refs/heads/none\n")
+        places = {"GIT_DIR": str(repository), "GIT_WORK_TREE": str(top)}
+        (moved := top / reading.subfolder).parent.mkdir(parents=True, exist_ok=True)
+        folder.rename(moved)
+        try:
             return subprocess.run(
                 command,
                 input=text,
-                cwd=folder,
+                cwd=moved,
                 env=plain_git_environment() | places,
                 capture_output=True,
                 check=False,
                 umask=0o022,
             )
-    except FileNotFoundError:
-        raise UnavailableError("`patches` need git", hint="install it") from None
+        except FileNotFoundError:
+            raise UnavailableError("`patches` need git", hint="install it") from None
+        finally:
+            moved.mkdir(parents=True, exist_ok=True)  # an older git removes it once it is empty
+            moved.rename(folder)
 
 
 def plain_git_environment() -> dict[str, str]:

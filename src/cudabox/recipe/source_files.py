@@ -69,7 +69,7 @@ def _patched_files(cell: Cell) -> Mapping[str, Content]:
 @lru_cache(maxsize=16)
 def _after(diffs: tuple[Diff, ...], files: tuple[tuple[str, Content], ...]) -> dict[str, Content]:
     with tempfile.TemporaryDirectory(prefix="cudabox-") as scratch:
-        folder = Path(scratch).resolve()
+        (folder := Path(scratch, "source").resolve()).mkdir()
         for name, content in files:
             path = folder / name
             if content is None or path.parent.resolve() != path.parent:
@@ -85,5 +85,5 @@ def _after(diffs: tuple[Diff, ...], files: tuple[tuple[str, Content], ...]) -> d
             except PatchError:  # it may also change files of a source that is yet to be fetched
                 for name in sorted(touched_names(diff)):
                     with suppress(PatchError):
-                        apply_diff(diff, folder, f"--include={name}")
+                        apply_diff(diff, folder, only=name)
         return {name: _content(folder / name) for name, _ in files}

@@ -95,6 +95,30 @@ def test_a_patch_from_a_subfolder_has_paths_from_the_top(store, checkout):
     assert sorted(state(work)) == ["c", "er", "er/b", "new"]
 
 
+@pytest.mark.parametrize("options", [[], ["--no-prefix"]])
+def test_files_outside_the_subfolder_are_left_alone(store, checkout, tmp_path, options):
+    shell(checkout, "echo d > deep/d; git add deep; echo new | tee a deep/c lone/d")
+    git(checkout, "diff", *options, f"--output={tmp_path}/p.patch")
+    git(checkout, "checkout", ".")
+    work = with_patches(store, checkout / "deep", tmp_path / "p.patch")
+    assert [(work / name).read_text() for name in ("c", "d")] == ["new\n", "d\n"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"), [(".", "new"), ("deep", "new"), ("deep", "b/new"), ("deep", "b/deep/new")]
+)
+def test_a_plain_diff_adds_a_file_where_git_does(store, checkout, tmp_path, folder, name):
+    (tmp_path / "p.patch").write_text(f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n")
+    work = with_patches(store, checkout / folder, tmp_path / "p.patch")
+    git(checkout / folder, "apply", tmp_path / "p.patch")
+    assert state(work) == state(checkout / folder)
+
+
+def test_a_patch_relative_to_the_subfolder_applies(store, checkout, tmp_path):
+    shell(checkout / "deep", f"echo new > c; git diff --relative > {tmp_path}/p; git checkout .")
+    assert (with_patches(store, checkout / "deep", tmp_path / "p") / "c").read_text() == "new\n"
+
+
 def test_each_patch_is_newer_than_all_before_it(store, checkout, tmp_path):
     first = diff_of(checkout, "echo more >> run").rename(tmp_path / "first.patch")
     work = with_patches(store, checkout, first, diff_of(checkout, "echo more >> a"))
