@@ -175,6 +175,7 @@ def test_a_build_in_a_steps_cache_follows_patches_and_is_kept_otherwise(project)
 
     assert log("patches: [p.patch]") == ["built", "patched"]
     assert (log(), log()) == (["built", "plain"], ["plain"])
+    assert log("env: {CFLAGS: -O2}") == ["built", "plain"]
 
 
 DAMAGE = [

@@ -18,7 +18,7 @@ from cudabox.runner.step import network_settings
 from cudabox.runner.step.caches import hold_caches
 from cudabox.runner.step.files import is_listed
 from cudabox.runner.step.secrets import Secrets, read_secrets
-from cudabox.store.store import Store, file_digest
+from cudabox.store.store import Store, digest_of, file_digest
 from cudabox.store.trees import walk
 from cudabox.store.work_folders import WorkFolder
 
@@ -49,8 +49,9 @@ class OutsideAccess:
         if not (variables or job.network or node.caches):
             yield JobWithAccess(job, Secrets({}))
             return
+        built_with = digest_of(job.system.identity, dict(node.variables))
         with (
-            hold_caches(store, node.caches, job.work) as caches,
+            hold_caches(store, node.caches, job.work, built_with) as caches,
             store.temporary_folder() as private,
         ):
             paths: set[bytes] = set()
