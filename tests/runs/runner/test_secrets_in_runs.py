@@ -35,6 +35,14 @@ def test_a_password_in_set_reaches_the_step_and_nothing_else(project):
     assert word not in written(project, done, refused, again)
 
 
+def test_a_guessed_secret_in_a_file_is_no_error(project):
+    word = uuid.uuid4().hex
+    project.recipe("{matrix: {cuda: 12.4}, steps: [{run: echo $TOKEN > a}, {run: 'test -s a'}]}")
+    done = project.run("--set", f"token={word}")
+    assert done.statuses == ["passed"]
+    assert word not in json.dumps(done.json)
+
+
 def test_a_step_gets_an_indexs_token_only_as_a_secret(project, server):
     token = f"Zx8{uuid.uuid4().hex}"
     project.variables["PIP_EXTRA_INDEX_URL"] = address = Index(server, f"/{token}/simple").url

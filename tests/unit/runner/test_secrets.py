@@ -256,7 +256,7 @@ def test_an_error_shows_no_token_of_a_mirror():
 def test_a_step_gets_a_token_only_as_a_secret_and_its_log_shows_no_private_path():
     address = f"https://a.invalid/{TOKEN}/simple?auth=abc"
     assert network_settings.without_logins(address) == "https://a.invalid/***/simple?auth=***"
-    assert set(network_settings.logins(address)) == {TOKEN, "abc"}
+    assert set(network_settings.tokens(address)) == {TOKEN, "abc"}
     ordinary = "https://a.invalid/artifactory/api/pypi/MyTeam-remote2/simple"
     assert not list(tokens_in(ordinary))
     secrets = Secrets(dict.fromkeys(network_settings.private_paths(ordinary), ""))

@@ -40,12 +40,11 @@ class OutsideAccess:
     def given(self, node: Node, job: Job) -> Iterator[JobWithAccess]:
         store, variables = self._store, read_secrets(node.step)
         labels = {value: f"${name}" for name, value in variables.items()}
+        guessed: set[str] = set()
         for name, text in job.variables.items():
             for secret in map(secret_behind, STAND_IN.findall(text)):
                 variables[name] = revealed(text)
-                labels |= dict.fromkeys(
-                    (secret, unquote(secret)), f"the secret of --set in ${name}"
-                )
+                guessed |= {secret, unquote(secret)}
         if not (variables or job.network or node.caches):
             yield JobWithAccess(job, Secrets({}))
             return
@@ -62,10 +61,11 @@ class OutsideAccess:
                     variables[name] = settings[name]
                     logins = network_settings.logins(settings[name])
                     labels = dict.fromkeys(logins, f"the login in ${name}") | labels
+                    guessed.update(network_settings.tokens(settings[name]))
                     paths.update(map(os.fsencode, network_settings.private_paths(settings[name])))
-            if labels and any(mount.is_writable for mount in job.system.mounts):
+            if (labels or guessed) and any(mount.is_writable for mount in job.system.mounts):
                 variables["CUDABOX_COMPILING"] = "1"  # the compiler cache would store them
-            secrets, started = Secrets(labels), store.clock()
+            secrets, started = Secrets(labels, guessed), store.clock()
             job = replace(job, masked=secrets.masked | paths).with_folders(*caches)
             job = with_private_variables(job, variables, private) if variables else job
             try:

@@ -62,6 +62,10 @@ def logins(text: str) -> Iterator[str]:
         user, _, password = login.partition(":")
         for part in (login, password or user):
             yield from (part, unquote(part))
+
+
+def tokens(text: str) -> Iterator[str]:
+    """Yield what looks like a token in a path or query, as written and as sent."""
     for token in tokens_in(text):
         yield from (token, unquote(token))
 
