@@ -154,8 +154,6 @@ class Step:
     inputs: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()  # patterns of the files whose kernels are measured
     metrics: tuple[OwnMetric, ...] = ()
-    # Only `fix` sets this: paths in /work and the blobs that replace them as the step starts.
-    late_files: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

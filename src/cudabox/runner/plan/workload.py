@@ -4,7 +4,6 @@ import shlex
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -172,9 +171,6 @@ class Workload:
             bind_variables(self.task.recipe, self.plan, root, toolchain.variables)
         except UsageError as error:  # only the image could tell, and other cells may have run
             raise CudaboxError(error.message, hint=error.hint, where=error.where) from None
-        if any(step.late_files for step in self.task.recipe.steps):
-            first, *others = source.origins
-            source = replace(source, origins=(replace(first, has_edits=True), *others))
         return initial_state(toolchain, source, self.engine())
 
     def source_of(self, root: Root) -> SourceTree:
