@@ -13,6 +13,7 @@ for group in scripted plain; do
 done
 
 rm -rf /usr/share/doc/* /usr/share/info/* /usr/share/locale/*/ /var/cache/apt/*.bin /tmp/*
-# Logs, backups and ldconfig's notes would show when, and in how many goes, the packages came.
+# Logs, backups and these caches would show when, and in how many goes, the packages came.
 find /var/log -type f -delete
-rm -f /var/lib/dpkg/*-old /var/cache/debconf/*-old /var/cache/ldconfig/aux-cache
+rm -f /var/lib/dpkg/*-old /var/cache/debconf/*-old
+rm -f /var/cache/ldconfig/aux-cache /var/cache/fontconfig/*.cache-*
