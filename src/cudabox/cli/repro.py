@@ -64,6 +64,7 @@ def repro(
     """
     from cudabox.commands.sessions import new_session
     from cudabox.context.context import Context
+    from cudabox.mend.saving import with_lasting_patches
     from cudabox.report import formats
     from cudabox.report.console import console_for
     from cudabox.report.destinations import check_destination
@@ -120,7 +121,9 @@ def repro(
         reproducer = Reproducer(bug, project, session)
         found = reproducer.preview(write) if dry_run else reproducer.run(write)
         if found.recipe_path and found.draft:
-            formats.write(found.recipe_path, found.draft.text)
+            found.recipe_path.parent.mkdir(parents=True, exist_ok=True)
+            text, _ = with_lasting_patches(found.draft.text, found.recipe_path)
+            formats.write(found.recipe_path, text)
         found = reproducer.fix(found) if fix else found
     print_reproduction(console, found)
     markdown = None if dry_run else reply_to(found)

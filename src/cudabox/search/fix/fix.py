@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cudabox.mend.changes import ChangeRunner, Edits, until
 from cudabox.mend.edits import PATCH
+from cudabox.mend.saving import pin_sources_for
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError
 from cudabox.model.recipe import Cell, Value
@@ -28,6 +29,7 @@ def find_fix(session: Session, work: Workload, options: FixOptions) -> FixResult
     if options.write:
         _check_destination(options.write, work.task.recipe.path)
         work.only_cell()
+        pin_sources_for(work, options.write)
     if options.patch:
         options.patch.parent.mkdir(parents=True, exist_ok=True)
         work.sources.leave_out(options.patch)

@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudabox.logs.faults import is_from_cuda_code
@@ -19,6 +19,7 @@ from cudabox.mend.patching.proposals import (
     PortEdit,
     file_edits_among,
 )
+from cudabox.mend.saving import save_lock, save_patch, with_lasting_patches
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode, UsageError
 from cudabox.model.toolkit_sources import is_installed
@@ -230,30 +231,28 @@ class Search:
             if options.patch and best.patch and has_patch:
                 shutil.copyfile(best.patch, options.patch)
             if options.write:
-                self.found[0] = self._with_lasting_patch(best, options.write)
-                options.write.write_text(self.found[0].text, encoding="utf-8")
+                self.found[0] = self._save(best, options.write)
         except OSError as error:
             return ExitCode.INCOMPLETE, f"cannot write {error.filename} ({error.strerror})"
         if options.patch and not has_patch:
             return ExitCode.UNEXPECTED, "a change was seen to pass, but no patch alone was"
         return ExitCode.AS_EXPECTED, None
 
-    def _with_lasting_patch(self, change: TriedChange, recipe: Path) -> TriedChange:
-        """A saved recipe must outlive the run's folder, so its patch is saved beside it."""
-        if change.patch is None:
-            return change
+    def _save(self, change: TriedChange, recipe: Path) -> TriedChange:
+        """Write the change's recipe, with its patches and its lock beside it."""
+        beside: list[Path] = []
         asked = self._options.patch if is_patch_alone(change.edits) else None
-        if asked and asked.resolve().is_relative_to(recipe.parent.resolve()):
-            return self._attempts.with_patch_at(change, asked)
-        # The name holds a digest of the content, so it is not that of another patch.
-        beside = recipe.with_name(f"{recipe.stem}-{change.patch.name}")
-        if recipe.absolute().is_relative_to("/dev"):  # such as /dev/stdout
-            beside = Path(beside.name)
-        if not (beside.is_file() and beside.read_bytes() == change.patch.read_bytes()):
-            with beside.open("xb") as file:
-                file.write(change.patch.read_bytes())
-        self.notes.append(f"the saved recipe needs {beside}: keep the two together")
-        return self._attempts.with_patch_at(change, beside)
+        if change.patch and asked and asked.resolve().is_relative_to(recipe.parent.resolve()):
+            change = self._attempts.with_patch_at(change, asked)
+        elif change.patch:
+            beside.append(save_patch(change.patch, recipe))
+            change = self._attempts.with_patch_at(change, beside[0])
+        text, earlier_patches = with_lasting_patches(change.text, recipe)
+        lock = save_lock(change.work, recipe)
+        recipe.write_text(text, encoding="utf-8")
+        for file in dict.fromkeys(filter(None, [*earlier_patches, *beside, lock])):
+            self.notes.append(f"the saved recipe needs {file}: keep the two together")
+        return replace(change, text=text)
 
     def left_by_hand(self) -> tuple[ByHand, ...]:
         """Return the places that take judgement, unless the cell passes without porting them."""
