@@ -13,7 +13,7 @@ from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Wanted
 from cudabox.mend.edits import Edit, TextEdit
 from cudabox.mend.patching.dialects import Dialect, dialect_of, statements
-from cudabox.mend.patching.files import FileEdit, ProjectFiles
+from cudabox.mend.patching.files import EditedFiles, FileEdit
 from cudabox.mend.patching.rewrites import Rewrite, in_statements, retargeted_file, rewritten
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.recipe import Step
@@ -114,7 +114,7 @@ def _habits(cuda: str) -> list[_Habit]:
 
 
 def adaptations(
-    log: str, files: ProjectFiles, paths: Sequence[str], steps: Sequence[Step], cuda: str
+    log: str, files: EditedFiles, paths: Sequence[str], steps: Sequence[Step], cuda: str
 ) -> Iterator[tuple[tuple[Edit, ...], str]]:
     """Yield the edits that this failure calls for, each with its reason.
 

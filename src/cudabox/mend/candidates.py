@@ -15,13 +15,12 @@ from cudabox.logs.faults import (
     missing_in_text,
     tells_of_absence,
 )
-from cudabox.mend.build_files import build_files
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
 from cudabox.mend.knobs import read_build
 from cudabox.mend.loop import Proposal
 from cudabox.mend.patching.dialects import build_paths
-from cudabox.mend.patching.files import FileEdit, ProjectFiles
+from cudabox.mend.patching.files import EditedFiles, FileEdit
 from cudabox.mend.patching.proposals import changes, names_to_port, source_edits
 from cudabox.mend.patching.rewrites import rewrites
 from cudabox.mend.patching.settings import written_into
@@ -32,6 +31,8 @@ from cudabox.model.errors import UnavailableError
 from cudabox.model.recipe import VERSION_AXES, Value
 from cudabox.model.record import Diagnosis
 from cudabox.model.versions import Range, series, version_order
+from cudabox.project.files import StoredFiles
+from cudabox.project.readers.shell import files_run_by
 from cudabox.runner.plan.workload import Workload
 from cudabox.store.trees import read_listing
 from cudabox.toolchain.interface import Spec
@@ -155,7 +156,9 @@ class Candidates:
         self._trial = trial
         self._toolchain = trial.failure.state.toolchain.record
         tree = read_listing(work.store, trial.failure.state.tree) or {}
-        self._reached = [build_files(work.store, tree, n.step.run, n.directory) for n in trial.path]
+        self._reached = [
+            files_run_by(StoredFiles(work.store, tree), n.step.run, n.directory) for n in trial.path
+        ]
         self._builds = [
             read_build(files, node.variables)
             for files, node in zip(self._reached, trial.path, strict=True)
@@ -165,7 +168,7 @@ class Candidates:
         )
 
     def of(
-        self, causes: Sequence[Found], files: ProjectFiles, *, as_patch: bool
+        self, causes: Sequence[Found], files: EditedFiles, *, as_patch: bool
     ) -> list[Proposal[Edit]]:
         firm = [each for n, each in enumerate(causes) if not (n and each.is_weak)]
         remedies: dict[Remedy, Found] = {}
@@ -202,15 +205,15 @@ class Candidates:
                 ranked.append(((rank // 2, place, rank), proposal))
         return [proposal for _, proposal in sorted(ranked, key=lambda pair: pair[0])]
 
-    def build_paths(self, files: ProjectFiles) -> list[str]:
+    def build_paths(self, files: EditedFiles) -> list[str]:
         """Return the build files that the failing step and those before it read."""
         return self._paths(files, range(self._failing + 1))
 
-    def _paths(self, files: ProjectFiles, steps: Sequence[int]) -> list[str]:
+    def _paths(self, files: EditedFiles, steps: Sequence[int]) -> list[str]:
         return build_paths(files, [each for step in steps for each in self._reached[step]])
 
     def _rewrites(
-        self, remedy: Remedy, causes: Sequence[Found], files: ProjectFiles
+        self, remedy: Remedy, causes: Sequence[Found], files: EditedFiles
     ) -> Iterator[FileEdit]:
         paths = self.build_paths(files)
         error = " ".join(line for each in causes[:1] for line in each.diagnosis.evidence[:1])
@@ -218,7 +221,7 @@ class Candidates:
         return (e for e in edits if changes(e, files) and not _HIDES.search(remedy.argument))
 
     def _written(
-        self, ways: Sequence[tuple[Edit, ...]], files: ProjectFiles
+        self, ways: Sequence[tuple[Edit, ...]], files: EditedFiles
     ) -> Iterator[tuple[Edit, ...]]:
         names = [node.step.name for node in self._trial.path]
         for way in ways:

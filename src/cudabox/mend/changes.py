@@ -17,7 +17,7 @@ from cudabox.logs.faults import Fault, Kind, faults_in
 from cudabox.logs.log import Log
 from cudabox.mend.edits import Changed, Edit, Setting, apply_edits
 from cudabox.mend.loop import OutOfTriesError, Standing
-from cudabox.mend.patching.files import ProjectFiles
+from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.proposals import edited
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UsageError
@@ -42,7 +42,7 @@ class TriedChange:
     work: Workload
     trial: Trial
     meets_goal: bool
-    files: ProjectFiles  # as its edits leave them
+    files: EditedFiles  # as its edits leave them
     edits: Edits = ()
     settings: tuple[Setting, ...] = ()
     patch: Path | None = None  # with those of its edits that are of files
@@ -107,7 +107,7 @@ class ChangeRunner:
         state = start.failure.state if start.failure else own.prepare(root)
         self._sandbox = state.toolchain.variables
         tree = stored_tree(work.store, own.source_of(root))
-        files = ProjectFiles(work.store, tree, root.sources[0].into)
+        files = EditedFiles(work.store, tree, root.sources[0].into)
         self.start = TriedChange(self._text(self._changed(())), own, start, goal(start), files)
 
     @property
@@ -198,7 +198,7 @@ class ChangeRunner:
         text: str,
         edits: Edits,
         settings: tuple[Setting, ...],
-        files: ProjectFiles,
+        files: EditedFiles,
         patch: Path | None,
     ) -> TriedChange:
         work = self._work.varied(accept(self._request(text)))

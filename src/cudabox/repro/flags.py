@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from cudabox.project.readers.shell import words_of
 from cudabox.repro.bug_report import BugReport
-from cudabox.repro.reading.shell_lines import is_compiler, words_of
+from cudabox.repro.reading.shell_lines import is_compiler
 
 _TAKES_VALUE = re.compile(
     r"-(?:[ILDl]|X\w+|arch|code|gencode|ccbin|std|isystem|include|rdc|cudart)"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.model.environment import CUDA_HOME, HOME, WORK
+from cudabox.project.readers.shell import words_of
 from cudabox.repro.bug_report import BugReport, Installation
-from cudabox.repro.reading.shell_lines import words_of
 
 _STARTS = r"(?:(?<![\w./~$}+-])|(?<=^-[ILB])|(?<=[\s,='\"]-[ILB])|(?<=-isystem))"
 _ENDS = r"(?![\w.+-])"

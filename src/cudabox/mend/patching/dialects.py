@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from cudabox.mend.patching.files import ProjectFiles
+from cudabox.mend.patching.files import EditedFiles
 from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
 from cudabox.project.readers.shell import BuildFile, is_makefile, logical_lines
 
@@ -31,7 +31,7 @@ def dialect_of(path: str) -> Dialect:
     return "make" if is_makefile(path) else "shell"
 
 
-def build_paths(files: ProjectFiles, reached: Sequence[BuildFile]) -> list[str]:
+def build_paths(files: EditedFiles, reached: Sequence[BuildFile]) -> list[str]:
     """Return the project's files that a step's build reads, the topmost first."""
     known = set(files.paths)
     paths = [each.path for each in reached if each.path in known]

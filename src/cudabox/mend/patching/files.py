@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from cudabox.model.environment import WORK
-from cudabox.store.blobs import read_blob
+from cudabox.project.files import StoredFiles
 from cudabox.store.store import Store
 from cudabox.store.trees import Tree
 
@@ -16,26 +16,25 @@ AS_BYTES = "latin-1"
 _LARGEST_FILE = 2 << 20
 
 
-class ProjectFiles:
+class EditedFiles(StoredFiles):
     """Paths are from /work. Each character of a text is one byte, and lines end in a line feed."""
 
     def __init__(
         self, store: Store, tree: Tree, folder: str, edited: Mapping[str, str] | None = None
     ) -> None:
         """Only the files under `folder`, which has the first source, belong to the project."""
-        self._store = store
-        self._tree = tree
+        super().__init__(store, tree)
         self._folder = posixpath.normpath(folder)
         self._edited = dict(edited or {})
         prefix = "" if self._folder == "." else f"{self._folder}/"
-        self.paths = [
+        self.names = self.paths = [
             name
             for name, entry in sorted(tree.items())
             if entry.kind == "file" and entry.size <= _LARGEST_FILE and name.startswith(prefix)
         ]
 
     def _stored(self, path: str) -> str:
-        return (read_blob(self._store, self._tree[path].content) or b"").decode(AS_BYTES)
+        return self.content(path).decode(AS_BYTES)
 
     def text(self, path: str) -> str:
         if path in self._edited:
@@ -43,9 +42,9 @@ class ProjectFiles:
         stored = self._stored(path)
         return stored.replace("\r\n", "\n") if _has_windows_line_ends(stored) else stored
 
-    def with_texts(self, texts: Mapping[str, str]) -> "ProjectFiles":
+    def with_texts(self, texts: Mapping[str, str]) -> "EditedFiles":
         changed = {path: text for path, text in texts.items() if text != self.text(path)}
-        return ProjectFiles(self._store, self._tree, self._folder, self._edited | changed)
+        return EditedFiles(self._store, self._tree, self._folder, self._edited | changed)
 
     def edited(self) -> dict[str, bytes]:
         """Return the new content of each changed file, with its own line ends."""
@@ -58,14 +57,9 @@ class ProjectFiles:
 
     def named_in_log(self, written: str) -> str | None:
         """Return the file that a compiler means, which may have run in any folder."""
-        parts = posixpath.normpath(written).split("/")
         if written.startswith("/") and not written.startswith((f"{WORK}/", "/tmp/")):
             return None  # pip builds in a copy under /tmp
-        for start in range(len(parts)):
-            ending = "/" + "/".join(parts[start:])
-            if fitting := [path for path in self.paths if f"/{path}".endswith(ending)]:
-                return min(fitting, key=len)
-        return None
+        return super().named_in_log(written)
 
     def diff(self) -> bytes:
         """With no header of git's own, `git apply` reads the paths from the current folder."""
@@ -95,7 +89,7 @@ class FileEdit:
     """A change to the project, which can be made before or after any other."""
 
     label: str  # in words, and unlike that of any other edit
-    texts: Callable[[ProjectFiles], Mapping[str, str]] = field(compare=False)
+    texts: Callable[[EditedFiles], Mapping[str, str]] = field(compare=False)
     notes: tuple[str, ...] = ()  # what it assumes, or gives up
     is_needed: bool = False  # the compiler has asked for it, so no try is spent on leaving it out
 

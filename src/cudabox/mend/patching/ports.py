@@ -11,7 +11,7 @@ import yaml
 
 from cudabox.knowledge.cuda_index import DATA
 from cudabox.mend.patching.cpp import SOURCE_FILE, Source, Use, ancestors, arguments_of
-from cudabox.mend.patching.files import FileEdit, ProjectFiles, Splice, spliced, with_line_end
+from cudabox.mend.patching.files import EditedFiles, FileEdit, Splice, spliced, with_line_end
 from cudabox.model.versions import version_order
 
 _KINDS = ("call", "name", "template", "base", "field", "header")
@@ -94,7 +94,7 @@ def ports_named_in(errors: str, code: str, cuda: str) -> frozenset[str]:
     )
 
 
-def _sources_with(files: ProjectFiles, names: Collection[str]) -> Iterator[tuple[str, Source]]:
+def _sources_with(files: EditedFiles, names: Collection[str]) -> Iterator[tuple[str, Source]]:
     words = [each.rpartition(":")[2] for each in names]
     for path in files.paths:
         if SOURCE_FILE.search(path) and not _COPY_OF_A_LIBRARY.search(path):
@@ -103,7 +103,7 @@ def _sources_with(files: ProjectFiles, names: Collection[str]) -> Iterator[tuple
                 yield path, Source(text)
 
 
-def by_hand(files: ProjectFiles, names: Collection[str]) -> list[ByHand]:
+def by_hand(files: EditedFiles, names: Collection[str]) -> list[ByHand]:
     """Those that are ported in the same way come along, as the calls that bind a texture do."""
     ways = {each.by_hand for each in all_ports() if each.name in names} - {""}
     ports = [each for each in all_ports() if each.by_hand in ways]
@@ -135,7 +135,7 @@ def port_edit(names: Collection[str]) -> FileEdit | None:
 
 
 def include_edit(path: str, header: str) -> FileEdit:
-    def texts(files: ProjectFiles) -> dict[str, str]:
+    def texts(files: EditedFiles) -> dict[str, str]:
         source = Source(files.text(path))
         return {path: spliced(source.text, _includes(source, [(header, "")]))}
 
@@ -155,7 +155,7 @@ def _includes(source: Source, wanted: Collection[tuple[str, str]]) -> list[Splic
     return [source.including("".join(lines))] if lines else []
 
 
-def _ported(ports: Sequence[Port], files: ProjectFiles) -> dict[str, str]:
+def _ported(ports: Sequence[Port], files: EditedFiles) -> dict[str, str]:
     declaring = _sources_with(
         files, ["DeviceProp"] if any(p.kind == "field" for p in ports) else []
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.logs.first_error import is_echo
 from cudabox.logs.log import Log
-from cudabox.mend.patching.files import FileEdit, ProjectFiles
+from cudabox.mend.patching.files import EditedFiles, FileEdit
 from cudabox.mend.patching.ports import include_edit, port_edit, ports_named_in
 
 _ERROR = re.compile(
@@ -25,7 +25,7 @@ class PortEdit:
 
 
 def names_to_port(
-    log: Log, found: Sequence[Found], files: ProjectFiles, cuda: str
+    log: Log, found: Sequence[Found], files: EditedFiles, cuda: str
 ) -> frozenset[str]:
     errors: list[str] = []
     code: list[str] = []
@@ -41,7 +41,7 @@ def names_to_port(
 
 
 def source_edits(
-    names: frozenset[str], found: Sequence[Found], files: ProjectFiles
+    names: frozenset[str], found: Sequence[Found], files: EditedFiles
 ) -> Iterator[PortEdit | FileEdit]:
     """Yield the ports and the includes that these errors call for, and that change something."""
     yield from (PortEdit(name) for name in sorted(names) if changes(port_edit([name]), files))
@@ -55,7 +55,7 @@ def source_edits(
     yield from (each for each in edits if changes(each, files))
 
 
-def changes(edit: FileEdit | None, files: ProjectFiles) -> bool:
+def changes(edit: FileEdit | None, files: EditedFiles) -> bool:
     texts = edit.texts(files) if edit else {}
     return any(text != files.text(path) for path, text in texts.items())
 
@@ -65,7 +65,7 @@ def file_edits_among(edits: Sequence[object]) -> list[FileEdit]:
     return [*([ported] if ported else []), *(e for e in edits if isinstance(e, FileEdit))]
 
 
-def edited(files: ProjectFiles, edits: Sequence[object]) -> ProjectFiles:
+def edited(files: EditedFiles, edits: Sequence[object]) -> EditedFiles:
     for edit in file_edits_among(edits):
         files = files.with_texts(edit.texts(files))
     return files

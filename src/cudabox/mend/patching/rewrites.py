@@ -14,7 +14,7 @@ from cudabox.mend.patching.dialects import (
     indentation,
     statements,
 )
-from cudabox.mend.patching.files import FileEdit, ProjectFiles, spliced, with_line_end
+from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
 
 Rewrite = Callable[[str, Dialect], str]  # of a whole file
 
@@ -62,7 +62,7 @@ def rewrites(remedy: Remedy, paths: Sequence[str], cuda: str, error: str) -> Ite
         yield FileEdit(label, partial(rewritten, paths, rewrite))
 
 
-def rewritten(paths: Sequence[str], rewrite: Rewrite, files: ProjectFiles) -> dict[str, str]:
+def rewritten(paths: Sequence[str], rewrite: Rewrite, files: EditedFiles) -> dict[str, str]:
     return {path: rewrite(files.text(path), dialect_of(path)) for path in paths}
 
 

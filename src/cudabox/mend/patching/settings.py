@@ -11,7 +11,7 @@ from functools import partial
 from cudabox.mend.edits import TextEdit
 from cudabox.mend.knobs import NVCC, NVCC_LINK, read_command
 from cudabox.mend.patching.dialects import Dialect, cmake_commands, dialect_of, statements
-from cudabox.mend.patching.files import FileEdit, ProjectFiles, spliced, with_line_end
+from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
 from cudabox.model.environment import CUDA_HOME, WORK
 
 _EVERY_NVCC = "NVCC_APPEND_FLAGS"
@@ -39,7 +39,7 @@ def written_into(paths: Sequence[str], edit: TextEdit) -> FileEdit:
     return FileEdit(label, partial(_placed, paths, edit), notes)
 
 
-def _placed(paths: Sequence[str], edit: TextEdit, files: ProjectFiles) -> dict[str, str]:
+def _placed(paths: Sequence[str], edit: TextEdit, files: EditedFiles) -> dict[str, str]:
     for placers in (_OWN_PLACES, _AS_VARIABLES):
         changed: dict[str, str] = {}
         for path in paths:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -170,13 +169,6 @@ def _commands_in_sentence(text: str) -> Iterator[tuple[str, bool]]:
         command = re.sub(r"(?<=\w)[.,:;]$|(?<=\.)[,:;]$", "", command) if match[5] else command
         if _is_command(command):
             yield command, is_advice or is_cut_short
-
-
-def words_of(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return command.split()
 
 
 def is_compiler(word: str) -> bool:
