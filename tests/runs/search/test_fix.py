@@ -315,3 +315,9 @@ def test_no_other_toolkit_is_tried_for_a_file_that_the_project_lacks(project):
     steps(project, "nvcc -c a.cu")
     done = fix(project)
     assert (done.code, done.json["tried"]) == (1, [])
+
+
+def test_a_cuda_file_with_no_kernel_can_be_mended(project):
+    project.write("a.cu", "#include <nvtx3/nvToolsExt.h>\nint main() {}\n")
+    steps(project, "nvcc -c a.cu")
+    assert change(fix(project)) == {"components": ["nvtx"]}

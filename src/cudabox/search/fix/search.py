@@ -305,16 +305,21 @@ class Search:
 def is_mended(start: Trial, trial: Trial) -> bool:
     """Tell whether the step that failed at the start passes, and no other step fails."""
     failing, record = start.record.failed_step, trial.record
-    if record.compiled_cuda is False and _has_cuda_code(start):
+    if not trial.needs_proof and _leaves_cuda_out(start, trial):
         return False
     is_past = any(each.name == failing and each.status == "passed" for each in record.steps)
     return is_past and record.status in ("passed", "built")
 
 
-def _has_cuda_code(start: Trial) -> bool:
-    """Tell whether a failed build compiled CUDA code, or failed at compiling some."""
+def _leaves_cuda_out(start: Trial, trial: Trial) -> bool:
+    if trial.record.compiled_cuda is not False:
+        return False
+    if start.record.compiled_cuda:
+        return True
+    # The compile that failed may have been the first, and its file may have no kernel.
     lines = Log.read(start.failure.outcome.log).lines if start.failure else []
-    return start.record.compiled_cuda or any(is_from_cuda_code(each.plain) for each in lines)
+    has_failed_in_cuda = any(is_from_cuda_code(each.plain) for each in lines)
+    return has_failed_in_cuda and not any(step.compiled_sources for step in trial.record.steps)
 
 
 def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit]:
