@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cudabox.mend.continuing import Continuation, StepFiles
-from cudabox.mend.keep_going import went_past_an_error
 from cudabox.mend.staleness import Setup, what_is_stale
 from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.tree import Node, Root
@@ -51,14 +50,12 @@ class Attempts(RunHooks):
         self._store = store
         self._cache = PrivateStepCache(store)
         self._builds: list[_Build] = []
-        self._continued_trees: set[str | None] = set()  # the private cache may serve them again
         self.start(may_continue=False)
 
     def start(self, *, may_continue: bool) -> None:
         self._may_continue = may_continue
         self._tree = ""  # what the next step is given
         self.continued_steps: set[str] = set()
-        self.hid_an_error = False  # in a step that passed
 
     def forget_builds(self) -> None:
         self._builds.clear()
@@ -76,12 +73,8 @@ class Attempts(RunHooks):
 
     def step_finished(self, node: Node, outcome: Outcome) -> None:
         result, name = outcome.result, node.step.name
-        if outcome.was_continued and result.tree:
-            self._continued_trees.add(result.tree)
-        if outcome.was_continued or result.tree in self._continued_trees:
+        if outcome.was_continued:
             self.continued_steps.add(name)
-        if not result.reason and went_past_an_error(outcome.log):
-            self.hid_an_error = True
         if result.tree is None or result.only:
             return
         given, self._tree = self._tree, result.tree

@@ -1,8 +1,6 @@
 """Make a step's build go on past its first error, so that one try shows many faults."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 from cudabox.engine.interface import Job
 from cudabox.model.recipe import Step
@@ -43,7 +41,6 @@ unset program CUDABOX_WRAPPED CUDABOX_WRAPPER CUDABOX_PRELUDE
 # CMake's makefiles hide their commands, from which a search learns whether a flag has arrived.
 _SHOW_COMMANDS = "if type -P cmake >/dev/null; then export VERBOSE=${VERBOSE-1}; fi"
 _STOPPING_TOOLS = "ninja ninja-build cmake cargo"
-_FAILED_TARGET = re.compile(rb"make(\[\d+\])?: \*\*\* |FAILED: |error: could not compile ")
 
 
 def keeping_going(step: Step, job: Job, *, is_continued: bool) -> Job:
@@ -60,9 +57,3 @@ def keeping_going(step: Step, job: Job, *, is_continued: bool) -> Job:
         "CUDABOX_WRAPPED": f"{_STOPPING_TOOLS} mkdir" if is_continued else _STOPPING_TOOLS,
     }
     return replace(job, script=f'eval "$CUDABOX_PRELUDE"; {job.script}', variables=variables)
-
-
-def went_past_an_error(log: Path) -> bool:
-    """Whether a build tool met an error, and so may have built more than it otherwise would."""
-    with log.open("rb") as lines:
-        return any(map(_FAILED_TARGET.search, lines))

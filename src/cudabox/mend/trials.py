@@ -101,7 +101,7 @@ class Trials:
         return trial
 
     def prove(self, work: Workload, trial: Trial) -> Trial:
-        """Return how an attempt ends from clean, as its recipe is written, if that may differ."""
+        """Run an attempt that passed again from clean, as its recipe is written."""
         if not trial.needs_proof:
             return trial
         work.store.context.observer.note("proving it from clean")
@@ -111,11 +111,10 @@ class Trials:
         return proof
 
     def _attempt(self, work: Workload, *, may_continue: bool) -> Trial:
-        attempts = self._attempts
-        attempts.start(may_continue=may_continue)
-        [trial] = self._run(work, attempts)
-        is_unusual = bool(attempts.continued_steps) or attempts.hid_an_error
-        return replace(trial, needs_proof=is_unusual and trial.record.status in ("passed", "built"))
+        self._attempts.start(may_continue=may_continue)
+        [trial] = self._run(work, self._attempts)
+        # Even from clean, a script that ignores make's failure may pass only by keeping going.
+        return replace(trial, needs_proof=trial.record.status in ("passed", "built"))
 
     def _run(self, work: Workload, hooks: RunHooks) -> list[Trial]:
         results = self._session.run(work, hooks)

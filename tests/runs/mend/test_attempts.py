@@ -107,7 +107,7 @@ def test_a_flag_that_make_ignores_starts_clean(search):
     search.project.write("main.cpp", "int b();\n" + source("main", "return b();"))
     assert search.attempt("make").record.status == "failed"
     trial = search.attempt("make", env={"CXXFLAGS": "-DWITH_B"})
-    assert (trial.record.status, trial.needs_proof) == ("passed", False)
+    assert (trial.record.status, compiled(trial)) == ("passed", ["a", "b", "c", "main"])
 
 
 def test_a_further_package_keeps_the_objects_and_another_toolkit_does_not(search):
@@ -145,12 +145,12 @@ def test_a_script_that_cannot_run_twice_in_one_folder_runs_from_clean(search):
     search.attempt(script)
     search.project.write("a.cpp", source("a"))
     trial = search.attempt(script)
-    assert (trial.record.status, trial.needs_proof) == ("passed", False)
+    assert (trial.record.status, compiled(trial)) == ("passed", ["a", "b", "c", "main"])
 
 
 def test_a_pass_that_only_keeping_going_gave_fails_its_proof(search):
     search.project.write("a.cpp", source("a", "return unknown;"))
-    trial = search.attempt("make || test -e b.o")
+    trial = search.attempt("make &>/dev/null || test -e b.o")
     assert trial.record.status == "passed"
     assert search.trials.prove(search.work, trial).record.status == "failed"
 
