@@ -13,6 +13,7 @@ from pathlib import Path
 
 import big_source
 import contenders
+import hidden_faults
 import wheels
 from clock import measured, timed
 
@@ -132,6 +133,14 @@ def pip(folder: Path, jobs: int) -> None:
     wheels.measure(folder, jobs)
 
 
+def fix(folder: Path, jobs: int) -> None:
+    hidden_faults.fix(folder)
+
+
+def init(folder: Path, jobs: int) -> None:
+    hidden_faults.init(folder)
+
+
 def start(folder: Path, jobs: int) -> None:
     shutil.copytree(REPOSITORY / "recipes", folder / "recipes")
     program, recipe = Path(sys.executable).with_name("cudabox"), folder / "recipes/papi.yaml"
@@ -180,7 +189,7 @@ def first(folder: Path, jobs: int) -> None:
 
 PARTS = {
     each.__name__: each
-    for each in (papi, compiles, cells, empty, files, scale, source, pip, start, first)
+    for each in (papi, compiles, cells, empty, files, scale, source, pip, fix, init, start, first)
 }
 
 
