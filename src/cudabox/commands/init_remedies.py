@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cudabox.commands.init import FirstRecipe, patch_beside
+from cudabox.commands.init import FirstRecipe, patch_beside, what_may_break
 from cudabox.logs.missing import missing_in
 from cudabox.mend.adapting import adaptations
 from cudabox.mend.candidates import Candidates
@@ -16,6 +16,7 @@ from cudabox.model.errors import NetworkError
 from cudabox.model.recipe import COMPILER_AXES, Recipe
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import parse_version, version_order
+from cudabox.project.draft import MAY_SKIP_CUDA
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 from cudabox.runner.step.fetches import check_reached
 
@@ -89,7 +90,10 @@ def in_words(edit: Edit) -> str:
 
 def mended(recipe: FirstRecipe, best: InitRound) -> FirstRecipe:
     """Return the first recipe with the edits of that round, and the reasons for them."""
-    draft = replace(recipe.draft, notes=list(recipe.draft.notes))
+    # Builds have taken the place of what reading could only suspect.
+    suspicions = {MAY_SKIP_CUDA, *what_may_break(recipe.draft.limits, recipe.versions)}
+    notes = (e for e in recipe.draft.notes if not (best.tried.meets_goal and e in suspicions))
+    draft = replace(recipe.draft, notes=list(notes))
     recipe = replace(recipe, draft=draft, is_tried=True, reasons={})
     for proposal in best.proposals:
         for edit in proposal.edits:
