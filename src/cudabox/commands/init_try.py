@@ -256,6 +256,8 @@ class RecipeSearch:
                 proofs.append(trial)
         self._stop.check()
         is_proved = bool(proofs) and _has_built(recipe, proofs[0])
+        if is_proved and newest is not own and not proofs[1:]:
+            self._left.append(f"The newest CUDA, {newest.id}, has not been tried.")
         if not is_proved:
             self._left.append("It built in a try, but the saved recipe was not seen to build.")
         code = ExitCode.AS_EXPECTED if is_proved else ExitCode.UNEXPECTED

@@ -120,7 +120,8 @@ def adaptations(
 
     `paths` are the build's files, and `steps` the recipe's steps as they stand.
     """
-    habits, names = _habits(cuda), tuple(step.name for step in steps)
+    habits = _habits(cuda)
+    names = tuple(step.name for step in steps if not step.gpu or "make" in step.run)
     for habit in (each for each in habits if re.search(each.sign, log)):
         commands = tuple(
             TextEdit(None, (step.name,), "set", new)
@@ -153,7 +154,9 @@ def _as_make_variables(before: Mapping[str, str], after: Mapping[str, str]) -> d
     variables = {}
     for name in (each for each in new if new[each] != old[each]):
         value, *others = set(new[name])
-        if others or value is None or re.search(rf"\$[({{]{name}[)}}]", value):
+        # A rule may give it a value of its own, and references are unreadable once escaped.
+        is_set_elsewhere = any(re.search(rf"\b{name}\s*[:?+]?=", each) for each in new_rest)
+        if others or value is None or "$" in value or is_set_elsewhere:
             return {}
         variables[name] = value
     return variables

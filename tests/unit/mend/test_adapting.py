@@ -67,6 +67,7 @@ def test_the_patch(log, before, after):
         ("A = -O2 \\\n  -arch=sm_35 # old\n", {"A": "-O2 -arch=sm_75"}),
         ("A = -arch=sm_35\nA += -O2\n", {}),
         ("A = -g\nA := $(A) -arch=sm_35\n", {}),
+        ("A = -arch=sm_35\ndebug: A += -g\n", {}),
         ("override A = -arch=sm_35\n", {}),
         ("A = -arch=sm_35 -ccbin g++-5\n", {}),
         ("A = -arch=sm_35\na:\n\tnvcc -arch=sm_35 a.cu\n", {}),
