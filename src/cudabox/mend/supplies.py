@@ -42,7 +42,8 @@ def supplies_for(work: Workload, trial: Trial) -> list[Supply]:
             providers = [Provider("pip", declared)]
         provider = _next_to_add(providers, work, trial.cell)
         if provider:
-            edits = (ToolchainEdit(provider.key, provider.name), *_paths(missing, provider, work))
+            entry = ToolchainEdit(provider.key, provider.name)
+            edits: tuple[Edit, ...] = (entry, *_paths(missing, provider, work))
             supplies.setdefault(edits, Supply(edits, f"the build needs {missing}", missing))
     return list(supplies.values())
 

@@ -5,10 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index
-from cudabox.knowledge.providers import Kind, Missing, Provider, preferred_providers, providers_of
+from cudabox.knowledge.providers import (
+    Key,
+    Kind,
+    Missing,
+    Provider,
+    preferred_providers,
+    providers_of,
+)
 from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
 from cudabox.project.draft import Limit, RecipeDraft
 from cudabox.project.files import Code, ProjectFiles
+from cudabox.project.readers.cmake import calls_from, options_of
 
 # Their headers include these components' headers.
 _ALSO = {"cusolver": ("cublas", "cusparse")}
@@ -47,47 +55,81 @@ def linked_libraries(script: str) -> set[str]:
 
 def add_needs(project: ProjectFiles, draft: RecipeDraft) -> None:
     script = "\n".join(map(project.script, draft.scripts))
-    words = set(re.findall(r"[\w+][\w+-]*", script))
     includes = _certain_includes(project, draft.code)
     if draft.kind == "python":  # pip brings these
         includes = [each for each in includes if not _FROM_PIP.match(each)]
     headers = _headers(includes, draft.code)
-    required = [
-        Missing(kind, name)
-        for kind, pattern in _REQUIRED
-        for name in re.findall(
-            r"(?<![\w$-])[A-Za-z][\w+./-]*", " ".join(re.findall(pattern, script))
-        )
-    ]
-    libraries = [Missing("library", name) for name in sorted(linked_libraries(script))]
-    # The toolkit's own components are supplied even for code that an #if may leave out.
-    possible = [Missing("header", path) for path, _ in project.foreign_includes(draft.code)]
-    possible += [Missing("program", word) for word in words]
-    components = {
-        *draft.components,
-        *_named("components", _providers(project, possible + libraries)),
-    }
-    components.update(*(more for name, more in _ALSO.items() if name in components))
-    draft.components = [name for name in COMPONENTS if name in components and name not in CORE]
+    _add_components(project, draft, script, headers)
+    _add_packages(project, draft, _part_that_runs(project, draft, script), headers)
+    draft.notes += _beyond_reach(includes, draft.kind)
+    draft.limits += _limits(project, draft.code)
 
-    providers = _providers(project, headers + required)
+
+def _add_components(
+    project: ProjectFiles, draft: RecipeDraft, script: str, headers: list[Missing]
+) -> None:
+    # The toolkit's own are supplied even for code that an #if may leave out.
+    possible = [Missing("header", path) for path, _ in project.foreign_includes(draft.code)]
+    possible += [Missing("program", word) for word in _words(script)]
+    possible += [Missing("library", name) for name in linked_libraries(script)]
+    found = {
+        *draft.components,
+        *(each.name for each in _providers(project, possible, "components")),
+    }
+    found.update(*(more for name, more in _ALSO.items() if name in found))
+    draft.components = [name for name in COMPONENTS if name in found and name not in CORE]
     # These are large, so one that the project can do without is left out.
-    for name in (each for each in LIBRARIES if each in _named("components", providers)):
+    required = {e.name for e in _providers(project, headers + _required(script), "components")}
+    for name in (each for each in LIBRARIES if each in required):
         if switch := _switch_that_is_off(name, script):
             draft.notes.append(f"{switch} is off by default. To try it, add the component {name}.")
         else:
             draft.components.append(name)
-    linked = _providers(project, (each for each in libraries if _is_foreign(each, script)))
-    by_words = [
-        row.package
-        for row in third_party.known_libraries()
-        if any(map(re.compile(row.words).fullmatch, words))
+
+
+def _add_packages(
+    project: ProjectFiles, draft: RecipeDraft, script: str, headers: list[Missing]
+) -> None:
+    def add(provider: Provider, why: str) -> None:
+        entries = draft.packages if provider.key == "packages" else draft.tools
+        if provider.name not in entries:
+            entries.append(provider.name)
+            draft.reasons.setdefault(provider.name, why)
+
+    libraries = (Missing("library", name) for name in sorted(linked_libraries(script)))
+    linked = [each for each in libraries if _is_foreign(each, script)]
+    for thing in dict.fromkeys(headers + _required(script) + linked):
+        for provider in _providers(project, [thing], "packages", "tools"):
+            add(provider, f"the project asks for {thing}")
+    words = sorted(_words(script))
+    for row in third_party.known_libraries():
+        if word := next(filter(re.compile(row.words).fullmatch, words), None):
+            add(Provider("packages", row.package), f"the build files name `{word}`")
+
+
+def _part_that_runs(project: ProjectFiles, draft: RecipeDraft, script: str) -> str:
+    """Of a CMake project, leave out what is never included, or only under an option that is off."""
+    top = project.file_at(draft.directory, "CMakeLists.txt") if draft.kind == "cmake" else None
+    if top is None:
+        return script
+    calls = calls_from(project, top)
+    commands = " ".join(command for step in draft.steps for command in step.commands)
+    off = [n for n, is_on in options_of(calls).items() if not is_on and f"-D{n}=" not in commands]
+    run = (each for each in calls if not any(map(each.needs, off)))
+    return "\n".join(f"{each.name}({' '.join(each.words)})" for each in run)
+
+
+def _words(script: str) -> set[str]:
+    return set(re.findall(r"[\w+][\w+-]*", script))
+
+
+def _required(script: str) -> list[Missing]:
+    return [
+        Missing(kind, name)
+        for kind, pattern in _REQUIRED
+        for names in re.findall(pattern, script)
+        for name in re.findall(r"(?<![\w$-])[A-Za-z][\w+./-]*", names)
     ]
-    packages = [*draft.packages, *_named("packages", providers + linked), *by_words]
-    draft.packages = list(dict.fromkeys(packages))
-    draft.tools = list(dict.fromkeys([*draft.tools, *_named("tools", providers)]))
-    draft.notes += _beyond_reach(includes, draft.kind)
-    draft.limits += _limits(project, draft.code)
 
 
 def _headers(includes: Sequence[str], code: Sequence[Code]) -> list[Missing]:
@@ -96,19 +138,15 @@ def _headers(includes: Sequence[str], code: Sequence[Code]) -> list[Missing]:
     return [Missing("header", path, is_quoted=path in quoted) for path in paths]
 
 
-def _providers(project: ProjectFiles, things: Iterable[Missing]) -> list[Provider]:
-    """Return the best provider of each thing. With no build to prove it, only a certain one."""
+def _providers(project: ProjectFiles, things: Iterable[Missing], *keys: Key) -> list[Provider]:
+    """Return each thing's best provider, if it is under one of the keys and is certain."""
     best = ((thing, providers_of(thing)[:1]) for thing in dict.fromkeys(things))
     return [
         provider
         for thing, providers in best
         for provider in providers
-        if provider.is_certain and not thing.is_among(project.names)
+        if provider.key in keys and provider.is_certain and not thing.is_among(project.names)
     ]
-
-
-def _named(key: str, providers: Iterable[Provider]) -> list[str]:
-    return [each.name for each in providers if each.key == key]
 
 
 def _is_foreign(library: Missing, script: str) -> bool:
@@ -169,7 +207,7 @@ def library_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
     libraries |= {"nvToolsExt"} if "nvToolsExt.h" in includes else set()  # nvtx3 needs none
     flags = [f"-l{name}" for name in sorted(libraries - {"cudart"})]
     for header in _headers(includes, code):
-        for provider in _providers(project, [header]):
+        for provider in _providers(project, [header], "components", "packages"):
             flags += [f"-I{folder}" for folder in provider.folder.split(":") if folder]
             flags += _link_flags(header, provider)
     return list(dict.fromkeys(flags))

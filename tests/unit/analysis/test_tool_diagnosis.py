@@ -81,3 +81,15 @@ def test_code_that_builds_with_another_version_of_a_tool_is_not_just_wrong():
     assert refined.kind == "environment"
     assert refined.cause.startswith("the same step passes with numpy 2.2")
     assert siblings.refine(other_flags, said) == said
+
+
+def test_an_error_that_the_project_instantiates_in_the_library_is_not_put_down_to_gcc():
+    log = """/usr/include/c++/12/bits/stl_iterator_base_types.h(216): error: reference to void
+        typedef _Tp& reference;
+                   ^
+          detected during:
+            instantiation of class "std::iterator_traits<_Tp *> [with _Tp=void]" at line 2 of a.cu
+    """
+    [found] = diagnose(Log(io.BytesIO(log.encode())), rules_with([]))
+    assert found.diagnosis.kind == "project"
+    assert "line 2 of a.cu" in found.diagnosis.cause

@@ -9,6 +9,7 @@ from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index
 from cudabox.knowledge.providers import COMMON_FILE_NAME, Missing, providers_of
 from cudabox.logs.scene import IN_SYSTEM, IN_TOOLKIT
+from cudabox.model.components import COMPONENTS
 from cudabox.model.environment import CUDA_HOME, PREFIX, WORK
 
 _ALWAYS_THERE = ("cudart", "cccl")
@@ -26,10 +27,10 @@ _STANDARD = re.compile(
 )
 
 
-def lacking_component(what: str, entry: Entry) -> Verdict:
-    cause = f"{what} belongs to the toolkit's {entry.component}, which is not installed"
-    advice = f"Install it; in a recipe, add `components: [{entry.component}]`."
-    return Verdict("toolkit", cause, advice, entry.component, fix=f"component {entry.component}")
+def lacking_component(what: str, component: str) -> Verdict:
+    cause = f"{what} belongs to the toolkit's {component}, which is not installed"
+    advice = f"Install it; in a recipe, add `components: [{component}]`."
+    return Verdict("toolkit", cause, advice, component, fix=f"component {component}")
 
 
 def missing_header(clue: Clue) -> Verdict | None:
@@ -54,6 +55,8 @@ def missing_header(clue: Clue) -> Verdict | None:
     library, providers = third_party.with_thing("header", path), providers_of(missing)
     whose = f"belongs to {library.name}, which" if library else "is of a library that"
     cause = f"`{path}` {whose} is not installed or not on the include path"
+    if providers and providers[0].name in COMPONENTS:
+        return lacking_component(f"`{path}`", providers[0].name)
     if providers and not is_the_projects(clue, missing):
         return supplied(cause, missing, providers[0])
     if library:
@@ -120,7 +123,7 @@ def _of_cuda(clue: Clue, path: str, entry: Entry, folders: list[str] | None) -> 
     own = [each for each in folders or () if each.startswith(CUDA_HOME)]
     if (folders is not None and not own) or (folders is None and for_nvcc):
         if entry.component not in _ALWAYS_THERE:
-            return lacking_component(f"`{path}`", entry)
+            return lacking_component(f"`{path}`", entry.component)
         cause = (
             f"nvcc does not find `{path}`, which every toolkit has, so its installation is "
             "incomplete"

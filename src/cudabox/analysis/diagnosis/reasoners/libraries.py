@@ -131,7 +131,7 @@ def _of_cuda(clue: Clue, symbol: str, entry: Entry, defining: list[str] | None) 
         )
         return Verdict("environment", cause, _ONE_TOOLKIT, library, fix=f"{_UNMIX} | {entry.fix}")
     if defining == [] and library not in ("cudart", "cuda"):
-        return lacking_component(f"`{symbol}`", entry)
+        return lacking_component(f"`{symbol}`", entry.component)
     if clue.was_given(f"-l{library}"):
         cause = (
             f"-l{library} is given, so it comes before the objects that use `{symbol}`, or the "
@@ -259,7 +259,7 @@ def missing_at_link(clue: Clue) -> Verdict | None:
             fix=f"replace -l{name} | {entry.fix}",
         )
     if entry and found is not None:
-        return lacking_component(f"lib{name}", entry)
+        return lacking_component(f"lib{name}", entry.component)
     if entry:
         elsewhere = " or -L$CUDA_HOME/extras/CUPTI/lib64" if entry.component == "cupti" else ""
         cause = f"lib{name} is CUDA's, and the linker is not told where CUDA's libraries are"
@@ -345,7 +345,7 @@ def missing_at_load(clue: Clue) -> Verdict | None:
                 name,
                 fix=f"cuda >={versions[0]},<={versions[-1]}" if versions else "",
             )
-        return lacking_component(file, entry)
+        return lacking_component(file, entry.component)
     if not found and (library := _with_own_versions(name)):
         if not clue.witness.locate(f"lib{library.component}.so"):
             return _absent(library, name, found, "loader", "put its folder on LD_LIBRARY_PATH")

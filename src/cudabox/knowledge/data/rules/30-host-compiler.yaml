@@ -48,6 +48,16 @@ rules:
   cause: the host compiler's or glibc's headers use a feature that this nvcc does not know
   advice: Use an older host compiler or system, or a newer CUDA.
   fix: compiler older | cuda newer
+- name: standard-template-misused
+  traits: told-by-its-words
+  match: '/c\+\+/[\d.]+/\S+\(\d+\): error: (?!identifier|expected|static assertion)'
+  near: '^instantiation of .* at line (?P<line>\d+) of (?!/usr/|/opt/)(?P<file>\S+)'
+  kind: project
+  phase: compile
+  weak: true
+  guess: true
+  cause: line {line} of {file} instantiates a template of the C++ library with a type that it does not take
+  advice: Correct the types that the message lists. If the same code compiles with g++, this gcc is too new for this nvcc, so use an older gcc or a newer CUDA.
 - name: host-headers-unknown-to-nvcc
   match: '/c\+\+/[\d.]+/\S+(\(\d+\): error: |:\d+:\d+: +error: (parameter packs not expanded|mismatched argument pack|redefinition of|wrong number of template))|error: use of built-in trait'
   unless: 'static assertion failed'
