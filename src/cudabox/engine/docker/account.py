@@ -48,17 +48,19 @@ class Account:
         options = {"read_only": True, "cap_drop": ["ALL"], "security_opt": ["no-new-privileges"]}
         return options | ({"userns_mode": "keep-id"} if self.keeps_ids else {})
 
-    def with_profiling(self, command: Sequence[str]) -> tuple[list[str], str, list[str]]:
-        """Return the command, user and capabilities that leave a step CAP_SYS_ADMIN alone.
+    def with_capability(
+        self, name: str, command: Sequence[str]
+    ) -> tuple[list[str], str, list[str]]:
+        """Return the command, user and capabilities that leave the command just this one.
 
         Docker makes an added capability effective only for root. So the container starts as root,
         and hands it on as an ambient one.
         """
         if self.uid == 0:
-            return list(command), self.user, ["SYS_ADMIN"]
+            return list(command), self.user, [name.upper()]
         become_the_user = [
             *(SETPRIV, f"--reuid={self.uid}", f"--regid={self.gid}", "--clear-groups"),
-            *("--inh-caps=+sys_admin,-setuid,-setgid,-setpcap", "--ambient-caps=+sys_admin"),
+            *(f"--inh-caps=+{name},-setuid,-setgid,-setpcap", f"--ambient-caps=+{name}"),
             "--bounding-set=-setuid,-setgid,-setpcap",
         ]
-        return [*become_the_user, *command], "0:0", ["SYS_ADMIN", "SETUID", "SETGID", "SETPCAP"]
+        return [*become_the_user, *command], "0:0", [name.upper(), "SETUID", "SETGID", "SETPCAP"]

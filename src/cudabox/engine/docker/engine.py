@@ -165,7 +165,8 @@ class Docker:
             command = job_command(job, variables, self._ulimits(job.system), errors_to, report)
             if job.privileged_profiling:
                 self._require_setpriv(contents)
-                command, options["user"], host["cap_add"] = self._account.with_profiling(command)
+                granted = self._account.with_capability("sys_admin", command)
+                command, options["user"], host["cap_add"] = granted
             container = stack.enter_context(
                 self._daemon.container(image, command, host=host, **options)
             )

@@ -124,8 +124,10 @@ class Images:
                 yield image
 
     @contextmanager
-    def imported_for_now(self, root: Path, *, emptied: Sequence[str] = ()) -> Iterator[str]:
-        image = self.import_folder(root, emptied=emptied)
+    def imported_for_now(
+        self, root: Path, *, emptied: Sequence[str] = (), owner: tuple[int, int] = (0, 0)
+    ) -> Iterator[str]:
+        image = self.import_folder(root, emptied=emptied, owner=owner)
         try:
             yield image
         finally:
@@ -133,14 +135,19 @@ class Images:
                 self._api.remove_image(image)
 
     def import_folder(
-        self, root: Path, tag: str | None = None, *, emptied: Sequence[str] = ()
+        self,
+        root: Path,
+        tag: str | None = None,
+        *,
+        emptied: Sequence[str] = (),
+        owner: tuple[int, int] = (0, 0),
     ) -> str:
         """Returns the image's id."""
         repository, version = tag.split(":") if tag else (None, None)
         self._store.seals.require([root])
         check = self._store.context.stop.check
         with (
-            self.archive(lambda tar: add_to_tar(tar, root, ".", (0, 0), check, emptied)) as data,
+            self.archive(lambda tar: add_to_tar(tar, root, ".", owner, check, emptied)) as data,
             self._daemon.faults("import an image"),
         ):
             labels = [f'LABEL {CACHE_LABEL}="{self.ledger.cache_id}"']

@@ -27,11 +27,11 @@ class Installation:
         (self._root / "inputs").mkdir(exist_ok=True)
         command = command_line(script, INSTALL_VARIABLES, "/")
         account = Account.on(self._daemon)
-        # A container's / is root's, so the script must be too. In another user's cache it would
-        # leave files that the user cannot remove.
-        if account.uid == 0 and not self._daemon.maps_users:
+        if not self._daemon.maps_users:
             binds = [Mount(self._root / name, f"/{name}") for name in _BOUND]
-            with self._images.imported_for_now(self._root, emptied=_BOUND) as image:
+            with self._images.imported_for_now(
+                self._root, emptied=_BOUND, owner=account.ids
+            ) as image:
                 if views.sees(self._daemon.store.root, lambda: Contents(image, binds)):
                     return self._in_place(image, binds, account, command)
         return self._on_a_copy(command)
@@ -39,13 +39,18 @@ class Installation:
     def _in_place(
         self, image: str, binds: Sequence[Mount], account: Account, command: Sequence[str]
     ) -> int:
-        """Changes of owner are ignored, as on the other engines."""
+        """Run the script as the user, so that the files it leaves in the cache are the user's.
+
+        Changes of owner are ignored, as on the other engines.
+        """
         mounts = [bind_option(each.source, each.target, read_only=False) for each in binds]
         mounts.append(bind_option(self._inputs, "/inputs"))
         host = {**account.host_options, "read_only": False, "mounts": mounts}
-        with self._daemon.container(
-            image, as_if_root(command), host=host, user=account.user
-        ) as container:
+        # A container's / is always root's, and packages add folders to it.
+        command, user, host["cap_add"] = account.with_capability(
+            "dac_override", as_if_root(command)
+        )
+        with self._daemon.container(image, command, host=host, user=user) as container:
             return self._execute(container, kept=_BOUND)
 
     def _on_a_copy(self, command: Sequence[str]) -> int:
