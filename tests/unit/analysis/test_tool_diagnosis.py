@@ -93,3 +93,8 @@ def test_an_error_that_the_project_instantiates_in_the_library_is_not_put_down_t
     [found] = diagnose(Log(io.BytesIO(log.encode())), rules_with([]))
     assert found.diagnosis.kind == "project"
     assert "line 2 of a.cu" in found.diagnosis.cause
+
+
+def test_a_bare_optimisation_flag_is_not_taken_for_an_unknown_option():
+    [found] = diagnose(Log(io.BytesIO(b"nvcc fatal   : '-c': expected a number")), rules_with([]))
+    assert [(each.verb, each.argument) for each in found.remedies] == [("replace", "-O -O1")]

@@ -24,6 +24,13 @@ rules:
   cause: this toolkit's Thrust, CUB and libcu++ need C++{standard}
   advice: Give -std=c++{standard}, or use an older CUDA.
   fix: compile -std=c++{standard} | cuda older
+- name: nvcc-option-lacks-number
+  match: '[Nn]vcc fatal\s*: ''(?P<word>-[^'']*|[^'']*\.\w+)'': expected a number'
+  kind: compile-flags
+  phase: compile
+  cause: the option before `{word}`, most often a bare -O, needs a number and takes that word for it
+  advice: Write -O1 or -O3 in place of -O, which means -O1 only to gcc.
+  fix: replace -O -O1
 - name: host-flag-given-to-nvcc
   match: '[Nn]vcc fatal\s*: (Unknown option ''(?P<flag>[^'']*)''|Value ''(?P<flag2>[^'']*)'' is not defined for option ''(Werror|optimize|machine)''|''(?P<flag3>[^'']*)'': expected a number)'
   kind: compile-flags
