@@ -24,7 +24,7 @@ class DownloadBudget:
         new = {e.label: e.size for e in work.downloads() if e.size and e.label not in self._granted}
         total = sum((self._granted | new).values())
         if new and self._most is not None and total > self._most:
-            names = " and ".join(new)
+            names = ", ".join(new)
             problem = f"With {names}, the downloads would come to {total // _MEGABYTE:,} MB."
             if names in self._refused or not self._ask(f"{problem} Go on?"):
                 self._refused.add(names)
