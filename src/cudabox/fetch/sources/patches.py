@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -40,8 +39,6 @@ def patched(
             raise UnavailableError(message, hint=hint, where=patch.where) from None
     changed = {name: entry for name, entry in tree.items() if original.get(name) != entry}
     removed = sorted(original.keys() - tree.keys())
-    # To a build that is kept in `caches`, a patched file must look new.
-    just_now = {name: entry._replace(mtime=time.time_ns()) for name, entry in changed.items()}
     names = tuple(os.path.relpath(each.path, home.resolve()) for each in patches)
 
     def mend() -> None:
@@ -53,7 +50,6 @@ def patched(
         tree=save_tree(store, tree),
         content=digest_of(source.content, digest_of(content_of(changed), removed)),
         key=digest_of(source.key, digest_of_tree(changed), removed),
-        true_times=save_tree(store, (read_listing(store, source.true_times) or {}) | just_now),
         mend=mend,
         origins=(replace(source.origins[0], patches=names), *source.origins[1:]),
     )

@@ -6,7 +6,6 @@ import shutil
 import stat
 import tarfile
 import threading
-import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -55,7 +54,6 @@ class SourceTree:
     tree: str
     content: str  # a digest that leaves out times, by which records tell sources apart
     key: str  # a digest of all that a step sees of it
-    true_times: str  # a listing with the times that the user's own files have
     mend: Callable[[], None] = field(compare=False)  # stores again what the cache has lost of it
     origins: tuple[SourceOrigin, ...] = ()
 
@@ -104,22 +102,17 @@ class Sources:
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
         read = [self._read(source) for source in sources]
-        as_read = [(each.source, each.files) for each in read]
         layers = list(self._for_steps(read))
         tree = steady = _merge(layers)
         if any(map(_has_history, sources)):
             steady = _merge(
                 [(s, without_varying_files(own) if _has_history(s) else own) for s, own in layers]
             )
-        # To a build that is kept in `caches`, a .git that was made for a folder must look new.
-        true_times, now = _merge(as_read), time.time_ns()
-        true_times |= {n: tree[n]._replace(mtime=now) for n in tree.keys() - true_times.keys()}
         listing = b"".join(listing_of(tree))
         return SourceTree(
             tree=add_blob(self._store, listing),
             content=content_of(steady),
             key=digest_of_tree(steady),
-            true_times=save_tree(self._store, true_times),
             mend=partial(self._mend, sources, listing),
             origins=tuple(each.origin for each in read),
         )

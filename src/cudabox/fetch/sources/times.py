@@ -6,17 +6,14 @@ written together, as by a clone, share one. A commit's files all share one. Mode
 022. An archive's times are part of its content, and stay.
 """
 
-import os
 import stat
-import time
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from itertools import pairwise
 
 from cudabox.store.blobs import blob_path
 from cudabox.store.store import Store
-from cudabox.store.trees import Entry, Tree, read_listing
-from cudabox.store.work_folders import WorkFolder
+from cudabox.store.trees import Entry, Tree
 
 _SECOND = 10**9
 SETTLED_TIME = 1_577_836_800 * _SECOND  # 2020: a zip file, and so a wheel, cannot date from 1970
@@ -73,17 +70,6 @@ def with_settled_folders(archive: Tree) -> Tree:
         else entry._replace(mode=_as_under_usual_umask(entry.mode), mtime=SETTLED_TIME)
         for name, entry in archive.items()
     }
-
-
-def restore_true_times(store: Store, listing: str | None, work: WorkFolder) -> None:
-    """For a step with `caches`, where an edit must look newer than what an earlier run built."""
-    if listing is None:
-        return
-    true, now = read_listing(store, listing), time.time_ns()
-    for name, entry in work.tree.items():
-        original = entry._replace(mtime=now) if true is None else true.get(name)
-        if original and entry.kind == "file" and original.content == entry.content:
-            os.utime(work.path / name, ns=(original.mtime, original.mtime))
 
 
 @cache

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 from cudabox.engine.interface import Engine, Gpu, Job, RunJob
 from cudabox.engine.surroundings import Surroundings, folders_of
 from cudabox.fetch.sources.sources import SourceTree, content_of
-from cudabox.fetch.sources.times import restore_true_times
 from cudabox.model.environment import SANDBOX_VERSION
 from cudabox.model.limits import Limit
 from cudabox.model.recipe import Step
@@ -68,7 +67,6 @@ class State:
     mend: step_files.Mend = field(compare=False)
     lineage: str = ""  # like the key, but blind to the files that the steps left
     content: str | None = None  # of the tree without its times, if a fetch step comes next
-    true_times: str | None = None  # a listing of the source with the times that the user's has
     origins: tuple[SourceOrigin, ...] = ()
     rehearsal: Rehearsal | None = field(default=None, compare=False)
 
@@ -127,7 +125,6 @@ def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> S
         known,
         source.mend,
         key,
-        true_times=source.true_times,
         origins=source.origins,
     )
 
@@ -235,8 +232,6 @@ class Steps:
             shm=step.shm,
         )
         files = step_files.lay_out_files(self._store, state.tree, state.mend, work)
-        if node.caches:
-            restore_true_times(self._store, state.true_times, files)
         return prefix.take_out(job) if node.has_prefix else job, files
 
     def run(
