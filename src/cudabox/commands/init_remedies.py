@@ -127,15 +127,12 @@ def _subjects(edit: Edit) -> list[tuple[str, str]]:
 def _with_toolchain(recipe: FirstRecipe, edit: ToolchainEdit, why: str) -> FirstRecipe:
     if edit.key in COMPILER_AXES:
         return replace(recipe, compiler=(edit.key, edit.value))
-    if edit.key == "cuda":  # in place of the first, which failed; the newest stays
-        kept = [*recipe.versions[1:]] or [*recipe.versions]
+    if edit.key == "cuda":  # those that fail stay beside it, for `fix`
         versions = sorted(
-            dict.fromkeys([edit.value, *kept]),
+            dict.fromkeys([edit.value, *recipe.versions]),
             key=lambda text: version_order(text if parse_version(text) else "999"),
         )
-        why = (
-            f"CUDA {edit.value} is here since it builds, and {recipe.versions[0]} does not: {why}."
-        )
+        why = f"CUDA {edit.value} was taken after another had failed: {why}."
         return replace(recipe, versions=versions, why_versions=why)
     others = (e for e in getattr(recipe.draft, edit.key) if name_of(e) != name_of(edit.value))
     setattr(recipe.draft, edit.key, [*others, edit.value])

@@ -24,8 +24,9 @@ from cudabox.mend.edits import Edit, ToolchainEdit
 from cudabox.mend.loop import Loop, Proposal, Round
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode
+from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord
-from cudabox.model.versions import is_within, parse_version, version_order
+from cudabox.model.versions import Version, is_within, parse_version, version_order
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session
@@ -133,8 +134,7 @@ class RecipeSearch:
     def _start_and_mend(self, recipe: FirstRecipe) -> bool:
         self._note(f"trying {recipe.draft.found}")
         whole = self._workload(recipe, self._text_of(recipe))
-        # Most projects were written before the newest CUDA, so the matrix's first goes first.
-        work = whole.varied(whole.task, whole.plan.cells[:1])
+        work = whole.varied(whole.task, [_likeliest(whole.plan.cells)])
         self._trials = trials = self._trials or Trials(self._session, work, "init")
         try:
             self._budget.spend_on(work)
@@ -241,7 +241,7 @@ class RecipeSearch:
         whole, proofs = self._workload(recipe, None), list[Trial]()
         cuda = way.best.tried.trial.cell.text("cuda")
         own = next((e for e in whole.plan.cells if e.text("cuda") == cuda), whole.plan.cells[0])
-        newest = max(whole.plan.cells, key=lambda cell: version_order(cell.text("cuda") or "0"))
+        newest = max(whole.plan.cells, key=_version_of)
         with suppress(Cancelled), until(self._deadline, self._stop):
             for cell in [own] if newest is own else [own, newest]:
                 work = whole.varied(whole.task, [cell])
@@ -281,6 +281,17 @@ class RecipeSearch:
         cells, left = [each.record for each in trials], list(dict.fromkeys(self._left))
         logs = self._trials.folder.path if self._trials else None
         return TryResult(recipe, text, code, cells, left, len(self._shown), logs)
+
+
+def _version_of(cell: Cell) -> Version:
+    return version_order(cell.text("cuda") or "0")
+
+
+def _likeliest(cells: Sequence[Cell]) -> Cell:
+    """Most projects were written before the newest major version, so start with the one before."""
+    newest_major = max(map(_version_of, cells))[0]
+    earlier = [each for each in cells if _version_of(each)[0] < newest_major]
+    return max(earlier, key=_version_of) if earlier else min(cells, key=_version_of)
 
 
 def _has_built(recipe: FirstRecipe, trial: Trial) -> bool:
