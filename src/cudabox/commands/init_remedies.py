@@ -7,7 +7,7 @@ from dataclasses import replace
 from cudabox.commands.init import FirstRecipe, patch_beside, what_may_break
 from cudabox.logs.missing import missing_in
 from cudabox.mend.adapting import adaptations
-from cudabox.mend.candidates import Candidates
+from cudabox.mend.candidates import Candidates, no_toolkit_can_cause
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal, Round
@@ -15,7 +15,7 @@ from cudabox.mend.patching.files import FileEdit
 from cudabox.model.errors import NetworkError
 from cudabox.model.recipe import COMPILER_AXES, Recipe
 from cudabox.model.supplies import name_of
-from cudabox.model.versions import parse_version, version_order
+from cudabox.model.versions import is_within, parse_version, version_order
 from cudabox.project.draft import MAY_SKIP_CUDA
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 from cudabox.runner.step.fetches import check_reached
@@ -50,6 +50,16 @@ def switched_off(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[E
                 edit = TextEdit(None, steps[:1], "append", switch.word, old=line)
                 why = f"{switch.name} needs {missing}"
                 yield Proposal((edit,), why, missing, _AFTER_SUPPLYING, is_sure=True)
+
+
+def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Propose the matrix's other toolkits, as the last of the guesses."""
+    said, cuda = tried.trial.record.diagnosis, tried.trial.cell.text("cuda") or ""
+    has_changed = any(isinstance(e, ToolchainEdit) and e.key == "cuda" for e in tried.edits)
+    if said and not has_changed and not no_toolkit_can_cause(said):
+        for each in (e for e in recipe.versions if parse_version(e) and not is_within(cuda, e)):
+            edit = ToolchainEdit("cuda", each)
+            yield Proposal((edit,), said.cause, is_guess=True, is_workaround=True)
 
 
 def needs_network(tried: TriedChange) -> bool:

@@ -15,6 +15,7 @@ from cudabox.commands.init_remedies import (
     in_words,
     mended,
     needs_network,
+    other_versions,
     switched_off,
     with_network,
 )
@@ -188,6 +189,7 @@ class RecipeSearch:
             for each in diagnosed(self._trials)(tried):
                 # It may be for the same fault as an adaptation, so they must not share a try.
                 yield replace(each, fault=None) if adaptations else each
+            yield from other_versions(way.recipe, tried)
 
         # The loop need not prove its answer, since the recipe is run from clean once it is saved.
         loop = Loop(run, [remedies], allows=allows, has_reached=has_reached, on_round=show)

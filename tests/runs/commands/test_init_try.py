@@ -93,6 +93,13 @@ def test_the_newest_cuda_stays_where_only_an_older_one_builds(project):
     assert "cudabox fix cudabox.yaml --cell cuda=13.2" in done.stderr
 
 
+def test_the_newest_cuda_is_taken_where_the_older_fails(project):
+    project.write("a.cu", "double4_32a since_cuda_13;\n" + KERNEL)
+    project.write("Makefile", "a: a.cu\n\tnvcc a.cu -o a\n")
+    found = built(project, cuda=("13.2", "12.9"))
+    assert (found["cuda"], found["cells"][0]["id"]) == (["12.9", "13.2"], "cuda=13.2")
+
+
 def test_a_build_that_cannot_be_mended_gives_the_best_draft_and_1(project):
     project.write("a.cu", "void gone();\nvoid f() { gone(); }\n" + KERNEL)
     project.write("Makefile", "GPU = sm_20\na: a.cu\n\tnvcc -arch=$(GPU) a.cu -o a\n")
