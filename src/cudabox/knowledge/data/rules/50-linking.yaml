@@ -102,3 +102,4 @@ rules:
   weak: true
   cause: "`{symbol}` is defined in two objects"
   advice: Define it once, or make it inline, static or extern. Old C that relies on it needs -fcommon.
+  fix: compile-c -fcommon
