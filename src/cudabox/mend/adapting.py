@@ -77,11 +77,6 @@ def _habits(cuda: str) -> list[_Habit]:
             ),
         ),
         _Habit(
-            "nvcc wants a level after -O",
-            r"nvcc fatal.*expected a number",
-            _substituting((r"(?<=[\s=\"])-O(?=\s+(?:[-$]|\w+\.cu\b)|\s*$)", "-O1")),
-        ),
-        _Habit(
             "a build has no GPU to ask nvidia-smi about",
             r"nvidia-smi\W.*(not found|[Nn]o such file)|'(sm|compute)_'",
             _substituting(

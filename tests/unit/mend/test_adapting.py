@@ -51,7 +51,6 @@ def offered(log, texts, run="make"):
             "X = -arch=sm_75",
             "X = -arch=sm_52",
         ),
-        ("nvcc fatal   : '-c': expected a number", "X=-O -c -O 2 -O3", "X=-O1 -c -O 2 -O3"),
         ("it compiled no CUDA code", "if torch.cuda.is_available():", "if True:"),
     ],
 )
