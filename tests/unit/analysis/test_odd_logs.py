@@ -48,7 +48,8 @@ def test_no_rule_reads_a_line_again_from_each_repeat_of_a_word(word):
     line = word * (40_000 // len(word))  # forty times what a rule is ever shown
     with patience(3):
         matching = [rule.name for rule in rules_with([]) if rule.match.search(line)]
-    assert all(map(is_last_resort, matching))
+    # That rule hands every error of CMake's to the table of providers.
+    assert all(map(is_last_resort, set(matching) - {"package-not-found"}))
 
 
 def test_a_fault_is_found_after_long_lines_full_of_the_word_error():

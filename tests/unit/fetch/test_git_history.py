@@ -112,12 +112,14 @@ def test_a_shallow_clone_would_give_a_false_version(origin, check_out, tmp_path)
 
 
 @pytest.mark.parametrize("asks", ["", "execute_process(COMMAND ${GIT_EXECUTABLE} describe)"])
-def test_init_drafts_history_and_fetching_where_the_build_needs_them(origin, store, asks):
+def test_init_drafts_history_where_the_build_needs_it_and_no_network_on_a_guess(
+    origin, store, asks
+):
     lists = f"project(a CUDA)\nFetchContent_Declare(x GIT_REPOSITORY ../x)\n{asks}"
     add_commit(origin, lists, "CMakeLists.txt")
     first = first_recipe(store, origin, origin / "cudabox.yaml", None, ["12.9"])
     recipe = read_recipe(first.path, text=recipe_text(first))
     [source] = recipe.values("source")[0].sources
     assert (source == FolderSource(origin, history=True)) == bool(asks)
-    assert [step.fetch for step in recipe.steps] == [True, False]
+    assert [step.network for step in recipe.steps] == [False, False]
     assert recipe.packages.count("git") == 1

@@ -202,7 +202,7 @@ def test_a_bundle_replaces_a_bundle_and_no_other_archive(tmp_path):
 
 def test_a_forced_init_replaces_a_link_and_not_its_target(tmp_path):
     (recipe := tmp_path / "cudabox.yaml").symlink_to(put(tmp_path / "profile"))
-    init.save(recipe, "a recipe", overwrite=True)
+    init.save(recipe, b"a recipe", overwrite=True)
     assert (recipe.read_text(), (tmp_path / "profile").read_text()) == ("a recipe", "the user's")
 
 
