@@ -153,8 +153,9 @@ def _from_table(missing: Missing) -> Provider | None:
     name = missing.name.lower() if missing.kind == "cmake" else missing.name
     _, is_listed, rest = _shard(shard_of(missing)).partition(f"\n{name} ")
     if not is_listed:
-        # A project's own FindFoo.cmake mostly looks for libfoo.
-        return _from_table(Missing("library", name)) if missing.kind == "cmake" else None
+        # A project's own FindFoo.cmake mostly looks for libfoo, but Foo may be anything.
+        guess = _from_table(Missing("library", name)) if missing.kind == "cmake" else None
+        return guess and replace(guess, is_certain=guess.key != "packages")
     provider, _, folder = rest.partition("\n")[0].partition(" ")
     if provider.startswith("+"):
         return Provider("components", provider[1:])
@@ -167,4 +168,6 @@ def _is_telling(missing: Missing, package: str) -> bool:
         return True
     stem = re.sub(r"^lib|\.\w+$|[\W_]", "", missing.name.lower())
     own_name = re.sub(r"^lib|-dev$|[\W_]", "", package)
-    return own_name.startswith(stem) or (len(own_name) > 2 and stem.startswith(own_name))
+    # Only a version may follow: libuv1-dev is named after -luv, but libfoo-bar-dev not after -lfoo.
+    is_named_after_it = re.fullmatch(rf"{stem}(\d\w*)?", own_name) is not None
+    return is_named_after_it or (len(own_name) > 2 and stem.startswith(own_name))

@@ -11,6 +11,8 @@ from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit
 from cudabox.mend.trials import Trial
 from cudabox.model.recipe import HOST, Cell
 from cudabox.model.supplies import name_of
+from cudabox.project.files import StoredFiles
+from cudabox.project.own import OwnThings
 from cudabox.project.requirements import DECLARING_FILE, requirement_for
 from cudabox.runner.plan.workload import Workload
 from cudabox.store.blobs import read_blob
@@ -28,11 +30,12 @@ class Supply:
 
 
 def supplies_for(work: Workload, trial: Trial) -> list[Supply]:
-    """Return a supply for each thing that the log misses, but for the project's own files."""
+    """Return a supply for each thing that the log misses, but for the project's own things."""
     if trial.failure is None:
         return []
     tree = read_listing(work.store, trial.failure.state.tree) or {}
     files = {path: entry for path, entry in tree.items() if entry.kind == "file"}
+    own = OwnThings(StoredFiles(work.store, tree))
     supplies: dict[tuple[Edit, ...], Supply] = {}
     for missing in missing_in(Log.read(trial.failure.outcome.log)):
         if missing.is_among(files):
@@ -41,7 +44,7 @@ def supplies_for(work: Workload, trial: Trial) -> list[Supply]:
         if missing.kind == "python" and (declared := _declared(missing.name, work, files)):
             providers = [Provider("pip", declared)]
         provider = _next_to_add(providers, work, trial.cell)
-        if provider:
+        if provider and not own.rule_out(missing, provider):
             entry = ToolchainEdit(provider.key, provider.name)
             edits: tuple[Edit, ...] = (entry, *_paths(missing, provider, work))
             supplies.setdefault(edits, Supply(edits, f"the build needs {missing}", missing))

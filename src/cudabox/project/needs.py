@@ -16,6 +16,7 @@ from cudabox.knowledge.providers import (
 from cudabox.model.components import COMPONENTS, CORE, LIBRARIES
 from cudabox.project.draft import Limit, RecipeDraft
 from cudabox.project.files import Code, ProjectFiles
+from cudabox.project.own import OwnThings
 from cudabox.project.readers.cmake import calls_from, options_of
 
 # Their headers include these components' headers.
@@ -97,10 +98,13 @@ def _add_packages(
             draft.reasons.setdefault(provider.name, why)
 
     libraries = (Missing("library", name) for name in sorted(linked_libraries(script)))
-    linked = [each for each in libraries if _is_foreign(each, script)]
+    # CMake links targets by their bare names, just as it does libraries.
+    linked = [e for e in libraries if f"-l{e.name}" in script or preferred_providers(e)]
+    own = OwnThings(project)
     for thing in dict.fromkeys(headers + _required(script) + linked):
         for provider in _providers(project, [thing], "packages", "tools"):
-            add(provider, f"the project asks for {thing}")
+            if not own.rule_out(thing, provider):
+                add(provider, f"the project asks for {thing}")
     words = sorted(_words(script))
     for row in third_party.known_libraries():
         if word := next(filter(re.compile(row.words).fullmatch, words), None):
@@ -147,13 +151,6 @@ def _providers(project: ProjectFiles, things: Iterable[Missing], *keys: Key) -> 
         for provider in providers
         if provider.key in keys and provider.is_certain and not thing.is_among(project.names)
     ]
-
-
-def _is_foreign(library: Missing, script: str) -> bool:
-    """CMake links the project's own targets by their bare names, just as it does libraries."""
-    name = re.escape(library.name)
-    is_built = re.search(rf"(?im)add_library\s*\(\s*{name}[\s)]|\blib{name}\.(a|so)\s*:", script)
-    return not is_built and (f"-l{library.name}" in script or bool(preferred_providers(library)))
 
 
 def _switch_that_is_off(library: str, script: str) -> str | None:

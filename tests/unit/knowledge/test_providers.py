@@ -92,3 +92,11 @@ def test_what_a_project_has_or_makes_itself(kind, name, path, is_own):
 )
 def test_a_module_leads_to_pip_only_where_it_is_declared(module, text, requirement):
     assert requirement_for(module, [text]) == requirement
+
+
+def test_a_name_that_only_coincides_with_a_packages_is_not_certain():
+    assert providers_of(Missing("library", "uv"))[0].is_certain
+    assert not providers_of(Missing("cmake", "uv"))[0].is_certain
+    assert not providers_of(Missing("library", "srt"))[0].is_certain
+    assert providers_of(Missing("library", "omp"))[0].name == "libomp-dev"
+    assert providers_of(Missing("cmake", "raft")) == []

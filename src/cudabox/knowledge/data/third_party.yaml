@@ -40,6 +40,7 @@
 - {name: NVIDIA's culibos, flags: -lculibos, symbols: 'culibos'}
 - {name: the CUDA samples, headers: '(helper_(cuda\w*|functions|math|string|timer|gl|image)|cutil\w*|shrUtils)\.h', names: '(checkCudaErrors|getLastCudaError|findCudaDevice|cutil[A-Z])'}
 - {name: CUTLASS, headers: '(cutlass|cute)/.*'}
+- {name: RAPIDS, headers: '(raft|rmm|cudf|cuml|cugraph|cuvs)/.*\.(hpp|cuh)', libraries: 'raft|cudf', modules: 'raft|cudf'}
 - {name: OptiX, headers: 'optix\w*\.h'}
 - {name: the toolkit, modules: 'cuda(toolkit)?|thrust|cub|cccl|libcudacxx', programs: 'nvcc|nvidia-\w+'}
 - {name: PyTorch, flags: -ltorch -lc10, symbols: '(at|c10|torch)::', headers: '(torch|ATen|c10|THC)/.*', modules: torch, imports: torch, names: '(AT_|TORCH_|C10_|THC|(at|c10|torch)\b)'}
@@ -50,6 +51,7 @@
 
 # Libraries that several packages have, that lie in a folder of their own, or that need flags.
 - {name: OpenCL, package: ocl-icd-opencl-dev, flags: -lOpenCL, symbols: 'cl[A-Z]', headers: 'CL/(cl(_\w+)?|opencl)\.h(pp)?', libraries: OpenCL, modules: opencl}
+- {name: LLVM's OpenMP runtime, package: libomp-dev, libraries: omp, library_folder: /usr/lib/llvm-14/lib}
 - {name: GLUT, package: freeglut3-dev, flags: -lglut -lGLU -lGL, symbols: 'glut[A-Z]', headers: 'GL/(free)?glut\w*\.h', libraries: glut, modules: '(free)?glut'}
 - {name: GLEW, package: libglew-dev, flags: -lGLEW -lGL, symbols: '_*glew[A-Z]', headers: 'GL/glew\.h', libraries: GLEW, modules: glew}
 - {name: GLFW, package: libglfw3-dev, flags: -lglfw -lGL, symbols: 'glfw[A-Z]', headers: 'GLFW/.*', libraries: glfw, modules: 'glfw3?'}
@@ -72,26 +74,26 @@
 - {name: LAPACKE, package: liblapacke-dev, flags: -llapacke, symbols: LAPACKE_, headers: 'lapacke\.h'}
 - {name: BLAS or LAPACK, package: libopenblas-dev, flags: -llapack -lblas, symbols: '(cblas_|[sdcz](ge|sy|tr|po)\w{2,3}_$)', headers: 'cblas\.h', libraries: '(open)?blas|lapack', modules: '(open)?blas|lapack'}
 - {name: FFTW, package: libfftw3-dev, flags: -lfftw3 -lfftw3f, symbols: 'fftwf?_', headers: 'fftw3\.h', modules: 'fftw3?f?'}
-- {name: GSL, package: libgsl-dev, flags: -lgsl -lgslcblas, symbols: gsl_, headers: 'gsl/gsl_(?!assert|util|byte|algorithm|narrow).*'}
-- {name: GMP, package: libgmp-dev, flags: -lgmpxx -lgmp, symbols: __gmp, headers: 'gmp(xx)?\.h'}
+- {name: GSL, package: libgsl-dev, flags: -lgsl -lgslcblas, symbols: gsl_, headers: 'gsl/gsl_(?!assert|util|byte|algorithm|narrow).*', modules: gsl}
+- {name: GMP, package: libgmp-dev, flags: -lgmpxx -lgmp, symbols: __gmp, headers: 'gmp(xx)?\.h', modules: gmp}
 - {name: HDF5, package: libhdf5-dev, flags: -lhdf5, nvcc_flags: -lhdf5_serial, symbols: 'H5', headers: '(hdf5(_hl)?|H5Cpp)\.h', include_folder: /usr/include/hdf5/serial, libraries: 'hdf5(_hl|_cpp|_hl_cpp|_fortran)?', library_folder: /usr/lib/x86_64-linux-gnu/hdf5/serial, modules: hdf5}
 - {name: PAPI, package: libpapi-dev, flags: -lpapi, symbols: 'PAPI_', headers: 'papi\.h'}
 - {name: zlib, package: zlib1g-dev, flags: -lz, symbols: '(deflate|inflate|gz(open|read|write|close)|zlibVersion|(un)?compress2?$)', headers: 'zlib\.h', libraries: z, modules: zlib}
 - {name: bzip2, package: libbz2-dev, flags: -lbz2, symbols: BZ2_, headers: 'bzlib\.h', modules: bzip2}
 - {name: OpenSSL, package: libssl-dev, flags: -lssl -lcrypto, symbols: '(SSL|EVP|OPENSSL|BIO)_', headers: 'openssl/.*', libraries: ssl|crypto, modules: openssl}
-- {name: Protocol Buffers, package: libprotobuf-dev, flags: -lprotobuf, symbols: 'google::protobuf::', headers: 'google/protobuf/.*'}
+- {name: Protocol Buffers, package: libprotobuf-dev, flags: -lprotobuf, symbols: 'google::protobuf::', headers: 'google/protobuf/.*', modules: protobuf}
 - {name: glog or gflags, flags: -lglog -lgflags, symbols: '(google|gflags)::'}
 - {name: libcurl, package: libcurl4-openssl-dev, flags: -lcurl, symbols: 'curl_', headers: 'curl/.*', libraries: curl, modules: '(lib)?curl'}
 - {name: oneTBB, package: libtbb-dev, flags: -ltbb, symbols: '(oneapi::)?tbb::', headers: '(oneapi/)?tbb/.*'}
 - {name: fmt, package: libfmt-dev, flags: -lfmt, symbols: 'fmt::', headers: 'fmt/.*'}
-- {name: libnuma, package: libnuma-dev, flags: -lnuma, symbols: 'numa_', headers: 'numa(if)?\.h'}
+- {name: libnuma, package: libnuma-dev, flags: -lnuma, symbols: 'numa_', headers: 'numa(if)?\.h', modules: numa}
 - {name: ncurses, package: libncurses-dev, flags: -lncurses, headers: 'n?curses\.h', libraries: 'n?cursesw?', modules: 'n?cursesw?'}
-- {name: libpng, package: libpng-dev, flags: -lpng, symbols: png_, headers: 'png\.h'}
+- {name: libpng, package: libpng-dev, flags: -lpng, symbols: png_, headers: 'png\.h', modules: png}
 - {name: libjpeg, package: libjpeg-dev, flags: -ljpeg, symbols: jpeg_, headers: 'jpeglib\.h', libraries: jpeg, modules: '(lib)?jpeg'}
 - {name: libtiff, package: libtiff-dev, flags: -ltiff, symbols: TIFF, headers: 'tiff(io)?\.h', modules: tiff}
 - {name: FreeImage, package: libfreeimage-dev, flags: -lfreeimage, symbols: FreeImage_, headers: 'FreeImage\.h'}
 - {name: SuiteSparse, package: libsuitesparse-dev, headers: '(cholmod|umfpack|klu)\.h', include_folder: /usr/include/suitesparse, modules: suitesparse}
-- {name: FreeType, package: libfreetype-dev, flags: -lfreetype, headers: 'ft2build\.h', include_folder: /usr/include/freetype2}
+- {name: FreeType, package: libfreetype-dev, flags: -lfreetype, headers: 'ft2build\.h', modules: freetype, include_folder: /usr/include/freetype2}
 - {name: stb, package: libstb-dev, headers: 'stb_(image\w*|truetype|rect_pack)\.h', include_folder: /usr/include/stb}
 - {name: JsonCpp, package: libjsoncpp-dev, flags: -ljsoncpp, headers: 'json/json\.h', include_folder: /usr/include/jsoncpp}
 - {name: Qt 5, package: qtbase5-dev, modules: qt5, programs: qmake}

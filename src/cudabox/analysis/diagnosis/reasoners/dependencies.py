@@ -42,8 +42,8 @@ def supplied(cause: str, missing: Missing, provider: Provider) -> Verdict:
     entry = f"in a recipe, add {provider.in_a_recipe}"
     if not provider.is_certain:
         advice = (
-            f"It may be the project's own. Otherwise, Debian's {provider.name} has a "
-            f"{missing.kind} of that name; {entry}."
+            "It may be the project's own, or in a submodule that is not checked out. Otherwise, "
+            f"Debian's {provider.name} has something of that name; if that is it, {entry}."
         )
     elif provider.key == "packages":
         advice = f"Install {provider.name}, as Debian and Ubuntu call it; {entry}."
