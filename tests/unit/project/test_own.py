@@ -1,8 +1,13 @@
 """No package stands in for what a project makes, or keeps in a submodule."""
 
+import io
+
 import pytest
 
+from cudabox.analysis.diagnosis.diagnose import diagnose, rules_with
+from cudabox.analysis.diagnosis.witness import Witness
 from cudabox.knowledge.providers import Missing, providers_of
+from cudabox.logs.log import Log
 from cudabox.project.files import ProjectFiles
 from cudabox.project.own import OwnThings
 
@@ -42,3 +47,14 @@ def test_what_rules_a_package_out(tmp_path, missing, file, text, is_own):
     (tmp_path / "event.def").touch()
     own = OwnThings(ProjectFiles(tmp_path, (), lambda: None))
     assert own.rule_out(missing, providers_of(missing)[0]) is is_own
+
+
+def test_no_package_is_advised_for_a_library_of_the_projects():
+    class OfAProjectWithLibz(Witness):
+        def has_own(self, missing, provider):
+            return missing == LIBZ
+
+    log = Log(io.BytesIO(b"/usr/bin/ld: cannot find -lz: No such file or directory\n"))
+    said = diagnose(log, rules_with([]), OfAProjectWithLibz())[0].diagnosis
+    assert said.kind == "project"
+    assert "zlib1g-dev" not in said.advice

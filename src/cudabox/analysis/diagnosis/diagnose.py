@@ -22,6 +22,7 @@ from cudabox.analysis.diagnosis.remedies import Remedy, filled, parse_remedies
 from cudabox.analysis.diagnosis.rules import Rule, fill, load_rules
 from cudabox.analysis.diagnosis.traits import Trait, has_trait, is_last_resort
 from cudabox.analysis.diagnosis.witness import Nvcc, Witness
+from cudabox.knowledge.providers import Missing, Provider
 from cudabox.logs.first_error import first_error, is_echo, quoted
 from cudabox.logs.log import Line, Log
 from cudabox.logs.scene import FACT_NAMES, LogFacts, Scene
@@ -189,6 +190,9 @@ class _Rationed(Witness):
 
     def locate(self, name: str) -> list[str] | None:
         return self._counted(self._next().locate(name))
+
+    def has_own(self, missing: Missing, provider: Provider) -> bool:
+        return self._next().has_own(missing, provider)
 
     def defining(self, symbol: str) -> list[str] | None:
         return self._counted(self._next().defining(symbol))

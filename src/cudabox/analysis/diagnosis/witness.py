@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from cudabox.knowledge.providers import Missing, Provider
+
 
 @dataclass(frozen=True)
 class Nvcc:
@@ -22,6 +24,10 @@ class Witness:
     def locate(self, name: str) -> list[str] | None:
         """The paths that end in this name, in the toolkits, the system and /work."""
         return None
+
+    def has_own(self, missing: Missing, provider: Provider) -> bool:
+        """Whether the source is seen to make it, or to have an empty submodule for it."""
+        return False
 
     def defining(self, symbol: str) -> list[str] | None:
         """The libraries of the toolkit and the system that define it."""

@@ -8,9 +8,12 @@ from dataclasses import replace
 
 from cudabox.analysis.diagnosis.witness import Nvcc, Witness
 from cudabox.engine.probe import memoised, probe
+from cudabox.knowledge.providers import Missing, Provider
 from cudabox.model.environment import CUDA_HOME, place_of
 from cudabox.model.errors import Cancelled, CudaboxError
 from cudabox.model.once import Once
+from cudabox.project.files import StoredFiles
+from cudabox.project.own import OwnThings
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.steps import State, Steps
 from cudabox.store.store import Store
@@ -82,6 +85,11 @@ class SandboxWitness(Witness):
         files = read_listing(self._questions.store, self._state.tree) or {}
         own = [place_of(path) for path in files if f"/{path}".endswith(f"/{name}")]
         return None if found is None else own + found
+
+    def has_own(self, missing: Missing, provider: Provider) -> bool:
+        store = self._questions.store
+        files = StoredFiles(store, read_listing(store, self._state.tree) or {})
+        return OwnThings(files).rule_out(missing, provider)
 
     def defining(self, symbol: str) -> list[str] | None:
         return self._questions.ask(self._state.toolchain, _DEFINING, symbol)

@@ -27,7 +27,7 @@ def missing_dependency(clue: Clue) -> Verdict | None:
         "cmake": f"the build does not find {missing.name}",
     }.get(missing.kind, f"the build does not find {missing}")
     if (providers := providers_of(missing)) and not is_the_projects(clue, missing):
-        return supplied(cause, missing, providers[0])
+        return supplied(clue, cause, missing, providers[0])
     advice = _WITHOUT_PROVIDER.get(missing.kind, "Install its development package.")
     return Verdict("environment", cause, advice.replace("{name}", missing.name), missing.name)
 
@@ -37,8 +37,15 @@ def is_the_projects(clue: Clue, missing: Missing) -> bool:
     return any(place.startswith((f"{WORK}/", f"{PREFIX}/")) for place in places)
 
 
-def supplied(cause: str, missing: Missing, provider: Provider) -> Verdict:
-    """Return a verdict whose advice names the provider."""
+def supplied(clue: Clue, cause: str, missing: Missing, provider: Provider) -> Verdict:
+    """Return a verdict whose advice names the provider, unless the thing is the project's own."""
+    if clue.witness.has_own(missing, provider):
+        cause = f"{missing} seems to be the project's own, and is not there yet"
+        advice = (
+            "Have the build make it first, or, if it is in a submodule, run "
+            "`git submodule update --init --recursive`."
+        )
+        return Verdict("project", cause, advice, missing.name, is_weak=True)
     entry = f"in a recipe, add {provider.in_a_recipe}"
     if not provider.is_certain:
         advice = (

@@ -58,7 +58,7 @@ def missing_header(clue: Clue) -> Verdict | None:
     if providers and providers[0].name in COMPONENTS:
         return lacking_component(f"`{path}`", providers[0].name)
     if providers and not is_the_projects(clue, missing):
-        return supplied(cause, missing, providers[0])
+        return supplied(clue, cause, missing, providers[0])
     if library:
         advice = "Install it, or give its folder with -I."
         return Verdict("environment", cause, advice, library.name)

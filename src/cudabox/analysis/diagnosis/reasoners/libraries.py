@@ -283,7 +283,7 @@ def missing_at_link(clue: Clue) -> Verdict | None:
                 return Verdict("toolkit", cause, advice, name, fix="cuda older")
         elif not provider.is_certain:
             cause = f"the linker finds no lib{name}"
-        return supplied(cause, missing, provider)
+        return supplied(clue, cause, missing, provider)
     cause = f"the linker finds no lib{name}, which is not a library of the toolkit"
     return Verdict(
         "link-flags",
