@@ -1,6 +1,7 @@
 """`cudabox init`: a first recipe for a project."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UnavailableError, UsageError, suggest
 from cudabox.model.versions import Range, parse_version, version_order
 from cudabox.project.draft import Limit, RecipeDraft
-from cudabox.project.files import ProjectFiles
+from cudabox.project.files import Code, ProjectFiles
 from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Catalogue
@@ -23,6 +24,14 @@ from cudabox.toolchain.tools.cuda_builds import cuda_of, newest_of_each_series, 
 
 RECIPE_NAME = "cudabox.yaml"
 _MOST_NAMED = 6
+
+_LONGEST_PROBE = 80  # lines
+_EMPTY = re.compile(r"__global__[^;{}]*\{\s*\}")
+_NAMED_AS_PROBE = re.compile(
+    r"(?i)(?<![a-z])(probe|conftest|(detect|check|has|have|get|query|find)[_-]?"
+    r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
+    r"[^/]*$"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,8 @@ class FirstRecipe:
     why_versions: str
     pytorch: Mapping[str, str]  # for an extension, the release for each of the versions
     cuda_files: Sequence[str] = ()  # the project's .cu files
+    probes: Sequence[str] = ()  # its programs that only test the compiler or look for a GPU
+    sources: Sequence[str] = ()  # all its other C, C++ and CUDA files
     # The rest is what `--try` has found.
     is_tried: bool = False
     compiler: tuple[str, str] | None = None
@@ -110,7 +121,19 @@ def _with_versions(
     name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
     cuda_files = [each.name for each in project.units if each.name.endswith(".cu")]
     versions = list(dict.fromkeys(versions))
-    return FirstRecipe(path, name, source, draft, versions, why, pytorch, cuda_files)
+    probes = [each.name for each in project.units if _is_probe(each)]
+    sources = [each.name for each in project.code.values() if each.name not in probes]
+    return FirstRecipe(
+        path, name, source, draft, versions, why, pytorch, cuda_files, probes, sources
+    )
+
+
+def _is_probe(code: Code) -> bool:
+    """A probe is a short program that is named like one, or whose kernels all do nothing."""
+    if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
+        return False
+    has_only_empty_kernels = 0 < code.bare.count("__global__") == len(_EMPTY.findall(code.bare))
+    return has_only_empty_kernels or _NAMED_AS_PROBE.search(code.name) is not None
 
 
 @contextmanager

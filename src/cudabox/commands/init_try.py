@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cudabox.commands.init import FirstRecipe, first_recipes, patch_beside, save
 from cudabox.commands.init_budget import DownloadBudget, TooLargeError
+from cudabox.commands.init_goal import ending_of, failed_sources, has_built, is_in_doubt, shortfall
 from cudabox.commands.init_remedies import (
     InitRound,
     adapting,
@@ -70,8 +71,8 @@ class _Way:
     @property
     def fails(self) -> bool:
         """Whether its best try fails, and does not merely leave the CUDA code out."""
-        step = self.best.tried.trial.failed_step
-        return bool(step and step.exit_code)
+        cell = self.best.tried.trial.record
+        return bool((cell.failure and cell.failure.exit_code) or failed_sources(self.recipe, cell))
 
 
 class RecipeSearch:
@@ -144,15 +145,16 @@ class RecipeSearch:
             return False
         start = trials.attempt(work)
         self._stop.check()
-        self._show(f"{recipe.draft.found} as drafted", f"the draft on {start.cell.id}", start)
-        if start.obstacle:
+        identity = f"{recipe.draft.found} as drafted"
+        self._show(identity, f"the draft on {start.cell.id}", ending_of(recipe, start.record))
+        if start.obstacle and not is_in_doubt(start.record):
             self._left.append(f"It could not be tried: {start.obstacle}")
             return False
         runner = ChangeRunner(
             work,
             trials,
             start,
-            lambda trial: _has_built(recipe, trial),
+            lambda trial: has_built(recipe, trial.record) or _needs_second_look(recipe, trial),
             self._path,
             _MOST_TRIES_OF_A_WAY,
             before_try=self._budget.spend_on,
@@ -177,7 +179,7 @@ class RecipeSearch:
 
         def show(made: InitRound) -> None:
             what = "; ".join(in_words(edit) for each in made.added for edit in each.edits)
-            self._show(made.tried.text, what, made.tried.trial)
+            self._show(made.tried.text, what, ending_of(way.recipe, made.tried.trial.record))
 
         def remedies(tried: TriedChange) -> Iterator[Proposal[Edit]]:
             assert self._trials is not None
@@ -191,8 +193,14 @@ class RecipeSearch:
                 yield replace(each, fault=None) if adaptations else each
             yield from other_versions(way.recipe, tried)
 
-        # The loop need not prove its answer, since the recipe is run from clean once it is saved.
-        loop = Loop(run, [remedies], allows=allows, has_reached=has_reached, on_round=show)
+        def prove(tried: TriedChange) -> TriedChange:
+            # A plain success needs no proof here: the recipe is run from clean once it is saved.
+            is_unclear = _needs_second_look(way.recipe, tried.trial)
+            return way.runner.proved(tried) if is_unclear else tried
+
+        loop = Loop(
+            run, [remedies], allows=allows, has_reached=has_reached, prove=prove, on_round=show
+        )
         way.best = loop.converge(way.runner.start).best
         self._stop.check()
         return way.best.tried.meets_goal
@@ -213,10 +221,10 @@ class RecipeSearch:
                 "trust this project, run this again with --force --allow network."
             )
 
-    def _show(self, identity: str, what: str, trial: Trial) -> None:
+    def _show(self, identity: str, what: str, ending: str) -> None:
         if identity not in self._shown:
             self._shown.add(identity)
-            self._note(f"round {len(self._shown)}: {what}: {ending_of(trial.record)}")
+            self._note(f"round {len(self._shown)}: {what}: {ending}")
 
     def _workload(self, recipe: FirstRecipe, text: str | None) -> Workload:
         """With no `text`, of the recipe that has been saved. The user named the source's folder."""
@@ -227,8 +235,10 @@ class RecipeSearch:
     def _write(self, way: _Way) -> tuple[FirstRecipe, str]:
         recipe, patch = mended(way.recipe, way.best), way.best.tried.patch
         for other in self._ways[: self._ways.index(way)]:
-            ending = ending_of(other.best.tried.trial.record)
+            ending = ending_of(other.recipe, other.best.tried.trial.record)
             recipe.draft.notes.append(f"Tried first, {other.recipe.draft.found}: {ending}.")
+        if lack := shortfall(recipe, way.best.tried.trial.record):
+            recipe.draft.notes.append(f"This does not build the project: {lack}.")
         if patch:
             save(patch_beside(self._path), patch.read_bytes(), self._options.overwrite)
         text = self._text_of(recipe)
@@ -254,10 +264,12 @@ class RecipeSearch:
                     break
                 [trial] = self._trials.run(work)
                 self._stop.check()
-                self._note(f"the recipe from clean, on {cell.id}: {ending_of(trial.record)}")
+                self._note(
+                    f"the recipe from clean, on {cell.id}: {ending_of(recipe, trial.record)}"
+                )
                 proofs.append(trial)
         self._stop.check()
-        is_proved = bool(proofs) and _has_built(recipe, proofs[0])
+        is_proved = bool(proofs) and has_built(recipe, proofs[0].record)
         if is_proved and newest is not own and not proofs[1:]:
             self._left.append(f"The newest CUDA, {newest.id}, has not been tried.")
         if not is_proved:
@@ -285,6 +297,11 @@ class RecipeSearch:
         return TryResult(recipe, text, code, cells, left, len(self._shown), logs)
 
 
+def _needs_second_look(recipe: FirstRecipe, trial: Trial) -> bool:
+    """A try may go on from an earlier one, so only a clean run shows all that a build compiles."""
+    return trial.needs_proof and shortfall(recipe, trial.record) is not None
+
+
 def _version_of(cell: Cell) -> Version:
     return version_order(cell.text("cuda") or "0")
 
@@ -294,23 +311,3 @@ def _likeliest(cells: Sequence[Cell]) -> Cell:
     newest_major = max(map(_version_of, cells))[0]
     earlier = [each for each in cells if _version_of(each)[0] < newest_major]
     return max(earlier, key=_version_of) if earlier else min(cells, key=_version_of)
-
-
-def _has_built(recipe: FirstRecipe, trial: Trial) -> bool:
-    """A project that uses the toolkit from host code alone has no device code to compile."""
-    has_device_code = recipe.cuda_files or any(each.compiles_cuda for each in recipe.draft.steps)
-    has_ended_well = trial.record.status in ("passed", "built")
-    return has_ended_well and (bool(trial.record.compiled_cuda) or not has_device_code)
-
-
-def ending_of(cell: CellRecord) -> str:
-    if cell.status in ("passed", "built"):
-        return (
-            "it builds" if cell.compiled_cuda else "it ends well, and was not seen to compile CUDA"
-        )
-    if cell.status != "failed":
-        return f"it could not be tried ({cell.reason})"
-    said = cell.diagnosis
-    is_understood = said is not None and said.kind != "unknown"
-    first_error = said.evidence[0].strip() if said and said.evidence else cell.reason
-    return f"`{cell.failed_step}` fails: {said.cause if said and is_understood else first_error}"

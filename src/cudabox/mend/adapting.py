@@ -28,6 +28,16 @@ _OTHER_TOOLKIT = (
     r"(?:(?<![\w)}./@-])|(?<=-[IL]))/(?:usr/local|usr/lib|opt|apps?|sw|cm|software|Developer)"
     r"(?:/[\w.+-]+)*?/(?i:cuda)(?:[-_]?\d[\d.]*)?(?:/\d[\d.]*)?(?![\w.-])"
 )
+# Where a build only asks about a path: in the shell, make, CMake and Python.
+_QUESTION = re.compile(
+    r"(?<![^\s@(;!])\[\[? [^]\n]* \]|\btest +(! +)?(-\w +\S+|\S+ +!?==? +\S+)"
+    r"|\b(if|elif) +(! +)?(which|type|hash|ls|command -v) [^;&|\n]*"
+    r"|\b(which|type|hash|ls|command -v) [^;&|\n]*(?<!2)> */dev/null"
+    r"|\$[({]wildcard [^*)}\n]*[)}]|\bifn?eq\b.*"
+    r"|\b(EXISTS|IS_DIRECTORY|STREQUAL|MATCHES)\s+[^\s)]+"
+    r"|\b(exists|isdir|isfile|is_dir|access)\([^)\n]*|\([^()\n]*\)\.(exists|is_dir|is_file)\(\)"
+)
+_DEFINED = re.compile(r"\s*(?:(?i:set)\s*\(\s*(\w+)\s|(\w+)\s*[:?]?=)")
 _ASSIGNMENT = re.compile(r"(?s) *(?:export\s+)?(override\s+)?(\w+)\s*([:?+!]?=)([^#]*).*")
 
 
@@ -47,6 +57,35 @@ def _substituting(*pairs: tuple[str, str]) -> Rewrite:
     return lambda text, dialect: in_statements(text, dialect, change)
 
 
+def _moving(*pairs: tuple[str, str]) -> Rewrite:
+    """Substitute paths where they are used. What a build only tests for must keep its answer."""
+
+    def change(text: str, statement: str) -> str:
+        if _is_only_tested(statement, text):
+            return statement
+        for pattern, new in pairs:
+            statement = re.sub(pattern, partial(_unless_tested, new), statement)
+        return statement
+
+    return lambda text, dialect: in_statements(text, dialect, partial(change, text))
+
+
+def _unless_tested(new: str, path: re.Match[str]) -> str:
+    is_tested = any(e.start() < path.end() <= e.end() for e in _QUESTION.finditer(path.string))
+    return path[0] if is_tested else path.expand(new)
+
+
+def _is_only_tested(statement: str, text: str) -> bool:
+    """Whether the statement sets a variable that the text tests, and uses for nothing else."""
+    found = _DEFINED.match(statement)
+    name = found and (found[1] or found[2])
+    if not name or re.fullmatch(rf"{TOOLKIT_VARIABLE}|NVCC|CC|CXX", name):  # others read these
+        return False
+    others = text.replace(statement, "")
+    word = re.compile(rf"\b{name}\b")
+    return bool(word.search(others)) and not word.search(_QUESTION.sub("", others))
+
+
 def _habits(cuda: str) -> list[_Habit]:
     here = version_order(_OLDEST_USUAL_CUDA)
     last_toolkits = {number: each.last for number, each in architectures().items() if each.last}
@@ -57,9 +96,8 @@ def _habits(cuda: str) -> list[_Habit]:
             f"the toolkit is at {CUDA_HOME}",
             r"(?i)(nvcc|cuda)\b.*(not? found|no such file|not a full path|not exist)"
             r"|(cannot|could not) find.*(cuda|nvcc|-lcu)|cu\w+\.h: no such|specify cuda_toolkit",
-            _substituting(
+            _moving(
                 (_OTHER_TOOLKIT, CUDA_HOME),
-                # Where a build only asks whether this one exists, the answer must stay no.
                 (r"(^\s*@?|=\s*|_COMPILER\s+.?)/usr(/local)?/bin/nvcc", rf"\1{CUDA_HOME}/bin/nvcc"),
                 (
                     r"(?<![\w)}./-])/(?!usr/(local/)?bin)[\w./+-]+/bin/nvcc\b",
@@ -72,9 +110,7 @@ def _habits(cuda: str) -> list[_Habit]:
             "the matrix chooses the compiler, so the build must not name a version of it",
             r"(?i)(gcc|g\+\+)-?\d[\d.]*\W*(\s*(command )?not found|no such file|is not a full path)"
             r"|set in environment variable C",
-            _substituting(
-                (r"(?:(?<![\w)}])/[\w./+-]*/)?\b(gcc|g\+\+)-?\d[\d.]*(?![\w/.-])", r"\1")
-            ),
+            _moving((r"(?:(?<![\w)}])/[\w./+-]*/)?\b(gcc|g\+\+)-?\d[\d.]*(?![\w/.-])", r"\1")),
         ),
         _Habit(
             "a build has no GPU to ask nvidia-smi about",

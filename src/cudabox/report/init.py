@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from rich.console import Console
 
 from cudabox.commands.init import FirstRecipe
-from cudabox.commands.init_try import TryResult, ending_of
+from cudabox.commands.init_goal import ending_of, has_ended_well
+from cudabox.commands.init_try import TryResult
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord
 from cudabox.project.draft import DraftStep, listed
@@ -164,12 +165,12 @@ def print_try(console: Console, result: TryResult) -> None:
     _print_contents(console, recipe)
     field(console, "patch", recipe.patch and f"{recipe.patch}, for the sandbox's copy only")
     for cell in result.cells:
-        prose_field(console, "seen", f"on {cell.id}, {ending_of(cell)}")
+        prose_field(console, "seen", f"on {cell.id}, {ending_of(recipe, cell)}")
         if cell.failure:
             said = cell.diagnosis
             field(console, "error", said.evidence[0] if said and said.evidence else None)
             field(console, "log", cell.failure.log)
-        elif cell is result.cells[0]:
+        elif cell is result.cells[0] and has_ended_well(cell):
             prose_field(console, "built", _how_much(recipe, cell))
     for sentence in result.left:
         prose_field(console, "left", sentence)

@@ -147,3 +147,25 @@ def test_it_stops_before_a_download_that_is_too_large(project, tmp_path_factory)
     done = init_try(project, "--downloads", "1MB")
     assert (done.code, done.json["rounds"]) == (1, 0)
     assert "--downloads allows more" in done.json["left"][0]
+
+
+def test_a_build_that_hides_a_failed_compile_has_not_built(project):
+    project.write("a.cu", KERNEL)
+    project.write("b.cu", "int x = nope;\n")
+    project.write("Makefile", "all:\n\tfor f in b.cu a.cu; do nvcc -c $$f; done\n")
+    done = init_try(project, "--kind", "make")
+    assert (done.code, done.json["built"]) == (1, False), done.stderr
+    assert "failed to compile b.cu" in " ".join(done.json["notes"])
+
+
+@pytest.mark.parametrize("is_generated", [False, True])
+def test_a_probe_alone_leads_to_the_next_way(project, is_generated):
+    probe = "__global__ void p() {} int main() { p<<<1, 1>>>(); }"
+    project.write("a.cu", KERNEL)
+    if not is_generated:
+        project.write("p.cu", probe)
+    writes = f"echo '{probe}' > p.cu\n" * is_generated
+    project.write("build.sh", f"{writes}nvcc p.cu -o p\nif false; then nvcc a.cu; fi\n")
+    done = init_try(project)
+    assert (done.code, done.json["kind"]) == (0, "loose"), done.stderr
+    assert "a" in done.json["cells"][0]["steps"][0]["compiled_sources"]

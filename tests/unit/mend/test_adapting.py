@@ -81,3 +81,23 @@ def test_variables_come_first_only_where_they_say_all_of_it(makefile, variables)
 def test_a_steps_own_command():
     [[edit]] = offered(OLD_GPU, {}, run="nvcc -arch=sm_35 a.cu")
     assert edit.applied("nvcc -arch=sm_35 a.cu") == "nvcc -arch=sm_75 a.cu"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "if [ -d /opt/cuda-11.8 ]; then F=-DOLD; fi",
+        "test -x /opt/cuda-11.8/bin/nvcc && F=-DOLD",
+        "if ls /opt/cuda-11.8; then F=-DOLD; fi",
+        "ifneq ($(wildcard /opt/cuda-11.8),)",
+        'if(EXISTS "/opt/cuda-11.8")',
+        'if os.path.isdir("/opt/cuda-11.8"):',
+        'if Path("/opt/cuda-11.8").exists():',
+        'OLD=/opt/cuda-11.8\n[ -d "$OLD" ] && F=-DOLD',
+    ],
+)
+def test_a_path_that_is_only_tested_for_stays(question):
+    texts = {"build.sh": f"{question}\n[ -f a.cu ] && /opt/cuda-10.1/bin/nvcc a.cu\n"}
+    [patch] = offered(NO_NVCC, texts)[-1]
+    after = f"{question}\n[ -f a.cu ] && /usr/local/cuda/bin/nvcc a.cu\n"
+    assert patch.texts(Files(texts)) == {"build.sh": after}

@@ -13,6 +13,7 @@ from cudabox.runner.step.log_search import search_log
 from cudabox.runner.step.output import Listener, can_be_followed
 
 NO_CUDA_COMPILED = "it compiled no CUDA code"
+CANNOT_TELL = "cannot tell whether"
 
 # A build tool turns these into an ordinary exit code, but they are this machine's state, not the
 # project's.
@@ -74,7 +75,7 @@ class StepJudge:
             return None
         if compiled_cuda is None:
             raise CudaboxError(
-                f"cannot tell whether `{self._step.name}` compiled CUDA code",
+                f"{CANNOT_TELL} `{self._step.name}` compiled CUDA code",
                 hint="let it compile with nvcc or clang, and leave an object or program in /work",
                 where=self._step.where,
             )

@@ -1,0 +1,83 @@
+"""Whether a try of `init --try` has built the project. Its exit code alone does not tell."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from cudabox.analysis.binaries.compiler_output import Compile
+from cudabox.commands.init import FirstRecipe
+from cudabox.logs.faults import faults_in
+from cudabox.logs.log import Log
+from cudabox.model.record import CellRecord
+from cudabox.project.draft import listed
+from cudabox.runner.step.checks import CANNOT_TELL
+
+# Make says this of a target that failed, unless the makefile has asked it to ignore that.
+_FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
+
+
+def has_built(recipe: FirstRecipe, cell: CellRecord) -> bool:
+    """A project that uses the toolkit from host code alone has no device code to compile."""
+    has_device_code = recipe.cuda_files or any(each.compiles_cuda for each in recipe.draft.steps)
+    has_compiled = bool(cell.compiled_cuda) or not has_device_code
+    return has_ended_well(cell) and has_compiled and not shortfall(recipe, cell)
+
+
+def has_ended_well(cell: CellRecord) -> bool:
+    return cell.status in ("passed", "built")
+
+
+def is_in_doubt(cell: CellRecord) -> bool:
+    """Whether the build ran, and what it compiled may have been no more than a test of nvcc."""
+    return cell.status == "error" and CANNOT_TELL in (cell.reason or "")
+
+
+def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
+    """Say why a cell whose steps all exited with 0 has not built the project."""
+    if not has_ended_well(cell):
+        return None
+    if failed := failed_sources(recipe, cell):
+        return f"it exits with 0, but failed to compile {listed(failed)}"
+    compiled = _compiled(cell)
+    probes = [each for each in recipe.probes if _stem(each) in compiled]
+    own = {_stem(each) for each in recipe.sources}
+    if probes and compiled.isdisjoint(own) and set(recipe.cuda_files) - set(recipe.probes):
+        return f"it compiled only {listed(probes)}, which just probes the machine"
+    return None
+
+
+def failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
+    """Name the project's sources whose compile failed in a step that went on and exited with 0."""
+    logs = [Log.read(Path(e.log)) for e in cell.steps if e.log and e.status == "passed"]
+    names = {fault.file for log in logs for fault in faults_in(log)}
+    stems = {_stem(target) for log in logs for target in _FAILED_TARGET.findall(log.plain)}
+    compiled = _compiled(cell)  # a script may try again with other flags
+    return [
+        each
+        for each in recipe.sources
+        if (posixpath.basename(each) in names or (each.endswith(".cu") and _stem(each) in stems))
+        and _stem(each) not in compiled
+    ]
+
+
+def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:
+    if lack := shortfall(recipe, cell):
+        return lack
+    if has_ended_well(cell) and cell.compiled_cuda:
+        return "it builds"
+    if has_ended_well(cell) or is_in_doubt(cell):
+        return "it ends well, and was not seen to compile the project's CUDA"
+    if cell.status != "failed":
+        return f"it could not be tried ({cell.reason})"
+    said = cell.diagnosis
+    is_understood = said is not None and said.kind != "unknown"
+    first_error = said.evidence[0].strip() if said and said.evidence else cell.reason
+    return f"`{cell.failed_step}` fails: {said.cause if said and is_understood else first_error}"
+
+
+def _compiled(cell: CellRecord) -> set[str]:
+    return {stem for step in cell.steps for stem in step.compiled_sources}
+
+
+def _stem(path: str) -> str:
+    return Compile.of(posixpath.basename(path)).stem
