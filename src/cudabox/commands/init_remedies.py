@@ -12,13 +12,12 @@ from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal, Round
 from cudabox.mend.patching.files import FileEdit
-from cudabox.model.errors import NetworkError
 from cudabox.model.recipe import COMPILER_AXES, Recipe
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import is_within, parse_version, version_order
 from cudabox.project.draft import MAY_SKIP_CUDA
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
-from cudabox.runner.step.fetches import check_reached
+from cudabox.runner.step.fetches import failure_to_reach
 
 InitRound = Round[Edit, TriedChange]
 
@@ -63,13 +62,8 @@ def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal
 
 
 def needs_network(tried: TriedChange) -> bool:
-    if (failure := tried.trial.failure) is None:
-        return False
-    try:
-        check_reached(tried.work.store, failure.node.step, failure.outcome.log)
-    except NetworkError:
-        return True
-    return False
+    failure = tried.trial.failure
+    return bool(failure and failure_to_reach(failure.outcome.log))
 
 
 def with_network(tried: TriedChange) -> Proposal[Edit]:

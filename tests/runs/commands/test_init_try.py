@@ -130,6 +130,10 @@ def test_the_network_is_asked_for_once_a_build_needs_it(project, tmp_path_factor
         assert (refused.code, "network" in refused.json["recipe"]) == (1, False), refused.stderr
         assert "--allow network" in " ".join(refused.json["left"])
         assert built(project, "--force", "--allow", "network")["recipe"].count("network:") == 1
+        # Once it has the network, the build may still fail, and then for its own reason.
+        project.write("own.cu", "int x = nope;\n")
+        broken = init_try(project, "--force", "--allow", "network", "--kind", "cmake")
+        assert (broken.code, "nope" in broken.stdout) == (1, True), broken.stderr
         server.shutdown()
 
 

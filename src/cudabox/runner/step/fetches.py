@@ -7,9 +7,9 @@ from cudabox.model.errors import NetworkError
 from cudabox.model.recipe import Step
 from cudabox.store.store import Store, file_digest
 
-# In the words of curl (so of git and CMake too), wget, pip and Python.
+# In the words of curl (so of git and CMake too), wget, pip, Python and Go.
 _UNREACHABLE = re.compile(
-    r"(could not|couldn't|unable to) resolve (host|proxy)|failure in name resolution"
+    r"(could not|couldn't|unable to) resolve (host|proxy)|failure in name resolution|no such host"
     r"|name or service not known|(failed to|couldn't|could not) connect to|network is unreachable"
     r"|connection (refused|timed out|reset by peer)|no route to host|read timed out"
     r"|timeout was reached|cannot connect to proxy|connect tunnel failed|tunnel connection failed"
@@ -33,12 +33,18 @@ def not_fetched(step: Step, can_be_kept: bool) -> NetworkError:
     )
 
 
-def check_reached(store: Store, step: Step, log: Path) -> None:
-    """Raise if a failed fetch step could not reach the network."""
+def failure_to_reach(log: Path) -> str | None:
+    """Quote the first line in which a step says that it could not reach the network."""
     with log.open(errors="replace") as lines:
-        line = next(filter(_UNREACHABLE.search, lines), None)
-    if line and (match := _UNREACHABLE.search(line)):
-        quote = line[max(0, match.end() - _LONGEST_QUOTE // 2) :][:_LONGEST_QUOTE].strip()
+        for line in lines:
+            if match := _UNREACHABLE.search(line):
+                return line[max(0, match.end() - _LONGEST_QUOTE // 2) :][:_LONGEST_QUOTE].strip()
+    return None
+
+
+def check_reached(store: Store, step: Step, log: Path) -> None:
+    """Raise if a failed fetch step could not reach the network. That moves its log."""
+    if quote := failure_to_reach(log):
         kept = store.keep_log(log, file_digest(log))
         raise NetworkError(
             f"`{step.name}` could not fetch ({quote})",
