@@ -21,7 +21,8 @@ _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("run", r"Assertion .* failed|^terminate called|Segmentation fault"),
 )
 _LIKELY = re.compile(
-    r"(?i)(?<![\w/.-])(\w*error|fatal|fail(ed|ure)?|cannot|no such file|denied|aborted)"
+    r"(?i)(?<![\w/.-])((\w*_)?error|\w*(?-i:E)rror|fatal|fail(ed|ure)?"
+    r"|cannot|no such file|denied|aborted)"
     r"(?![\w/-]|\.\w)"
 )
 # Lines that only pass a failure on, or that look like one and are not.

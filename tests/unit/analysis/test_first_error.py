@@ -61,3 +61,9 @@ def test_colour_and_bytes_that_are_not_text(tmp_path):
 def test_an_empty_log_has_no_error(tmp_path):
     (tmp_path / "log").write_text("\n")
     assert first_error(Log.read(tmp_path / "log")) is None
+
+
+def test_a_name_that_ends_in_error_is_no_error(tmp_path):
+    real = "error: could not find native static library `cublas_static`"
+    (log := tmp_path / "log").write_text(f"  Downloaded thiserror v1.0.52\n{real}\n")
+    assert first_error(Log.read(log)).line == real

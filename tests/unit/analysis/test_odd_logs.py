@@ -105,3 +105,9 @@ def test_a_pattern_for_artifacts_may_have_many_stars():
     with patience():
         assert not is_listed("a/" * 40 + "b", ["**/" * 40 + "c"])
         assert is_listed("a/" * 40 + "b", ["**/" * 40 + "b"])
+
+
+def test_gcc_is_not_blamed_for_the_header_of_another_library():
+    line = '/usr/include/vision4/cuda/common.hpp(99): error: identifier "oldThing" is undefined'
+    [found] = diagnose(log_of(f"nvcc -c a.cu\n{line}\n"), rules_with([]))
+    assert (found.diagnosis.kind, found.diagnosis.confidence) == ("toolkit", "guess")

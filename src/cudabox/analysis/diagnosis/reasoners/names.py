@@ -28,6 +28,8 @@ _BASIC_NAME = re.compile(
     r"|^CU(device|context|module|function)|^cuda(Malloc|Free|Memcpy|Profiler\w+)$|^cuInit"
 )
 _IS_SYNTAX = re.compile(r"^expected (a )?[\"'][;)}(]|missing (closing|terminating)|stray ")
+# A folder of the system's headers that is neither the C library's nor the compiler's.
+_IN_OTHER_LIBRARY = re.compile(r"^/usr/include/(?!(c\+\+|bits|sys|linux|\w+-linux-gnu)/)[^/]+/")
 _AS_CUDA = Verdict(
     "compile-flags",
     "CUDA code is compiled as plain C or C++",
@@ -351,6 +353,15 @@ def _in_foreign_header(clue: Clue, message: str, file: str) -> Verdict | None:
             is_weak=True,
             is_guess=True,
             fix="compile -std=c++17",
+        )
+    if _IN_OTHER_LIBRARY.search(file) and clue.is_from_nvcc:
+        return Verdict(
+            "toolkit",
+            f"{file}, a header of an installed library, does not compile with this nvcc",
+            "The library may be older or newer than this CUDA. Use another version of either.",
+            "header",
+            is_guess=True,
+            fix="cuda older | cuda newer | compiler older",
         )
     if IN_SYSTEM.search(file) and clue.is_from_nvcc:
         cause = f"nvcc cannot parse the system's {name}, which is newer than it knows"
