@@ -226,6 +226,12 @@ class CellRecord:
         return tuple(dict.fromkeys(sentence for step in steps for sentence in step.not_checked))
 
     @property
+    def skipped_cuda_sources(self) -> bool:
+        """Whether it surely compiled no CUDA source, not even one that has no device code."""
+        has_sources = any(step.compiled_sources for step in self.steps)
+        return self.compiled_cuda is False and not has_sources
+
+    @property
     def failure(self) -> StepRecord | None:
         return next((step for step in self.steps if step.status == "failed"), None)
 

@@ -39,7 +39,7 @@ def obstacle(attempt: Replay, report: BugReport, project: Project) -> str | None
         return "the report does not say that this is the command that failed"
     if attempt.outcome == "different":
         return None
-    if cell.compiled_cuda is False and _may_have_left_cuda_out(wanted, report, project):
+    if cell.skipped_cuda_sources and _may_have_left_cuda_out(wanted, report, project):
         return "the build compiled no CUDA code here, and the reporter's did"
     if script and script.is_guess and (file := _file_not_built(wanted, attempt, project)):
         return f"the command is a guess, and nothing shows that it compiled {file}"

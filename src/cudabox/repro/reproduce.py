@@ -212,7 +212,7 @@ class Reproducer:
             return False
         # CUDA code that was compiled before the failure may fail as reported with another toolkit.
         is_settled = is_reporters_toolkit(self._report, attempt.cuda)
-        is_settled = is_settled or attempt.cell.compiled_cuda is False
+        is_settled = is_settled or attempt.cell.skipped_cuda_sources
         return is_settled and no_toolkit_can_cause(attempt.error.diagnosis)
 
     def _try(self, draft: Draft, attempts: Replayer) -> Replay:

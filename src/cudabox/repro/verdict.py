@@ -106,6 +106,6 @@ def _what_happens_instead(attempt: Replay) -> str:
     if attempt.outcome == "different":
         return f"the step `{attempt.cell.failed_step}` fails, but with another error"
     steps = "every step that needs no GPU" if attempt.outcome == "built" else "every step"
-    if attempt.cell.compiled_cuda is False:
+    if attempt.cell.skipped_cuda_sources:
         return f"{steps} passes, and none compiles CUDA code"
     return f"{steps} passes"

@@ -274,7 +274,7 @@ class Steps:
             compiled_cuda = compiles.verdict(job, ended, work)
             if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
                 compiled_cuda = head_start.compiled_cuda
-            compiled_sources = compiles.compiled_sources(work) if compiled_cuda else []
+            compiled_sources = compiles.compiled_sources(work)
             reason, limit = judge.verdict(ended, log, compiled_cuda)
             if fault := watched.fault:
                 reason = reason or fault.reason

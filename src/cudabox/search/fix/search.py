@@ -319,7 +319,7 @@ def _leaves_cuda_out(start: Trial, trial: Trial) -> bool:
     # The compile that failed may have been the first, and its file may have no kernel.
     lines = Log.read(start.failure.outcome.log).lines if start.failure else []
     has_failed_in_cuda = any(is_from_cuda_code(each.plain) for each in lines)
-    return has_failed_in_cuda and not any(step.compiled_sources for step in trial.record.steps)
+    return has_failed_in_cuda and trial.record.skipped_cuda_sources
 
 
 def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit]:
