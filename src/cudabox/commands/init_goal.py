@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from cudabox.analysis.binaries.compiler_output import Compile
+from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
 from cudabox.logs.faults import faults_in
 from cudabox.logs.log import Log
@@ -39,8 +39,8 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     if failed := failed_sources(recipe, cell):
         return f"it exits with 0, but failed to compile {listed(failed)}"
     compiled = _compiled(cell)
-    probes = [each for each in recipe.probes if _stem(each) in compiled]
-    own = {_stem(each) for each in recipe.sources}
+    probes = [each for each in recipe.probes if source_stem(each) in compiled]
+    own = {source_stem(each) for each in recipe.sources}
     if probes and compiled.isdisjoint(own) and set(recipe.cuda_files) - set(recipe.probes):
         return f"it compiled only {listed(probes)}, which just probes the machine"
     return None
@@ -50,13 +50,16 @@ def failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
     """Name the project's sources whose compile failed in a step that went on and exited with 0."""
     logs = [Log.read(Path(e.log)) for e in cell.steps if e.log and e.status == "passed"]
     names = {fault.file for log in logs for fault in faults_in(log)}
-    stems = {_stem(target) for log in logs for target in _FAILED_TARGET.findall(log.plain)}
+    stems = {source_stem(target) for log in logs for target in _FAILED_TARGET.findall(log.plain)}
     compiled = _compiled(cell)  # a script may try again with other flags
     return [
         each
         for each in recipe.sources
-        if (posixpath.basename(each) in names or (each.endswith(".cu") and _stem(each) in stems))
-        and _stem(each) not in compiled
+        if (
+            posixpath.basename(each) in names
+            or (each.endswith(".cu") and source_stem(each) in stems)
+        )
+        and source_stem(each) not in compiled
     ]
 
 
@@ -77,7 +80,3 @@ def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:
 
 def _compiled(cell: CellRecord) -> set[str]:
     return {stem for step in cell.steps for stem in step.compiled_sources}
-
-
-def _stem(path: str) -> str:
-    return Compile.of(posixpath.basename(path)).stem

@@ -1,6 +1,7 @@
 """What a file's content tells about the CUDA compile that made it."""
 
 import mmap
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -99,3 +100,8 @@ def _named_before(ending: re.Pattern[bytes], content: Content) -> Iterator[Compi
     for match in ending.finditer(content):
         before = content[max(0, match.start() - _LONGEST_NAME) : match.start()]
         yield Compile.of(re.split(rb'[\0/"]', before)[-1].decode(errors="surrogateescape"))
+
+
+def source_stem(path: str) -> str:
+    """Return the name by which a compile of this source is known."""
+    return Compile.of(posixpath.basename(path)).stem

@@ -32,6 +32,7 @@ from cudabox.analysis.binaries.compiler_output import (
     is_host_binary,
     is_linked,
     read_output,
+    source_stem,
 )
 from cudabox.context.cancellation import POLL_SECONDS, in_background
 from cudabox.engine.interface import Exit, Job
@@ -252,8 +253,8 @@ class CompileWatch:
 
     def _own_stems(self, work: WorkFolder) -> set[str]:
         """Return the stems of the sources that the step was given, and did not write anew."""
-        given = {(_stem(name), entry.size) for name, entry in work.tree.items()}  # or a copy
-        written = {(_stem(path), size) for path, size in self._written_sources.items()}
+        given = {(source_stem(name), entry.size) for name, entry in work.tree.items()}  # or a copy
+        written = {(source_stem(path), size) for path, size in self._written_sources.items()}
         return _stems(work.tree) - {stem for stem, _ in written - given}
 
     def _new_device_files(self, work: WorkFolder) -> list[str]:
@@ -302,13 +303,9 @@ def _kind_of(path: str, content: Content) -> Literal["object", "library", "progr
     return "program" if is_linked(content) else "object"
 
 
-def _stem(path: str) -> str:
-    return Compile.of(posixpath.basename(path)).stem
-
-
 def _stems(names: Iterable[str]) -> set[str]:
     sources = (each for each in names if each.endswith(_SOURCES) and not TRIAL_FOLDER.search(each))
-    return set(map(_stem, sources))
+    return set(map(source_stem, sources))
 
 
 def _mapped(work: WorkFolder, names: Iterable[str]) -> Iterator[mmap.mmap]:
