@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from cudabox.project.files import UNITS, Code, ProjectFiles
 
@@ -120,7 +121,11 @@ def as_command(name: str) -> str:
 
 def run_step(commands: Sequence[str], mains: Sequence[Code]) -> list[DraftStep]:
     """The step that starts these programs, if there are any."""
-    wanting = next((each.name for each in mains if each.wants_arguments), None)
+    programs = set(re.findall(r"[\w+-]+", " ".join(commands)))
+    namesakes = [each for each in mains if PurePosixPath(each.name).stem in programs]
+    # Where each program is named after its source, the other sources are of other programs.
+    started = namesakes if len(namesakes) >= len(commands) else mains
+    wanting = next((each.name for each in started if each.wants_arguments), None)
     why = f"{wanting} seems to want arguments: add them, and uncomment this." if wanting else ""
     return [DraftStep("run", commands, why, gpu=True, is_ready=not wanting)] if commands else []
 

@@ -40,6 +40,11 @@ SYSTEM_HEADER = re.compile(
     r"(assert|complex|cuda|endian|errno|error|features|float|limits|locale|math|memory|signal"
     r"|stdint|stdio|stdlib|strings?|time|unistd)\.h"
 )
+# A test that holds when argc is 1, whose statement or block ends the program and sets no defaults.
+_STOPS_WITHOUT_ARGUMENTS = re.compile(
+    r"\bif\s*\([^;{}]*?\bargc\s*(<\s*[2-9]|!=\s*[2-9]|<=\s*[1-9]|==\s*1\b)(?!\s*&&)"
+    r"[^;{}]*?(\{[^{}]*?)?(\b(return|throw|exit|abort)\b|(?i:usage|help)\w*\s*\()"
+)
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)(.*)")
 
 
@@ -102,9 +107,10 @@ class Code:
 
     @property
     def wants_arguments(self) -> bool:
-        return (
-            re.search(r"\bargc\s*(<\s*[2-9]|!=\s*[2-9]|<=\s*[1-9]|==\s*1\b)", self.bare) is not None
-        )
+        """Whether it stops when it is given no arguments, or reads one without counting them."""
+        is_counted = len(re.findall(r"\bargc\b", self.bare)) > 1
+        reads_one = re.search(r"\bargv\s*\[\s*[1-9]", self.bare)
+        return bool(_STOPS_WITHOUT_ARGUMENTS.search(self.bare) or (reads_one and not is_counted))
 
 
 class ProjectFiles:

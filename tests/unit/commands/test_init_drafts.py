@@ -114,9 +114,29 @@ def test_components_and_packages_come_from_build_files(draft):
     assert "LIBRARY_PATH" in found.env
 
 
-def test_a_program_that_wants_arguments_is_not_run_without(draft):
-    found = draft({"a.cu": "int main(int argc, char **argv) { if (argc < 2) return 1; }"})
-    assert (list(found.runs), "  # - name: run\n" in found.text) == (["build"], True)
+@pytest.mark.parametrize(
+    ("body", "is_run"),
+    [
+        ("if (argc < 2) return 1;", False),
+        ('if (argc != 3) { puts("FILE N"); exit(1); }', False),
+        ("if (argc == 1 || bad(argv)) printUsage();", False),
+        ("int n = atoi(argv[1]);", False),
+        ("int n = argc < 2 ? 10 : atoi(argv[1]); return 0;", True),
+        ("if (argc == 1) { n = 10; } else { n = atoi(argv[1]); } return 0;", True),
+        ("if (argc < 2) n = 10; return 0;", True),
+        ("if (argc != 2 && argc != 1) return 1;", True),
+        ("puts(argv[0]);", True),
+    ],
+)
+def test_a_program_that_wants_arguments_is_not_run_without(draft, body, is_run):
+    found = draft({"a.cu": f"int main(int argc, char **argv) {{ {body} }}"})
+    assert ("run" in found.runs, "  # - name: run\n" not in found.text) == (is_run, is_run)
+
+
+def test_the_arguments_of_a_program_that_is_not_built_do_not_matter(draft):
+    tool = "int main(int argc, char **argv) { if (argc < 2) return 1; }"
+    found = draft({"Makefile": "a: a.cu\n\tnvcc a.cu -o a\n", "a.cu": MAIN, "tool.c": tool})
+    assert found.runs["run"] == "./a"
 
 
 def test_files_with_no_main_are_compiled_and_included_ones_only_once(draft):
