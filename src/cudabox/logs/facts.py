@@ -1,7 +1,7 @@
 """What a report says of the reporter's machine, and which of its statements to believe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 TOPICS = {
@@ -78,9 +78,11 @@ def beliefs(facts: Sequence[Fact]) -> dict[str, Belief]:
 
 def _weigh(facts: Sequence[Fact]) -> Belief | None:
     def weight(fact: Fact) -> tuple[Trust, int, int]:
-        support = {each.line for each in facts if each.agrees_with(fact)}
-        # Of the tools' answers, later ones mostly come from attempts at a remedy.
-        return fact.trust, len(support) * (fact.trust < Trust.RETOLD), -fact.line
+        # A tool's answer gains nothing by repetition: later ones mostly come from tried remedies.
+        if fact.trust >= Trust.RETOLD:
+            return fact.trust, 0, -fact.line
+        agreeing_lines = {each.line for each in facts if each.agrees_with(fact)}
+        return fact.trust, len(agreeing_lines), -fact.line
 
     distinct: list[Fact] = []
     for fact in sorted(facts, key=weight, reverse=True):
@@ -88,13 +90,14 @@ def _weigh(facts: Sequence[Fact]) -> Belief | None:
         if at is None:
             distinct.append(fact)
         elif _is_sharper(fact, distinct[at]):
-            known = distinct[at]
-            distinct[at] = Fact(fact.topic, fact.value, fact.line, fact.origin, known.trust)
+            distinct[at] = replace(fact, trust=distinct[at].trust)
     if not distinct or distinct[0].trust == Trust.ELSEWHERE:
         return None
     return Belief(distinct[0], tuple(distinct[1:]))
 
 
 def _is_sharper(fact: Fact, known: Fact) -> bool:
-    is_longer = len(fact.value) > len(known.value) or known.value == "Linux" != fact.value
-    return is_longer and fact.value != "Linux" and fact.trust > Trust.ELSEWHERE
+    """Tell whether `fact` says the same in more detail, as 12.2 does for 12 or Ubuntu for Linux."""
+    if fact.value == "Linux" or fact.trust == Trust.ELSEWHERE:
+        return False
+    return known.value == "Linux" or len(fact.value) > len(known.value)

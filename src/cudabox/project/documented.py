@@ -70,7 +70,7 @@ def example_arguments(project: ProjectFiles, script: str) -> str:
     usage = _CHOICES.sub(lambda each: min(each[1].split("|"), key=lacks_cuda), usage)
     text = "\n".join([*map(project.read, documents(project)), re.sub(r"\[.*\]", "", usage)])
     text = re.sub(r"`(?!\./)[\w./-]+`", "", text)  # a name alone is a mention, and no call
-    calls = [words[words[0] in ("sh", "bash") :] for words in _commands(text)]
+    calls = [words[1:] if words[0] in ("sh", "bash") else words for words in _commands(text)]
     for wanted in (name, *map(posixpath.basename, callers)):
         found = (each[1:] for each in calls if each and posixpath.basename(each[0]) == wanted)
         texts = (_as_text(each) for each in found if not _is_prose(project, "", wanted, each))

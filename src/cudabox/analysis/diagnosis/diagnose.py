@@ -66,6 +66,9 @@ _MOST_QUESTIONS = 200  # also about lines that no rule then explains
 _LINES_OF_A_LONG_LOG = 1500
 _LINES_READ_AT_EACH_END = 300
 
+# A piece of a known message still names things. It tells less than a guess, and more than a sign.
+_DOUBT_OF_A_NAME_ALONE = 2.5
+
 _FROM_THE_DRIVER = re.compile(r"the driver reports:|\[CUDA\]\[E\]")
 _OWN_WORDS = re.compile(r"#error|static.assert")  # the project's, in a compiler's message
 _UNDERLINE = re.compile(r"[ |]*[~^]+$")
@@ -90,7 +93,11 @@ class Found:
     @property
     def doubt(self) -> int:
         """Return how poor the evidence is, from 0 for a firm cause to 3 for a faint sign."""
-        return 3 if self.is_faint else 2 if self.diagnosis.confidence == "guess" else self.is_weak
+        if self.is_faint:
+            return 3
+        if self.diagnosis.confidence == "guess":
+            return 2
+        return 1 if self.is_weak else 0
 
 
 def rules_with(files: Sequence[Path]) -> list[Rule]:
@@ -132,8 +139,10 @@ def _reads_more(new: Found, best: Found, its_reading: Log, log: Log, rules: Sequ
     if any(said.evidence[0] in text[1:] for text in echoes):  # a piece of a harmless line
         return False
     by_entity = {rule.name for rule in rules if rule.entity}
-    # A piece of a known message still names things, but the whole of it tells more.
-    doubts = [max(e.doubt, 2.5 * (e.diagnosis.rule in by_entity)) for e in (new, best)]
+    doubts = [
+        max(each.doubt, _DOUBT_OF_A_NAME_ALONE) if each.diagnosis.rule in by_entity else each.doubt
+        for each in (new, best)
+    ]
     if doubts[0] != doubts[1]:
         # It must find something new, and not just lose what went before that.
         found = (e.diagnosis for e in matches(its_reading, rules, Witness()) if not e.is_faint)

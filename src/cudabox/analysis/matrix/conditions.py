@@ -113,7 +113,7 @@ def _cover(inside: list[Point], outside: list[Point], axes: Sequence[str]) -> It
 def in_words(condition: Sequence[Term]) -> str:
     def clause(axis: str, values: Sequence[str | None]) -> str:
         names = ["(none)" if value is None else value or '""' for value in values]
-        return f"{title_of(axis)} {listed(names, 'or')}"
+        return f"{title_of(axis)} {joined_with('or', names)}"
 
     def words(term: Term) -> str:
         first, *rest = [clause(*each) for each in term.items()] or ["every cell that ran"]
@@ -130,5 +130,6 @@ def title_of(axis: str) -> str:
     return "CUDA" if axis == "cuda" else axis
 
 
-def listed(words: Sequence[str], conjunction: str) -> str:
+def joined_with(conjunction: str, words: Sequence[str]) -> str:
+    """Return, for example, `a, b or c`."""
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if words[1:] else words[0]

@@ -6,13 +6,14 @@ from dataclasses import replace
 from cudabox.analysis.matrix.conditions import (
     Term,
     in_words,
-    listed,
+    joined_with,
     listed_condition,
     shortest_condition,
     title_of,
 )
 from cudabox.analysis.matrix.number_findings import number_findings
 from cudabox.model.record import CellRecord, Finding
+from cudabox.model.wording import listed
 
 _MOST_CELLS_NAMED = 4
 # Each takes a pass over all cells. The cells of any further outcome are only listed.
@@ -80,10 +81,8 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
         ]
     findings.sort(key=lambda finding: (_ORDER.index(finding.outcome), -len(finding.cells)))
     if idle and not is_subset:
-        text = (
-            f"{listed(list(map(title_of, idle)), 'and')} make{'' if idle[1:] else 's'} no "
-            "difference"
-        )
+        verb = "make" if idle[1:] else "makes"
+        text = f"{joined_with('and', list(map(title_of, idle)))} {verb} no difference"
         failures = sum(finding.outcome in ("failed", "flaky") for finding in findings)
         findings.insert(failures, Finding("no-effect", text, axes=tuple(idle)))
     return (*findings, *number_findings(cells))
@@ -116,9 +115,8 @@ def no_cuda_note(cells: Sequence[CellRecord]) -> str | None:
         return None
     if len(without) == len(good):
         return "no CUDA code was compiled" + (" in any cell that passed" if len(cells) > 1 else "")
-    more = len(without) - _MOST_CELLS_NAMED
-    named = "; ".join(cell.id for cell in without[:_MOST_CELLS_NAMED])
-    return f"no CUDA code was compiled in {named}" + (f" and {more} more" if more > 0 else "")
+    named = listed([cell.id for cell in without], _MOST_CELLS_NAMED, separator="; ")
+    return f"no CUDA code was compiled in {named}"
 
 
 def has_left_cuda_out(cell: CellRecord) -> bool:
@@ -149,7 +147,7 @@ def _finding(
             if all(axis not in term for term in condition)
             and len({each.axes.get(axis) for each in group}) > 1
         ]
-        whatever = f", whatever the {listed(free, 'and')}" if free else ""
+        whatever = f", whatever the {joined_with('and', free)}" if free else ""
         text = f"{where} fails {_how(cell)}{whatever}"
     elif outcome == "flaky":
         text = f"{where} is flaky"
@@ -158,7 +156,7 @@ def _finding(
             f"works: {where}" if outcome == "passed" else f"builds, with GPU steps not run: {where}"
         )
         if untried := list(dict.fromkeys(axis for each in group for axis in each.untried_axes)):
-            text += f", though some values of {listed(untried, 'and')} reached no step"
+            text += f", though some values of {joined_with('and', untried)} reached no step"
     is_failure = outcome == "failed"
     return Finding(
         outcome,
@@ -171,9 +169,9 @@ def _finding(
 
 
 def _how(cell: CellRecord) -> str:
+    """Return the words that follow "fails", such as "to link in step `build`"."""
     phase = cell.diagnosis.phase if cell.diagnosis else None
-    words = [f"to {phase}"] if phase not in (None, "run") else []
-    return " ".join(
-        words
-        + ([f"in step `{cell.failed_step}`"] if not words or phase != cell.failed_step else [])
-    )
+    in_step = f"in step `{cell.failed_step}`"
+    if phase in (None, "run"):
+        return in_step
+    return f"to {phase}" if phase == cell.failed_step else f"to {phase} {in_step}"

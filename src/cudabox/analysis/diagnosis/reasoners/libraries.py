@@ -225,7 +225,7 @@ def missing_at_link(clue: Clue) -> Verdict | None:
             cause,
             f"Add -L{folder}. LD_LIBRARY_PATH does not help here.",
             folder,
-            fix=f"{'home | ' * bool(entry)}search {folder}",
+            fix=f"home | search {folder}" if entry else f"search {folder}",
         )
     if entry and (
         entry.is_in(clue.cuda) is False or (entry.is_removed and not entry.is_in(clue.cuda))
@@ -333,7 +333,8 @@ def missing_at_load(clue: Clue) -> Verdict | None:
     elif found is None and not entry:
         advice = f"Install or build {file}, unless `find / -name {file}` shows it. {advice}"
     # Where only a second toolkit has it, the better mend is to link with the cell's own.
-    fix = "unmix | " * folder.startswith("/opt/cuda-") + f"rpath {folder} | loader {folder}"
+    fix = "unmix | " if folder.startswith("/opt/cuda-") else ""
+    fix += f"rpath {folder} | loader {folder}"
     fix += " | replace -lcudart -lcudart_static" if name == "cudart" else ""
     fix = fix if found or entry else ""
     return Verdict("environment", cause, advice, name, fix=fix)
