@@ -72,16 +72,16 @@ def any_engine():
     return need_engine(next(working, _USUAL_ENGINES[0]))
 
 
-def open_store(cache, observer=None, pins=None, **settings):
+def open_store(cache, observer=None, lock=None, **settings):
     from cudabox.context.context import Context
-    from cudabox.context.pins import Pins
+    from cudabox.context.pins import LockInUse
     from cudabox.context.progress import Observer
     from cudabox.context.settings import load_settings
     from cudabox.store.store import Store
 
     flags = {name.replace("_", "-"): value for name, value in settings.items()}
     given = load_settings({"cache": cache, **flags})
-    return Store(Context(given, observer=observer or Observer(), pins=pins or Pins()))
+    return Store(Context(given, observer=observer or Observer(), lock=lock or LockInUse()))
 
 
 def docker_api():

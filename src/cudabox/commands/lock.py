@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from cudabox.context.cancellation import Stop
 from cudabox.context.context import Context
-from cudabox.context.pins import Pins, Section
+from cudabox.context.pins import LockInUse, Section
 from cudabox.context.progress import Observer
 from cudabox.model.errors import UsageError
 from cudabox.model.lock import Lock, lock_path
@@ -39,8 +39,9 @@ def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Lock
         if not update or "--update" not in (error.hint or ""):
             raise
         before = Lock()
-    pins = Pins() if update else read_pins(task)
-    with Session(Context(task.settings, stop, observer, pins, asks_servers_anew=update)) as session:
+    in_use = LockInUse() if update else read_pins(task)
+    context = Context(task.settings, stop, observer, in_use, asks_servers_anew=update)
+    with Session(context) as session:
         work = session.workload(task)
         for spec in work.specs:
             work.toolchains.check_resolved(spec)
@@ -51,11 +52,11 @@ def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Lock
             finally:
                 stop.request()
         names = tuple(dict.fromkeys(map(work.toolchains.name, work.specs)))
-    after = replace(pins.collected(), toolchains=names, date=before.date)
+    after = replace(context.pins.collected(), toolchains=names, date=before.date)
     # The flags describe a further way of running the recipe, whose own pins must stay.
     if request.overrides or request.flags.get("toolkits") or request.flags.get("image"):
         after = _merged(before, after)
-    elif (foreign := pins.of_other_machines(before)).toolchains:
+    elif (foreign := context.pins.of_other_machines(before)).toolchains:
         after = replace(
             _merged(foreign, after), toolchains=tuple(sorted({*foreign.toolchains, *names}))
         )

@@ -1,14 +1,16 @@
 """The one value that carries a command's settings, cancellation and progress to all its parts."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from cudabox.context.cancellation import Stop
 from cudabox.context.machine import sandbox_machine
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse, Pins
 from cudabox.context.progress import Observer
 from cudabox.context.settings import Settings
 from cudabox.model.errors import NetworkError
+from cudabox.model.once import Once
 from cudabox.model.processors import Processor, processor_named
 
 
@@ -17,11 +19,13 @@ class Context:
     settings: Settings
     stop: Stop = field(default_factory=Stop)
     observer: Observer = field(default_factory=Observer)
-    pins: Pins = field(default_factory=Pins)
+    lock: LockInUse = field(default_factory=LockInUse)
     asks_servers_anew: bool = False  # in place of the answers that earlier commands remembered
+    pins: Pins = field(init=False)
+    _noted: Once = field(init=False, default_factory=Once)
 
     def __post_init__(self) -> None:
-        self.pins.machine = self.machine
+        object.__setattr__(self, "pins", Pins(self.machine, self.lock))
 
     @cached_property
     def machine(self) -> str:
@@ -31,6 +35,10 @@ class Context:
     @property
     def processor(self) -> Processor:
         return processor_named(self.machine)
+
+    def note_once(self, subject: Hashable, text: str) -> None:
+        """Tell of a server's trouble once, however many questions run into it."""
+        self._noted(subject, lambda: self.observer.note(text))
 
     def require_network(self, what: str) -> None:
         if self.settings.offline:

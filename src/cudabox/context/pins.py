@@ -1,7 +1,7 @@
 """The answers of indexes, fixed by a lock file or collected for one."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args
 
 from cudabox.model.errors import UsageError
@@ -15,17 +15,26 @@ Section = Literal[
 ]
 
 
+@dataclass(frozen=True)
+class LockInUse:
+    """The lock that a command obeys, if there is one."""
+
+    content: Lock | None = None
+    where: str = ""
+    is_strict: bool = False  # what it does not pin is an error, and is not resolved afresh
+
+
 class Pins:
-    def __init__(self, lock: Lock | None = None, where: str = "", strict: bool = False) -> None:
-        self.lock = lock
-        self.machine = X86_64.name  # the sandboxes' processor, which the context sets
-        self._where = where
-        self._strict = strict
+    def __init__(self, machine: str, in_use: LockInUse) -> None:
+        """`machine` is the sandboxes' processor."""
+        self.lock = in_use.content
+        self._machine = machine
+        self._in_use = in_use
         self._given: dict[Section, dict[str, Any]] = {}
 
     def for_machine(self, question: str) -> str:
         """One lock serves every processor, each with pins of its own."""
-        return question if self.machine == X86_64.name else f"{question} [{self.machine}]"
+        return question if self._machine == X86_64.name else f"{question} [{self._machine}]"
 
     def _worded(self, section: Section, question: str) -> str:
         return question if section == "sources" else self.for_machine(question)
@@ -39,7 +48,7 @@ class Pins:
         answer: T | None = self.pinned(section, question)
         question = self._worded(section, question)
         if answer is None:
-            if self._strict:
+            if self._in_use.is_strict:
                 raise self.stale(question)
             answer = ask()
         self._given.setdefault(section, {})[question] = answer
@@ -47,25 +56,25 @@ class Pins:
 
     def stale(self, what: str) -> UsageError:
         message = f"the lock is stale, since it does not pin {what}"
-        return UsageError(message, hint="run `cudabox lock`", where=self._where)
+        return UsageError(message, hint="run `cudabox lock`", where=self._in_use.where)
 
     def collected(self) -> Lock:
         """Every answer given so far, and no pin that was not asked for."""
         sections: dict[str, Any] = {
             section: dict(sorted(answers.items())) for section, answers in self._given.items()
         }
-        return replace(Lock(), **sections)
+        return Lock(**sections)
 
     def of_other_machines(self, lock: Lock) -> Lock:
         """What this machine cannot resolve anew, and so must leave in a lock."""
 
         def is_foreign(question: str) -> bool:
             named = (each.name for each in PROCESSORS if question.endswith(f" [{each.name}]"))
-            return next(named, X86_64.name) != self.machine
+            return next(named, X86_64.name) != self._machine
 
         sections: dict[str, Any] = {
             section: {q: pin for q, pin in getattr(lock, section).items() if is_foreign(q)}
             for section in get_args(Section)
             if section != "sources"
         }
-        return replace(Lock(), toolchains=tuple(filter(is_foreign, lock.toolchains)), **sections)
+        return Lock(toolchains=tuple(filter(is_foreign, lock.toolchains)), **sections)

@@ -31,7 +31,7 @@ def engine_on_demand(store: Store) -> Iterator[Callable[[], Engine]]:
 def open_engine(store: Store) -> Engine:
     if wanted := store.context.settings.engine:
         if warning := ENGINES[wanted].warning:
-            store.note_once(wanted, f"{wanted} isolates nothing: {warning}")
+            store.context.note_once(wanted, f"{wanted} isolates nothing: {warning}")
         opener = open_named_engine if ENGINES[wanted].is_slow_to_try else open_working_engine
         return opener(store, wanted)
     failures: list[CudaboxError] = []

@@ -17,7 +17,8 @@ from urllib.parse import urlsplit
 
 from cudabox.context.settings import Settings
 from cudabox.fetch.pip_settings import PipUrl
-from cudabox.model.errors import GoneError, NetworkError, UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import GoneError, NetworkError, UnavailableError
 from cudabox.store.store import Store, file_digest
 
 if TYPE_CHECKING:

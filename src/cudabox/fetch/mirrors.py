@@ -7,7 +7,9 @@ from pathlib import Path
 
 from cudabox.context.settings import Settings
 from cudabox.fetch.download import ask, fetch_all
-from cudabox.model.errors import NetworkError, UnavailableError, without_credentials
+from cudabox.fetch.memos import remember
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.images import parse_template
 from cudabox.model.systems import DEFAULT_SYSTEM, system_definition
 from cudabox.store.layers import apply_layer
@@ -77,7 +79,7 @@ def debian_mirror(store: Store) -> str:
         return mirror
 
     try:
-        return str(store.remember(("debian mirror", known), choose, what="a Debian mirror"))
+        return str(remember(store, ("debian mirror", known), choose, what="a Debian mirror"))
     except NetworkError:
         if settings.offline and known:  # what was downloaded from it may all be here
             return known[0]

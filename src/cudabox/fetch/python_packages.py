@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from cudabox.fetch.download import Download, ask, discard_if_damaged, fetch, fetch_all, save
+from cudabox.fetch.memos import remember
 from cudabox.fetch.pip_settings import PipUrl
 from cudabox.fetch.remote_file import NoRangesError, open_remote
 from cudabox.fetch.sdist_metadata import build_requirements, sdist_metadata
 from cudabox.fetch.wheels import Indexes, Listed, is_wheel
-from cudabox.model.errors import UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.store.store import file_digest
 
@@ -50,7 +52,7 @@ class PythonPackages(Indexes):
         is_here = file.sha256 and self._archives.has(file.sha256)
         if not is_here and is_wheel(file.name):
             question = ("metadata", without_credentials(file.index or ""), file.name, file.sha256)
-            if text := store.remember(question, lambda: self._served(file), what=file.name):
+            if text := remember(store, question, lambda: self._served(file), what=file.name):
                 return str(text)
         digest = self.digest(file, advance)
         if store.seals.has(folder := store.path("wheels", digest)):
@@ -95,7 +97,7 @@ class PythonPackages(Indexes):
             return digest
 
         question = ("digest", without_credentials(wheel.index or ""), wheel.name)
-        return wheel.sha256 or str(self._store.remember(question, measure, what=wheel.name))
+        return wheel.sha256 or str(remember(self._store, question, measure, what=wheel.name))
 
     def other_digest(self, file: PackageFile, algorithm: str, advance: Advance | None) -> str:
         """Return a file's digest by another algorithm than SHA-256, which takes the whole file."""
@@ -111,7 +113,7 @@ class PythonPackages(Indexes):
             return digest.hexdigest()
 
         question = (algorithm, file.sha256)
-        return str(self._store.remember(question, measure, what=file.file, lifetime=math.inf))
+        return str(remember(self._store, question, measure, what=file.file, lifetime=math.inf))
 
 
 def _metadata_in(wheel: Path | IO[bytes], file: str) -> str:

@@ -12,6 +12,7 @@ from urllib.parse import urlencode, urljoin
 
 from cudabox.context.settings import Settings
 from cudabox.fetch.download import Download, ask, refusal, total_size
+from cudabox.fetch.memos import remember
 from cudabox.model.errors import GoneError, NetworkError, UnavailableError
 from cudabox.model.images import Reference
 from cudabox.model.lock import DIGEST
@@ -110,7 +111,7 @@ class Repository:
             return tags
 
         what = f"the tags of {self._image.name}"
-        return list(self._store.remember(("tags", self._address), ask_all, what=what, lifetime=0))
+        return list(remember(self._store, ("tags", self._address), ask_all, what=what, lifetime=0))
 
     def digest(self, tag: str) -> str:
         """Asked on every run, since tags are pushed again. No registry counts HEAD as a pull."""
@@ -124,7 +125,7 @@ class Repository:
             )
 
         question = ("digest", self._address, tag)
-        return str(self._store.remember(question, ask_digest, what=image.tagged, lifetime=0))
+        return str(remember(self._store, question, ask_digest, what=image.tagged, lifetime=0))
 
     def manifest(self, image: Reference) -> Manifest:
         """The image for the sandboxes' processor that `image.digest` stands for."""

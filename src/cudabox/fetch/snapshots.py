@@ -14,7 +14,9 @@ from urllib.parse import quote
 
 from cudabox.fetch import mirrors
 from cudabox.fetch.download import ask, refusal
-from cudabox.model.errors import GoneError, UnavailableError, without_credentials
+from cudabox.fetch.memos import remember
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import GoneError, UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.store.store import Store
 
@@ -89,7 +91,7 @@ def _archive_address(store: Store) -> str:
             )
         return found[0]
 
-    return setting or str(store.remember("debian snapshots", find, what="a snapshot archive"))
+    return setting or str(remember(store, "debian snapshots", find, what="a snapshot archive"))
 
 
 def _known_to_apt() -> list[str]:

@@ -9,10 +9,11 @@ from urllib.parse import unquote, urlsplit
 
 from cudabox.context.settings import Settings
 from cudabox.fetch.download import Download, PassingError, ask, refusal
+from cudabox.fetch.memos import remember
 from cudabox.fetch.pip_settings import PipUrl, pip_setting
 from cudabox.fetch.unpacked import UnpackedArchives
-from cudabox.model.addresses import keep_private, safe_to_show
-from cudabox.model.errors import GoneError, NetworkError, without_credentials
+from cudabox.model.addresses import keep_private, safe_to_show, without_credentials
+from cudabox.model.errors import GoneError, NetworkError
 from cudabox.model.lock import PackageFile
 from cudabox.model.once import Once
 from cudabox.model.secrets import revealed
@@ -111,13 +112,15 @@ class Indexes:
         kind = "linked files" if index in self._link_pages else "python files"
         what = INDEX_NAME if is_the_users else safe_to_show(index or "")
         try:
-            page = store.remember(
-                (kind, without_credentials(index or ""), project), read, what=what
+            page = remember(
+                store, (kind, without_credentials(index or ""), project), read, what=what
             )
         except NetworkError as error:
             is_lasting = not (isinstance(error, PassingError) or store.context.settings.offline)
             if is_lasting and is_the_users and index != self._of_the_user[0]:
-                store.note_once(index, f"passing over pip's extra-index-url: {error.message}")
+                store.context.note_once(
+                    index, f"passing over pip's extra-index-url: {error.message}"
+                )
                 return []
             setting = "pip's index-url and extra-index-url" if is_the_users else what
             error.hint = error.hint or f"check {setting}"

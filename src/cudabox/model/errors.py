@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from cudabox.model.addresses import safe_to_show
-from cudabox.model.addresses import without_credentials as without_credentials
 
 _LONGEST_WORD = 500  # comparing two takes time by the square of their length
 _MOST_CHOICES = 50

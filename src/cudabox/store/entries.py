@@ -41,12 +41,3 @@ def is_intact_entry(path: Path) -> bool:
                     file.seek(0)
                     return last_line[1] == _checksum(path, file.readline().rstrip(b"\n"))
     return False
-
-
-def plain_memo(path: Path) -> dict[str, Any] | None:
-    """A server's answer from before entries had checksums. It serves where none can be had."""
-    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        memo = json.loads(path.read_bytes())
-        if isinstance(memo["time"], float):
-            return {"time": memo["time"], "answer": memo["answer"]}
-    return None

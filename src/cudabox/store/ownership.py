@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cudabox.model.processors import PROCESSORS
-from cudabox.store.entries import is_intact_entry, plain_memo
+from cudabox.store.entries import is_intact_entry
 from cudabox.store.kinds import BLOBS, DIGEST, KINDS, LOCKS, RECIPE_CACHES, SCRATCH, SEALS, Proof
 
 SUBFOLDER = "cudabox-cache"
@@ -43,7 +43,7 @@ def is_own(entry: Path) -> bool:
     if kind.proof is Proof.NAME:
         return bool(re.fullmatch(kind.names, entry.name)) and not entry.is_symlink()
     if kind.proof is Proof.CHECKSUM:
-        return is_intact_entry(entry) or _is_plain_memo(entry)
+        return is_intact_entry(entry)
     seal, lock = _receipts(entry)
     has_lock = bool(re.fullmatch(DIGEST, entry.name)) and is_lock_file(root / LOCKS / lock)
     return has_lock or is_intact_entry(root / SEALS / seal)
@@ -115,20 +115,14 @@ def _is_own_extra(path: Path) -> bool:
     """Whether this is one of the few things at the top of a cache that are no kind of entry."""
     if path.name == TAG:
         return _has_tag(path.parent)
-    if path.name in (processor.name for processor in PROCESSORS):
-        return not path.is_symlink() and _has_tag(path)
-    return path.name == "measured" and is_lock_file(path)  # earlier releases kept it here
+    is_for_a_processor = path.name in (processor.name for processor in PROCESSORS)
+    return is_for_a_processor and not path.is_symlink() and _has_tag(path)
 
 
 def _receipts(entry: Path) -> tuple[str, str]:
     """The names of an entry's seal and of its lock."""
     seal = f"{entry.parent.name}-{entry.name}"
     return seal, f"cache-{entry.name}" if entry.parent.name == RECIPE_CACHES else seal
-
-
-def _is_plain_memo(entry: Path) -> bool:
-    is_memo = entry.parent.name == "memos" and re.fullmatch(DIGEST, entry.name)
-    return bool(is_memo and not entry.is_symlink() and entry.is_file() and plain_memo(entry))
 
 
 def _names_in(folder: Path) -> set[str]:

@@ -10,23 +10,22 @@ import stat
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.context.context import Context
-from cudabox.model.errors import CudaboxError, NetworkError, UnavailableError
+from cudabox.model.errors import CudaboxError, UnavailableError
 from cudabox.model.processors import X86_64
 from cudabox.store.disk import DiskWatch
-from cudabox.store.entries import decode, encode, plain_memo
+from cudabox.store.entries import decode, encode
 from cudabox.store.file_system import FileSystem, file_system_of
 from cudabox.store.kinds import LOCKS, RUN_ID, SCRATCH
 from cudabox.store.ownership import cache_root, is_lock_file, own_entries, update_tags
 from cudabox.store.seals import BorrowedSeals, Seals, seal_name
 
-INDEX_LIFETIME = 24 * 3600
 PRUNING = "pruning"  # no run starts while this lock is held
 
 
@@ -93,7 +92,6 @@ class Store:
         self._scratch = self.root / SCRATCH / self.run_id
         self._numbers = itertools.count()
         self._exit = ExitStack()
-        self._noted: set[Hashable] = set()
         self.seals = BorrowedSeals(self) if borrows_seals else Seals(self)
 
     @property
@@ -287,43 +285,3 @@ class Store:
         if path.is_dir():
             self.discard(path)
         os.replace(draft, path)
-
-    def remember(
-        self,
-        question: object,
-        ask: Callable[[], Any],
-        *,
-        what: str,
-        lifetime: float = INDEX_LIFETIME,
-        or_old: bool = True,
-    ) -> Any:
-        """A server's answer, as JSON. An old one serves when the server cannot be asked."""
-        key = digest_of(question)
-        memo = self.read_json("memos", key)
-        trusts_memos = not self.context.asks_servers_anew
-        oldest = min(self.started, time.time() - lifetime) if trusts_memos else self.started
-        if memo and (self.context.settings.offline or oldest <= memo["time"] <= time.time()):
-            return memo["answer"]
-        try:
-            self.context.require_network(what)
-            answer = ask()
-        except NetworkError as error:
-            memo = memo or plain_memo(self.path("memos", key))
-            if memo and self.context.settings.offline:
-                return memo["answer"]
-            if not (memo and or_old and trusts_memos):
-                raise
-            day = time.strftime("%Y-%m-%d", time.localtime(memo["time"]))
-            self.note_once(("old", what), f"using {what} as of {day}: {error.message}")
-            return memo["answer"]
-        self.write_json("memos", key, {"time": time.time(), "answer": answer})
-        return answer
-
-    def note_once(self, subject: Hashable, text: str) -> None:
-        """Tell of a server's trouble once, however many questions run into it."""
-        if subject not in self._noted:
-            self._noted.add(subject)
-            self.context.observer.note(text)
-
-    def forget(self, question: object) -> None:
-        self.path("memos", digest_of(question)).unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from support import open_store
 from cudabox.fetch import download
 from cudabox.fetch.conda import Channel
 from cudabox.fetch.download import Download, fetch_all
+from cudabox.fetch.memos import remember
 from cudabox.fetch.wheels import PipIndex
 from cudabox.model.errors import NetworkError, UnavailableError
 
@@ -256,12 +257,12 @@ def test_an_old_index_serves_only_when_the_server_cannot_be_asked(store):
     def unreachable():
         raise NetworkError("down")
 
-    assert store.remember("q", lambda: 1, what="it") == 1
-    assert store.remember("q", lambda: 2, what="it") == 1
+    assert remember(store, "q", lambda: 1, what="it") == 1
+    assert remember(store, "q", lambda: 2, what="it") == 1
     store.started = time.time()  # a later run: within one, an answer never changes
-    assert store.remember("q", lambda: 3, what="it", lifetime=0) == 3
-    assert store.remember("q", lambda: 4, what="it", lifetime=0) == 3
+    assert remember(store, "q", lambda: 3, what="it", lifetime=0) == 3
+    assert remember(store, "q", lambda: 4, what="it", lifetime=0) == 3
     store.started = time.time()
-    assert store.remember("q", unreachable, what="it", lifetime=0) == 3
+    assert remember(store, "q", unreachable, what="it", lifetime=0) == 3
     with pytest.raises(NetworkError):
-        store.remember("q", unreachable, what="it", lifetime=0, or_old=False)
+        remember(store, "q", unreachable, what="it", lifetime=0, or_old=False)

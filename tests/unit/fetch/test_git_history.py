@@ -8,7 +8,7 @@ import pytest
 from support import git, open_store
 
 from cudabox.commands.init import first_recipes
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse
 from cudabox.fetch.sources.sources import Sources
 from cudabox.model.errors import UnavailableError
 from cudabox.model.recipe import FolderSource, GitSource
@@ -39,8 +39,8 @@ def check_out(tmp_path):
     """As one run does. Returns its files, their key, and what a lock would get."""
 
     def run(url, ref="main", cache="cache", lock=None, **settings):
-        pins = Pins(lock, strict=lock is not None)
-        with open_store(tmp_path / cache, pins=pins, **settings) as store:
+        in_use = LockInUse(lock, is_strict=lock is not None)
+        with open_store(tmp_path / cache, lock=in_use, **settings) as store:
             sources = Sources(store, tmp_path / "r.yaml", lambda source: None)
             found = sources.prepare([GitSource(str(url), ref, history=True)])
             restore(store, load_tree(store, found.tree), work := tmp_path / store.run_id)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from support import git, open_store
 
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse
 from cudabox.fetch.sources.sources import Sources
 from cudabox.model.errors import UnavailableError, UsageError
 from cudabox.model.lock import Lock
@@ -38,7 +38,8 @@ def project(tmp_path):
 @pytest.fixture
 def run(tmp_path):
     def prepare(home, source, lock=None):
-        with open_store(tmp_path / "cache", pins=Pins(lock, strict=lock is not None)) as store:
+        in_use = LockInUse(lock, is_strict=lock is not None)
+        with open_store(tmp_path / "cache", lock=in_use) as store:
             sources = Sources(store, home / "r.yaml", lambda source: None)
             found = sources.prepare([source])
             restore(store, load_tree(store, found.tree), work := tmp_path / store.run_id)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from support import open_store
 
 from cudabox.fetch.conda import link_files
+from cudabox.fetch.memos import remember
 from cudabox.fetch.wheels import PipIndex
 from cudabox.model.errors import CudaboxError
 from cudabox.store import seals
@@ -35,10 +36,10 @@ def test_an_entry_is_right_or_absent(store, start, length, instead):
     "text", ["", "{}", "[]", "7", '{"time": "x"}', '{"answer": 1}', "[" * 9999]
 )
 def test_a_memo_of_the_wrong_shape_is_asked_for_again(store, text):
-    store.remember("q", lambda: 1, what="it")
+    remember(store, "q", lambda: 1, what="it")
     [memo] = store.root.glob("memos/*")
     memo.write_text(text)
-    assert store.remember("q", lambda: 2, what="it") == 2
+    assert remember(store, "q", lambda: 2, what="it") == 2
 
 
 def test_an_entry_cannot_pass_for_another_and_a_folder_for_none(store):
@@ -51,12 +52,12 @@ def test_an_entry_cannot_pass_for_another_and_a_folder_for_none(store):
         assert store.read_json("steps", key) == VALUE
 
 
-def test_a_memo_with_no_checksum_still_serves_offline(store):
-    store.remember("q", lambda: 1, what="it")
+def test_a_memo_with_no_checksum_is_a_miss_and_is_replaced(store):
+    remember(store, "q", lambda: 1, what="it")
     [memo] = store.root.glob("memos/*")
     memo.write_text(json.dumps({"time": 1.0, "answer": 5}))
-    with open_store(store.root, offline=True) as offline:
-        assert offline.remember("q", lambda: 2, what="it") == 5
+    assert remember(store, "q", lambda: 2, what="it") == 2
+    assert store.own_entries("memos") == [memo]
 
 
 def build(folder):

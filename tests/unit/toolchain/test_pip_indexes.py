@@ -9,8 +9,9 @@ import pytest
 from python_indexes import Index, supplies_in
 from support import REPOSITORY, open_store
 
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse
 from cudabox.fetch.conda import Channel
+from cudabox.fetch.memos import remember
 from cudabox.fetch.python_packages import PythonPackages
 from cudabox.model.errors import NetworkError, UnavailableError, UsageError
 from cudabox.model.lock import PackageFile
@@ -168,12 +169,12 @@ def test_a_files_trusted_host_permits_nothing(tmp_path, server, option):
 
 def wheels_to_download(folder, index, lock):
     supplies = Supplies(tools=("ninja=1.12",), pip=("six",))
-    with open_store(folder, pins=Pins(lock), pip_index=index.url) as store:
+    with open_store(folder, lock=LockInUse(lock), pip_index=index.url) as store:
         # The released version remembered its choices under this question.
         [python] = (e.file for pins in lock.tools.values() for e in pins if e.name == "python")
         stale = [["six", "0.1.dev5", "six-0.1.dev5-py3-none-any.whl", "0" * 64, 1]]
         question = ("wheels", (None, index.url), supplies.pip, python, ANY_GLIBC)
-        store.remember(question, lambda: stale, what="")
+        remember(store, question, lambda: stale, what="")
         return Tools(store, Channel(store)).missing(supplies, "debian12")[-1].label
 
 

@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from support import open_store
 
 from cudabox.context import machine
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse, Pins
 from cudabox.engine.choose import open_engine
 from cudabox.engine.seccomp import ignore_chown_and_sync
 from cudabox.fetch.conda import Channel
@@ -190,8 +190,7 @@ def test_the_filter_answers_only_chown_and_sync(architecture, calls):
 
 
 def test_each_processor_has_its_own_pins_in_a_lock():
-    pc, arm = Pins(), Pins()
-    arm.machine = "aarch64"
+    pc, arm = Pins("x86_64", LockInUse()), Pins("aarch64", LockInUse())
     for pins, release in ((pc, "12.9.1"), (arm, "12.9.0")):
         pins.answer("versions", "CUDA 12.9", lambda release=release: (release,))
     both = Lock(

@@ -2,9 +2,11 @@
 
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from cudabox.engine.daemonless.programs import find_program
 from cudabox.fetch import conda
+from cudabox.fetch.memos import remember
 from cudabox.model.errors import EngineError, NoSuchEngineError
 from cudabox.model.lock import packages_from_json, packages_to_json
 from cudabox.store.store import Store, digest_of
@@ -67,7 +69,7 @@ def _remedy() -> str:
 def bwrap_from_conda(store: Store) -> str:
     channel = conda.Channel(store)
 
-    def solve() -> object:
+    def solve() -> list[Any]:
         try:
             packages = channel.solve([f"bubblewrap >={_OLDEST}"])
         except ImportError:
@@ -77,7 +79,9 @@ def bwrap_from_conda(store: Store) -> str:
             [each for each in packages if each.name in ("bubblewrap", "libcap")]
         )
 
-    packages = packages_from_json(store.remember(("bwrap", channel.name), solve, what="bubblewrap"))
+    packages = packages_from_json(
+        remember(store, ("bwrap", channel.name), solve, what="bubblewrap")
+    )
 
     def build(folder: Path) -> None:
         for unpacked in channel.unpack("bubblewrap", packages):

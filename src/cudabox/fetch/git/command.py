@@ -9,7 +9,8 @@ from pathlib import Path
 
 from cudabox.fetch.git.home import without_default_login
 from cudabox.fetch.sources.folders import git_environment
-from cudabox.model.errors import UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import UnavailableError
 from cudabox.store.store import Store
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 from cudabox.fetch.git.command import run_git
 from cudabox.fetch.git.dot_git import GitHistory
-from cudabox.model.errors import GoneError, UnavailableError, without_credentials
+from cudabox.fetch.memos import remember
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import GoneError, UnavailableError
 from cudabox.model.recipe import GitSource
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Tree, capture, load_tree, overlay, save_tree
@@ -70,7 +72,8 @@ def find_commit(store: Store, source: GitSource) -> str:
     if source.is_local or re.fullmatch("[0-9a-f]{40}", source.ref):
         return _resolve(store, source)
     # A branch moves, so the server is asked on every run.
-    commit: str = store.remember(
+    commit: str = remember(
+        store,
         ("git", source.url, source.ref),
         lambda: _resolve(store, source),
         what=_label(source),

@@ -12,8 +12,10 @@ from weakref import WeakKeyDictionary
 
 from cudabox.fetch.git.checkout import Checkout
 from cudabox.fetch.git.command import run_git, run_git_with
+from cudabox.fetch.memos import remember
 from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
-from cudabox.model.errors import GoneError, UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import GoneError, UnavailableError
 from cudabox.model.once import Once
 from cudabox.model.recipe import GitSource
 from cudabox.recipe.git_apply import plain_git_environment
@@ -75,12 +77,12 @@ class GitHistory:
 
         def ask() -> str:
             listing = self._once(("tags", self._source.url), self._list_tags)
-            return str(store.remember((*question, listing), read, what=what, lifetime=math.inf))
+            return str(remember(store, (*question, listing), read, what=what, lifetime=math.inf))
 
         if self._source.is_local:
             return read()
         what = self._label
-        return str(store.remember(question, ask, what=what, lifetime=0, or_old=False))
+        return str(remember(store, question, ask, what=what, lifetime=0, or_old=False))
 
     def dot_git(self, files: Tree, tags: str) -> Tree:
         """`files` are what steps get of the commit, and `tags` a digest that `tags_now` gave."""

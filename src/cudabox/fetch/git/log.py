@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from cudabox.fetch.git.command import run_git
-from cudabox.model.errors import UnavailableError, UsageError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import UnavailableError, UsageError
 from cudabox.model.recipe import GitSource
 from cudabox.store.store import Store
 

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse, Pins
 from cudabox.context.progress import Missing
 from cudabox.fetch.download import Download, discard_if_damaged, fetch_all
 from cudabox.fetch.git.checkout import committed_files, has_edits, read_checkout
@@ -32,7 +32,8 @@ from cudabox.fetch.sources.times import (
     time_after,
     with_settled_folders,
 )
-from cudabox.model.errors import UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
 from cudabox.model.record import SourceOrigin
@@ -241,7 +242,11 @@ class Sources:
 
     def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
-        pins = store.context.pins if self.is_pinned(source) else Pins()
+        pins = (
+            store.context.pins
+            if self.is_pinned(source)
+            else Pins(store.context.machine, LockInUse())
+        )
 
         def tags_of(each: GitSource, history: GitHistory) -> str:
             return pins.answer("sources", f"the tags of {self.pin_name(each)}", history.tags_now)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from cudabox.context.pins import Pins
+from cudabox.context.pins import LockInUse
 from cudabox.context.progress import Missing
 from cudabox.fetch.sources.folders import Omission
 from cudabox.fetch.sources.patches import patched
@@ -223,16 +223,16 @@ def too_many_cells(ids: Sequence[str]) -> UsageError:
     return UsageError(f"{len(ids)} cells match", hint=f"choose one, such as {some}", where="--cell")
 
 
-def read_pins(task: Task) -> Pins:
+def read_pins(task: Task) -> LockInUse:
     path, is_strict = lock_path(task.recipe.path), task.request.locked
     if task.uses_host:
         if is_strict:
             raise cannot_lock_host("--locked")
-        return Pins()
+        return LockInUse()
     lock = read_lock(path)
     if lock is None and is_strict:
         raise UsageError("there is no lock", hint="run `cudabox lock`", where=str(path))
-    return Pins(lock, str(path), is_strict)
+    return LockInUse(lock, str(path), is_strict)
 
 
 def cannot_lock_host(where: str) -> UsageError:

@@ -4,10 +4,12 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cudabox.engine.interface import Engine, Mount
 from cudabox.engine.probe import probe
 from cudabox.fetch.conda import Channel, NoSolutionError, link_files
+from cudabox.fetch.memos import remember
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import PackageFile, packages_from_json, packages_to_json
@@ -66,11 +68,11 @@ def with_compiler_cache(
 def _packages(store: Store) -> tuple[PackageFile, ...]:
     channel = Channel(store)
 
-    def ask() -> object:
+    def ask() -> list[Any]:
         try:
             return packages_to_json(channel.solve(["ccache >=4.8"]))
         except NoSolutionError:
             raise UnavailableError(f"{channel.label} has no ccache") from None
 
     what = f"the index of {channel.label}"
-    return packages_from_json(store.remember(("ccache", channel.name), ask, what=what))
+    return packages_from_json(remember(store, ("ccache", channel.name), ask, what=what))

@@ -10,6 +10,7 @@ from cudabox.context.progress import Missing
 from cudabox.engine.interface import Mount
 from cudabox.fetch.conda import Channel, CondaPackage, NoSolutionError
 from cudabox.fetch.download import total_size
+from cudabox.fetch.memos import remember
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.record import Part
@@ -69,7 +70,7 @@ class CondaCompilers:
 
     def _remember(self, question: str, ask: Callable[[], object]) -> Any:
         what = f"the index of {self._channel.label}"
-        return self._store.remember((self._name, self._channel.name, question), ask, what=what)
+        return remember(self._store, (self._name, self._channel.name, question), ask, what=what)
 
     def _find(self, requested: str) -> Release | None:
         main = self._gcc_package if self._name == "gcc" else f"clang-{requested.partition('.')[0]}"

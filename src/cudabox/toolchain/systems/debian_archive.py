@@ -7,9 +7,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from cudabox.fetch.download import Download, fetch_all, save
+from cudabox.fetch.memos import forget, remember
 from cudabox.fetch.mirrors import debian_mirror
 from cudabox.fetch.snapshots import archived_package
-from cudabox.model.errors import UnavailableError, without_credentials
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.store.archives import unpack_deb
 from cudabox.store.store import Store
@@ -45,7 +47,7 @@ class Archive:
     def current(self) -> tuple[str, int]:
         """The digest and size of today's index."""
         what = f"Debian's index of {self._suite}"
-        digest, size = self._store.remember(self._question, self._signed_index, what=what)
+        digest, size = remember(self._store, self._question, self._signed_index, what=what)
         return digest, size
 
     @property
@@ -56,7 +58,7 @@ class Archive:
     def forget(self) -> None:
         """Ask for the index again next time: a point release removes the files that it replaces."""
         if not self._store.context.settings.offline:
-            self._store.forget(self._question)
+            forget(self._store, self._question)
 
     def download(self, deb: PackageFile) -> Download:
         archived_at = partial(archived_package, self._store, deb)

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from cudabox.engine.interface import Engine, System
 from cudabox.fetch.download import ca_file
-from cudabox.model.errors import GoneError, NetworkError, UnavailableError, without_credentials
+from cudabox.fetch.memos import forget, remember
+from cudabox.model.addresses import without_credentials
+from cudabox.model.errors import GoneError, NetworkError, UnavailableError
 from cudabox.model.images import Reference
 from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, packages_to_json
 from cudabox.model.record import Part
@@ -58,8 +60,12 @@ def with_packages(
             return system, _installed(log)
 
     def ask() -> SystemPackages:
-        listed = store.remember(
-            question, lambda: packages_to_json(install(None)[1]), what=label, lifetime=_LIFETIME
+        listed = remember(
+            store,
+            question,
+            lambda: packages_to_json(install(None)[1]),
+            what=label,
+            lifetime=_LIFETIME,
         )
         return SystemPackages(added=packages_from_json(listed))
 
@@ -67,7 +73,7 @@ def with_packages(
     try:
         system = (engine.images.derived(key_of(added)) or install(added)[0]) if added else base
     except GoneError as error:
-        store.forget(question)
+        forget(store, question)
         error.hint = "run again to take what they have now"
         raise
     return system, Part(label, key_of(added), tuple(each.identity for each in added))

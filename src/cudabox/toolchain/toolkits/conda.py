@@ -7,6 +7,7 @@ from typing import Any
 
 from cudabox.fetch import conda
 from cudabox.fetch.conda import CondaPackage, NoSolutionError
+from cudabox.fetch.memos import remember
 from cudabox.model.components import COMPONENTS, CORE
 from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.versions import is_within, series, version_order
@@ -52,7 +53,7 @@ class CondaToolkits:
 
     def _remember(self, question: object, ask: Any) -> Any:
         what = f"the index of {self._channel.label}"
-        return self._store.remember(("toolkits", self._channel.name, question), ask, what=what)
+        return remember(self._store, ("toolkits", self._channel.name, question), ask, what=what)
 
     @cached_property
     def _catalogue(self) -> dict[str, Any]:

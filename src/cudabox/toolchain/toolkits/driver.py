@@ -6,11 +6,13 @@ It is installed where a driver would be. On a data-centre GPU it runs over an ol
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cudabox.context.progress import Missing
 from cudabox.engine.interface import Mount, System
 from cudabox.fetch.conda import Channel, link_files
 from cudabox.fetch.download import total_size
+from cudabox.fetch.memos import remember
 from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.record import Part
 from cudabox.model.supplies import DRIVER_HOME
@@ -28,12 +30,12 @@ class Drivers:
         self._channel = channel
 
     def served(self) -> list[Release]:
-        def ask() -> object:
+        def ask() -> list[Any]:
             builds = {each.version: each for each in self._channel.search([_PACKAGE])}
             return [[version, packages_to_json([each])] for version, each in builds.items()]
 
         question, what = (_PACKAGE, self._channel.name), f"the index of {self._channel.label}"
-        listed = self._store.remember(question, ask, what=what)
+        listed = remember(self._store, question, ask, what=what)
         return [Release(version, packages_from_json(packages)) for version, packages in listed]
 
     def release(self, requested: str) -> Release:

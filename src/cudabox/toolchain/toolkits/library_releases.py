@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from cudabox.fetch.conda import Channel, CondaPackage
+from cudabox.fetch.memos import remember
 from cudabox.fetch.wheels import PipIndex
 from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import UnavailableError
@@ -48,12 +50,12 @@ class LibraryReleases:
         return [Release(each.version, (each,)) for each in wheels if parse_version(each.version)]
 
     def _conda(self, name: str, major: str) -> list[Release]:
-        def ask() -> object:
+        def ask() -> list[Any]:
             found = conda_releases(self._channel.search(LIBRARIES[name].packages), name, major)
             return [[each.version, packages_to_json(each.packages)] for each in found]
 
         question, what = (name, self._channel.name, major), f"the index of {self._channel.label}"
-        listed = self._store.remember(question, ask, what=what)
+        listed = remember(self._store, question, ask, what=what)
         return [Release(version, packages_from_json(packages)) for version, packages in listed]
 
     def _explain(

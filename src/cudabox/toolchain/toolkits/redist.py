@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cudabox.fetch.download import Download, ask, refusal
+from cudabox.fetch.memos import remember
 from cudabox.fetch.unpacked import UnpackedArchives
+from cudabox.model.addresses import without_credentials
 from cudabox.model.components import CORE
-from cudabox.model.errors import NetworkError, without_credentials
+from cudabox.model.errors import NetworkError
 from cudabox.model.lock import PackageFile, Release, packages_from_json, packages_to_json
 from cudabox.model.processors import AARCH64, X86_64
 from cudabox.model.versions import is_within, series, version_order
@@ -91,7 +93,8 @@ class RedistToolkits:
 
     def _manifest(self, version: str) -> dict[str, PackageFile]:
         url = f"{self._mirror}/redistrib_{version}.json"
-        listed = self._store.remember(
+        listed = remember(
+            self._store,
             ("redist", without_credentials(url), sorted(_KNOWN)),
             lambda: packages_to_json(self._read_unless_silent(url)),
             what=REDIST_NAME,

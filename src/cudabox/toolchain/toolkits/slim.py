@@ -111,7 +111,7 @@ class SlimToolkits:
 
     def _do_without(self, source: str, requested: str, error: UnavailableError) -> None:
         self._unanswered.setdefault(requested, {})[source] = error
-        self._store.note_once(source, f"doing without {source}: {error.message}")
+        self._store.context.note_once(source, f"doing without {source}: {error.message}")
 
     def _conda_with_wheels(self, requested: str, components: Sequence[str]) -> Release | None:
         """Return what conda-forge has of one CUDA 12 release, with wheels for the rest."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from cudabox.fetch.memos import remember
 from cudabox.fetch.wheels import INDEX_NAME, PipIndex
 from cudabox.model.components import COMPONENTS, CORE
 from cudabox.model.lock import PackageFile, Release, packages_from_json, packages_to_json
@@ -41,7 +42,8 @@ class WheelToolkits:
         if listing is None:
             return ()
         return packages_from_json(
-            self._store.remember(
+            remember(
+                self._store,
                 ("wheels of components", self._index.identity, listing.sha256, components),
                 lambda: packages_to_json(self._choose(listing, components)),
                 what=INDEX_NAME,
@@ -69,7 +71,8 @@ class WheelToolkits:
     def _wheels(self, listing: PackageFile, components: Sequence[str]) -> tuple[PackageFile, ...]:
         question = ("wheels", self._index.identity, listing.sha256, components)
         return packages_from_json(
-            self._store.remember(
+            remember(
+                self._store,
                 question,
                 lambda: packages_to_json(self._choose(listing, (*CORE, *components))),
                 what=INDEX_NAME,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
@@ -15,6 +15,7 @@ from cudabox.engine.interface import Engine, Mount, System
 from cudabox.engine.probe import memoised, probe
 from cudabox.fetch.conda import Channel, NoSolutionError
 from cudabox.fetch.download import total_size
+from cudabox.fetch.memos import remember
 from cudabox.fetch.python_packages import PythonPackages, WouldDownloadError
 from cudabox.fetch.wheels import is_wheel
 from cudabox.model.errors import UnavailableError, closest
@@ -103,7 +104,8 @@ class Tools:
         if key == "pip":
             return self.index(supplies).versions(canonicalize_name(name))
         channel = self._channel
-        listed: list[str] = self._store.remember(
+        listed: list[str] = remember(
+            self._store,
             ("versions", channel.name, channel.subdir, name),
             lambda: sorted({each.version for each in channel.search([name])}),
             what=f"the index of {channel.label}",
@@ -129,7 +131,7 @@ class Tools:
     def _solve(self, supplies: Supplies, glibc: str) -> Packages:
         specs, channel = _specs(supplies), self._channel
 
-        def ask() -> object:
+        def ask() -> list[Any]:
             try:
                 return packages_to_json(channel.solve(specs, glibc=glibc))
             except NoSolutionError:
@@ -137,7 +139,7 @@ class Tools:
 
         question = ("tools", channel.name, channel.subdir, specs, glibc)
         what = f"the index of {channel.label}"
-        listed = self._once(question, lambda: self._store.remember(question, ask, what=what))
+        listed = self._once(question, lambda: remember(self._store, question, ask, what=what))
         return packages_from_json(listed)
 
     def _explain(self, supplies: Supplies, glibc: str) -> UnavailableError:
@@ -216,7 +218,7 @@ class Tools:
         build, index = _python(contents), self.index(supplies)
         python = self._interpreter(contents, glibc)
 
-        def ask() -> object:
+        def ask() -> list[Any]:
             doing = f"resolving {' + '.join(supplies.requirements)} for {_title(contents)}"
             with (
                 self._store.context.observer.activity(doing)
@@ -235,7 +237,7 @@ class Tools:
         question = ("pip's choice", index.identity, asked, build.file, glibc)
         listed = self._once(
             (digest_of(question), may_download),
-            lambda: self._store.remember(question, ask, what=index.label),
+            lambda: remember(self._store, question, ask, what=index.label),
         )
         return packages_from_json(listed)
 

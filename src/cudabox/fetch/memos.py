@@ -1,0 +1,48 @@
+"""Servers' answers, kept in the cache: when one still serves, and when the server is asked."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from cudabox.model.errors import NetworkError
+from cudabox.store.store import Store, digest_of
+
+T = TypeVar("T")
+
+_INDEX_LIFETIME = 24 * 3600
+
+
+def remember(
+    store: Store,
+    question: object,
+    ask: Callable[[], T],
+    *,
+    what: str,
+    lifetime: float = _INDEX_LIFETIME,
+    or_old: bool = True,
+) -> T:
+    """Return a server's answer, which JSON must be able to hold. Within one run it never changes.
+
+    With `or_old`, an answer that is past its `lifetime` serves when the server cannot be reached.
+    """
+    context, key = store.context, digest_of(question)
+    memo = store.read_json("memos", key)
+    answer: T = memo and memo["answer"]
+    trusts_memos = not context.asks_servers_anew
+    oldest = min(store.started, time.time() - lifetime) if trusts_memos else store.started
+    if memo and (context.settings.offline or oldest <= memo["time"] <= time.time()):
+        return answer
+    try:
+        context.require_network(what)
+        answer = ask()
+        store.write_json("memos", key, {"time": time.time(), "answer": answer})
+    except NetworkError as error:
+        if not (memo and or_old and trusts_memos):
+            raise
+        day = time.strftime("%Y-%m-%d", time.localtime(memo["time"]))
+        context.note_once(("old", what), f"using {what} as of {day}: {error.message}")
+    return answer
+
+
+def forget(store: Store, question: object) -> None:
+    store.path("memos", digest_of(question)).unlink(missing_ok=True)
