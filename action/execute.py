@@ -19,9 +19,9 @@ from cudabox.model.errors import CudaboxError, ExitCode, UsageError
 from cudabox.model.record import RunRecord
 from cudabox.report import facts
 from cudabox.report.annotations import annotation, annotations
-from cudabox.report.console import console_for
 from cudabox.report.formats import RENDERERS, append_step_summary, print_run, write
 from cudabox.report.reproduction import VERDICTS
+from cudabox.report.terminal import terminal_for
 from cudabox.runner.results.stored_runs import open_run
 
 _REPORTS = {"report.md": "markdown", "report.html": "html", "junit.xml": "junit"}
@@ -111,7 +111,7 @@ def publish_run(record: RunRecord, results: Path, is_merged: bool) -> list[str]:
         write(results / name, RENDERERS[format_name](record))
     if is_merged:  # `run` has done both itself
         with commands_stopped():
-            print_run(console_for(sys.stdout), record)
+            print_run(terminal_for(sys.stdout), record)
         append_step_summary(Path(os.environ["GITHUB_STEP_SUMMARY"]), record)
     return annotations(record, CHECKOUT)
 

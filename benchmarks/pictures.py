@@ -23,6 +23,7 @@ from cudabox.model.errors import CudaboxError
 from cudabox.model.record import RunRecord
 from cudabox.report.formats import print_run
 from cudabox.report.page import page
+from cudabox.report.terminal import Terminal
 from cudabox.runner.results.run_folder import RECORD_FILE, to_json
 from cudabox.runner.results.stored_runs import open_run
 
@@ -78,7 +79,7 @@ def terminal_picture(record: RunRecord, columns: int) -> Image.Image:
     console = Console(
         file=io.StringIO(), record=True, force_terminal=True, width=columns, highlight=False
     )
-    print_run(console, record)
+    print_run(Terminal(console), record)
     palette = [tuple(bytes.fromhex(colour)) for colour in COLOURS]
     html = console.export_html(
         theme=TerminalTheme(palette[0], palette[-1], palette),

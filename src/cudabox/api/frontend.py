@@ -28,7 +28,7 @@ class Frontend:
         yield Observer(), Stop()
 
     def show(self, draw: Callable[..., object], *what: object, beside_json: bool = False) -> None:
-        """Have `draw(console, *what)` tell a person. JSON replaces that, unless `beside_json`."""
+        """Have `draw(terminal, *what)` tell a person. JSON replaces that, unless `beside_json`."""
 
     def warn(self, problem: Exception) -> None:
         pass

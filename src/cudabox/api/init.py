@@ -73,7 +73,7 @@ def init(
         recipe = next(work.first_recipes(store, folder, path, kind, cuda))
     text = recipe_text(recipe)
     if print:
-        _frontend.show(lambda console: console.file.write(text))
+        _frontend.show(lambda terminal: terminal.write(text))
     else:
         work.save(path, text.encode(), force)
         _frontend.show(print_first_recipe, recipe)

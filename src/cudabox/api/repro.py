@@ -74,7 +74,7 @@ def repro(
     _save_reply(markdown or "", reply, found.folder)
     if markdown and (found.reproduced or not found.fault):
         shown = f"\nA reply, in Markdown:\n\n{markdown}"
-        _frontend.show(lambda console: console.file.write(shown), beside_json=True)
+        _frontend.show(lambda terminal: terminal.write(shown), beside_json=True)
     code = ExitCode.AS_EXPECTED if dry_run or found.reproduced else ExitCode.UNEXPECTED
     if found.fault:
         code = ExitCode.INTERRUPTED if stop.interrupted else ExitCode.INCOMPLETE

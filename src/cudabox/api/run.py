@@ -118,7 +118,7 @@ def _job_matrix(request: "Request", most: int | None, frontend: Frontend) -> Doc
     with frontend.open_recipe(request) as (_, work):
         work.require_known_cells()
     line = job_matrix(work.plan, work.task.request, most or MOST_JOBS)
-    frontend.show(lambda console: console.file.write(f"{line}\n"))
+    frontend.show(lambda terminal: terminal.write(f"{line}\n"))
     return dict(json.loads(line))
 
 

@@ -81,6 +81,6 @@ def build(
         except UsageError as error:
             error.where = None if folder in (error.where or "") else error.where
             raise
-    invocation.show(lambda console: console.file.write(f"{name}\n"))
+    invocation.show(lambda terminal: terminal.write(f"{name}\n"))
     invocation.print_json({"image": name, "toolchain": asdict(toolchain)})
     return 0

@@ -55,15 +55,15 @@ class Invocation(Frontend):
             yield observer, stop
 
     def show(self, draw: Callable[..., object], *what: object, beside_json: bool = False) -> None:
-        from cudabox.report.console import console_for
+        from cudabox.report.terminal import terminal_for
 
         if beside_json or not self.as_json:
-            draw(console_for(sys.stderr if self.as_json else sys.stdout), *what)
+            draw(terminal_for(sys.stderr if self.as_json else sys.stdout), *what)
 
     def warn(self, problem: Exception) -> None:
-        from cudabox.report.console import console_for, say
+        from cudabox.report.terminal import terminal_for
 
-        say(console_for(sys.stderr), f"cudabox: {problem}")
+        terminal_for(sys.stderr).say(f"cudabox: {problem}")
 
     def ask(self, question: str) -> bool:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from rich.console import Console
 from rich.text import Text
 
 from cudabox.analysis.matrix.numbers import short_name
@@ -11,10 +10,10 @@ from cudabox.model.recipe import VERSION_AXES
 from cudabox.model.record import CellRecord, Diagnosis
 from cudabox.report import facts
 from cudabox.report import markdown_syntax as syntax
-from cudabox.report.console import field, prose, prose_field, say, styled
-from cudabox.report.explanation import labelled_cause
+from cudabox.report.explanation import print_failure
 from cudabox.report.numbers import shift_fields, with_spread
-from cudabox.report.text import counted
+from cudabox.report.terminal import Terminal, styled
+from cudabox.report.text import at_most, counted
 from cudabox.search.bisect.result import Bisection, Boundary, Point
 
 _STYLES = {"good": "green", "bad": "red", "other-failure": "yellow", "untested": "dim"}
@@ -68,9 +67,8 @@ def _numbers_of(found: Bisection, cell: CellRecord) -> str:
 
 
 def _further_shifts(boundary: Boundary) -> list[str]:
-    more = len(boundary.shifts) - _MOST_SHIFTS
-    named = [each.in_words() for each in boundary.shifts[1:_MOST_SHIFTS]]
-    return named + ([f"{more} more get worse"] if more > 0 else [])
+    shifts = [each.in_words() for each in boundary.shifts]
+    return at_most(shifts, _MOST_SHIFTS, "{} more get worse")[1:]  # the first is in the headline
 
 
 def _headline(found: Bisection, boundary: Boundary) -> str:
@@ -134,30 +132,30 @@ def _notes(found: Bisection) -> list[str]:
     return [*found.notes, *(f"built from {line}" for line in sources), *unchecked]
 
 
-def print_bisection(console: Console, found: Bisection, markdown_file: str | None) -> None:
-    console.print()
+def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str | None) -> None:
+    terminal.say()
     details = [_detail(found, point) for point in found.points]
     widest = max((len(_name(point)) for point in found.points), default=0)
     for point, detail in zip(found.points, details, strict=True):
         label = f"{_name(point):<{widest}}  {detail:<{max(map(len, details))}}"
         verdict = styled(f"{point.verdict.partition('-')[0]:<9}", _STYLES[point.verdict])
-        prose(console, Text.assemble(styled(f"{label}  "), verdict), _outcome(found, point))
+        terminal.prose(Text.assemble(styled(f"{label}  "), verdict), _outcome(found, point))
     for boundary in found.boundaries:
-        _print_boundary(console, found, boundary)
-    console.print()
+        _print_boundary(terminal, found, boundary)
+    terminal.say()
     if found.held:
-        say(console, f"held fixed: {_held(found)}")
+        terminal.say(f"held fixed: {_held(found)}")
     for note in _notes(found):
-        prose(console, "note: ", note)
+        terminal.prose("note: ", note)
     probes = _probes(found)
     cached = sum(
         all(step.cached for step in cell.steps if step.log)
         for cell in probes
         if cell.status != "error"
     )
-    say(console, f"{counted(len(probes), 'probe')}, {cached} from the cache, in {found.folder}")
+    terminal.say(f"{counted(len(probes), 'probe')}, {cached} from the cache, in {found.folder}")
     if markdown_file:
-        say(console, f"for an issue: {markdown_file}")
+        terminal.say(f"for an issue: {markdown_file}")
     for boundary in found.boundaries[:1]:
         doubt = (
             f", or one of {len(boundary.untested)} untested before it" if boundary.untested else ""
@@ -166,32 +164,25 @@ def print_bisection(console: Console, found: Bisection, markdown_file: str | Non
             doubt = f", or the untested {_name(boundary.untested[0])}"
         for (label, point), end in zip(_answer(boundary), ("", doubt), strict=True):
             style = f"bold {_STYLES[point.verdict]}"
-            say(console, styled(f"{label}: ", style), _in_full(found, point), end)
+            terminal.say(styled(f"{label}: ", style), _in_full(found, point), end)
     if found.problem:
         lead = "incomplete: " if found.boundaries else "no answer: "
-        say(console, styled(lead, "bold red"), found.problem)
+        terminal.say(styled(lead, "bold red"), found.problem)
 
 
-def _print_boundary(console: Console, found: Bisection, boundary: Boundary) -> None:
-    console.print()
-    say(console, styled(_headline(found, boundary), "bold"))
-    prose_field(console, "range", _range(boundary))
+def _print_boundary(terminal: Terminal, found: Bisection, boundary: Boundary) -> None:
+    terminal.heading(_headline(found, boundary))
+    terminal.prose_field("range", _range(boundary))
     for difference in boundary.differences:
-        prose_field(console, "beware", difference)
+        terminal.prose_field("beware", difference)
     for words in _further_shifts(boundary):
-        prose_field(console, "also", words)
-    field(console, "SASS", str(boundary.sass_diff or ""))
-    cell, said = boundary.after.cell, _diagnosis(boundary)
-    if cell is None or said is None:
-        return
-    field(console, "error", said.evidence[0] if said.evidence else cell.reason)
-    prose_field(console, "cause", labelled_cause(said))
-    prose_field(console, "try", said.advice)
-    for number, line in enumerate(_header_changes(boundary)):
-        field(console, "" if number else "headers", line)
-    step = cell.failure
-    field(console, "log", step.log if step else None)
-    field(console, "rerun", cell.rerun)
+        terminal.prose_field("also", words)
+    terminal.field("SASS", str(boundary.sass_diff or ""))
+    if (cell := boundary.after.cell) and _diagnosis(boundary):
+        print_failure(terminal, cell)
+        terminal.field("headers", *_header_changes(boundary))
+        terminal.field("log", cell.failure.log if cell.failure else None)
+        terminal.field("rerun", cell.rerun)
 
 
 def bisection_markdown(found: Bisection) -> str:
@@ -215,7 +206,9 @@ def bisection_markdown(found: Bisection) -> str:
         lines = [f"### {sentence(_headline(found, boundary))}"]
         lines += [f"{sentence(each)}." for each in remarks]
         if said := _diagnosis(boundary):
-            lines.append(f"**Cause:** {sentence(labelled_cause(said))}. {sentence(said.advice)}")
+            lines.append(
+                f"**Cause:** {sentence(facts.labelled_cause(said))}. {sentence(said.advice)}"
+            )
             lines += [syntax.fenced("\n".join(said.evidence))] if said.evidence else []
         if changes := "\n".join(_header_changes(boundary)):
             lines += ["What changed in the toolkit's headers:", syntax.fenced(changes, "diff")]

@@ -5,18 +5,16 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from rich.console import Console
-
 from cudabox.analysis.matrix.changes import CellChange, Changes, Difference
 from cudabox.analysis.matrix.number_changes import NumberChange
 from cudabox.analysis.matrix.number_findings import is_worth_telling
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import RECORD_FORMAT, CellRecord, RunRecord
 from cudabox.report import facts
-from cudabox.report.console import say, styled
 from cudabox.report.grid import verdict
 from cudabox.report.markdown_syntax import MOST_BYTES, bullets, clipped, code, prose, size
 from cudabox.report.numbers import shift_fields
+from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import counted
 
 _MOST_CELLS_NAMED = 8
@@ -41,22 +39,21 @@ class _Entry:
     why: Sequence[tuple[str, str]] = ()
 
 
-def print_changes(console: Console, changes: Changes) -> None:
+def print_changes(terminal: Terminal, changes: Changes) -> None:
     for label, run in (("before", changes.before), ("after", changes.after)):
-        say(console, styled(f"{label:<8}", "dim"), f"{run.path} ({run.started})")
+        terminal.say(styled(f"{label:<8}", "dim"), f"{run.path} ({run.started})")
         for line in facts.built_from(run.cells):
-            say(console, f"{'':<8}built from {line}")
+            terminal.say(f"{'':<8}built from {line}")
     for note in _notes(changes):
-        say(console, styled("note: ", "yellow"), note)
+        terminal.say(styled("note: ", "yellow"), note)
     for title, style, entries in _sections(changes):
-        console.print()
-        say(console, styled(title, style))
+        terminal.say()
+        terminal.say(styled(title, style))
         for entry in entries:
-            say(console, f"  {entry.headline}")
+            terminal.say(f"  {entry.headline}")
             for label, text in [*entry.why, *(("cell", each) for each in _some(entry.cells))]:
-                say(console, styled(f"    {label:<6}", "dim"), text)
-    console.print()
-    say(console, styled(_totals(changes), "bold"))
+                terminal.say(styled(f"    {label:<6}", "dim"), text)
+    terminal.heading(_totals(changes))
 
 
 def changes_markdown(changes: Changes) -> str:

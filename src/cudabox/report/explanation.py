@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-
-from cudabox.model.record import Diagnosis
-from cudabox.report.console import field, prose, prose_field, styled
-from cudabox.report.facts import worded_cause
+from cudabox.model.record import CellRecord, Diagnosis
+from cudabox.report.facts import evidence, labelled_cause
+from cudabox.report.terminal import Terminal, styled
 
 
-def labelled_cause(said: Diagnosis) -> str:
-    labels = [said.kind, said.phase, "proved" if said.confidence == "proved" else None]
-    return f"{worded_cause(said)} ({', '.join(filter(None, labels))})"
+def print_failure(
+    terminal: Terminal, cell: CellRecord, *, with_cause: bool = True, with_advice: bool = True
+) -> None:
+    """Print a failed cell's first error, its cause, and what to try."""
+    terminal.field("error", next(iter(evidence(cell)), cell.reason))
+    if cell.diagnosis and with_cause:
+        terminal.prose_field("cause", labelled_cause(cell.diagnosis))
+    if cell.diagnosis and with_advice:
+        terminal.prose_field("try", cell.diagnosis.advice)
 
 
-def print_diagnoses(console: Console, diagnoses: Sequence[Diagnosis]) -> None:
+def print_diagnoses(terminal: Terminal, diagnoses: Sequence[Diagnosis]) -> None:
     for number, said in enumerate(diagnoses):
         if number:
-            console.print()
-        prose(console, "also:  " if number else "cause: ", styled(labelled_cause(said), "bold"))
+            terminal.say()
+        terminal.prose("also:  " if number else "cause: ", styled(labelled_cause(said), "bold"))
         is_error = said.phase or said.rule not in ("", "cut-trace", "only-a-summary", "no-error")
-        for at, line in enumerate(said.evidence):
-            field(console, "" if at else "error" if is_error else "line", line)
-        prose_field(console, "try", said.advice)
+        terminal.field("error" if is_error else "line", *said.evidence)
+        terminal.prose_field("try", said.advice)

@@ -10,8 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from rich.console import Console
-
 from cudabox import __version__
 from cudabox.commands.export.export import Export
 from cudabox.engine.interface import DRAIN_FILTERS
@@ -22,7 +20,7 @@ from cudabox.model.recipe import Recipe
 from cudabox.model.supplies import TOOLS_HOME
 from cudabox.model.versions import series
 from cudabox.report import markdown_syntax
-from cudabox.report.console import prose, say, styled
+from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import printable
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.compile_watch import TRIAL_FOLDER
@@ -127,26 +125,25 @@ def export_document(export: Export, folder: Path, names: Sequence[str]) -> dict[
     }
 
 
-def print_export(console: Console, export: Export, folder: Path) -> None:
-    say(console, styled(f"{folder} has {export.cell.id}", "bold"), f", on {export.base}")
-    console.print()
+def print_export(terminal: Terminal, export: Export, folder: Path) -> None:
+    terminal.say(styled(f"{folder} has {export.cell.id}", "bold"), f", on {export.base}")
+    terminal.say()
     for command in docker_commands(export, folder):
-        say(console, f"  {command}")
+        terminal.say(f"  {command}")
     if export.compiler and export.compiler.carried:
-        console.print()
+        terminal.say()
         compiler = f"{export.compiler.name} {export.compiler.version}"
-        say(console, f"The folder carries {compiler}, which the base is not known to have.")
+        terminal.say(f"The folder carries {compiler}, which the base is not known to have.")
     if export.tools:
-        console.print()
-        say(console, "The folder carries the cell's `tools` and `pip`, as tools.tar.gz.")
+        terminal.say()
+        terminal.say("The folder carries the cell's `tools` and `pip`, as tools.tar.gz.")
     if export.needs_gpu:
-        console.print()
-        say(console, f"Add --gpus {export.gpus} to `docker run`, or the cell ends as built.")
+        terminal.say()
+        terminal.say(f"Add --gpus {export.gpus} to `docker run`, or the cell ends as built.")
     if export.differences:
-        console.print()
-        say(console, styled("Not the same as under cudabox:", "bold"))
+        terminal.heading("Not the same as under cudabox:")
     for sentence in export.differences:
-        prose(console, "  - ", sentence)
+        terminal.prose("  - ", sentence)
 
 
 def _assignment(name: str, text: str) -> str:

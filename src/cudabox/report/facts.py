@@ -1,4 +1,4 @@
-"""What JUnit, Markdown and the page all say of a run, so that they say it alike."""
+"""What several kinds of report say of a run, so that they say it alike."""
 
 import re
 from collections import Counter
@@ -9,12 +9,15 @@ from cudabox.model.errors import ExitCode
 from cudabox.model.record import (
     NOT_UNDERSTOOD,
     CellRecord,
+    Comparison,
     Diagnosis,
     RunRecord,
     SourceOrigin,
+    StepRecord,
     ToolchainRecord,
 )
-from cudabox.report.text import counted, duration, printable, varying_axes
+from cudabox.report.text import at_most, counted, duration, grouped, printable, varying_axes
+from cudabox.runner.results.merge import MIXED_SOURCES
 
 # Every standing, the most urgent first, with its name in a tally.
 STANDINGS = {
@@ -31,6 +34,7 @@ SURPRISES = ("failed", "flaky", "unexpected")
 
 _MOST_CELLS_NAMED = 8
 _MOST_LINES = 8  # on the sources of a run, or on what it did not check
+_MORE_IN_THE_RECORD = "and {} more, which the record has"
 _NO_CAUSE = (NOT_UNDERSTOOD, "unknown")
 _PREDICTED = {
     "runs": "predicted to run",
@@ -57,12 +61,22 @@ def tally(record: RunRecord) -> dict[str, int]:
 
 def conclusion(record: RunRecord) -> str:
     surprises = sum(standing(cell) in SURPRISES for cell in record.cells)
-    said = [counted(surprises, "unexpected result")] if surprises else []
+    return concluded(record, [counted(surprises, "unexpected result")] if surprises else [])
+
+
+def concluded(record: RunRecord, surprises: Sequence[str]) -> str:
+    """Join the counts of what was unexpected, and say if the run did not get to its end."""
+    said = list(surprises)
     if record.exit_code == ExitCode.INTERRUPTED:
         said.append("interrupted")
     elif record.exit_code == ExitCode.INCOMPLETE:
         said.append("the answer is incomplete")
     return ", and ".join(said) or "nothing unexpected"
+
+
+def is_faulty_merge(record: RunRecord) -> bool:
+    """Whether the record's error is about the runs that were merged, and so shows in no cell."""
+    return bool(record.missing_shards) or MIXED_SOURCES in (record.error or "")
 
 
 def provenance(record: RunRecord) -> str:
@@ -92,9 +106,7 @@ def which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
     if len(selected) == len(group):
         terms = [f"{axis}={' or '.join(v or '-' for v in each)}" for axis, each in narrowed.items()]
         return f"{len(group)} cells with {', '.join(terms)}" if terms else f"all {len(group)} cells"
-    more = len(group) - _MOST_CELLS_NAMED
-    named = "; ".join(cell.id for cell in group[:_MOST_CELLS_NAMED])
-    return named + (f"; and {more} more" if more > 0 else "")
+    return "; ".join(at_most([cell.id for cell in group], _MOST_CELLS_NAMED))
 
 
 def built_from(cells: Sequence[CellRecord]) -> list[str]:
@@ -129,17 +141,15 @@ def _by_line(
     cells: Sequence[CellRecord], lines_of: Callable[[CellRecord], Iterable[str]]
 ) -> list[str]:
     """Give each line once, with the cells that it is about unless it is about all."""
-    groups: dict[str, list[CellRecord]] = {}
-    for cell in cells:
-        for line in dict.fromkeys(lines_of(cell)):
-            groups.setdefault(line, []).append(cell)
-    shown = list(groups.items())[: _MOST_LINES if cells[1:] else None]
-    lines = [
-        line if len(group) == len(cells) else f"{line} ({which(group, cells)})"
-        for line, group in shown
+    groups = grouped((line, cell) for cell in cells for line in dict.fromkeys(lines_of(cell)))
+    # Naming a group takes a pass over all cells, so it is done only for the lines that are shown.
+    shown = at_most(list(groups), _MOST_LINES, _MORE_IN_THE_RECORD) if cells[1:] else groups
+    return [
+        f"{line} ({which(groups[line], cells)})"
+        if len(groups.get(line, cells)) < len(cells)
+        else line
+        for line in shown
     ]
-    more = len(groups) - len(shown)
-    return lines + ([f"and {more} more, which the record has"] if more else [])
 
 
 def shard_notes(record: RunRecord) -> list[str]:
@@ -174,8 +184,13 @@ def worded_cause(said: Diagnosis) -> str:
     return f"a guess: {said.cause}" if is_guess else said.cause
 
 
+def labelled_cause(said: Diagnosis) -> str:
+    labels = [said.kind, said.phase, "proved" if said.confidence == "proved" else None]
+    return f"{worded_cause(said)} ({', '.join(filter(None, labels))})"
+
+
 def gist(cell: CellRecord) -> str:
-    """The best single line on why a cell did not pass."""
+    """Return the best single line on why a cell did not pass."""
     return cause(cell.diagnosis) or next(iter(evidence(cell)), cell.reason or "")
 
 
@@ -204,6 +219,25 @@ def explanation(cell: CellRecord) -> dict[str, str]:
         "Not reproducible": ", ".join(each.name for each in cell.artifacts if not each.identical),
     }
     return {label: text for label, text in fields.items() if text and isinstance(text, str)}
+
+
+def steps_of_attempts(cell: CellRecord) -> list[Sequence[StepRecord]]:
+    return [each.steps for each in cell.attempts] or [cell.steps]
+
+
+def gpus(cells: Sequence[CellRecord]) -> list[str]:
+    used = dict.fromkeys(step.gpu for cell in cells for step in cell.steps if step.gpu)
+    return [f"{gpu.name} ({gpu.arch}), driver {gpu.driver}" for gpu in used]
+
+
+def unsteady_artifacts(cells: Sequence[CellRecord]) -> dict[Comparison, list[CellRecord]]:
+    """Return each artifact that differs between attempts, with the cells in which it does."""
+    return grouped(
+        (each, cell)
+        for cell in cells
+        for each in dict.fromkeys(cell.artifacts)
+        if not each.identical
+    )
 
 
 def predictions(cell: CellRecord) -> list[str]:

@@ -1,11 +1,10 @@
-"""The search for a fix: for the terminal, as Markdown, and as JSON."""
+"""The search for a fix, for the terminal and as JSON."""
 
 import difflib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from rich.console import Console
 from rich.text import Text
 
 from cudabox.mend.edits import PATCH, Setting
@@ -14,9 +13,10 @@ from cudabox.mend.patching.unbuilt import NOT_BUILT
 from cudabox.model.components import LIBRARIES
 from cudabox.model.record import CellRecord
 from cudabox.report import facts
-from cudabox.report.console import field, prose, prose_field, say, styled
-from cudabox.report.explanation import labelled_cause
+from cudabox.report.explanation import print_failure
 from cudabox.report.grid import grid, verdict
+from cudabox.report.terminal import Terminal, styled
+from cudabox.report.text import at_most, grouped
 from cudabox.search.fix.result import Fix, FixResult, Try
 
 _LISTS = {
@@ -31,7 +31,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def _quoted(template: str) -> str:
-    """A recipe's value as one word for a shell."""
+    """Return a recipe's value as one word for a shell, with its variables left to expand."""
     escaped = re.sub(r'["`\\]|\$\$', lambda found: f"\\{found[0][0]}", template)
     return f'"{escaped}"'.replace("!", "\"'!'\"")
 
@@ -101,55 +101,46 @@ def _conclusion(result: FixResult) -> str:
     return f"no fix found, in {count}" if result.tried else "no fix: there is nothing to try"
 
 
-def print_fixes(console: Console, result: FixResult) -> None:
-    console.print()
-    if said := result.cell.diagnosis:
-        say(console, styled(f"failed {result.cell.failed_step}", "red"), f": {result.cell.id}")
-        field(console, "error", said.evidence[0] if said.evidence else result.cell.reason)
-        prose_field(console, "cause", labelled_cause(said))
+def print_fixes(terminal: Terminal, result: FixResult) -> None:
+    terminal.say()
+    if result.cell.diagnosis:
+        terminal.say(styled(f"failed {result.cell.failed_step}", "red"), f": {result.cell.id}")
         has_an_answer = result.fixes or result.furthest or any(e.passes for e in result.tried)
-        prose_field(console, "try", None if has_an_answer else said.advice)
-        console.print()
+        print_failure(terminal, result.cell, with_advice=not has_an_answer)
+        terminal.say()
     if failures := [each for each in result.tried if not each.passes]:
-        say(console, styled("not enough", "bold"))
+        terminal.say(styled("not enough", "bold"))
         for each in failures:
-            say(console, f"  {_in_short(each.settings)}")
-            prose(console, "    ", styled(_outcome(each), "dim"))
-        console.print()
+            terminal.say(f"  {_in_short(each.settings)}")
+            terminal.prose("    ", styled(_outcome(each), "dim"))
+        terminal.say()
     for number, fix in enumerate(result.fixes):
         title = ("another fix" if number else "the fix") if fix.keeps_toolchain else "a workaround"
-        _print_fix(console, result, fix, title)
-    for how in dict.fromkeys(each.how for each in result.by_hand):
-        _print_places(
-            console, f"to port by hand: {how}", [e for e in result.by_hand if e.how == how]
-        )
-    _print_places(console, NOT_BUILT, result.fixes[0].not_built if result.fixes else ())
+        _print_fix(terminal, result, fix, title)
+    for how, places in grouped((each.how, each) for each in result.by_hand).items():
+        _print_places(terminal, f"to port by hand: {how}", places)
+    _print_places(terminal, NOT_BUILT, result.fixes[0].not_built if result.fixes else ())
     if result.partial:
         left = [replace(each, name=each.how) for each in result.partial.errors_left]
-        _print_places(console, "errors left with the partial patch", left)
+        _print_places(terminal, "errors left with the partial patch", left)
     for side, title in enumerate(("before", "with the patch") if result.matrix else ()):
         cells = [pair[side] for pair in result.matrix]
-        say(console, styled(title, "bold"))
-        for line in grid(cells, {cell.id: _status(cell) for cell in cells}, console.width):
-            console.print(line, soft_wrap=True)
-        console.print()
-    if not result.fixes and (furthest := result.furthest) and (said := furthest.cell.diagnosis):
-        say(console, styled("it gets further", "bold"), f" with {_in_short(furthest.settings)}")
-        field(console, "error", next(iter(said.evidence), furthest.cell.reason))
-        prose_field(console, "cause", labelled_cause(said))
-        prose_field(console, "try", said.advice)
-        console.print()
+        terminal.lines([styled(title, "bold"), *grid(cells, terminal, _status), ""])
+    if not result.fixes and (furthest := result.furthest) and furthest.cell.diagnosis:
+        terminal.say(styled("it gets further", "bold"), f" with {_in_short(furthest.settings)}")
+        print_failure(terminal, furthest.cell)
+        terminal.say()
     for note in result.notes:
-        prose(console, "note: ", note)
-    say(console, f"logs: {result.folder / 'logs'}")
+        terminal.prose("note: ", note)
+    terminal.say(f"logs: {result.folder / 'logs'}")
     if result.patch_file:
-        say(console, f"patch: {result.patch_file} (`git apply` takes it in the source's folder)")
+        terminal.say(f"patch: {result.patch_file} (`git apply` takes it in the source's folder)")
     if result.partial:
         doubt = "not proved from clean" if result.partial.awaits_proof else "not enough by itself"
-        say(console, f"partial patch: {result.partial.file} (it is {doubt})")
+        terminal.say(f"partial patch: {result.partial.file} (it is {doubt})")
     if result.command:
-        say(console, f"saved: {result.command}")
-    say(console, styled(_conclusion(result), "bold red" if result.exit_code else "bold green"))
+        terminal.say(f"saved: {result.command}")
+    terminal.say(styled(_conclusion(result), "bold red" if result.exit_code else "bold green"))
 
 
 def _status(cell: CellRecord) -> Text:
@@ -157,15 +148,12 @@ def _status(cell: CellRecord) -> Text:
     return verdict(cell if cell.status == "failed" else replace(cell, expected=None))
 
 
-def _print_places(console: Console, title: str, places: Sequence[ByHand]) -> None:
-    if not places:
-        return
-    prose(console, "", title)
-    for each in places[:_MOST_PLACES]:
-        say(console, f"  {each.file}:{each.line}: {each.name}")
-    if places[_MOST_PLACES:]:
-        say(console, f"  and {len(places) - _MOST_PLACES} more, which --json lists")
-    console.print()
+def _print_places(terminal: Terminal, title: str, places: Sequence[ByHand]) -> None:
+    if places:
+        lines = [f"{each.file}:{each.line}: {each.name}" for each in places]
+        terminal.prose("", title)
+        terminal.lines(at_most(lines, _MOST_PLACES, "and {} more, which --json lists"), "  ")
+        terminal.say()
 
 
 def _as_text(patch: bytes | None) -> str | None:
@@ -174,27 +162,25 @@ def _as_text(patch: bytes | None) -> str | None:
 
 def _patch_lines(fix: Fix) -> list[str]:
     lines = (fix.patch or fix.partial_patch or b"").decode("utf-8", "replace").splitlines()
-    more = len(lines) - _MOST_PATCH_LINES
-    return lines[:_MOST_PATCH_LINES] + ([f"... and {more} more lines"] if more > 0 else [])
+    return at_most(lines, _MOST_PATCH_LINES, "... and {} more lines")
 
 
-def _print_fix(console: Console, result: FixResult, fix: Fix, title: str) -> None:
-    say(console, styled(title, "bold green"), f", {_verified(fix)}")
-    for line in shell_lines(fix):
-        say(console, f"  {line}")
-    console.print()
+def _print_fix(terminal: Terminal, result: FixResult, fix: Fix, title: str) -> None:
+    terminal.say(styled(title, "bold green"), f", {_verified(fix)}")
+    terminal.lines(shell_lines(fix), "  ")
+    terminal.say()
     has_settings = any(each.name != PATCH for each in fix.settings)
     diffs = {
         "in the cell's recipe": recipe_diff(result, fix) if has_settings else [],
         "or in the project" if has_settings and fix.patch else "in the project": _patch_lines(fix),
     }
     for place, lines in (each for each in diffs.items() if each[1]):
-        say(console, styled(place, "bold"))
+        terminal.say(styled(place, "bold"))
         for line in lines:
-            say(console, "  ", styled(line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
-        console.print()
+            terminal.say("  ", styled(line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
+        terminal.say()
     for caveat in fix.caveats:
-        prose(console, "note: ", caveat)
+        terminal.prose("note: ", caveat)
 
 
 def _change(settings: Sequence[Setting]) -> dict[str, object]:

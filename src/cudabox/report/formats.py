@@ -6,14 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-
 from cudabox.analysis.matrix.changes import Changes
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.record import RunRecord
 from cudabox.model.wording import listed
 from cudabox.report.comparison import changes_json, changes_markdown, print_changes
-from cudabox.report.console import console_for
 from cudabox.report.junit import junit
 from cudabox.report.logs import is_at_hand
 from cudabox.report.markdown import markdown
@@ -21,6 +18,7 @@ from cudabox.report.markdown_syntax import MOST_BYTES, size
 from cudabox.report.page import page
 from cudabox.report.summary import print_summary
 from cudabox.report.support import support_picture, support_table
+from cudabox.report.terminal import Terminal, terminal_for
 from cudabox.runner.results.run_folder import to_json
 
 REPORT_SUFFIXES = {".xml": "junit", ".md": "markdown", ".html": "html", ".svg": "svg"}
@@ -30,24 +28,24 @@ _MOST_BYTES_IN_A_STEP_SUMMARY = 1 << 20
 _MOST_LOGS_NAMED = 3
 
 
-def print_run(console: Console, record: RunRecord) -> None:
+def print_run(terminal: Terminal, record: RunRecord) -> None:
     logs = dict.fromkeys(step.log for cell in record.cells for step in cell.steps if step.log)
     if missing := [log for log in logs if not is_at_hand(log)]:
         named = listed(missing, _MOST_LOGS_NAMED)
         note = f"missing logs ({len(missing)} of {len(logs)}): {named}"
         record = replace(record, notes=(*record.notes, note))
-    print_summary(console, record)
+    print_summary(terminal, record)
 
 
-def as_text(draw: Callable[[Console], None]) -> str:
+def as_text(draw: Callable[[Terminal], None]) -> str:
     """What a terminal would show, without its colours."""
     text = io.StringIO()
-    draw(console_for(text))
+    draw(terminal_for(text))
     return text.getvalue()
 
 
 RENDERERS: dict[str, Callable[[RunRecord], str]] = {
-    "terminal": lambda record: as_text(lambda console: print_run(console, record)),
+    "terminal": lambda record: as_text(lambda terminal: print_run(terminal, record)),
     "markdown": markdown,
     "junit": junit,
     "html": page,
@@ -56,7 +54,7 @@ RENDERERS: dict[str, Callable[[RunRecord], str]] = {
     "table": support_table,
 }
 CHANGE_RENDERERS: dict[str, Callable[[Changes], str]] = {
-    "terminal": lambda changes: as_text(lambda console: print_changes(console, changes)),
+    "terminal": lambda changes: as_text(lambda terminal: print_changes(terminal, changes)),
     "markdown": changes_markdown,
     "json": changes_json,
 }

@@ -1,12 +1,12 @@
 """The matrix as a table: a column for each toolkit, and a row for each mix of the other axes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from rich.console import Console
 from rich.text import Text
 
 from cudabox.model.record import CellRecord
-from cudabox.report.console import styled
+from cudabox.report.terminal import Terminal, aligned, styled
 from cudabox.report.text import varying_axes
 
 _STYLES = {
@@ -16,7 +16,6 @@ _STYLES = {
     "error": "magenta",
     "not-run": "dim",
 }
-_GAP = 3
 _WIDEST_LABEL = 48
 
 
@@ -38,49 +37,40 @@ def verdict(cell: CellRecord) -> Text:
     return styled(f"FAILED {cell.failed_step}", _STYLES["failed"])
 
 
-def grid(cells: Sequence[CellRecord], shown: Mapping[str, Text], width: int) -> list[Text]:
-    """The table's lines. `shown` has a text for each cell's id."""
-    others = [axis for axis in varying_axes([cell.axes for cell in cells]) if axis != "cuda"]
+class Layout(NamedTuple):
+    """Where each cell stands in the table."""
+
+    axes: list[str]  # those that vary, other than `cuda`
+    versions: list[str]  # of CUDA
+    # For each mix of the axes' values, a cell for each version. None is a value or cell it lacks.
+    rows: dict[tuple[str | None, ...], list[CellRecord | None]]
+
+
+def layout(cells: Sequence[CellRecord]) -> Layout:
+    axes = [axis for axis in varying_axes([cell.axes for cell in cells]) if axis != "cuda"]
     versions = list(dict.fromkeys(cell.axes["cuda"] for cell in cells))
-    mixes: dict[tuple[str, ...], dict[str, Text]] = {}
-    for cell in cells:
-        mix = tuple(cell.axes.get(axis, "-") for axis in others)
-        mixes.setdefault(mix, {})[cell.axes["cuda"]] = shown[cell.id]
-    wide = [[*map(_heading, others), *(_heading(f"CUDA {version}") for version in versions)]]
-    for mix, results in mixes.items():
-        wide.append([*map(_label, mix), *(results.get(v, styled("-", "dim")) for v in versions)])
-    lines = align(wide)
-    if others and max(line.cell_len for line in lines) <= min(width, 160):
+    placed = {(tuple(map(cell.axes.get, axes)), cell.axes["cuda"]): cell for cell in cells}
+    mixes = dict.fromkeys(mix for mix, _ in placed)
+    return Layout(axes, versions, {mix: [placed.get((mix, v)) for v in versions] for mix in mixes})
+
+
+def grid(
+    cells: Sequence[CellRecord], terminal: Terminal, text_of: Callable[[CellRecord], Text] = verdict
+) -> list[Text]:
+    """Return the table's lines, in a form that fits the terminal."""
+    axes, versions, rows = layout(cells)
+    wide = [
+        [*map(_label, mix), *(text_of(cell) if cell else styled("-", "dim") for cell in row)]
+        for mix, row in rows.items()
+    ]
+    lines = aligned([*axes, *(f"CUDA {version}" for version in versions)], wide)
+    if axes and max(line.cell_len for line in lines) <= min(terminal.console.width, 160):
         return lines
     # Too many toolkits to stand side by side, or nothing to set against them.
-    tall = [[*map(_heading, ["cuda", *others, "result"])]]
-    for cell in cells:
-        tall.append([*(_label(cell.axes.get(a, "-")) for a in ["cuda", *others]), shown[cell.id]])
-    return align(tall)
+    tall = [[*(_label(cell.axes.get(a)) for a in ["cuda", *axes]), text_of(cell)] for cell in cells]
+    return aligned(["cuda", *axes, "result"], tall)
 
 
-def _heading(text: str) -> Text:
-    return styled(text, "bold")
-
-
-def _label(text: str) -> Text:
-    half = _WIDEST_LABEL // 2
-    return styled(text or '""' if len(text) <= _WIDEST_LABEL else f"{text[:half]}...{text[-half:]}")
-
-
-def print_table(console: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    top = [[styled(each, "bold") for each in headings]]
-    for line in align(top + [[styled(each) for each in row] for row in rows]):
-        console.print(line, soft_wrap=True)
-
-
-def align(rows: Sequence[Sequence[Text]]) -> list[Text]:
-    widths = [max(text.cell_len for text in column) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        line = Text(no_wrap=True, overflow="crop")
-        for text, width in zip(row, widths, strict=True):
-            line.append_text(text).append(" " * (width - text.cell_len + _GAP))
-        line.rstrip()
-        lines.append(line)
-    return lines
+def _label(value: str | None) -> Text:
+    text, half = "-" if value is None else value or '""', _WIDEST_LABEL // 2
+    return styled(text if len(text) <= _WIDEST_LABEL else f"{text[:half]}...{text[-half:]}")

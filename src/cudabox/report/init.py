@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from rich.console import Console
-
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
 from cudabox.commands.init_goal import ending_of, has_ended_well
@@ -18,7 +16,7 @@ from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_IN_MARK, STAND_INS, DraftStep
 from cudabox.recipe.writer import Fields, to_yaml
-from cudabox.report.console import field, prose_field, say, styled
+from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import counted, printable
 
 _WIDTH = 96
@@ -171,28 +169,28 @@ def try_document(result: TryResult) -> dict[str, object]:
     }
 
 
-def print_try(console: Console, result: TryResult) -> None:
+def print_try(terminal: Terminal, result: TryResult) -> None:
     recipe, is_built = result.recipe, result.exit_code == ExitCode.AS_EXPECTED
-    _print_contents(console, recipe)
-    field(console, "patch", recipe.patch and f"{recipe.patch}, for the sandbox's copy only")
+    _print_contents(terminal, recipe)
+    terminal.field("patch", recipe.patch and f"{recipe.patch}, for the sandbox's copy only")
     for cell in result.cells:
-        prose_field(console, "seen", f"on {cell.id}, {ending_of(recipe, cell)}")
+        terminal.prose_field("seen", f"on {cell.id}, {ending_of(recipe, cell)}")
         if cell.failure:
             said = cell.diagnosis
-            field(console, "error", said.evidence[0] if said and said.evidence else None)
-            field(console, "log", cell.failure.log)
+            terminal.field("error", said.evidence[0] if said and said.evidence else None)
+            terminal.field("log", cell.failure.log)
         elif cell is result.cells[0] and has_ended_well(cell):
-            prose_field(console, "built", _how_much(recipe, cell))
+            terminal.prose_field("built", _how_much(recipe, cell))
     for sentence in result.left:
-        field(console, "left", sentence)  # on one line, since it may end in a command
+        terminal.field("left", sentence)  # on one line, since it may end in a command
     words = shlex.split(run_command(recipe))
     for cell in (each for each in result.cells if each.status == "failed" and each.diagnosis):
         command = shlex.join(["cudabox", "fix", *words[2:], "--cell", cell.id])
-        field(console, "to mend", f"{command} --patch fix.patch")
+        terminal.field("to mend", f"{command} --patch fix.patch")
     if is_built:
-        field(console, "next", run_command(recipe))
+        terminal.field("next", run_command(recipe))
     else:
-        say(console, styled("no recipe was seen to build; this is the best draft", "bold red"))
+        terminal.say(styled("no recipe was seen to build; this is the best draft", "bold red"))
 
 
 def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
@@ -209,20 +207,20 @@ def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
     return text + ("; steps that need a GPU were not run" if cell.status == "built" else "")
 
 
-def print_first_recipe(console: Console, recipe: FirstRecipe) -> None:
-    _print_contents(console, recipe)
-    prose_field(console, "note", "Nothing was run. `init --try` builds the draft, and mends it.")
-    field(console, "next", run_command(recipe))
+def print_first_recipe(terminal: Terminal, recipe: FirstRecipe) -> None:
+    _print_contents(terminal, recipe)
+    terminal.prose_field("note", "Nothing was run. `init --try` builds the draft, and mends it.")
+    terminal.field("next", run_command(recipe))
 
 
-def _print_contents(console: Console, recipe: FirstRecipe) -> None:
+def _print_contents(terminal: Terminal, recipe: FirstRecipe) -> None:
     draft = recipe.draft
-    say(console, styled(f"wrote {recipe.path}", "bold"), f", for {draft.found}")
-    field(console, "cuda", ", ".join(recipe.versions))
-    field(console, "torch", ", ".join(recipe.pytorch.values()))
-    field(
-        console, "needs", ", ".join([*draft.components, *draft.packages, *draft.tools, *draft.pip])
+    terminal.say(styled(f"wrote {recipe.path}", "bold"), f", for {draft.found}")
+    terminal.field("cuda", ", ".join(recipe.versions))
+    terminal.field("torch", ", ".join(recipe.pytorch.values()))
+    terminal.field(
+        "needs", ", ".join([*draft.components, *draft.packages, *draft.tools, *draft.pip])
     )
-    field(console, "steps", ", ".join(step.name for step in draft.steps if step.is_ready))
+    terminal.field("steps", ", ".join(step.name for step in draft.steps if step.is_ready))
     for note in notes(recipe):
-        prose_field(console, "note", note)
+        terminal.prose_field("note", note)

@@ -2,14 +2,11 @@
 
 from dataclasses import asdict
 
-from rich.console import Console
-
 from cudabox.analysis.binaries.compatibility import Support
 from cudabox.commands.inspect.inspect import Inspection
 from cudabox.knowledge.gpus import Architecture, architectures
-from cudabox.report.console import say, styled
-from cudabox.report.grid import print_table
-from cudabox.report.numbers import kernel_table
+from cudabox.report.numbers import kernel_table, print_numbers
+from cudabox.report.terminal import Terminal, styled
 
 _MOST_KERNELS = 40
 
@@ -26,9 +23,8 @@ def _drivers(found: Support) -> str:
     return f"{found.driver} or later" if found.driver else "any"
 
 
-def print_inspection(console: Console, found: Inspection) -> None:
-    say(
-        console,
+def print_inspection(terminal: Terminal, found: Inspection) -> None:
+    terminal.say(
         styled(found.binary, "bold"),
         f", in {found.where}" if found.where != "this machine" else "",
     )
@@ -41,30 +37,29 @@ def print_inspection(console: Console, found: Inspection) -> None:
         )
         for each in found.libraries
     ]
-    console.print()
+    terminal.say()
     if rows:
-        print_table(console, ("library", "would load", "through", "for"), rows)
+        terminal.table(("library", "would load", "through", "for"), rows)
     else:
-        say(console, "it loads no library")
+        terminal.say("it loads no library")
     for problem in found.problems:
         is_remark = problem.kind == "no-driver"
-        say(
-            console,
+        terminal.say(
             styled("note: ", "yellow") if is_remark else styled("problem: ", "bold red"),
             problem.text,
         )
-    console.print()
+    terminal.say()
     code = found.code
     if code.runtime:
         kind = "static" if "." in code.runtime else "shared"
-        say(console, styled("CUDA runtime: ", "bold"), f"{code.runtime}, {kind}")
+        terminal.say(styled("CUDA runtime: ", "bold"), f"{code.runtime}, {kind}")
     if not code.forms:
-        say(console, "it has no kernels of its own")
+        terminal.say("it has no kernels of its own")
         return
     for title, is_ptx in (("machine code: ", False), ("PTX: ", True)):
         forms = [str(form) for form in code.forms if bool(form.ptx) == is_ptx]
-        say(console, styled(title, "bold"), ", ".join(forms) or "none")
-    console.print()
+        terminal.say(styled(title, "bold"), ", ".join(forms) or "none")
+    terminal.say()
     rows = [
         (
             f"sm_{each.architecture}",
@@ -74,13 +69,10 @@ def print_inspection(console: Console, found: Inspection) -> None:
         )
         for each in found.gpus
     ]
-    print_table(console, ("gpu", "such as", "kernels would run", "drivers"), rows)
+    terminal.table(("gpu", "such as", "kernels would run", "drivers"), rows)
     table = kernel_table(found.metrics, _MOST_KERNELS)
     if table.rows:
-        console.print()
-        print_table(console, table.headings, table.rows)
-    if table.left_out:
-        say(console, f"{table.left_out}, which --json lists")
+        print_numbers(terminal, table, ", which --json lists")
 
 
 def inspection_document(found: Inspection) -> dict[str, object]:

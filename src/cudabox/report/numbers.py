@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import KERNEL_METRICS, CellRecord, Metric
+from cudabox.report.terminal import Terminal
 from cudabox.report.text import counted
 
 _MOST_KERNELS = 12
@@ -18,6 +19,13 @@ class Table:
     left_out: str = ""  # in words
 
 
+def print_numbers(terminal: Terminal, table: Table, where_the_rest_is: str = "") -> None:
+    terminal.say()
+    terminal.table(table.headings, table.rows)
+    if table.left_out:
+        terminal.say(table.left_out, where_the_rest_is)
+
+
 def shift_fields(shift: Shift) -> dict[str, object]:
     """Return a changed number for a JSON document."""
     name, kernel, arch = shift.after.key
@@ -28,13 +36,12 @@ def shift_fields(shift: Shift) -> dict[str, object]:
 def with_spread(metric: Metric) -> str:
     if not metric.spread:
         return number(metric.value)
-    return (
-        f"{number(metric.value)} ({number(min(metric.samples))} to {number(max(metric.samples))})"
-    )
+    least, most = min(metric.samples), max(metric.samples)
+    return f"{number(metric.value)} ({number(least)} to {number(most)})"
 
 
 def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
-    """Of many kernels it keeps those with the most stack and registers, which limit occupancy."""
+    """Tabulate the kernels with the most stack and registers, since these limit occupancy."""
     kernels: dict[tuple[str, str], dict[str, float]] = {}
     for (label, kernel, arch), each in by_label(metrics).items():
         if kernel and arch:
@@ -47,10 +54,8 @@ def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
         [short_name(name), arch, *(number(kernels[name, arch].get(n, 0)) for n in KERNEL_METRICS)]
         for name, arch in sorted(heaviest[:most])
     ]
-    more = len(kernels) - len(rows)
-    return Table(
-        ("kernel", "arch", *KERNEL_METRICS), rows, f"and {more} lighter ones" if more else ""
-    )
+    left_out = f"and {len(kernels) - most} lighter ones" if len(kernels) > most else ""
+    return Table(("kernel", "arch", *KERNEL_METRICS), rows, left_out)
 
 
 def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
@@ -60,9 +65,7 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
     """
     measured = [cell for cell in cells if cell.metrics]
     own = {
-        cell.id: {
-            name: each for (name, kernel, _), each in by_label(cell.metrics).items() if not kernel
-        }
+        cell.id: {name: m for (name, kernel, _), m in by_label(cell.metrics).items() if not kernel}
         for cell in measured
     }
     names = list(dict.fromkeys(name for each in own.values() for name in each))
@@ -71,9 +74,9 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
         for cell, each in own.items()
         if each
     ]
-    more = len(rows) - _MOST_CELLS
+    left_out = f"and {len(rows) - _MOST_CELLS} more" if len(rows) > _MOST_CELLS else ""
     tables = [kernel_table(measured[0].metrics)] if len(measured) == 1 else []
-    tables.append(Table(["cell", *names], rows[:_MOST_CELLS], f"and {more} more" * (more > 0)))
+    tables.append(Table(["cell", *names], rows[:_MOST_CELLS], left_out))
     return [each for each in tables if each.rows]
 
 

@@ -2,27 +2,24 @@
 
 from dataclasses import asdict
 
-from rich.console import Console
-
 from cudabox.commands.dry_run import Preview
 from cudabox.model.record import RECORD_FORMAT
-from cudabox.report.console import say, styled
+from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import common_values, counted, download_list, varying_axes
 from cudabox.runner.plan.tree import Branch, Node
 
 
-def print_preview(console: Console, preview: Preview) -> None:
+def print_preview(terminal: Terminal, preview: Preview) -> None:
     cells = preview.cells
-    say(console, styled(f"{preview.name}: {counted(len(cells), 'cell')}", "bold"))
+    terminal.say(styled(f"{preview.name}: {counted(len(cells), 'cell')}", "bold"))
     if not cells:
-        say(console, "this shard is empty: there are more shards than toolchains")
+        terminal.say("this shard is empty: there are more shards than toolchains")
         return
     for cell in cells:
-        say(console, f"  {cell.id}")
+        terminal.say(f"  {cell.id}")
     runs = sum(1 for root in preview.plan.roots for _ in root.below())
     unshared = sum(map(len, preview.plan.paths))
-    console.print()
-    say(console, styled(f"{counted(runs, 'step')} to run, of {unshared} without sharing", "bold"))
+    terminal.heading(f"{counted(runs, 'step')} to run, of {unshared} without sharing")
     varying = varying_axes([cell.axes for cell in cells])
 
     def print_branch(branch: Branch, name: str, depth: int, open_axes: list[str]) -> None:
@@ -30,20 +27,20 @@ def print_preview(console: Console, preview: Preview) -> None:
         details = [common_values(axes, open_axes)]
         details += [f"shared by {len(axes)} cells"] if len(axes) > 1 and depth else []
         details += ["needs a GPU"] if isinstance(branch, Node) and branch.step.gpu else []
-        say(console, "  " * (depth + 1) + name, *(styled(f"  {d}", "dim") for d in details if d))
+        terminal.say("  " * (depth + 1) + name, *(styled(f"  {d}", "dim") for d in details if d))
         still_open = [axis for axis in open_axes if axis in varying_axes(axes)]
         for child in branch.children.values():
             print_branch(child, child.step.name, depth + 1, still_open)
 
     for root in preview.plan.roots:
         print_branch(root, str(preview.toolchains[root.toolchain]), 0, varying)
-    console.print()
+    terminal.say()
     downloads = "unknown" if preview.downloads is None else download_list(preview.downloads)
-    say(console, styled("to download: ", "bold"), downloads or "nothing")
+    terminal.say(styled("to download: ", "bold"), downloads or "nothing")
     for problem in preview.problems:
-        say(console, styled("cannot be had: ", "magenta"), problem)
+        terminal.say(styled("cannot be had: ", "magenta"), problem)
     for note in preview.notes:
-        say(console, styled("note: ", "yellow"), note)
+        terminal.say(styled("note: ", "yellow"), note)
 
 
 def preview_document(preview: Preview) -> dict[str, object]:

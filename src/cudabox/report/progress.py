@@ -1,22 +1,21 @@
 """Progress: plain lines for a pipe or a CI log, and a live grid for a terminal."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TextIO
 
-from rich.console import Console, Group
+from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
 from cudabox.context.cancellation import in_background
 from cudabox.context.progress import Missing, Observer
 from cudabox.model.record import CellRecord, StepRecord
-from cudabox.report.console import console_for, is_interactive, say, styled
 from cudabox.report.grid import grid, verdict
+from cudabox.report.terminal import Terminal, styled, terminal_for
 from cudabox.report.text import (
     common_values,
     counted,
@@ -33,10 +32,17 @@ _BAR_WIDTH = 20
 
 @dataclass(eq=False)
 class _Activity:
+    """A download of `size` bytes, or other slow work."""
+
     label: str
     size: int | None
-    started: float
     done: int = 0
+    started: float = field(default_factory=time.monotonic)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def advance(self, count: int) -> None:
+        with self.lock:
+            self.done += count
 
     @property
     def amount(self) -> str:
@@ -46,13 +52,12 @@ class _Activity:
 
 
 class _Progress(Observer):
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
         self._cells: dict[str, CellRecord] = {}
-        self._lock = threading.Lock()
 
     def note(self, text: str) -> None:
-        say(self._console, text)
+        self._terminal.say(text)
 
     def will_download(self, downloads: Sequence[Missing]) -> None:
         if downloads:
@@ -62,11 +67,14 @@ class _Progress(Observer):
         self.note(f"{title}: {counted(len(cells), 'cell')}")
         self._cells = {cell.id: cell for cell in cells}
 
+    def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
+        self.step_abandoned(cell_ids)
+
 
 class Lines(_Progress):
-    def __init__(self, console: Console) -> None:
-        super().__init__(console)
-        self._varying: list[str] = []
+    """A line for each step that starts or ends."""
+
+    _varying: Sequence[str] = ()  # the axes that tell the cells apart
 
     def planned(self, title: str, cells: Sequence[CellRecord]) -> None:
         super().planned(title, cells)
@@ -74,12 +82,12 @@ class Lines(_Progress):
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
-        activity = _Activity(label, size, time.monotonic())
+        activity = _Activity(label, size)
         reported = activity.started
 
         def advance(count: int) -> None:
             nonlocal reported
-            with self._lock:
+            with activity.lock:
                 activity.done += count
                 if time.monotonic() - reported >= _REPORT_EVERY_SECONDS:
                     reported = time.monotonic()
@@ -107,11 +115,11 @@ class Lines(_Progress):
             self.note(summary)
 
 
-class BriefLines(Lines):
+class BriefLines(_Progress):
     """Progress lines for a search, which tells of each try itself."""
 
-    def __init__(self, console: Console) -> None:
-        super().__init__(console)
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__(terminal)
         self._running: dict[str, threading.Event] = {}  # by the first cell of each step
 
     def planned(self, title: str, cells: Sequence[CellRecord]) -> None:
@@ -127,16 +135,10 @@ class BriefLines(Lines):
 
         in_background(show_life)
 
-    def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
-        self.step_abandoned(cell_ids)
-
     def step_abandoned(self, cell_ids: Sequence[str]) -> None:
         for cell_id in cell_ids:
             if has_ended := self._running.pop(cell_id, None):
                 has_ended.set()
-
-    def queue_changed(self, summary: str) -> None:
-        pass
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
@@ -150,31 +152,25 @@ class BriefLines(Lines):
 
 
 class LiveGrid(_Progress):
-    def __init__(self, console: Console) -> None:
-        super().__init__(console)
+    """The matrix and the downloads, drawn anew as they change."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__(terminal)
         self._activities: list[_Activity] = []
         self._running: dict[str, tuple[str, float]] = {}
         self._queue = ""
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
-        activity = _Activity(label, size, time.monotonic())
-
-        def advance(count: int) -> None:
-            with self._lock:
-                activity.done += count
-
+        activity = _Activity(label, size)
         self._activities.append(activity)
         try:
-            yield advance
+            yield activity.advance
         finally:
             self._activities.remove(activity)
 
     def step_started(self, name: str, cell_ids: Sequence[str]) -> None:
         self._running.update(dict.fromkeys(cell_ids, (name, time.monotonic())))
-
-    def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
-        self.step_abandoned(cell_ids)
 
     def step_abandoned(self, cell_ids: Sequence[str]) -> None:
         for each in cell_ids:
@@ -193,17 +189,13 @@ class LiveGrid(_Progress):
         if cells:
             finished = sum(cell.status != "not-run" for cell in cells)
             lines.append(styled(f"{finished} of {counted(len(cells), 'cell')} finished", "dim"))
-            room = max(self._console.height - len(lines) - 3, 2)
-            table = self._table(cells[: room * 20])
+            room = max(self._terminal.console.height - len(lines) - 3, 2)
+            table = grid(cells[: room * 20], self._terminal, self._state)
             if len(table) > room:  # too tall for the screen: show the cells at work
-                busy = (cell for cell in cells if cell.id in self._running)
-                table = self._table(list(itertools.islice(busy, room - 1)))
+                busy = [cell for cell in cells if cell.id in self._running][: room - 1]
+                table = grid(busy, self._terminal, self._state) if busy else []
             lines = [Text(), *table, Text(), *lines]
         return Group(*lines)
-
-    def _table(self, cells: Sequence[CellRecord]) -> list[Text]:
-        shown = {cell.id: self._state(cell) for cell in cells}
-        return grid(cells, shown, self._console.width) if cells else []
 
     def _state(self, cell: CellRecord) -> Text:
         if cell.status != "not-run":
@@ -214,6 +206,8 @@ class LiveGrid(_Progress):
 
 
 class BriefGrid(LiveGrid):
+    """The grid for a search, which tells of each try itself."""
+
     def planned(self, title: str, cells: Sequence[CellRecord]) -> None:
         self._cells = {cell.id: cell for cell in cells}
 
@@ -228,12 +222,15 @@ def _activity_line(activity: _Activity) -> Text:
 
 @contextmanager
 def watch(stream: TextIO, brief: bool = False, live: bool = True) -> Iterator[Observer]:
-    console = console_for(stream)
-    if not (live and is_interactive(stream)):
-        yield (BriefLines if brief else Lines)(console)
+    terminal = terminal_for(stream)
+    if not (live and terminal.console.is_terminal):
+        yield (BriefLines if brief else Lines)(terminal)
         return
-    observer = (BriefGrid if brief else LiveGrid)(console)
+    observer = (BriefGrid if brief else LiveGrid)(terminal)
     with Live(
-        console=console, get_renderable=observer.render, transient=True, redirect_stdout=False
+        console=terminal.console,
+        get_renderable=observer.render,
+        transient=True,
+        redirect_stdout=False,
     ):
         yield observer

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import NamedTuple
 
-from rich.console import Console
-
 from cudabox.logs.facts import LOOKALIKES, TOPICS, Fact
-from cudabox.report.console import field, prose, prose_field, say, styled
 from cudabox.report.fixes import fixes_document
 from cudabox.report.markdown_syntax import clipped
+from cudabox.report.terminal import Terminal, styled
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.failures import Error
@@ -97,16 +95,15 @@ def run_command(found: Reproduction) -> str | None:
     return shlex.join(["cudabox", "run", str(request.recipe), *request.options()])
 
 
-def print_reading(console: Console, report: BugReport) -> None:
+def print_reading(terminal: Terminal, report: BugReport) -> None:
     def row(name: str, text: str, note: str) -> None:
-        say(
-            console,
+        terminal.say(
             styled(f"  {name:<19}", "dim"),
             clipped(text, _LONGEST),
             styled(f"  ({note})", "dim"),
         )
 
-    say(console, styled("the capture says" if report.is_capture else "the report says", "bold"))
+    terminal.say(styled("the capture says" if report.is_capture else "the report says", "bold"))
     for reading in readings(report):
         row(*reading)
     shown = [
@@ -138,69 +135,65 @@ def _distinct(report: BugReport) -> list[Error]:
     return list(firsts.values())
 
 
-def print_reproduction(console: Console, found: Reproduction) -> None:
+def print_reproduction(terminal: Terminal, found: Reproduction) -> None:
     """Print the verdict and where its files are. The cause and the fix are in the reply."""
     is_preview = found.deciding is None and found.fault is None
     if found.drafts or found.attempts or found.passed_over:
-        console.print()
-        say(console, styled("would try" if is_preview else "tried", "bold"))
-        _print_attempts(console, found)
+        terminal.heading("would try" if is_preview else "tried")
+        _print_attempts(terminal, found)
     if found.differences and (is_preview or found.fault):
-        console.print()
-        say(console, styled("differences from the reporter's machine", "bold"))
+        terminal.heading("differences from the reporter's machine")
         for text in found.differences:
-            prose(console, "  * ", clipped(text))
+            terminal.prose("  * ", clipped(text))
     if found.nearer_image:
-        prose(console, "  * ", f"the image {found.nearer_image} is nearer: add --toolkits nvidia")
+        terminal.prose("  * ", f"the image {found.nearer_image} is nearer: add --toolkits nvidia")
     if found.deciding or found.fault:
-        console.print()
-        say(
-            console,
+        terminal.say()
+        terminal.say(
             styled(VERDICTS[found.reproduced], _STYLES[found.reproduced]),
             f": {found.reason}",
         )
-        field(console, "reason", found.fault)
+        terminal.field("reason", found.fault)
     elif found.draft:
-        console.print()
-    for at, line in enumerate(script_lines(found.draft)[:_MOST_LISTED]):
-        field(console, "" if at else "build" if is_preview else "ran", clipped(line, _LONGEST))
+        terminal.say()
+    script = [clipped(line, _LONGEST) for line in script_lines(found.draft)[:_MOST_LISTED]]
+    terminal.field("build" if is_preview else "ran", *script)
     if found.deciding:
-        _print_deciding(console, found, found.deciding)
+        _print_deciding(terminal, found, found.deciding)
     elif found.recipe_path:
-        field(console, "recipe", str(found.recipe_path))
-    field(console, "patch", str(found.patch.file) if found.patch else None)
-    field(console, "fixed", found.fix.command if found.fix else None)
-    field(console, "tries", str(found.fix.folder / "logs") if found.fix else None)
+        terminal.field("recipe", str(found.recipe_path))
+    terminal.field("patch", str(found.patch.file) if found.patch else None)
+    terminal.field("fixed", found.fix.command if found.fix else None)
+    terminal.field("tries", str(found.fix.folder / "logs") if found.fix else None)
 
 
-def _print_attempts(console: Console, found: Reproduction) -> None:
+def _print_attempts(terminal: Terminal, found: Reproduction) -> None:
     for each in tries(found):
-        say(console, f"  {each.label}: ", styled(each.result, "bold"))
+        terminal.say(f"  {each.label}: ", styled(each.result, "bold"))
         for text in filter(None, (clipped(each.error, _LONGEST), each.why)):
-            prose(console, "    ", text)
+            terminal.prose("    ", text)
     rest = list(found.untried)
     if not found.attempts:
         for draft in rest[:_MOST_LISTED]:
-            say(console, f"  {draft.label}")
+            terminal.say(f"  {draft.label}")
         rest = rest[_MOST_LISTED:]
     if rest and not found.reproduced and found.report.error:
-        say(console, f"  {len(rest)} more left out: choose among them with --cell or --set")
+        terminal.say(f"  {len(rest)} more left out: choose among them with --cell or --set")
 
 
-def _print_deciding(console: Console, found: Reproduction, attempt: Replay) -> None:
+def _print_deciding(terminal: Terminal, found: Reproduction, attempt: Replay) -> None:
     step = attempt.step
     if attempt.error:
-        field(console, "error", clipped(attempt.error.text))
+        terminal.field("error", clipped(attempt.error.text))
         later = [each for each in found.report.errors[1:] if each.is_same(attempt.error)]
         if later and not found.reproduced:
-            field(
-                console,
+            terminal.field(
                 "note",
                 f"the report has this one too: follow it with --line {later[0].line}",
             )
-    prose_field(console, "known", attempt.known_failure)
-    field(console, "log", f"{step.log}{' (cached)' * step.cached}" if step else None)
-    field(console, "rerun", run_command(found))
+    terminal.prose_field("known", attempt.known_failure)
+    terminal.field("log", f"{step.log}{' (cached)' * step.cached}" if step else None)
+    terminal.field("rerun", run_command(found))
 
 
 def reproduction_document(found: Reproduction) -> dict[str, object]:

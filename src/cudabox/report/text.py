@@ -1,9 +1,13 @@
-"""Small pieces of wording that every report shares."""
+"""Small pieces of wording, and of grouping, that every report shares."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from cudabox.context.progress import Missing
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 # Control codes, marks that turn the direction of text, and all else that XML forbids.
 _UNPRINTABLE = re.compile(
@@ -20,6 +24,20 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def at_most(lines: Sequence[str], most: int, rest: str = "and {} more") -> list[str]:
+    """Return the first lines, and `rest` with the count of any that are left out."""
+    left_out = len(lines) - most
+    return [*lines[:most], rest.format(left_out)] if left_out > 0 else list(lines)
+
+
+def grouped(keys_and_items: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """Return the items of each key, all in the order in which they came."""
+    groups: dict[Key, list[Item]] = {}
+    for key, item in keys_and_items:
+        groups.setdefault(key, []).append(item)
+    return groups
 
 
 def in_bytes(count: float) -> str:
