@@ -54,9 +54,8 @@ def _of_older_setuptools(text: str) -> Iterator[str]:
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("["):
             extra, _, marker = line.strip("[]").partition(":")
-            conditions = [
-                *([f'extra == "{extra}"'] * bool(extra)),
-                *([f"({marker})"] * bool(marker)),
-            ]
+            conditions = [f'extra == "{extra}"'] if extra else []
+            if marker:
+                conditions.append(f"({marker})")
         else:
             yield f"{line}; {' and '.join(conditions)}" if conditions else line
