@@ -111,7 +111,7 @@ def _rerun_command(folder: Path, given: _Options, offline: bool) -> str:
 
 
 def _bytes(text: str) -> int | None:
-    from cudabox.context.settings import parse_size
+    from cudabox.model.limits import parse_size
 
     try:
         return None if text == "none" else parse_size(text)

@@ -54,7 +54,7 @@ def prune(
     In Docker it removes only what this cache made or pulled. Stored runs are not in the cache.
     """
     from cudabox.commands import cache as upkeep
-    from cudabox.context.settings import parse_size
+    from cudabox.model.limits import parse_size
     from cudabox.store.usage import PruneLimits
 
     age = None if older_than is None else _age(older_than)

@@ -18,7 +18,7 @@ from cudabox.model.durations import parse_seconds
 from cudabox.model.engines import ENGINES
 from cudabox.model.errors import UsageError, suggest
 from cudabox.model.images import parse_mirror, parse_template
-from cudabox.model.limits import Limits, size_in_words
+from cudabox.model.limits import Limits, parse_size, size_in_words
 from cudabox.model.toolkit_sources import SLIM, TOOLKIT_SOURCES
 
 LOCAL, SLURM = "local", "slurm"
@@ -111,14 +111,6 @@ def _count(text: str, least: int = 1) -> int:
     if not text.isdecimal() or int(text) < least:
         raise ValueError(f"give a whole number, {least} or more")
     return int(text)
-
-
-def parse_size(text: str) -> int:
-    match = re.fullmatch(r"(?i)([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?)b?|b?)", text)
-    if match is None:
-        raise ValueError("write a size such as 500MB or 20GB")
-    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
 def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:

@@ -1,5 +1,6 @@
 """How much of the machine one step may take."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,3 +35,11 @@ def cut_log_note(step: str) -> str:
         f"`{step}` printed more than log-limit, so its log lacks the middle and it is not cached; "
         + how_to_raise("log-limit")
     )
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(?i)([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?)b?|b?)", text)
+    if match is None:
+        raise ValueError("write a size such as 500MB or 20GB")
+    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)

@@ -1,9 +1,17 @@
-"""A recipe after reading, and the cells of its matrix."""
+"""A recipe after reading, and the cells of its matrix.
+
+Bundles store `Step` and `KnownFailure`, so a field of theirs may be added but never renamed.
+"""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from pydantic import Field
+
+from cudabox.model import keys
+from cudabox.model.keys import Many, OrMap, Pattern, Selection, Some, Text, Words, WorkPath, key
 
 # These choose the toolchain and the sources, and so reach every step.
 TOOLCHAIN_AXES = ("cuda", "gcc", "clang", "os", "setup", "source")
@@ -113,10 +121,30 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Check:
-    contains: tuple[str, ...] = ()
-    lacks: tuple[str, ...] = ()
-    matches: tuple[str, ...] = ()
-    compiles_cuda: bool = False
+    contains: tuple[str, ...] = key(Some[Words], (), "Text that the output must hold.")
+    lacks: tuple[str, ...] = key(Some[Words], (), "Text that the output must not hold.")
+    matches: tuple[str, ...] = key(Some[Pattern], (), "A regular expression that it must match.")
+    compiles_cuda: bool = key(bool, False, "The step must compile device code.")
+
+
+class Gpus(keys.Shape):
+    count: Words = Field(default="1", description="How many it needs.")
+    arch: Some[Words] = Field(
+        default=(), description='Such as sm_90, or a range such as ">=sm_80".'
+    )
+
+
+class Metric(keys.Shape):
+    match: Pattern = Field(description="A regular expression whose first group is the number.")
+    higher_is_better: bool = False
+
+    @classmethod
+    def _meant(cls, key: str, value: object) -> str | None:
+        return "write {match: REGEX, higher-is-better: true}"
+
+
+GpuRequest = OrMap[keys.GpuSwitch, Gpus]
+Metrics = dict[keys.MetricName, OrMap[Pattern, Metric]]
 
 
 @dataclass(frozen=True)
@@ -130,38 +158,52 @@ class OwnMetric:
 
 @dataclass(frozen=True)
 class Step:
-    name: str
-    run: str
-    where: str
-    sees: frozenset[str] | None = None
-    directory: str = "."
-    env: tuple[Assignment, ...] = ()
-    when: tuple[Selector, ...] = ()
-    check: Check = Check()
-    artifacts: tuple[str, ...] = ()
-    timeout: float | None = None
-    gpu: bool = False
-    network: bool = False
-    profiling: bool = False
-    may_fall_back: bool = False
-    fetch: bool = False  # it has the network only to download, so its result may be kept
-    gpu_count: str = "1"  # these two may name variables
+    name: str = key(Words | None, unset=None)
+    run: str = key(Words, description="Commands for `bash -eo pipefail`.")
+    where: str = ""
+    sees: frozenset[str] | None = key(
+        Many[Text] | None, None, "The axes that reach it; by default, all."
+    )
+    directory: str = key(WorkPath, ".", "The folder under /work in which it starts.", alias="dir")
+    env: tuple[Assignment, ...] = key(keys.Variables, (), "Variables for this step.", unset={})
+    when: tuple[Selector, ...] = key(Many[Selection], (), "The cells to which it applies.")
+    check: Check = key(keys.shape_of(Check) | None, Check(), unset=None)  # noqa: RUF009
+    artifacts: tuple[str, ...] = key(Many[WorkPath], (), "Files to copy out; patterns are allowed.")
+    kernels: tuple[str, ...] = key(
+        Some[WorkPath], (), "Objects, libraries or programs whose kernels to measure."
+    )
+    metrics: tuple[OwnMetric, ...] = key(
+        Metrics, (), "Numbers to read from its output, each by a regular expression.", unset={}
+    )
+    timeout: float | None = key(keys.Seconds | None, None, "Such as 30s or 2m; by default, none.")
+    memory: int | None = key(keys.Size | None, None, "What each of its $JOBS needs.")
+    shm: int | None = key(keys.Size | None, None, "The size of /dev/shm.")
+    gpu: bool = key(GpuRequest, False, "It needs a GPU, or several of some kind.")
+    gpu_count: str = "1"  # these two come from `gpu`, and may name variables
     gpu_archs: tuple[str, ...] = ()
-    memory: int | None = None  # bytes, for each of its $JOBS
-    shm: int | None = None
-    secrets: tuple[str, ...] = ()
-    caches: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()
-    kernels: tuple[str, ...] = ()  # patterns of the files whose kernels are measured
-    metrics: tuple[OwnMetric, ...] = ()
+    inputs: tuple[str, ...] = key(
+        Some[WorkPath], (), "The files that a bundle carries for it; patterns are allowed."
+    )
+    network: bool = key(
+        keys.Network, False, "It needs the network (--allow network); with fetch, only to download."
+    )
+    fetch: bool = False  # it has the network only to download, so its result may be kept
+    secrets: tuple[str, ...] = key(
+        Many[keys.SecretName], (), "Variables of this machine that it gets (--allow secrets)."
+    )
+    caches: tuple[str, ...] = key(Many[Words], (), "Folders that are kept between runs.")
+    profiling: bool = key(bool, False, "It reads the GPU's hardware counters.")
+    may_fall_back: bool = key(
+        bool, False, "It copes with kernels that do not load, launch or finish."
+    )
 
 
 @dataclass(frozen=True)
 class KnownFailure:
-    when: tuple[Selector, ...]
-    step: str | None
-    reason: str
-    matches: str | None
+    when: tuple[Selector, ...] = key(Many[Selection], (), "The cells that are known to fail.")
+    step: str | None = key(Words | None, None, "The step at which they fail.")
+    reason: str = key(Text, "")
+    matches: str | None = key(Pattern | None, None, "A regular expression for that step's log.")
 
 
 @dataclass(frozen=True)
@@ -190,18 +232,18 @@ class Recipe:
     path: Path
     sha256: str
     name: str
-    toolkits: Value | None
-    image: Value | None
-    extra_toolkits: Mapping[str, str]  # variables, and the versions that they lead to
-    mounts: tuple[HostMount, ...]
-    components: tuple[str, ...]  # these two hold what every cell has, and `entries` the rest
-    packages: tuple[str, ...]
-    env: tuple[Assignment, ...]
     fixed: Mapping[str, Value]  # the toolchain axes that have one value, outside the matrix
     matrix: Matrix
     steps: tuple[Step, ...]
     known_failures: tuple[KnownFailure, ...]
     targets: tuple[Target, ...]
+    toolkits: Value | None = None
+    image: Value | None = None
+    extra_toolkits: Mapping[str, str] = field(default_factory=dict)  # versions, by their variables
+    mounts: tuple[HostMount, ...] = ()
+    components: tuple[str, ...] = ()  # these two hold what every cell has, and `entries` the rest
+    packages: tuple[str, ...] = ()
+    env: tuple[Assignment, ...] = ()
     compiler_cache: bool = False
     entries: tuple[Entry, ...] = ()
     prefix: bool | None = None  # whether steps get $PREFIX; None leaves it to what the text uses

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,8 +14,6 @@ from cudabox.recipe.lookalikes import CURLY_QUOTES, curly_quote_in, misplaced
 from cudabox.recipe.syntax import read_nodes
 
 Location = tuple[str | int, ...]
-
-MAX_BYTES = limits.BYTES.most
 
 _WRAPPER_FLAG = re.compile(r"(^|\s)(-W[lap]$|-X(compiler|linker|ptxas|nvlink|cudafe)[ =]\S+$)")
 _OPTION_WITH_VALUE = re.compile(r"(^|\s)(-[^\s=]*=\S*|arch=\S+|-[a-z-]+ [^-\s]\S*)$")
@@ -27,9 +26,9 @@ class Document:
         self._lines: dict[Location, int] = {}
         root = read_nodes(path, content)
         if root is None:
-            raise self._error(0, "the recipe is empty", "it needs `matrix` and `steps`")
+            raise self._error_on(0, "the recipe is empty", "it needs `matrix` and `steps`")
         self._lines[()] = root.start_mark.line
-        self.data = self._convert(root, ())
+        self.data: Any = self._convert(root, ())
         if isinstance(self.data, dict):
             # As in Compose files, such a key is a place for anchors.
             self.data = {key: each for key, each in self.data.items() if not key.startswith("x-")}
@@ -46,10 +45,13 @@ class Document:
     def where(self, *location: str | int) -> str:
         return self._place(self._lines[self.locate(location)])
 
+    def error(self, at: Sequence[str | int], message: str, hint: str | None) -> UsageError:
+        return UsageError(message, hint=hint, where=self.where(*at))
+
     def _place(self, line: int) -> str:
         return f"{self.path}:{line + 1}"
 
-    def _error(self, line: int, message: str, hint: str | None = None) -> UsageError:
+    def _error_on(self, line: int, message: str, hint: str | None = None) -> UsageError:
         return UsageError(message, hint=hint, where=self._place(line))
 
     def _refuse_too_many(self, data: dict[str, object]) -> None:
@@ -93,7 +95,7 @@ class Document:
     def _text(self, node: yaml.ScalarNode) -> str | None:
         text, line = str(node.value), node.start_mark.line
         if re.search("[\0\ud800-\udfff]", text):
-            raise self._error(line, "an escape that stands for no character", "remove it")
+            raise self._error_on(line, "an escape that stands for no character", "remove it")
         if node.style is not None:
             return text
         if lookalike := misplaced(text):
@@ -110,11 +112,13 @@ class Document:
         for key, value in node.value:
             line = key.start_mark.line
             if not isinstance(key, yaml.ScalarNode):
-                raise self._error(line, "a list or map as a key", "quote a value that has { or [")
+                raise self._error_on(
+                    line, "a list or map as a key", "quote a value that has { or ["
+                )
             name = self._text(key) or key.value
             if name in own:
                 hint = f"keep this one or that on line {own[name] + 1}"
-                raise self._error(line, f"`{name}` is given twice", hint)
+                raise self._error_on(line, f"`{name}` is given twice", hint)
             if name != "<<":
                 own[name] = line
                 merged[name] = (key, value)
@@ -122,7 +126,7 @@ class Document:
             for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 limits.DEPTH.check(depth, self._place(line))
                 if not isinstance(other, yaml.MappingNode):
-                    raise self._error(line, "`<<` takes maps", "write `<<: *ANCHOR`")
+                    raise self._error_on(line, "`<<` takes maps", "write `<<: *ANCHOR`")
                 for other_name, entry in self._entries(other, depth + 1).items():
                     merged.setdefault(other_name, entry)
         return merged
@@ -143,7 +147,7 @@ class Document:
     def _cut(self, nodes: list[yaml.Node]) -> UsageError:
         joined = itertools.takewhile(lambda pair: _touch(*pair), itertools.pairwise(nodes))
         whole = ",".join([nodes[0].value, *(right.value for _, right in joined)])
-        return self._error(
+        return self._error_on(
             nodes[0].start_mark.line,
             f"YAML would cut `{whole}` at its commas",
             f'quote it: "{whole}" (or, for separate values, put a space after each comma)',

@@ -23,13 +23,8 @@ _SETS = re.compile(
 )
 
 
-def _axes(recipe: Recipe) -> set[str]:
-    matrix = recipe.matrix
-    return {*matrix.axes, *(a for each in (*matrix.rows.values(), *matrix.include) for a in each)}
-
-
 def _values(recipe: Recipe) -> list[Value]:
-    return [value for axis in _axes(recipe) for value in recipe.matrix.values(axis)]
+    return [value for axis in recipe.matrix.order for value in recipe.matrix.values(axis)]
 
 
 def _assignments(recipe: Recipe) -> list[Assignment]:
@@ -38,7 +33,7 @@ def _assignments(recipe: Recipe) -> list[Assignment]:
 
 
 def has_own_prefix(recipe: Recipe) -> bool:
-    names = {*map(axis_variable, _axes(recipe)), *recipe.extra_toolkits}
+    names = {*map(axis_variable, recipe.matrix.order), *recipe.extra_toolkits}
     names |= {each.name for each in _assignments(recipe)}
     return "PREFIX" in names or any("PREFIX" in step.secrets for step in recipe.steps)
 

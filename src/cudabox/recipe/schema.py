@@ -2,41 +2,21 @@
 
 import json
 import re
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    WithJsonSchema,
-)
+import pydantic
+from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, WithJsonSchema
 
+from cudabox.model import keys
+from cudabox.model import recipe as model
 from cudabox.model.components import COMPONENTS
-from cudabox.model.errors import closest
+from cudabox.model.errors import UsageError, closest, suggest
 from cudabox.model.images import parse_template
+from cudabox.model.keys import Many, OrMap, Selection, Shape, Some, Text, Words, WorkPath, matching
 from cudabox.model.supplies import LIBRARY_NAMES, PIP_WITH_INDEX
 from cudabox.model.toolkit_sources import TOOLKIT_SOURCES
-from cudabox.recipe.fields import (
-    VARIABLE,
-    Many,
-    OneOrMany,
-    Pattern,
-    Seconds,
-    Shape,
-    Size,
-    Some,
-    Text,
-    VariableName,
-    Variables,
-    Words,
-    WorkPath,
-    matching,
-    mistake,
-    truth,
-)
+from cudabox.recipe.document import Document, Location
 
 _HISTORY = "write `source: {path: ., history: true}`, or `{git: ADDRESS, history: true}`"
 
@@ -45,30 +25,8 @@ def _template(text: str) -> str:
     try:
         parse_template(text)
     except ValueError as error:
-        raise mistake(f"`{text}` is not an image's name", str(error)) from None
+        raise keys.mistake(f"`{text}` is not an image's name", str(error)) from None
     return text
-
-
-def _network(value: object) -> object:
-    return value if value == "fetch" else truth(value, "network", "write true, false or fetch")
-
-
-def _gpu(value: object) -> bool:
-    return truth(value, "gpu", 'write true or false, or a map such as {count: 2, arch: ">=sm_80"}')
-
-
-def _secret(value: object) -> object:
-    if isinstance(value, str) and re.fullmatch(VARIABLE, value):
-        return value
-    # It is not quoted, since it may be the secret itself.
-    hint = "write `secrets: [HF_TOKEN]`, with no `$` and no value"
-    raise mistake("`secrets` takes the names of variables", hint)
-
-
-def _form(value: object) -> str:
-    if isinstance(value, dict):
-        return "<map>"
-    return "<list>" if isinstance(value, list) else "<text>"
 
 
 def _source_form(value: object) -> str:
@@ -90,23 +48,14 @@ def _sources_form(value: object) -> str:
     return "<map>" if is_named else "<list>"
 
 
-Selection = dict[str, Many[Text | None]]
-Axis = Annotated[
-    Annotated[Many[Text | None], Tag("<list>")] | Annotated[dict[str, Text | None], Tag("<map>")],
-    Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<list>"),
-]
-Setting = Annotated[
-    Annotated[Text | None, Tag("<text>")]
-    | Annotated[dict[str, Any], Tag("<map>")]
-    | Annotated[list[Any], Tag("<list>")],
-    Discriminator(_form),
-]
+Axis = OrMap[Many[Text | None], dict[str, Text | None]]
+Setting = Text | dict[str, Any] | list[Any] | None  # checked once its axis is known
 
 
 class Folder(Shape):
     path: Words = Field(description="A folder, relative to the recipe.")
-    into: WorkPath = Field(default="", description="The folder under /work that receives it.")
-    history: bool = Field(default=False, description="Add a .git, with its commits and tags.")
+    into: WorkPath = Field("", description="The folder under /work that receives it.")
+    history: bool = Field(False, description="Add a .git, with its commits and tags.")
 
 
 class Git(Shape):
@@ -114,8 +63,8 @@ class Git(Shape):
     ref: Annotated[
         Text, matching(r"[^-+\s:][^\s:*]*", "a ref", "give a branch, a tag or a commit")
     ] = "HEAD"
-    subdir: WorkPath = Field(default="", description="Take only this folder of the repository.")
-    history: bool = Field(default=False, description="Keep .git, with its commits and tags.")
+    subdir: WorkPath = Field("", description="Take only this folder of the repository.")
+    history: bool = Field(False, description="Keep .git, with its commits and tags.")
     into: WorkPath = ""
 
     @classmethod
@@ -125,20 +74,17 @@ class Git(Shape):
         return "leave it out: submodules always come along" if key == "submodules" else None
 
 
+_ADDRESS = matching(
+    r"(https?://[^/\s]|mirror://(debian|pypi)/)\S+",
+    "a download address",
+    "start it with https://, http://, mirror://debian/ or mirror://pypi/",
+)
+
+
 class Url(Shape):
-    url: Annotated[
-        Many[
-            Annotated[
-                str,
-                matching(
-                    r"(https?://[^/\s]|mirror://(debian|pypi)/)\S+",
-                    "a download address",
-                    "start it with https://, http://, mirror://debian/ or mirror://pypi/",
-                ),
-            ]
-        ],
-        Field(min_length=1, description="The address, or alternatives to try in order."),
-    ]
+    url: Some[Annotated[str, _ADDRESS]] = Field(
+        description="The address, or alternatives to try in order."
+    )
     sha256: Annotated[
         Text, matching(r"[0-9a-fA-F]{64}", "a SHA-256 digest", "`sha256sum FILE` prints it")
     ]
@@ -153,10 +99,6 @@ OneSource = Annotated[
     Discriminator(_source_form),
 ]
 Sources = Many[OneSource]
-Mounts = Annotated[
-    Annotated[Many[Words], Tag("<list>")] | Annotated[dict[str, Words], Tag("<map>")],
-    Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<list>"),
-]
 SourceAxis = Annotated[
     Annotated[Many[Sources], Tag("<list>")] | Annotated[dict[str, Sources], Tag("<map>")],
     Discriminator(_sources_form),
@@ -169,29 +111,32 @@ class Matrix(Shape):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Axis] = Field(init=False)
 
-    cuda: Axis = Field(
-        default=[], description='Versions, ranges such as ">=12.4,<13", latest or all.'
-    )
-    source: SourceAxis = Field(default=[], description="Sources to compare.")
-    env: dict[str, Variables] = Field(default={}, description="Named maps of variables.")
+    cuda: Axis = Field((), description='Versions, ranges such as ">=12.4,<13", latest or all.')
+    source: SourceAxis = Field((), description="Sources to compare.")
+    env: dict[str, keys.Variables] = Field({}, description="Named maps of variables.")
     rows: dict[str, dict[str, Setting]] = Field(
-        default={}, description="Named maps that set several axes together."
+        {}, description="Named maps that set several axes together."
     )
-    exclude: Many[Selection] = Field(default=[], description="Cells to leave out.")
-    include: Many[dict[str, Setting]] = Field(default=[], description="Whole cells to append.")
+    exclude: Many[Selection] = Field((), description="Cells to leave out.")
+    include: Many[dict[str, Setting]] = Field((), description="Whole cells to append.")
 
+    @pydantic.model_validator(mode="before")
     @classmethod
-    def _unknown_key(cls, key: str, keys: list[str], data: Any) -> None:
-        values = data[key].values() if isinstance(data[key], dict) else OneOrMany.wrap(data[key])
-        holds_maps = any(isinstance(value, dict) for value in values)
-        meant = closest(key, keys)
-        if meant and (holds_maps or (meant == "cuda" and not {"cuda", "rows"} & set(data))):
-            raise mistake(f"unknown key `{key}`", f"did you mean `{meant}`?", key)
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        """Any key may name an axis, so refuse only one that is surely a misspelling."""
+        known = cls.known_keys()
+        for key, raw in data.items() if isinstance(data, dict) else ():
+            values = raw.values() if isinstance(raw, dict) else keys.as_list(raw)
+            holds_maps = any(isinstance(value, dict) for value in values)
+            meant = None if key in known else closest(key, known)
+            if meant and (holds_maps or (meant == "cuda" and not {"cuda", "rows"} & set(data))):
+                raise keys.mistake(f"unknown key `{key}`", f"did you mean `{meant}`?", key)
+        return data
 
 
 class Conditional(Shape):
     name: Some[Words] = Field(description="The entry as it would stand alone, or several.")
-    when: Many[Selection] = Field(default=[], description="The cells that get it.")
+    when: Many[Selection] = Field((), description="The cells that get it.")
 
     @classmethod
     def _meant(cls, key: str, value: object) -> str | None:
@@ -202,28 +147,23 @@ class Conditional(Shape):
         return "an entry is one text, with its version in it, or {name: TEXT, when: {AXIS: VALUE}}"
 
 
-_entry_form = Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<text>")
-Entry = Annotated[Annotated[str, Tag("<text>")] | Annotated[Conditional, Tag("<map>")], _entry_form]
+Entry = OrMap[str, Conditional]
 _COMPONENT = {
     "anyOf": [
         {"enum": sorted({*COMPONENTS, *LIBRARY_NAMES})},
         {"type": "string", "pattern": rf"^({'|'.join(LIBRARY_NAMES)})=|\$"},
     ]
 }
-Component = Annotated[
-    Annotated[str, WithJsonSchema(_COMPONENT), Tag("<text>")]
-    | Annotated[Conditional, Tag("<map>")],
-    _entry_form,
-]
+Component = OrMap[Annotated[str, WithJsonSchema(_COMPONENT)], Conditional]
 
 
 class Patch(Shape):
     file: Words = Field(description="A unified diff, relative to the recipe.")
-    when: Many[Selection] = Field(default=[], description="The cells that get it.")
+    when: Many[Selection] = Field((), description="The cells that get it.")
 
 
 class Pip(Shape):
-    index: Some[Words] = Field(default=[], description="One or more, before this machine's.")
+    index: Some[Words] = Field((), description="One or more, before this machine's.")
     requirements: Some[Entry]
 
     @classmethod
@@ -231,108 +171,24 @@ class Pip(Shape):
         return f"write a list, such as [numpy==2.1.3, pytest], or {PIP_WITH_INDEX}"
 
 
-class Check(Shape):
-    contains: Some[Words] = Field(default=[], description="Text that the output must hold.")
-    lacks: Some[Words] = Field(default=[], description="Text that the output must not hold.")
-    matches: Some[Pattern] = Field(
-        default=[], description="A regular expression that it must match."
-    )
-    compiles_cuda: bool = Field(default=False, description="The step must compile device code.")
-
-
-class Gpus(Shape):
-    count: Words = Field(default="1", description="How many it needs.")
-    arch: Some[Words] = Field(
-        default=[], description='Such as sm_90, or a range such as ">=sm_80".'
-    )
-
-
-class Metric(Shape):
-    match: Pattern = Field(description="A regular expression whose first group is the number.")
-    higher_is_better: bool = False
-
+class Step(keys.shape_of(model.Step)):  # type: ignore[misc]
     @classmethod
     def _meant(cls, key: str, value: object) -> str | None:
-        return "write {match: REGEX, higher-is-better: true}"
-
-
-MetricName = Annotated[Text, matching(r"\w[\w./%+-]*", "a metric's name", "use letters and digits")]
-MetricOrPattern = Annotated[
-    Annotated[Pattern, Tag("<text>")] | Annotated[Metric, Tag("<map>")], _entry_form
-]
-
-
-class Step(Shape):
-    run: Words = Field(description="Commands for `bash -eo pipefail`.")
-    name: Words | None = None
-    sees: Many[Text] | None = Field(
-        default=None, description="The axes that reach it; by default, all."
-    )
-    dir: WorkPath = Field(default=".", description="The folder under /work in which it starts.")
-    env: Variables = Field(default={}, description="Variables for this step.")
-    when: Many[Selection] = Field(default=[], description="The cells to which it applies.")
-    check: Check | None = None
-    artifacts: Many[WorkPath] = Field(
-        default=[], description="Files to copy out; patterns are allowed."
-    )
-    kernels: Some[WorkPath] = Field(
-        default=[], description="Objects, libraries or programs whose kernels to measure."
-    )
-    metrics: dict[MetricName, MetricOrPattern] = Field(
-        default={}, description="Numbers to read from its output, each by a regular expression."
-    )
-    timeout: Seconds | None = Field(
-        default=None, description="Such as 30s or 2m; by default, none."
-    )
-    memory: Size | None = Field(default=None, description="What each of its $JOBS needs.")
-    shm: Size | None = Field(default=None, description="The size of /dev/shm.")
-    gpu: Annotated[
-        Annotated[bool, BeforeValidator(_gpu), Tag("<text>")] | Annotated[Gpus, Tag("<map>")],
-        Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<text>"),
-    ] = Field(default=False, description="It needs a GPU, or several of some kind.")
-    inputs: Some[WorkPath] = Field(
-        default=[], description="The files that a bundle carries for it; patterns are allowed."
-    )
-    network: Annotated[bool | Literal["fetch"], BeforeValidator(_network)] = Field(
-        default=False,
-        description="It needs the network (--allow network); with fetch, only to download.",
-    )
-    secrets: Many[Annotated[str, BeforeValidator(_secret)]] = Field(
-        default=[], description="Variables of this machine that it gets (--allow secrets)."
-    )
-    caches: Many[Words] = Field(default=[], description="Folders that are kept between runs.")
-    profiling: bool = Field(default=False, description="It reads the GPU's hardware counters.")
-    may_fall_back: bool = Field(
-        default=False, description="It copes with kernels that do not load, launch or finish."
-    )
-
-    @classmethod
-    def _meant(cls, key: str, value: object) -> str | None:
-        if Recipe._has(key):
+        if key.replace("_", "-") in Recipe.known_keys():
             return "it is for all steps, so move it to the top level"
         return "did you mean `shm`?" if key.startswith("shm") else None
 
 
+class KnownFailure(keys.shape_of(model.KnownFailure)):  # type: ignore[misc]
+    pass
+
+
+_DRIVER = matching(r"[0-9]{3,4}(\.[0-9]+)*", "a driver's version", "write it as 535 or 535.104.05")
+
+
 class Target(Shape):
     gpu: Words = Field(description="An architecture such as sm_80, or a GPU such as A100.")
-    driver: (
-        Annotated[
-            Text,
-            matching(
-                r"[0-9]{3,4}(\.[0-9]+)*", "a driver's version", "write it as 535 or 535.104.05"
-            ),
-        ]
-        | None
-    ) = None
-
-
-class KnownFailure(Shape):
-    when: Many[Selection] = Field(default=[], description="The cells that are known to fail.")
-    step: Words | None = Field(default=None, description="The step at which they fail.")
-    reason: Text = ""
-    matches: Pattern | None = Field(
-        default=None, description="A regular expression for that step's log."
-    )
+    driver: Annotated[Text, _DRIVER] | None = None
 
 
 class Recipe(Shape):
@@ -348,54 +204,49 @@ class Recipe(Shape):
         WithJsonSchema({"enum": [1, "1"]}),
     ] = "1"
     name: Words | None = None
-    source: Sources = Field(
-        default=[], description="What /work starts as; by default, this folder."
+    source: Sources = Field((), description="What /work starts as; by default, this folder.")
+    patches: Many[OrMap[Words, Patch]] = Field(
+        (), description="Unified diffs to apply to the source, in this order."
     )
-    patches: Many[
-        Annotated[Annotated[Words, Tag("<text>")] | Annotated[Patch, Tag("<map>")], _entry_form]
-    ] = Field(default=[], description="Unified diffs to apply to the source, in this order.")
     toolkits: Literal[tuple(TOOLKIT_SOURCES)] | None = None  # type: ignore[valid-type]
     image: Annotated[str, AfterValidator(_template)] | None = Field(
-        default=None, description="An image's name, whose tag may hold {cuda} and {os}."
+        None, description="An image's name, whose tag may hold {cuda} and {os}."
     )
-    os: Words | None = Field(default=None, description="The base system.")
-    gcc: Words | None = Field(default=None, description="The host compiler's version.")
-    clang: Words | None = Field(default=None, description="The host compiler's version.")
-    setup: Words | None = Field(default=None, description="bare, image or as-shipped.")
+    os: Words | None = Field(None, description="The base system.")
+    gcc: Words | None = Field(None, description="The host compiler's version.")
+    clang: Words | None = Field(None, description="The host compiler's version.")
+    setup: Words | None = Field(None, description="bare, image or as-shipped.")
     components: Many[Component] = Field(
-        default=[],
-        description=(
-            "Toolkit parts beyond nvcc, cudart, CCCL and the driver stubs; nccl, cudnn, driver."
-        ),
+        (),
+        description="Toolkit parts beyond nvcc, cudart, CCCL and the driver stubs; nccl, cudnn, "
+        "driver.",
     )
-    packages: Many[Entry] = Field(default=[], description="System packages.")
+    packages: Many[Entry] = Field((), description="System packages.")
     tools: Many[Entry] = Field(
-        default=[], description="Programs from conda-forge, such as cmake=3.28 or python=$PYTHON."
+        (), description="Programs from conda-forge, such as cmake=3.28 or python=$PYTHON."
     )
     pip: Annotated[
         Annotated[Many[Entry], Tag("<list>")] | Annotated[Pip, Tag("<map>")],
         Discriminator(lambda v: "<map>" if isinstance(v, dict) and "name" not in v else "<list>"),
-    ] = Field(default=[], description="Python packages, as requirements.")
-    extra_toolkits: dict[VariableName, Words] = Field(
-        default={}, description="Variables, each set to a further toolkit of the given version."
+    ] = Field((), description="Python packages, as requirements.")
+    extra_toolkits: dict[keys.VariableName, Words] = Field(
+        {}, description="Variables, each set to a further toolkit of the given version."
     )
-    mounts: Mounts = Field(
-        default=[], description="Paths of this machine to show read-only (--allow path)."
+    mounts: OrMap[Many[Words], dict[str, Words]] = Field(
+        (), description="Paths of this machine to show read-only (--allow path)."
     )
-    env: Variables = Field(default={}, description="Variables for every step.")
+    env: keys.Variables = Field({}, description="Variables for every step.")
     compiler_cache: bool = Field(
-        default=False, description="Put ccache in front of nvcc and the host compiler."
+        False, description="Put ccache in front of nvcc and the host compiler."
     )
     prefix: bool | None = Field(
-        default=None, description="Whether steps get $PREFIX; by default, if the recipe uses it."
+        None, description="Whether steps get $PREFIX; by default, if the recipe uses it."
     )
     matrix: Matrix
     steps: Some[Step]
-    known_failures: Many[KnownFailure] = Field(
-        default=[], description="Cells that are expected to fail."
-    )
+    known_failures: Many[KnownFailure] = Field((), description="Cells that are expected to fail.")
     targets: Many[Target] = Field(
-        default=[], description="GPUs and drivers for which to check the artifacts."
+        (), description="GPUs and drivers for which to check the artifacts."
     )
 
     @classmethod
@@ -403,13 +254,57 @@ class Recipe(Shape):
         if key in LIBRARY_NAMES or key in ("python", "cmake"):
             entry = f"{key}={value if isinstance(value, str) else 'VERSION'}"
             return f"write `{'components' if key in LIBRARY_NAMES else 'tools'}: [{entry}]`"
-        if Step._has(key):
+        if key.replace("_", "-") in Step.known_keys():
             return "it is a step's key, so give it to each step that needs it"
         return {"history": _HISTORY, "conda": "did you mean `tools`?"}.get(key)
 
 
 def json_schema() -> str:
-    schema = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema"
-    } | Recipe.model_json_schema()
-    return json.dumps(schema, indent=2) + "\n"
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | Recipe.model_json_schema(), indent=2) + "\n"
+
+
+_EXPECTED = {
+    "string_type": "text",
+    "dict_type": "a map of `name: value`",
+    "model_type": "a map of `key: value`",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "too_short": "at least one entry",
+}
+
+
+_adapter = cache(pydantic.TypeAdapter)
+
+
+def validated(shape: Any, raw: object, document: Document, at: Location = ()) -> Any:
+    """Return a part of the document in this shape, or raise its first mistake."""
+    try:
+        return _adapter(shape).validate_python(raw)
+    except pydantic.ValidationError as failure:
+        raise _in_the_recipes_words(failure.errors()[0], document, at) from None
+
+
+def _in_the_recipes_words(error: Any, document: Document, at: Location) -> UsageError:
+    location = (*at, *error["loc"])
+    names = [part for part in document.locate(location) if isinstance(part, str)]
+    subject = f"`{names[-1]}`" if names else "the recipe"
+    context, found = error.get("ctx", {}), error["input"]
+    hint: str | None = None
+    if error["type"] == "mistake":
+        message, hint = context["message"], context["hint"]
+        location = (*location, context["key"] or "")
+    elif error["type"] == "missing":
+        message, hint = f"`{location[-1]}` is missing from {subject}", "add it"
+    elif error["type"] == "literal_error":
+        message = f"{subject} cannot be `{found}`"
+        hint = suggest(str(found), re.findall(r"'([^']*)'", context["expected"]))
+    else:
+        message = f"{subject} needs {_EXPECTED.get(error['type'], error['msg'])}"
+        if error["type"] == "string_type" and isinstance(found, dict):
+            hint = "YAML reads a map here; quote the value if it holds `: `"
+        elif error["type"] == "model_type" and names == ["steps"]:
+            hint = "write each step as `- run: COMMAND`"
+        elif isinstance(found, str) and found:
+            hint = f"found `{found}`"
+    return document.error(location, message, hint)

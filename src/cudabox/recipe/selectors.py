@@ -43,14 +43,13 @@ def vocabulary(
     return {axis: AxisValues(values) for axis, values in known.items()}
 
 
-def make_selector(patterns: Mapping[str, Sequence[str]], known: Vocabulary, where: str) -> Selector:
-    """A selector that can match: a misspelt one would silently select nothing."""
-    checked = {}
-    for axis, alternatives in patterns.items():
-        if axis not in known:
-            raise UsageError(f"`{axis}` is not an axis", hint=suggest(axis, known), where=where)
-        checked[axis] = tuple(_pattern(axis, text, known[axis], where) for text in alternatives)
-    return Selector(checked, where)
+def checked_patterns(
+    axis: str, texts: Sequence[str], known: Vocabulary, where: str
+) -> tuple[str, ...]:
+    """Refuse what cannot match: a misspelt selector would silently select nothing."""
+    if axis not in known:
+        raise UsageError(f"`{axis}` is not an axis", hint=suggest(axis, known), where=where)
+    return tuple(_pattern(axis, text, known[axis], where) for text in texts)
 
 
 def _pattern(axis: str, text: str, known: AxisValues, where: str) -> str:
@@ -87,7 +86,8 @@ def parse_cell_option(text: str, known: Vocabulary) -> Selector:
         else:
             alternatives.append(unquote(piece))
             is_in_range = _is_range(alternatives[-1])
-    return make_selector(patterns, known, where)
+    checked = {axis: checked_patterns(axis, each, known, where) for axis, each in patterns.items()}
+    return Selector(checked, where)
 
 
 def _is_range(text: str) -> bool:

@@ -1,5 +1,6 @@
 """A recipe's text from its values."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -52,6 +53,7 @@ class _Dumper(yaml.SafeDumper):
 
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(list, _Dumper.sequence)
+_Dumper.add_representer(tuple, _Dumper.sequence)
 
 
 def to_yaml(fields: Fields) -> str:
@@ -101,12 +103,11 @@ def one_cell(recipe: Recipe, cell: Cell, folder: Path, exact: bool = False) -> F
         ],
     }
     # What asks for $PREFIX, or forgoes it, may be in a part that this cell does not have.
+    axes = {axis: (value,) for axis, value in cell.axes.items()}
     alone = replace(
         recipe,
         prefix=None,
-        matrix=replace(
-            recipe.matrix, axes={a: (v,) for a, v in cell.axes.items()}, rows={}, include=()
-        ),
+        matrix=replace(recipe.matrix, order=tuple(axes), axes=axes, rows={}, include=()),
         steps=tuple(steps),
         entries=tuple(Entry(k, text) for k in ("tools", "pip") for text in getattr(supplies, k)),
     )
@@ -159,23 +160,23 @@ def _size(count: int) -> str:
     return next(f"{count // size}{unit}" for unit, size in units.items() if count % size == 0)
 
 
+def _keys(declared: Any) -> Fields:
+    """Return the keys that a dataclass declares, less those that have their defaults."""
+    return {
+        each.metadata["key"][1].alias or each.name.replace("_", "-"): getattr(declared, each.name)
+        for each in dataclasses.fields(declared)
+        if each.metadata and getattr(declared, each.name) != each.default
+    }
+
+
 def _step(step: Step, axes: Sequence[str]) -> Fields:
     seen = [axis for axis in axes if axis in (step.sees or ()) and axis not in TOOLCHAIN_AXES]
-    check, count = step.check, None if step.gpu_count == "1" else step.gpu_count
-    rest = {
-        "dir": step.directory if step.directory != "." else None,
+    count = None if step.gpu_count == "1" else step.gpu_count
+    # Every other key is written as its field has it.
+    converted = {
+        "sees": seen,
         "env": _variables(step.env),
-        "run": step.run,
-        "check": _given(
-            {
-                "contains": list(check.contains),
-                "lacks": list(check.lacks),
-                "matches": list(check.matches),
-                "compiles-cuda": check.compiles_cuda,
-            }
-        ),
-        "artifacts": list(step.artifacts),
-        "kernels": list(step.kernels),
+        "check": _keys(step.check),
         "metrics": {
             each.name: {"match": each.pattern, "higher-is-better": True}
             if each.higher_is_better
@@ -185,12 +186,9 @@ def _step(step: Step, axes: Sequence[str]) -> Fields:
         "timeout": step.timeout and f"{step.timeout:f}".rstrip("0").rstrip(".") + "s",
         "memory": step.memory and _size(step.memory),
         "shm": step.shm and _size(step.shm),
-        "gpu": _given({"count": count, "arch": list(step.gpu_archs)}) or step.gpu,
-        "inputs": list(step.inputs),
+        "gpu": _given({"count": count, "arch": step.gpu_archs}) or step.gpu,
         "network": "fetch" if step.fetch else step.network,
-        "secrets": list(step.secrets),
-        "caches": list(step.caches),
-        "profiling": step.profiling,
-        "may-fall-back": step.may_fall_back,
     }
-    return {"name": step.name, **({} if step.sees is None else {"sees": seen}), **_given(rest)}
+    keys = _keys(replace(step, when=()))
+    order = [key for key in ("name", "sees", "dir", "env", *keys) if key in keys]
+    return {key: converted.get(key, keys[key]) for key in order}

@@ -325,6 +325,11 @@ def test_the_recipe_in_the_manual_has_the_cells_of_its_workflow(ids):
     ]
 
 
+def test_the_schema_refuses_an_empty_list_where_an_entry_is_needed():
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"matrix": {"cuda": [12.4]}, "steps": []}, json.loads(json_schema()))
+
+
 def test_the_schema_refuses_a_misspelt_key():
     with pytest.raises(jsonschema.ValidationError, match="timout"):
         jsonschema.validate(
