@@ -5,6 +5,7 @@ import errno
 import os
 import re
 import threading
+import zipfile
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,12 +17,11 @@ from cudabox.fetch.download import (
     STALL_SECONDS,
     Download,
     PassingError,
-    absent,
     ca_file,
-    fetch_all,
     transport_error,
     with_retries,
 )
+from cudabox.fetch.unpacked import UnpackedArchives
 from cudabox.model.addresses import safe_to_show, without_credentials
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.lock import PackageFile
@@ -46,6 +46,7 @@ class CondaPackage(PackageFile):
 class Channel:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._context = store.context
         self.name = store.context.settings.conda_channel
         self.label = safe_to_show(self.name)
         # rattler writes a channel's address into the cache, so it gets one with no login or token.
@@ -56,24 +57,22 @@ class Channel:
         self._gateway: rattler.Gateway | None = None
         self._failure: NetworkError | None = None
         self._lock = threading.Lock()
+        self._archives = UnpackedArchives(store, self._locate, _extract, kind="conda")
 
     @property
     def machine(self) -> str:
-        return self._store.context.processor.name
+        return self._context.processor.name
 
     @property
     def subdir(self) -> str:
-        return self._store.context.processor.conda
-
-    @property
-    def _subdirs(self) -> tuple[str, str]:
-        return self.subdir, "noarch"
+        return self._context.processor.conda
 
     def search(self, names: Sequence[str]) -> list[CondaPackage]:
         """Every build of these packages."""
 
         async def query(gateway: "rattler.Gateway") -> list["rattler.RepoDataRecord"]:
-            found = await gateway.query([self._alias], self._subdirs, names, recursive=False)  # type: ignore[arg-type]
+            subdirs = (self.subdir, "noarch")
+            found = await gateway.query([self._alias], subdirs, names, recursive=False)  # type: ignore[arg-type]
             return [record for subdir in found for record in subdir]
 
         return self._ask(query)
@@ -91,8 +90,8 @@ class Channel:
                 [self._alias],
                 specs,
                 gateway=gateway,
-                platforms=self._subdirs,  # type: ignore[arg-type]
-                constraints=[*constraints, *self._store.context.processor.conda_variants],
+                platforms=(self.subdir, "noarch"),  # type: ignore[arg-type]
+                constraints=[*constraints, *self._context.processor.conda_variants],
                 virtual_packages=[
                     rattler.GenericVirtualPackage(
                         rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0")
@@ -104,15 +103,13 @@ class Channel:
         return self._ask(solve)
 
     def _ask(self, question: "Question") -> list[CondaPackage]:
+        import asyncio
+
         from rattler.exceptions import GatewayError, InvalidChannelError, SolverError
 
-        records: list[rattler.RepoDataRecord] = []
-
-        def attempt() -> None:
+        def attempt() -> list["rattler.RepoDataRecord"]:
             try:
-                import asyncio
-
-                records[:] = asyncio.run(question(self._connect()))
+                return asyncio.run(question(self._connect()))
             except SolverError as error:
                 raise NoSolutionError(" ".join(str(error).split())) from None
             except (GatewayError, InvalidChannelError) as error:
@@ -123,7 +120,7 @@ class Channel:
             if self._failure:  # one round of retries is enough for a run
                 raise self._failure
             try:
-                with_retries(self._store, attempt)
+                records = with_retries(self._context, attempt)
             except NetworkError as error:
                 self._failure = error
                 raise
@@ -145,7 +142,7 @@ class Channel:
         import rattler
 
         if self._gateway is None:
-            before, ca = os.environ.get("SSL_CERT_FILE"), ca_file(self._store.context.settings)
+            before, ca = os.environ.get("SSL_CERT_FILE"), ca_file(self._context.settings)
             if ca:  # the only way to tell rattler, which reads it as the client is made
                 os.environ["SSL_CERT_FILE"] = ca
             try:
@@ -174,58 +171,40 @@ class Channel:
         return [MirrorMiddleware(mirrors), AddHeadersMiddleware(headers_for)]
 
     def missing(self, packages: Sequence[PackageFile]) -> list[Download]:
-        return absent(self._store, self._downloads(packages))
-
-    def _downloads(self, packages: Sequence[PackageFile]) -> list[Download]:
-        wanted = [each for each in packages if not self._store.seals.has(self._folder(each))]
-        if not wanted:
-            return []
-        import rattler
-
-        base = self.name if "://" in self.name else rattler.Channel(self.name).base_url
-        return [Download((f"{base.rstrip('/')}/{p.file}",), p.sha256, p.size) for p in wanted]
+        return self._archives.missing(packages)
 
     def unpack(self, label: str, packages: Sequence[PackageFile]) -> list[Path]:
         """Return a folder of the store with the files of each package."""
-        for package in packages:
-            self._store.seals.discard_unless_sealed(self._folder(package))
-        fetch_all(self._store, label, self._downloads(packages))
-        return [self._unpacked(package) for package in packages]
+        self._archives.download(label, packages)
+        return [self._archives.unpack_one(package) for package in packages]
 
-    def _folder(self, package: PackageFile) -> Path:
-        return self._store.path("conda", package.sha256)
+    def _locate(self, package: PackageFile) -> Download:
+        import rattler
 
-    def _unpacked(self, package: PackageFile) -> Path:
-        archive = self._store.path("downloads", package.sha256)
+        base = self.name if "://" in self.name else rattler.Channel(self.name).base_url
+        return Download((f"{base.rstrip('/')}/{package.file}",), package.sha256, package.size)
 
-        def build(folder: Path) -> None:
-            import asyncio
 
-            from rattler.package_streaming import download_and_extract
+def _extract(archive: Path, folder: Path) -> None:
+    import asyncio
 
-            self._store.context.stop.check()
-            named = folder.with_name(Path(package.file).name)  # the name tells the format
-            named.symlink_to(archive)
-            try:
-                # rattler's plain `extract` would stop all other threads until it is done.
-                asyncio.run(
-                    download_and_extract(_local_client(), named.absolute().as_uri(), folder)
-                )
-            except OSError as error:
-                archive.unlink(missing_ok=True)
-                hint = "check the free disk space, and run again"
-                raise UnavailableError(
-                    f"cannot unpack {package.file}: {error}", hint=hint
-                ) from None
+    from rattler.package_streaming import download_and_extract
 
-        folder = self._store.ensure("conda", package.sha256, build, check=False)
+    # rattler tells the format by the file's name, and the cache names a download by its digest.
+    named = folder.with_name("package.conda" if zipfile.is_zipfile(archive) else "package.tar.bz2")
+    named.symlink_to(archive)
+    try:
+        # rattler's plain `extract` would stop all other threads until it is done.
+        asyncio.run(download_and_extract(_local_client(), named.absolute().as_uri(), folder))
+    except OSError as error:
         archive.unlink(missing_ok=True)
-        return folder
+        hint = "check the free disk space, and run again"
+        raise UnavailableError(str(error), hint=hint) from None
 
 
 @cache
 def _local_client() -> "rattler.Client":
-    """Each new one reads all of the system's certificates, though a file needs none."""
+    """Return one client for all files. A new one reads all of the system's certificates."""
     import rattler
 
     return rattler.Client()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
+from cudabox.context.context import Context
 from cudabox.context.settings import Settings
 from cudabox.fetch.pip_settings import PipUrl
 from cudabox.model.addresses import without_credentials
@@ -57,7 +58,7 @@ def ca_file(settings: Settings) -> str | None:
     return str(named) if named else ssl.get_default_verify_paths().cafile
 
 
-def with_retries(store: Store, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+def with_retries(context: Context, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
     import tenacity
 
     def pause(state: tenacity.RetryCallState) -> float:
@@ -69,9 +70,9 @@ def with_retries(store: Store, attempt: Callable[[], T], attempts: int = ATTEMPT
         retry=tenacity.retry_if_exception_type(PassingError),
         stop=tenacity.stop_after_attempt(attempts),
         wait=pause,
-        sleep=lambda seconds: store.context.stop.call(lambda: time.sleep(seconds)),
+        sleep=lambda seconds: context.stop.call(lambda: time.sleep(seconds)),
         reraise=True,
-    )(lambda: store.context.stop.call(attempt))
+    )(lambda: context.stop.call(attempt))
 
 
 def total_size(downloads: Sequence[Download]) -> int | None:
@@ -120,7 +121,7 @@ def fetch(
 
         for url in addresses():
             try:
-                return save(store, url, target, download, advance)
+                return save(store.context, url, target, download, advance)
             except UnavailableError as error:
                 failures.append(error)
         if not failures:
@@ -131,7 +132,7 @@ def fetch(
 
 
 def save(
-    store: Store,
+    context: Context,
     url: str,
     target: Path,
     expected: Download | None = None,
@@ -142,12 +143,12 @@ def save(
 
         def count(size: int) -> None:
             nonlocal received
-            store.context.stop.check()
+            context.stop.check()
             received += size
             advance(size)
 
         try:
-            found = _transfer(store, url, target, expected.headers() if expected else {}, count)
+            found = _transfer(context, url, target, expected.headers() if expected else {}, count)
             if expected and found != expected.sha256:
                 if received < (expected.size or 0):  # not every server states a length
                     raise PassingError(
@@ -161,7 +162,7 @@ def save(
             advance(-received)
             raise
 
-    with_retries(store, attempt)
+    with_retries(context, attempt)
 
 
 @cache
@@ -191,7 +192,7 @@ def _own_hosts(settings: Settings) -> frozenset[str]:
 
 @contextmanager
 def _request(
-    store: Store,
+    context: Context,
     method: str,
     url: str,
     headers: Mapping[str, str],
@@ -201,12 +202,12 @@ def _request(
     import requests
     import urllib3
 
-    ca = ca_file(store.context.settings)
+    ca = ca_file(context.settings)
     if ca and url.startswith("https:") and not os.path.exists(ca):
         raise NetworkError(f"the CA file {ca} does not exist", hint="correct the setting")
     options |= {"headers": {"User-Agent": "cudabox", **headers}, "verify": ca or True}
     try:
-        with _session(_own_hosts(store.context.settings), isinstance(url, PipUrl)).request(
+        with _session(_own_hosts(context.settings), isinstance(url, PipUrl)).request(
             method, url, timeout=patience or STALL_SECONDS, **options
         ) as response:
             yield response
@@ -215,7 +216,7 @@ def _request(
 
 
 def ask(
-    store: Store,
+    context: Context,
     url: str,
     headers: Mapping[str, str] | None = None,
     *,
@@ -228,20 +229,20 @@ def ask(
     """A short answer, whatever its status. A passing fault that is not `final` is retried."""
 
     def attempt() -> "requests.Response":
-        with _request(store, method, url, headers or {}, patience, data=form) as response:
+        with _request(context, method, url, headers or {}, patience, data=form) as response:
             if response.status_code in _PASSING_STATUSES and response.status_code not in final:
                 raise refusal(response)
             return response
 
-    return with_retries(store, attempt, attempts)
+    return with_retries(context, attempt, attempts)
 
 
-def read_range(store: Store, url: str, start: int, length: int) -> tuple[bytes, int] | None:
+def read_range(context: Context, url: str, start: int, length: int) -> tuple[bytes, int] | None:
     """Return a part of a file and the file's size, or None if the server sends no parts."""
     headers = {"Accept-Encoding": "identity", "Range": f"bytes={start}-{start + length - 1}"}
 
     def attempt() -> tuple[bytes, int] | None:
-        with _request(store, "GET", url, headers, stream=True) as response:
+        with _request(context, "GET", url, headers, stream=True) as response:
             if response.status_code in _PASSING_STATUSES:
                 raise refusal(response)
             part = re.fullmatch(
@@ -251,15 +252,19 @@ def read_range(store: Store, url: str, start: int, length: int) -> tuple[bytes, 
                 return None
             return response.raw.read(length), int(part[1])
 
-    return with_retries(store, attempt)
+    return with_retries(context, attempt)
 
 
 def _transfer(
-    store: Store, url: str, target: Path, headers: Mapping[str, str], count: Callable[[int], None]
+    context: Context,
+    url: str,
+    target: Path,
+    headers: Mapping[str, str],
+    count: Callable[[int], None],
 ) -> str:
     digest = hashlib.sha256()
     headers = {"Accept-Encoding": "identity", **headers}
-    with _request(store, "GET", url, headers, stream=True) as response:
+    with _request(context, "GET", url, headers, stream=True) as response:
         if response.status_code != 200:
             raise refusal(response)
         with target.open("wb") as file:

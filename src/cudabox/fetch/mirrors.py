@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cudabox.context.context import Context
 from cudabox.context.settings import Settings
 from cudabox.fetch.download import ask, fetch_all
 from cudabox.fetch.memos import remember
@@ -63,10 +64,10 @@ def debian_mirror(store: Store) -> str:
 
     def choose() -> str:
         failures: list[str] = []
-        mirror = _first_with_index(store, known, failures)
+        mirror = _first_with_index(store.context, known, failures)
         try:
             mirror = mirror or _first_with_index(
-                store, read_from_debians_image(store, _candidates), failures
+                store.context, read_from_debians_image(store, _candidates), failures
             )
         except UnavailableError as error:
             failures.append(f"Debian's image, whose apt sources name one: {error.message}")
@@ -86,11 +87,11 @@ def debian_mirror(store: Store) -> str:
         raise
 
 
-def _first_with_index(store: Store, mirrors: Sequence[str], failures: list[str]) -> str | None:
+def _first_with_index(context: Context, mirrors: Sequence[str], failures: list[str]) -> str | None:
     suite = system_definition(DEFAULT_SYSTEM)["suite"]
     for mirror in mirrors:
         try:
-            answer = ask(store, f"{mirror}/dists/{suite}/InRelease", attempts=2)
+            answer = ask(context, f"{mirror}/dists/{suite}/InRelease", attempts=2)
         except UnavailableError as error:
             failures.append(error.message)
             continue

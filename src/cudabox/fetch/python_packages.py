@@ -1,6 +1,5 @@
 """What the files of Python packages need, and their digests, with as little download as can be."""
 
-import hashlib
 import math
 import os
 import re
@@ -39,7 +38,7 @@ class PythonPackages(Indexes):
 
     def metadata_of_release(self, project: str, version: str) -> str:
         """Return the metadata of a release's wheel for this processor, without the wheel itself."""
-        machine = self._store.context.processor.name
+        machine = self._context.processor.name
         wheels = [
             each
             for each in self.files(project)
@@ -77,11 +76,11 @@ class PythonPackages(Indexes):
         """Return a wheel's metadata if that can be had without all of the wheel."""
         url = self.urls(wheel)[0]
         if wheel.has_metadata:
-            response = ask(self._store, PipUrl(f"{url}.metadata"))
+            response = ask(self._context, PipUrl(f"{url}.metadata"))
             if response.status_code == 200:  # a mirror may promise what only its upstream has
                 return response.content.decode(errors="replace")
         try:
-            return _metadata_in(open_remote(self._store, url), wheel.name)
+            return _metadata_in(open_remote(self._context, url), wheel.name)
         except NoRangesError:
             return ""
 
@@ -91,7 +90,8 @@ class PythonPackages(Indexes):
         def measure() -> str:
             if advance is None:
                 raise WouldDownloadError
-            save(self._store, self.urls(wheel)[0], draft := self._store.new_path(), None, advance)
+            draft = self._store.new_path()
+            save(self._context, self.urls(wheel)[0], draft, advance=advance)
             digest = file_digest(draft)
             self._store.ensure("downloads", digest, lambda to: os.rename(draft, to), check=False)
             return digest
@@ -106,11 +106,7 @@ class PythonPackages(Indexes):
             if advance is None:
                 raise WouldDownloadError
             [archive] = fetch_all(self._store, file.file, [self._download(file)])
-            digest = hashlib.new(algorithm)
-            with archive.open("rb") as content:
-                while chunk := content.read(1 << 20):
-                    digest.update(chunk)
-            return digest.hexdigest()
+            return file_digest(archive, algorithm)
 
         question = (algorithm, file.sha256)
         return str(remember(self._store, question, measure, what=file.file, lifetime=math.inf))

@@ -82,6 +82,7 @@ class Repository:
         from docker.auth import INDEX_NAME, resolve_index_name
 
         self._store = store
+        self._context = store.context
         self._image = image
         host, _, prefix = image.registry.partition("/")
         self._host = resolve_index_name(host) if host else INDEX_NAME
@@ -129,7 +130,7 @@ class Repository:
 
     def manifest(self, image: Reference) -> Manifest:
         """The image for the sandboxes' processor that `image.digest` stands for."""
-        processor = self._store.context.processor
+        processor = self._context.processor
         document = self._document(image, image.digest)
         try:
             if "manifests" in document:
@@ -151,7 +152,7 @@ class Repository:
     def _document(self, image: Reference, digest: str) -> Any:
         document = self._store.read_json("memos", _hex(digest))
         if document is None:
-            self._store.context.require_network(image.tagged)
+            self._context.require_network(image.tagged)
             response = self._ask(self._url(f"manifests/{digest}"), image)
             if _digest(response.content) != digest:
                 raise GoneError(f"the registry sent other content for {image.tagged} than {digest}")
@@ -169,7 +170,7 @@ class Repository:
         return Download((url,), _hex(described["digest"]), int(described["size"]), headers)
 
     def _url(self, rest: str) -> str:
-        self._store.context.require_registry(self._image.name)  # every request starts here
+        self._context.require_registry(self._image.name)  # every request starts here
         if self._scheme is None:
             self._scheme = "http" if self._is_plain_loopback() else "https"
         return f"{self._scheme}://{self._address}/{rest}"
@@ -179,7 +180,7 @@ class Repository:
         if not re.fullmatch(r"(localhost|127\.[0-9.]+)(:[0-9]+)?", self._host):
             return False
         try:
-            return ask(self._store, f"http://{self._host}/v2/", attempts=1).status_code != 400
+            return ask(self._context, f"http://{self._host}/v2/", attempts=1).status_code != 400
         except NetworkError as error:
             return "broke off" not in error.message
 
@@ -187,7 +188,7 @@ class Repository:
         def once() -> "requests.Response":
             headers = {"Accept": _MANIFESTS} | self._headers()
             try:
-                return ask(self._store, url, headers, method=method, final=[429])
+                return ask(self._context, url, headers, method=method, final=[429])
             except NetworkError as error:
                 error.message = error.message.replace(url, f"the registry of {image.name}")
                 if "--toolkits" in (error.hint or ""):
@@ -237,10 +238,12 @@ class Repository:
                 "refresh_token": refresh,
                 "client_id": "cudabox",
             }
-            response = ask(self._store, realm, method="POST", form=query, final=[429])
+            response = ask(self._context, realm, method="POST", form=query, final=[429])
         else:
             url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
-            response = ask(self._store, url, {"Authorization": basic} if basic else {}, final=[429])
+            response = ask(
+                self._context, url, {"Authorization": basic} if basic else {}, final=[429]
+            )
         if response.status_code != 200:
             raise (rate_limit if response.status_code == 429 else refused_login)(self._image)
         granted = self._json(response)

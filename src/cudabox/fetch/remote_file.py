@@ -3,8 +3,8 @@
 import io
 from typing import Any
 
+from cudabox.context.context import Context
 from cudabox.fetch.download import read_range
-from cudabox.store.store import Store
 
 _PIECE_BYTES = 256 << 10
 
@@ -13,19 +13,19 @@ class NoRangesError(Exception):
     """The server sends only whole files."""
 
 
-def open_remote(store: Store, url: str) -> io.BufferedReader:
-    return io.BufferedReader(_RemoteFile(store, url), _PIECE_BYTES)
+def open_remote(context: Context, url: str) -> io.BufferedReader:
+    return io.BufferedReader(_RemoteFile(context, url), _PIECE_BYTES)
 
 
 class _RemoteFile(io.RawIOBase):
-    def __init__(self, store: Store, url: str) -> None:
-        self._store = store
+    def __init__(self, context: Context, url: str) -> None:
+        self._context = context
         self._url = url
         self._at = 0
         self._size = self._piece(1)[1]
 
     def _piece(self, length: int) -> tuple[bytes, int]:
-        if (answer := read_range(self._store, self._url, self._at, length)) is None:
+        if (answer := read_range(self._context, self._url, self._at, length)) is None:
             raise NoRangesError
         return answer
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+from cudabox.context.context import Context
 from cudabox.fetch import mirrors
 from cudabox.fetch.download import ask, refusal
 from cudabox.fetch.memos import remember
@@ -29,7 +30,7 @@ def archived_package(store: Store, deb: PackageFile) -> list[str]:
     """Return the addresses of the files that may be this binary package."""
     archive = _archive_address(store)
     page = f"binary/{quote(deb.name)}/{quote(deb.version)}/binfiles"
-    return _files_named(store, archive, [page], PurePosixPath(deb.file).name)
+    return _files_named(store.context, archive, [page], PurePosixPath(deb.file).name)
 
 
 def archived_source(store: Store, path: str) -> list[str]:
@@ -37,17 +38,17 @@ def archived_source(store: Store, path: str) -> list[str]:
     archive, file = _archive_address(store), PurePosixPath(path)
     package = f"package/{quote(file.parent.name)}"
     pages = []
-    for version in _read_page(store, archive, f"{package}/", _versions_on):
+    for version in _read_page(store.context, archive, f"{package}/", _versions_on):
         # A file's name has no epoch, and upstream's tarball has no Debian revision either.
         upstream = version.split(":", 1)[-1].rsplit("-", 1)[0]
         if file.name.startswith(f"{file.parent.name}_{upstream}"):
             pages.append(f"{package}/{quote(version)}/srcfiles")
-    return _files_named(store, archive, pages, file.name)
+    return _files_named(store.context, archive, pages, file.name)
 
 
-def _files_named(store: Store, archive: str, pages: list[str], name: str) -> list[str]:
+def _files_named(context: Context, archive: str, pages: list[str], name: str) -> list[str]:
     for page in pages:
-        files = _read_page(store, archive, f"{page}?fileinfo=1", _files_on)
+        files = _read_page(context, archive, f"{page}?fileinfo=1", _files_on)
         if found := dict.fromkeys(sha1 for each, sha1 in files if each == name):
             return [f"{archive}/file/{quote(sha1, safe='')}" for sha1 in found]
     raise GoneError(f"the snapshot archive {without_credentials(archive)} has no {name}")
@@ -63,8 +64,8 @@ def _files_on(page: Any) -> list[tuple[str, str]]:
     return [(sighting["name"], sha1) for sha1, seen in files.items() for sighting in seen]
 
 
-def _read_page(store: Store, archive: str, page: str, read: Callable[[Any], T]) -> T:
-    answer = ask(store, f"{archive}/mr/{page}")
+def _read_page(context: Context, archive: str, page: str, read: Callable[[Any], T]) -> T:
+    answer = ask(context, f"{archive}/mr/{page}")
     if answer.status_code != 200:
         raise refusal(answer)
     try:

@@ -33,21 +33,26 @@ class UnpackedArchives:
     def missing(self, packages: Sequence[PackageFile]) -> list[Download]:
         return [self._locate(each) for each in packages if not self.has(each.sha256)]
 
-    def unpack(self, label: str, packages: Sequence[PackageFile]) -> list[Path]:
-        """Return each package's folder in the store. For a Python sdist, return its archive."""
+    def download(self, label: str, packages: Sequence[PackageFile]) -> None:
+        """Download each package of which the cache has no intact copy."""
         for package in packages:
             self._store.seals.discard_unless_sealed(self._store.path(self._kind, package.sha256))
             discard_if_damaged(self._store, package.sha256)
         fetch_all(self._store, label, self.missing(packages))
+
+    def unpack(self, label: str, packages: Sequence[PackageFile]) -> list[Path]:
+        """Download the packages, and return each one's folder in the store."""
+        self.download(label, packages)
         largest_first = sorted(packages, key=lambda each: -each.size)
         with (
             self._store.context.observer.activity(f"unpacking {label}"),
             ThreadPoolExecutor(os.cpu_count()) as pool,
         ):
-            places = dict(zip(largest_first, pool.map(self._unpacked, largest_first), strict=True))
+            places = dict(zip(largest_first, pool.map(self.unpack_one, largest_first), strict=True))
         return [places[each] for each in packages]
 
-    def _unpacked(self, package: PackageFile) -> Path:
+    def unpack_one(self, package: PackageFile) -> Path:
+        """Return a downloaded package's folder. A Python sdist stays packed: return its archive."""
         archive = self._store.path("downloads", package.sha256)
         if self._kind == "wheels" and not package.file.endswith(".whl"):
             self._store.mark_used("downloads", package.sha256)
@@ -58,7 +63,8 @@ class UnpackedArchives:
             try:
                 self._extract(archive, folder)
             except UnavailableError as error:
-                raise UnavailableError(f"cannot unpack {package.file}: {error.message}") from None
+                message = f"cannot unpack {package.file}: {error.message}"
+                raise UnavailableError(message, hint=error.hint) from None
 
         folder = self._store.ensure(self._kind, package.sha256, build, check=False)
         archive.unlink(missing_ok=True)

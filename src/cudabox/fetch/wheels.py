@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
+from cudabox.context.context import Context
 from cudabox.context.settings import Settings
 from cudabox.fetch.download import Download, PassingError, ask, refusal
 from cudabox.fetch.memos import remember
@@ -51,6 +52,7 @@ class Indexes:
     def __init__(self, store: Store, options: Sequence[PipOption] = ()) -> None:
         """`options` are those of a recipe and of its requirements files."""
         self._store = store
+        self._context = store.context
         self._options = [each for each in options if each[0] in ADDRESS_OPTIONS]
         self._of_the_recipe = [address for _, address in self._options]
         self._link_pages = [address for kind, address in options if kind == "find-links"]
@@ -62,7 +64,7 @@ class Indexes:
     @cached_property
     def _of_the_user(self) -> list[str | None]:
         """pip's own `extra-index-url` counts unless the cudabox setting says where packages are."""
-        settings = self._store.context.settings
+        settings = self._context.settings
         extra = None if settings.pip_index else pip_setting("extra-index-url")
         return [configured_index(settings), *(extra or "").split()]
 
@@ -138,12 +140,12 @@ class Indexes:
             # it more likely means a wrong login.
             absent = (403, 404) if self._of_the_recipe or self._of_the_user[1:] else (404,)
             if index is None or index not in self._of_the_recipe:
-                return project_files(self._store, index, project, absent)
+                return project_files(self._context, index, project, absent)
             if index in self._link_pages:
-                every = self._once(index, partial(_linked_files, self._store, revealed(index)))
+                every = self._once(index, partial(_linked_files, self._context, revealed(index)))
                 files = [e for e in every if canonicalize_name(e.project or "") == project]
             else:
-                files = project_files(self._store, revealed(index), project, absent)
+                files = project_files(self._context, revealed(index), project, absent)
             # An HTTPS index takes no permission, so it must not lead elsewhere.
             schemes = ("https://", index.partition("//")[0] + "//")
             return [each for each in files if each.url.startswith(schemes)]
@@ -179,7 +181,7 @@ class PipIndex(Indexes):
 
     @cached_property
     def _of_the_user(self) -> list[str | None]:
-        return [configured_index(self._store.context.settings)]
+        return [configured_index(self._context.settings)]
 
     def metadata(self, wheel: PackageFile) -> str:
         """Return the metadata of a wheel that holds little else."""
@@ -193,7 +195,7 @@ class PipIndex(Indexes):
         except NetworkError as error:
             error.hint = "check pip's index-url, or set CUDABOX_PIP_INDEX=none to do without wheels"
             raise
-        fits = re.compile(_FOR_A_MACHINE.format(self._store.context.processor.name)).search
+        fits = re.compile(_FOR_A_MACHINE.format(self._context.processor.name)).search
         return [
             PackageFile(project, each.name.split("-")[1], each.name, each.sha256, each.size or 0)
             for each in files
@@ -206,13 +208,13 @@ def is_wheel(file: str) -> bool:
 
 
 def project_files(
-    store: Store, index: str | None, project: str, absent: Sequence[int] = (404,)
+    context: Context, index: str | None, project: str, absent: Sequence[int] = (404,)
 ) -> list["DistributionPackage"]:
     import pypi_simple
 
     keep_private(index or "")
     url = f"{(index or pypi_simple.PYPI_SIMPLE_ENDPOINT).rstrip('/')}/{project}/"
-    response = ask(store, PipUrl(url), {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
+    response = ask(context, PipUrl(url), {"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
     if response.status_code in absent:
         return []
     if response.status_code != 200:
@@ -227,11 +229,11 @@ def project_files(
     return files
 
 
-def _linked_files(store: Store, url: str) -> list["DistributionPackage"]:
+def _linked_files(context: Context, url: str) -> list["DistributionPackage"]:
     """Return the files of a --find-links page, which lists those of many projects."""
     import pypi_simple
 
-    response = ask(store, PipUrl(url))
+    response = ask(context, PipUrl(url))
     if response.status_code != 200:
         raise NetworkError(refusal(response).message)
     links = pypi_simple.RepositoryPage.from_html(response.content, response.url).links

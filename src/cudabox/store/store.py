@@ -39,8 +39,8 @@ def folder_for(machine: str) -> str:
     return "" if machine == X86_64.name else machine
 
 
-def file_digest(path: Path | str) -> str:
-    digest = hashlib.sha256()
+def file_digest(path: Path | str, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm)
     with open(path, "rb") as file:
         while chunk := file.read(1 << 20):
             digest.update(chunk)

@@ -38,7 +38,7 @@ def drop_from_the_mirror(project, server, store, tmp_path):
     mirror = debian_mirror(store)
 
     def relay(file, request):
-        save(store, f"{mirror}/{file}", tmp_path / Path(file).name)
+        save(store.context, f"{mirror}/{file}", tmp_path / Path(file).name)
         request.reply(200, (tmp_path / Path(file).name).read_bytes())
 
     [system] = yaml.safe_load((project.folder / "recipe.lock").read_text())["systems"].values()

@@ -100,7 +100,7 @@ def test_an_altered_debian_index_is_refused(store, server, tmp_path):
     mirror = debian_mirror(store)
 
     def relay(request):
-        save(store, mirror + request.path, tmp_path / "relayed")
+        save(store.context, mirror + request.path, tmp_path / "relayed")
         body = (tmp_path / "relayed").read_bytes()
         request.reply(200, body.replace(b"Origin: Debian", b"Origin: Debiam", 1))
 

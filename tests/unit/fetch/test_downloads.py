@@ -170,7 +170,7 @@ def test_pips_own_trust_holds_for_its_index_alone(tmp_path, private_server, monk
         [folder] = PipIndex(store).unpack("a", PipIndex(store).wheels("a"))
         assert (folder / "a.py").exists()
         with pytest.raises(NetworkError, match="certificate"):
-            download.ask(store, server.url + path)
+            download.ask(store.context, server.url + path)
 
 
 def test_pips_cert_adds_to_the_other_authorities(tmp_path, private_server, monkeypatch):

@@ -41,7 +41,7 @@ def listener(tmp_path, monkeypatch):
 def test_only_a_login_for_its_host_reaches_a_recipes_server(listener, tmp_path, store, named):
     address, logins = listener
     (tmp_path / ".netrc").write_text(f"{named}default login me password anywhere\n")
-    ask(store, f"{address}/moved")
+    ask(store.context, f"{address}/moved")
     assert len(logins) == (2 if named else 0)
     with pytest.raises(UnavailableError):
         run_git(store, tmp_path, "ls-remote", f"{address}/x.git")
@@ -52,7 +52,7 @@ def test_the_default_login_still_reaches_the_users_own_mirror(listener, tmp_path
     address, logins = listener
     (tmp_path / ".netrc").write_text("default login me password anywhere\n")
     with open_store(tmp_path / "cache", debian_mirror=f"{address}/debian") as store:
-        ask(store, address)
+        ask(store.context, address)
     assert logins == ["me:anywhere"]
 
 

@@ -83,7 +83,7 @@ def test_a_source_is_looked_for_in_each_revision_of_its_version(tmp_path, archiv
     archive_file(archive, "package/papi/1:7.2.0-1/srcfiles", "papi_7.2.0.orig.tar.gz", b"code")
     with open_store(tmp_path, snapshot_mirror=archive.url) as store:
         [address] = snapshots.archived_source(store, "pool/main/p/papi/papi_7.2.0.orig.tar.gz")
-        assert download.ask(store, address).content == b"code"
+        assert download.ask(store.context, address).content == b"code"
 
 
 @pytest.mark.parametrize(

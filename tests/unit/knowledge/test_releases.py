@@ -50,7 +50,9 @@ def test_advice_names_no_package_that_the_tables_lack():
 @pytest.mark.thorough
 def test_the_index_has_every_package_that_advice_can_name(store):
     index, wanted = configured_index(store.context.settings), requirements()
-    files = {name: project_files(store, index, name) for name in {each.name for each in wanted}}
+    files = {
+        name: project_files(store.context, index, name) for name in {each.name for each in wanted}
+    }
     for each in wanted:
         assert list(each.specifier.filter(file.version for file in files[each.name])), each
 

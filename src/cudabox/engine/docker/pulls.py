@@ -161,7 +161,7 @@ class DockerPulls:
                 with self._store.context.observer.activity(
                     f"pulling {image.tagged}", image_size(self._store, image)
                 ) as advance:
-                    with_retries(self._store, lambda: self._pull_once(image, advance))
+                    with_retries(self._store.context, lambda: self._pull_once(image, advance))
                 self._store.note_growth()
         found = self._find(image)
         if found is None:

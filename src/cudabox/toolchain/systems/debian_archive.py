@@ -92,9 +92,8 @@ class Archive:
     def _signed_release(self) -> bytes:
         with self._store.temporary_folder() as folder:
             try:
-                save(
-                    self._store, f"{self._mirror}/dists/{self._suite}/InRelease", folder / "release"
-                )
+                url = f"{self._mirror}/dists/{self._suite}/InRelease"
+                save(self._store.context, url, folder / "release")
             except UnavailableError as error:
                 error.hint = (
                     error.hint or "set CUDABOX_DEBIAN_MIRROR to a mirror that has this release"

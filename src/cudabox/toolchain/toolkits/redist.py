@@ -116,7 +116,7 @@ class RedistToolkits:
             raise
 
     def _read(self, url: str) -> list[PackageFile]:
-        response = ask(self._store, url, attempts=1, patience=PATIENCE_SECONDS)
+        response = ask(self._store.context, url, attempts=1, patience=PATIENCE_SECONDS)
         if response.status_code == 404:
             return []
         if response.status_code != 200:
