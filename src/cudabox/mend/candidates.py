@@ -28,6 +28,7 @@ from cudabox.mend.patching.proposals import answers_to, source_edit
 from cudabox.mend.patching.rewrites import applies_since, rewrites
 from cudabox.mend.patching.settings import written_into
 from cudabox.mend.patching.sites import ByHand, Rewrite
+from cudabox.mend.patching.torch_ports import installed_torch
 from cudabox.mend.placements import PLACEMENTS, BuildStep
 from cudabox.mend.supplies import edits_for_remedy, supplies_for
 from cudabox.mend.trials import Trial, Trials
@@ -45,6 +46,7 @@ from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_
 Source = Callable[[TriedChange], Iterable[Proposal[Edit]]]
 
 _IN_THE_SOURCE = "what ports and includes mend"
+_BEFORE_PORTS = -2  # a cost
 _MOST_SCOPES = 3
 _MOST_LIBRARIES = 4
 _OLDEST_COMPILER = 9
@@ -151,6 +153,10 @@ def _fault_of(cause: Found) -> str:
     return identity(cause)
 
 
+def _is_a_standard(remedy: Remedy) -> bool:
+    return re.fullmatch(r"-std=c\+\+[12]\d", remedy.argument) is not None
+
+
 def _versions(edits: Sequence[Edit]) -> set[str]:
     return {e.key for e in edits if isinstance(e, ToolchainEdit) and e.key in VERSION_AXES}
 
@@ -185,6 +191,9 @@ class Candidates:
         remedies: dict[Remedy, Found] = {}
         for cause in firm:
             remedies |= {each: cause for each in cause.remedies if each not in remedies}
+        standards = sorted(filter(_is_a_standard, remedies), key=lambda each: each.argument)
+        for lower in (each for each in standards if each.argument < standards[-1].argument):
+            del remedies[lower]
         said = self._trial.record.diagnosis
         if said is None:
             return []
@@ -195,14 +204,14 @@ class Candidates:
             if re.search(sign, " ".join(said.evidence)):
                 remedies.setdefault(Remedy("edit", name), first)
         guesses = [each for each in _guesses(said, causes) if each not in remedies]
-        ranked = []
+        ranked, torch = [], installed_torch(self._toolchain)
         for place, remedy in enumerate([*remedies, *guesses]):
             cause = remedies.get(remedy, first)
             found = dict.fromkeys(self._ways(remedy, cause, as_patch))
             ways = [way for way in found if not any(map(hides_the_failure, way))]
             error, cuda = " ".join(cause.diagnosis.evidence), self._toolchain.cuda
             paths = [] if _HIDES.search(remedy.argument) else self.build_paths(files)
-            rewritten: list[Edits] = list(rewrites(remedy, files, paths, cuda, error))
+            rewritten: list[Edits] = list(rewrites(remedy, files, paths, cuda, error, torch))
             if as_patch:
                 since = applies_since(remedy, cuda, error)
                 if remedy.verb == "arch" and (rewritten or re.match("<|known", remedy.argument)):
@@ -212,11 +221,13 @@ class Candidates:
             else:
                 ways += rewritten
             for rank, edits in enumerate(ways):
+                # A library that refuses the standard buries the project's errors under its own.
+                is_urgent = remedy in standards and rank == 0 and "#error" in error
                 proposal = Proposal(
                     edits,
                     cause.diagnosis.cause,
                     fault=_fault_of(cause),
-                    cost=VERBS[remedy.verb],
+                    cost=_BEFORE_PORTS if is_urgent else VERBS[remedy.verb],
                     is_guess=remedy in guesses,
                     is_workaround=not keeps_toolchain(edits),
                     remedy=remedy,
@@ -229,7 +240,8 @@ class Candidates:
     def build_paths(self, files: EditedFiles, step: str | None = None) -> list[str]:
         """Return the build files that a step reads, or else the failing step and those before."""
         steps = [self._names.index(step)] if step else range(self._failing + 1)
-        return build_paths(files, [each for n in steps for each in self._reached[n]])
+        reached = [each for n in steps for each in self._reached[n]]
+        return build_paths(files, reached, self._trial.path[steps[-1]].directory)
 
     def _written(self, ways: Sequence[Edits], since: Since, files: EditedFiles) -> Iterator[Edits]:
         """Yield changes of variables as edits of files, for the toolkits from `since` on."""

@@ -142,6 +142,14 @@ class ChangeRunner:
             return self._by_text[text]
         return None
 
+    def patch_of(self, edits: Edits) -> Path | None:
+        """Save the patch that these edits make, without trying it."""
+        return self._saved(edited(self.start.files, edits).diff())
+
+    def credited_to(self, edits: Edits, change: TriedChange) -> TriedChange:
+        """Return a try as that of other edits, which make the same recipe and patch."""
+        return replace(change, edits=edits, settings=self._changed(edits).settings)
+
     def allow_another_try(self) -> None:
         self._most += 1
 

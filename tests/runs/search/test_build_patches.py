@@ -186,3 +186,30 @@ def test_a_build_file_that_is_not_used_is_listed(project):
     done = project.cudabox("fix", "recipe.yaml", "--patch", "fix.patch", "--json")
     listed = done.json["fixes"][0]["not_built"]
     assert [(each["file"], each["line"]) for each in listed] == [("other/CMakeLists.txt", 2)]
+
+
+def test_a_partial_patch_has_no_edit_of_a_file_that_the_build_does_not_read(project):
+    old_list = "set(CMAKE_CUDA_ARCHITECTURES 60)\n"
+    start = "cmake_minimum_required(VERSION 3.20)\nproject(t CUDA)\n"
+    project.write("src/CMakeLists.txt", f"{start}add_subdirectory(used)\n")
+    project.write("src/idle/CMakeLists.txt", f"{old_list}add_library(b b.cu)\n")
+    project.write("src/used/CMakeLists.txt", f"{old_list}add_library(a a.cu)\n")
+    project.write("src/used/a.cu", "__global__ void k() { misspelt(); }\n")
+    recipe = {"source": "src", "packages": ["cmake"], "matrix": {"cuda": "13.2"}}
+    project.recipe(json.dumps(recipe | {"steps": [{"run": CMAKE}]}))
+    options = ("--keep-toolchain", "--tries=2", "--patch=fix.patch", "--json")
+    done = project.cudabox("fix", "recipe.yaml", *options)
+    lines = (project.folder / done.json["partial_patch_file"]).read_text().splitlines()
+    assert [each for each in lines if each.startswith("+++")] == ["+++ b/used/CMakeLists.txt"]
+    assert (done.code, [each["name"] for each in done.json["errors_left"]]) == (1, ["misspelt"])
+
+
+@thorough
+def test_meson_keeps_its_flags_for_an_older_toolkit(project):
+    build = "project('t', 'cuda')\nstatic_library('a', 'a.cu', cuda_args: ['-O2', '-arch=sm_60'])\n"
+    command = "meson setup out && meson compile -v -C out"
+    files = {"meson.build": build, "a.cu": KERNEL}
+    patched(project, command, files, ("12.9", "13.2"), tools=["meson", "ninja"])
+    for cuda, flag in (("12.9", "-arch=sm_60"), ("13.2", "-arch=sm_75")):
+        done = project.run("--cell", f"cuda={cuda}")
+        assert (done.code, flag in done.log()) == (0, True)

@@ -2,14 +2,16 @@
 
 import pytest
 from build_files import printed
+from porting import TextFiles
 
 from cudabox.analysis.diagnosis.remedies import parse_remedies
 from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.mend.edits import TextEdit
 from cudabox.mend.knobs import FORTRAN, read_build
-from cudabox.mend.patching.dialects import dialect_of
+from cudabox.mend.patching.dialects import build_paths, dialect_of
 from cudabox.mend.patching.rewrites import applies_since, rewrites
 from cudabox.mend.patching.settings import written_into
+from cudabox.model.environment import CUDA_HOME
 from cudabox.project.readers.shell import BuildFile
 
 CMAKE = "CMakeLists.txt"
@@ -23,9 +25,9 @@ class Files(dict):
         return self[path]
 
 
-def rewritten(remedy, path, text, error=""):
+def rewritten(remedy, path, text, error="", torch=""):
     files = Files({path: f"{text}\n"})
-    ways = list(rewrites(parse_remedies(remedy)[0], files, [path], "13.2", error))
+    ways = list(rewrites(parse_remedies(remedy)[0], files, [path], "13.2", error, torch))
     return ways[0][0].texts(files)[path].removesuffix("\n") if ways else text
 
 
@@ -76,6 +78,8 @@ BUILDS = [
     [
         ("arch 90", "-arch=sm_80", "-arch=sm_90", "13.1", "13.2"),
         ("replace -G", "-G", "", "12.9", "13.0"),
+        ("without ^-D__CUDA_NO_", "-D__CUDA_NO_HALF_OPERATORS__", "", "13.1", "13.2"),
+        ("without ^-rdc=true$", "-rdc=true", "", "13.1", "13.2"),
         ("replace -G -g", "-G", "-g", "12.9", "13.0"),
         ("replace -std=c++20 -std=c++17", "-std=c++20", "-std=c++17", "12.0", "11.8"),
     ],
@@ -155,13 +159,23 @@ def test_the_standard_is_raised_for_nvcc_alone_first():
         ("['-std=c++14']", "[]"),
         ("['-O3', '-std=c++14',\n  '-g']", "['-O3',\n  '-g']"),
         ("['-O3', '-std=c++14']", "['-O3']"),
+        ("['-Xcompiler', '-std=c++14', '-O2']", "['-O2']"),
         ('["-std=c++11", "-O3"]  # "-std=c++14", once', '["-O3"]  # "-std=c++14", once'),
         ("[\n  '-O3',\n  '-std=c++14',\n]", "[\n  '-O3',\n]"),
     ],
 )
 def test_pytorch_is_left_to_choose_its_standard(before, after):
     start = "from torch.utils.cpp_extension import BuildExtension\nflags = "
-    assert rewritten(CXX_17, "setup.py", start + before) == start + after
+    assert rewritten(CXX_17, "setup.py", start + before, torch="2.4") == start + after
+
+
+def test_only_the_pytorch_that_needs_it_gets_a_newer_standard():
+    start = "from torch.utils.cpp_extension import BuildExtension\n"
+    text = f"{start}host = ['-std=c++14']\ndevice = ['-std=c++17']"
+    assert rewritten("compile -std=c++20", "setup.py", text, torch="2.16") == (
+        f'import torch\n{start}host = []\nif torch.__version__ < "2.16":\n'
+        "    device = ['-std=c++17']\nelse:\n    device = ['-std=c++20']"
+    )
 
 
 def test_no_standard_is_lowered_and_no_comment_changed():
@@ -384,3 +398,55 @@ def test_every_library_that_came_after_the_oldest_indexed_toolkit_gets_a_guard()
     later = [e for e in index._fields["libraries"] if index.library(e).has[0] != index.versions[0]]
     remedies = (parse_remedies(f"link -l{each}")[0] for each in later if ".alt" not in each)
     assert {applies_since(each, "13.2", "") for each in remedies} == {"13.2"}
+
+
+IMPORT = "from torch.utils.cpp_extension import CUDAExtension"
+CCCL = 'f"{CUDA_HOME}/include/cccl"'
+
+
+def in_setup_py(text, flag):
+    edit = written_into(["setup.py"], TextEdit("CXXFLAGS", (), "append", flag))
+    return edit.texts(Files({"setup.py": text}))["setup.py"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("CUDAExtension(n, s)", f"CUDAExtension(n, s, include_dirs=[{CCCL}])"),
+        ("CUDAExtension(n, include_dirs=f())", f"CUDAExtension(n, include_dirs=f() + [{CCCL}])"),
+        (
+            "d = [a]\nCUDAExtension(include_dirs=d)",
+            f"d = [a, {CCCL}]\nCUDAExtension(include_dirs=d)",
+        ),
+    ],
+)
+def test_a_folder_of_the_toolkit_goes_into_an_extensions_include_dirs(before, after):
+    new = in_setup_py(f"{IMPORT}\n{before}\n", f"-I{CUDA_HOME}/include/cccl")
+    assert new == f"{IMPORT}, CUDA_HOME\n{after}\n"
+
+
+def test_a_folder_of_the_project_is_found_from_where_ninja_compiles():
+    new = in_setup_py(
+        f"{IMPORT}\nCUDAExtension(n, ['a.cu'], include_dirs=['src'])\n", "-I/work/src"
+    )
+    assert new.startswith("import os\n")
+    assert new.endswith("include_dirs=['src', os.path.abspath('src')])\n")
+
+
+def test_a_setup_py_never_gets_the_sandboxs_own_path():
+    new = in_setup_py("Extension(extra_compile_args=[a])\n", f"-I{CUDA_HOME}/include/cccl")
+    flag = 'os.path.expandvars("-I$CUDA_HOME/include/cccl")'
+    assert new == f"import os\nExtension(extra_compile_args=[a, {flag}])\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "setup", "expected"),
+    [
+        ("pip install .", "setup()", ["setup.py", "ops/setup.py"]),
+        ("cd ops && pip install .", "setup()", ["ops/setup.py", "setup.py"]),
+        ("pip install .", "run(['cmake'])", ["setup.py", "ops/setup.py", CMAKE]),
+    ],
+)
+def test_pip_reads_cmakes_files_only_if_the_package_says_so(command, setup, expected):
+    files = TextFiles({"setup.py": setup, "ops/setup.py": "", CMAKE: ""})
+    assert build_paths(files, [BuildFile("", (command,))]) == expected

@@ -22,10 +22,10 @@ _OF_A_CASE = re.compile(r"^\s*[^\s(=]+\)|;;")
 _OPEN_HERE_DOCUMENT = re.compile(r"""(?s)<<-?\s*(?P<quote>["']?)([A-Z_]+)\b(?!.*\n\s*\2\n)""")
 # What shows that a guard in Python uses a module.
 _USES = {
-    "torch": ".cuda or 0)",
-    "subprocess": '", subprocess.getoutput(',
-    "re": '", subprocess.getoutput(',
-    "os": '2>&1") == 0',
+    "torch": r'\.cuda or 0\)|if torch\.__version__ < "',
+    "subprocess": r'", subprocess\.getoutput\(',
+    "re": r'", subprocess\.getoutput\(',
+    "os": r'2>&1"\) == 0',
 }
 _LAST_BRANCH = re.compile(r"(?i)(?:else\s*\(\s*|(?:else)?if\s*\((?!.*\bOR\b)(.*))\)\s*\n\Z")
 
@@ -189,10 +189,16 @@ def _selected(text: str, wanted: Wanted) -> Iterator[Splice]:
 
 
 def with_imports(text: str) -> str:
-    """Import the modules that a guard uses, before the first import, or PyTorch before its part."""
+    """Import the modules that the guards in a setup.py use."""
     for module, use in _USES.items():
-        if use in text and not re.search(rf"(?m)^import (.*, *)?{module}\b(?!\S* as)", text):
-            first = r"(import|from) torch\b" if module == "torch" else r"import |from (?!__)"
-            at = next((e.start() for e in statements(text, "python") if re.match(first, e[0])), 0)
-            text = f"{text[:at]}import {module}\n{text[at:]}"
+        text = with_import(module, text) if re.search(use, text) else text
     return text
+
+
+def with_import(module: str, text: str) -> str:
+    """Import a module before the first import, or PyTorch before its first part."""
+    if re.search(rf"(?m)^import (.*, *)?{module}\b(?!\S* as)", text):
+        return text
+    first = r"(import|from) torch\b" if module == "torch" else r"import |from (?!__)"
+    at = next((e.start() for e in statements(text, "python") if re.match(first, e[0])), 0)
+    return f"{text[:at]}import {module}\n{text[at:]}"

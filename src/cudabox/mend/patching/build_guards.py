@@ -160,7 +160,15 @@ class TakesFlag:
         return f"{self.flag} -x {'c' if self.compiler == 'CC' else 'c++'} /dev/null -Wl,--version"
 
 
-Since = str | TakesFlag  # a text is the first version of CUDA, or empty for every toolchain
+@dataclass(frozen=True)
+class FromTorch:
+    """The releases of PyTorch from this one on. Only a setup.py can ask for that."""
+
+    release: str
+
+
+# A text is the first version of CUDA, or empty for every toolchain.
+Since = str | TakesFlag | FromTorch
 
 
 @dataclass(frozen=True)
@@ -210,6 +218,8 @@ class Guard:
                 asked = f"{self._nvcc(at)} --version 2>/dev/null | grep -E '{self._banner}'"
             return f"{'ifeq' if is_before else 'ifneq'} ($(shell {asked}),)"
         sign, negation = ("<", "not ") if is_before else (">=", "")
+        if isinstance(self.since, FromTorch):  # PyTorch's versions compare by their numbers
+            return f'torch.__version__ {sign} "{self.since.release}"'
         if isinstance(self.since, TakesFlag):
             has = "has_link_argument" if self.since.flag.startswith("-Wl,") else "has_argument"
             language = _COMPILERS[self.since.compiler][2]
@@ -240,7 +250,7 @@ class Guard:
 
     def _command(self, at: int) -> str:
         """Return a shell command that succeeds from `since` on."""
-        if isinstance(self.since, str):
+        if not isinstance(self.since, TakesFlag):
             return f"{self._nvcc(at)} --version | grep -qE '{self._banner}'"
         name = self.since.compiler
         host = f"$({name})" if self.dialect == "make" else _COMPILERS[name][0]

@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from cudabox.mend.patching.files import EditedFiles
+from cudabox.model.environment import WORK
+from cudabox.project.files import is_third_party
 from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
 from cudabox.project.readers.shell import BuildFile, is_makefile, logical_lines
 
 Dialect = Literal["make", "shell", "cmake", "python", "meson"]
 
+_PIP = r"\bpip3?\b|setup\.py"
 _FILES_OF_A_TOOL = {
-    r"\bcmake\b|\bpip3?\b|setup\.py": CMAKE_FILES,
-    r"\bpip3?\b|setup\.py": r"setup\.py",
-    r"\bmeson\b": r"meson\.build",
+    _PIP: r"setup\.py",
+    r"\bcmake\b|\bCMake(Build|Extension)|scikit.build|skbuild|cmake_build": CMAKE_FILES,
+    r"\bmeson(py)?\b": r"meson\.build",
 }
 BUILD_FILE = re.compile(
     r"(?i)makefile[^/]*$|CMakeLists\.txt$|make\.inc$|configure$|\.(mk|cmake|sh|py|build|am|ac|m4)$"
@@ -36,14 +39,28 @@ def dialect_of(path: str) -> Dialect:
     return "make" if is_makefile(path) or re.match(r"(?i)make(file)?\.(?!sh)", name) else "shell"
 
 
-def build_paths(files: EditedFiles, reached: Sequence[BuildFile]) -> list[str]:
-    """Return the project's files that a step's build reads, the topmost first."""
+def build_paths(files: EditedFiles, reached: Sequence[BuildFile], folder: str = ".") -> list[str]:
+    """Return the project's files that a build in `folder` may read, the likeliest first."""
     known = set(files.paths)
     paths = [each.path for each in reached if each.path in known]
     commands = "\n".join(line for each in reached for line in each.lines)
+    words = re.findall(r"[\w./-]+", commands.replace(f"{WORK}/", ""))
+    named = {posixpath.normpath(posixpath.join(folder, each)) for each in [".", *words]} - {"."}
+
+    def rank(path: str) -> tuple[bool, bool, int]:
+        return (
+            named.isdisjoint([path, posixpath.dirname(path)]),
+            is_third_party(path),
+            path.count("/"),
+        )
+
+    if re.search(_PIP, commands):  # it runs CMake or Meson only if the package says so
+        packaging = files.named(r"setup\.py|pyproject\.toml")
+        own = (each for each in packaging if not is_third_party(each))
+        commands += "\n".join(code_of(files.text(each)) for each in own)
     for tool, names in _FILES_OF_A_TOOL.items():
-        own = (each for each in files.paths if re.fullmatch(names, posixpath.basename(each)))
-        paths += sorted(own, key=lambda path: path.count("/")) if re.search(tool, commands) else []
+        if re.search(tool, commands):
+            paths += sorted(files.named(names), key=rank if tool == _PIP else lambda e: rank(e)[1:])
     return list(dict.fromkeys(paths))
 
 

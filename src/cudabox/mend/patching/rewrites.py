@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from cudabox.analysis.diagnosis.remedies import Remedy
@@ -9,6 +10,7 @@ from cudabox.mend.architectures import Change, Wanted, changes_in, refused_in
 from cudabox.mend.knobs import link_inputs
 from cudabox.mend.patching.architecture_lists import with_guard, with_guarded_lists
 from cudabox.mend.patching.build_guards import (
+    FromTorch,
     Guard,
     Since,
     TakesFlag,
@@ -25,6 +27,7 @@ from cudabox.mend.patching.dialects import (
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced
 from cudabox.model.versions import series
+from cudabox.project.files import is_third_party
 from cudabox.project.readers.cmake import cmake_commands
 
 Rewrite = Callable[[str, Dialect], str]  # of a whole file
@@ -37,6 +40,8 @@ _STANDARD = (
 _INTERPOLATION = r"""\$?[({]|\$|(?:%[sd]|{})?["']\s*(?:[+%]|\.format\()\s*(?:str\()?"""
 _OLD_STANDARD = r"(98|03|0x|1[147xyz])\b"
 _IS_FOR_NVCC = re.compile(r"(?i)\W*((set|list|string)\W+(APPEND )?)?[^\s(]*(\bnv|\bcu|cuda|nvcc)")
+_HANDED_ON = "(-Wl,|-X(compiler|linker)[= ])?"  # before a flag for another program
+_WRITTEN_OUT_FLAG = r"-[\w=+.,:/-]*\w(?![${%/.,:])"  # no part of it comes from a variable
 _OLD_NVTX = re.compile(r"(?<!,)CUDA::nvToolsExt\b")
 _FIRST_CUDA = {"17": "11", "20": "12"}  # whose nvcc takes a C++ standard
 _ASKS_FOR_A_STANDARD = re.compile(r"-std=c\+\+(\d\d)$")
@@ -51,17 +56,18 @@ _BY_RELEASE = re.compile(
     r"|nv(JitLink|fatbin|jpeg|perf|ptxcompiler|tx3)))"
 )
 _SCOPES_OF_A_STANDARD = {"CUDA code": r"(?i)nvcc|cuda|\b(nv|cu)\w*flags", "all code": ""}
-_ITEM = r"""["']-std=c\+\+1[14]["']"""
+_ITEM = r"""(["']-Xcompiler["'],\s*)?["']--?std=c\+\+1[14]["']"""
 _STANDARD_AS_ITEM = re.compile(
     rf"(?m)^ *{_ITEM},? *\n| {_ITEM},$|{_ITEM}, *|(, *)?{_ITEM}(?=\s*\])"
 )
 
 
 def rewrites(
-    remedy: Remedy, files: EditedFiles, paths: Sequence[str], cuda: str, error: str
+    remedy: Remedy, files: EditedFiles, paths: Sequence[str], cuda: str, error: str, torch: str = ""
 ) -> Iterator[tuple[FileEdit, ...]]:
     """Yield the ways to carry out a remedy in these build files: the topmost alone, then all.
 
+    Files of other projects, and those that the build was not seen to read, come last.
     Each file has an edit of its own, so the search drops those that the build does not need.
     """
     refused = refused_in(error) if remedy.verb == "arch" else ""
@@ -70,11 +76,12 @@ def rewrites(
     others = [e for e in files.paths if refused and BUILD_FILE.search(e) and e not in paths]
     others = [each for each in others if not re.search(r"(?i)win(32|64|dows|\b)|msvc", each)]
     seen = set[tuple[str, ...]]()
-    for label, rewrite in _ways(remedy, cuda, error):
+    for label, rewrite in _ways(remedy, cuda, error, torch):
         new = rewritten([*paths, *others], rewrite, files)
         changed = [path for path in new if new[path] != files.text(path)]
         read = [path for path in changed if path in paths]
-        for chosen in (read[:1], read, changed):
+        own = [path for path in read if not is_third_party(path)]
+        for chosen in (read[:1], own, read, changed):
             if chosen and (result := tuple(new[path] for path in chosen)) not in seen:
                 seen.add(result)
                 yield tuple(
@@ -104,15 +111,19 @@ def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
         return TakesFlag("NVCC" if remedy.verb == "nvcc" else host, remedy.argument)
     if remedy.argument.startswith("-static-global-template-stub"):
         return "13"  # which changed the default; before 12.8, nvcc refuses the flag
-    return series(cuda) if _BY_RELEASE.match(remedy.argument) or remedy.verb == "arch" else ""
+    is_by_release = _BY_RELEASE.match(remedy.argument) or remedy.verb in ("arch", "without")
+    return series(cuda) if is_by_release else ""
 
 
-def _ways(remedy: Remedy, cuda: str, error: str) -> Iterator[tuple[str, Rewrite]]:
+def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[str, Rewrite]]:
     verb, argument = remedy.verb, remedy.argument.removeprefix("sm_")
     old, _, new = argument.partition(" ")
     since = applies_since(remedy, cuda, error)
     if verb != "replace" and (standard := _ASKS_FOR_A_STANDARD.match(argument)):
         raised = partial(_with_standard, standard[1], cuda, since)
+        if torch:
+            for_torch = partial(_with_torchs_standard, standard[1], cuda, FromTorch(torch))
+            yield f"build the extension as C++{standard[1]}", for_torch
         for what, scope in _SCOPES_OF_A_STANDARD.items():
             yield f"build {what} as C++{standard[1]}", partial(raised, scope)
     elif verb == "arch" and (refused := refused_in(error)):
@@ -129,6 +140,8 @@ def _ways(remedy: Remedy, cuda: str, error: str) -> Iterator[tuple[str, Rewrite]
     elif verb == "replace":
         label = f"replace {old} by {new}" if new else f"drop {old}"
         yield label, partial(_replaced, old, new, since)
+    elif verb == "without":
+        yield f"drop the flags that match {argument}", partial(_without, argument, since)
     elif verb in ("link", "own-libraries"):
         yield "put the libraries after the objects", partial(_with_libraries_last, old)
     elif (verb, argument) == ("edit", "cuda-limit"):
@@ -155,11 +168,6 @@ def _with_standard(
     Only statements that match `scope` change, and only for the toolkits from `since` on.
     """
     live, code = live_statements(text, dialect, cuda), code_of(text)
-    if "BuildExtension" in text:  # given none, it adds what its PyTorch needs
-        spans = ((each.start, each.start + len(each.settings)) for each in live)
-        items = [e for span in spans for e in _STANDARD_AS_ITEM.finditer(code, *span)]
-        if items:
-            return text if scope else spliced(text, ((*each.span(), "") for each in items))
     supplied = rf"(?:{_STANDARD}|-std=)(?:{_INTERPOLATION})(\w+)"
     variables = (
         rf"""\b{name}(?:\s*:?[?-]?=\s*|:-|\s+)["']?(?:c\+\+)?"""
@@ -181,12 +189,25 @@ def _with_standard(
     return with_guard(chosen, Guard(text, dialect, since), "CXX_STD")
 
 
+def _with_torchs_standard(
+    wanted: str, cuda: str, since: FromTorch, text: str, dialect: Dialect
+) -> str:
+    """Drop a standard that no PyTorch's default is below, and raise others for this PyTorch."""
+    if dialect != "python" or not re.search(r"(?m)^(from|import) torch\b", text):
+        return text
+    if "BuildExtension" in text:  # given none, it adds what its PyTorch needs
+        spans = ((e.start, e.start + len(e.settings)) for e in live_statements(text, dialect, cuda))
+        items = (e for span in spans for e in _STANDARD_AS_ITEM.finditer(code_of(text), *span))
+        text = spliced(text, [(*each.span(), "") for each in items])
+    return _with_standard(wanted, cuda, since, "", text, dialect)
+
+
 def _retargeted(wanted: Wanted, since: Since, text: str, dialect: Dialect) -> str:
     return with_guard(changes_in(text, dialect, wanted), Guard(text, dialect, since), "GPU_ARCHS")
 
 
 def _replaced(old: str, new: str, since: Since, text: str, dialect: Dialect) -> str:
-    handed_on = "" if new else "(-Wl,|-X(compiler|linker)[= ])?"
+    handed_on = "" if new else _HANDED_ON
     changes = list(changes_of(handed_on + re.escape(old), new, text, dialect))
     if old.startswith("-l") and not new:  # CMake and setuptools take a library's bare name
         bare = changes_of(rf"(?<![/.]){re.escape(old[2:])}(?![./])", "", text, dialect)
@@ -198,6 +219,16 @@ def _replaced(old: str, new: str, since: Since, text: str, dialect: Dialect) -> 
         since if isinstance(since, TakesFlag) else _FIRST_CUDA.get(old.removeprefix("-std=c++"), "")
     )
     return with_guard(changes, Guard(text, dialect, kept or since), "OPTIONAL_FLAG", bool(kept))
+
+
+def _without(pattern: str, since: Since, text: str, dialect: Dialect) -> str:
+    """Drop the flags that match a rule's regex, for the toolkits from `since` on."""
+    changes = []
+    for each in changes_of(_HANDED_ON + _WRITTEN_OUT_FLAG, "", text, dialect):
+        flag = re.sub(f"^{_HANDED_ON}", "", text[each.start : each.end])
+        with suppress(re.error):  # in a user's rule
+            changes += [each] if re.search(pattern, flag) else []
+    return with_guard(changes, Guard(text, dialect, since), "OPTIONAL_FLAG")
 
 
 def changes_of(flag: str, new: str, text: str, dialect: Dialect) -> Iterator[Change]:

@@ -1,11 +1,8 @@
 """A change of a variable, written into the file where the project keeps such things."""
 
-import ast
 import posixpath
 import re
-import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +13,7 @@ from cudabox.mend.patching.build_guards import Guard, Since, live_statements
 from cudabox.mend.patching.dialects import FIND_CUDA, Dialect, dialect_of, statements
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
 from cudabox.mend.patching.rewrites import changes_of
+from cudabox.mend.patching.setup_py import in_setup_py
 from cudabox.model.environment import CUDA_HOME, WORK
 from cudabox.project.readers.cmake import cmake_commands
 from cudabox.project.readers.make import ASSIGNMENT
@@ -28,7 +26,6 @@ _CMAKE_FLAGS = {
     "CFLAGS": "C",
     "FFLAGS": "Fortran",
 }
-_EXTENSION_FLAGS = {_EVERY_NVCC: "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
 _HOME_OF_THE_TOOLKIT = {"make": "$(CUDA_HOME)", "shell": "$CUDA_HOME", "cmake": "$ENV{CUDA_HOME}"}
 _NAMES_THE_TOOLKIT = re.compile(r"(?mi)^\s*(?:export\s+)?(cuda_?(?:home|path|root|dir))\s*[:?]?=")
 
@@ -188,42 +185,6 @@ def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
     return with_line_end(text[:at]) + line + text[at:]
 
 
-def _in_setup_py(text: str, edit: TextEdit, words: str) -> str:
-    key = _EXTENSION_FLAGS.get(edit.variable or "")
-    if key is None or edit.how != "append":
-        return text
-    quote = "'" if text.count("'") > text.count('"') else '"'
-    flags = ", ".join(f"{quote}{word}{quote}" for word in shlex.split(words))
-    with suppress(SyntaxError, ValueError):
-        return spliced(text, _extension_flags(text, key, flags, quote))
-    return text
-
-
-def _extension_flags(text: str, key: str, flags: str, quote: str) -> Iterator[tuple[int, int, str]]:
-    starts = [0, *(each.end() for each in re.finditer("\n", text))]
-
-    def end_of(node: ast.expr | ast.keyword) -> int:
-        return starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
-
-    for node in ast.walk(ast.parse(text.encode("latin-1"))):
-        pairs = [*zip(node.keys, node.values, strict=True)] if isinstance(node, ast.Dict) else []
-        if isinstance(node, ast.Assign):  # as in `arguments["nvcc"] = [...]`
-            pairs = [(e.slice, node.value) for e in node.targets if isinstance(e, ast.Subscript)]
-        for value in (v for k, v in pairs if isinstance(k, ast.Constant) and k.value == key):
-            if isinstance(value, ast.List) and value.elts:
-                yield end_of(value.elts[-1]), end_of(value.elts[-1]), f", {flags}"
-            else:
-                yield end_of(value), end_of(value), f" + [{flags}]"
-        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("CUDAExtension"):
-            given: list[ast.expr | ast.keyword] = [*node.args, *node.keywords]
-            if given and all(each.arg != "extra_compile_args" for each in node.keywords):
-                lists = (
-                    f"{quote}{n}{quote}: [{flags if n == key else ''}]" for n in ("cxx", "nvcc")
-                )
-                at = max(map(end_of, given))
-                yield at, at, f", extra_compile_args={{{', '.join(lists)}}}"
-
-
 def _exported_by_make(text: str, edit: TextEdit, words: str) -> str:
     name = edit.variable
     values = {
@@ -257,7 +218,7 @@ _OWN_PLACES: dict[Dialect, Placer] = {
     "make": _in_makefile,
     "shell": _in_script,
     "cmake": _in_cmake,
-    "python": _in_setup_py,
+    "python": in_setup_py,
 }
 # For what no file has a place for, such as the loader's path.
 _AS_VARIABLES: dict[Dialect, Placer] = {

@@ -7,6 +7,7 @@ from cudabox.knowledge.cuda_index import torch_index
 from cudabox.mend.patching.cpp import INCLUDE, Use
 from cudabox.mend.patching.files import whole_lines
 from cudabox.mend.patching.sites import FFI, ByHand, Rewrite, Site
+from cudabox.model.record import ToolchainRecord
 
 _TH_HEADER = re.compile(r"TH[A-Z]*/")
 _THC_STATE = re.compile(
@@ -34,10 +35,15 @@ _MEMBERS = (
 )
 
 
+def installed_torch(toolchain: ToolchainRecord) -> str:
+    """Return the release of PyTorch among a toolchain's tools, such as `2.16`, or nothing."""
+    named = re.search(r"\b(?:py)?torch (\d+\.\d+)", toolchain.tools)
+    return named[1] if named else ""
+
+
 def torch_release(site: Site) -> str:
     """Return the PyTorch that the recipe names, or else the newest."""
-    named = re.search(r"\b(?:py)?torch (\d+\.\d+)", site.toolchain.tools)
-    return named[1] if named else torch_index().versions[-1]
+    return installed_torch(site.toolchain) or torch_index().versions[-1]
 
 
 def is_dispatched_on(use: Use) -> bool:

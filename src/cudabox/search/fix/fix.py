@@ -81,7 +81,9 @@ class _Fixer:
     def _search(self, runner: ChangeRunner, *, as_patch: bool, base: Edits = ()) -> Search:
         is_unasked = as_patch and not self._options.patch
         options = replace(self._options, fixes=1) if is_unasked else self._options
-        return Search(self._trials, runner, options, self._proof, as_patch=as_patch, base=base)
+        return Search(
+            self._trials, runner, options, self._proof, self._deadline, as_patch=as_patch, base=base
+        )
 
     def fix_cell(self) -> FixResult:
         cell = _with_its_system(self._work, self._work.only_cell())
@@ -93,12 +95,10 @@ class _Fixer:
         return self._fix(start, self._runner(start, self._options.tries))
 
     def _fix(self, start: Trial, runner: ChangeRunner) -> FixResult:
-        first = (
-            self._search(runner, as_patch=True).run(self._deadline) if self._options.patch else None
-        )
+        first = self._search(runner, as_patch=True).run() if self._options.patch else None
         if first and (first.fixes or first.problem):
             return first
-        result = self._search(runner, as_patch=False).run(self._deadline)
+        result = self._search(runner, as_patch=False).run()
         if first and first.partial and not result.patch_file:
             result = replace(result, partial=first.partial, by_hand=first.by_hand)
         best = result.fixes[0] if result.fixes else None
@@ -110,7 +110,7 @@ class _Fixer:
                 note = "--patch FILE looks for a patch too, and builds anew for each try"
                 return replace(result, notes=(*result.notes, note))
             search = self._search(self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
-            search.search(self._deadline)
+            search.search()
             self._stop.check()
             for change in search.found[:1]:
                 patched = search.fix_of(change)
@@ -187,14 +187,15 @@ class _Fixer:
         for start in failing:
             runner = self._runner(start, self._options.tries - len(result.tried))
             search = self._search(runner, as_patch=True, base=edits)
-            search.search(self._deadline)
+            search.search()
             self._stop.check()
+            partial_patch = search.partial_patch()  # it may add a note
             result = replace(
                 result,
                 tried=(*result.tried, *(try_of(each, runner.start) for each in runner.made)),
                 notes=tuple(dict.fromkeys([*result.notes, *search.notes])),
                 by_hand=tuple(dict.fromkeys([*result.by_hand, *search.left_by_hand()])),
-                partial=search.partial_patch() or (None if search.found else result.partial),
+                partial=partial_patch or (None if search.found else result.partial),
             )
             if not search.found and (unproved := search.unproved_ending()):
                 code, problem = unproved

@@ -23,7 +23,9 @@ from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode
 from cudabox.model.toolkit_sources import is_installed
 from cudabox.model.versions import version_order
+from cudabox.model.wording import listed
 from cudabox.search.bisect.boundaries import next_probes
+from cudabox.search.fix.evidence import Evidence
 from cudabox.search.fix.proof import MatrixProof
 from cudabox.search.fix.result import Fix, FixResult, PartialPatch, Try, caveats
 
@@ -44,6 +46,29 @@ class FixOptions:
     is_enough: Callable[[Trial, Trial], bool] = lambda _start, _tried: False
 
 
+@dataclass(frozen=True)
+class _Deadlines:
+    """Times of `time.monotonic`, or None where there is no limit."""
+
+    tries: float | None  # for new remedies; it leaves time to check and confirm what they found
+    command: float | None
+
+    @classmethod
+    def before(cls, end: float | None, start: Trial) -> "_Deadlines":
+        if end is None:
+            return cls(None, None)
+        one_run = sum(step.seconds for step in start.record.steps)
+        return cls(end - min(2 * one_run, (end - time.monotonic()) / 4), end)
+
+
+@dataclass(frozen=True)
+class _Unfinished:
+    """A change that passed as a try, and is no fix yet."""
+
+    change: TriedChange
+    why: str
+
+
 class Search:
     def __init__(
         self,
@@ -51,6 +76,7 @@ class Search:
         attempts: ChangeRunner,
         options: FixOptions,
         proof: MatrixProof,
+        deadline: float | None,
         *,
         as_patch: bool,
         base: Edits = (),
@@ -67,13 +93,14 @@ class Search:
         self._start = attempts.start.trial
         self._options = options
         self.found: list[TriedChange] = []
-        # It passed as a try, and the time ran out while it was built from clean.
-        self._awaiting_proof: TriedChange | None = None
+        self._evidence = Evidence(attempts.start, trusted=base)
+        self._unfinished: _Unfinished | None = None
+        # The failing change that got furthest with no guess, less its needless edits.
+        self._furthest_firm: TriedChange | None = None
         # It passed, and has code that will fail when it runs.
         self._flawed: TriedChange | None = None
         self._stop = self._work.store.context.stop
-        self._deadline: float | None = None
-        self._end_of_tries: float | None = None
+        self._deadlines = _Deadlines.before(deadline, self._start)
         sources = [ported(trials), diagnosed(trials, as_patch=as_patch)]
         sources += [] if as_patch else [supplied]
         self._loop = Loop(
@@ -86,25 +113,57 @@ class Search:
         )
         self.notes: list[str] = []
 
-    def search(self, deadline: float | None) -> bool:
+    def search(self) -> bool:
         """Fill `found`, and return whether the budget was enough."""
-        self._deadline, self._end_of_tries = deadline, self._end_of_search(deadline)
+        is_whole = False
         with suppress(OutOfTriesError, Cancelled):
-            first = self._try(self._base) if self._base else self._attempts.start
-            for each in self._loop.solutions(first, self._base) if first else ():
-                if each.added or hidden_in(each.tried):
-                    self._keep(each)
-                else:  # the edits for the cells before this one are enough
-                    self.found.append(each.tried)
-                    self._unproved[each.tried.edits] = ""
-                if len(self.found) >= self._options.fixes:
-                    break
-            return True
-        return False
+            self._find_fixes()
+            is_whole = True
+        if not (self._unfinished or any(keeps_toolchain(each.edits) for each in self.found)):
+            with suppress(Cancelled):
+                self._find_the_partial_patch()
+        return is_whole
 
-    def run(self, deadline: float | None) -> FixResult:
+    def _find_fixes(self) -> None:
+        first = self._try(self._base) if self._base else self._attempts.start
+        for each in self._loop.solutions(first, self._base) if first else ():
+            if each.added or hidden_in(each.tried):
+                self._keep(each)
+            else:  # the edits for the cells before this one are enough
+                self.found.append(each.tried)
+                self._unproved[each.tried.edits] = ""
+            if len(self.found) >= self._options.fixes:
+                break
+
+    def _find_the_partial_patch(self) -> None:
+        """Take the furthest change, and drop each edit of a build file that removes no error."""
+        rounds = self._loop.furthest.history if self._loop.furthest else []
+        firm = [
+            each
+            for each in rounds
+            if each.is_progress and keeps_toolchain(each.edits)
+            if not any(proposal.is_guess for proposal in each.proposals)
+        ]
+        if firm:
+            self._furthest_firm = firm[-1].tried  # it stays, if the time runs out in the checks
+            self._furthest_firm = self._without_idle_edits(firm[-1].tried)
+
+    def _without_idle_edits(self, change: TriedChange) -> TriedChange:
+        """Try a change without each of its edits of build files, and drop those that do nothing.
+
+        No patch may go without these tries, so they take none of the budget.
+        """
+        for edit in self._evidence.unjustified(change.edits):
+            self._attempts.allow_another_try()
+            rest = tuple(each for each in change.edits if each is not edit)
+            smaller = self._try_until(self._deadlines.command, rest)
+            if smaller and smaller.standing and edit in self._evidence.unjustified(change.edits):
+                change = smaller
+        return change
+
+    def run(self) -> FixResult:
         """Search, confirm the best fix, and save it as the options ask."""
-        stop, is_whole = self._stop, self.search(deadline)
+        stop, is_whole = self._stop, self.search()
         self.found.sort(key=lambda each: not keeps_toolchain(each.edits))
         if stop.interrupted:
             return self._result(ExitCode.INTERRUPTED, "interrupted")
@@ -117,7 +176,7 @@ class Search:
             return self._result(*self._no_fix())
         doubt = None
         try:
-            with until(deadline, stop):
+            with until(self._deadlines.command, stop):
                 doubt = self._doubt()
         except Cancelled:
             stop.check()
@@ -127,34 +186,39 @@ class Search:
         return self._result(*(doubt or self._write()))
 
     def unproved_ending(self) -> Ending | None:
-        """Return how the search ends if the time ran out in the proof of a change that passed."""
-        if self._awaiting_proof is None:
+        """Return how the search ends if a change that passed could not be made a fix."""
+        if self._unfinished is None:
             return None
-        passed = f"a try passed with {_settings_of(self._awaiting_proof)}"
-        return ExitCode.INCOMPLETE, f"{passed}, but the time ran out in its proof: raise --time"
-
-    def _end_of_search(self, deadline: float | None) -> float | None:
-        """Leave time for the runs that confirm a fix."""
-        if deadline is None:
-            return None
-        one_run = sum(step.seconds for step in self._start.record.steps)
-        return deadline - min(2 * one_run, (deadline - time.monotonic()) / 4)
+        passed = f"a try passed with {_settings_of(self._unfinished.change)}"
+        return ExitCode.INCOMPLETE, f"{passed}, but {self._unfinished.why}: raise --time"
 
     def _try(self, edits: Edits) -> TriedChange | None:
+        return self._try_until(self._deadlines.tries, edits)
+
+    def _try_until(self, deadline: float | None, edits: Edits) -> TriedChange | None:
         count = len(self._attempts.made)
-        with until(self._end_of_tries, self._stop):
+        with until(deadline, self._stop):
             change = self._attempts.of(edits)
-        if change and len(self._attempts.made) > count:
+        if change is None:
+            return None
+        if change.edits != edits:
+            change = self._attempts.credited_to(edits, change)
+        self._evidence.record(edits, change)
+        if len(self._attempts.made) > count:
             note = f"try {count + 1}: {_settings_of(change)}: it {change.trial.in_words()}"
             self._work.store.context.observer.note(note)
         return change
 
     def _proved(self, change: TriedChange) -> TriedChange:
         """Build a passing change from clean. This may take the time that tries must leave."""
-        self._awaiting_proof = change
-        with until(self._deadline, self._stop):
+        if not change.trial.needs_proof:
+            return change
+        earlier = self._unfinished
+        self._unfinished = _Unfinished(change, "the time ran out in its proof")
+        with until(self._deadlines.command, self._stop):
             proved = self._attempts.proved(change)
-        self._awaiting_proof = None
+        self._evidence.record(change.edits, proved)
+        self._unfinished = earlier
         return proved
 
     def _adjust_the_budget(self, made: Round[Edit, TriedChange]) -> None:
@@ -172,6 +236,7 @@ class Search:
     def _keep(self, solution: Round[Edit, TriedChange]) -> None:
         """Record a passing change, unless it is known already, hides a fault or breaks a cell."""
         self.found.append(solution.tried)
+        self._evidence.credit(solution.proposals)
         try:
             self._drop_needless_edits(solution)
             passed = self.found[-1]
@@ -180,7 +245,11 @@ class Search:
                 self._is_better((*passed.edits, ports))
         finally:  # a change that there was no budget to make smaller must not do harm either
             is_known = self.found[-1].text in (each.text for each in self.found[:-1])
-            if hidden_in(self.found[-1]):
+            if self._evidence.unjustified(self.found[-1].edits):
+                why = "not each of its edits of build files was seen to be needed"
+                self._unfinished = self._unfinished or _Unfinished(self.found[-1], why)
+                self.found.pop()
+            elif hidden_in(self.found[-1]):
                 flawed = self.found.pop()
                 self._flawed = self._flawed or flawed
                 self.notes.append("a change builds, but what is left to port would fail in a run")
@@ -188,7 +257,10 @@ class Search:
                 self.found.pop()
 
     def _drop_needless_edits(self, solution: Round[Edit, TriedChange]) -> None:
-        edits = doubtful = solution.edits
+        smaller = self._without_idle_edits(solution.tried)
+        if smaller.meets_goal and (smaller := self._proved(smaller)).meets_goal:
+            self.found[-1] = smaller
+        edits = doubtful = self.found[-1].edits
         unported = tuple(each for each in edits if not self._is_asked_for(each))
         if keeps_toolchain(edits):
             doubtful = tuple(e for e in unported if e not in _seen_to_mend_a_compile(solution))
@@ -203,7 +275,7 @@ class Search:
     def _breaks_other_cells(self, attempt: TriedChange) -> bool:
         if attempt.patch is None or not is_patch_alone(attempt.edits):
             return False
-        with until(self._deadline, self._stop):
+        with until(self._deadlines.command, self._stop):
             broken, untried = self._proof.harm_of(attempt.patch, self._start.cell.id)
         self._unproved[attempt.edits] = untried
         if broken:
@@ -211,12 +283,16 @@ class Search:
         return bool(broken)
 
     def _is_better(self, edits: Edits) -> bool:
+        """Put these edits in place of the latest fix, if they pass from clean too."""
         attempt = self._try(edits)
-        with until(self._end_of_tries, self._stop):
-            attempt = attempt and self._attempts.proved(attempt)
-        if attempt and attempt.meets_goal:
+        if attempt is None or not attempt.meets_goal:
+            return False
+        with until(self._deadlines.tries, self._stop):
+            attempt = self._attempts.proved(attempt)
+        self._evidence.record(edits, attempt)
+        if attempt.meets_goal:
             self.found[-1] = attempt
-        return attempt is self.found[-1]
+        return attempt.meets_goal
 
     def _nearest_toolkit(self, edits: Edits) -> None:
         far = next((e for e in edits if isinstance(e, ToolchainEdit) and e.key == "cuda"), None)
@@ -297,7 +373,7 @@ class Search:
 
     def left_by_hand(self) -> tuple[ByHand, ...]:
         """Return the places that take judgement, unless the cell passes without porting them."""
-        if self._awaiting_proof or any(keeps_toolchain(each.edits) for each in self.found):
+        if self._unfinished or any(keeps_toolchain(each.edits) for each in self.found):
             return ()
         if self._flawed:
             return tuple(dict.fromkeys(map(_as_by_hand, hidden_in(self._flawed))))
@@ -326,28 +402,34 @@ class Search:
 
     def partial_patch(self) -> PartialPatch | None:
         """Return the edits that got furthest with no guess, unless a patch alone was enough."""
-        if not self.found and self._awaiting_proof and self._awaiting_proof.patch:
-            return PartialPatch(self._awaiting_proof.patch, (), awaits_proof=True)
+        if not self.found and self._unfinished:
+            return self._justified_part(self._unfinished.change, awaits_proof=True)
         if self._flawed and self._flawed.patch and self.left_by_hand():
             return PartialPatch(self._flawed.patch, ())
-        rounds = self._loop.furthest.history if self._loop.furthest else []
-        firm = [
-            e.tried for e in rounds if e.is_progress and not any(p.is_guess for p in e.proposals)
-        ]
-        for each in [*self.found[:1], *reversed(firm)]:
-            if keeps_toolchain(each.edits):
-                is_whole = each.meets_goal and (
-                    is_patch_alone(each.edits) or not self._options.patch
-                )
-                left = (ByHand.at(e.whole_line, e.error.name, e.error.message) for e in each.sites)
-                if is_whole or not each.patch:
-                    return None
-                return PartialPatch(each.patch, tuple(dict.fromkeys(left)))
+        if self.found and keeps_toolchain((best := self.found[0]).edits):
+            needs_more = self._options.patch and not is_patch_alone(best.edits)
+            return self._justified_part(best) if needs_more else None
+        if furthest := self._furthest_firm:
+            return self._justified_part(furthest, awaits_proof=furthest.meets_goal)
         return None
+
+    def _justified_part(
+        self, change: TriedChange, *, awaits_proof: bool = False
+    ) -> PartialPatch | None:
+        """Return a change's patch, less the edits that there was no time to check."""
+        unjustified = self._evidence.unjustified(change.edits)
+        patch = self._attempts.patch_of(tuple(e for e in change.edits if e not in unjustified))
+        if patch is None:
+            return None
+        if unjustified:
+            labels = listed([each.label for each in file_edits_among(unjustified)])
+            self.notes.append(f"the partial patch lacks what was not seen to help: {labels}")
+        left = (ByHand.at(e.whole_line, e.error.name, e.error.message) for e in change.sites)
+        return PartialPatch(patch, tuple(dict.fromkeys(left)), awaits_proof)
 
     def _result(self, code: ExitCode, problem: str | None) -> FixResult:
         start = self._attempts.start
-        furthest = None if self._awaiting_proof else self._loop.furthest
+        furthest = None if self._unfinished else self._loop.furthest
         written = self._options.write if code == ExitCode.AS_EXPECTED else None
         fixes = tuple(map(self.fix_of, self.found))
         saved = self._options.patch if code == ExitCode.AS_EXPECTED else None

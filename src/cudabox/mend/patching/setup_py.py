@@ -1,0 +1,170 @@
+"""Flags and folders of headers, written into the extensions of a setup.py."""
+
+import ast
+import re
+import shlex
+from collections.abc import Iterator
+
+from cudabox.mend.edits import TextEdit
+from cudabox.mend.patching.architecture_lists import with_import
+from cudabox.mend.patching.files import AS_BYTES, Splice, spliced
+from cudabox.model.environment import CUDA_HOME
+
+_COMPILER_OF_A_VARIABLE = {"NVCC_APPEND_FLAGS": "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
+_FOR_EITHER_COMPILER = ("-D", "-U", "-I", "-std=c++")  # one list of flags may go to both
+_TORCHS_MODULE = "torch.utils.cpp_extension"
+_TORCHS_EXTENSIONS = ("CUDAExtension", "CppExtension")
+
+
+def in_setup_py(text: str, edit: TextEdit, words: str) -> str:
+    compiler = _COMPILER_OF_A_VARIABLE.get(edit.variable or "")
+    if compiler is None or edit.how != "append":
+        return text
+    try:
+        script = _Script(text)
+        in_folders = list(script.with_folder(words[2:])) if re.fullmatch(r"-I\S+", words) else []
+        new = spliced(text, in_folders or script.with_flags(compiler, shlex.split(words)))
+        return with_import("os", new) if new.count("os.path.") > text.count("os.path.") else new
+    except (SyntaxError, ValueError):
+        return text
+
+
+class _Script:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._nodes = list(ast.walk(ast.parse(text.encode(AS_BYTES))))
+        self._calls = [each for each in self._nodes if isinstance(each, ast.Call)]
+        self._line_starts = [0, *(each.end() for each in re.finditer("\n", text))]
+        self._quote = "'" if text.count("'") > text.count('"') else '"'
+
+    def with_flags(self, compiler: str, words: list[str]) -> Iterator[Splice]:
+        """Add to each list of this compiler's flags, and give one to an extension that has none."""
+        flags = ", ".join(map(self._as_item, words))
+        lists = [f"{self._quoted(e)}: [{flags if e == compiler else ''}]" for e in ("cxx", "nvcc")]
+        for node in self._nodes:
+            yield from (self._extended(each, flags) for each in _values_at(compiler, node))
+        for call in self._calls:
+            given = _keyword(call, "extra_compile_args")
+            shared = given if isinstance(given, ast.List) else given and self._list_named(given)
+            if _name_of(call) == "CUDAExtension" and not given:
+                yield from self._passed(call, f"extra_compile_args={{{', '.join(lists)}}}")
+            elif shared and all(each.startswith(_FOR_EITHER_COMPILER) for each in words):
+                yield self._extended(shared, flags)
+
+    def with_folder(self, folder: str) -> Iterator[Splice]:
+        """Add a folder of headers to the `include_dirs` of PyTorch's extensions."""
+        for call, module in self._extensions(also_for_nvcc=not folder.startswith(CUDA_HOME)):
+            item, first_line = self._quoted(folder), 0
+            if folder.startswith(CUDA_HOME):
+                # Compilers ignore the folder where a toolkit lacks it. Unlike `os.path.join`, an
+                # f-string also takes the None that `CUDA_HOME` is with no toolkit.
+                home, line = self._toolkit_variable(module)
+                if line is None:
+                    imports = [each for each in self._imports if each.lineno < call.lineno]
+                    if not imports:
+                        continue
+                    yield from (self._after(each.names[-1], home) for each in imports)
+                    line = imports[0].lineno
+                item, first_line = "f" + item.replace(CUDA_HOME, f"{{{home}}}"), line
+            elif not folder.startswith("/"):  # ninja runs the compilers in another folder
+                item = f"os.path.abspath({item})"
+            if (given := _keyword(call, "include_dirs")) is None:
+                yield from self._passed(call, f"include_dirs=[{item}]")
+            else:
+                own = self._list_named(given)
+                yield self._extended(own if own and own.lineno > first_line else given, item)
+
+    def _extensions(self, *, also_for_nvcc: bool) -> Iterator[tuple[ast.Call, str]]:
+        """Yield each extension, and the `cpp_extension.` before its name.
+
+        Unless `also_for_nvcc`, yield only those whose host code may use the toolkit's headers.
+        """
+        # As in `extension = CUDAExtension`, under an `if`.
+        aliases = re.findall(r"(?m)^\s*(\w+) *= *CUDAExtension\b(?!\s*\()", self._text)
+        for call in self._calls:
+            name, code = _name_of(call), ast.unparse(call)
+            has_only_cuda = re.search(r"(, |sources=)\[('[^']*\.cu'(, )?)+\][,)]", code)
+            uses_cuda = name != "CppExtension" or re.search(r"(?i)cuda.*include", self._text)
+            is_meant = also_for_nvcc or (uses_cuda and not has_only_cuda)
+            if name in (*_TORCHS_EXTENSIONS, *aliases) and is_meant:
+                yield call, ast.unparse(call.func).removesuffix(name)
+
+    def _toolkit_variable(self, module: str) -> tuple[str, int | None]:
+        """Return what names the toolkit's folder, and the line from which on it does, if any."""
+        lines = [
+            node.lineno
+            for node in self._nodes
+            if (isinstance(node, ast.alias) and (node.asname or node.name) == "CUDA_HOME")
+            or (isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "CUDA_HOME")
+        ]
+        if module and not lines:
+            return f"{module}CUDA_HOME", self._text.partition("cpp_extension")[0].count("\n") + 1
+        return "CUDA_HOME", min(lines, default=None)
+
+    @property
+    def _imports(self) -> list[ast.ImportFrom]:
+        """The statements that import the classes of extensions from PyTorch."""
+        return [
+            node
+            for node in self._nodes
+            if isinstance(node, ast.ImportFrom) and node.module == _TORCHS_MODULE
+            if any(each.name in _TORCHS_EXTENSIONS for each in node.names)
+        ]
+
+    def _list_named(self, value: ast.expr) -> ast.expr | None:
+        """Return the list that a variable stands for, if that is the only value it is given."""
+        assigned = [
+            node.value
+            for node in self._nodes
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == ast.unparse(value)
+        ]
+        return assigned[0] if len(assigned) == 1 and isinstance(assigned[0], ast.List) else None
+
+    def _extended(self, value: ast.expr, items: str) -> Splice:
+        end = self._end_of(value)
+        if not isinstance(value, ast.List):
+            return end, end, f" + [{items}]"
+        return self._after(value.elts[-1], items) if value.elts else (end - 1, end - 1, items)
+
+    def _passed(self, call: ast.Call, keyword: str) -> Iterator[Splice]:
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        if given:
+            yield self._after(max(given, key=self._end_of), keyword)
+
+    def _after(self, last: ast.expr | ast.keyword | ast.alias, new: str) -> Splice:
+        """Add an item after the last one: on a line of its own, if that has one."""
+        start, end = self._line_starts[last.lineno - 1], self._end_of(last)
+        before = self._text[start : start + last.col_offset]
+        if before.strip():
+            return end, end, f", {new}"
+        if comma := re.compile(r", *(#.*)?\n").match(self._text, end):
+            return comma.end(), comma.end(), f"{before}{new},\n"
+        return end, end, f",\n{before}{new}"
+
+    def _end_of(self, node: ast.expr | ast.keyword | ast.alias) -> int:
+        return self._line_starts[(node.end_lineno or 1) - 1] + (node.end_col_offset or 0)
+
+    def _as_item(self, word: str) -> str:
+        """Return a flag as Python code. The user's toolkit may be elsewhere than the sandbox's."""
+        if CUDA_HOME in word:
+            return f"os.path.expandvars({self._quoted(word.replace(CUDA_HOME, '$CUDA_HOME'))})"
+        return self._quoted(word)
+
+    def _quoted(self, text: str) -> str:
+        return f"{self._quote}{text}{self._quote}"
+
+
+def _name_of(call: ast.Call) -> str:
+    return ast.unparse(call.func).rpartition(".")[2]
+
+
+def _keyword(call: ast.Call, name: str) -> ast.expr | None:
+    return next((each.value for each in call.keywords if each.arg == name), None)
+
+
+def _values_at(key: str, node: ast.AST) -> list[ast.expr]:
+    """Return the value in `{"nvcc": [...]}`, or in `arguments["nvcc"] = [...]`."""
+    pairs = [*zip(node.keys, node.values, strict=True)] if isinstance(node, ast.Dict) else []
+    if isinstance(node, ast.Assign):
+        pairs = [(e.slice, node.value) for e in node.targets if isinstance(e, ast.Subscript)]
+    return [value for name, value in pairs if isinstance(name, ast.Constant) and name.value == key]
