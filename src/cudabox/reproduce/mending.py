@@ -75,8 +75,6 @@ def _with_fix(found: Reproduction, project: Project, session: Session) -> Reprod
     whole = fix.fixes[0] if fix.patch_file else None
     # The error is also missing from a build that stops earlier, or that leaves its file out.
     if after.outcome in ("passed", "built"):
-        if after.obstacle and found.file_without_the_error:  # it has mended only that other file
-            return replace(found, fix=None)
         is_gone = whole is not None or after.obstacle is None
     else:
         is_gone = _has_come_as_far(failing, fix.cell, after) or _fails_to_link(

@@ -42,6 +42,10 @@ def remedies_on_the_way(
         return
     if NOT_IN_THE_BUILD in log:
         return
+    if step and error and error.is_same(report.error):
+        # It is in another file. What mends it there may hide it in the reported one too.
+        yield Proposal((make_going_on(step.name),), "another file fails first", is_sure=True)
+        return
     proposals = [*supplied(tried, for_submodules=True)]
     if step and re.search(r"cannot find -l(cuda|nvidia-ml)\b", log):
         stubs = TextEdit("LIBRARY_PATH", (step.name,), "prepend", f"{CUDA_HOME}/lib64/stubs")

@@ -19,10 +19,12 @@ from cudabox.recipe.permissions import needed_permissions
 from cudabox.recipe.reader import read_recipe
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.drafts import Draft
-from cudabox.reproduce.failures import Error, errors_of_failed_command, find_again
+from cudabox.reproduce.failures import Error, errors_of_failed_command, find_again, known_errors
 from cudabox.reproduce.file_first import FILE_STEP
+from cudabox.reproduce.lookalikes import is_in_reported_file, may_be_only_printed
 from cudabox.reproduce.obstacles import Doubt, has_compiled_first, obstacle_in
 from cudabox.reproduce.project import Project
+from cudabox.reproduce.reading.build_output import log_of
 from cudabox.reproduce.reading.shell_lines import is_compiler_line
 from cudabox.reproduce.remedies import (
     any_tool_going_on,
@@ -33,7 +35,6 @@ from cudabox.reproduce.remedies import (
     remedies_on_the_way,
     stops_at_a_file,
 )
-from cudabox.reproduce.suspects import files_meant_by
 from cudabox.runner.plan.request import Task, accept
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.run_folder import RunFolder
@@ -131,7 +132,8 @@ class Replayer:
             if short.outcome == "passed" and has_compiled_first(short.cell):
                 return short
         first = self._as_written(draft, work, trials)
-        if first.meets_goal or first.outcome in ("error", "timed-out"):
+        is_only_printed = first.outcome == "same" and first.doubt == "command-unknown"
+        if first.meets_goal or is_only_printed or first.outcome in ("error", "timed-out"):
             return first
         return self._past_obstacles(first, trials)
 
@@ -240,7 +242,7 @@ def judged(replay: Replay, report: BugReport, project: Project) -> Replay:
     # The driver's error proves nothing in a step that lacks a GPU.
     if replay.step and replay.error and needs_gpu(replay.step, replay.error, report):
         return replace(replay, obstacle="it needs a GPU", doubt="needs-gpu")
-    if replay.outcome == "same":
+    if replay.outcome == "same" or replay.obstacle:
         return replay
     if failed and failed.timed_out:
         obstacle = f"the step `{failed.name}` ran out of time"
@@ -265,13 +267,23 @@ def _builds_on(replay: Replay) -> bool:
 
 def _compared(replay: Replay, step: StepRecord, report: BugReport, project: Project) -> Replay:
     log, code = Log.read(Path(step.log or "")), step.exit_code or 0
-    errors = errors_of_failed_command(log, code, replay.work.task.rules)
-    wanted, files = report.error, project.files
+    wanted, files, rules = report.error, project.files, replay.work.task.rules
+    errors = errors_of_failed_command(log, code, rules)
     again = find_again(wanted, errors, log, code) if wanted else None
-    if again and wanted and files and (theirs := set(files_meant_by(wanted.file, files))):
-        # Two of the project's files may have one name.
-        meant = ((e, files_meant_by(e.file, files)) for e in (again, *errors) if e.is_same(wanted))
-        again = next((e for e, ours in meant if not ours or theirs.intersection(ours)), None)
+    if wanted and wanted.diagnosis.phase == "compile":
+        # Only so many of a log's errors are read, so the reported file's are read on their own.
+        name = Path(report.output.place.file).name if report.output.place else "\n"
+        own = known_errors(log_of(e for e in log.lines if name in e.plain), rules)
+        alike = [*filter(None, [again]), *filter(wanted.is_same, [*errors, *own])]
+        again = next((e for e in alike if is_in_reported_file(e, log, report, files)), None)
+        if alike and not again:
+            text = "the same error is in another file here, and not in the reported one"
+            found = replace(replay, outcome="different", step=step, error=alike[0])
+            return replace(found, obstacle=text, doubt="stopped-short")
+    if again and may_be_only_printed(again, replay.draft.commands, report, files):
+        text = "the command may only print the error, which then proves nothing"
+        found = replace(replay, outcome="same", step=step, error=again)
+        return replace(found, obstacle=text, doubt="command-unknown")
     # A capture has all the errors of the same command, so a new first one is another failure.
     is_own_command = step.status == "failed" and not project.has_recipe
     is_whole = report.is_capture and is_own_command and errors[0].is_understood

@@ -81,13 +81,6 @@ class Reproduction:
         return self.deciding.draft if self.deciding else next(iter(self.drafts), None)
 
     @property
-    def file_without_the_error(self) -> str | None:
-        """The reported file's name, if the error has appeared in another."""
-        place, error = self.report.output.place, self.deciding.error if self.deciding else None
-        name = Path(place.file).name if place else ""
-        return name if error and error.has_place and name not in error.text else None
-
-    @property
     def diagnosis(self) -> Diagnosis | None:
         """The cell's is of its first error, and the reported one may be a later one."""
         attempt = self.deciding
@@ -321,8 +314,6 @@ class Reproducer:
             )
         if deciding and deciding.changes:
             unlike.append(f"to get past other errors, it has: {'; '.join(deciding.changes)}")
-        if found.reproduced and (file := found.file_without_the_error):
-            unlike.append(f"the error is in another file here, and not in {file}")
         if report.not_run:
             unlike.append(f"these were not run: {listed([f'`{each}`' for each in report.not_run])}")
         if deciding and deciding.keeps_going:

@@ -76,16 +76,21 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     hints = units or list(filter(None, named)) or alike
     read = files.with_includes([files.code[file]]) if file and file in files.code else []
     is_changed = bool(name and read) and not any(name in each.text for each in read)
-    is_lost = output.place and not (file or units or _INSTALLED.search(output.place.file))
+    is_lost = output.place and not (file or units or is_installed(output.place.file))
     absent = posixpath.basename(output.place.file) if output.place and is_lost else None
     return Suspects(
         file, tuple(units[:_MOST_UNITS]), folders, tuple(hints), name, is_changed, absent
     )
 
 
+def is_installed(path: str) -> bool:
+    """Tell whether a path is that of the system's, a toolkit's or PyTorch's file."""
+    return _INSTALLED.search(path) is not None
+
+
 def files_meant_by(written: str, files: ProjectFiles) -> list[str]:
     """Return the files of that name whose paths have the longest end in common with `written`."""
-    if _INSTALLED.search(written):
+    if is_installed(written):
         return []
     named = files.named(re.escape(posixpath.basename(written)))
     shared = {name: len(set(_endings(name)) & set(_endings(written))) for name in named}

@@ -179,11 +179,34 @@ def test_a_patch_is_given_where_only_the_link_fails_and_applies_from_the_top(pro
     subprocess.run(command, cwd=project.folder / "source", check=True)
 
 
-@pytest.mark.thorough
-def test_a_patch_of_another_file_is_not_given(project):
+def test_the_same_known_error_in_another_file_is_not_the_reported_one(project):
     files = {"Makefile": f"all: b.o\n{BY_RULE}", "a.cpp": NO_INT, "b.cpp": NO_INT}
     found = repro(project, f"$ make\n{NO_TYPE}", "--fix", files=files)
-    assert (found["patch"], "in another file here" in found["reply"]) == (None, True)
+    assert (found["reproduced"], found["patch"]) == (None, None)
+    assert "in another file here" in found["reason"]
+
+
+@pytest.mark.thorough
+def test_the_build_goes_on_past_that_other_file(project):
+    many = "".join(f"uint32_t f{number}();\n" for number in range(60))
+    files = {"Makefile": f"all: b.o a.o\n{BY_RULE}", "a.cpp": NO_INT, "b.cpp": many}
+    found = repro(project, f"$ make\n{NO_TYPE}", files=files)
+    assert (found["reproduced"], found["tried"][-1]["error"][:8]) == (True, "a.cpp:1:")
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        pytest.param(f'make; echo "{UNDECLARED}"; false', {}, id="echo"),
+        thorough("make && cat old.log && false", {"old.log": UNDECLARED}, id="cat"),
+        thorough("sh show.sh", {"show.sh": f'echo "{UNDECLARED}"; false'}, id="script"),
+    ],
+)
+def test_a_command_that_only_prints_the_error_reproduces_nothing(project, command, files):
+    files = files | {"Makefile": MAKE, "a.cpp": "int offset;"}
+    found = repro(project, f"$ {command}\n{UNDECLARED}", files=files)
+    assert found["reproduced"] is None
+    assert "may only print the error" in found["tried"][0]["why"]
 
 
 @pytest.mark.thorough

@@ -61,14 +61,14 @@ def test_round_trip(project, trip, edit):
 
 
 def test_a_toolkit_that_the_loader_knows(project):
-    trip = Trip("libcudart-not-found", keys={"setup": "image"}, run="./app && echo it broke; false")
+    trip = Trip("libcudart-not-found", keys={"setup": "image"}, run="./app && ls it-broke")
     capture(project, trip)
     done = repro(project, "--source", "source")
     assert (done.json["reproduced"], done.json["tried"][0]["cell"]["toolchain"]["setup"]) == (
         True,
         "image",
     )
-    assert "it broke" in rerun(project, done).log()
+    assert "it-broke" in rerun(project, done).log()
 
 
 MAIN = "#include <cuda.h>\nint main() { return cuInit(0); }\n"

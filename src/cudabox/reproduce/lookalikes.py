@@ -1,0 +1,80 @@
+"""Errors that have the reported words and prove nothing: in another file, or only printed."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from cudabox.logs.first_error import quoted
+from cudabox.logs.log import Log
+from cudabox.project.files import ProjectFiles
+from cudabox.project.readers.shell import files_run_by
+from cudabox.reproduce.bug_report import BugReport, BuildOutput
+from cudabox.reproduce.failures import Error
+from cudabox.reproduce.reading.build_output import read_build_output
+from cudabox.reproduce.suspects import files_meant_by, is_installed
+
+_MOST_REPEATS = 50
+# A command whose output is text that its own words do not show: a file's, or something encoded.
+_PRINTS_UNSEEN_TEXT = re.compile(
+    r"(?m)(?:^|[;&(`'\"=]|\|\|)\s*(?:\S*/)?"
+    r"(?:(?:cat|tac|head|tail|grep|awk|perl|base64|xxd|sed(?! -i)) [^;&>\n]*(?:$|[;&]|>&)"
+    r"|(?:echo|printf) [^;&\n]*(?:\\[xu0-7]|\$[({']|\|(?!\|)))"
+)
+
+
+def is_in_reported_file(
+    error: Error, log: Log, report: BugReport, files: ProjectFiles | None
+) -> bool:
+    """Tell whether an error of a step's log is where the report has it, if the report says."""
+
+    def is_own(path: str) -> bool:
+        return bool(files_meant_by(path, files)) if files else not is_installed(path)
+
+    def is_one_file(theirs: str, ours: str) -> bool:
+        if files and is_own(theirs):  # two of the project's files may have one name
+            return not set(files_meant_by(theirs, files)).isdisjoint(files_meant_by(ours, files))
+        return posixpath.basename(theirs) == posixpath.basename(ours)
+
+    def fits(ours: BuildOutput) -> bool:
+        place = report.output.place
+        if place and is_own(place.file):
+            return ours.place is not None and is_one_file(place.file, ours.place.file)
+        if ours.place is None or error.diagnosis.kind == "host-compiler":  # any source shows it
+            return True
+        # An error in a library's header belongs to the source that includes it.
+        units = [each for each in report.output.sources if is_own(each)]
+        if units and ours.sources:
+            return any(itertools.starmap(is_one_file, itertools.product(units, ours.sources)))
+        is_absent = place is not None and not is_installed(place.file)
+        return not (is_absent and is_own(ours.place.file))
+
+    # A header's error is repeated word for word for each source that includes it.
+    repeats = (each for each in log.lines if quoted(each)[:200] == error.text[:200])
+    numbers = [each.number for each in itertools.islice(repeats, _MOST_REPEATS)] or [error.line]
+    return any(fits(read_build_output(log.lines, each)) for each in numbers)
+
+
+def may_be_only_printed(
+    error: Error, commands: Sequence[str], report: BugReport, files: ProjectFiles | None
+) -> bool:
+    """Tell whether the commands or the reporter's variables may have written the error themselves.
+
+    A project's script may fail with words of its own, but not with a compiler's or a linker's.
+    """
+    texts = [*commands, *report.environment.values()]
+    is_of_a_tool = error.is_from_build and (error.has_place or error.diagnosis.phase == "link")
+    if error.is_from_build and any(map(_PRINTS_UNSEEN_TEXT.search, texts)):
+        return True
+    if files and is_of_a_tool:
+        texts += _lines_run_by("\n".join(commands), files)
+    return _letters(error.text) in _letters("\n".join(texts))
+
+
+def _lines_run_by(command: str, files: ProjectFiles) -> Iterator[str]:
+    return (line for file in files_run_by(files, command, "") for line in file.lines)
+
+
+def _letters(text: str) -> str:
+    """Leave out all that a shell's quoting may change."""
+    return re.sub(r"\\n|[\W_]", "", text) or text
