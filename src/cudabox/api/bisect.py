@@ -48,10 +48,8 @@ def bisect(
     request = Request.from_options(recipe, repeat=repeat, on=on, **options)
     with _frontend.open_recipe(request, brief=True) as (session, work):
         found = search.bisect(session, work, wanted)
-    markdown, file = (
-        bisections.bisection_markdown(found),
-        Path(report or found.folder / "bisect.md"),
-    )
+    markdown = bisections.bisection_markdown(found)
+    file = Path(report or found.folder / "bisect.md")
     _frontend.show(bisections.print_bisection, found, str(file), beside_json=True)
     for each in {file, found.folder / "bisect.md"}:
         formats.write(each, markdown)

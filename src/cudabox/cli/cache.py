@@ -63,10 +63,9 @@ def prune(
     except ValueError as error:
         raise UsageError(f"`{max_size}` will not do", hint=str(error), where="--max-size") from None
     with invocation.open_store() as store:
-        limits = PruneLimits(
-            age, store.context.settings.cache_limit if (age, size) == (None, None) else size
-        )
-        usage = upkeep.prune(store, limits, dry_run)
+        if age is None and size is None:
+            size = store.context.settings.cache_limit
+        usage = upkeep.prune(store, PruneLimits(age, size), dry_run)
     if context.parent and context.parent.params["as_json"]:  # cudabox cache --json prune
         invocation.as_json = True
     _show(usage, invocation, dry_run)
@@ -84,4 +83,4 @@ def _show(usage: "Usage", invocation: Invocation, dry_run: bool = False) -> None
     from cudabox.report.tools import print_usage
 
     invocation.show(print_usage, usage, dry_run)
-    invocation.print_json({"total": sum(usage.sizes.values()), **asdict(usage)})
+    invocation.print_json(asdict(usage))

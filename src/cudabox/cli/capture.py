@@ -1,6 +1,6 @@
 """`cudabox capture`."""
 
-from importlib import resources
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -34,9 +34,7 @@ def capture(
         if command or out or force or variable:
             hint = "save it with `cudabox capture --script > capture.py`"
             raise UsageError("--script takes no command and no other option", hint=hint)
-        print(
-            resources.files("cudabox.reproduce.capture").joinpath("script.py").read_text(), end=""
-        )
+        print(Path(capture_script.__file__).read_text(), end="")
         return 0
     try:
         return capture_script.capture(command or (), out, force, variable or ())

@@ -23,17 +23,18 @@ def export(
 
     It has a Dockerfile, the steps as a script, the sources and a README. No step runs now.
     """
-    from cudabox.commands.export.export import check_base, export_cell
+    from cudabox.commands.export.export import Exporter
     from cudabox.commands.export.folder import check_free, write_export
+    from cudabox.commands.images import check_image_name
     from cudabox.report.export import export_document, export_files, export_name, print_export
 
-    check_base(base)
+    check_image_name(base, "--base", may_have_digest=True)
     if out:
         check_free(out)
     with invocation.open_recipe(invocation.request(recipe)) as (_, work):
         folder = out or Path(export_name(work.task.recipe))
         check_free(folder)
-        exported = export_cell(work, base)
+        exported = Exporter(work).export(base)
         names = write_export(work.store, exported, export_files(exported), folder)
     invocation.show(print_export, exported, folder)
     invocation.print_json(export_document(exported, folder, names))

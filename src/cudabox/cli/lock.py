@@ -20,10 +20,12 @@ def lock(invocation: Invocation, recipe: Path, update: bool = False) -> int:
     --toolkits or --image it adds to the file; without, it also drops the pins that are not needed.
     """
     from cudabox.commands import lock as locking
-    from cudabox.report.tools import lock_document, print_locked
+    from cudabox.report.tools import print_locked
 
     with invocation.watching() as (observer, stop):
         done = locking.lock(invocation.request(recipe), update, observer, stop)
     invocation.show(print_locked, done, beside_json=True)
-    invocation.print_json(lock_document(done))
+    invocation.print_json(
+        {"path": str(done.path), "toolchains": done.lock.toolchains, **done.changes}
+    )
     return 0

@@ -30,7 +30,7 @@ _COMMANDS = (
 
 
 def add_commands(wanted: str | None = None) -> None:
-    """Only the one that is called, if that is known: each costs start-up time."""
+    """Add only the command that is called, if that is known: each costs start-up time."""
     for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
         module = importlib.import_module(f"cudabox.cli.{name}")
         if hasattr(module, "app"):
@@ -45,15 +45,13 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(
+    "--version", callback=_print_version, is_eager=True, help="Print the version."
+)
+
+
 @app.callback()
-def _cudabox(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+def _cudabox(version: Annotated[bool, _VERSION] = False) -> None:
     """Find out which CUDA toolkits, flags and environments a project works with."""
 
 
@@ -65,17 +63,12 @@ def schema() -> None:
     print(json_schema(), end="")
 
 
-def _report(code: ExitCode, message: str, hint: str | None = None, where: str | None = None) -> int:
+def _fail(code: ExitCode, message: str) -> int:
     from cudabox.report.text import printable
 
-    line = f"{where}: {message}" if where else message
-    print(f"cudabox: {printable(line)}" + (f": {printable(hint)}" if hint else ""), file=sys.stderr)
+    print(f"cudabox: {printable(message)}", file=sys.stderr)
     if wants_json():
-        print(
-            json.dumps(
-                {"format": 1, "error": f"{line}: {hint}" if hint else line, "exit_code": code}
-            )
-        )
+        print(json.dumps({"format": 1, "error": message, "exit_code": code}))
     return code
 
 
@@ -84,19 +77,19 @@ def _dispatch() -> int:
         add_commands(next(iter(sys.argv[1:]), None))
         return int(app(prog_name="cudabox", standalone_mode=False) or 0)
     except CudaboxError as error:
-        return _report(error.exit_code, error.message, error.hint, error.where)
+        return _fail(error.exit_code, str(error))
     except (Cancelled, KeyboardInterrupt, typer.Abort):
-        return _report(ExitCode.INTERRUPTED, "interrupted")
+        return _fail(ExitCode.INTERRUPTED, "interrupted")
     except Exception as error:
         # Typer's usage errors have no public class in common across its versions.
         if getattr(error, "exit_code", None) == ExitCode.USAGE and hasattr(error, "format_message"):
             if not sys.argv[1:]:
                 print(error.format_message(), file=sys.stderr)
                 return ExitCode.USAGE
-            return _report(ExitCode.USAGE, error.format_message().rstrip(".") + " (see --help)")
+            return _fail(ExitCode.USAGE, error.format_message().rstrip(".") + " (see --help)")
         if os.environ.get("CUDABOX_TRACEBACK"):
             raise
-        return _report(ExitCode.INCOMPLETE, describe(error))
+        return _fail(ExitCode.INCOMPLETE, describe(error))
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ from cudabox.store.usage import (
 
 @dataclass(frozen=True)
 class Usage:
+    total: int
     path: str
     limit: int | None
     sizes: dict[str, int]
@@ -48,9 +49,8 @@ def _all_items(store: Store) -> Iterator[tuple[list[Item], str | None]]:
 
 
 def _usage(store: Store, items: Sequence[Item], problem: str | None) -> Usage:
-    return Usage(
-        str(store.root), store.context.settings.cache_limit, sizes_by_group(items), problem
-    )
+    sizes, limit = sizes_by_group(items), store.context.settings.cache_limit
+    return Usage(sum(sizes.values()), str(store.root), limit, sizes, problem)
 
 
 def measure(store: Store) -> Usage:

@@ -57,17 +57,23 @@ def list_offer(store: Store, toolkits: str) -> Offer:
     return Offer(toolkits, versions, compilers, problems)
 
 
+def check_image_name(name: str | None, option: str, *, may_have_digest: bool) -> None:
+    """Refuse an option's value that is no image's name, or that is a template for many."""
+    if name is None:
+        return
+    try:
+        parse_template(re.sub("{" if may_have_digest else "[{@]", " ", name))
+    except ValueError:
+        hint = "write [HOST/]NAME:TAG, with the name in lower case"
+        raise UsageError(f"`{name}` is not an image's name", hint=hint, where=option) from None
+
+
 def build_image(
     request: Request, name: str | None, observer: Observer, stop: Stop
 ) -> tuple[str, ToolchainRecord]:
     from cudabox.engine.docker.engine import Docker
 
-    if name is not None:
-        try:
-            parse_template(name.replace("{", " ").replace("@", " "))
-        except ValueError:
-            hint = "write [HOST/]NAME:TAG, with the name in lower case"
-            raise UsageError(f"`{name}` is not an image's name", hint=hint, where="--tag") from None
+    check_image_name(name, "--tag", may_have_digest=False)
     request = replace(request, flags={**request.flags, "engine": "docker"})
     with open_recipe(request, observer, stop) as (_, work):
         if len(work.specs) > 1:

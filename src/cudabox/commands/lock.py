@@ -23,9 +23,7 @@ from cudabox.store.lock_file import read_lock, write_lock
 class Locked:
     path: Path
     lock: Lock
-    added: list[str]
-    changed: list[str]
-    removed: list[str]
+    changes: dict[str, list[str]]  # the pins that were `added`, `changed` and `removed`
 
 
 def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Locked:
@@ -57,20 +55,18 @@ def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Lock
     if request.overrides or request.flags.get("toolkits") or request.flags.get("image"):
         after = _merged(before, after)
     elif (foreign := context.pins.of_other_machines(before)).toolchains:
-        after = replace(
-            _merged(foreign, after), toolchains=tuple(sorted({*foreign.toolchains, *names}))
-        )
+        all_names = tuple(sorted({*foreign.toolchains, *names}))
+        after = replace(_merged(foreign, after), toolchains=all_names)
     if after != before:
         after = replace(after, date=datetime.date.today().isoformat())
         write_lock(path, after)
     old, new = _pins(before), _pins(after)
-    return Locked(
-        path,
-        after,
-        added=[name for name in new if name not in old],
-        changed=[name for name in new if old.get(name, new[name]) != new[name]],
-        removed=[name for name in old if name not in new],
-    )
+    changes = {
+        "added": [name for name in new if name not in old],
+        "changed": [name for name in new if name in old and old[name] != new[name]],
+        "removed": [name for name in old if name not in new],
+    }
+    return Locked(path, after, changes)
 
 
 def _merged(before: Lock, after: Lock) -> Lock:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from cudabox.engine.interface import Mount
 from cudabox.model.components import LIBRARIES
-from cudabox.model.errors import CudaboxError, UsageError
+from cudabox.model.errors import CudaboxError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.recipe import HOST, Cell, KnownFailure, Recipe
 from cudabox.model.secrets import STAND_IN
@@ -75,19 +75,6 @@ class Export:
         return sorted({cache.place for node in self.steps for cache in node.caches})
 
 
-def check_base(name: str | None) -> None:
-    try:
-        if name is not None:
-            parse_template(name.replace("{", " "))
-    except ValueError:
-        hint = "write [HOST/]NAME:TAG, with the name in lower case"
-        raise UsageError(f"`{name}` is not an image's name", hint=hint, where="--base") from None
-
-
-def export_cell(work: Workload, base: str | None) -> Export:
-    return _Exporter(work).export(base)
-
-
 def _with_secrets_left_out(node: Node) -> Node:
     """A variable that holds a secret of --set must be given to `docker run`, as `secrets` are."""
     kept = {name: text for name, text in node.variables.items() if not STAND_IN.search(text)}
@@ -95,7 +82,7 @@ def _with_secrets_left_out(node: Node) -> Node:
     return replace(node, variables=kept, step=replace(node.step, secrets=secrets))
 
 
-class _Exporter:
+class Exporter:
     """It downloads a toolchain only where nothing else tells what the cell would have."""
 
     def __init__(self, work: Workload) -> None:
