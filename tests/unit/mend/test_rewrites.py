@@ -178,6 +178,19 @@ def test_only_the_pytorch_that_needs_it_gets_a_newer_standard():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "guard"),
+    [
+        ("import torch\nsetup(a=['-std=c++17'], b=['--std=c++17'])", "torch.__version__"),
+        ("from torch import x\nsetup(a=['-std=c++17'])\nimport torch", "import torch\nfrom"),
+        ("import os\nsetup(a=['-std=c++17'])\nimport torch", "nvcc --version"),
+    ],
+)
+def test_a_standards_guard_uses_only_what_is_imported_and_repeats_no_call(text, guard):
+    new = rewritten("compile -std=c++20", "setup.py", text, torch="2.16")
+    assert (guard in new, "c++20" in new, new.count("setup(")) == (True, True, 1)
+
+
 def test_no_standard_is_lowered_and_no_comment_changed():
     text = "A = -std=c++20 # not -std=c++11\nB = -std=c11\nWIDTH = 14"
     assert rewritten(CXX_17, "Makefile", text) == text
@@ -414,6 +427,14 @@ def in_setup_py(text, flag):
     [
         ("CUDAExtension(n, s)", f"CUDAExtension(n, s, include_dirs=[{CCCL}])"),
         ("CUDAExtension(n, include_dirs=f())", f"CUDAExtension(n, include_dirs=f() + [{CCCL}])"),
+        (
+            "CUDAExtension(include_dirs=(a,) if b else None)",
+            f"CUDAExtension(include_dirs=(a, {CCCL},) if b else [{CCCL}])",
+        ),
+        (
+            "CUDAExtension(include_dirs=a or b)",
+            f"CUDAExtension(include_dirs=(a or b) + [{CCCL}])",
+        ),
         (
             "d = [a]\nCUDAExtension(include_dirs=d)",
             f"d = [a, {CCCL}]\nCUDAExtension(include_dirs=d)",

@@ -197,7 +197,8 @@ def with_imports(text: str) -> str:
 
 def with_import(module: str, text: str) -> str:
     """Import a module before the first import, or PyTorch before its first part."""
-    if re.search(rf"(?m)^import (.*, *)?{module}\b(?!\S* as)", text):
+    before_use = re.split(_USES[module], text)[0]
+    if re.search(rf"(?m)^import (.*, *)?{module}\b(?!\S* as)", before_use):
         return text
     first = r"(import|from) torch\b" if module == "torch" else r"import |from (?!__)"
     at = next((e.start() for e in statements(text, "python") if re.match(first, e[0])), 0)

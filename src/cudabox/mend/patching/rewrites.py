@@ -33,7 +33,7 @@ from cudabox.project.readers.cmake import cmake_commands
 Rewrite = Callable[[str, Dialect], str]  # of a whole file
 
 _STANDARD = (
-    r"""(?:-std[= ]|-std["'], ["']|_std=)(?:c|gnu)\+\+"""
+    r"""(?:--?std[= ]|--?std["'], ["']|_std=)(?:c|gnu)\+\+"""
     r"""|(?:CXX|CUDA)_STANDARD\s+"?|(?:cxx|cuda)_std_"""
 )
 # How make, CMake, the shell and Python start to put a variable into a text.
@@ -122,7 +122,7 @@ def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[s
     if verb != "replace" and (standard := _ASKS_FOR_A_STANDARD.match(argument)):
         raised = partial(_with_standard, standard[1], cuda, since)
         if torch:
-            for_torch = partial(_with_torchs_standard, standard[1], cuda, FromTorch(torch))
+            for_torch = partial(_with_torchs_standard, standard[1], cuda, since, FromTorch(torch))
             yield f"build the extension as C++{standard[1]}", for_torch
         for what, scope in _SCOPES_OF_A_STANDARD.items():
             yield f"build {what} as C++{standard[1]}", partial(raised, scope)
@@ -190,16 +190,21 @@ def _with_standard(
 
 
 def _with_torchs_standard(
-    wanted: str, cuda: str, since: FromTorch, text: str, dialect: Dialect
+    wanted: str, cuda: str, since: Since, from_torch: FromTorch, text: str, dialect: Dialect
 ) -> str:
-    """Drop a standard that no PyTorch's default is below, and raise others for this PyTorch."""
-    if dialect != "python" or not re.search(r"(?m)^(from|import) torch\b", text):
+    """Drop a standard that no PyTorch's default is below, and raise others for this PyTorch.
+
+    Where PyTorch has not been imported yet, the guard goes by the toolkit: from `since` on.
+    """
+    if dialect != "python" or not re.search(r"(?m)^\s*(from|import) torch\b", text):
         return text
     if "BuildExtension" in text:  # given none, it adds what its PyTorch needs
         spans = ((e.start, e.start + len(e.settings)) for e in live_statements(text, dialect, cuda))
         items = (e for span in spans for e in _STANDARD_AS_ITEM.finditer(code_of(text), *span))
         text = spliced(text, [(*each.span(), "") for each in items])
-    return _with_standard(wanted, cuda, since, "", text, dialect)
+    before_any_standard = code_of(text).partition("c++")[0]
+    has_torch = re.search(r"(?m)^(from|import) torch\b", before_any_standard)
+    return _with_standard(wanted, cuda, from_torch if has_torch else since, "", text, dialect)
 
 
 def _retargeted(wanted: Wanted, since: Since, text: str, dialect: Dialect) -> str:

@@ -42,14 +42,15 @@ class _Script:
         flags = ", ".join(map(self._as_item, words))
         lists = [f"{self._quoted(e)}: [{flags if e == compiler else ''}]" for e in ("cxx", "nvcc")]
         for node in self._nodes:
-            yield from (self._extended(each, flags) for each in _values_at(compiler, node))
+            for each in _values_at(compiler, node):
+                yield from self._extended(each, flags)
         for call in self._calls:
             given = _keyword(call, "extra_compile_args")
             shared = given if isinstance(given, ast.List) else given and self._list_named(given)
             if _name_of(call) == "CUDAExtension" and not given:
                 yield from self._passed(call, f"extra_compile_args={{{', '.join(lists)}}}")
             elif shared and all(each.startswith(_FOR_EITHER_COMPILER) for each in words):
-                yield self._extended(shared, flags)
+                yield from self._extended(shared, flags)
 
     def with_folder(self, folder: str) -> Iterator[Splice]:
         """Add a folder of headers to the `include_dirs` of PyTorch's extensions."""
@@ -72,7 +73,7 @@ class _Script:
                 yield from self._passed(call, f"include_dirs=[{item}]")
             else:
                 own = self._list_named(given)
-                yield self._extended(own if own and own.lineno > first_line else given, item)
+                yield from self._extended(own if own and own.lineno > first_line else given, item)
 
     def _extensions(self, *, also_for_nvcc: bool) -> Iterator[tuple[ast.Call, str]]:
         """Yield each extension, and the `cpp_extension.` before its name.
@@ -120,11 +121,20 @@ class _Script:
         ]
         return assigned[0] if len(assigned) == 1 and isinstance(assigned[0], ast.List) else None
 
-    def _extended(self, value: ast.expr, items: str) -> Splice:
-        end = self._end_of(value)
-        if not isinstance(value, ast.List):
-            return end, end, f" + [{items}]"
-        return self._after(value.elts[-1], items) if value.elts else (end - 1, end - 1, items)
+    def _extended(self, value: ast.expr, items: str) -> Iterator[Splice]:
+        """Add items to whichever list an expression comes to."""
+        start, end = self._line_starts[value.lineno - 1] + value.col_offset, self._end_of(value)
+        if isinstance(value, ast.IfExp):
+            yield from self._extended(value.body, items)
+            yield from self._extended(value.orelse, items)
+        elif isinstance(value, ast.List | ast.Tuple) and value.elts:
+            yield self._after(value.elts[-1], items)
+        elif ast.unparse(value) in ("[]", "()", "None"):
+            yield start, end, f"[{items}]"
+        elif isinstance(value, ast.BoolOp):
+            yield start, end, f"({self._text[start:end]}) + [{items}]"
+        else:
+            yield end, end, f" + [{items}]"
 
     def _passed(self, call: ast.Call, keyword: str) -> Iterator[Splice]:
         given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
