@@ -13,8 +13,8 @@ from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
 from cudabox.context.progress import Observer
 from cudabox.model.errors import UsageError
+from cudabox.recipe.lock_file import read_lock, write_lock
 from cudabox.runner.plan.request import Request
-from cudabox.store.lock_file import read_lock, write_lock
 
 FORMATS = Path(__file__).parents[1] / "formats"
 LOCK = FORMATS / "recipe-1/recipe.lock"

@@ -12,11 +12,11 @@ from cudabox.context.pins import LockInUse, Section
 from cudabox.context.progress import Observer
 from cudabox.model.errors import UsageError
 from cudabox.model.lock import Lock, lock_path
+from cudabox.recipe.lock_file import read_lock, write_lock
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import cannot_lock_host, read_pins
 from cudabox.runner.scheduler import PARALLEL_PREPARATIONS
 from cudabox.runner.session import Session
-from cudabox.store.lock_file import read_lock, write_lock
 
 
 @dataclass(frozen=True)

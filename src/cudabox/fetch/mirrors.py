@@ -18,7 +18,6 @@ from cudabox.store.store import Store
 
 MACHINE_ROOT = Path("/")
 DEBIAN_SCHEME = "mirror://debian/"
-PYPI_SCHEME = "mirror://pypi/"
 
 _DEBIAN_SUITE = re.compile(
     r"(old)*stable|testing|unstable|sid|buster|bullseye|bookworm|trixie|forky"

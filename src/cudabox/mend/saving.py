@@ -14,8 +14,8 @@ from cudabox.fetch.sources.folders import RUN_MARKER
 from cudabox.fetch.sources.sources import Sources
 from cudabox.model.lock import Lock, lock_path
 from cudabox.model.recipe import GitSource
+from cudabox.recipe.lock_file import read_lock, write_lock
 from cudabox.runner.plan.workload import Workload
-from cudabox.store.lock_file import read_lock, write_lock
 
 _DIGEST_IN_NAME = 12
 

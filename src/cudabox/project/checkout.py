@@ -2,7 +2,7 @@
 
 import re
 
-from cudabox.fetch.sources.folders import has_commits
+from cudabox.fetch.git.command import has_commits
 from cudabox.model.wording import listed
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import ProjectFiles

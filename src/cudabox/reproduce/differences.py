@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudabox.fetch.sources.folders import git_output
+from cudabox.fetch.git.command import git_output
 from cudabox.model.images import OFFICIAL_TEMPLATE
 from cudabox.model.processors import X86_64, usual_name
 from cudabox.model.record import CellRecord

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from cudabox.fetch.sources.folders import git_output, has_commits
+from cudabox.fetch.git.command import git_output, has_commits
 from cudabox.logs.compiler_errors import CompilerError, compiler_errors
 from cudabox.logs.faults import Kind, faults_in, tells_of_absence
 from cudabox.logs.first_error import quoted

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cudabox.fetch.git.checkout import read_checkout
-from cudabox.fetch.git.command import run_git_with
-from cudabox.fetch.sources.folders import git_environment, git_output
+from cudabox.fetch.git.command import git_environment, git_output, run_git_with
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.paths import inside
@@ -139,10 +138,10 @@ def source_at(commit: str, source: Path, store: Store, target: Path) -> Path:
     # With no settings, git has no remote to ask and no filter, such as that of Git LFS, to run.
     variables = git_environment() | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     with store.temporary_folder() as repository:
-        run_git_with(variables, store, repository, "init", "--bare")
+        run_git_with(variables, store.context.stop, repository, "init", "--bare")
         (repository / "objects/info/alternates").write_bytes(bytes(checkout.objects))
         writing = (f"--work-tree={target.resolve()}", "read-tree", "--reset", "-u", commit)
-        run_git_with(variables, store, repository, *writing)
+        run_git_with(variables, store.context.stop, repository, *writing)
     earlier = target / source.relative_to(checkout.top)
     for name in checkout.submodules:
         if (place := inside(earlier, name)) and place.is_dir() and not any(place.iterdir()):

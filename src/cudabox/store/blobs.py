@@ -8,8 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
-from weakref import WeakKeyDictionary
 
+from cudabox.context.cancellation import Stop
 from cudabox.model.errors import CudaboxError
 from cudabox.store.store import Store
 
@@ -17,9 +17,6 @@ _CHUNK = 1 << 20
 # Up to this size, a file is read once and written from memory. A reflink would save little.
 _SMALL = 1 << 14
 _FICLONE = 0x40049409  # fcntl names it only from Python 3.12
-
-# For each run, the inode and change time at which a blob matched, so that it is read once.
-_matched: WeakKeyDictionary[Store, dict[str, int]] = WeakKeyDictionary()
 
 
 class DamagedError(CudaboxError):
@@ -47,16 +44,16 @@ def has_blob(store: Store, digest: str, size: int) -> bool:
 
 def is_intact(store: Store, digest: str) -> bool:
     """A damaged blob is removed, so that whoever has its bytes stores them again."""
-    path, matched = blob_path(store, digest), _matched.setdefault(store, {})
+    path = blob_path(store, digest)
     try:
         identity = _identity(path)
     except OSError:
         return False
-    if matched.get(digest) == identity:
+    if store.verified_blobs.get(digest) == identity:
         return True
     with suppress(OSError), open(path, "rb", buffering=0) as file:
-        if _digest(store, file) == digest:
-            matched[digest] = identity
+        if _digest(store.context.stop, file) == digest:
+            store.verified_blobs[digest] = identity
             return True
     with suppress(OSError):
         if _identity(path) == identity:  # or another run has just replaced it
@@ -72,13 +69,13 @@ def move_in(store: Store, path: Path | str) -> str:
     """Give a file of the scratch folder to the store. Returns its digest."""
     os.chmod(path, 0o644)
     with open(path, "rb", buffering=0) as file:
-        digest = _digest(store, file)
+        digest = _digest(store.context.stop, file)
     # Reading a twin costs less than replacing it, which makes ext4 write the file out at once.
     if is_intact(store, digest):
         os.unlink(path)
         return digest
     _enter(store, path, digest)
-    _matched.setdefault(store, {})[digest] = _identity(blob_path(store, digest))
+    store.verified_blobs[digest] = _identity(blob_path(store, digest))
     return digest
 
 
@@ -100,7 +97,7 @@ def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
             _enter(store, draft, digest)
         return digest, len(content)
     file.seek(0)
-    digest, size = _digest(store, file), file.tell()
+    digest, size = _digest(store.context.stop, file), file.tell()
     if has_blob(store, digest, size):
         return digest, size
     copy = store.new_path()
@@ -163,12 +160,12 @@ def _copy(file: BinaryIO, path: Path | str) -> None:
         shutil.copyfileobj(file, copy, _CHUNK)
 
 
-def _digest(store: Store, file: BinaryIO) -> str:
+def _digest(stop: Stop, file: BinaryIO) -> str:
     digest = hashlib.sha256()
     while chunk := file.read(_CHUNK):
         digest.update(chunk)
         if len(chunk) == _CHUNK:
-            store.context.stop.check()
+            stop.check()
     return digest.hexdigest()
 
 

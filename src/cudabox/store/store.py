@@ -18,6 +18,7 @@ from typing import IO, Any
 from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.context.context import Context
 from cudabox.model.errors import CudaboxError, UnavailableError
+from cudabox.model.once import Once
 from cudabox.model.processors import X86_64
 from cudabox.store.disk import DiskWatch
 from cudabox.store.entries import decode, encode
@@ -35,7 +36,7 @@ def digest_of(*parts: object) -> str:
 
 
 def folder_for(machine: str) -> str:
-    """Machines of two processors may share a home folder, and must share no answer."""
+    """Return a processor's subfolder of the cache, as unlike machines may share a home folder."""
     return "" if machine == X86_64.name else machine
 
 
@@ -86,7 +87,9 @@ class Store:
         """A job on another host `borrows_seals`, and leaves the mending of entries to its run."""
         self.context = context
         self.started = time.time()
-        self._has_grown = False
+        self.has_grown = False  # by something large, so that the cache is worth measuring
+        self.once = Once()  # for work that all parts of this run share
+        self.verified_blobs: dict[str, int] = {}  # each with its `change_mark` when it was read
         self.root = cache_root(context.settings.cache / folder_for(context.machine))
         self.run_id = uuid.uuid4().hex[:16]
         self._scratch = self.root / SCRATCH / self.run_id
@@ -94,13 +97,8 @@ class Store:
         self._exit = ExitStack()
         self.seals = BorrowedSeals(self) if borrows_seals else Seals(self)
 
-    @property
-    def has_grown(self) -> bool:
-        """Whether this run has added something large, so that the cache is worth measuring."""
-        return self._has_grown
-
     def note_growth(self) -> None:
-        self._has_grown = True
+        self.has_grown = True
 
     def __enter__(self) -> "Store":
         try:

@@ -9,7 +9,7 @@ import itertools
 import json
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar, cast
@@ -103,6 +103,16 @@ def load_tree(store: Store, digest: str) -> Tree | None:
         return None
     files = (entry for entry in tree.values() if entry.kind == "file")
     return tree if all(has_blob(store, each.content, each.size) for each in files) else None
+
+
+def cached_tree(store: Store, key: str, make: Callable[[], Tree]) -> Tree:
+    """Return the source tree that the cache keeps under `key`. If it has none, `make` it."""
+    stored = store.read_json("sources", key)
+    tree = load_tree(store, stored["tree"]) if stored else None
+    if tree is None:
+        tree = make()
+        store.write_json("sources", key, {"tree": save_tree(store, tree)})
+    return tree
 
 
 def is_whole(store: Store, tree: Tree) -> bool:

@@ -18,10 +18,10 @@ from cudabox.analysis.binaries.loader import Elf, would_load
 from cudabox.analysis.diagnosis.diagnose import rules_with
 from cudabox.commands.inspect.binary_files import LocalFiles, SandboxFiles
 from cudabox.model.errors import UsageError
+from cudabox.recipe.lock_file import read_lock
 from cudabox.report.formats import RENDERERS
 from cudabox.runner.results.merge import merge
 from cudabox.runner.results.stored_runs import open_run
-from cudabox.store.lock_file import read_lock
 
 FORMATS = REPOSITORY / "tests/formats"
 RECORD = (FORMATS / "run-1/run.json").read_text()

@@ -15,12 +15,12 @@ from cudabox.engine.leftovers import clear_dead_runs
 from cudabox.fetch.sources.folders import RUN_MARKER
 from cudabox.model.errors import UsageError
 from cudabox.model.lock import Lock
+from cudabox.recipe.lock_file import write_lock
 from cudabox.report.destinations import check_destination
 from cudabox.report.formats import RENDERERS
 from cudabox.runner.results.run_folder import read_record
 from cudabox.store.blobs import blob_path, move_in
 from cudabox.store.kinds import KINDS
-from cudabox.store.lock_file import write_lock
 from cudabox.store.ownership import SUBFOLDER, TAG
 from cudabox.store.usage import PruneLimits, choose_victims, remove_items, size_of, stored_items
 

@@ -16,12 +16,12 @@ from cudabox.fetch.python_packages import PythonPackages
 from cudabox.model.errors import NetworkError, UnavailableError, UsageError
 from cudabox.model.lock import PackageFile
 from cudabox.model.supplies import ANY_GLIBC, Supplies
+from cudabox.recipe.lock_file import read_lock
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.supplies import supplies_of
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.runner.plan.request import Request, accept
-from cudabox.store.lock_file import read_lock
 from cudabox.toolchain.tools.tools import Tools
 from cudabox.toolchain.tools.wheel_resolver import Interpreter, resolve
 

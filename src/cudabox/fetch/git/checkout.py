@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from posixpath import dirname
 
-from cudabox.fetch.git.command import run_git, run_git_with
-from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
+from cudabox.fetch.git.command import run_git, run_git_offline
 from cudabox.model.errors import UnavailableError
 from cudabox.recipe.revisions import checkout_around
 from cudabox.store.blobs import add_blob
@@ -39,7 +38,7 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     if (top := checkout_around(folder)) is None:
         raise UnavailableError("it is not in a git checkout")
     options = ["--no-optional-locks", *_without_own_programs(store, folder)]
-    git = partial(run_git_with, git_environment() | NO_FETCHING, store, folder, *options)
+    git = partial(run_git_offline, store.context.stop, folder, *options)
 
     places = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
     found, objects, shallow = (folder / each for each in git("rev-parse", *places).splitlines())
@@ -97,7 +96,7 @@ def committed_files(store: Store, checkout: Checkout, given: Tree, mtime: int) -
         for name in sorted(checkout.tracked - checkout.changed - given.keys())
         if (checkout.folder / name).is_file() and ("/" not in name or dirname(name) in given)
     ]
-    git = partial(run_git_with, git_environment() | NO_FETCHING, store, checkout.folder)
+    git = partial(run_git_offline, store.context.stop, checkout.folder)
     listing = git("--literal-pathspecs", "ls-tree", "-z", checkout.commit, *names) if names else ""
     files: Tree = {}
     for mode, blob, name in re.findall(r"(\d+) blob (\w+)\t([^\0]*)\0", listing):

@@ -7,11 +7,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from cudabox.context.cancellation import Stop
 from cudabox.fetch.git.home import without_default_login
-from cudabox.fetch.sources.folders import git_environment
 from cudabox.model.addresses import without_credentials
 from cudabox.model.errors import UnavailableError
 from cudabox.store.store import Store
+
+# A partial clone fetches what it lacks, through a transport that its own settings may choose.
+_NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+
+
+def git_environment() -> dict[str, str]:
+    """Return the user's variables, less those that point git at a calling hook's repository."""
+    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in local}
 
 
 def run_git(store: Store, folder: Path, *arguments: str) -> str:
@@ -22,11 +31,36 @@ def run_git(store: Store, folder: Path, *arguments: str) -> str:
     if store.context.settings.ca_file:
         variables["GIT_SSL_CAINFO"] = str(store.context.settings.ca_file)
     options = ["-c", "core.autocrlf=false", *arguments]
-    return run_git_with(git_environment() | variables, store, folder, *options)
+    return run_git_with(git_environment() | variables, store.context.stop, folder, *options)
+
+
+def list_remote(store: Store, *arguments: str) -> str:
+    """Run `git ls-remote` in an empty folder, away from the settings of the user's checkout."""
+    with store.temporary_folder() as folder:
+        return run_git(store, folder, "ls-remote", *arguments)
+
+
+def run_git_offline(stop: Stop, folder: Path, *arguments: str, given: str = "") -> str:
+    """Run git in a checkout that may be a stranger's, and let it fetch nothing."""
+    return run_git_with(git_environment() | _NO_FETCHING, stop, folder, *arguments, given=given)
+
+
+def git_output(folder: Path, *arguments: str) -> str | None:
+    """Return git's output for a checkout, or None if git fails or is not installed."""
+    # fsmonitor names a program, which a stranger's checkout must not choose.
+    options = ("-c", "core.fsmonitor=false", "-C", str(folder))
+    with suppress(UnavailableError, OSError):
+        return run_git_offline(Stop(), Path(), *options, *arguments)
+    return None
+
+
+def has_commits(folder: Path) -> bool:
+    """Whether the folder is in a checkout whose last commit has files in it."""
+    return bool(git_output(folder, "ls-tree", "HEAD"))
 
 
 def run_git_with(
-    variables: Mapping[str, str], store: Store, folder: Path, *arguments: str, given: str = ""
+    variables: Mapping[str, str], stop: Stop, folder: Path, *arguments: str, given: str = ""
 ) -> str:
     """Run git with no other variables than these, and with `given` as its input."""
     try:
@@ -43,7 +77,7 @@ def run_git_with(
     except FileNotFoundError:
         raise UnavailableError("this source needs git", hint="install it") from None
     try:
-        output, complaint = store.context.stop.call(lambda: process.communicate(os.fsencode(given)))
+        output, complaint = stop.call(lambda: process.communicate(os.fsencode(given)))
     finally:
         if process.poll() is None:
             with suppress(ProcessLookupError):

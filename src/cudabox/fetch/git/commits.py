@@ -5,9 +5,10 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from cudabox.fetch.git.command import run_git
+from cudabox.fetch.git.command import list_remote, run_git
 from cudabox.fetch.git.dot_git import GitHistory
 from cudabox.fetch.memos import remember
 from cudabox.model.addresses import without_credentials
@@ -69,25 +70,20 @@ def _label(source: GitSource) -> str:
 
 
 def find_commit(store: Store, source: GitSource) -> str:
-    if source.is_local or re.fullmatch("[0-9a-f]{40}", source.ref):
-        return _resolve(store, source)
+    """Return the full name of the commit for which the source's `ref` stands."""
+    if re.fullmatch("[0-9a-f]{40}", source.ref):
+        return source.ref
+    resolve = partial(_resolve, store, source)
+    if source.is_local:
+        return resolve()
     # A branch moves, so the server is asked on every run.
-    commit: str = remember(
-        store,
-        ("git", source.url, source.ref),
-        lambda: _resolve(store, source),
-        what=_label(source),
-        lifetime=0,
-        or_old=False,
-    )
-    return commit
+    question = ("git", source.url, source.ref)
+    return remember(store, question, resolve, what=_label(source), lifetime=0, or_old=False)
 
 
 def is_fixed_name(store: Store, source: GitSource) -> bool:
     """Whether a local source names a commit or a tag, and not HEAD, a branch or `main~2`."""
-    with store.temporary_folder() as folder:
-        listing = run_git(store, folder, "ls-remote", "--", source.url, source.ref)
-    if names := listing.split()[1::2]:
+    if names := list_remote(store, "--", source.url, source.ref).split()[1::2]:
         is_tag = source.ref.startswith("refs/tags/") or f"refs/tags/{source.ref}" in names
         return is_tag and source.ref != "HEAD"
     return bool(re.fullmatch("[0-9a-f]{7,40}", source.ref))
@@ -95,15 +91,13 @@ def is_fixed_name(store: Store, source: GitSource) -> bool:
 
 def _resolve(store: Store, source: GitSource) -> str:
     ref = source.ref
-    if re.fullmatch("[0-9a-f]{40}", ref):
-        return ref
+    listing = list_remote(store, "--", source.url, ref, f"{ref}^{{}}")
+    commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
+    for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
+        if commit := commits.get(f"{name}^{{}}", commits.get(name)):
+            return commit
+    # An abbreviated commit, or one such as `main~2`, takes the history to find.
     with store.temporary_folder() as folder:
-        listing = run_git(store, folder, "ls-remote", "--", source.url, ref, f"{ref}^{{}}")
-        commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
-        for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
-            if commit := commits.get(f"{name}^{{}}", commits.get(name)):
-                return commit
-        # An abbreviated commit, or one such as `main~2`, takes the history to find.
         run_git(store, folder, "clone", "--bare", "--", source.url, ".")
         try:
             return run_git(store, folder, "rev-parse", "--verify", f"{ref}^{{commit}}").strip()
@@ -142,10 +136,9 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
                 address = modules.get(name.removesuffix(".path") + ".url")
                 if name.endswith(".path") and path in pinned and address:
                     submodules[path] = [address, pinned[path]]
-        mtime = (
-            int(git("show", "--no-patch", "--no-show-signature", "--format=%ct", commit)) * 10**9
-        )
+        seconds = git("show", "--no-patch", "--no-show-signature", "--format=%ct", commit)
         tree = capture(store, files)
+    mtime = int(seconds) * 10**9
     return {name: entry._replace(mtime=mtime) for name, entry in tree.items()}, submodules
 
 

@@ -8,27 +8,16 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from cudabox.fetch.git.checkout import Checkout
-from cudabox.fetch.git.command import run_git, run_git_with
+from cudabox.fetch.git.command import list_remote, run_git, run_git_offline, run_git_with
 from cudabox.fetch.memos import remember
-from cudabox.fetch.sources.folders import NO_FETCHING, git_environment
 from cudabox.model.addresses import without_credentials
 from cudabox.model.errors import GoneError, UnavailableError
-from cudabox.model.once import Once
 from cudabox.model.recipe import GitSource
 from cudabox.recipe.git_apply import plain_git_environment
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import (
-    Tree,
-    capture,
-    digest_of_tree,
-    load_tree,
-    overlay,
-    restore,
-    save_tree,
-)
+from cudabox.store.trees import Tree, cached_tree, capture, digest_of_tree, overlay, restore
 
 # Only a file's size and time are the same in every /work, so git is to compare nothing else.
 _CONFIG = """\
@@ -48,9 +37,6 @@ _MOST_LATER_TAGS = 200
 
 Tags = Mapping[str, str]  # full names and their objects, the oldest first
 
-# A bisection asks for many commits, and all must see the repository as it was at one time.
-_of_run: WeakKeyDictionary[Store, Once] = WeakKeyDictionary()
-
 
 def without_varying_files(tree: Tree) -> Tree:
     """These differ from fetch to fetch, and the other files decide all that is in them."""
@@ -58,11 +44,16 @@ def without_varying_files(tree: Tree) -> Tree:
 
 
 class GitHistory:
+    """The ancestors and tags of one commit of a git source.
+
+    A bisection asks for many commits, and all must see the repository as it was at one time. So a
+    run lists its tags and clones it only once.
+    """
+
     def __init__(self, store: Store, source: GitSource, commit: str) -> None:
         self._store = store
         self._source = source
         self._commit = commit
-        self._once = _of_run.setdefault(store, Once())
         self._label = f"the history of {without_credentials(source.url)}"
 
     def tags_now(self) -> str:
@@ -70,18 +61,18 @@ class GitHistory:
 
         Tags come and go, so the server is asked on every run.
         """
-        store, question = self._store, ("git tags", self._source.url, self._commit)
+        store, url, what = self._store, self._source.url, self._label
+        question = ("git tags", url, self._commit)
 
         def read() -> str:
             return digest_of(self._tags())
 
         def ask() -> str:
-            listing = self._once(("tags", self._source.url), self._list_tags)
+            listing = store.once(("git tags", url), lambda: list_remote(store, "--tags", "--", url))
             return str(remember(store, (*question, listing), read, what=what, lifetime=math.inf))
 
         if self._source.is_local:
             return read()
-        what = self._label
         return str(remember(store, question, ask, what=what, lifetime=0, or_old=False))
 
     def dot_git(self, files: Tree, tags: str) -> Tree:
@@ -95,12 +86,8 @@ class GitHistory:
 
         return _dated(_stored(self._store, make, self._commit, tags, subdir), files)
 
-    def _list_tags(self) -> str:
-        with self._store.temporary_folder() as folder:
-            return run_git(self._store, folder, "ls-remote", "--tags", "--", self._source.url)
-
     def _mirror(self) -> Path:
-        folder = self._once(("clone", self._source.url), self._clone)
+        folder = self._store.once(("git clone", self._source.url), self._clone)
         try:
             run_git(self._store, folder, "cat-file", "-e", self._commit)
         except UnavailableError:  # on no branch, as a pull request's is
@@ -163,19 +150,12 @@ def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
 
 def _tags_of(store: Store, repository: Path, commit: str) -> Tags:
     options = ["--sort=creatordate", "--format=%(refname) %(objectname)", f"--merged={commit}"]
-    variables = git_environment() | NO_FETCHING
-    listing = run_git_with(variables, store, repository, "for-each-ref", *options, "refs/tags")
+    listing = run_git_offline(store.context.stop, repository, "for-each-ref", *options, "refs/tags")
     return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
 def _stored(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
-    key = digest_of("git history", _LAYOUT, *identity)
-    stored = store.read_json("sources", key)
-    tree = load_tree(store, stored["tree"]) if stored else None
-    if tree is None:
-        tree = make()
-        store.write_json("sources", key, {"tree": save_tree(store, tree)})
-    return tree
+    return cached_tree(store, digest_of("git history", _LAYOUT, *identity), make)
 
 
 def _start_repository(store: Store, past: _Past, top: Path) -> Callable[..., str]:
@@ -193,7 +173,7 @@ def _start_repository(store: Store, past: _Past, top: Path) -> Callable[..., str
     borrowing = {
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(past.objects), ensure_ascii=False)
     }
-    return partial(run_git_with, plain_git_environment() | borrowing, store, top)
+    return partial(run_git_with, plain_git_environment() | borrowing, store.context.stop, top)
 
 
 def _commits(store: Store, past: _Past) -> Tree:

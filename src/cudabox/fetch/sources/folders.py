@@ -3,14 +3,13 @@
 import os
 import posixpath
 import shlex
-import shutil
 import stat
-import subprocess
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cudabox.fetch.git.command import git_output
 from cudabox.fetch.sources.files import read_files
 from cudabox.fetch.sources.own_reports import is_own_report
 from cudabox.store.store import Store
@@ -19,11 +18,7 @@ from cudabox.store.trees import Status, Statuses, Tree, entry_for
 # Marks the folder of a stored run.
 RUN_MARKER = ".cudabox-run"
 
-# A partial clone fetches what it lacks, through a transport that its own settings may choose.
-NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-
 Ignores = Callable[[str, bool], bool]  # given a path and whether it is a folder
-
 
 _IN_EVERY_SANDBOX = ("usr", "bin", "sbin", "lib", "lib64", "etc", "dev", "proc", "work", "cudabox")
 
@@ -140,28 +135,6 @@ def _ask_git(folder: Path) -> Ignores | None:
         return None
     ignored = {str(folder / name) for name in listing.split("\0") if name}
     return lambda path, is_folder: path in ignored
-
-
-def has_commits(folder: Path) -> bool:
-    """Whether the folder is in a checkout whose last commit has files in it."""
-    return bool(git_output(folder, "ls-tree", "HEAD"))
-
-
-def git_output(folder: Path, *arguments: str) -> str | None:
-    """Return git's output, or None if it fails or is not installed."""
-    if shutil.which("git") is None:
-        return None
-    # fsmonitor names a program, which a stranger's checkout must not choose.
-    command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
-    variables = git_environment() | NO_FETCHING
-    done = subprocess.run(command, capture_output=True, check=False, env=variables)
-    return os.fsdecode(done.stdout) if done.returncode == 0 else None
-
-
-def git_environment() -> dict[str, str]:
-    """The user's settings, less those that would point git at the repository of a calling hook."""
-    local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-    return {name: value for name, value in os.environ.items() if name not in local}
 
 
 def _with_ignore_file(folder: Path, outer: Ignores) -> Ignores:

@@ -2,30 +2,23 @@
 
 import os
 import re
-import shutil
 import stat
-import tarfile
 import threading
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from cudabox.context.pins import LockInUse, Pins
 from cudabox.context.progress import Missing
-from cudabox.fetch.download import Download, discard_if_damaged, fetch_all
 from cudabox.fetch.git.checkout import committed_files, has_edits, read_checkout
 from cudabox.fetch.git.commits import find_commit, is_fixed_name, read_git
 from cudabox.fetch.git.dot_git import GitHistory, dot_git_of, without_varying_files
-from cudabox.fetch.mirrors import DEBIAN_SCHEME, PYPI_SCHEME, debian_mirror
-from cudabox.fetch.snapshots import archived_source
+from cudabox.fetch.sources.downloads import file_name, is_downloaded, read_download
 from cudabox.fetch.sources.folders import Omission, read_folder
 from cudabox.fetch.sources.own_checkout import is_own, leaves_out_edits
 from cudabox.fetch.sources.times import (
-    SETTLED_TIME,
     next_time,
     order_of_writing,
     settled,
@@ -37,17 +30,13 @@ from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import lock_path
 from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
 from cudabox.model.record import SourceOrigin
-from cudabox.store.archives import ConfinedUnpacker, unpack_tar, unpack_zip
 from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import (
     Tree,
-    capture,
     digest_of_tree,
     listing_of,
-    load_tree,
     overlay,
-    save_tree,
 )
 
 
@@ -164,18 +153,14 @@ class Sources:
             if isinstance(source, GitSource) and not source.is_local:
                 label = f"{without_credentials(source.url)} at {source.ref}, if it is new"
                 missing.append(Missing(label, None, is_certain=False))
-            elif isinstance(source, UrlSource) and not self._is_downloaded(source):
-                missing.append(Missing(_file_name(source), None))
+            elif isinstance(source, UrlSource) and not is_downloaded(self._store, source):
+                missing.append(Missing(file_name(source), None))
         return missing
-
-    def _is_downloaded(self, source: UrlSource) -> bool:
-        entries = [("downloads", source.sha256), ("sources", _key(source))]
-        return any(self._store.path(*entry).exists() for entry in entries)
 
     def pin_name(self, source: GitSource | UrlSource) -> str:
         """How a lock file names it, with no address."""
         if isinstance(source, UrlSource):
-            return f"{_file_name(source)} ({source.sha256[:8]})"
+            return f"{file_name(source)} ({source.sha256[:8]})"
         if source.is_local:
             return f"{os.path.relpath(source.url, self._folder)} at {source.ref}"
         address = without_credentials(source.url).rstrip("/")
@@ -195,17 +180,14 @@ class Sources:
 
     def _notes_on(self, source: FolderSource | GitSource) -> Iterator[str]:
         store = self._store
-        if isinstance(source, GitSource) and leaves_out_edits(
-            store, source, self._folder, self._leave_out
-        ):
-            keys = f"path: {self._name(source)}" + (", history: true" if source.history else "")
-            yield (
-                f"the source `{self.pin_name(source)}` is a commit, so your uncommitted edits "
-                f"are not built: to build them, write `source: {{{keys}}}`"
-            )
-        if isinstance(source, GitSource) or not source.history:
-            return
-        if read_checkout(store, source.path).shallow:
+        if isinstance(source, GitSource):
+            if leaves_out_edits(store, source, self._folder, self._leave_out):
+                keys = f"path: {self._name(source)}" + (", history: true" if source.history else "")
+                yield (
+                    f"the source `{self.pin_name(source)}` is a commit, so your uncommitted edits "
+                    f"are not built: to build them, write `source: {{{keys}}}`"
+                )
+        elif source.history and read_checkout(store, source.path).shallow:
             yield (
                 f"the source `{self._name(source)}` is a shallow clone, so `git describe` may "
                 "fail or give another version: run `git fetch --unshallow --tags`, or check "
@@ -224,7 +206,8 @@ class Sources:
             return self._read_folder(source)
         if isinstance(source, GitSource):
             return self._read_git(source)
-        return _Layer(source, self._read_download(source), SourceOrigin(_file_name(source)))
+        self._store.context.pins.answer("sources", self.pin_name(source), lambda: source.sha256)
+        return _Layer(source, read_download(self._store, source), SourceOrigin(file_name(source)))
 
     def _read_folder(self, source: FolderSource) -> _Layer:
         store, name = self._store, self._name(source)
@@ -242,11 +225,8 @@ class Sources:
 
     def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
-        pins = (
-            store.context.pins
-            if self.is_pinned(source)
-            else Pins(store.context.machine, LockInUse())
-        )
+        context = store.context
+        pins = context.pins if self.is_pinned(source) else Pins(context.machine, LockInUse())
 
         def tags_of(each: GitSource, history: GitHistory) -> str:
             return pins.answer("sources", f"the tags of {self.pin_name(each)}", history.tags_now)
@@ -254,65 +234,6 @@ class Sources:
         commit = pins.answer("sources", self.pin_name(source), lambda: find_commit(store, source))
         tree = read_git(store, replace(source, ref=commit), self._permit, tags_of)
         return _Layer(source, tree, SourceOrigin(self._name(source), commit))
-
-    def _read_download(self, source: UrlSource) -> Tree:
-        self._store.context.pins.answer("sources", self.pin_name(source), lambda: source.sha256)
-        key = _key(source)
-        stored = self._store.read_json("sources", key)
-        tree = load_tree(self._store, stored["tree"]) if stored else None
-        if tree is None:
-            tree = self._unpack(source)
-            self._store.write_json("sources", key, {"tree": save_tree(self._store, tree)})
-        return tree
-
-    def _addresses(self, source: UrlSource) -> tuple[str, ...]:
-        """A mirror that cannot be asked is passed over, if there is an alternative."""
-        addresses, failures = [], []
-        for url in source.urls:
-            try:
-                addresses.append(self._address(url))
-            except UnavailableError as error:
-                failures.append(error)
-        if not addresses:
-            raise failures[0]
-        return tuple(addresses)
-
-    def _address(self, url: str) -> str:
-        if url.startswith(DEBIAN_SCHEME):
-            return f"{debian_mirror(self._store)}/{url.removeprefix(DEBIAN_SCHEME)}"
-        if url.startswith(PYPI_SCHEME):
-            from cudabox.fetch.sdists import sdist_address
-
-            return sdist_address(self._store, unquote(url.removeprefix(PYPI_SCHEME)))
-        return url
-
-    def _archived(self, source: UrlSource) -> list[str]:
-        in_debian = [url for url in source.urls if url.startswith(f"{DEBIAN_SCHEME}pool/")]
-        paths = [unquote(url.removeprefix(DEBIAN_SCHEME)) for url in in_debian]
-        return [address for path in paths for address in archived_source(self._store, path)]
-
-    def _unpack(self, source: UrlSource) -> Tree:
-        name = _file_name(source)
-        discard_if_damaged(self._store, source.sha256)
-        is_here = self._store.path("downloads", source.sha256).exists()
-        addresses = source.urls if is_here else self._addresses(source)
-        download = Download(addresses, source.sha256, archived_at=lambda: self._archived(source))
-        [file] = fetch_all(self._store, name, [download])
-        with self._store.temporary_folder() as folder:
-            if tarfile.is_tarfile(file):
-                with file.open("rb") as stream:
-                    unpack_tar(stream, folder, self._store.context.stop.check, ConfinedUnpacker)
-            elif zipfile.is_zipfile(file):
-                unpack_zip(file, folder)
-            elif ".tar" in name or name.endswith((".tgz", ".zip", ".7z", ".rar")):
-                hint = "use a zip file, or a tar file made with gzip, bzip2 or xz"
-                raise UnavailableError(f"cannot unpack {name}", hint=hint)
-            else:
-                shutil.copyfile(file, folder / name).chmod(0o644)
-                os.utime(folder / name, ns=(SETTLED_TIME, SETTLED_TIME))
-            top = list(folder.iterdir())
-            is_wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
-            return capture(self._store, top[0] if is_wrapped else folder)
 
 
 def _merge(layers: Sequence[tuple[Source, Tree]]) -> Tree:
@@ -330,12 +251,3 @@ def _has_history(source: Source) -> bool:
 def _has_own_times(source: Source) -> bool:
     """A commit's files with a history have its time, which git's index records too."""
     return isinstance(source, UrlSource) or (isinstance(source, GitSource) and source.history)
-
-
-def _key(source: UrlSource) -> str:
-    return digest_of("url", source.sha256, _file_name(source))
-
-
-def _file_name(source: UrlSource) -> str:
-    name = unquote(urlsplit(source.urls[0]).path).rsplit("/", 1)[-1]
-    return "download" if name in ("", ".", "..") or "\0" in name else name

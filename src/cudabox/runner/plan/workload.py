@@ -18,13 +18,13 @@ from cudabox.model.once import Once
 from cudabox.model.recipe import Cell, FolderSource, Source
 from cudabox.model.record import Split
 from cudabox.model.versions import parse_version
+from cudabox.recipe.lock_file import read_lock
 from cudabox.recipe.matrix import expand, select
 from cudabox.runner.plan.cover import cover_pairs
 from cudabox.runner.plan.request import Task
 from cudabox.runner.plan.shards import take_shard
 from cudabox.runner.plan.tree import Root, bind_variables, make_plan, refuse_idle_cells
 from cudabox.runner.plan.unseen_axes import unseen_axis_notes
-from cudabox.store.lock_file import read_lock
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import GetEngine, Spec
 from cudabox.toolchain.toolchains import Toolchain, Toolchains
