@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import platformdirs
 import yaml
@@ -49,55 +50,6 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
-class Settings:
-    cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("cudabox"))
-    out: Path = Path(".cudabox/runs")
-    engine: str | None = None
-    toolkits: str = SLIM
-    toolkit_dirs: tuple[Path, ...] = ()
-    jobs: int = field(default_factory=cores)
-    gpus: str | None = None
-    offline: bool = False
-    cache_limit: int | None = 50 * 10**9
-    image: str | None = None
-    registry_mirror: str | None = None
-    conda_channel: str = "conda-forge"
-    pip_index: str | None = None
-    redist_mirror: str | None = NVIDIA_REDIST
-    debian_mirror: str | None = None
-    snapshot_mirror: str | None = None
-    ca_file: Path | None = None
-    rules: tuple[Path, ...] = ()
-    memory_limit: int | Fraction | None = Fraction(9, 10)  # bytes, or a share of the machine's
-    process_limit: int | None = field(default_factory=lambda: max(8192, 256 * cores()))
-    log_limit: int | None = 50 * 10**6
-    on: str = LOCAL
-    slurm_partition: str | None = None
-    slurm_gpu_partition: str | None = None
-    slurm_gpu_type: str | None = None
-    slurm_account: str | None = None
-    slurm_time: int | None = None  # minutes
-    slurm_cpus: int = 4
-    slurm_memory: int | None = None
-    slurm_options: SbatchOptions = ()
-    slurm_gpu_options: SbatchOptions = ()
-    slurm_retries: int = 2
-    slurm_max_jobs: int = 200
-    slurm_wait: int | None = 24 * 60  # minutes
-    slurm_network: bool = False
-
-    @property
-    def allows_registries(self) -> bool:
-        return self.registry_mirror != "none"
-
-    def limits(self, machine_memory: int) -> Limits:
-        memory = self.memory_limit
-        if isinstance(memory, Fraction):
-            memory = max(_LEAST_MEMORY, int(memory * machine_memory))
-        return Limits(memory, self.process_limit, self.log_limit)
-
-
 def _one_of(*choices: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if text not in choices:
@@ -115,6 +67,11 @@ def _count(text: str, least: int = 1) -> int:
 
 def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
     return lambda text: None if text.lower() == "none" else parse(text)
+
+
+def _or_the_word_none(parse: Callable[[str], str]) -> Callable[[str], str]:
+    """For a setting whose default is found on the machine, so that unset differs from `none`."""
+    return lambda text: "none" if text.lower() == "none" else parse(text)
 
 
 def _size_from(least: int, text: str) -> int:
@@ -162,11 +119,6 @@ def _address(text: str) -> str:
     return text.rstrip("/")
 
 
-def _address_or_the_word_none(text: str) -> str:
-    """Parse a setting whose default is found on the machine, so that unset differs from `none`."""
-    return "none" if text.lower() == "none" else _address(text)
-
-
 def _slurm_name(text: str) -> str:
     if not re.fullmatch(r"[\w.,+@/-]+", text):
         raise ValueError("give the name as Slurm has it, with no spaces")
@@ -191,43 +143,63 @@ def _sbatch_options(text: str) -> SbatchOptions:
     return tuple(options)
 
 
-PARSERS: dict[str, Callable[[str], object]] = {
-    "cache": lambda text: _path(text).resolve(),
-    "out": _path,
-    "engine": _one_of(*ENGINES),
-    "toolkits": _one_of(*TOOLKIT_SOURCES),
-    "toolkit-dirs": _paths,
-    "rules": _paths,
-    "jobs": _count,
-    "gpus": str,
-    "offline": _switch,
-    "cache-limit": _or_none(parse_size),
-    "memory-limit": _or_none(_memory),
-    "process-limit": _or_none(_processes),
-    "log-limit": _or_none(lambda text: _size_from(_LEAST_LOG, text)),
-    "image": lambda text: parse_template(text) and text,
-    "registry-mirror": lambda text: "none" if text.lower() == "none" else parse_mirror(text),
-    "conda-channel": str,
-    "pip-index": _address_or_the_word_none,
-    "redist-mirror": _or_none(_address),
-    "debian-mirror": _address,
-    "snapshot-mirror": _address_or_the_word_none,
-    "ca-file": _file,
-    "on": _one_of(LOCAL, SLURM),
-    "slurm-partition": _slurm_name,
-    "slurm-gpu-partition": _slurm_name,
-    "slurm-gpu-type": _slurm_name,
-    "slurm-account": _slurm_name,
-    "slurm-time": _minutes,
-    "slurm-cpus": _count,
-    "slurm-memory": _or_none(lambda text: _size_from(_LEAST_JOB_MEMORY, text)),
-    "slurm-options": _sbatch_options,
-    "slurm-gpu-options": _sbatch_options,
-    "slurm-retries": lambda text: _count(text, least=0),
-    "slurm-max-jobs": _count,
-    "slurm-wait": _or_none(_minutes),
-    "slurm-network": _switch,
-}
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a setting, annotated with the function that reads it from its text."""
+
+    cache: Annotated[Path, lambda text: _path(text).resolve()] = field(
+        default_factory=lambda: platformdirs.user_cache_path("cudabox")
+    )
+    out: Annotated[Path, _path] = Path(".cudabox/runs")
+    engine: Annotated[str | None, _one_of(*ENGINES)] = None
+    toolkits: Annotated[str, _one_of(*TOOLKIT_SOURCES)] = SLIM
+    toolkit_dirs: Annotated[tuple[Path, ...], _paths] = ()
+    rules: Annotated[tuple[Path, ...], _paths] = ()
+    jobs: Annotated[int, _count] = field(default_factory=cores)
+    gpus: Annotated[str | None, str] = None
+    offline: Annotated[bool, _switch] = False
+    cache_limit: Annotated[int | None, _or_none(parse_size)] = 50 * 10**9
+    # Bytes, or a share of the machine's memory.
+    memory_limit: Annotated[int | Fraction | None, _or_none(_memory)] = Fraction(9, 10)
+    process_limit: Annotated[int | None, _or_none(_processes)] = field(
+        default_factory=lambda: max(8192, 256 * cores())
+    )
+    log_limit: Annotated[int | None, _or_none(partial(_size_from, _LEAST_LOG))] = 50 * 10**6
+    image: Annotated[str | None, lambda text: parse_template(text) and text] = None
+    registry_mirror: Annotated[str | None, _or_the_word_none(parse_mirror)] = None
+    conda_channel: Annotated[str, str] = "conda-forge"
+    pip_index: Annotated[str | None, _or_the_word_none(_address)] = None
+    redist_mirror: Annotated[str | None, _or_none(_address)] = NVIDIA_REDIST
+    debian_mirror: Annotated[str | None, _address] = None
+    snapshot_mirror: Annotated[str | None, _or_the_word_none(_address)] = None
+    ca_file: Annotated[Path | None, _file] = None
+    on: Annotated[str, _one_of(LOCAL, SLURM)] = LOCAL
+    slurm_partition: Annotated[str | None, _slurm_name] = None
+    slurm_gpu_partition: Annotated[str | None, _slurm_name] = None
+    slurm_gpu_type: Annotated[str | None, _slurm_name] = None
+    slurm_account: Annotated[str | None, _slurm_name] = None
+    slurm_time: Annotated[int | None, _minutes] = None
+    slurm_cpus: Annotated[int, _count] = 4
+    slurm_memory: Annotated[int | None, _or_none(partial(_size_from, _LEAST_JOB_MEMORY))] = None
+    slurm_options: Annotated[SbatchOptions, _sbatch_options] = ()
+    slurm_gpu_options: Annotated[SbatchOptions, _sbatch_options] = ()
+    slurm_retries: Annotated[int, partial(_count, least=0)] = 2
+    slurm_max_jobs: Annotated[int, _count] = 200
+    slurm_wait: Annotated[int | None, _or_none(_minutes)] = 24 * 60
+    slurm_network: Annotated[bool, _switch] = False
+
+    @property
+    def allows_registries(self) -> bool:
+        return self.registry_mirror != "none"
+
+    def limits(self, machine_memory: int) -> Limits:
+        memory = self.memory_limit
+        if isinstance(memory, Fraction):
+            memory = max(_LEAST_MEMORY, int(memory * machine_memory))
+        return Limits(memory, self.process_limit, self.log_limit)
+
+
+_PARSERS = {each.name.replace("_", "-"): get_args(each.type)[1] for each in fields(Settings)}
 
 
 def settings_file() -> Path:
@@ -238,7 +210,7 @@ def settings_file() -> Path:
 def load_settings(flags: Mapping[str, object]) -> Settings:
     """`flags` maps setting names to what the caller gave, or to None."""
     given = _read_file(settings_file())
-    for name in PARSERS:
+    for name in _PARSERS:
         variable = "CUDABOX_" + name.upper().replace("-", "_")
         if flags.get(name) is not None:
             given[name] = (str(flags[name]), f"--{name}")
@@ -248,7 +220,7 @@ def load_settings(flags: Mapping[str, object]) -> Settings:
     for name, (text, where) in given.items():
         keep_private(text)
         try:
-            values[name.replace("-", "_")] = PARSERS[name](text)
+            values[name.replace("-", "_")] = _PARSERS[name](text)
         except ValueError as error:
             raise UsageError(f"`{text}` will not do", hint=str(error), where=where) from None
     if values.get("on") == SLURM:  # the cores and the Docker daemon here say nothing of a node
@@ -271,9 +243,9 @@ def _read_file(path: Path) -> dict[str, tuple[str, str]]:
     given = {}
     for key, node in root.value:
         name, where = str(key.value), f"{path}:{key.start_mark.line + 1}"
-        if name not in PARSERS:
-            raise UsageError(f"unknown setting `{name}`", hint=suggest(name, PARSERS), where=where)
-        is_list = PARSERS[name] is _paths and isinstance(node, yaml.SequenceNode)
+        if name not in _PARSERS:
+            raise UsageError(f"unknown setting `{name}`", hint=suggest(name, _PARSERS), where=where)
+        is_list = _PARSERS[name] is _paths and isinstance(node, yaml.SequenceNode)
         items = node.value if is_list else [node]
         if not all(isinstance(item, yaml.ScalarNode) for item in items):
             raise UsageError(f"`{name}` takes plain text", where=where)
