@@ -15,14 +15,14 @@ from cudabox.bundle.selection import COMPILER, Selection, Stock, asked_of, trait
 from cudabox.model.environment import WORK
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError, describe
 from cudabox.model.record import BundleRecord, CellRecord, RunRecord
-from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.request import Request
 from cudabox.runner.plan.tree import Node, Root
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.run_folder import RECORD_FILE, with_paths
+from cudabox.runner.seams import RunHooks
 from cudabox.runner.session import Session
 from cudabox.runner.step.files import has_files
-from cudabox.runner.step.steps import Outcome, State
+from cudabox.runner.step.state import Outcome, State
 from cudabox.store.blobs import blob_path
 from cudabox.store.trees import read_listing
 from cudabox.toolchain.interface import Spec

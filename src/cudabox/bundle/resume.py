@@ -23,17 +23,17 @@ from cudabox.model.errors import UsageError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
 from cudabox.model.once import Once
 from cudabox.model.recipe import HOST, Cell, Matrix, Recipe, Value
-from cudabox.model.record import BundleRecord, CellRecord, GpuRecord, RunRecord, StepRecord
+from cudabox.model.record import BundleRecord, CellRecord, GpuRecord, RunRecord, Split, StepRecord
 from cudabox.recipe.caches import cache_places
 from cudabox.recipe.matrix import select
 from cudabox.recipe.permissions import parse_permissions
 from cudabox.runner.gpus import choose_gpus
-from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.request import Request, Task
 from cudabox.runner.plan.tree import Branch, Cache, Node, Plan, Root
 from cudabox.runner.results.run_folder import RunFolder, with_paths
+from cudabox.runner.seams import RunHooks
 from cudabox.runner.session import Session
-from cudabox.runner.step.steps import Outcome, State
+from cudabox.runner.step.state import Outcome, State
 from cudabox.store.trees import save_tree
 from cudabox.toolchain.interface import Spec
 
@@ -101,7 +101,7 @@ def _recipe_of(bundle: Bundle) -> Recipe:
 class _BundleWork:
     """The `Work` of a bundle, with a root for each step at which cells wait."""
 
-    split = None
+    split: Split | None = None
 
     def __init__(self, task: Task, session: Session, bundle: Bundle) -> None:
         self.task = task

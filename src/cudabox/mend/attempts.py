@@ -5,17 +5,16 @@ from typing import Any
 
 from cudabox.mend.continuing import Continuation, StepFiles
 from cudabox.mend.staleness import Setup, what_is_stale
-from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.tree import Node, Root
-from cudabox.runner.step.cache import StoredStepCache
-from cudabox.runner.step.steps import Outcome, State
+from cudabox.runner.seams import RunHooks
+from cudabox.runner.step.state import Outcome, State, StepCache
 from cudabox.store.store import Store
 from cudabox.store.trees import read_listing
 
 _OBJECTS = (".o", ".obj", ".rlib")
 
 
-class PrivateStepCache(StoredStepCache):
+class PrivateStepCache(StepCache):
     """Keeps the results of tries in memory, where no later run can take them for real ones."""
 
     def __init__(self, store: Store) -> None:

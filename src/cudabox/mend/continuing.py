@@ -17,7 +17,7 @@ from cudabox.mend.patching.cpp import SOURCE_FILE
 from cudabox.mend.staleness import Stale, is_changed, text_of
 from cudabox.model.recipe import Step
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.steps import HeadStart
+from cudabox.runner.step.state import HeadStart
 from cudabox.store.store import Store
 from cudabox.store.trees import Entry, Tree, is_whole, read_listing, save_tree
 

@@ -14,14 +14,14 @@ from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, Unavaila
 from cudabox.model.limits import how_to_raise
 from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
-from cudabox.runner.hooks import RunHooks
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.causes import Failure
 from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
+from cudabox.runner.seams import RunHooks
 from cudabox.runner.session import Session
-from cudabox.runner.step.steps import State
+from cudabox.runner.step.state import State
 from cudabox.toolchain.interface import Spec
 
 
@@ -161,7 +161,7 @@ class Trials:
         return log, list(matches(log, self._rules, witness))
 
     def questions(self) -> Questions:
-        return Questions(self._session.store, self._steps, [])
+        return Questions(self._steps)
 
     def is_cached(self, work: Workload) -> bool:
         """Whether its one cell would download nothing and run no step."""

@@ -29,8 +29,6 @@ def keep_within_limit(store: Store, engine: Engine) -> None:
         if size_of(stored_items(store, is_estimate=True) + in_engine) > limit:
             items = stored_items(store) + in_engine
             victims = choose_victims(items, PruneLimits(size=limit, spare_since=store.started - 1))
-            freed = size_of(items) - size_of(remove_items(store, victims, items))
-            if freed:
-                store.context.observer.note(
-                    f"the cache was over its limit: removed {freed / 1e9:.1f} GB"
-                )
+            if freed := size_of(items) - size_of(remove_items(store, victims, items)):
+                note = f"the cache was over its limit: removed {freed / 1e9:.1f} GB"
+                store.context.observer.note(note)

@@ -5,9 +5,9 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.engine import nvidia
@@ -18,6 +18,7 @@ from cudabox.model.errors import EngineError, UnfitGpuError, UsageError
 from cudabox.model.gpu_need import GpuNeed
 from cudabox.model.once import Once
 from cudabox.model.recipe import Step
+from cudabox.model.record import GpuRecord
 from cudabox.model.versions import version_order
 from cudabox.runner.plan.tree import Node
 from cudabox.store.store import Store, digest_of
@@ -56,6 +57,8 @@ CARRIED_PROVER = "/opt/cudabox/prover"
 _ARRIVAL_TEST = f"[ ! -d {CARRIED_PROVER} ] || exec {CARRIED_PROVER}/arrived{BUILD_PROVER}./arrived"
 _REFUSALS = {"803": "over this kernel module", "804": "on a GPU that is not for data centres"}
 
+GpuGrant = Callable[[Job], Job]  # gives a job the GPUs that were leased for it
+
 
 def choose_gpus(found: Sequence[Gpu], option: str | None) -> list[Gpu]:
     """By `--gpus`, or else by CUDA_VISIBLE_DEVICES, with which a batch system grants GPUs."""
@@ -74,34 +77,29 @@ def match_gpus(found: Sequence[Gpu], listing: str) -> tuple[list[Gpu], str | Non
     """As CUDA reads such a list: the GPUs up to the first word that names none, and that word."""
     chosen: dict[Gpu, None] = {}
     for word in map(str.strip, listing.split(",")):
-        matching = [
-            g for g in found if word == str(g.index) or (word[4:] and g.uuid.startswith(word))
-        ]
+        matching = [gpu for gpu in found if _is_named(gpu, word)]
         if len(matching) != 1:
             return list(chosen), word
         chosen[matching[0]] = None
     return list(chosen), None
 
 
+def _is_named(gpu: Gpu, word: str) -> bool:
+    return word == str(gpu.index) or (len(word) > len("GPU-") and gpu.uuid.startswith(word))
+
+
+def record_of(gpu: Gpu) -> GpuRecord:
+    return GpuRecord(gpu.name, gpu.uuid, gpu.arch, gpu.driver, gpu.via)
+
+
+def _needs_capability(step: Step) -> bool:
+    return step.profiling and nvidia.profiling_is_restricted()
+
+
 def _with_architecture(gpu: Gpu) -> Gpu:
     """An old driver tells only a GPU's name."""
     known = architecture_of_gpu(gpu.name) if gpu.arch == "sm_" else None
     return replace(gpu, arch=f"sm_{known[1]}") if known else gpu
-
-
-@dataclass(frozen=True)
-class GpuGrant:
-    """What a step that has leased its GPUs gets with them."""
-
-    gpus: tuple[Gpu, ...]
-    system_files: Mapping[str, bytes]
-    may_read_counters: bool
-
-    def given_to(self, job: Job) -> Job:
-        system = replace(job.system, files=self.system_files)
-        return replace(
-            job, system=system, gpus=self.gpus, privileged_profiling=self.may_read_counters
-        )
 
 
 class Gpus:
@@ -131,9 +129,6 @@ class Gpus:
     def __len__(self) -> int:
         return len(self._chosen or ())
 
-    def needs_capability(self, step: Step) -> bool:
-        return step.profiling and nvidia.profiling_is_restricted()
-
     def obstacle(self, node: Node) -> str | None:
         """Why this step cannot have the GPUs that it needs."""
         step = node.step
@@ -147,7 +142,7 @@ class Gpus:
             here = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
             whose = "this machine" if self._chosen == self._found else "this run"
             return f"`{step.name}` needs {node.gpu_need}, and {whose} has {here}"
-        if self.needs_capability(step):
+        if _needs_capability(step):
             restricted = "this machine keeps the GPU's counters for administrators"
             if not self._engine.grants_capabilities():
                 return f"{restricted} (use Docker or root, with --allow profiling)"
@@ -174,28 +169,30 @@ class Gpus:
             self._store.context.stop.check()
             time.sleep(POLL_SECONDS)
 
-    def grant(self, gpus: tuple[Gpu, ...], step: Step, system: System) -> GpuGrant:
-        files = self._with_driver_known(gpus, system).files
+    def grant(self, gpus: tuple[Gpu, ...], step: Step, toolchain: Toolchain) -> GpuGrant:
+        """Prove that leased GPUs arrive in the sandbox, and return what gives them to a job."""
+        self.prove(gpus, toolchain)
+        system, identity = toolchain.system, digest_of(toolchain.system.identity)
+        files = system.files
+        if gpus[0].via == "devices":
+            files = self._once((identity, gpus[0].driver), lambda: self._with_driver(gpus, system))
         # Compatibility libraries are newer than the kernel module that nvidia-smi reports.
-        branch = self._proven.get((digest_of(system.identity), gpus), 0)
-        if branch > version_order(gpus[0].driver)[0]:
+        if (branch := self._proven.get((identity, gpus), 0)) > version_order(gpus[0].driver)[0]:
             gpus = tuple(replace(gpu, loaded_driver=str(branch)) for gpu in gpus)
-        return GpuGrant(gpus, files, may_read_counters=self.needs_capability(step))
 
-    def _with_driver_known(self, gpus: tuple[Gpu, ...], system: System) -> System:
+        def give(job: Job) -> Job:
+            job = replace(job, system=replace(job.system, files=files))
+            return replace(job, gpus=gpus, privileged_profiling=_needs_capability(step))
+
+        return give
+
+    def _with_driver(self, gpus: tuple[Gpu, ...], system: System) -> Mapping[str, bytes]:
         """Put the driver in the loader's cache, as NVIDIA's runtime does. Triton looks there."""
-        if gpus[0].via != "devices":
-            return system
-
-        def make() -> System:
-            with_driver = nvidia.direct_access(system, gpus).system
-            try:
-                files = with_loader_cache(self._store, self._engine, with_driver).files
-            except EngineError:  # an image may have no ldconfig, and the loader needs none
-                return system
-            return replace(system, files=files)
-
-        return self._once((digest_of(system.identity), gpus[0].driver), make)
+        with_driver = nvidia.direct_access(system, gpus).system
+        try:
+            return with_loader_cache(self._store, self._engine, with_driver).files
+        except EngineError:  # an image may have no ldconfig, and the loader needs none
+            return system.files
 
     def prove(self, gpus: tuple[Gpu, ...], toolchain: Toolchain, again: bool = False) -> None:
         system = toolchain.system

@@ -4,22 +4,21 @@ import heapq
 import itertools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from cudabox.context.cancellation import POLL_SECONDS
-from cudabox.context.settings import cores
+from cudabox.context.cancellation import POLL_SECONDS, Stop
 from cudabox.model.errors import Cancelled, UnfitGpuError, UsageError, describe
 from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory, reserved
 from cudabox.runner.plan.tree import Branch, Node, Plan, Root
-from cudabox.runner.step.steps import Outcome, State, Steps
-from cudabox.store.store import Store
+from cudabox.runner.step.state import Outcome, State
+from cudabox.runner.step.steps import Steps
 
 PARALLEL_PREPARATIONS = 4
 # Toolchains that are ready within this time of each other are taken in the recipe's order.
@@ -61,35 +60,40 @@ class Allotment:
     has: Callable[[Node], bool] = lambda node: True
 
 
+@contextmanager
+def stopping_on_error(stop: Stop, *parts: AbstractContextManager[object]) -> Iterator[None]:
+    """Close these thread pools and queues afterwards. After an error, stop their work first."""
+    with ExitStack() as stack:
+        for part in parts:
+            stack.enter_context(part)
+        try:
+            yield
+        except BaseException as error:
+            is_meant = stop.requested or not isinstance(error, Exception)
+            stop.request()
+            stack.close()
+            # A search may go on after the error, and would take the stop for its deadline.
+            stop.requested = is_meant or stop.interrupted
+            raise
+
+
+@dataclass
 class Scheduler:
     """Decisions are made on the calling thread alone. Workers only hand back their outcome."""
 
-    def __init__(
-        self,
-        store: Store,
-        steps: Steps,
-        gpus: Gpus,
-        results: StepListener,
-        one_first: bool,
-        allotment: Allotment | None = None,
-        on_free_slot: Callable[[], None] = lambda: None,
-    ) -> None:
-        """With `one_first`, the variants of a step wait for one to fill the compiler cache.
+    steps: Steps
+    gpus: Gpus
+    listener: StepListener
+    allotment: Allotment
+    one_first: bool  # whether the variants of a step wait for one to fill the compiler cache
+    on_free_slot: Callable[[], None] = lambda: None  # called only when all toolchains are ready
 
-        `on_free_slot` is called while all toolchains are ready and fewer steps run than may.
-        """
+    def __post_init__(self) -> None:
         self.raised: dict[int, Exception] = {}  # for each cell that ended in one, by its position
-        self._on_free_slot = on_free_slot
-        self._one_first = one_first
+        self._stop = self.steps.store.context.stop
+        self._slots = self.steps.store.context.settings.jobs
         self._followers: dict[Node, list[_Ready]] = {}
-        self._store = store
-        self._steps = steps
-        self._gpus = gpus
-        self._allotment = allotment or Allotment(cores(), Memory.of(steps.engine))
-        self._memory = self._allotment.memory
-        self._results = results
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._outstanding = 0
         self._preparing: set[Branch] = set()
         self._patient_until = 0.0
         self._ready: dict[bool, list[_Ready]] = {False: [], True: []}  # by whether it needs a GPU
@@ -97,45 +101,26 @@ class Scheduler:
         self._unbegun: set[Node] = set()  # first steps that are ready, and have not started
         self._order = itertools.count()
         self._preparers = ThreadPoolExecutor(PARALLEL_PREPARATIONS)
-        self._workers = ThreadPoolExecutor(store.context.settings.jobs)
+        self._workers = ThreadPoolExecutor(self._slots)
 
     def run(self, plan: Plan, prepare: Callable[[Root], State]) -> None:
-        with self._preparers, self._workers:
-            try:
-                for root in plan.roots:
-                    self._preparing.add(root)
-                    self._submit(
-                        self._preparers, root, partial(prepare, root), partial(self._prepared, root)
-                    )
-                while self._outstanding:
-                    with suppress(Empty):
-                        self._finished.get(timeout=POLL_SECONDS)()
-                    if self._finished.empty():
-                        self._start_ready_steps()
-                        self._results.save_if_due()
-            except BaseException as error:
-                stop = self._store.context.stop
-                is_meant = stop.requested or not isinstance(error, Exception)
-                stop.request()
-                self._preparers.shutdown()
-                self._workers.shutdown()
-                # A search may go on after the error, and would take the stop for its deadline.
-                stop.requested = is_meant or stop.interrupted
-                raise
+        with stopping_on_error(self._stop, self._preparers, self._workers):
+            for root in plan.roots:
+                self._preparing.add(root)
+                self._submit(root, partial(prepare, root), partial(self._prepared, root))
+            while self._preparing or self._running:
+                with suppress(Empty):
+                    self._finished.get(timeout=POLL_SECONDS)()
+                if self._finished.empty():
+                    self._start_ready_steps()
+                    self.listener.save_if_due()
 
-    def _submit(
-        self,
-        pool: ThreadPoolExecutor,
-        branch: Branch,
-        work: Callable[[], T],
-        then: Callable[[T], None],
-    ) -> None:
+    def _submit(self, branch: Branch, work: Callable[[], T], then: Callable[[T], None]) -> None:
         def unless_stopped() -> T:
-            self._store.context.stop.check()
+            self._stop.check()
             return work()
 
-        def complete(future: Future[Any]) -> None:
-            self._outstanding -= 1
+        def complete(future: Future[T]) -> None:
             self._preparing.discard(branch)
             if isinstance(branch, Node):
                 del self._running[branch]
@@ -149,57 +134,54 @@ class Scheduler:
                 raise
             except UnfitGpuError as error:
                 assert isinstance(branch, Node)
-                self._results.no_gpu(branch, str(error))
+                self.listener.no_gpu(branch, str(error))
             except Exception as error:  # whatever went wrong, it is not the project's failure
-                self._results.error(branch, describe(error))
+                self.listener.error(branch, describe(error))
                 self.raised.update(dict.fromkeys(branch.cells, error))
             else:
                 then(outcome)
 
-        self._outstanding += 1
+        pool = self._workers if isinstance(branch, Node) else self._preparers
         future = pool.submit(unless_stopped)
         future.add_done_callback(lambda done: self._finished.put(partial(complete, done)))
 
     def _prepared(self, root: Root, state: State) -> None:
         self._patient_until = time.monotonic() + _SAME_TIME_SECONDS
-        self._results.prepared(root, state)
+        self.listener.prepared(root, state)
         self._go_on(root, state)
 
     def _go_on(self, branch: Branch, state: State) -> None:
         firsts: dict[str, Node] = {}
-        for node in filter(self._allotment.has, branch.children.values()):
-            obstacle = self._gpus.obstacle(node) or self._memory.obstacle(node.step)
+        for node in filter(self.allotment.has, branch.children.values()):
+            obstacle = self.gpus.obstacle(node) or self.allotment.memory.obstacle(node.step)
             # A later step that lacks nothing but shared memory is taken for a test of the build.
             is_test = node.step.shm and not node.step.memory and isinstance(branch, Node)
             if obstacle and (node.step.gpu or is_test):
-                self._results.no_gpu(node, obstacle)
+                self.listener.no_gpu(node, obstacle)
             elif obstacle:  # with a compile undone, nothing says that the cell builds
-                self._results.error(node, obstacle)
+                self.listener.error(node, obstacle)
             else:
                 priority = (-len(node.cells), node.cells[0], next(self._order))
                 if isinstance(branch, Root):
                     self._unbegun.add(node)
                 first = firsts.setdefault(node.step.name, node)
-                if self._one_first and first is not node and not node.step.gpu:
+                if self.one_first and first is not node and not node.step.gpu:
                     self._followers.setdefault(first, []).append(_Ready(priority, node, state))
                 else:
                     heapq.heappush(self._ready[node.step.gpu], _Ready(priority, node, state))
 
     def _start_ready_steps(self) -> None:
-        while (
-            len(self._running) < self._store.context.settings.jobs
-            and not self._store.context.stop.requested
-        ):
+        while len(self._running) < self._slots and not self._stop.requested:
             self._hurry_the_last_builds()
             # A GPU is scarcer than a core, so it is not left idle.
             if not (self._start_first(self._ready[True]) or self._start_first(self._ready[False])):
                 if not self._preparing:
-                    self._on_free_slot()
+                    self.on_free_slot()
                 return
 
     def _hurry_the_last_builds(self) -> None:
         """Put them before the others' later steps, or they would run with the other cores idle."""
-        if 0 < len(self._unbegun) < self._store.context.settings.jobs and not self._preparing:
+        if 0 < len(self._unbegun) < self._slots and not self._preparing:
             for ready in (each for each in self._ready[False] if each.node in self._unbegun):
                 ready.priority = (-sys.maxsize, *ready.priority[1:])
             heapq.heapify(self._ready[False])
@@ -213,17 +195,14 @@ class Scheduler:
         if node not in self._unbegun or time.monotonic() > self._patient_until:
             return False
         earlier = sum(root.cells[0] < node.cells[0] for root in self._preparing)
-        return len(self._running) + earlier >= self._store.context.settings.jobs
+        return len(self._running) + earlier >= self._slots
 
     def _start_first(self, queue: list[_Ready]) -> bool:
         """Start the first step of a queue, if there is room for it.
 
         Nothing overtakes it, or a step that needs much would wait for ever.
         """
-        if not queue:
-            return False
-        node = queue[0].node
-        if self._would_overtake(node):
+        if not queue or self._would_overtake(node := queue[0].node):
             return False
         # A step's own numbers are mostly timings, which anything beside it would spoil.
         is_busy = self._running or (node.step.metrics and self._preparing)
@@ -231,21 +210,21 @@ class Scheduler:
             return False
         gpus = sum(each.gpu_need.count for each in (*self._running, node) if each.step.gpu)
         competing = len(self._running) + len(self._ready[False]) + len(self._preparing)
-        competing += min(len(self._ready[True]), len(self._gpus))
-        competing = 1 if node.step.metrics else min(competing, self._store.context.settings.jobs)
-        share, taken = max(1, self._allotment.cores // competing), sum(self._running.values())
-        jobs = self._memory.jobs(node.step, share, competing, taken)
-        if not jobs or gpus > len(self._gpus):
+        competing += min(len(self._ready[True]), len(self.gpus))
+        competing = 1 if node.step.metrics else min(competing, self._slots)
+        share, taken = max(1, self.allotment.cores // competing), sum(self._running.values())
+        jobs = self.allotment.memory.jobs(node.step, share, competing, taken)
+        if not jobs or gpus > len(self.gpus):
             return False
-        ready, started = heapq.heappop(queue), self._results.started
+        ready, started = heapq.heappop(queue), self.listener.started
         self._unbegun.discard(node)
         self._running[node] = reserved(node.step, jobs)
-        work = partial(execute_node, self._steps, self._gpus, node, ready.state, jobs, started)
-        self._submit(self._workers, node, work, partial(self._stepped, ready))
+        work = partial(execute_node, self.steps, self.gpus, node, ready.state, jobs, started)
+        self._submit(node, work, partial(self._stepped, ready))
         return True
 
     def _stepped(self, ready: _Ready, outcome: Outcome) -> None:
-        self._results.finished(ready.node, ready.state, outcome)
+        self.listener.finished(ready.node, ready.state, outcome)
         if outcome.after:
             self._go_on(ready.node, outcome.after)
 
@@ -257,12 +236,10 @@ def execute_node(
         return outcome
     if not node.step.gpu:
         started(node)
-        return steps.run(node, state, jobs)
+        return steps.run(node, state, jobs, grant=None)
     with gpus.lease(node.gpu_need) as leased:
         started(node)
-        gpus.prove(leased, state.toolchain)
-        grant = gpus.grant(leased, node.step, state.toolchain.system)
-        outcome = steps.run(node, state, jobs, grant)
+        outcome = steps.run(node, state, jobs, gpus.grant(leased, node.step, state.toolchain))
         if outcome.result.reason:  # a GPU that has gone since is not the project's fault
             gpus.prove(leased, state.toolchain, again=True)
         return outcome

@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 from cudabox.context.context import Context
 from cudabox.engine.choose import engine_on_demand
 from cudabox.model.errors import Cancelled, CudaboxError, describe
-from cudabox.runner.executor import Executor
-from cudabox.runner.hooks import RunHooks
+from cudabox.runner.cache_limit import keep_within_limit
 from cudabox.runner.plan.request import Task
 from cudabox.runner.plan.workload import Workload
-from cudabox.runner.work import Work
+from cudabox.runner.seams import RunHooks, Work
+from cudabox.runner.step.state import CachePolicy
 from cudabox.store.store import Store
+from cudabox.store.work_folders import clear_spares
 
 if TYPE_CHECKING:  # a dry run imports nothing that only running needs
     from cudabox.runner.gpus import Gpus
     from cudabox.runner.results.results import Results
     from cudabox.runner.results.run_folder import RunFolder
     from cudabox.runner.step.steps import Steps
+    from cudabox.runner.walk import Executor
 
 _PARALLEL_EARLY_DOWNLOADS = 3
 _NO_HOOKS = RunHooks()
@@ -33,7 +35,7 @@ class Session:
         record = session.run(session.workload(task)).record
     """
 
-    def __init__(self, context: Context, executor: Executor | None = None) -> None:
+    def __init__(self, context: Context, executor: "Executor | None" = None) -> None:
         """Without an `executor`, steps run on this machine."""
         self.context = context
         self.store = Store(context)
@@ -53,7 +55,9 @@ class Session:
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         with self._exit:
             if self._has_run_steps and failure is None:
-                self._tidy_the_cache()
+                clear_spares(self.store)
+                with suppress(Cancelled, CudaboxError, OSError):  # the answer stands without it
+                    keep_within_limit(self.store, self.engine())
 
     def workload(self, task: Task) -> Workload:
         """Resolve a recipe's versions, and plan its cells."""
@@ -88,7 +92,7 @@ class Session:
     ) -> "Steps":
         """Return what runs single steps, and looks them up in the cache, as the request says."""
         from cudabox.runner.step.files import room_for_last_steps
-        from cudabox.runner.step.steps import CachePolicy, Steps
+        from cudabox.runner.step.steps import Steps
 
         request, engine = work.task.request, self.engine()
         policy = CachePolicy(
@@ -100,47 +104,38 @@ class Session:
             refresh=request.refresh,
             shares_logins="secrets" in work.task.allowed,
         )
-        cache, run_job = hooks.step_cache(self.store), partial(hooks.run_job, engine)
-        return Steps(self.store, engine, policy, cache=cache, run_job=run_job)
+        cache = hooks.step_cache(self.store)
+        return Steps(self.store, engine, policy, cache, partial(hooks.run_job, engine))
 
     def run(self, work: Work, hooks: RunHooks = _NO_HOOKS) -> "Results":
         """Run every cell, diagnose the failures, and save the record."""
+        from cudabox.runner.results.results import Results
         from cudabox.runner.walk import walk_plan
 
+        def start(engine_name: str) -> Results:
+            folder = self._folder or self.start_folder(work.task.recipe.name)
+            return Results(self.store, work, engine_name, folder, hooks)
+
         if not work.plan.cells:  # an empty shard
-            return self._results(work, "none", hooks).finish()
+            return start("none").finish()
         self.check(work)
         self.context.observer.will_download(work.downloads())
         try:
             engine = self.engine()
         except CudaboxError as error:
-            results = self._results(work, "none", hooks)
+            results = start("none")
             for root in work.plan.roots:
                 results.error(root, describe(error))
             return results.finish()
-        results, steps = self._results(work, engine.name, hooks), self.steps(work, hooks)
+        results, steps = start(engine.name), self.steps(work, hooks)
         for download in work.head_starts():
             self.download_early(download)
         self._has_run_steps = True
         try:
-            walk_plan(self.store, work, steps, self.gpus(work), results, self._executor)
+            walk_plan(results, steps, self.gpus(work), self._executor)
         except KeyboardInterrupt:  # in a program that has not set its own handler
             self.context.stop.interrupt()
             results.diagnose(steps)
             results.finish()
             raise
         return results.finish()
-
-    def _results(self, work: Work, engine_name: str, hooks: RunHooks) -> "Results":
-        from cudabox.runner.results.results import Results
-
-        folder = self._folder or self.start_folder(work.task.recipe.name)
-        return Results(self.store, work, engine_name, folder, hooks)
-
-    def _tidy_the_cache(self) -> None:
-        from cudabox.runner.cache_limit import keep_within_limit
-        from cudabox.store.work_folders import clear_spares
-
-        clear_spares(self.store)
-        with suppress(Cancelled, CudaboxError, OSError):  # the answer stands without it
-            keep_within_limit(self.store, self.engine())

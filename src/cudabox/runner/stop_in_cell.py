@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,15 +17,9 @@ from cudabox.runner.plan.tree import Node
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.scheduler import execute_node
 from cudabox.runner.session import Session
-from cudabox.runner.step.steps import State, Steps
-
-
-@dataclass(frozen=True)
-class _Place:
-    node: Node
-    state: State
-    why: str
-    error: str | None = None
+from cudabox.runner.step.access import outside_access
+from cudabox.runner.step.state import State
+from cudabox.runner.step.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -42,45 +36,46 @@ def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator
     store, path = work.store, work.plan.paths[0]
     names = [node.step.name for node in path]
     if step is not None and step not in names:
-        raise UsageError(
-            f"this cell has no step `{step}`", hint=suggest(step, names), where="--step"
-        )
+        hint = suggest(step, names)
+        raise UsageError(f"this cell has no step `{step}`", hint=hint, where="--step")
     session.check(work, runs_here=True)
     session.context.observer.will_download(work.downloads())
     engine, state = session.engine(), work.prepare(work.plan.roots[0])
     gpus, steps = session.gpus(work), session.steps(work, keeps_last=True)
     if any(node.step.gpu for node in path):
         gpus.discover(state.toolchain.system)
-    place = _walk(work, steps, gpus, state, step)
-    node, toolchain = place.node, place.state.toolchain
+    node, state, why, error_line = _walk(path, steps, gpus, state, step)
     with ExitStack() as stack:
         folder = stack.enter_context(store.temporary_folder())
         jobs = Memory.of(engine).jobs(node.step, cores()) or 1
-        job, _ = steps.lay_out(node, place.state, jobs, folder)
+        job, _ = steps.lay_out(node, state, jobs, folder)
         if node.step.gpu and not gpus.obstacle(node):
             leased = stack.enter_context(gpus.lease(node.gpu_need))
             try:
-                gpus.prove(leased, toolchain)
-                job = gpus.grant(leased, node.step, toolchain.system).given_to(job)
+                job = gpus.grant(leased, node.step, state.toolchain)(job)
             except UnfitGpuError as error:
                 store.context.observer.note(f"without a GPU: {error}")
         if node.step.gpu and not job.gpus:  # a run would not have asked for its secrets either
             node = replace(node, step=replace(node.step, secrets=()))
-        job = stack.enter_context(steps.access.given(node, job)).job
+        job, _ = stack.enter_context(outside_access(store, node, job, steps.policy.shares_logins))
         if not os.path.isdir(posixpath.join(job.work, job.directory)):
             job = replace(job, directory=".")
-        yield Stopped(replace(job, timeout=None), place.why, place.error)
+        yield Stopped(replace(job, timeout=None), why, error_line)
 
 
-def _walk(work: Workload, steps: Steps, gpus: Gpus, state: State, wanted: str | None) -> _Place:
+def _walk(
+    path: Sequence[Node], steps: Steps, gpus: Gpus, state: State, wanted: str | None
+) -> tuple[Node, State, str, str | None]:
+    """Return the step to stop at, its state, why it is that one, and its first error."""
+
     def announce(node: Node) -> None:
-        work.store.context.observer.note(f"running `{node.step.name}`")
+        steps.store.context.observer.note(f"running `{node.step.name}`")
 
     memory = Memory.of(steps.engine)
-    for node in work.plan.paths[0]:
+    for node in path:
         name = node.step.name
         if name == wanted:
-            return _Place(node, state, f"before `{name}`")
+            return node, state, f"before `{name}`", None
         try:
             if obstacle := gpus.obstacle(node) or memory.obstacle(node.step):
                 raise UnfitGpuError(obstacle)
@@ -97,5 +92,5 @@ def _walk(work: Workload, steps: Steps, gpus: Gpus, state: State, wanted: str | 
         if wanted:
             message = f"`{wanted}` cannot be reached, since `{name}` {why}"
             raise CudaboxError(message, hint="leave --step out to stop there")
-        return _Place(node, state, f"before `{name}`, which {why}", line)
-    return _Place(node, state, f"after `{name}`: every step passes")
+        return node, state, f"before `{name}`, which {why}", line
+    return node, state, f"after `{name}`: every step passes", None

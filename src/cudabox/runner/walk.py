@@ -1,24 +1,36 @@
 """Walk a plan as often as `--repeat` asks, and take back what cannot be trusted afterwards."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
+from cudabox.context.settings import cores
 from cudabox.engine.surroundings import folders_of
 from cudabox.model.errors import Cancelled, describe
-from cudabox.runner.executor import Executor
 from cudabox.runner.gpus import Gpus
+from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Root
 from cudabox.runner.results.repeats import unsteady_steps
 from cudabox.runner.results.results import Results
-from cudabox.runner.scheduler import Scheduler
-from cudabox.runner.step.steps import State, Steps
-from cudabox.runner.work import Work
+from cudabox.runner.scheduler import Allotment, Scheduler
+from cudabox.runner.step.state import State
+from cudabox.runner.step.steps import Steps
 from cudabox.store.store import Store
 
 
-def walk_plan(
-    store: Store, work: Work, steps: Steps, gpus: Gpus, results: Results, executor: Executor | None
-) -> None:
+class Executor(Protocol):
+    """The seam through which steps run somewhere else, such as on a cluster."""
+
+    def check(self, store: Store) -> None:
+        """Raise if steps cannot be sent there. Nothing has been downloaded yet."""
+
+    def run(self, results: Results, steps: Steps, prepare: Callable[[Root], State]) -> None:
+        """Run each step of the plan once its predecessor has passed, and tell the results of it."""
+
+
+def walk_plan(results: Results, steps: Steps, gpus: Gpus, executor: Executor | None) -> None:
+    store, work = results.store, results.work
     toolchain_folders: dict[Root, list[Path]] = {}
 
     def prepare(root: Root) -> State:
@@ -29,25 +41,29 @@ def walk_plan(
         return state
 
     def diagnose_early() -> None:
+        # A step's own numbers are mostly timings, which anything beside it would spoil.
         if not has_timed_steps:
             results.diagnose_early(steps)
 
-    # A step's own numbers are mostly timings, which anything beside it would spoil.
+    def run_here() -> None:
+        machine, one_first = Allotment(cores(), Memory.of(steps.engine)), work.task.caches_compiles
+        scheduler = Scheduler(steps, gpus, results, machine, one_first, diagnose_early)
+        scheduler.run(work.plan, prepare)
+        results.errors |= scheduler.raised
+
     has_timed_steps = any(node.step.metrics for root in work.plan.roots for node in root.below())
-    elsewhere = executor.walker(store, work, steps, results) if executor else None
     for attempt in range(work.task.request.repeat):
         if attempt:
             results.start_again()
-        walker = elsewhere or Scheduler(
-            store, steps, gpus, results, work.task.caches_compiles, on_free_slot=diagnose_early
-        )
         try:
-            walker.run(work.plan, prepare)
-            results.errors |= walker.raised if isinstance(walker, Scheduler) else {}
+            if executor:
+                executor.run(results, steps, prepare)
+            else:
+                run_here()
             results.diagnose(steps)
         finally:
             results.end_early_diagnosis()
-        _withdraw_passes_on_damage(store, toolchain_folders, results)
+        _withdraw_passes_on_damage(results, toolchain_folders)
         if store.context.stop.requested:
             break
     for path, cell in zip(work.plan.paths, results.cells, strict=True):
@@ -56,11 +72,9 @@ def walk_plan(
                 steps.cache.forget(node)  # neither result may be passed off later as the answer
 
 
-def _withdraw_passes_on_damage(
-    store: Store, toolchain_folders: dict[Root, list[Path]], results: Results
-) -> None:
+def _withdraw_passes_on_damage(results: Results, toolchain_folders: dict[Root, list[Path]]) -> None:
     with suppress(Cancelled):
-        for entry, error in store.seals.confirm_passes().items():
+        for entry, error in results.store.seals.confirm_passes().items():
             for root, used in toolchain_folders.items():
                 if any(each.is_relative_to(entry) for each in used):
                     results.error(root, describe(error))

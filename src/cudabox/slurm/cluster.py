@@ -44,15 +44,12 @@ class Machine:
 
 def parse_machines(listing: str) -> list[Machine]:
     machines = []
-    for name, partition, cpus, memory, gres in re.findall(
-        r"(?m)^(\S+)\|(\S+)\|(\d+)\+?\|(\d+)\+?\|(.*)$", listing
-    ):
+    rows = re.findall(r"(?m)^(\S+)\|(\S+)\|(\d+)\+?\|(\d+)\+?\|(.*)$", listing)
+    for name, partition, cpus, memory, gres in rows:
+        # An item is gpu:4 or gpu:a100:4, and may have its sockets after it in parentheses.
         items = (each.split(":") for each in re.sub(r"\(.*?\)", "", gres).strip().split(","))
-        gpus = tuple(
-            (each[1] if each[2:] else "", int(each[-1]))
-            for each in items
-            if each[0] == "gpu" and each[-1].isdecimal()
-        )
+        of_gpus = (each for each in items if each[0] == "gpu" and each[-1].isdecimal())
+        gpus = tuple((each[1] if each[2:] else "", int(each[-1])) for each in of_gpus)
         is_default, size = partition.endswith("*"), int(memory) * MEBIBYTE
         machines.append(Machine(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
     return machines
@@ -85,12 +82,8 @@ class Cluster:
                     raise UsageError(f"Slurm has no {what}", hint=suggest(name, known), where=where)
 
     def _fitting(self, gpus: int) -> list[Machine]:
-        partitions = self._partitions[bool(gpus)].split(",")
-        return [
-            each
-            for each in self._machines
-            if each.partition in partitions and each.count(self._settings.slurm_gpu_type) >= gpus
-        ]
+        partitions, kind = self._partitions[bool(gpus)].split(","), self._settings.slurm_gpu_type
+        return [e for e in self._machines if e.partition in partitions and e.count(kind) >= gpus]
 
     def lack_of_gpus(self, count: int) -> str | None:
         """Why no job could ever get so many."""

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +54,6 @@ def ask(*command: str) -> str:
             env=variables,
             timeout=_ANSWER_SECONDS,
             start_new_session=True,  # a second Ctrl-C must not end scancel
-            check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SlurmError(f"{command[0]} did not answer ({error})") from None
@@ -67,10 +66,7 @@ def standings(name: str) -> dict[str, Standing]:
     """The jobs of this name, by their ids. Slurm lists those that have ended for some minutes."""
     listing = ask("squeue", *_ours(name), "-h", "--all", "-r", "-t", "all", "-o", "%i|%T|%N|%P|%r")
     rows = (line.split("|", 4) for line in listing.splitlines() if line.count("|") >= 4)
-    return {
-        job: Standing(state, node, reason, partitions)
-        for job, state, node, partitions, reason in rows
-    }
+    return {job: Standing(state, node, why, parts) for job, state, node, parts, why in rows}
 
 
 def cancel_all(name: str) -> None:
@@ -116,10 +112,7 @@ def _variables_for_sbatch(options: Options) -> Iterator[None]:
     unwanted = {f"SBATCH_{each}" for each in (*names, *_NEVER_INHERITED)} | {"CUDA_VISIBLE_DEVICES"}
     unwanted |= {"SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"} if "mem" in options else set()
     unwanted |= {each for each in os.environ if each.startswith("SLURM_")} - {*_FINDS_THE_CLUSTER}
-    kept = {}
-    for name in unwanted:
-        with suppress(KeyError):
-            kept[name] = os.environ.pop(name)
+    kept = {name: os.environ.pop(name) for name in unwanted if name in os.environ}
     try:
         yield
     finally:

@@ -17,11 +17,11 @@ from cudabox.engine.surroundings import folders_of
 from cudabox.model.errors import Cancelled, CudaboxError, UsageError, describe
 from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory
-from cudabox.runner.plan.tree import Branch, Node, Plan, Root
+from cudabox.runner.plan.tree import Branch, Node, Root
 from cudabox.runner.results.results import Results
-from cudabox.runner.scheduler import PARALLEL_PREPARATIONS, execute_node
-from cudabox.runner.step.steps import Outcome, State, Steps, step_key
-from cudabox.runner.work import Work
+from cudabox.runner.scheduler import PARALLEL_PREPARATIONS, execute_node, stopping_on_error
+from cudabox.runner.step.state import Outcome, State, step_key
+from cudabox.runner.step.steps import Steps
 from cudabox.slurm.cluster import cluster_of
 from cudabox.slurm.commands import SlurmError
 from cudabox.slurm.journal import Ended, Event, Finished, NotRun, Started
@@ -39,41 +39,35 @@ class SlurmExecutor:
     def check(self, store: Store) -> None:
         cluster_of(store)
 
-    def walker(self, store: Store, work: Work, steps: Steps, results: Results) -> "Dispatcher":
-        return Dispatcher(store, work, steps, results)
+    def run(self, results: Results, steps: Steps, prepare: Callable[[Root], State]) -> None:
+        _Dispatcher(results, steps).run(prepare)
 
 
-class Dispatcher:
+class _Dispatcher:
     """As in the scheduler, decisions are made on the calling thread alone."""
 
-    def __init__(self, store: Store, work: Work, steps: Steps, results: Results) -> None:
-        self._work = work
-        self._store = store
-        self._settings = store.context.settings
+    def __init__(self, results: Results, steps: Steps) -> None:
+        self._store = store = steps.store
+        self._settings, self._stop = store.context.settings, store.context.stop
         self._steps = steps
         self._results = results
         self._cluster = cluster_of(store)
-        self._terms = Terms.of(store.run_id, work.task, steps.policy)
+        self._queue = Queue(store, Terms.of(store.run_id, results.work.task, steps.policy))
+        self._pool = ThreadPoolExecutor(PARALLEL_PREPARATIONS)
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._busy = 0
         self._waiting: dict[Share, float] = {}  # with the time since when
         self._is_probing = self._has_lost_jobs = False
 
-    def run(self, plan: Plan, prepare: Callable[[Root], State]) -> None:
-        self._queue = Queue(self._store, self._terms)
-        self._pool = ThreadPoolExecutor(PARALLEL_PREPARATIONS)
-        with self._pool, closing(self._queue), suppress(Cancelled):
-            try:
-                if self._work.downloads():
-                    self._probe()  # its answer may spare the downloads
-                for root in plan.roots:
-                    self._in_background(partial(self._prepare, root, prepare), [root])
-                while self._busy or self._waiting or self._queue.jobs:
-                    self._store.context.stop.check()
-                    self._take_a_turn()
-            except BaseException:
-                self._store.context.stop.request()
-                raise
+    def run(self, prepare: Callable[[Root], State]) -> None:
+        with suppress(Cancelled), stopping_on_error(self._stop, self._pool, closing(self._queue)):
+            if self._results.work.downloads():
+                self._probe()  # its answer may spare the downloads
+            for root in self._results.work.plan.roots:
+                self._in_background(partial(self._prepare, root, prepare), [root])
+            while self._busy or self._waiting or self._queue.jobs:
+                self._stop.check()
+                self._take_a_turn()
         if self._has_lost_jobs:
             with suppress(Cancelled):
                 clear_dead_runs(self._store)
@@ -84,7 +78,7 @@ class Dispatcher:
         if self._inbox.empty():
             for job, news in self._queue.news():
                 self._hear(job, news)
-            self._store.context.stop.check()
+            self._stop.check()
             self._submit_waiting()
             self._results.save_if_due()
 
@@ -102,38 +96,38 @@ class Dispatcher:
                     self._results.error(branch, describe(error))
 
         self._busy += 1
-        future = self._pool.submit(work)
-        future.add_done_callback(lambda done: self._inbox.put(partial(complete, done)))
+        self._pool.submit(work).add_done_callback(partial(self._post, complete))
+
+    def _post(self, call: Callable[..., None], *arguments: object) -> None:
+        """Have the deciding thread make this call."""
+        self._inbox.put(partial(call, *arguments))
 
     def _prepare(self, root: Root, prepare: Callable[[Root], State]) -> None:
-        self._store.context.stop.check()
+        self._stop.check()
         if self._cluster.obstacle:
             raise CudaboxError(self._cluster.obstacle)
         state = prepare(root)
-        self._inbox.put(partial(self._results.prepared, root, state))
+        self._post(self._results.prepared, root, state)
         self._advance(root.toolchain, dict.fromkeys(root.children.values(), state))
 
     def _advance(self, spec: Spec, starts: Starts) -> None:
         """Go as far as is possible without a job."""
         pending, left = list(starts.items()), {}
         for node, state in pending:
-            self._store.context.stop.check()
-            if lack := self._lack_of_gpus(node):
-                self._inbox.put(partial(self._results.no_gpu, node, lack))
-                continue
+            self._stop.check()
             try:
-                outcome = self._outcome_here(node, state)
+                if lack := self._lack_of_gpus(node):
+                    self._post(self._results.no_gpu, node, lack)
+                elif outcome := self._outcome_here(node, state):
+                    self._post(self._results.finished, node, state, outcome)
+                    if outcome.after:
+                        pending += ((child, outcome.after) for child in node.children.values())
+                else:
+                    left[node] = state
             except (CudaboxError, OSError) as error:
-                self._inbox.put(partial(self._results.error, node, describe(error)))
-                continue
-            if outcome is None:
-                left[node] = state
-                continue
-            self._inbox.put(partial(self._results.finished, node, state, outcome))
-            if outcome.after:
-                pending += ((child, outcome.after) for child in node.children.values())
+                self._post(self._results.error, node, describe(error))
         for share in divide(spec, left):
-            self._inbox.put(partial(self._enlist, share))
+            self._post(self._enlist, share)
 
     def _lack_of_gpus(self, node: Node) -> str | None:
         return self._cluster.lack_of_gpus(gpus_for(node)) if node.step.gpu else None
@@ -156,7 +150,7 @@ class Dispatcher:
     # Jobs.
 
     def _probe(self) -> None:
-        if not (self._cluster.is_probed or self._is_probing):
+        if not (self._cluster.is_probed or self._cluster.obstacle or self._is_probing):
             self._is_probing = True
             if self._settings.engine == "bubblewrap":
                 with suppress(CudaboxError):  # for nodes that lack one, as they cannot download it
@@ -185,35 +179,35 @@ class Dispatcher:
         size = self._cluster.array_size
         for options, shares in arrays.items():
             for array in (shares[start : start + size] for start in range(0, len(shares), size)):
-                self._store.context.stop.check()
+                self._stop.check()
                 try:
                     self._queue.submit(array, dict(options))
                 except SlurmError as error:
-                    self._store.context.stop.check()  # Ctrl-C reaches sbatch too
+                    self._stop.check()  # Ctrl-C reaches sbatch too
                     for share in array:
-                        self._lose(share, "Slurm's", refusal(error))
+                        self._lose(share, "Slurm's", _refusal(error))
 
     def _hear(self, job: SlurmJob, news: Event | Loss) -> None:
         share = job.share
-        if isinstance(news, Started):
-            if news.node in share.starts:
-                self._results.started(news.node)
-        elif isinstance(news, Finished):
-            job.has_progressed = True
-            self._accept(job, news)
-        elif isinstance(news, NotRun):
-            if share.starts.pop(news.node, None):
-                tell = self._results.no_gpu if news.lacks_gpu else self._results.error
-                tell(news.node, news.reason)
-        elif isinstance(news, Ended):
-            self._cluster.is_probed = True
-            self._close(share, f"{job} ended with no word of this step")
-        elif isinstance(news, Loss):
-            self._has_lost_jobs = True
-            cells = (self._work.plan.cells[each] for node in share.starts for each in node.cells)
-            self._store.context.observer.step_abandoned([cell.id for cell in cells])
-            share.bad_nodes |= {job.host} if news.is_the_nodes and job.host else set()
-            self._lose(share, str(job), news)
+        match news:
+            case Started(node) if node in share.starts:
+                self._results.started(node)
+            case Finished():
+                job.has_progressed = True
+                self._accept(job, news)
+            case NotRun(node, reason, lacks_gpu) if node in share.starts:
+                del share.starts[node]
+                (self._results.no_gpu if lacks_gpu else self._results.error)(node, reason)
+            case Ended():
+                self._cluster.is_probed = True
+                self._close(share, f"{job} ended with no word of this step")
+            case Loss():
+                self._has_lost_jobs = True
+                cells = self._results.work.plan.cells
+                ids = [cells[each].id for node in share.starts for each in node.cells]
+                self._store.context.observer.step_abandoned(ids)
+                share.bad_nodes |= {job.host} if news.is_the_nodes and job.host else set()
+                self._lose(share, str(job), news)
 
     def _accept(self, job: SlurmJob, news: Finished) -> None:
         node, outcome, seals = news.node, news.outcome, self._store.seals
@@ -258,7 +252,7 @@ class Dispatcher:
             self._in_background(partial(self._advance, share.spec, share.later), share.later)
 
 
-def refusal(error: SlurmError) -> Loss:
+def _refusal(error: SlurmError) -> Loss:
     text = error.message
     is_passing = any(each in text for each in ("timed out", "Unable to contact", "temporarily"))
     hint = "lower slurm-max-jobs" if "Submit" in text else "see the slurm-* settings"

@@ -7,7 +7,7 @@ import socket
 import time
 from collections import deque
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,8 @@ from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Branch, Node, Plan, Root
 from cudabox.runner.scheduler import Allotment, Scheduler
-from cudabox.runner.step.cache import StoredStepCache
-from cudabox.runner.step.steps import Outcome, State, Steps, step_key
+from cudabox.runner.step.state import Outcome, State, StepCache, step_key
+from cudabox.runner.step.steps import Steps
 from cudabox.slurm import commands
 from cudabox.slurm.cluster import check_locks, no_locks
 from cudabox.slurm.grant import Grant, read_grant
@@ -41,24 +41,15 @@ _DOUBT_SECONDS = 1.0
 _LIFE_SIGN_EVERY_SECONDS = 5.0
 
 
-class _HeldBackCache:
-    """A `StepCache` that keeps new results back, for the run to store once it believes them."""
+class _HeldBackCache(StepCache):
+    """Keeps new results back, for the run to store once it believes them."""
 
     def __init__(self, store: Store) -> None:
-        self._stored = StoredStepCache(store)
+        super().__init__(store)
         self.held: dict[str | None, Any] = {}
-
-    def read(self, key: str) -> Any:
-        return self._stored.read(key)
 
     def write(self, node: Node, key: str, fields: Any) -> None:
         self.held[key] = fields
-
-    def discard(self, key: str) -> None:
-        self._stored.discard(key)
-
-    def forget(self, node: Node) -> None:
-        """Only the run sees all attempts at a step, so it does this itself."""
 
 
 class _Signals:
@@ -71,18 +62,18 @@ class _Signals:
         signal.signal(signal.SIGUSR2, lambda *_: None)  # on which submitit would requeue the job
 
 
+@dataclass
 class _Reporter:
     """Passes an event on only when no signal has followed it."""
 
-    def __init__(
-        self, store: Store, terms: Terms, grant: Grant, writer: Writer, signals: _Signals
-    ) -> None:
-        self._store = store
-        self.cache = _HeldBackCache(store)
-        self._terms = terms
-        self._shortage = grant.shortage(terms.settings)
-        self._writer = writer
-        self._signals = signals
+    store: Store
+    terms: Terms
+    grant: Grant
+    writer: Writer
+    signals: _Signals
+
+    def __post_init__(self) -> None:
+        self.cache = _HeldBackCache(self.store)
         self._held: deque[tuple[float, Event]] = deque()
         self._starts: dict[Node, float] = {}
         self._next_life_sign = time.monotonic() + _LIFE_SIGN_EVERY_SECONDS
@@ -98,10 +89,10 @@ class _Reporter:
         self._hold(Started(node))
 
     def finished(self, node: Node, state: State, outcome: Outcome) -> None:
-        if outcome.result.timed_out and self._signals.last_resumed > self._starts[node]:
+        if outcome.result.timed_out and self.signals.last_resumed > self._starts[node]:
             raise CudaboxError(f"it was suspended while `{node.step.name}` ran out of time")
-        if outcome.limit == "memory-limit" and self._shortage:
-            self.error(node, f"`{node.step.name}` {self._shortage}")
+        if outcome.limit == "memory-limit" and (lack := self.grant.shortage(self.terms.settings)):
+            self.error(node, f"`{node.step.name}` {lack}")
         else:
             self._hold(Finished(node, outcome, self.cache.held.pop(step_key(node, state), None)))
 
@@ -120,15 +111,15 @@ class _Reporter:
         wants_life_sign = now >= self._next_life_sign
         if wants_life_sign:
             self._next_life_sign = now + _LIFE_SIGN_EVERY_SECONDS
-            if not self._store.seems_running(self._terms.run_id):  # it was killed outright
-                commands.cancel_all(self._terms.job_name)
+            if not self.store.seems_running(self.terms.run_id):  # it was killed outright
+                commands.cancel_all(self.terms.job_name)
                 raise Cancelled
-        if (due or wants_life_sign) and not self._store.context.stop.requested:
-            self._writer.write(*due)
+        if (due or wants_life_sign) and not self.store.context.stop.requested:
+            self.writer.write(*due)
 
     def drain(self) -> None:
         while self._held:
-            self._store.context.stop.check()
+            self.store.context.stop.check()
             time.sleep(POLL_SECONDS)
             self.save_if_due()
 
@@ -158,8 +149,7 @@ def _work(terms: Terms, share: Share, writer: Writer, signals: _Signals) -> None
     settings = grant.narrow(terms.settings_on_node())
     if not any(needs_network(node) for node in share.nodes(settings)):
         settings = replace(settings, offline=True)
-    store = Store(Context(settings, signals.stop), borrows_seals=True)
-    with store:
+    with Store(Context(settings, signals.stop), borrows_seals=True) as store:
         check_locks(store)
         # If the run is dead, nobody reads this, and the job is right to end all the same.
         if not store.seems_running(terms.run_id):
@@ -168,20 +158,13 @@ def _work(terms: Terms, share: Share, writer: Writer, signals: _Signals) -> None
         with closing(_open_engine(store)) as engine:
             if share.spec:
                 reporter = _Reporter(store, terms, grant, writer, signals)
-                _run_share(store, engine, terms, grant, share, share.spec, reporter)
+                _run_share(share, share.spec, engine, reporter)
                 reporter.drain()
                 store.context.stop.check()
 
 
-def _run_share(
-    store: Store,
-    engine: Engine,
-    terms: Terms,
-    grant: Grant,
-    share: Share,
-    spec: Spec,
-    reporter: _Reporter,
-) -> None:
+def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) -> None:
+    store, terms, grant = reporter.store, reporter.terms, reporter.grant
     toolchain = next(iter(share.starts.values())).toolchain
     if toolchain.system.is_host or is_installed(terms.needs.toolkits):
         toolchain = _on_this_host(store, engine, terms.needs, spec, toolchain)
@@ -194,8 +177,8 @@ def _run_share(
         root.children[node], states[root] = node, replace(state, toolchain=toolchain)
     memory = Memory(min(engine.memory, grant.memory or engine.memory), engine.limits.memory)
     allotment = Allotment(grant.cpus, memory, partial(share.has, settings=terms.settings))
-    steps = Steps(store, engine, terms.policy, cache=reporter.cache)
-    scheduler = Scheduler(store, steps, gpus, reporter, terms.one_first, allotment)
+    steps = Steps(store, engine, terms.policy, reporter.cache, engine.run)
+    scheduler = Scheduler(steps, gpus, reporter, allotment, terms.one_first)
     scheduler.run(Plan((), list(states), ()), states.__getitem__)
 
 

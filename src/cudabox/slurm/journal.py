@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.steps import Outcome, State
+from cudabox.runner.step.state import Outcome, State
 from cudabox.toolchain.toolchains import Toolchain
 
 _HEADER = struct.Struct("<II")  # size and checksum

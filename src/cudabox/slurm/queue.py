@@ -84,9 +84,8 @@ def loss_of(standing: Standing, has_progressed: bool, idle: float, most: int | N
     # Slurm gives only the reason of the partition that it tried last, and another may take the job.
     is_ruled_out = _HOPELESS.fullmatch(reason) and "," not in standing.partitions
     if state == "PENDING" and (is_ruled_out or reason == "DependencyNeverSatisfied"):
-        return Loss(
-            f"would never start ({reason})", may_pass=False, hint="see the slurm-* settings"
-        )
+        what = f"would never start ({reason})"
+        return Loss(what, may_pass=False, hint="see the slurm-* settings")
     if state == "PENDING" and re.search("(?i)launch.?fail", reason):  # and Slurm holds it
         return Loss("could not be launched")
     if state == "COMPLETING" and idle > _COMPLETING_SECONDS:
@@ -107,7 +106,6 @@ class Queue:
         self._last_change = self._next_reading = 0.0
         self._next_asking = math.inf
         self._summary = ""
-        self._said: set[str] = set()
 
     def submit(self, shares: Sequence[Share], options: Options) -> None:
         readers, calls = [], []
@@ -116,10 +114,9 @@ class Queue:
             reader = Reader(self._store.new_path(), share.nodes(self._terms.settings), first)
             sent = {id(each): replace(each, mend=no_mend) for each in share.starts.values()}
             starts = {node: sent[id(state)] for node, state in share.starts.items()}
+            own = replace(share, starts=starts, later={})
             readers.append(reader)
-            calls.append(
-                partial(run_job, self._terms, replace(share, starts=starts, later={}), reader.path)
-            )
+            calls.append(partial(run_job, self._terms, own, reader.path))
         # Python imports from the folder that it starts in, so that must not be the project's.
         place = {"job-name": self._terms.job_name, "chdir": str(self._folder)}
         had_strays, self._may_have_strays = self._may_have_strays, True  # sbatch may fail late
@@ -191,7 +188,8 @@ class Queue:
         idle, most = time.monotonic() - job.last_ran, self._terms.settings.slurm_wait
         if job.standing.state not in _EXITED:
             if idle > _LONG_WAIT_SECONDS and job.standing.state == "PENDING":
-                self._say_once(f"waiting in Slurm's queue ({job.standing.reason})")
+                note = f"waiting in Slurm's queue ({job.standing.reason})"
+                self._store.context.note_once((self, note), note)
             return loss_of(job.standing, job.has_progressed, idle, most)
         self._store.file_system.catch_up(self._folder.parent)
         if not job.log.exists():
@@ -212,7 +210,7 @@ class Queue:
         try:
             found = self._store.context.stop.call(partial(commands.standings, self._terms.job_name))
         except SlurmError as error:  # jobs go on while the controller is away
-            self._say_once(f"{error}; trying again")
+            self._store.context.note_once((self, str(error)), f"{error}; trying again")
             found = {job.id: Standing("UNKNOWN", reason=str(error)) for job in self.jobs}
         now = time.monotonic()
         for job in self.jobs:
@@ -232,8 +230,3 @@ class Queue:
         if summary != self._summary:
             self._summary = summary
             self._store.context.observer.queue_changed(summary and f"Slurm's jobs: {summary}")
-
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._store.context.observer.note(text)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cudabox.context.settings import Settings
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.steps import State
+from cudabox.runner.step.state import State
 from cudabox.toolchain.interface import Spec
 
 Starts = dict[Node, State]  # steps whose forerunners have passed

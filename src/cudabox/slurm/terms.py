@@ -7,7 +7,7 @@ from typing import Any
 from cudabox.context.settings import Settings, load_settings
 from cudabox.model.addresses import safe_to_show
 from cudabox.runner.plan.request import Task
-from cudabox.runner.step.steps import CachePolicy
+from cudabox.runner.step.state import CachePolicy
 from cudabox.toolchain.toolchains import Needs
 
 

@@ -142,7 +142,9 @@ def test_a_link_does_not_smuggle_in_a_source(write, tmp_path):
 
 def test_the_command_line_needs_no_permission(write, tmp_path):
     overrides = ["os=host", f"source={tmp_path.parent}"]
-    request = Request(write(f"{ONE}\ntoolkits: host"), (), overrides, flags={"toolkits": "host"})
+    request = Request(
+        write(f"{ONE}\ntoolkits: host"), overrides=overrides, flags={"toolkits": "host"}
+    )
     assert accept(request).toolkits == "host"
 
 

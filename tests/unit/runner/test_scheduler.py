@@ -25,8 +25,8 @@ def run_builds(cache, count, jobs, prepare, results, **options):
     steps.run.return_value.after = None
     steps.engine.memory, steps.engine.limits.memory = 1 << 40, None
     allotment = scheduler.Allotment(jobs, Memory.of(steps.engine))
-    with open_store(cache, jobs=jobs) as store:
-        walker = scheduler.Scheduler(store, steps, gpus, results, False, allotment, **options)
+    with open_store(cache, jobs=jobs) as steps.store:
+        walker = scheduler.Scheduler(steps, gpus, results, allotment, False, **options)
         walker.run(SimpleNamespace(roots=roots), prepare)
     results.error.assert_not_called()
     return [call.args[0].cells[0] for call in results.started.call_args_list]
@@ -68,8 +68,8 @@ def test_a_free_slot_is_offered_only_when_all_toolchains_are_ready(tmp_path):
 def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path):
     steps, prepare = MagicMock(), MagicMock(side_effect=UsageError("no such recipe"))
     plan = SimpleNamespace(roots=[Root([0], {}, toolchain=None, sources=())])
-    with open_store(tmp_path) as store:
-        walker = scheduler.Scheduler(store, steps, steps, MagicMock(), False, MagicMock())
+    with open_store(tmp_path) as steps.store:
+        walker = scheduler.Scheduler(steps, steps, MagicMock(), MagicMock(), False)
         with pytest.raises(UsageError):
             walker.run(plan, prepare)
-        assert not store.context.stop.requested
+        assert not steps.store.context.stop.requested

@@ -175,7 +175,7 @@ def test_an_ordinary_value_stays(option):
 
 def accepted(overrides, cells=(), **axes):
     text = json.dumps({"matrix": {"cuda": "12.4", **axes}, "steps": [{"run": ":"}]})
-    return accept(Request(Path("r.yaml"), cells, overrides, text=text))
+    return accept(Request(Path("r.yaml"), cells=cells, overrides=overrides, text=text))
 
 
 def test_two_secrets_make_two_cells_and_neither_is_kept():

@@ -4,8 +4,10 @@ import os
 import pickle
 import sys
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
+from support import open_store
 
 from cudabox.context.settings import Settings, load_settings
 from cudabox.engine.interface import Gpu
@@ -13,9 +15,9 @@ from cudabox.model.errors import EngineError, UsageError
 from cudabox.model.gpu_need import GpuNeed
 from cudabox.model.recipe import Step
 from cudabox.runner.plan.request import Request, accept
-from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.steps import CachePolicy
-from cudabox.slurm import commands
+from cudabox.runner.plan.tree import Node, Root
+from cudabox.runner.step.state import CachePolicy
+from cudabox.slurm import commands, dispatcher
 from cudabox.slurm.cluster import Cluster, parse_array_size, parse_machines
 from cudabox.slurm.commands import Standing
 from cudabox.slurm.grant import read_grant
@@ -276,3 +278,16 @@ def test_a_journal_is_read_only_as_far_as_it_has_arrived(tmp_path):
     reader.path.unlink()
     with pytest.raises(FileNotFoundError):
         writer.write()
+
+
+def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatcher, "cluster_of", lambda store: cluster())
+    results, steps = MagicMock(), MagicMock()
+    text = "matrix: {cuda: 12.9}\nsteps: [{run: 'true'}]"
+    results.work.task = accept(Request(tmp_path / "recipe.yaml", text=text))
+    results.work.downloads.return_value = []
+    results.work.plan.roots = [Root([0], {}, toolchain=SPEC, sources=())]
+    with open_store(tmp_path / "cache") as steps.store:
+        with pytest.raises(UsageError):
+            dispatcher.SlurmExecutor().run(results, steps, MagicMock(side_effect=UsageError("no")))
+        assert not steps.store.context.stop.requested

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,6 +44,7 @@ _SETTING_OPTIONS = ("engine", "toolkits", "image", "jobs", "gpus", "on", "out", 
 @dataclass(frozen=True)
 class Request:
     recipe: Path
+    _: KW_ONLY
     cells: Sequence[str] = ()
     overrides: Sequence[str] = ()
     allow: Sequence[str] = ()
@@ -120,9 +121,8 @@ class Task:
 
     @property
     def uses_host(self) -> bool:
-        return is_installed(self.toolkits) or any(
-            each.text == HOST for each in self.recipe.values("os")
-        )
+        systems = [each.text for each in self.recipe.values("os")]
+        return is_installed(self.toolkits) or HOST in systems
 
     @property
     def mirrors(self) -> list[str]:

@@ -81,10 +81,7 @@ def with_missing_shards(record: RunRecord) -> RunRecord:
     if record.missing_shards or not lacking:
         return record
     names = [f"{number}/{len(split.shards)}" for split in lacking for number in _absent(split)]
-    if len(record.splits) == 1:
-        said = [_missing(lacking[0])]
-    else:
-        said = [f"{_missing(split)} beside {_present(split)}" for split in lacking]
+    said = [_missing(split, is_one_of_several=len(record.splits) > 1) for split in lacking]
     rivals = (s for s in record.splits for one in lacking if s != one and s.recipe == one.recipe)
     if any(rivals):
         said.append(
@@ -104,13 +101,11 @@ def _absent(split: Split) -> list[int]:
     return [number for number in range(1, len(split.shards) + 1) if number not in split.present]
 
 
-def _missing(split: Split) -> str:
+def _missing(split: Split, *, is_one_of_several: bool) -> str:
     absent = _absent(split)
-    return f"{_named(split, absent)} {'are' if absent[1:] else 'is'} missing"
-
-
-def _present(split: Split) -> str:
-    return f"{_named(split, split.present)} of {split.recipe}"
+    beside = f" beside {_named(split, split.present)} of {split.recipe}"
+    said = f"{_named(split, absent)} {'are' if absent[1:] else 'is'} missing"
+    return said + beside if is_one_of_several else said
 
 
 def _named(split: Split, numbers: Sequence[int]) -> str:
@@ -118,4 +113,4 @@ def _named(split: Split, numbers: Sequence[int]) -> str:
         f"{number}/{len(split.shards)} ({listed(split.shards[number - 1], _MOST_NAMED) or 'empty'})"
         for number in numbers
     ]
-    return f"shard{'s' * (len(names) > 1)} {listed(names, _MOST_NAMED)}"
+    return f"{'shards' if names[1:] else 'shard'} {listed(names, _MOST_NAMED)}"

@@ -2,10 +2,8 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from cudabox.context.pins import LockInUse
 from cudabox.context.progress import Missing
@@ -18,19 +16,18 @@ from cudabox.model.once import Once
 from cudabox.model.recipe import Cell, FolderSource, Source
 from cudabox.model.record import Split
 from cudabox.model.versions import parse_version
+from cudabox.model.wording import listed
 from cudabox.recipe.lock_file import read_lock
 from cudabox.recipe.matrix import expand, select
 from cudabox.runner.plan.cover import cover_pairs
+from cudabox.runner.plan.pending import unseen_axis_notes
 from cudabox.runner.plan.request import Task
 from cudabox.runner.plan.shards import take_shard
 from cudabox.runner.plan.tree import Root, bind_variables, make_plan, refuse_idle_cells
-from cudabox.runner.plan.unseen_axes import unseen_axis_notes
+from cudabox.runner.step.state import State, initial_state
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import GetEngine, Spec
 from cudabox.toolchain.toolchains import Toolchain, Toolchains
-
-if TYPE_CHECKING:
-    from cudabox.runner.step.steps import State
 
 _MOST_CELLS_NAMED = 3
 
@@ -134,9 +131,8 @@ class Workload:
                 "failure that takes three values together may be missed"
             )
         if unpinned := self.unpinned():
-            more = f" and {len(unpinned) - 1} more" if unpinned[1:] else ""
             path = lock_path(self.task.recipe.path)
-            notes.append(f"{path} does not pin {unpinned[0]}{more}: run `cudabox lock`")
+            notes.append(f"{path} does not pin {listed(unpinned, 1)}: run `cudabox lock`")
         chosen: dict[str | None, dict[str, None]] = {}
         for spec in self.specs:
             if spec.os is None and not self.toolchains.versions.problem(spec):
@@ -166,13 +162,19 @@ class Workload:
         first = [partial(self.toolchains.provide, spec) for spec in self.specs[:1]]
         return [*first, *(partial(self.toolchains.download, spec) for spec in self.specs)]
 
-    def prepare(self, root: Root) -> "State":
-        from cudabox.runner.step.steps import initial_state
-
+    def prepare(self, root: Root) -> State:
         self.toolchains.check_resolved(root.toolchain)
-        with self._obeying_the_lock():
+        try:
             source = self.source_of(root)
             toolchain = self.toolchains.provide(root.toolchain)
+        except GoneError as error:
+            if (lock := self.store.context.pins.lock) is None:
+                raise
+            hint = (
+                f"nothing else is taken in place of what {lock_path(self.task.recipe.path)} pins; "
+                f"use a mirror that has the files of {lock.date}, or run `cudabox lock --update`"
+            )
+            raise GoneError(error.message, hint=hint) from None
         if self.task.caches_compiles:
             toolchain = self._with_compiler_cache(toolchain)
         try:
@@ -204,19 +206,6 @@ class Workload:
             self._once(text, lambda: store.context.observer.note(text))
             return toolchain
 
-    @contextmanager
-    def _obeying_the_lock(self) -> Iterator[None]:
-        try:
-            yield
-        except GoneError as error:
-            if (lock := self.store.context.pins.lock) is None:
-                raise
-            hint = (
-                f"nothing else is taken in place of what {lock_path(self.task.recipe.path)} pins; "
-                f"use a mirror that has the files of {lock.date}, or run `cudabox lock --update`"
-            )
-            raise GoneError(error.message, hint=hint) from None
-
 
 def too_many_cells(ids: Sequence[str]) -> UsageError:
     some = " or ".join(shlex.quote(each) for each in ids[:_MOST_CELLS_NAMED])
@@ -237,6 +226,5 @@ def read_pins(task: Task) -> LockInUse:
 
 def cannot_lock_host(where: str) -> UsageError:
     message = "this machine's own toolkits and system cannot be pinned"
-    return UsageError(
-        message, hint="use --toolkits slim or nvidia, without `os: host`", where=where
-    )
+    hint = "use --toolkits slim or nvidia, without `os: host`"
+    return UsageError(message, hint=hint, where=where)

@@ -21,7 +21,7 @@ from cudabox.runner.plan.tree import Node
 from cudabox.runner.results.omissions import blame_omission
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
-from cudabox.runner.step.steps import Outcome, State
+from cudabox.runner.step.state import Outcome, State
 
 # Each limit's cause, and what to try first.
 _LIMITS: dict[Limit, tuple[str, str]] = {
@@ -39,9 +39,15 @@ _LIMITS: dict[Limit, tuple[str, str]] = {
     ),
 }
 
-_HOW_TO_COMPILE_CUDA = (
-    "Many builds skip CUDA when they see no GPU, or unless an option asks for it. Look in the "
-    "project's build files for one, such as FORCE_CUDA=1 or -DUSE_CUDA=ON."
+_CUDA_LEFT_OUT = Diagnosis(
+    cause="the build succeeded, but left its CUDA code out",
+    kind="environment",
+    phase="configure",
+    evidence=(),
+    advice="Many builds skip CUDA when they see no GPU, or unless an option asks for it. Look in "
+    "the project's build files for one, such as FORCE_CUDA=1 or -DUSE_CUDA=ON.",
+    rule="no-cuda",
+    confidence="likely",
 )
 
 
@@ -52,7 +58,11 @@ class Failure:
     outcome: Outcome
 
 
-def cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness | None = None) -> Found:
+def _guess(cause: str, rule: str = "", advice: str = "") -> Found:
+    return Found(Diagnosis(cause, "unknown", None, (), advice, rule, confidence="guess"))
+
+
+def _cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness) -> Found:
     result = outcome.result
     if limit := outcome.limit:
         cause, first = _LIMITS[limit]
@@ -60,30 +70,9 @@ def cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness | None = 
         return Found(Diagnosis(cause, "environment", None, (), advice, limit, confidence="proved"))
     if result.timed_out:
         advice = "Raise its `timeout`, or see in the log where it hangs."
-        return Found(
-            Diagnosis(
-                f"the step {result.reason}",
-                "unknown",
-                None,
-                (),
-                advice,
-                "timeout",
-                confidence="guess",
-            )
-        )
+        return _guess(f"the step {result.reason}", "timeout", advice)
     if result.reason == NO_CUDA_COMPILED:
-        cause = "the build succeeded, but left its CUDA code out"
-        return Found(
-            Diagnosis(
-                cause,
-                "environment",
-                "configure",
-                (),
-                _HOW_TO_COMPILE_CUDA,
-                "no-cuda",
-                confidence="likely",
-            )
-        )
+        return Found(_CUDA_LEFT_OUT)
     log = Log.read(outcome.log)
     found = diagnose(log, rules, witness)
     # A step that exited with 0 has survived whatever looks like a build error in its log.
@@ -91,17 +80,7 @@ def cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness | None = 
     if found:
         return found[0]
     if result.exit_code == 0:
-        return Found(
-            Diagnosis(
-                f"the step exited with 0, but {result.reason}",
-                "unknown",
-                None,
-                (),
-                "",
-                "check",
-                confidence="guess",
-            )
-        )
+        return _guess(f"the step exited with 0, but {result.reason}", "check")
     return Found(not_understood(log), is_weak=True)
 
 
@@ -112,15 +91,15 @@ def _without_blame(said: Diagnosis) -> Diagnosis:
     return replace(said, kind="unknown", cause=cause, advice=advice, confidence="guess")
 
 
+@dataclass
 class Causes:
     """Finds each failure's cause once: early, while steps still run, or else at the end."""
 
-    def __init__(
-        self, rules: Sequence[Rule], questions: Questions, omissions: Mapping[str, Omission]
-    ) -> None:
-        self._rules = rules
-        self._questions = questions
-        self._omissions = omissions
+    rules: Sequence[Rule]
+    questions: Questions
+    omissions: Mapping[str, Omission]
+
+    def __post_init__(self) -> None:
         self._found = Once()
         self._early: Future[Found] | None = None
         self._begun = 0
@@ -134,7 +113,7 @@ class Causes:
     def added_to(
         self, cells: Sequence[CellRecord], failures: Sequence[Failure]
     ) -> list[CellRecord]:
-        with ThreadPoolExecutor(self._questions.store.context.settings.jobs) as pool:
+        with ThreadPoolExecutor(self.questions.store.context.settings.jobs) as pool:
             causes = list(pool.map(self._of, failures))
         diagnosed, siblings = list(cells), Siblings(cells)
         for failure, found in zip(failures, causes, strict=True):
@@ -154,15 +133,15 @@ class Causes:
         return self._found(failure.node, partial(self._find, failure))
 
     def _find(self, failure: Failure) -> Found:
-        outcome, omissions = failure.outcome, self._omissions
-        witness = SandboxWitness(self._questions, failure.node, failure.state)
+        outcome = failure.outcome
+        witness = SandboxWitness(self.questions, failure.node, failure.state)
         try:
-            found = cause_of(outcome, self._rules, witness)
-            if omissions and outcome.result.exit_code and not outcome.limit:
+            found = _cause_of(outcome, self.rules, witness)
+            if self.omissions and outcome.result.exit_code and not outcome.limit:
                 log, directory = Log.read(outcome.log), failure.node.directory
-                if ours := blame_omission(found.diagnosis, log, directory, omissions):
+                if ours := blame_omission(found.diagnosis, log, directory, self.omissions):
                     return Found(ours)
             return found
         except Exception as error:  # the run's results must not be lost over their explanation
-            self._questions.store.context.observer.note(f"no diagnosis: {describe(error)}")
-            return Found(Diagnosis(NOT_UNDERSTOOD, "unknown", None, (), "", confidence="guess"))
+            self.questions.store.context.observer.note(f"no diagnosis: {describe(error)}")
+            return _guess(NOT_UNDERSTOOD)

@@ -4,11 +4,13 @@ import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from cudabox.fetch.sources.folders import Omission
 from cudabox.logs.log import Log
 from cudabox.model.environment import WORK
 from cudabox.model.record import Diagnosis
+from cudabox.model.wording import listed
 
 _SAYS_MISSING = re.compile(
     r"(?i)no such file|not found|no rule to make target|does not exist|no module named|missing"
@@ -30,30 +32,16 @@ def blame_omission(
     for line in lines[-_MOST_LINES:]:
         for name, omission in _named_in(line.plain, directory, omissions):
             cause = f"{name} is in the source folder but not in {WORK}: {omission.why}"
-            evidence = (line.text.strip(),)
-            return Diagnosis(
-                cause,
-                "environment",
-                said.phase,
-                evidence,
-                omission.remedy,
-                "left-out",
-                name,
-                "likely",
-            )
+            evidence, advice = (line.text.strip(),), omission.remedy
+            ours = Diagnosis(cause, "environment", said.phase, evidence, advice, rule="left-out")
+            return replace(ours, subject=name, confidence="likely")
     return None
 
 
 def omissions_note(omissions: Mapping[str, Omission]) -> str | None:
     """Name what a fresh clone would have had, for a failure whose log names no file."""
-    surprising = {name: each for name, each in sorted(omissions.items()) if each.is_surprising}
-    if not surprising:
-        return None
-    named = [
-        f"{name} ({surprising[name].why})" for name in itertools.islice(surprising, _MOST_NAMED)
-    ]
-    more = f"; and {len(surprising) - len(named)} more" if len(surprising) > len(named) else ""
-    return f"left out of {WORK}: {'; '.join(named)}{more}"
+    named = [f"{name} ({e.why})" for name, e in sorted(omissions.items()) if e.is_surprising]
+    return f"left out of {WORK}: {listed(named, _MOST_NAMED, '; ')}" if named else None
 
 
 def _named_in(
@@ -63,9 +51,8 @@ def _named_in(
     quoted = re.findall(r"""['"]([\w./+@-]+)['"]|([\w./+@-]+): No such""", line)
     paths = [word for word in words if re.search(r"[./]\w", word) or any(word in e for e in quoted)]
     paths += [f"{name}.py" for name in re.findall(r"No module named '(\w+)'", line)]
-    paths += [
-        f"lib{name}.{end}" for name in re.findall(r" -l([\w+-]+)", line) for end in ("a", "so")
-    ]
+    libraries = re.findall(r" -l([\w+-]+)", line)
+    paths += [f"lib{name}.{end}" for name in libraries for end in ("a", "so")]
     # An #include counts from the file that the line begins with.
     starts = {directory, posixpath.join(directory, posixpath.dirname(words[0]))} if words else ()
     for path, start in itertools.product(paths, sorted(starts)):

@@ -30,11 +30,11 @@ def predict(artifacts: Sequence[Artifact], targets: Sequence[Target]) -> Iterato
         try:
             code = read_device_code(path) if is_binary(path) else None
         except UsageError as error:
-            yield from (
-                Prediction(artifact.name, str(t), "unknown", error.message) for t in targets
-            )
+            for target in targets:
+                yield Prediction(artifact.name, str(target), "unknown", error.message)
             continue
-        for target in targets if code and code.forms else ():
-            assert code is not None
+        if code is None or not code.forms:
+            continue
+        for target in targets:
             said = outlook(code, architecture_of(target), target.driver)
             yield Prediction(artifact.name, str(target), said.verdict, said.reason)

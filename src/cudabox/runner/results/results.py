@@ -1,8 +1,8 @@
 """From the outcomes of shared steps to the record of each cell."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -15,14 +15,13 @@ from cudabox.model.record import (
     RECORD_FORMAT,
     CellRecord,
     CellStatus,
-    GpuRecord,
     Metric,
     Prediction,
     RecipeRecord,
     RunRecord,
     StepRecord,
 )
-from cudabox.runner.hooks import RunHooks
+from cudabox.runner.gpus import record_of
 from cudabox.runner.plan.pending import pending_cells
 from cudabox.runner.plan.tree import Branch, Node, Root
 from cudabox.runner.results.causes import Causes, Failure
@@ -32,33 +31,30 @@ from cudabox.runner.results.repeats import combine
 from cudabox.runner.results.run_folder import RECORD_FILE, RunFolder
 from cudabox.runner.results.verdicts import conclude, judge
 from cudabox.runner.results.witnesses import Questions
-from cudabox.runner.step.steps import Outcome, State, Steps
-from cudabox.runner.work import Work
+from cudabox.runner.seams import RunHooks, Work
+from cudabox.runner.step.state import Outcome, State
+from cudabox.runner.step.steps import Steps
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.toolchains import Toolchain
 
 _SAVE_EVERY_SECONDS = 1.0
 
 
+@dataclass
 class Results:
     """Hears of each step's fate, and keeps the record of a run up to date in its folder."""
 
-    record: RunRecord  # once the run has finished
+    store: Store
+    work: Work
+    engine_name: str
+    folder: RunFolder
+    hooks: RunHooks
 
-    def __init__(
-        self, store: Store, work: Work, engine: str, folder: RunFolder, hooks: RunHooks
-    ) -> None:
-        self._store = store
-        self.hooks = hooks
-        self._recipe = work.task.recipe
-        self._request = work.task.request
-        self._plan = work.plan
-        self._engine = engine
-        self._notes = tuple(work.notes())
-        self._splits = (work.split,) if work.split else ()
-        self._folder = folder
-        self._task = work.task
-        self._omissions = work.omissions
+    def __post_init__(self) -> None:
+        self.record: RunRecord  # once the run has finished
+        self._observer = self.store.context.observer
+        self._recipe, self._request = self.work.task.recipe, self.work.task.request
+        self._notes = dict.fromkeys(self.work.notes())
         self._toolchains: dict[str, Toolchain] = {}
         self._started = datetime.now(timezone.utc)
         self._unsaved = True
@@ -69,17 +65,17 @@ class Results:
         self.start_again()
 
     def start_again(self) -> None:
-        pending = pending_cells(self._recipe, self._plan, self._request.rerun_command)
-        self._cells = self.hooks.starting_cells(pending, self._folder)
+        pending = pending_cells(self._recipe, self.work.plan, self._request.rerun_command)
+        self._cells = self.hooks.starting_cells(pending, self.folder)
         self._attempts.append(self._cells)
         self._failures: list[Failure] = []
         self._causes: Causes | None = None
-        title, repeat = f"{self._recipe.name} on {self._engine}", self._request.repeat
+        title, repeat = f"{self._recipe.name} on {self.engine_name}", self._request.repeat
         title += f", attempt {len(self._attempts)} of {repeat}" if repeat > 1 else ""
-        self._store.context.observer.planned(title, tuple(self._cells))
+        self._observer.planned(title, tuple(self._cells))
         for cell in self._cells:
             if cell.status != "not-run":
-                self._store.context.observer.cell_finished(cell)
+                self._observer.cell_finished(cell)
 
     @property
     def cells(self) -> tuple[CellRecord, ...]:
@@ -96,50 +92,62 @@ class Results:
 
     def _causes_with(self, steps: Steps) -> Causes:
         if self._causes is None:
-            questions = Questions(self._store, steps, list(self._toolchains.values()))
-            self._causes = Causes(self._task.rules, questions, self._omissions)
+            questions = Questions(steps, self._toolchains.values())
+            self._causes = Causes(self.work.task.rules, questions, self.work.omissions)
         return self._causes
 
     def diagnose(self, steps: Steps) -> None:
         """After an attempt, when every toolchain can be asked and every neighbour compared."""
         if self._failures:
-            with self._store.context.observer.activity("looking for causes"):
+            with self._observer.activity("looking for causes"):
                 self._cells[:] = self._causes_with(steps).added_to(self._cells, self._failures)
-            if (note := omissions_note(self._omissions)) and note not in self._notes:
-                self._notes += (note,)
+            if note := omissions_note(self.work.omissions):
+                self._notes[note] = None
 
     def finish(self) -> "Results":
-        interrupted, require_gpu = self._store.context.stop.interrupted, self._request.require_gpu
+        interrupted, require_gpu = self.store.context.stop.interrupted, self._request.require_gpu
         code, error = conclude(self.cells, interrupted, require_gpu)
         saved = self._save(int(code), error)
         self.record = self.hooks.conclude(saved)
         if self.record is not saved:
-            self._folder.save(self.record)
+            self.folder.save(self.record)
         return self
 
     def prepared(self, root: Root, state: State) -> None:
-        toolchain = state.toolchain
-        self._toolchains[toolchain.record.id] = toolchain
-        for position in root.cells:
-            self._cells[position] = replace(
-                self._cells[position],
-                toolchain=toolchain.record,
-                source=state.source,
-                built_from=state.origins,
-            )
+        record = state.toolchain.record
+        self._toolchains[record.id] = state.toolchain
+        self._update(root.cells, toolchain=record, source=state.source, built_from=state.origins)
 
     def started(self, node: Node) -> None:
         """The one method that workers call."""
-        self._store.context.observer.step_started(node.step.name, self._ids(node))
+        self._observer.step_started(node.step.name, self._ids(node))
 
     def finished(self, node: Node, state: State, outcome: Outcome) -> None:
         self.hooks.step_finished(node, outcome)
-        result = outcome.result
-        gpus = [GpuRecord(g.name, g.uuid, g.arch, g.driver, g.via) for g in outcome.gpus]
-        log, artifacts = self._folder.keep_step(
-            self._label(node), outcome.log, result.tree, node.artifacts
-        )
-        step = StepRecord(
+        step = self._step_record(node, outcome)
+        if step.reason and (excuse := self.hooks.excuse(node, outcome)):
+            self._record_step(node, replace(step, status="error", reason=excuse, exit_code=None))
+            self._conclude(node.cells, "error", excuse)
+            return
+        self._record_step(node, step)
+        self._add_metrics(node, outcome.result.metrics)
+        if outcome.left_out:
+            self._notes[cut_log_note(step.name)] = None
+        if step.reason:
+            self._failures.append(Failure(node, state, outcome))
+            self.failures.update(dict.fromkeys(node.cells, self._failures[-1]))
+            self._update(node.cells, failed_step=step.name)
+            self._conclude(node.cells, "failed", step.reason)
+        else:
+            self._add_predictions(node, tuple(predict(step.artifacts, self._recipe.targets)))
+            ending = (each for each in node.cells if self.work.plan.paths[each][-1] is node)
+            self._conclude(ending, "passed")
+
+    def _step_record(self, node: Node, outcome: Outcome) -> StepRecord:
+        """Copy the step's log and artifacts into the run's folder, and return its record."""
+        result, gpus, label = outcome.result, list(map(record_of, outcome.gpus)), self._label(node)
+        log, artifacts = self.folder.keep_step(label, outcome.log, result.tree, node.artifacts)
+        return StepRecord(
             name=node.step.name,
             status="failed" if result.reason else "passed",
             seconds=round(result.seconds, 3),
@@ -159,38 +167,16 @@ class Results:
             compiled_sources=tuple(result.compiled_sources),
             not_checked=tuple(result.not_checked),
         )
-        if result.reason and (excuse := self.hooks.excuse(node, outcome)):
-            self._record_step(node, replace(step, status="error", reason=excuse, exit_code=None))
-            for position in node.cells:
-                self._conclude(position, "error", excuse)
-            return
-        self._record_step(node, step)
-        self._add_metrics(node, result.metrics)
-        if outcome.left_out and (note := cut_log_note(step.name)) not in self._notes:
-            self._notes += (note,)
-        if predictions := () if result.reason else tuple(predict(artifacts, self._recipe.targets)):
-            self._add_predictions(node, predictions)
-        if result.reason:
-            self._failures.append(Failure(node, state, outcome))
-            self.failures.update(dict.fromkeys(node.cells, self._failures[-1]))
-        for position in node.cells:
-            if result.reason:
-                self._cells[position] = replace(self._cells[position], failed_step=step.name)
-                self._conclude(position, "failed", result.reason)
-            elif self._plan.paths[position][-1] is node:
-                self._conclude(position, "passed")
 
     def no_gpu(self, node: Node, reason: str) -> None:
         reason = self.hooks.left_without_gpu(node, reason)
         self._record_step(node, StepRecord(node.step.name, "not-run", reason=reason))
-        for position in node.cells:
-            self._conclude(position, "built", reason)
+        self._conclude(node.cells, "built", reason)
 
     def error(self, branch: Branch, reason: str) -> None:
         if isinstance(branch, Node):
             self._record_step(branch, StepRecord(branch.step.name, "error", reason=reason))
-        for position in branch.cells:
-            self._conclude(position, "error", reason)
+        self._conclude(branch.cells, "error", reason)
 
     def save_if_due(self) -> None:
         """So that even a killed run leaves its finished cells."""
@@ -200,31 +186,28 @@ class Results:
             self._next_save = before + max(_SAVE_EVERY_SECONDS, 20 * spent)
 
     def _save(self, exit_code: int | None, error: str | None) -> RunRecord:
-        record = self.hooks.amend(self._record(exit_code, error))
-        self._folder.save(record)
-        self._unsaved = False
-        return record
-
-    def _record(self, exit_code: int | None, error: str | None) -> RunRecord:
-        recipe, cover = self._recipe, self._request.cover
-        return RunRecord(
+        recipe, cover, cells = self._recipe, self._request.cover, self.cells
+        record = RunRecord(
             format=RECORD_FORMAT,
             cudabox=__version__,
             recipe=RecipeRecord(recipe.name, str(recipe.path), recipe.sha256),
-            path=str(self._folder.path / RECORD_FILE),
+            path=str(self.folder.path / RECORD_FILE),
             started=self._started.isoformat(timespec="seconds"),
             seconds=round((datetime.now(timezone.utc) - self._started).total_seconds(), 3),
-            engine=self._engine,
+            engine=self.engine_name,
             exit_code=exit_code,
             error=error,
-            cells=self.cells,
+            cells=cells,
             toolchains={key: each.parts for key, each in self._toolchains.items()},
-            lock=str(lock_path(recipe.path)) if self._store.context.pins.lock else None,
-            notes=self._notes,
-            splits=self._splits,
-            findings=() if exit_code is None else find(self.cells, is_subset=bool(cover)),
+            lock=str(lock_path(recipe.path)) if self.store.context.pins.lock else None,
+            notes=tuple(self._notes),
+            splits=(self.work.split,) if self.work.split else (),
+            findings=() if exit_code is None else find(cells, is_subset=bool(cover)),
             cover=cover,
         )
+        self.folder.save(record := self.hooks.amend(record))
+        self._unsaved = False
+        return record
 
     def _ids(self, node: Node) -> list[str]:
         return [self._cells[position].id for position in node.cells]
@@ -235,13 +218,16 @@ class Results:
         common = [v for axis, v in first.items() if all(o.get(axis) == v for o in others)]
         return "-".join([node.step.name, *common])
 
+    def _update(self, positions: Iterable[int], **changes: Any) -> None:
+        for position in positions:
+            self._cells[position] = replace(self._cells[position], **changes)
+        self._unsaved = True
+
     def _record_step(self, node: Node, step: StepRecord) -> None:
         for position in node.cells:
-            cell = self._cells[position]
-            steps = tuple(step if each.name == step.name else each for each in cell.steps)
-            self._cells[position] = replace(cell, steps=steps, compiled_cuda=_any_compiled(steps))
-        self._unsaved = True
-        self._store.context.observer.step_finished(step, self._ids(node))
+            steps = tuple(step if e.name == step.name else e for e in self._cells[position].steps)
+            self._update([position], steps=steps, compiled_cuda=_any_compiled(steps))
+        self._observer.step_finished(step, self._ids(node))
 
     def _add_metrics(self, node: Node, stored: Sequence[Mapping[str, Any]]) -> None:
         step = node.step
@@ -251,29 +237,29 @@ class Results:
             for each in (Metric(**{**e, "step": step.name, "command": command}) for e in stored)
         )
         for position in node.cells if metrics else ():
-            cell = self._cells[position]
-            self._cells[position] = replace(cell, metrics=cell.metrics + metrics)
+            self._update([position], metrics=self._cells[position].metrics + metrics)
 
     def _add_predictions(self, node: Node, predictions: tuple[Prediction, ...]) -> None:
         names = {each.artifact for each in predictions}
-        for position in node.cells:
-            cell = self._cells[position]
-            earlier = tuple(each for each in cell.predictions if each.artifact not in names)
-            self._cells[position] = replace(cell, predictions=earlier + predictions)
+        for position in node.cells if predictions else ():
+            earlier = (e for e in self._cells[position].predictions if e.artifact not in names)
+            self._update([position], predictions=(*earlier, *predictions))
 
-    def _conclude(self, position: int, status: CellStatus, reason: str | None = None) -> None:
-        cell = self._cells[position]
-        try:
-            expected, entry = judge(self._recipe, self._plan.cells[position], status, cell.steps)
-        except CudaboxError as error:  # no telling whether this is the known failure
-            status, reason, expected, entry = "error", str(error), None, None
-        known = entry.reason if entry else None
-        cell = replace(cell, status=status, reason=reason, expected=expected, known_failure=known)
-        self._cells[position] = cell
-        self._unsaved = True
-        self._store.context.observer.cell_finished(cell)
-        if self._request.fail_fast and expected is False:
-            self._store.context.stop.request()
+    def _conclude(
+        self, positions: Iterable[int], status: CellStatus, reason: str | None = None
+    ) -> None:
+        for position in positions:
+            cell, steps = self.work.plan.cells[position], self._cells[position].steps
+            try:
+                expected, entry = judge(self._recipe, cell, status, steps)
+                ending = {"status": status, "reason": reason}
+            except CudaboxError as error:  # no telling whether this is the known failure
+                expected, entry, ending = None, None, {"status": "error", "reason": str(error)}
+            known = entry.reason if entry else None
+            self._update([position], **ending, expected=expected, known_failure=known)
+            self._observer.cell_finished(self._cells[position])
+            if self._request.fail_fast and expected is False:
+                self.store.context.stop.request()
 
 
 def _any_compiled(steps: Sequence[StepRecord]) -> bool | None:

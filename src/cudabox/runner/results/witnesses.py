@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,8 +15,8 @@ from cudabox.model.once import Once
 from cudabox.project.files import StoredFiles
 from cudabox.project.own import OwnThings
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.steps import State, Steps
-from cudabox.store.store import Store
+from cudabox.runner.step.state import State
+from cudabox.runner.step.steps import Steps
 from cudabox.store.trees import read_listing
 from cudabox.toolchain.toolchains import Toolchain
 
@@ -45,10 +45,10 @@ done
 class Questions:
     """What the witnesses of one run share. An answer is kept with the toolchain that gave it."""
 
-    def __init__(self, store: Store, steps: Steps, toolchains: Sequence[Toolchain]) -> None:
-        self.store = store
+    def __init__(self, steps: Steps, toolchains: Iterable[Toolchain] = ()) -> None:
+        self.store = steps.store
         self.steps = steps
-        self.toolchains = list({each.record.cuda: each for each in toolchains}.values())
+        self.toolchains = {each.record.cuda: each for each in toolchains}
         self._once = Once()
 
     def ask(self, toolchain: Toolchain, script: str, argument: str) -> list[str] | None:
@@ -95,12 +95,9 @@ class SandboxWitness(Witness):
         return self._questions.ask(self._state.toolchain, _DEFINING, symbol)
 
     def declaring(self, name: str) -> dict[str, bool]:
-        toolchains = {
-            each.record.cuda: each for each in (*self._questions.toolchains, self._state.toolchain)
-        }
-        answers = {
-            cuda: self._questions.ask(each, _DECLARING, name) for cuda, each in toolchains.items()
-        }
+        own, ask = self._state.toolchain, self._questions.ask
+        toolchains = self._questions.toolchains | {own.record.cuda: own}
+        answers = {cuda: ask(each, _DECLARING, name) for cuda, each in toolchains.items()}
         return {cuda: bool(lines) for cuda, lines in answers.items() if lines is not None}
 
     def nvccs(self) -> list[Nvcc] | None:

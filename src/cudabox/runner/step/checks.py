@@ -1,18 +1,18 @@
 """Judging a finished step from its exit and its log."""
 
-import mmap
 import re
 import signal
 from collections.abc import Sequence
 from pathlib import Path
 
 from cudabox.engine.interface import Exit
+from cudabox.engine.surroundings import Surroundings
 from cudabox.model.errors import CudaboxError
 from cudabox.model.limits import Limit, Limits, size_in_words
 from cudabox.model.recipe import Step
 from cudabox.model.record import StepRecord
-from cudabox.runner.step.colours import as_seen_by
-from cudabox.runner.step.log_search import match_end, search_log
+from cudabox.runner.step.files import mapped
+from cudabox.runner.step.log_search import has_match, search_log
 from cudabox.runner.step.output import Listener, can_be_followed
 
 NO_CUDA_COMPILED = "it compiled no CUDA code"
@@ -33,9 +33,7 @@ class CompileInDoubtError(CudaboxError):
 
 
 def _holds(log: Path, pattern: bytes) -> bool:
-    if log.stat().st_size == 0:
-        return False
-    with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    with mapped(log) as content:
         return re.search(pattern, content) is not None
 
 
@@ -64,8 +62,7 @@ class StepJudge:
         """Return the sought patterns that the unmasked output has, or None if it was too long."""
         if not self._sought or (output := self.listener.whole_output) is None:
             return None
-        text = output + added
-        return tuple(e for e in self._sought if match_end(e, as_seen_by(e, text)) is not None)
+        return tuple(each for each in self._sought if has_match(each, output + added))
 
     def verdict(
         self, ended: Exit, log: Path, compiled_cuda: bool | None = None
@@ -130,13 +127,15 @@ def is_lasting(reason: str | None, ended: Exit, log: Path) -> bool:
     return not reason or not (is_in_doubt or _holds(log, _PASSING))
 
 
-def mentions_full_disk(log: Path) -> bool:
-    return _holds(log, _NO_SPACE)
-
-
-def refuse_unseen_full_disk(log: Path, is_remote: bool) -> None:
-    """Raise if a step failed for want of room that this machine's free space does not show."""
-    if _holds(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
+def refuse_full_disk(
+    log: Path, ended: Exit, surroundings: Surroundings, *, has_failed: bool
+) -> None:
+    """Raise if a step ran out of room, so that the project is not blamed."""
+    if surroundings.was_tight and _holds(log, _NO_SPACE):
+        raise surroundings.error()
+    # This machine's free space shows neither a quota nor the disk of a daemon elsewhere.
+    is_remote = ended.folders_were_copied
+    if has_failed and _holds(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
         whose = "the Docker daemon's disk" if is_remote else "the cache's disk"
         raise CudaboxError(
             f"the step ran out of room or quota on {whose}",

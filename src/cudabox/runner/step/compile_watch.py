@@ -9,7 +9,6 @@ test writes its own source, and its code goes into nothing that the step builds.
 doubt.
 """
 
-import mmap
 import os
 import posixpath
 import re
@@ -36,6 +35,7 @@ from cudabox.analysis.binaries.compiler_output import (
 )
 from cudabox.context.cancellation import POLL_SECONDS, in_background
 from cudabox.engine.interface import Exit, Job
+from cudabox.runner.step.files import mapped
 from cudabox.store.work_folders import WorkFolder
 
 # Where CMake and Meson try out a compiler. A project's own targets are never built there.
@@ -259,11 +259,8 @@ class CompileWatch:
 
     def _new_device_files(self, work: WorkFolder) -> list[str]:
         """One with the size of another file that the step was given is taken for its copy."""
-        sizes = {
-            e.size
-            for name, e in work.tree.items()
-            if f"{work.path}/{name}" not in self._device_files
-        }
+        others = (name for name in work.tree if f"{work.path}/{name}" not in self._device_files)
+        sizes = {work.tree[name].size for name in others}
         return [path for path, size in self._device_files.items() if size not in sizes]
 
     def _outputs(self, work: WorkFolder) -> list[_Made]:
@@ -308,16 +305,12 @@ def _stems(names: Iterable[str]) -> set[str]:
     return set(map(source_stem, sources))
 
 
-def _mapped(work: WorkFolder, names: Iterable[str]) -> Iterator[mmap.mmap]:
+def _mapped(work: WorkFolder, names: Iterable[str]) -> Iterator[Content]:
     """Yield the content of each of these names that the step left as a file that can be read."""
     for name in names:
         status = work.statuses.get(name)
         if status and stat.S_ISREG(status.st_mode) and status.st_size:
-            with (
-                suppress(PermissionError),
-                (work.path / name).open("rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-            ):
+            with suppress(PermissionError), mapped(work.path / name) as content:
                 yield content
 
 
@@ -356,6 +349,6 @@ def _can_compile_at_run_time(job: Job, work: WorkFolder) -> bool:
     statuses = work.statuses.items()
     programs = (name for name, status in statuses if _is_program(name, status.st_mode))
     scripts = (name for name in work.statuses if name.endswith(".py"))
-    return any(map(_calls_a_compiler, _mapped(work, programs))) or any(
-        _RUN_TIME_COMPILER_IN_SCRIPT.search(each) for each in _mapped(work, scripts)
-    )
+    if any(map(_calls_a_compiler, _mapped(work, programs))):
+        return True
+    return any(map(_RUN_TIME_COMPILER_IN_SCRIPT.search, _mapped(work, scripts)))

@@ -3,10 +3,10 @@
 From version 575, the driver writes each error to the file that $CUDA_LOG_FILE names.
 """
 
-import mmap
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from cudabox.analysis.binaries.device_code import is_binary, read_device_code
 from cudabox.engine.interface import Folder, Gpu, Job
 from cudabox.model.environment import WORK
 from cudabox.model.errors import UsageError
+from cudabox.runner.step.files import mapped
 
 _VARIABLE = "CUDA_LOG_FILE"
 _FOLDER_IN_SANDBOX = "/cudabox/driver"
@@ -64,13 +65,12 @@ def find_logged_fault(job: Job) -> KernelFault | None:
     """Look for the first fault, after a job from `with_driver_log` has ended."""
     log = _driver_log(job)
     # A script may send the driver's log to its own output.
-    return _first_fault(log if log and _has_text(log) else job.log)
+    return _first_fault(log if log and log.is_file() and log.stat().st_size else job.log)
 
 
 def has_log(job: Job) -> bool:
     """Tell whether the job's driver writes a log, and to a place that cudabox can read."""
-    branch = driver_branch(job.gpus[0].loaded_driver or job.gpus[0].driver)
-    return branch >= _FIRST_DRIVER_WITH_LOG and _driver_log(job) is not None
+    return _driver_branch(job.gpus[0]) >= _FIRST_DRIVER_WITH_LOG and _driver_log(job) is not None
 
 
 def predict_loading_fault(job: Job) -> KernelFault | None:
@@ -92,14 +92,8 @@ def _driver_log(job: Job) -> Path | None:
     return None
 
 
-def _has_text(file: Path) -> bool:
-    return file.is_file() and file.stat().st_size > 0
-
-
 def _first_fault(log: Path) -> KernelFault | None:
-    if not _has_text(log):
-        return None
-    with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    with mapped(log) as content:
         found = [
             (match.start(), match.end(), reason)
             for reason, pattern in KERNEL_FAULTS.items()
@@ -124,8 +118,8 @@ def _explanation(up_to_fault: bytes) -> list[bytes]:
     return texts[returns[-1] + 1 if returns else 0 :][-_MOST_EXPLAINING_LINES - 1 :]
 
 
-def driver_branch(version: str) -> int:
-    return int(re.sub(r"\D.*", "", version) or 0)
+def _driver_branch(gpu: Gpu) -> int:
+    return int(re.sub(r"\D.*", "", gpu.loaded_driver or gpu.driver) or 0)
 
 
 def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
@@ -133,24 +127,16 @@ def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
     number, words = re.sub(r"\D", "", gpu.arch), " ".join([job.script, *job.variables.values()])
     outlooks = {}
     for path in sorted(job.work.rglob("*")) if number else ():
-        try:
-            is_program = (
-                path.is_file() and not path.is_symlink() and path.suffix not in (".o", ".a")
-            )
-            code = read_device_code(path) if is_program and is_binary(path) else None
-        except (OSError, UsageError):
-            continue
-        if code and code.forms:
-            outlooks[path] = outlook(
-                code, int(number), driver_branch(gpu.loaded_driver or gpu.driver)
-            )
+        with suppress(OSError, UsageError):
+            if path.is_symlink() or not path.is_file() or path.suffix in (".o", ".a"):
+                continue
+            if is_binary(path) and (code := read_device_code(path)).forms:
+                outlooks[path] = outlook(code, int(number), _driver_branch(gpu))
     named = [path for path in outlooks if _is_named(path, words)]
     failing = [path for path in named or outlooks if outlooks[path].error]
     for path in failing if named or len(failing) == len(outlooks) else ():
-        said = outlooks[path]
-        yield (
-            f"cudabox: {path.relative_to(job.work)} cannot load here: {said.reason} ({said.error})"
-        )
+        name, said = path.relative_to(job.work), outlooks[path]
+        yield f"cudabox: {name} cannot load here: {said.reason} ({said.error})"
 
 
 def _is_named(path: Path, words: str) -> bool:

@@ -1,19 +1,31 @@
-"""Which of a step's files the cache keeps, and whether it still has them."""
+"""A step's files: how they are laid out, which of them the cache keeps, and whether it has them.
 
+$PREFIX is stored as a folder of the step's tree, and is outside /work while the step runs.
+"""
+
+import mmap
+import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from cudabox.engine.interface import Folder, Job
+from cudabox.model.environment import PREFIX, PREFIX_IN_TREE, place_of
+from cudabox.model.errors import CudaboxError
+from cudabox.model.recipe import Step
 from cudabox.runner.plan.tree import Plan
+from cudabox.runner.step.secrets import Secrets
 from cudabox.store.blobs import DamagedError
-from cudabox.store.store import Store, remove_tree
+from cudabox.store.store import Store, file_digest, remove_tree
 from cudabox.store.trees import Tree, capture, is_whole, read_listing, save_tree
 from cudabox.store.work_folders import WorkFolder, lay_out
 
 _ROOM_FOR_VARIANTS = 32 << 20
 _BYTES_A_LISTED_FILE = 150
+_COMPILERS = ("nvcc", "gcc", "g++", "cc", "c++")
 
 Mend = Callable[[], None]  # stores again what the cache has lost of the sources
 
@@ -37,7 +49,7 @@ def fits(work: WorkFolder, room: int | None) -> bool:
 
 
 def keep_files(store: Store, work: WorkFolder, only: Sequence[str] | None) -> str:
-    """All that the step left, or only the files that these patterns list."""
+    """Store all that the step left, or only what the patterns list. Return the tree's digest."""
     statuses = {
         name: status
         for name, status in work.statuses.items()
@@ -46,8 +58,32 @@ def keep_files(store: Store, work: WorkFolder, only: Sequence[str] | None) -> st
     return save_tree(store, capture(store, work.path, statuses, work.unchanged))
 
 
+def find_leak(
+    step: Step, secrets: Secrets, work: WorkFolder, only: Sequence[str] | None
+) -> CudaboxError | None:
+    """Return an error if the step put a secret into a file that would be kept."""
+    if not secrets.labels:
+        return None
+    new = {
+        name: status
+        for name, status in work.statuses.items()
+        if name not in work.unchanged and (only is None or is_listed(name, only))
+    }
+    for name, label in secrets.found(work.path, new):
+        before = work.tree.get(name)
+        is_file = stat.S_ISREG(new[name].st_mode)
+        if not (before and is_file and before.content == file_digest(work.path / name)):
+            return CudaboxError(
+                f"`{step.name}` left {label} in {secrets.mask(place_of(name))}, "
+                "so none of its files is kept",
+                hint="remove it within the step, or write it under $HOME, which is never stored",
+                where=step.where,
+            )
+    return None
+
+
 def has_files(store: Store, digest: str, mend: Mend, only: Sequence[str] | None = None) -> bool:
-    """Reads them all, or only those that the patterns list."""
+    """Tell whether a tree's files are intact: all, or only those that the patterns list."""
 
     def is_there() -> bool:
         tree = read_listing(store, digest)
@@ -75,6 +111,41 @@ def lay_out_files(store: Store, digest: str, mend: Mend, path: Path) -> WorkFold
     return attempt()
 
 
+def take_prefix_out(job: Job) -> Job:
+    stored, folder = job.work / PREFIX_IN_TREE, _prefix_folder(job)
+    folder.parent.mkdir()
+    if stored.is_dir() and not stored.is_symlink():
+        _move(stored, folder)
+    else:
+        folder.mkdir()
+        folder.chmod(0o755)
+    return job.with_folders(Folder(folder, PREFIX))
+
+
+def put_prefix_back(store: Store, step: Step, job: Job) -> None:
+    """Raises if it holds a compiler, which PATH and CMake would take in place of the cell's."""
+    job.work.chmod(stat.S_IRWXU)
+    store.discard(stored := job.work / PREFIX_IN_TREE)
+    _move(_prefix_folder(job), stored)
+    for name in _COMPILERS:
+        if os.path.lexists(stored / "bin" / name):
+            raise CudaboxError(
+                f"`{step.name}` left $PREFIX/bin/{name}, which would hide the cell's own {name}",
+                hint="install it into a folder of its own, such as $PREFIX/other",
+                where=step.where,
+            )
+
+
+def _prefix_folder(job: Job) -> Path:
+    """It lies beside /work as it does in the sandbox, so that a step's `dir` can lead there."""
+    return job.work.parent / PREFIX.lstrip("/")
+
+
+def _move(folder: Path, to: Path) -> None:
+    folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)  # or it cannot be moved
+    folder.rename(to)
+
+
 def listed(tree: Tree, patterns: Sequence[str]) -> Tree:
     return {n: e for n, e in tree.items() if e.kind == "file" and is_listed(n, patterns)}
 
@@ -91,3 +162,13 @@ def is_listed(path: str, patterns: Sequence[str]) -> bool:
         return bool(parts) and fnmatchcase(parts[0], wanted[0]) and match(parts[1:], wanted[1:])
 
     return any(match(tuple(path.split("/")), PurePosixPath(each).parts) for each in patterns)
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
+    """Give a file's content without reading it all into memory."""
+    if path.stat().st_size == 0:  # which cannot be mapped
+        yield b""
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content

@@ -1,8 +1,9 @@
-"""Watch a GPU step's kernels from inside its processes, with the library in watcher/.
+"""Fail a GPU step whose kernel did not load, was not launched or crashed.
 
-It sees what the driver's log does not: a launch that the runtime refuses by itself, a crash after
-the last CUDA call, and any fault under a driver that has no log. watcher/watcher.c describes the
-events that it writes.
+None of these stops a program that checks no status, and it then exits with 0. There are two
+witnesses. The driver's log explains best. The library in watcher/, which is loaded into each
+process, sees more: a launch that the runtime refuses by itself, a crash after the last CUDA call,
+and any fault under a driver that has no log. watcher/watcher.c describes the events that it writes.
 """
 
 import os
@@ -16,7 +17,9 @@ from cudabox.engine.interface import Folder, Job
 from cudabox.knowledge.statuses import status_numbered
 from cudabox.model.environment import WORK
 from cudabox.model.processors import PROCESSORS
+from cudabox.model.recipe import Step
 from cudabox.model.wording import listed
+from cudabox.runner.step import driver_log
 from cudabox.runner.step.driver_log import CRASHED, NOT_LAUNCHED, NOT_LOADED, KernelFault
 
 WATCHER_FOLDER = Path(__file__).with_name("watcher")
@@ -49,7 +52,28 @@ class Watched:
     not_checked: tuple[str, ...]  # a sentence for each kind of fault that could have gone unseen
 
 
-def names_a_profiler(job: Job) -> bool:
+def with_kernel_checks(job: Job, step: Step, machine: str, may_watch: bool) -> Job:
+    """Add both witnesses to a job that has GPUs. Their files go beside its log."""
+    if not job.gpus:
+        return job
+    job = driver_log.with_driver_log(job, job.log.with_name("driver"))
+    if step.may_fall_back or not may_watch or _names_a_profiler(job):
+        return job
+    return _with_watcher(job, job.log.with_name("watcher"), machine)
+
+
+def check_kernels(job: Job, step: Step) -> Watched:
+    """Tell what happened to the kernels, once the job from `with_kernel_checks` has ended."""
+    if not job.gpus or step.may_fall_back:
+        return Watched(None, ())
+    watched = _read_events(job.log.with_name("watcher") / "events")
+    fault = driver_log.find_logged_fault(job) or watched.fault
+    if not fault and watched.not_checked and not driver_log.has_log(job):
+        fault = driver_log.predict_loading_fault(job)
+    return Watched(fault, ()) if fault else watched
+
+
+def _names_a_profiler(job: Job) -> bool:
     """Tell whether the step, or a script of /work that it names, runs one of NVIDIA's profilers."""
     own_text = "\n".join([job.script, *job.variables.values()])
     words = set(re.findall(r"[\w./+-]{1,200}", own_text))
@@ -72,7 +96,7 @@ def was_in_the_way(job: Job) -> bool:
     return is_watched and _REFUSAL in job.log.read_bytes()
 
 
-def with_watcher(job: Job, folder: Path, machine: str) -> Job:
+def _with_watcher(job: Job, folder: Path, machine: str) -> Job:
     """Give the job the watcher in this new folder. A recipe's own value of the variable stays."""
     folder.mkdir()
     (folder / "events").touch()
@@ -84,9 +108,7 @@ def with_watcher(job: Job, folder: Path, machine: str) -> Job:
     return replace(job, variables=variables).with_folders(Folder(folder, _FOLDER_IN_SANDBOX))
 
 
-def read_events(folder: Path) -> Watched:
-    """Tell what the watcher saw, after a job from `with_watcher` has ended."""
-    events = folder / "events"
+def _read_events(events: Path) -> Watched:
     is_intact = events.is_file() and not events.is_symlink()  # the step could have replaced it
     lines = events.read_text("utf-8", "replace").splitlines() if is_intact else []
     programs: dict[str, Counter[str]] = defaultdict(Counter)

@@ -51,13 +51,12 @@ def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Ker
     """A wildcard or a folder may take in files with no kernels, as long as one has some."""
     names = sorted(name for name in work.statuses if is_listed(name, [pattern]))
     files = {name: path for name in names if (path := _file_inside(work, name))}
+    named = f"`kernels` names `{written}`"
     if not files:
-        raise NotMeasuredError(f"`kernels` names `{written}`, and there is no such file")
+        raise NotMeasuredError(f"{named}, and there is no such file")
     binaries = {name: path for name, path in files.items() if is_binary(path)}
     if not binaries:
-        raise NotMeasuredError(
-            f"`kernels` names `{written}`, which is no object, library or program"
-        )
+        raise NotMeasuredError(f"{named}, which is no object, library or program")
     found = {}
     for name, path in binaries.items():
         try:
@@ -66,12 +65,9 @@ def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Ker
             raise NotMeasuredError(f"`kernels` names {name}, which is damaged") from None
     if not any(found.values()):
         forms = (form for path in binaries.values() for form in read_device_code(path).forms)
-        lack = (
-            "only PTX; add machine code with -arch=sm_XX"
-            if any(f.ptx for f in forms)
-            else "no kernels"
-        )
-        raise NotMeasuredError(f"`kernels` names `{written}`, which has {lack}")
+        only_ptx = "only PTX; add machine code with -arch=sm_XX"
+        has = only_ptx if any(form.ptx for form in forms) else "no kernels"
+        raise NotMeasuredError(f"{named}, which has {has}")
     return found
 
 

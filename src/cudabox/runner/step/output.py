@@ -7,10 +7,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from cudabox.model.errors import CudaboxError
 from cudabox.model.recipe import Check, OwnMetric
-from cudabox.runner.step.colours import as_seen_by, without_colours
-from cudabox.runner.step.log_search import SECONDS, match_end
+from cudabox.runner.step.log_search import (
+    SECONDS,
+    as_seen_by,
+    given_up,
+    has_match,
+    match_end,
+    without_colours,
+)
 
 # A pattern is tried on windows that overlap by this many characters.
 _LONGEST_MATCH = 1 << 16
@@ -30,8 +35,7 @@ def numbers_in(pattern: str, text: str, start: int = 0) -> Iterator[tuple[str, i
         for match in regex.finditer(pattern, text, regex.MULTILINE, start, timeout=SECONDS):
             yield next((each for each in match.groups() if each is not None), match[0]), match.end()
     except TimeoutError:
-        hint = "simplify the pattern; a repeat inside a repeat, as in (a+)+, may never end"
-        raise CudaboxError(f"the search for `{pattern}` was given up", hint=hint) from None
+        raise given_up(pattern) from None
 
 
 def can_be_followed(pattern: str) -> bool:
@@ -94,22 +98,22 @@ class Listener:
         If not, a very long match or a lookahead may still be there, unless it was kept whole.
         """
         if (whole := self.whole_output) is not None:
-            return match_end(pattern, as_seen_by(pattern, whole), 0) is not None
-        self._window.write(self._decoder.decode(b"", final=True))
-        return pattern in self._matched or (
-            pattern in self._patterns
-            and self._match_end(pattern, self._window.getvalue()) is not None
-        )
+            return has_match(pattern, whole)
+        if pattern in self._patterns - self._matched:
+            return self._match_end(pattern, self._last_window) is not None
+        return pattern in self._matched
 
     def last_number(self, pattern: str) -> str | None:
         """Return, once the output has ended, the number in the last match of a metric's pattern."""
         if (whole := self.whole_output) is not None:
             last = deque(numbers_in(pattern, as_seen_by(pattern, whole)), maxlen=1)
             return last[0][0] if last else None
-        self._window.write(self._decoder.decode(b"", final=True))
-        text = self._window.getvalue()
-        self._note_numbers(pattern, text, len(text))
+        self._note_numbers(pattern, self._last_window, len(self._last_window))
         return self._numbers[pattern]
+
+    @cached_property
+    def _last_window(self) -> str:
+        return self._window.getvalue() + self._decoder.decode(b"", final=True)
 
     def _note_numbers(self, pattern: str, text: str, limit: int) -> None:
         """Take the matches that end after the context, and by `limit`."""

@@ -1,366 +1,222 @@
 """Run one node of the plan, or find its result in the step cache."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
 
-from cudabox.engine.interface import Engine, Gpu, Job, RunJob
+from cudabox.engine.interface import Engine, Exit, Job, RunJob
 from cudabox.engine.surroundings import Surroundings, folders_of
-from cudabox.fetch.sources.sources import SourceTree, content_of
-from cudabox.model.environment import SANDBOX_VERSION
-from cudabox.model.limits import Limit
 from cudabox.model.recipe import Step
-from cudabox.model.record import Metric, SourceOrigin
 from cudabox.runner.gpus import GpuGrant
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step import fetches, prefix
-from cudabox.runner.step import files as step_files
-from cudabox.runner.step.access import OutsideAccess, find_leak
-from cudabox.runner.step.cache import StepCache, StoredStepCache
-from cudabox.runner.step.checks import (
-    StepJudge,
-    is_lasting,
-    mentions_full_disk,
-    refuse_unseen_full_disk,
-)
+from cudabox.runner.step import fetches, files
+from cudabox.runner.step.access import outside_access
+from cudabox.runner.step.checks import StepJudge, is_lasting, refuse_full_disk
 from cudabox.runner.step.compile_watch import CompileWatch
-from cudabox.runner.step.kernel_faults import KernelCheck
-from cudabox.runner.step.kernel_watch import was_in_the_way
+from cudabox.runner.step.kernel_watch import check_kernels, was_in_the_way, with_kernel_checks
 from cudabox.runner.step.measurements import NotMeasuredError, measure
 from cudabox.runner.step.secrets import Secrets
-from cudabox.store.blobs import DamagedError, blob_path, is_intact, move_in
-from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import read_listing
+from cudabox.runner.step.state import (
+    CachePolicy,
+    HeadStart,
+    Outcome,
+    Result,
+    State,
+    StepCache,
+    borders_a_fetch,
+    state_after,
+    step_key,
+)
+from cudabox.store.blobs import blob_path, is_intact, move_in
+from cudabox.store.store import Store
 from cudabox.store.work_folders import WorkFolder, put_aside
-from cudabox.toolchain.toolchains import Toolchain
 
 
 @dataclass(frozen=True)
-class HeadStart:
-    """A step's files, together with what it built in an earlier try."""
+class _Execution:
+    """A step that has ended, with all that watched it."""
 
-    tree: str
-    compiled_cuda: bool | None  # in that try
-
-
-class Rehearsal(Protocol):
-    """The seam through which a search's tries run steps other than as they are written.
-
-    All files of such a step are kept, even if it fails. Its result is not that of the recipe, so
-    the run needs a `StepCache` of its own. A rehearsal is pickled for a cluster's nodes.
-    """
-
-    def head_start(self, store: Store, node: Node, tree: str) -> HeadStart | None: ...
-
-    def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job: ...
+    job: Job
+    work: WorkFolder
+    ended: Exit
+    secrets: Secrets
+    is_masked: bool  # so its log may differ from its output
+    judge: StepJudge
+    compiles: CompileWatch
+    surroundings: Surroundings
 
 
-@dataclass(frozen=True)
-class State:
-    """What a step starts from."""
-
-    toolchain: Toolchain
-    source: str  # the digest of the source's content
-    tree: str
-    key: str | None  # stands for all that led here; None if that cannot be known
-    mend: step_files.Mend = field(compare=False)
-    lineage: str = ""  # like the key, but blind to the files that the steps left
-    content: str | None = None  # of the tree without its times, if a fetch step comes next
-    origins: tuple[SourceOrigin, ...] = ()
-    rehearsal: Rehearsal | None = field(default=None, compare=False)
-
-
-@dataclass(frozen=True)
-class Result:
-    """What the step cache keeps."""
-
-    reason: str | None  # why it failed
-    exit_code: int
-    timed_out: bool
-    seconds: float
-    log: str  # digests of blobs
-    log_size: int
-    tree: str | None
-    only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
-    compiled_cuda: bool | None = None  # None if it cannot be told
-    compiled_sources: list[str] = field(default_factory=list)  # as in a `StepRecord`
-    metrics: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Metric`
-    not_checked: list[str] = field(default_factory=list)  # as in a `StepRecord`
-
-
-@dataclass(frozen=True)
-class Outcome:
-    result: Result
-    cached: bool
-    log: Path
-    after: State | None  # None if it failed, or if its files were not kept
-    gpus: tuple[Gpu, ...] = ()
-    limit: Limit | None = None  # these three are in no result that is cached
-    left_out: int = 0
-    matched: tuple[str, ...] | None = None  # as in a `StepRecord`
-    host: str | None = None  # the node of a cluster that ran it
-    was_continued: bool = False  # from a `HeadStart`
-
-
-@dataclass(frozen=True)
-class CachePolicy:
-    reuse: bool = True
-    reuse_failures: bool = True
-    keeps_last: bool = False  # whether the files of a last step are wanted
-    room_for_last: int | None = None  # if they are not, the most bytes that it may add
-    refresh: bool = False  # whether fetch steps run again
-    shares_logins: bool = False  # those of the user's proxy and indexes
-    remeasures: bool = False  # whether steps with `metrics` run again
-
-
-def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> State:
-    inherited = engine.inherited(toolchain.system)
-    key = digest_of(SANDBOX_VERSION, engine.name, inherited, toolchain.record.id, source.key)
-    key = digest_of(key, toolchain.wrapper) if toolchain.wrapper else key
-    known = key if toolchain.is_reproducible else None
-    return State(
-        toolchain,
-        source.content,
-        source.tree,
-        known,
-        source.mend,
-        key,
-        origins=source.origins,
-    )
-
-
-def _always_runs(step: Step) -> bool:
-    """Its result may depend on what is in no key. A fetch step is taken at its word."""
-    return bool(step.gpu or step.caches or ((step.network or step.secrets) and not step.fetch))
-
-
-def _borders_a_fetch(node: Node) -> bool:
-    return any(each.step.fetch for each in (node, *node.children.values()))
-
-
-def step_key(node: Node, state: State) -> str | None:
-    if state.key is None or _always_runs(node.step):
-        return None
-    if node.step.fetch and state.content:  # found offline even if the steps before it ran again
-        return _key_after(digest_of(state.lineage, state.content), node)
-    return _key_after(state.key, node)
-
-
-def _key_after(before: str, node: Node) -> str:
-    step = node.step
-    judged_by = (asdict(step.check), step.timeout, *([step.shm] if step.shm else []))
-    fetching = [("fetch", sorted(step.secrets))] if step.fetch else []
-    measured = (step.kernels, [asdict(each) for each in step.metrics])
-    extras = [*fetching, *([measured] if any(measured) else [])]
-    return digest_of(before, step.run, dict(node.variables), node.directory, judged_by, *extras)
-
-
+@dataclass
 class Steps:
-    def __init__(
-        self,
-        store: Store,
-        engine: Engine,
-        policy: CachePolicy,
-        *,
-        cache: StepCache | None = None,
-        run_job: RunJob | None = None,
-    ) -> None:
-        self._store = store
-        self.engine = engine
-        self.policy = policy
-        self.cache = cache or StoredStepCache(store)
-        self.run_job = run_job or engine.run
-        self.access = OutsideAccess(store, shares_logins=policy.shares_logins)
+    """Runs single steps, and looks them up in the cache."""
+
+    store: Store
+    engine: Engine
+    policy: CachePolicy
+    cache: StepCache
+    run_job: RunJob
 
     def cached(
         self, node: Node, state: State, can_run: Callable[[Node], bool] = lambda node: True
     ) -> Outcome | None:
-        key = step_key(node, state) if self._reuses(node.step) else None
-        fields = self.cache.read(key) if key else None
-        if not fields:
+        """Return the step's stored outcome, if the cache still has all that is needed of it."""
+        store, key = self.store, step_key(node, state) if self._reuses(node.step) else None
+        if not (fields := key and self.cache.read(key)):
             return None
         result = Result(**fields)
         if result.reason and not self.policy.reuse_failures:
             return None
-        if not is_intact(self._store, result.log) or not self._has_artifacts(node, state, result):
+        if not is_intact(store, result.log) or not self._has_artifacts(node, state, result):
             return None
-        if _borders_a_fetch(node) and result.tree and not is_intact(self._store, result.tree):
+        if borders_a_fetch(node) and result.tree and not is_intact(store, result.tree):
             return None
-        outcome = self._outcome(node, result, cached=True, state=state, key=key)
+        after = state_after(store, node, state, result)
+        outcome = Outcome(result, cached=True, log=Path(blob_path(store, result.log)), after=after)
         if result.reason or not self._goes_on(node):
             return outcome
-        if (after := outcome.after) is None or not is_intact(self._store, after.tree):
+        if after is None or not is_intact(store, after.tree):
             return None
         # Its files are read only if a step will run on them, and now, while it can still run again.
         later = (child for child in node.children.values() if can_run(child))
         if not self.policy.keeps_last and all(self.cached(each, after, can_run) for each in later):
             return outcome
-        return outcome if step_files.has_files(self._store, after.tree, state.mend) else None
+        return outcome if files.has_files(store, after.tree, state.mend) else None
 
     def _reuses(self, step: Step) -> bool:
         if step.fetch:
-            return self._store.context.settings.offline or (
-                self.policy.reuse and not self.policy.refresh
-            )
+            return self._is_offline(step) or (self.policy.reuse and not self.policy.refresh)
         return self.policy.reuse and not (step.metrics and self.policy.remeasures)
 
-    def _content(self, tree: str) -> str:
-        if (listing := read_listing(self._store, tree)) is None:
-            raise DamagedError(self._store, tree)
-        return content_of(listing)
+    def _is_offline(self, step: Step) -> bool:
+        """Tell whether this is a fetch step that --offline keeps from the network."""
+        return step.fetch and self.store.context.settings.offline
 
     def _has_artifacts(self, node: Node, state: State, result: Result) -> bool:
         return not node.artifacts or (
             result.tree is not None
             and result.only in (None, node.artifacts)
-            and step_files.has_files(self._store, result.tree, state.mend, node.artifacts)
+            and files.has_files(self.store, result.tree, state.mend, node.artifacts)
         )
-
-    def lay_out(self, node: Node, state: State, jobs: int, folder: Path) -> tuple[Job, WorkFolder]:
-        """The step's job, with its /work in the folder."""
-        self._store.seals.require(folders_of(state.toolchain.system))
-        step, work = node.step, folder / "work"
-        job = Job(
-            state.toolchain.system,
-            step.run,
-            node.with_jobs(jobs),
-            work,
-            folder / "log",
-            node.directory,
-            step.timeout,
-            step.network and not (step.fetch and self._store.context.settings.offline),
-            shm=step.shm,
-        )
-        files = step_files.lay_out_files(self._store, state.tree, state.mend, work)
-        return prefix.take_out(job) if node.has_prefix else job, files
-
-    def run(
-        self,
-        node: Node,
-        state: State,
-        jobs: int,
-        grant: GpuGrant | None = None,
-        may_watch: bool = True,
-    ) -> Outcome:
-        store, step, key = self._store, node.step, step_key(node, state)
-        gpus = grant.gpus if grant else ()
-        if step.fetch and store.context.settings.offline:
-            raise fetches.not_fetched(step, can_be_kept=key is not None)
-        rehearsal = None if step.fetch else state.rehearsal
-        head_start = rehearsal.head_start(store, node, state.tree) if rehearsal else None
-        with store.temporary_folder() as folder:
-            start = replace(state, tree=head_start.tree) if head_start else state
-            job, work = self.lay_out(node, start, jobs, folder)
-            if rehearsal:
-                job = rehearsal.adapt(step, job, is_continued=head_start is not None)
-            job = replace(grant.given_to(job) if grant else job, scratch=folder / "own")
-            kernels = KernelCheck(folder, state.toolchain.record.machine, step.may_fall_back)
-            job = kernels.added_to(job, may_watch)
-            log = job.log
-            limits, compiles = self.engine.limits, CompileWatch()
-            judge, added = StepJudge(step, limits, node.failure_patterns), ""
-            job = replace(job, limits=limits, listener=judge.listener.hear)
-            with (
-                self.access.given(node, job) as equipped,
-                Surroundings(store, job.system) as surroundings,
-                compiles.watching(equipped.job),
-            ):
-                ended = self.run_job(equipped.job)
-            if was_in_the_way(job):
-                return self.run(node, state, jobs, grant, may_watch=False)
-            watched = kernels.verdict(job)
-            if node.has_prefix:
-                prefix.put_back(store, job)
-                prefix.refuse_compilers(step, job)
-            compiled_cuda = compiles.verdict(job, ended, work)
-            if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
-                compiled_cuda = head_start.compiled_cuda
-            compiled_sources = compiles.compiled_sources(work)
-            reason, limit = judge.verdict(ended, log, compiled_cuda)
-            if fault := watched.fault:
-                reason = reason or fault.reason
-                with log.open("a", encoding="utf-8") as file:
-                    file.write(added := "".join(f"\n{line}" for line in fault.lines) + "\n")
-            metrics: list[Metric] = []
-            try:
-                metrics = [] if reason else measure(node, work, judge.listener, equipped.secrets)
-            except NotMeasuredError as lack:
-                reason = str(lack)
-            if surroundings.was_tight and mentions_full_disk(log):
-                raise surroundings.error()
-            if reason:
-                refuse_unseen_full_disk(log, is_remote=ended.folders_were_copied)
-            surroundings.confirm(has_failed=bool(reason), is_step=True)
-            if reason and step.fetch:
-                key = None  # it is not cached, and an earlier download stays
-                fetches.check_reached(store, step, log)
-            is_masked_failure = bool(reason and equipped.job.masked)  # its log is not its output
-            matched = judge.matched(added) if is_masked_failure else None
-            lasts = not surroundings.was_tight and is_lasting(reason, ended, log)
-            is_wanted = rehearsal is not None or (
-                not reason and key is not None and step_files.fits(work, self.policy.room_for_last)
-            )
-            after, only = self._keep_files(node, work, equipped.secrets, bool(reason), is_wanted)
-            put_aside(store, work)
-            size, kept_log = log.stat().st_size, move_in(store, log)
-            result = Result(
-                reason=reason,
-                exit_code=ended.code,
-                timed_out=ended.timed_out,
-                seconds=ended.seconds,
-                log=kept_log,
-                log_size=size,
-                tree=after,
-                only=only,
-                compiled_cuda=compiled_cuda,
-                compiled_sources=compiled_sources,
-                metrics=[asdict(each) for each in metrics],
-                not_checked=[] if reason else list(watched.not_checked),
-            )
-        if key and lasts and not is_masked_failure:
-            self.cache.write(node, key, asdict(result))
-        elif key:  # an earlier result is no longer the latest word
-            self.cache.discard(key)
-        outcome = self._outcome(node, result, cached=False, state=state, key=key)
-        outcome = replace(outcome, was_continued=head_start is not None)
-        return replace(outcome, gpus=gpus, limit=limit, left_out=ended.left_out, matched=matched)
-
-    def _keep_files(
-        self, node: Node, work: WorkFolder, secrets: Secrets, has_failed: bool, is_wanted: bool
-    ) -> tuple[str | None, list[str] | None]:
-        """Return the tree, and the patterns if it holds nothing but artifacts.
-
-        With `is_wanted`, all files are kept though no later step needs them.
-        """
-        store, step = self._store, node.step
-        is_needed = not has_failed and self._goes_on(node)
-        if is_needed or is_wanted:
-            if not (leak := find_leak(step, secrets, work, None)):
-                return step_files.keep_files(store, work, None), None
-            if is_needed:
-                raise leak
-        if not (only := node.artifacts):
-            return None, None
-        if not (leak := find_leak(step, secrets, work, only)):
-            return step_files.keep_files(store, work, only), only
-        if not has_failed:
-            raise leak
-        store.context.observer.note(str(leak))  # the failure is the greater news
-        return None, None
 
     def _goes_on(self, node: Node) -> bool:
         return bool(node.children) or self.policy.keeps_last
 
-    def _outcome(
-        self, node: Node, result: Result, cached: bool, state: State, key: str | None
+    def lay_out(self, node: Node, state: State, jobs: int, folder: Path) -> tuple[Job, WorkFolder]:
+        """Return the step's job, with its /work in the folder."""
+        step, system = node.step, state.toolchain.system
+        self.store.seals.require(folders_of(system))
+        work = files.lay_out_files(self.store, state.tree, state.mend, folder / "work")
+        job = Job(system, step.run, node.with_jobs(jobs), work.path, folder / "log", node.directory)
+        has_network = step.network and not self._is_offline(step)
+        job = replace(job, timeout=step.timeout, network=has_network, shm=step.shm)
+        return files.take_prefix_out(job) if node.has_prefix else job, work
+
+    def run(
+        self, node: Node, state: State, jobs: int, grant: GpuGrant | None, may_watch: bool = True
     ) -> Outcome:
-        after = None
-        if result.tree and not result.only and not result.reason:
-            # The tree is in the key, so what follows a step that made other files runs again.
-            # A download's times are those of the hour, so only its content counts.
-            content = self._content(result.tree) if key and _borders_a_fetch(node) else None
-            key = key and digest_of(key, content if node.step.fetch else result.tree)
-            lineage = _key_after(state.lineage, node)
-            after = replace(state, tree=result.tree, key=key, lineage=lineage, content=content)
-        return Outcome(result, cached, Path(blob_path(self._store, result.log)), after)
+        """Lay out the step's files, run it, judge it, and keep its files and its result."""
+        step, key = node.step, step_key(node, state)
+        if self._is_offline(step):
+            raise fetches.not_fetched(step, can_be_kept=key is not None)
+        rehearsal = None if step.fetch else state.rehearsal
+        head_start = rehearsal.head_start(self.store, node, state.tree) if rehearsal else None
+        with self.store.temporary_folder() as folder:
+            start = replace(state, tree=head_start.tree) if head_start else state
+            job, work = self.lay_out(node, start, jobs, folder)
+            job = rehearsal.adapt(step, job, is_continued=bool(head_start)) if rehearsal else job
+            job = grant(job) if grant else job
+            job = with_kernel_checks(job, step, state.toolchain.record.machine, may_watch)
+            ran = self._execute(node, replace(job, scratch=folder / "own"), work)
+            if was_in_the_way(job):
+                return self.run(node, state, jobs, grant, may_watch=False)
+            outcome = self._judge(node, ran, head_start)
+            is_wanted = rehearsal is not None or bool(
+                key and not outcome.result.reason and files.fits(work, self.policy.room_for_last)
+            )
+            result = self._with_files(outcome.result, node, ran, is_wanted)
+            put_aside(self.store, work)
+        if key and not (step.fetch and result.reason):  # a failed fetch spares an earlier download
+            is_in_doubt = ran.surroundings.was_tight or (result.reason and ran.is_masked)
+            if not is_in_doubt and is_lasting(result.reason, ran.ended, outcome.log):
+                self.cache.write(node, key, asdict(result))
+            else:  # an earlier result is no longer the latest word
+                self.cache.discard(key)
+        return replace(outcome, result=result, after=state_after(self.store, node, state, result))
+
+    def _execute(self, node: Node, job: Job, work: WorkFolder) -> _Execution:
+        limits, compiles = self.engine.limits, CompileWatch()
+        judge = StepJudge(node.step, limits, node.failure_patterns)
+        job = replace(job, limits=limits, listener=judge.listener.hear)
+        with (
+            outside_access(self.store, node, job, self.policy.shares_logins) as (equipped, secrets),
+            Surroundings(self.store, job.system) as surroundings,
+            compiles.watching(equipped),
+        ):
+            ended = self.run_job(equipped)
+        is_masked = bool(equipped.masked)
+        return _Execution(job, work, ended, secrets, is_masked, judge, compiles, surroundings)
+
+    def _judge(self, node: Node, ran: _Execution, head_start: HeadStart | None) -> Outcome:
+        """Return how the step ended, without its files. Raises if that is not its own doing."""
+        store, step, job, ended = self.store, node.step, ran.job, ran.ended
+        kernels = check_kernels(job, step)
+        if node.has_prefix:
+            files.put_prefix_back(store, step, job)
+        compiled_cuda = ran.compiles.verdict(job, ended, ran.work)
+        if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
+            compiled_cuda = head_start.compiled_cuda
+        reason, limit = ran.judge.verdict(ended, job.log, compiled_cuda)
+        added = ""
+        if fault := kernels.fault:
+            reason = reason or fault.reason
+            with job.log.open("a", encoding="utf-8") as file:
+                file.write(added := "".join(f"\n{line}" for line in fault.lines) + "\n")
+        try:
+            metrics = [] if reason else measure(node, ran.work, ran.judge.listener, ran.secrets)
+        except NotMeasuredError as lack:
+            metrics, reason = [], str(lack)
+
+        refuse_full_disk(job.log, ended, ran.surroundings, has_failed=bool(reason))
+        ran.surroundings.confirm(has_failed=bool(reason), is_step=True)
+        if reason and step.fetch:
+            fetches.check_reached(store, step, job.log)
+
+        result = Result(
+            reason=reason,
+            exit_code=ended.code,
+            timed_out=ended.timed_out,
+            seconds=ended.seconds,
+            log_size=job.log.stat().st_size,
+            log=move_in(store, job.log),
+            compiled_cuda=compiled_cuda,
+            compiled_sources=ran.compiles.compiled_sources(ran.work),
+            metrics=[asdict(each) for each in metrics],
+            not_checked=[] if reason else list(kernels.not_checked),
+        )
+        return Outcome(
+            result,
+            cached=False,
+            log=Path(blob_path(store, result.log)),
+            gpus=job.gpus,
+            limit=limit,
+            left_out=ended.left_out,
+            matched=ran.judge.matched(added) if reason and ran.is_masked else None,
+            was_continued=head_start is not None,
+        )
+
+    def _with_files(self, result: Result, node: Node, ran: _Execution, is_wanted: bool) -> Result:
+        """Store all the step's files if they are needed or wanted, and otherwise its artifacts."""
+        is_needed = not result.reason and self._goes_on(node)
+        if is_needed or is_wanted:
+            if not (leak := files.find_leak(node.step, ran.secrets, ran.work, None)):
+                return replace(result, tree=files.keep_files(self.store, ran.work, None))
+            if is_needed:
+                raise leak
+        if not (only := node.artifacts):
+            return result
+        if not (leak := files.find_leak(node.step, ran.secrets, ran.work, only)):
+            return replace(result, tree=files.keep_files(self.store, ran.work, only), only=only)
+        if not result.reason:
+            raise leak
+        self.store.context.observer.note(str(leak))  # the failure is the greater news
+        return result
