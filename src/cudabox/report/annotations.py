@@ -1,6 +1,6 @@
 """GitHub's annotations: workflow commands, each of one line whatever its text holds."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from cudabox.report import facts
 from cudabox.report.error_locations import Origin, Origins
 from cudabox.report.grid import verdict
 from cudabox.report.markdown_syntax import clipped
-from cudabox.report.text import counted, printable
+from cudabox.report.text import counted, grouped, printable
 
 # GitHub shows ten errors of a step, and the runner adds one for the exit code.
 _MOST_ERRORS = 9
@@ -32,7 +32,7 @@ def annotation(
 
 
 def annotations(record: RunRecord, checkout: Path) -> list[str]:
-    """One for each unexpected outcome and place, and one for an incomplete answer."""
+    """Annotate each unexpected outcome and place, and an incomplete answer."""
     name, said = record.recipe.name, []
     if record.error:
         said.append(
@@ -52,23 +52,26 @@ def annotations(record: RunRecord, checkout: Path) -> list[str]:
 
 def _surprises(record: RunRecord) -> list[tuple[Origin | None, list[CellRecord]]]:
     origins_in = cache(Origins)
-    groups: dict[Hashable, tuple[Origin | None, list[CellRecord]]] = {}
-    for cell in record.cells:
-        if facts.standing(cell) in facts.SURPRISES:
-            recipe = record.recipes.get(next(iter(cell.axes.values())), record.recipe)
-            origin = origins_in(recipe).of(cell, facts.evidence(cell))
-            key = (outcome_of(cell), verdict(cell).plain, cell.known_failure, origin)
-            groups.setdefault(key, (origin, []))[1].append(cell)
-    return list(groups.values())
+
+    def origin_of(cell: CellRecord) -> Origin | None:
+        # In a merge of several recipes, a cell's first axis names its recipe.
+        recipe = record.recipes.get(next(iter(cell.axes.values())), record.recipe)
+        return origins_in(recipe).of(cell, facts.evidence(cell))
+
+    groups = grouped(
+        ((origin_of(cell), outcome_of(cell), verdict(cell).plain, cell.known_failure), cell)
+        for cell in record.cells
+        if facts.standing(cell) in facts.SURPRISES
+    )
+    return [(origin, cells) for (origin, *_), cells in groups.items()]
 
 
 def _lines(cells: Sequence[CellRecord]) -> Iterator[str]:
     cell = cells[0]
     yield from facts.evidence(cell)
-    fields = facts.explanation(cell).items()
-    yield from (
-        f"{label}: {text}" for label, text in fields if label not in ("Kind", "Phase", "Confidence")
-    )
+    for label, text in facts.explanation(cell).items():
+        if label not in ("Kind", "Phase", "Confidence"):
+            yield f"{label}: {text}"
     ids = listed([each.id for each in cells], _MOST_CELLS_NAMED)
-    yield f"{'Cells' if cells[1:] else 'Cell'}: {ids}"
+    yield f"{'Cells' if len(cells) > 1 else 'Cell'}: {ids}"
     yield f"Rerun: {cell.rerun}"

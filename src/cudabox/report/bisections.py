@@ -11,6 +11,7 @@ from cudabox.model.record import CellRecord, Diagnosis
 from cudabox.report import facts
 from cudabox.report import markdown_syntax as syntax
 from cudabox.report.explanation import print_failure
+from cudabox.report.markdown_syntax import MOST_BYTES, fenced, paragraphs, short_prose
 from cudabox.report.numbers import shift_fields, with_spread
 from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import at_most, counted
@@ -19,6 +20,7 @@ from cudabox.search.bisect.result import Bisection, Boundary, Point
 _STYLES = {"good": "green", "bad": "red", "other-failure": "yellow", "untested": "dim"}
 _MOST_ROWS = 60
 _MOST_SHIFTS = 6
+_MOST_UNTESTED = 8
 _MOST_DECLARATIONS = 4
 
 
@@ -35,7 +37,7 @@ def _in_full(found: Bisection, point: Point) -> str:
 
 
 def _detail(found: Bisection, point: Point) -> str:
-    """The commit's subject, or the release that the version stands for."""
+    """Return the commit's subject, or the release that the version stands for."""
     toolchain = point.cell.toolchain if point.cell else None
     if point.title or toolchain is None or found.axis not in VERSION_AXES:
         return (point.title or "")[:50]
@@ -52,51 +54,52 @@ def _outcome(found: Bisection, point: Point) -> str:
     if cell.status != "failed":
         outcome = "builds" if cell.status == "built" else "passes"
         return f"{outcome} (partly checked)" if cell.not_checked else outcome
-    return f"fails {'now and then ' * bool(cell.flaky)}at `{cell.failed_step}`: {facts.gist(cell)}"
+    fails = "fails now and then" if cell.flaky else "fails"
+    return f"{fails} at `{cell.failed_step}`: {facts.gist(cell)}"
 
 
 def _numbers_of(found: Bisection, cell: CellRecord) -> str:
     """Return the number of the first boundary, or else the highest that was looked at."""
     assert found.metric is not None
-    keys = [(each.shifts[0].after.key, each.shifts[0].after.step) for each in found.boundaries]
-    chosen = (e for e in cell.metrics if e.name == found.metric.name)
-    followed = [each for each in chosen if each.kernel is None or found.metric.selects(each)]
-    metric = max(followed, key=lambda each: ((each.key, each.step) in keys[:1], each.value))
+    named = [each for each in cell.metrics if each.name == found.metric.name]
+    followed = [each for each in named if each.kernel is None or found.metric.selects(each)]
+    if found.boundaries:
+        shifted = found.boundaries[0].shifts[0].after
+        same = [each for each in followed if (each.key, each.step) == (shifted.key, shifted.step)]
+        followed = same or followed
+    metric = max(followed, key=lambda each: each.value)
     whose = f" of `{short_name(metric.kernel)}`" if metric.kernel else ""
     return f"{metric.name}{whose}: {with_spread(metric)}"
-
-
-def _further_shifts(boundary: Boundary) -> list[str]:
-    shifts = [each.in_words() for each in boundary.shifts]
-    return at_most(shifts, _MOST_SHIFTS, "{} more get worse")[1:]  # the first is in the headline
 
 
 def _headline(found: Bisection, boundary: Boundary) -> str:
     before, after = boundary.before, boundary.after
     if boundary.shifts:
         return f"{_axis(found)} {_name(before)} -> {_name(after)}: {boundary.shifts[0].in_words()}"
-    works = "it works again"
-    if boundary.runs_backwards:  # told in the order of time
-        before, after, works = after, before, "it is mended"
-    what = "it breaks" if before.verdict == "good" else "it fails in another way"
-    what = works if after.verdict == "good" else what
-    return f"{_axis(found)} {_name(before)} -> {_name(after)}: {what}"
+    earlier, later = _answer(boundary).values()
+    if later.verdict == "good":
+        what = "it is mended" if boundary.runs_backwards else "it works again"
+    else:
+        what = "it breaks" if earlier.verdict == "good" else "it fails in another way"
+    return f"{_axis(found)} {_name(earlier)} -> {_name(later)}: {what}"
 
 
-def _range(boundary: Boundary) -> str | None:
-    if not boundary.untested:
-        return None
-    names = list(map(_name, boundary.untested))
-    listed = ", ".join(names) if len(names) < 9 else f"{names[0]} to {names[-1]}"
-    later = boundary.before if boundary.runs_backwards else boundary.after
-    return f"{listed} could not be tested, so the change is there or at {_name(later)}"
-
-
-def _answer(boundary: Boundary) -> list[tuple[str, Point]]:
-    """Return the two sides of a boundary with their labels, the earlier one first."""
+def _answer(boundary: Boundary) -> dict[str, Point]:
+    """Return the two sides of a boundary by their labels, the earlier one first."""
     if boundary.runs_backwards:
-        return [("last bad", boundary.after), ("mended by", boundary.before)]
-    return [("last good", boundary.before), ("first bad", boundary.after)]
+        return {"last bad": boundary.after, "mended by": boundary.before}
+    return {"last good": boundary.before, "first bad": boundary.after}
+
+
+def _remarks(boundary: Boundary) -> Iterator[tuple[str, str]]:
+    """Yield what qualifies a boundary's headline, each with its label in a terminal."""
+    if names := list(map(_name, boundary.untested)):
+        listed = ", ".join(names) if len(names) <= _MOST_UNTESTED else f"{names[0]} to {names[-1]}"
+        _, later = _answer(boundary).values()
+        yield "range", f"{listed} could not be tested, so the change is there or at {_name(later)}"
+    yield from (("beware", difference) for difference in boundary.differences)
+    shifts = at_most([e.in_words() for e in boundary.shifts], _MOST_SHIFTS, "{} more get worse")
+    yield from (("also", words) for words in shifts[1:])  # the first is in the headline
 
 
 def _diagnosis(boundary: Boundary) -> Diagnosis | None:
@@ -106,9 +109,9 @@ def _diagnosis(boundary: Boundary) -> Diagnosis | None:
 def _header_changes(boundary: Boundary) -> Iterator[str]:
     for each in boundary.declarations:
         yield f"@@ {each.name}" + (f" in {each.header}" if each.header != each.name else "")
-        old, new = (
-            (each.after, each.before) if boundary.runs_backwards else (each.before, each.after)
-        )
+        old, new = each.before, each.after
+        if boundary.runs_backwards:
+            old, new = new, old
         yield from (f"- {text}" for text in old[:_MOST_DECLARATIONS])
         yield from (f"+ {text}" for text in new[:_MOST_DECLARATIONS])
 
@@ -132,7 +135,7 @@ def _notes(found: Bisection) -> list[str]:
     return [*found.notes, *(f"built from {line}" for line in sources), *unchecked]
 
 
-def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str | None) -> None:
+def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str) -> None:
     terminal.say()
     details = [_detail(found, point) for point in found.points]
     widest = max((len(_name(point)) for point in found.points), default=0)
@@ -154,17 +157,9 @@ def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str | N
         if cell.status != "error"
     )
     terminal.say(f"{counted(len(probes), 'probe')}, {cached} from the cache, in {found.folder}")
-    if markdown_file:
-        terminal.say(f"for an issue: {markdown_file}")
-    for boundary in found.boundaries[:1]:
-        doubt = (
-            f", or one of {len(boundary.untested)} untested before it" if boundary.untested else ""
-        )
-        if len(boundary.untested) == 1:
-            doubt = f", or the untested {_name(boundary.untested[0])}"
-        for (label, point), end in zip(_answer(boundary), ("", doubt), strict=True):
-            style = f"bold {_STYLES[point.verdict]}"
-            terminal.say(styled(f"{label}: ", style), _in_full(found, point), end)
+    terminal.say(f"for an issue: {markdown_file}")
+    if found.boundaries:
+        _print_answer(terminal, found, found.boundaries[0])
     if found.problem:
         lead = "incomplete: " if found.boundaries else "no answer: "
         terminal.say(styled(lead, "bold red"), found.problem)
@@ -172,11 +167,8 @@ def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str | N
 
 def _print_boundary(terminal: Terminal, found: Bisection, boundary: Boundary) -> None:
     terminal.heading(_headline(found, boundary))
-    terminal.prose_field("range", _range(boundary))
-    for difference in boundary.differences:
-        terminal.prose_field("beware", difference)
-    for words in _further_shifts(boundary):
-        terminal.prose_field("also", words)
+    for label, remark in _remarks(boundary):
+        terminal.prose_field(label, remark)
     terminal.field("SASS", str(boundary.sass_diff or ""))
     if (cell := boundary.after.cell) and _diagnosis(boundary):
         print_failure(terminal, cell)
@@ -185,53 +177,55 @@ def _print_boundary(terminal: Terminal, found: Bisection, boundary: Boundary) ->
         terminal.field("rerun", cell.rerun)
 
 
+def _print_answer(terminal: Terminal, found: Bisection, boundary: Boundary) -> None:
+    untested, doubt = boundary.untested, ""
+    if len(untested) == 1:
+        doubt = f", or the untested {_name(untested[0])}"
+    elif untested:
+        doubt = f", or one of {len(untested)} untested before it"
+    for (label, point), end in zip(_answer(boundary).items(), ("", doubt), strict=True):
+        style = f"bold {_STYLES[point.verdict]}"
+        terminal.say(styled(f"{label}: ", style), _in_full(found, point), end)
+
+
 def bisection_markdown(found: Bisection) -> str:
-    def sentence(text: str) -> str:
-        return syntax.prose(syntax.clipped(text))
-
     title = found.problem or ""
-    for boundary in found.boundaries[:1]:
-        sides = _answer(boundary)
+    if found.boundaries:
+        sides = _answer(found.boundaries[0]).items()
         title = ", ".join(f"{label} {_in_full(found, point)}" for label, point in sides)
-    parts = [f"## {sentence(found.recipe)}: {sentence(title)}"]
+    parts = [f"## {short_prose(found.recipe)}: {short_prose(title)}"]
     if found.problem and found.boundaries:
-        parts.append(f"**The answer is incomplete:** {sentence(found.problem)}")
+        parts.append(f"**The answer is incomplete:** {short_prose(found.problem)}")
     if found.held:
-        parts.append(f"Held fixed: {sentence(_held(found))}.")
-    sections = []
-    for boundary in found.boundaries:
-        remarks = filter(
-            None, [_range(boundary), *boundary.differences, *_further_shifts(boundary)]
-        )
-        lines = [f"### {sentence(_headline(found, boundary))}"]
-        lines += [f"{sentence(each)}." for each in remarks]
-        if said := _diagnosis(boundary):
-            lines.append(
-                f"**Cause:** {sentence(facts.labelled_cause(said))}. {sentence(said.advice)}"
-            )
-            lines += [syntax.fenced("\n".join(said.evidence))] if said.evidence else []
-        if changes := "\n".join(_header_changes(boundary)):
-            lines += ["What changed in the toolkit's headers:", syntax.fenced(changes, "diff")]
-        sections.append("\n\n".join(lines))
-    parts.append(
-        syntax.section("", sections, len(sections), syntax.MOST_BYTES // 2, "\n\n").strip()
-    )
-    rows = [
-        syntax.table_row(
-            map(sentence, (_name(e), _detail(found, e), e.verdict, _outcome(found, e)))
-        )
-        for e in found.points
-    ]
+        parts.append(f"Held fixed: {short_prose(_held(found))}.")
+    boundaries = [_boundary_markdown(found, each) for each in found.boundaries]
+    probes = [(_name(e), _detail(found, e), e.verdict, _outcome(found, e)) for e in found.points]
+    rows = (syntax.table_row(map(short_prose, each)) for each in probes[:_MOST_ROWS])
     head = "### Probes\n\n" + syntax.table_head([_axis(found), "", "Verdict", "Result"])
-    parts.append(syntax.section(head, rows[:_MOST_ROWS], len(rows), syntax.MOST_BYTES // 4))
-    parts.append(
-        syntax.bullets("Notes", list(map(sentence, _notes(found))), syntax.MOST_BYTES // 8)
+    return paragraphs(
+        *parts,
+        syntax.section("", boundaries, len(boundaries), MOST_BYTES // 2, "\n\n").strip(),
+        syntax.section(head, rows, len(probes), MOST_BYTES // 4),
+        syntax.bullets("Notes", list(map(short_prose, _notes(found))), MOST_BYTES // 8),
+        "### To repeat it",
+        fenced(found.command, "sh") + "\n",
     )
-    parts += ["### To repeat it", syntax.fenced(found.command, "sh")]
-    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def bisection_document(found: Bisection, markdown_file: str | None) -> dict[str, object]:
+def _boundary_markdown(found: Bisection, boundary: Boundary) -> str:
+    parts = [f"### {short_prose(_headline(found, boundary))}"]
+    parts += [f"{short_prose(remark)}." for _, remark in _remarks(boundary)]
+    if said := _diagnosis(boundary):
+        cause = short_prose(facts.labelled_cause(said))
+        parts.append(f"**Cause:** {cause}. {short_prose(said.advice)}")
+        if said.evidence:
+            parts.append(fenced("\n".join(said.evidence)))
+    if changes := "\n".join(_header_changes(boundary)):
+        parts += ["What changed in the toolkit's headers:", fenced(changes, "diff")]
+    return paragraphs(*parts)
+
+
+def bisection_document(found: Bisection, markdown_file: str) -> dict[str, object]:
     first = found.boundaries[0] if found.boundaries else None
     return {
         "axis": found.axis,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from cudabox.analysis.matrix.changes import CellChange, Changes, Difference
@@ -12,10 +12,10 @@ from cudabox.model.errors import ExitCode
 from cudabox.model.record import RECORD_FORMAT, CellRecord, RunRecord
 from cudabox.report import facts
 from cudabox.report.grid import verdict
-from cudabox.report.markdown_syntax import MOST_BYTES, bullets, clipped, code, prose, size
+from cudabox.report.markdown_syntax import MOST_BYTES, bullets, short_code, short_prose, size
 from cudabox.report.numbers import shift_fields
 from cudabox.report.terminal import Terminal, styled
-from cudabox.report.text import counted
+from cudabox.report.text import at_most, counted, grouped
 
 _MOST_CELLS_NAMED = 8
 _MOST_NUMBERS = 20
@@ -42,16 +42,14 @@ class _Entry:
 def print_changes(terminal: Terminal, changes: Changes) -> None:
     for label, run in (("before", changes.before), ("after", changes.after)):
         terminal.say(styled(f"{label:<8}", "dim"), f"{run.path} ({run.started})")
-        for line in facts.built_from(run.cells):
-            terminal.say(f"{'':<8}built from {line}")
-    for note in _notes(changes):
-        terminal.say(styled("note: ", "yellow"), note)
+        terminal.lines(facts.built_from(run.cells), f"{'':<8}built from ")
+    terminal.notes(_notes(changes))
     for title, style, entries in _sections(changes):
-        terminal.say()
-        terminal.say(styled(title, style))
+        terminal.heading(title, style=style)
         for entry in entries:
             terminal.say(f"  {entry.headline}")
-            for label, text in [*entry.why, *(("cell", each) for each in _some(entry.cells))]:
+            cells = [("cell", each) for each in at_most(entry.cells, _MOST_CELLS_NAMED)]
+            for label, text in [*entry.why, *cells]:
                 terminal.say(styled(f"    {label:<6}", "dim"), text)
     terminal.heading(_totals(changes))
 
@@ -59,10 +57,10 @@ def print_changes(terminal: Terminal, changes: Changes) -> None:
 def changes_markdown(changes: Changes) -> str:
     runs = (("Before", changes.before), ("After", changes.after))
     parts = [
-        f"## {prose(clipped(changes.after.recipe.name))}: what changed",
+        f"## {short_prose(changes.after.recipe.name)}: what changed",
         f"{_totals(changes)}.",
         "\n".join(f"- **{label}:** {_about(run)}" for label, run in runs),
-        *(f"**Note:** {prose(clipped(note))}" for note in _notes(changes)),
+        *(f"**Note:** {short_prose(note)}" for note in _notes(changes)),
     ]
     sections = _sections(changes)
     for done, (title, _, entries) in enumerate(sections):
@@ -73,7 +71,7 @@ def changes_markdown(changes: Changes) -> str:
 
 def _about(run: RunRecord) -> str:
     lines = [facts.provenance(run), *(f"built from {each}" for each in facts.built_from(run.cells))]
-    return "\n  - ".join(prose(clipped(line)) for line in lines)
+    return "\n  - ".join(map(short_prose, lines))
 
 
 def _notes(changes: Changes) -> list[str]:
@@ -129,54 +127,52 @@ def changes_json(changes: Changes) -> str:
 
 
 def _sections(changes: Changes) -> list[tuple[str, str, list[_Entry]]]:
+    """Return what the terminal and Markdown both show: each section's title, style and entries."""
     sections = [(*_TITLES[kind], _cell_entries(cells)) for kind, cells in changes.cells.items()]
     past = [each for each in changes.numbers if each.is_past_threshold]
     rest = [e for e in changes.numbers if not e.is_past_threshold and is_worth_telling(e.shift)]
-    sections.append(("numbers past the threshold", "bold red", _number_entries(past)))
-    for title, style, is_open in (
-        ("numbers that could not be held to the threshold", "bold magenta", True),
-        ("numbers that were not compared", "bold", False),
-    ):
-        chosen = (each for each in changes.uncompared if each.leaves_threshold_open == is_open)
-        sections.append((title, style, _grouped((each.reason, each.cell) for each in chosen)))
-    sections.append(("numbers that changed", "bold", _number_entries(rest)))
-    sections.append(("toolchain changes", "bold", list(map(_entry, changes.toolchains))))
-    sections.append(("artifacts that differ", "bold", list(map(_entry, changes.artifacts))))
-    return [each for each in sections if each[2]]
+    open_ = [(e.reason, e.cell) for e in changes.uncompared if e.leaves_threshold_open]
+    skipped = [(e.reason, e.cell) for e in changes.uncompared if not e.leaves_threshold_open]
+    sections += [
+        ("numbers past the threshold", "bold red", _number_entries(past)),
+        ("numbers that could not be held to the threshold", "bold magenta", _first_entries(open_)),
+        ("numbers that were not compared", "bold", _first_entries(skipped)),
+        ("numbers that changed", "bold", _number_entries(rest)),
+        ("toolchain changes", "bold", list(map(_entry, changes.toolchains))),
+        ("artifacts that differ", "bold", list(map(_entry, changes.artifacts))),
+    ]
+    return [(title, style, entries) for title, style, entries in sections if entries]
 
 
 def _cell_entries(changes: Sequence[CellChange]) -> list[_Entry]:
-    groups: dict[Hashable, tuple[str, list[tuple[str, str]], list[str]]] = {}
-    for change in changes:
-        sides = [(n, cell) for n, cell in (("was", change.before), ("now", change.after)) if cell]
-        headline = " -> ".join(verdict(cell).plain for _, cell in sides)
-        why = [(label, facts.gist(cell)) for label, cell in sides if facts.gist(cell)]
-        groups.setdefault((headline, *why), (headline, why, []))[2].append(change.id)
-    return [_Entry(headline, cells, why) for headline, why, cells in groups.values()]
+    groups = grouped((_in_words(change), change.id) for change in changes)
+    return [_Entry(headline, cells, why) for (headline, why), cells in groups.items()]
+
+
+def _in_words(change: CellChange) -> tuple[str, tuple[tuple[str, str], ...]]:
+    """Return a cell's two results, and the labelled reason for each that has one."""
+    sides = {label: c for label, c in (("was", change.before), ("now", change.after)) if c}
+    headline = " -> ".join(verdict(cell).plain for cell in sides.values())
+    why = ((label, facts.gist(cell)) for label, cell in sides.items() if facts.gist(cell))
+    return headline, tuple(why)
 
 
 def _number_entries(changes: Sequence[NumberChange]) -> list[_Entry]:
-    return _grouped(
-        (
-            e.shift.in_words(),
-            e.cell if e.cell == e.earlier_cell else f"{e.earlier_cell} -> {e.cell}",
-        )
-        for e in changes
-    )
+    def where(each: NumberChange) -> str:
+        is_same_cell = each.cell == each.earlier_cell
+        return each.cell if is_same_cell else f"{each.earlier_cell} -> {each.cell}"
+
+    return _first_entries((each.shift.in_words(), where(each)) for each in changes)
 
 
-def _grouped(headlines_and_cells: Iterable[tuple[str, str]]) -> list[_Entry]:
-    cells: dict[str, list[str]] = {}
-    for headline, cell in headlines_and_cells:
-        cells.setdefault(headline, []).append(cell)
-    entries = [_Entry(*each) for each in cells.items()]
-    more = len(entries) - _MOST_NUMBERS
-    return entries[:_MOST_NUMBERS] + (
-        [_Entry(f"and {more} more, in --json", ())] if more > 0 else []
-    )
+def _first_entries(headlines_and_cells: Iterable[tuple[str, str]]) -> list[_Entry]:
+    cells = grouped(headlines_and_cells)
+    headlines = at_most(list(cells), _MOST_NUMBERS, "and {} more, in --json")
+    return [_Entry(headline, cells.get(headline, ())) for headline in headlines]
 
 
 def _entry(difference: Difference) -> _Entry:
+    """Word a difference, with each long digest cut to 12 digits."""
     before, after = (
         re.sub(r"([0-9a-f]{12})[0-9a-f]{20,}", r"\1", each or "(none)")
         for each in (difference.before, difference.after)
@@ -184,15 +180,10 @@ def _entry(difference: Difference) -> _Entry:
     return _Entry(f"{difference.what}: {before} -> {after}", difference.cells)
 
 
-def _some(cells: Sequence[str]) -> list[str]:
-    more = len(cells) - _MOST_CELLS_NAMED
-    return [*cells[:_MOST_CELLS_NAMED], *([f"and {more} more"] if more > 0 else [])]
-
-
 def _bullet(entry: _Entry) -> str:
-    lines = [prose(clipped(entry.headline))]
-    lines += [f"{label}: {code(clipped(text))}" for label, text in entry.why]
-    lines.append(", ".join(code(clipped(each, 200)) for each in _some(entry.cells)))
+    lines = [short_prose(entry.headline)]
+    lines += [f"{label}: {short_code(text)}" for label, text in entry.why]
+    lines.append(", ".join(short_code(e, 200) for e in at_most(entry.cells, _MOST_CELLS_NAMED)))
     return "\n  - ".join(filter(None, lines))
 
 

@@ -33,7 +33,7 @@ def places_in(text: str) -> Iterator[tuple[str, int]]:
 
 
 class Origins:
-    """It names none where it would have to guess."""
+    """Finds the source file that an error names, unless that would take a guess."""
 
     def __init__(self, recipe: RecipeRecord) -> None:
         self._sources: dict[str | None, Sequence[Source]] = {}

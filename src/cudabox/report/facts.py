@@ -1,8 +1,7 @@
 """What several kinds of report say of a run, so that they say it alike."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from cudabox.analysis.matrix.findings import has_left_cuda_out, no_cuda_note
 from cudabox.model.errors import ExitCode
@@ -11,12 +10,13 @@ from cudabox.model.record import (
     CellRecord,
     Comparison,
     Diagnosis,
+    GpuRecord,
     RunRecord,
     SourceOrigin,
     StepRecord,
     ToolchainRecord,
 )
-from cudabox.report.text import at_most, counted, duration, grouped, printable, varying_axes
+from cudabox.report.text import at_most, counted, duration, grouped, varying_axes
 from cudabox.runner.results.merge import MIXED_SOURCES
 
 # Every standing, the most urgent first, with its name in a tally.
@@ -34,7 +34,6 @@ SURPRISES = ("failed", "flaky", "unexpected")
 
 _MOST_CELLS_NAMED = 8
 _MOST_LINES = 8  # on the sources of a run, or on what it did not check
-_MORE_IN_THE_RECORD = "and {} more, which the record has"
 _NO_CAUSE = (NOT_UNDERSTOOD, "unknown")
 _PREDICTED = {
     "runs": "predicted to run",
@@ -44,7 +43,7 @@ _PREDICTED = {
 
 
 def standing(cell: CellRecord) -> str:
-    """A cell's status, together with whether it was expected."""
+    """Return a key of STANDINGS: the cell's status, together with whether it was expected."""
     if cell.status in ("error", "not-run"):
         return cell.status
     if cell.flaky:
@@ -94,7 +93,7 @@ def remarks(record: RunRecord) -> list[str]:
 
 
 def which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
-    """The group as a `--cell` selector where one fits it exactly, and otherwise as a list."""
+    """Name the group as a `--cell` selector where one fits it exactly, or else as a list."""
     if len(group) == 1:
         return group[0].id
     values = {
@@ -120,7 +119,7 @@ def _origin_in_words(origin: SourceOrigin) -> str:
     words += f" at commit {origin.commit[:12]}" if origin.commit else ""
     changes = ["uncommitted edits"] if origin.has_edits else []
     if origin.patches:
-        noun = "patches" if origin.patches[1:] else "patch"
+        noun = "patches" if len(origin.patches) > 1 else "patch"
         changes.append(f"the {noun} " + ", ".join(f"`{each}`" for each in origin.patches))
     return f"{words}, with {' and '.join(changes)}" if changes else words
 
@@ -142,18 +141,15 @@ def _by_line(
 ) -> list[str]:
     """Give each line once, with the cells that it is about unless it is about all."""
     groups = grouped((line, cell) for cell in cells for line in dict.fromkeys(lines_of(cell)))
-    # Naming a group takes a pass over all cells, so it is done only for the lines that are shown.
-    shown = at_most(list(groups), _MOST_LINES, _MORE_IN_THE_RECORD) if cells[1:] else groups
-    return [
-        f"{line} ({which(groups[line], cells)})"
-        if len(groups.get(line, cells)) < len(cells)
-        else line
-        for line in shown
-    ]
+    lines = list(groups)
+    if len(cells) > 1:  # cut first, since naming a group takes a pass over all cells
+        lines = at_most(lines, _MOST_LINES, "and {} more, which the record has")
+    of_some_cells = {line for line, group in groups.items() if len(group) < len(cells)}
+    return [f"{e} ({which(groups[e], cells)})" if e in of_some_cells else e for e in lines]
 
 
 def shard_notes(record: RunRecord) -> list[str]:
-    """So that one shard is not taken for the whole matrix."""
+    """Say which shards a run has, so that one is not taken for the whole matrix."""
     if record.missing_shards:
         return []
     said = []
@@ -195,7 +191,7 @@ def gist(cell: CellRecord) -> str:
 
 
 def explanation(cell: CellRecord) -> dict[str, str]:
-    """Labelled sentences on a cell's result, without those that are empty."""
+    """Return labelled sentences on a cell's result, without those that are empty."""
     said, known = cell.diagnosis, cell.known_failure
     if known is not None:
         known = known or "no reason given"
@@ -227,7 +223,11 @@ def steps_of_attempts(cell: CellRecord) -> list[Sequence[StepRecord]]:
 
 def gpus(cells: Sequence[CellRecord]) -> list[str]:
     used = dict.fromkeys(step.gpu for cell in cells for step in cell.steps if step.gpu)
-    return [f"{gpu.name} ({gpu.arch}), driver {gpu.driver}" for gpu in used]
+    return list(map(gpu_in_words, used))
+
+
+def gpu_in_words(gpu: GpuRecord) -> str:
+    return f"{gpu.name} ({gpu.arch}), driver {gpu.driver}"
 
 
 def unsteady_artifacts(cells: Sequence[CellRecord]) -> dict[Comparison, list[CellRecord]]:
@@ -250,7 +250,8 @@ def predictions(cell: CellRecord) -> list[str]:
 
 def toolchain_in_words(toolchain: ToolchainRecord) -> str:
     origin = toolchain.image or f"{toolchain.toolkits} toolkit"
-    origin = ", ".join([origin, *toolchain.libraries, *{toolchain.machine} - {"x86_64"}])
+    unusual_machine = [] if toolchain.machine == "x86_64" else [toolchain.machine]
+    origin = ", ".join([origin, *toolchain.libraries, *unusual_machine])
     return (
         f"CUDA {toolchain.cuda} (nvcc {toolchain.nvcc}) with {toolchain.compiler} "
         f"on {toolchain.os}; {origin}, {toolchain.setup} setup"
@@ -267,10 +268,3 @@ def toolchains(record: RunRecord) -> dict[str, list[str]]:
     """Return each toolchain of a run in words, with its notes."""
     used = dict.fromkeys(cell.toolchain for cell in record.cells if cell.toolchain)
     return {toolchain_in_words(each): toolchain_notes(each) for each in used}
-
-
-def spans(sentence: str) -> Iterator[tuple[str, bool]]:
-    """Its printable pieces, each with whether it stood between backticks."""
-    for position, piece in enumerate(re.split(r"`([^`]+)`", printable(sentence))):
-        if piece:
-            yield piece, position % 2 == 1

@@ -32,7 +32,7 @@ def job_matrix(plan: Plan, request: Request, most: int) -> str:
 
 
 def _options(request: Request) -> list[str]:
-    """All that was asked for, but where the results go."""
+    """Return the options of the request, except those that say where the results go."""
     switches = {
         "--no-cache": request.no_cache,
         "--retry-failed": request.retry_failed,

@@ -41,7 +41,7 @@ class Excerpt:
 
 
 def is_at_hand(log: str) -> bool:
-    """A record may come from a stranger, so it can name no file but a run's own log."""
+    """Tell whether this is a log in a run's folder. A stranger's record may name any file."""
     try:
         path = Path(log).resolve()
         in_a_run = any((path.parent.parent / name).exists() for name in (RECORD_FILE, RUN_MARKER))
@@ -51,7 +51,7 @@ def is_at_hand(log: str) -> bool:
 
 
 def excerpt(log: str, evidence: Sequence[str], room: int) -> Excerpt | None:
-    """About `room` characters at most. None if the log is missing."""
+    """Cut a log down to about `room` characters, or return None if it is missing."""
     try:
         return _cut(Path(log), evidence, room) if is_at_hand(log) else None
     except OSError:

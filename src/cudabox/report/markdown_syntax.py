@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from cudabox.report.facts import spans
-from cudabox.report.text import printable
+from cudabox.report.text import printable, spans
 
 # An issue's body may have 65,536 characters. The rest is left for the reporter's own words.
 MOST_BYTES = 60_000
 
+_LONGEST_TEXT = 600
+_LEFT_OUT = "\n\n{} more left out for lack of room. The HTML report has all."
 _SYNTAX = re.compile(r"[\\`*_\[\]<>&~$#]|^[-+]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # GitHub makes mentions, references, links and emoji of these, with a backslash or without.
@@ -24,21 +25,29 @@ def code(text: str) -> str:
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
-def prose(sentence: str) -> str:
-    """What stands between backticks is code, and all else means only itself."""
+def prose(text: str) -> str:
+    """Quote a text so that what stands between backticks is code, and nothing else is markup."""
     pieces: list[tuple[str, bool]] = []
-    for span, is_code in spans(sentence.strip()):
+    for span, is_code in spans(text.strip()):
         for word in [span] if is_code else filter(None, re.split("( +)", span)):
             as_code = is_code or bool(_ACTIVE.search(word))
             # Two code spans that touch would run their backticks together.
             if pieces and pieces[-1][1] == as_code:
                 word = pieces.pop()[0] + word
             pieces.append((word, as_code))
-    return "".join(code(text) if as_code else _escaped(text) for text, as_code in pieces)
+    return "".join(code(piece) if as_code else _escaped(piece) for piece, as_code in pieces)
+
+
+def short_prose(text: str, most: int = _LONGEST_TEXT) -> str:
+    return prose(clipped(text, most))
+
+
+def short_code(text: str, most: int = _LONGEST_TEXT) -> str:
+    return code(clipped(text, most))
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """Tabs stay, since a patch or a makefile is wrong without them."""
+    """Quote a text as a block. Tabs stay, since a patch or a makefile is wrong without them."""
     text = re.sub(r"[^\t\n]+", lambda run: printable(run[0]), _TOO_MANY_TICKS.sub(r"\1...", text))
     ticks = _ticks(text, 3)
     return f"{ticks}{language}\n{text}\n{ticks}"
@@ -52,25 +61,31 @@ def table_head(headings: Sequence[str]) -> str:
     return f"{table_row(headings)}\n{'|---' * len(headings)}|"
 
 
+def paragraphs(*blocks: str) -> str:
+    """Join the blocks that are not empty."""
+    return "\n\n".join(filter(None, blocks))
+
+
 def section(head: str, blocks: Iterable[str], count: int, room: int, joint: str = "\n") -> str:
-    """As many of `count` whole blocks as fit in `room` bytes, and a line on those that do not."""
-    left_out = "\n\n{} more left out for lack of room. The HTML report has all."
-    room -= size(head) + size(left_out.format(count)) + len("\n\n")
+    """Return as many of `count` whole blocks as fit in `room` bytes, and a line on the others."""
+    if not count:
+        return ""
+    room -= size(head) + size(_LEFT_OUT.format(count)) + len("\n\n")
     kept: list[str] = []
-    for block in blocks if room > 0 else ():
+    for block in blocks:
         room -= size(joint + block)
         if room < 0:
             break
         kept.append(block)
-    text = joint.join([head, *kept]) + left_out.format(count - len(kept)) * (len(kept) < count)
-    return text if count else ""
+    text = joint.join([head, *kept])
+    return text + _LEFT_OUT.format(count - len(kept)) if len(kept) < count else text
 
 
 def bullets(title: str, items: Sequence[str], room: int) -> str:
     return section(f"### {title}\n", (f"- {item}" for item in items), len(items), room)
 
 
-def clipped(text: str, most: int = 600) -> str:
+def clipped(text: str, most: int = _LONGEST_TEXT) -> str:
     return text if len(text) <= most else f"{text[:most]} [...]"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import KERNEL_METRICS, CellRecord, Metric
 from cudabox.report.terminal import Terminal
-from cudabox.report.text import counted
+from cudabox.report.text import counted, the_rest
 
 _MOST_KERNELS = 12
 _MOST_CELLS = 60
@@ -47,14 +47,16 @@ def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
         if kernel and arch:
             of_step = label.removeprefix(each.name)
             kernels.setdefault((kernel + of_step, arch), {})[each.name] = each.value
-    heaviest = sorted(
-        kernels, key=lambda k: [-kernels[k].get(n, 0) for n in ("stack", "registers")]
-    )
+
+    def weight(key: tuple[str, str]) -> tuple[float, float]:
+        return kernels[key].get("stack", 0), kernels[key].get("registers", 0)
+
+    heaviest = sorted(kernels, key=weight, reverse=True)
     rows = [
         [short_name(name), arch, *(number(kernels[name, arch].get(n, 0)) for n in KERNEL_METRICS)]
         for name, arch in sorted(heaviest[:most])
     ]
-    left_out = f"and {len(kernels) - most} lighter ones" if len(kernels) > most else ""
+    left_out = the_rest(kernels, most, "and {} lighter ones")
     return Table(("kernel", "arch", *KERNEL_METRICS), rows, left_out)
 
 
@@ -74,9 +76,8 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
         for cell, each in own.items()
         if each
     ]
-    left_out = f"and {len(rows) - _MOST_CELLS} more" if len(rows) > _MOST_CELLS else ""
     tables = [kernel_table(measured[0].metrics)] if len(measured) == 1 else []
-    tables.append(Table(["cell", *names], rows[:_MOST_CELLS], left_out))
+    tables.append(Table(["cell", *names], rows[:_MOST_CELLS], the_rest(rows, _MOST_CELLS)))
     return [each for each in tables if each.rows]
 
 

@@ -10,7 +10,7 @@ from cudabox.report.grid import verdict
 from cudabox.report.numbers import tables_of
 from cudabox.report.page_data import page_data
 from cudabox.report.plots import HEIGHT, WIDTH, plots
-from cudabox.report.text import counted, printable
+from cudabox.report.text import counted, printable, spans
 
 
 def page(record: RunRecord) -> str:
@@ -35,6 +35,7 @@ def page(record: RunRecord) -> str:
         facts=facts,
         verdict=verdict,
         counted=counted,
+        spans=spans,
         data=page_data(record),
         plots=plots(record.cells),
         plot_size=(WIDTH, HEIGHT),

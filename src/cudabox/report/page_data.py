@@ -10,7 +10,7 @@ from cudabox.model.record import CellRecord, RunRecord, StepRecord
 from cudabox.report import facts
 from cudabox.report.grid import verdict
 from cudabox.report.logs import excerpt
-from cudabox.report.text import duration, printable, varying_axes
+from cudabox.report.text import duration, printable, spans, varying_axes
 
 # In characters: for all such logs together, and the least and the most for each.
 _ROOM_FOR_FAILED = (2_000_000, 1500, 100_000)
@@ -18,6 +18,8 @@ _ROOM_FOR_OTHERS = (1_000_000, 400, 20_000)
 
 
 class _Shared:
+    """A list of distinct values, in which each has a number."""
+
     def __init__(self) -> None:
         self.values: list[object] = []
         self._numbers: dict[str, int] = {}
@@ -47,10 +49,10 @@ def page_data(record: RunRecord) -> dict[str, object]:
             "values": [share(cell.axes.get(axis)) for axis in axes],
             "rerun": printable(cell.rerun),
             "result": share(_result(cell)),
-            "toolchain": share(_toolchain(cell)),
-            "builtFrom": share([list(facts.spans(each)) for each in facts.built_from([cell])]),
-            "predictions": share([list(facts.spans(each)) for each in facts.predictions(cell)]),
-            "attempts": list(map(steps, _attempts(cell))),
+            "toolchain": share(_in_spans(_toolchain(cell))),
+            "builtFrom": share(_in_spans(facts.built_from([cell]))),
+            "predictions": share(_in_spans(facts.predictions(cell))),
+            "attempts": list(map(steps, facts.steps_of_attempts(cell))),
         }
         for cell in record.cells
     ]
@@ -62,15 +64,11 @@ def page_data(record: RunRecord) -> dict[str, object]:
     }
 
 
-def _attempts(cell: CellRecord) -> list[Sequence[StepRecord]]:
-    return [each.steps for each in cell.attempts] or [cell.steps]
-
-
 def _logs(cells: Sequence[CellRecord]) -> Iterator[tuple[str, object]]:
     failed: dict[str, Sequence[str]] = {}
     others: dict[str, Sequence[str]] = {}
     for cell in cells:
-        for step in (step for steps in _attempts(cell) for step in steps):
+        for step in (step for steps in facts.steps_of_attempts(cell) for step in steps):
             if step.log and step.status == "failed":
                 failed[step.log] = facts.evidence(cell)
             elif step.log:
@@ -85,22 +83,23 @@ def _result(cell: CellRecord) -> dict[str, object]:
     return {
         "standing": facts.standing(cell),
         "verdict": verdict(cell).plain,
-        "fields": [
-            (name, list(facts.spans(text))) for name, text in facts.explanation(cell).items()
-        ],
+        "fields": [(name, list(spans(text))) for name, text in facts.explanation(cell).items()],
         "evidence": facts.evidence(cell),
     }
 
 
-def _toolchain(cell: CellRecord) -> list[object]:
+def _toolchain(cell: CellRecord) -> list[str]:
     if not cell.toolchain:
         return []
-    lines = [facts.toolchain_in_words(cell.toolchain), *facts.toolchain_notes(cell.toolchain)]
-    return [list(facts.spans(line)) for line in lines]
+    return [facts.toolchain_in_words(cell.toolchain), *facts.toolchain_notes(cell.toolchain)]
+
+
+def _in_spans(sentences: Sequence[str]) -> list[list[tuple[str, bool]]]:
+    return [list(spans(each)) for each in sentences]
 
 
 def _step(step: StepRecord) -> dict[str, object]:
-    gpu = f"on {step.gpu.name} ({step.gpu.arch}), driver {step.gpu.driver}" if step.gpu else None
+    gpu = f"on {facts.gpu_in_words(step.gpu)}" if step.gpu else None
     timing = step.log and ("cached" if step.cached else duration(step.seconds))
     return {
         "name": step.name,

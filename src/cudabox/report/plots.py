@@ -1,12 +1,13 @@
 """The page's plots: a number across an axis, for the numbers that change."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudabox.analysis.matrix.number_findings import is_worth_telling, rows_along
 from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import CellRecord, Metric
-from cudabox.report.text import common_values, varying_axes
+from cudabox.report.text import common_values, grouped, varying_axes
 
 WIDTH, HEIGHT = 360, 150
 _LEFT, _RIGHT, _TOP, _BOTTOM = 30, 330, 24, 116
@@ -37,11 +38,12 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
     axes = varying_axes([cell.axes for cell in measured])
     found = []
     for axis in axes:
-        for row in (each for each in rows_along(axis, measured) if each[1:]):
-            series: dict[tuple[str, str | None, str | None], list[tuple[str, Metric]]] = {}
-            for cell in row:
-                for key, metric in by_label(cell.metrics).items():
-                    series.setdefault(key, []).append((cell.axes[axis], metric))
+        for row in (each for each in rows_along(axis, measured) if len(each) > 1):
+            series = grouped(
+                (key, (cell.axes[axis], metric))
+                for cell in row
+                for key, metric in by_label(cell.metrics).items()
+            )
             rest = common_values([cell.axes for cell in row], axes)
             context = f"by {axis}, with {rest}" if rest else f"by {axis}"
             for (name, kernel, arch), points in series.items():
@@ -57,14 +59,14 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
 
 
 def _plot(title: str, context: str, points: Sequence[tuple[str, Metric]]) -> Plot:
-    """The scale starts at zero, so that a small change looks small."""
+    """Place the dots. The scale starts at zero, so that a small change looks small."""
     values = [v for _, metric in points for v in (0, metric.value, *metric.samples)]
     least, span = min(values), (max(values) - min(values)) or 1
 
     def height(value: float) -> float:
         return round(_BOTTOM - (value - least) / span * (_BOTTOM - _TOP), 1)
 
-    every = -(-len(points) // _MOST_LABELS)
+    every = math.ceil(len(points) / _MOST_LABELS)
     dots = [
         Dot(
             round(_LEFT + at * (_RIGHT - _LEFT) / (len(points) - 1), 1),

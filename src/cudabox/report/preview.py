@@ -15,8 +15,7 @@ def print_preview(terminal: Terminal, preview: Preview) -> None:
     if not cells:
         terminal.say("this shard is empty: there are more shards than toolchains")
         return
-    for cell in cells:
-        terminal.say(f"  {cell.id}")
+    terminal.lines((cell.id for cell in cells), "  ")
     runs = sum(1 for root in preview.plan.roots for _ in root.below())
     unshared = sum(map(len, preview.plan.paths))
     terminal.heading(f"{counted(runs, 'step')} to run, of {unshared} without sharing")
@@ -37,10 +36,8 @@ def print_preview(terminal: Terminal, preview: Preview) -> None:
     terminal.say()
     downloads = "unknown" if preview.downloads is None else download_list(preview.downloads)
     terminal.say(styled("to download: ", "bold"), downloads or "nothing")
-    for problem in preview.problems:
-        terminal.say(styled("cannot be had: ", "magenta"), problem)
-    for note in preview.notes:
-        terminal.say(styled("note: ", "yellow"), note)
+    terminal.lines(preview.problems, styled("cannot be had: ", "magenta"))
+    terminal.notes(preview.notes)
 
 
 def preview_document(preview: Preview) -> dict[str, object]:

@@ -12,7 +12,7 @@ from cudabox.report.explanation import print_failure
 from cudabox.report.grid import grid, verdict
 from cudabox.report.numbers import kernels_in_words, print_numbers, tables_of
 from cudabox.report.terminal import Terminal, styled
-from cudabox.report.text import counted, duration, grouped, in_bytes
+from cudabox.report.text import counted, duration, grouped, in_bytes, the_rest
 
 _MOST_FINDINGS = 20
 _OFTEN_MENDED = ("toolkit", "architecture", "host-compiler", "compile-flags", "link-flags")
@@ -61,8 +61,8 @@ def _print_findings(terminal: Terminal, record: RunRecord) -> None:
         said = finding.diagnosis
         cause = f": {facts.worded_cause(said)}" if said and said.rule else ""
         terminal.prose("* ", styled(finding.text, "bold"), cause)
-    if more := findings[_MOST_FINDINGS:]:
-        terminal.prose("* ", f"and {len(more)} more in the record")
+    if more := the_rest(findings, _MOST_FINDINGS, "and {} more in the record"):
+        terminal.prose("* ", more)
 
 
 def _print_failed_cells(
@@ -82,8 +82,7 @@ def _print_failed_cells(
     terminal.field("known", explained.get("Known failure") if is_surprise else cell.known_failure)
     steps = [each.failure for each in group if each.failure]
     cached = ", cached" if all(step.cached for step in steps) else ""
-    logs = len({step.log for step in steps})
-    others = f"; {logs - 1} more beside it" if logs > 1 else ""
+    others = the_rest({step.log for step in steps}, 1, "; {} more beside it")
     terminal.field("log", f"{steps[0].log} ({steps[0].reason}{cached}{others})")
     terminal.field("rerun", cell.rerun)
     if not cell.expected and said and said.kind in _OFTEN_MENDED:
@@ -118,8 +117,7 @@ def _print_totals(terminal: Terminal, record: RunRecord) -> None:
     terminal.lines(facts.built_from(cells), "built from: ")
     terminal.lines(_toolchain_lines(cells))
     of_toolchains = (note for cell in cells if cell.toolchain for note in cell.toolchain.notes)
-    notes = dict.fromkeys([*facts.remarks(record), *of_toolchains])
-    terminal.lines(notes, styled("note: ", "yellow"))
+    terminal.notes(dict.fromkeys([*facts.remarks(record), *of_toolchains]))
     if kernels := kernels_in_words(cells):
         terminal.say(f"numbers: {kernels}")
     steps = [step for cell in cells for each in facts.steps_of_attempts(cell) for step in each]

@@ -12,9 +12,9 @@ from cudabox.model.recipe import COMPILER_AXES
 from cudabox.model.record import CellRecord, RunRecord
 from cudabox.model.versions import is_within, series
 from cudabox.report import facts
-from cudabox.report.markdown_syntax import clipped, prose, table_head, table_row
-from cudabox.report.text import printable, varying_axes
-from cudabox.runner.results.merge import MIXED_SOURCES
+from cudabox.report.grid import layout
+from cudabox.report.markdown_syntax import clipped, paragraphs, prose, table_head, table_row
+from cudabox.report.text import grouped, printable
 
 _GREEN, _AMBER, _RED, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#57606a"
 # Each word that a cell can show, with its colour and meaning. Colour only repeats the words.
@@ -75,24 +75,17 @@ def _label(cells: Sequence[CellRecord], axis: str) -> str:
 
 
 def _support(record: RunRecord) -> _Support:
-    others = [axis for axis in varying_axes([c.axes for c in record.cells]) if axis != "cuda"]
+    others = layout(record.cells).axes
     cells = []
     for cell in record.cells:
         untried = (*cell.untried_axes, *(cell.gpu_only_axes if cell.status == "built" else ()))
         # The table claims nothing of an axis that it does not show.
         cells.append(replace(cell, untried_axes=tuple(e for e in untried if e in others)))
-    columns: dict[str, list[CellRecord]] = {}
-    mixes: dict[tuple[str | None, ...], dict[str, CellRecord]] = {}
-    for cell in cells:
-        columns.setdefault(cell.axes["cuda"], []).append(cell)
-        mixes.setdefault(tuple(map(cell.axes.get, others)), {})[cell.axes["cuda"]] = cell
-    rows = [
-        (
-            [_label(list(row.values()), axis) or '""' for axis in others],
-            [_result(row[each]) if each in row else ["-"] for each in columns],
-        )
-        for row in mixes.values()
-    ]
+    columns = grouped((cell.axes["cuda"], cell) for cell in cells)
+    rows = []
+    for row in layout(cells).rows.values():
+        labels = [_label([cell for cell in row if cell], axis) or '""' for axis in others]
+        rows.append((labels, [_result(cell) if cell else ["-"] for cell in row]))
     used = {word for _, results in rows for result in results for word in result}
     legend = {word: meaning for word, (_, meaning) in _LEGEND.items() if word in used}
     toolkits = (f"CUDA {_label(column, 'cuda')}" for column in columns.values())
@@ -111,8 +104,7 @@ def _footnotes(record: RunRecord, cells: Sequence[CellRecord]) -> list[str]:
     ]
     if any(cell.source and not cell.built_from for cell in cells):
         notes.append("The record is too old to say whether the source was patched")
-    # Any other error is a cell's own, which its result shows.
-    if record.missing_shards or MIXED_SOURCES in (record.error or ""):
+    if facts.is_faulty_merge(record):  # any other error is a cell's own, which its result shows
         notes.append(f"Incomplete: {record.error}")
     return [clipped(printable(each)) for each in notes]
 
@@ -126,7 +118,7 @@ def support_table(record: RunRecord) -> str:
     )
     legend = (f"- **{prose(word)}**: {meaning}" for word, meaning in support.legend.items())
     blocks = ["\n".join([head, *rows]), "\n".join(legend), *map(prose, support.footnotes)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return paragraphs(*blocks) + "\n"
 
 
 def support_picture(record: RunRecord) -> str:

@@ -37,6 +37,9 @@ class Terminal:
         for line in lines:
             self.say(lead, line)
 
+    def notes(self, notes: Iterable[str]) -> None:
+        self.lines(notes, styled("note: ", "yellow"))
+
     def heading(self, title: str, rest: str = "", style: str = "bold") -> None:
         """Start a paragraph. Only its title has the style."""
         self.say()

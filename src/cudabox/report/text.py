@@ -1,7 +1,7 @@
 """Small pieces of wording, and of grouping, that every report shares."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import TypeVar
 
 from cudabox.context.progress import Missing
@@ -9,6 +9,7 @@ from cudabox.context.progress import Missing
 Key = TypeVar("Key")
 Item = TypeVar("Item")
 
+_AND_MORE = "and {} more"
 # Control codes, marks that turn the direction of text, and all else that XML forbids.
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -16,20 +17,31 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """A recipe's or a log's text must not steer the terminal, or break a document."""
+    """Spell out control codes, so that a log cannot steer the terminal or break a document."""
     return _UNPRINTABLE.sub(
         lambda match: " " if match[0].isspace() else ascii(match[0])[1:-1], text
     )
+
+
+def spans(sentence: str) -> Iterator[tuple[str, bool]]:
+    """Yield a sentence's printable pieces, each with whether it stood between backticks."""
+    for position, piece in enumerate(re.split(r"`([^`]+)`", printable(sentence))):
+        if piece:
+            yield piece, position % 2 == 1
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def at_most(lines: Sequence[str], most: int, rest: str = "and {} more") -> list[str]:
-    """Return the first lines, and `rest` with the count of any that are left out."""
-    left_out = len(lines) - most
-    return [*lines[:most], rest.format(left_out)] if left_out > 0 else list(lines)
+def the_rest(items: Sized, most: int, words: str = _AND_MORE) -> str:
+    """Return `words` with the count of the items beyond `most`, or nothing if there are none."""
+    return words.format(len(items) - most) if len(items) > most else ""
+
+
+def at_most(lines: Sequence[str], most: int, words: str = _AND_MORE) -> list[str]:
+    """Return the first lines, and one that counts any others."""
+    return [*lines[:most], the_rest(lines, most, words)] if len(lines) > most else list(lines)
 
 
 def grouped(keys_and_items: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
@@ -66,6 +78,6 @@ def varying_axes(cells: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def common_values(cells: Sequence[Mapping[str, str]], among: Iterable[str]) -> str:
-    """The values of these axes on which the cells agree, as in a cell's id."""
+    """Return the values of these axes on which the cells agree, as in a cell's id."""
     agreed = [a for a in among if a in cells[0] and all(c.get(a) == cells[0][a] for c in cells)]
     return ",".join(f"{axis}={cells[0][axis]}" for axis in agreed)
