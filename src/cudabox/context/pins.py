@@ -33,7 +33,7 @@ class Pins:
         self._given: dict[Section, dict[str, Any]] = {}
 
     def for_machine(self, question: str) -> str:
-        """One lock serves every processor, each with pins of its own."""
+        """Word a question for this processor: one lock holds the pins of every processor."""
         return question if self._machine == X86_64.name else f"{question} [{self._machine}]"
 
     def _worded(self, section: Section, question: str) -> str:
@@ -45,6 +45,7 @@ class Pins:
         return getattr(self.lock, section).get(question) if self.lock else None
 
     def answer(self, section: Section, question: str, ask: Callable[[], T]) -> T:
+        """Return the lock's answer, or else `ask`'s, and note it for `collected`."""
         answer: T | None = self.pinned(section, question)
         question = self._worded(section, question)
         if answer is None:
@@ -59,14 +60,14 @@ class Pins:
         return UsageError(message, hint="run `cudabox lock`", where=self._in_use.where)
 
     def collected(self) -> Lock:
-        """Every answer given so far, and no pin that was not asked for."""
+        """Return a lock of every answer given so far, with no pin that was not asked for."""
         sections: dict[str, Any] = {
             section: dict(sorted(answers.items())) for section, answers in self._given.items()
         }
         return Lock(**sections)
 
     def of_other_machines(self, lock: Lock) -> Lock:
-        """What this machine cannot resolve anew, and so must leave in a lock."""
+        """Return the pins of other processors, which this machine cannot resolve anew."""
 
         def is_foreign(question: str) -> bool:
             named = (each.name for each in PROCESSORS if question.endswith(f" [{each.name}]"))

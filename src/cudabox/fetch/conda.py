@@ -68,7 +68,7 @@ class Channel:
         return self._context.processor.conda
 
     def search(self, names: Sequence[str]) -> list[CondaPackage]:
-        """Every build of these packages."""
+        """Return every build of these packages."""
 
         async def query(gateway: "rattler.Gateway") -> list["rattler.RepoDataRecord"]:
             subdirs = (self.subdir, "noarch")
@@ -80,7 +80,7 @@ class Channel:
     def solve(
         self, specs: Sequence[str], constraints: Sequence[str] = (), glibc: str = "2.28"
     ) -> list[CondaPackage]:
-        """The newest packages that fit together, on a system with this glibc or a later one."""
+        """Return the newest packages that fit together, on this glibc or a later one."""
 
         async def solve(gateway: "rattler.Gateway") -> list["rattler.RepoDataRecord"]:
             import rattler

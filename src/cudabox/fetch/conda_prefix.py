@@ -15,7 +15,10 @@ from cudabox.store.store import Store, remove_tree
 def install_prefix(
     store: Store, channel: Channel, label: str, wanted: Sequence[PackageFile], at: Path, home: str
 ) -> dict[str, list[str]]:
-    """Returns each package's files. `home` is the path in the sandbox. No link script runs."""
+    """Install into `at`, which a sandbox sees as `home`, and run no link script.
+
+    Return each package's files.
+    """
     import rattler
     from rattler.exceptions import InstallerError
 

@@ -59,6 +59,7 @@ def ca_file(settings: Settings) -> str | None:
 
 
 def with_retries(context: Context, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+    """Call `attempt`, and again after a growing pause while it raises `PassingError`."""
     import tenacity
 
     def pause(state: tenacity.RetryCallState) -> float:
@@ -85,7 +86,7 @@ def absent(store: Store, downloads: Sequence[Download]) -> list[Download]:
 
 
 def fetch_all(store: Store, label: str, downloads: Sequence[Download]) -> list[Path]:
-    """The files, from the store or else downloaded into it."""
+    """Return the files' paths in the store, and first download those that it lacks."""
     for each in downloads:
         discard_if_damaged(store, each.sha256)
     if wanted := absent(store, downloads):
@@ -108,6 +109,8 @@ def discard_if_damaged(store: Store, sha256: str) -> None:
 def fetch(
     store: Store, download: Download, advance: Callable[[int], None] = lambda count: None
 ) -> None:
+    """Download a file into the store, from the first of its addresses that has it."""
+
     def build(target: Path) -> None:
         failures: list[UnavailableError] = []
 
@@ -138,6 +141,8 @@ def save(
     expected: Download | None = None,
     advance: Callable[[int], None] = lambda count: None,
 ) -> None:
+    """Download one address to `target`, and check it against the `expected` digest."""
+
     def attempt() -> None:
         received = 0
 
@@ -167,7 +172,7 @@ def save(
 
 @cache
 def _session(own_hosts: frozenset[str], is_for_pip: bool) -> "requests.Session":
-    """Keeps connections open: a base system is 150 files, and resolvers drop bursts of lookups."""
+    """Share connections: a base system is 150 files, and resolvers drop bursts of lookups."""
     import requests
 
     from cudabox.fetch.logins import HttpSession, PipAdapter
@@ -226,7 +231,7 @@ def ask(
     attempts: int = ATTEMPTS,
     patience: float | None = None,
 ) -> "requests.Response":
-    """A short answer, whatever its status. A passing fault that is not `final` is retried."""
+    """Return a short answer of any status. A passing fault is retried, unless it is `final`."""
 
     def attempt() -> "requests.Response":
         with _request(context, method, url, headers or {}, patience, data=form) as response:
@@ -276,7 +281,7 @@ def _transfer(
 
 
 def _unless_trickling(body: Any) -> Iterator[bytes]:
-    """A byte now and then keeps the socket's own time-out from ever striking."""
+    """Yield the body, or time out if it trickles, which the socket's own time-out misses."""
     read = getattr(body, "read1", body.read)  # urllib3 2.2 can hand over less than was asked for
     since, received = time.monotonic(), 0
     # Not decoded, because some servers label a .tar.gz as gzip-encoded.

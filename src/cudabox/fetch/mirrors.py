@@ -19,6 +19,8 @@ from cudabox.store.store import Store
 MACHINE_ROOT = Path("/")
 DEBIAN_SCHEME = "mirror://debian/"
 
+_AptSource = tuple[str, str, list[str]]  # an address, a suite and its components
+
 _DEBIAN_SUITE = re.compile(
     r"(old)*stable|testing|unstable|sid|buster|bullseye|bookworm|trixie|forky"
 )
@@ -79,7 +81,7 @@ def debian_mirror(store: Store) -> str:
         return mirror
 
     try:
-        return str(remember(store, ("debian mirror", known), choose, what="a Debian mirror"))
+        return remember(store, ("debian mirror", known), choose, what="a Debian mirror")
     except NetworkError:
         if settings.offline and known:  # what was downloaded from it may all be here
             return known[0]
@@ -122,25 +124,33 @@ def text_of(path: Path) -> str:
         return ""
 
 
-def _apt_sources(folder: Path) -> Iterator[tuple[str, str, list[str]]]:
-    """Each address with a suite and its components, Debian's own files first."""
+def _apt_sources(folder: Path) -> Iterator[_AptSource]:
+    """Yield the entries of apt's sources, from Debian's own files first."""
     others = sorted(folder.glob("sources.list.d/*"), key=lambda p: (p.stem != "debian", p.name))
     for path in (folder / "sources.list", *others):
-        text = re.sub(r"(?m)#.*$", "", text_of(path)) if path.suffix == ".list" else ""
-        for address, suite, rest in re.findall(
-            r"(?m)^\s*deb\s+(?:\[.*?\]\s+)?(\S+)\s+(\S+)(.*)", text
-        ):
-            yield from ((each, suite, rest.split()) for each in _listed(address))
-        for stanza in re.split(r"\n\s*\n", text_of(path)) if path.suffix == ".sources" else ():
-            fields = {k.lower(): v.split() for k, v in re.findall(r"(?m)^([\w-]+):(.*)", stanza)}
-            if fields.get("enabled") != ["no"]:
-                for address in (each for uri in fields.get("uris", ()) for each in _listed(uri)):
-                    for suite in fields.get("suites", ()):
-                        yield address, suite, fields.get("components", [])
+        if path.suffix == ".list":
+            yield from _one_line_sources(text_of(path))
+        elif path.suffix == ".sources":
+            yield from _deb822_sources(text_of(path))
+
+
+def _one_line_sources(text: str) -> Iterator[_AptSource]:
+    text = re.sub(r"(?m)#.*$", "", text)
+    for uri, suite, rest in re.findall(r"(?m)^\s*deb\s+(?:\[.*?\]\s+)?(\S+)\s+(\S+)(.*)", text):
+        yield from ((address, suite, rest.split()) for address in _listed(uri))
+
+
+def _deb822_sources(text: str) -> Iterator[_AptSource]:
+    for stanza in re.split(r"\n\s*\n", text):
+        fields = {k.lower(): v.split() for k, v in re.findall(r"(?m)^([\w-]+):(.*)", stanza)}
+        if fields.get("enabled") != ["no"]:
+            for address in (each for uri in fields.get("uris", ()) for each in _listed(uri)):
+                for suite in fields.get("suites", ()):
+                    yield address, suite, fields.get("components", [])
 
 
 def _listed(address: str) -> list[str]:
-    """Debian's cloud images name a file that lists the mirrors."""
+    """Return the address, or the mirrors in the file that it names, as on Debian's cloud images."""
     if address.startswith("mirror+file:"):
         return re.findall(r"(?m)^https?://\S+", text_of(Path(address.removeprefix("mirror+file:"))))
     return [address]

@@ -85,7 +85,7 @@ class PythonPackages(Indexes):
             return ""
 
     def digest(self, wheel: Listed, advance: Advance | None) -> str:
-        """Where the index gives none, that of what it serves."""
+        """Return a file's SHA-256. Where the index gives none, download the file to measure it."""
 
         def measure() -> str:
             if advance is None:
@@ -97,7 +97,7 @@ class PythonPackages(Indexes):
             return digest
 
         question = ("digest", without_credentials(wheel.index or ""), wheel.name)
-        return wheel.sha256 or str(remember(self._store, question, measure, what=wheel.name))
+        return wheel.sha256 or remember(self._store, question, measure, what=wheel.name)
 
     def other_digest(self, file: PackageFile, algorithm: str, advance: Advance | None) -> str:
         """Return a file's digest by another algorithm than SHA-256, which takes the whole file."""
@@ -109,7 +109,7 @@ class PythonPackages(Indexes):
             return file_digest(archive, algorithm)
 
         question = (algorithm, file.sha256)
-        return str(remember(self._store, question, measure, what=file.file, lifetime=math.inf))
+        return remember(self._store, question, measure, what=file.file, lifetime=math.inf)
 
 
 def _metadata_in(wheel: Path | IO[bytes], file: str) -> str:

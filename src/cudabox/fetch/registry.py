@@ -65,7 +65,7 @@ def rate_limit(image: Reference) -> RateLimitError:
 
 
 def through_mirror(image: Reference, settings: Settings) -> Reference:
-    """The mirror stands for Docker's default registry. An image that names its own keeps it."""
+    """Put the mirror in place of Docker's default registry. Any other registry stays."""
     if image.registry or not (settings.registry_mirror and settings.allows_registries):
         return image
     return replace(image, registry=re.sub("^https?://", "", settings.registry_mirror))
@@ -115,7 +115,10 @@ class Repository:
         return list(remember(self._store, ("tags", self._address), ask_all, what=what, lifetime=0))
 
     def digest(self, tag: str) -> str:
-        """Asked on every run, since tags are pushed again. No registry counts HEAD as a pull."""
+        """Return what a tag stands for now. No registry counts a HEAD request as a pull.
+
+        Every run asks, since tags are pushed again.
+        """
         image = replace(self._image, tag=tag)
 
         def ask_digest() -> str:
@@ -126,10 +129,10 @@ class Repository:
             )
 
         question = ("digest", self._address, tag)
-        return str(remember(self._store, question, ask_digest, what=image.tagged, lifetime=0))
+        return remember(self._store, question, ask_digest, what=image.tagged, lifetime=0)
 
     def manifest(self, image: Reference) -> Manifest:
-        """The image for the sandboxes' processor that `image.digest` stands for."""
+        """Return the manifest that `image.digest` has for the sandboxes' processor."""
         processor = self._context.processor
         document = self._document(image, image.digest)
         try:

@@ -49,7 +49,10 @@ def _read_wanted(names: list[str], open_member: Callable[[str], Any]) -> dict[st
 
 
 def _of_older_setuptools(text: str) -> Iterator[str]:
-    """A heading such as `[socks:python_version<"3.8"]` names an extra, a condition or both."""
+    """Yield the requirements of a requires.txt, each with its markers.
+
+    A heading such as `[socks:python_version<"3.8"]` names an extra, a condition or both.
+    """
     conditions: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("["):

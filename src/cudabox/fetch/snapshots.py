@@ -92,7 +92,7 @@ def _archive_address(store: Store) -> str:
             )
         return found[0]
 
-    return setting or str(remember(store, "debian snapshots", find, what="a snapshot archive"))
+    return setting or remember(store, "debian snapshots", find, what="a snapshot archive")
 
 
 def _known_to_apt() -> list[str]:

@@ -30,7 +30,7 @@ INDEX_NAME = "pip's index"
 
 
 def configured_index(settings: Settings) -> str | None:
-    """The cudabox setting, else pip's own. None stands for pip's default."""
+    """Return the index that cudabox's setting names, or else pip's. None is pip's default."""
     return settings.pip_index or pip_setting("index-url")
 
 
@@ -167,7 +167,7 @@ class Indexes:
         raise GoneError(f"{self.label} no longer has {files[0].name}")
 
     def _download(self, file: PackageFile) -> Download:
-        """Two indexes may have different files of one name, and the digest tells which is meant."""
+        """Find a pinned file by name and digest, since two indexes may differ under one name."""
         for page in self._files_by_group(file.name):
             if found := [
                 e for e in page if e.name == file.file and e.sha256 in (None, file.sha256)
@@ -189,7 +189,7 @@ class PipIndex(Indexes):
         return "".join(path.read_text("utf-8") for path in folder.glob("*/METADATA"))
 
     def wheels(self, project: str) -> list[PackageFile]:
-        """The project's wheels for the sandboxes, less the withdrawn ones."""
+        """Return the project's wheels for the sandboxes' processor, less the withdrawn ones."""
         try:
             files = self.files(project)
         except NetworkError as error:
@@ -243,13 +243,13 @@ def _linked_files(context: Context, url: str) -> list["DistributionPackage"]:
 
 
 def with_login(url: str, index: str | None) -> str:
-    """The index's login goes to its own host alone."""
+    """Add the index's login to a file's address, if that is on the index's own host."""
     login, _, host = urlsplit(index or "").netloc.rpartition("@")
     scheme, _, rest = url.partition("://")
     return PipUrl(f"{scheme}://{login}@{rest}" if login and rest.startswith(f"{host}/") else url)
 
 
 def _sha256(digests: Mapping[str, str]) -> str | None:
-    """It becomes a file's name in the cache, and the index may be a stranger's."""
+    """Return the digest if it is well formed. It names a file, and may be a stranger's."""
     digest = digests.get("sha256", "").lower()
     return digest if re.fullmatch("[0-9a-f]{64}", digest) else None

@@ -9,7 +9,7 @@ _PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|min|m|h|$) ?"
 
 
 def parse_seconds(text: str) -> float | None:
-    """Read a length of time such as 30s, 2m or 1h30m. None for no time, and for what is none."""
+    """Read a length of time such as 30s, 2m or 1h30m. Return None for zero or other text."""
     if not re.fullmatch(f"(?:{_PART})+", text):
         return None
     return sum(float(n) * _UNITS[unit] for n, unit in re.findall(_PART, text)) or None

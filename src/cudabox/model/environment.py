@@ -33,7 +33,7 @@ def extra_toolkit_home(version: str) -> str:
 
 
 def shipped_variables(of_image: Mapping[str, str]) -> dict[str, str]:
-    """For `setup: as-shipped`: the image's own, and what a step cannot work without."""
+    """Return the variables of `setup: as-shipped`: the image's, and those that a step needs."""
     return {"PATH": SYSTEM_PATH, **of_image, "HOME": HOME, "TMPDIR": "/tmp", "JOBS": JOBS}
 
 

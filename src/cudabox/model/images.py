@@ -33,12 +33,12 @@ class Reference:
 
     @property
     def label(self) -> str:
-        """The same behind any mirror."""
+        """Its name and tag without the registry, so the same behind any mirror."""
         return f"{self.repository}:{self.tag}"
 
 
 def parse_template(text: str) -> Reference:
-    """An image's name whose tag may hold {cuda} and {os}. Raises ValueError with the remedy."""
+    """Read an image's name, whose tag may hold {cuda} and {os}. A ValueError has the remedy."""
     match = _REFERENCE.fullmatch(text)
     if match is None or re.search("[{}]", re.sub(r"\{(cuda|os)\}", "", match["tag"] or "")):
         raise ValueError("write [HOST/]NAME:TAG, where the tag may hold {cuda} and {os}")

@@ -26,7 +26,7 @@ PROCESSORS = (X86_64, AARCH64)
 
 
 def usual_name(machine: str) -> str:
-    """macOS says arm64 for aarch64."""
+    """Return a processor's name as Linux has it: aarch64, where macOS says arm64."""
     return next((each.name for each in PROCESSORS if machine.lower() == each.debian), machine)
 
 

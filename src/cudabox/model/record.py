@@ -59,10 +59,8 @@ class ToolchainRecord:
     @property
     def driver(self) -> str | None:
         """Return the version of the driver that is one of its components, if one is."""
-        versions = (
-            each.removeprefix("driver ") for each in self.libraries if each[:7] == "driver "
-        )
-        return next(versions, None)
+        drivers = [each for each in self.libraries if each.startswith("driver ")]
+        return drivers[0].removeprefix("driver ") if drivers else None
 
 
 @dataclass(frozen=True)
@@ -241,7 +239,7 @@ class CellRecord:
 
     @property
     def gpu(self) -> str | None:
-        """The label of the first that its steps had."""
+        """The label of the first GPU that its steps had."""
         return next((step.gpu.label for step in self.steps if step.gpu), None)
 
 

@@ -100,7 +100,7 @@ def with_stand_ins(name: str, value: str) -> str:
 
 @cache
 def _stand_in_for(secret: str) -> str:
-    """It is the same on every machine, and as slow to guess from as a password file."""
+    """Return a hash that is the same on every machine, and as slow to crack as a password's."""
     digest = hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), b"cudabox --set", 600_000, 4)
     return f"***{digest.hex()}"
 

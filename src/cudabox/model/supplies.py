@@ -79,7 +79,7 @@ class Supplies:
         return " ".join(words) + (f" from index {digest}" if self.indexes else "")
 
     def over(self, sandbox: Mapping[str, str]) -> dict[str, str]:
-        """The sandbox's variables, with the tools after the toolkit and before the system."""
+        """Return the sandbox's variables, with the tools on PATH between toolkit and system."""
         variables = dict(sandbox)
         if not self.has_tools:
             return variables
@@ -97,5 +97,5 @@ def split_hashes(entry: str) -> tuple[str, frozenset[str]]:
 
 
 def name_of(text: str) -> str:
-    """Of the tool, library or Python package that an entry asks for."""
+    """Return the name of the tool, library or Python package that an entry asks for."""
     return re.split(r"[^\w.+-]", text, maxsplit=1)[0]

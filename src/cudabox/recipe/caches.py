@@ -16,7 +16,7 @@ _HINT = "choose a folder of its own, such as ~/.cache/NAME, /data, or data for /
 def cache_places(
     recipe: Recipe, step: Step, written: Sequence[str], programs: Sequence[str]
 ) -> list[str]:
-    """Absolute paths. `programs` are the folders on the toolchain's PATH."""
+    """Return the caches' absolute paths. `programs` are the folders on the toolchain's PATH."""
     places: list[str] = []
     for text in written:
         whole = HOME + text[1:] if text.partition("/")[0] == "~" else posixpath.join(WORK, text)

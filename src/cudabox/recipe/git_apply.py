@@ -73,7 +73,7 @@ def touched_names(diff: Diff) -> frozenset[str]:
 
 
 def apply_diff(diff: Diff, folder: Path, only: str | None = None) -> None:
-    """`folder` needs only the files that `touched_names` lists. A refusal leaves it as it was."""
+    """Patch `folder`, which needs only the files of `touched_names`. A refusal changes nothing."""
     complaints = []
     for text in _with_each_line_end(diff.text):
         for reading in diff.readings:
@@ -87,7 +87,7 @@ def apply_diff(diff: Diff, folder: Path, only: str | None = None) -> None:
 
 
 def _with_each_line_end(text: bytes) -> Iterator[bytes]:
-    """An editor or a checkout on Windows may have converted either the patch or the source."""
+    """Yield the patch with each kind of line end: Windows may have converted it or the source."""
     unix = text.replace(b"\r\n", b"\n")
     windows = re.sub(rb"\n(?!\\ )", b"\r\n", unix)  # but for a last line that has no end
     yield from dict.fromkeys([text, unix, windows])
@@ -96,7 +96,7 @@ def _with_each_line_end(text: bytes) -> Iterator[bytes]:
 def _git_apply(
     text: bytes, folder: Path, reading: Reading, *options: str
 ) -> subprocess.CompletedProcess[bytes]:
-    """Git runs in a repository that is made around the folder, beside where that lies."""
+    """Run `git apply` on the folder, which moves into a scratch repository meanwhile."""
     command = ["git", "apply", "--whitespace=nowarn", *reading.options, *options]
     # Git reads .gitattributes only in a repository, and must not find one of the user's.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

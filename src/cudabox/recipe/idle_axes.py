@@ -10,7 +10,7 @@ from cudabox.model.versions import parse_version
 
 
 def refuse_idle_axes(recipe: Recipe) -> None:
-    """Those that are named after an entry and have versions, and that nothing reads."""
+    """Refuse an axis of versions that is named after a tool or library, and that nothing reads."""
     for axis in (each for each in recipe.matrix.order if each not in TOOLCHAIN_AXES):
         values = recipe.matrix.values(axis)
         # A bare number is more often a switch, as in `nccl: [0, 1]`.

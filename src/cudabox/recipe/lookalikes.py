@@ -53,5 +53,5 @@ def misplaced(unquoted: str) -> Lookalike | None:
 
 
 def curly_quote_in(script: str) -> int | None:
-    """The first that is outside straight quotes and comments, and before any here-document."""
+    """Find the first curly quote outside quotes and comments, and before any here-document."""
     return next((each.start() for each in _SHELL.finditer(script) if each["curly"]), None)

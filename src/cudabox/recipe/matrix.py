@@ -21,6 +21,7 @@ _Resolved = dict[tuple[str, str, str | None], Value]  # by axis, name and system
 def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value]) -> list[Cell]:
     matrix = recipe.matrix
     rows: Mapping[str, Mapping[str, Value]] = matrix.rows or {"": {}}
+    # Each row and each included cell fixes some axes, and is multiplied by all the others.
     parts = [*rows.items(), *(("", settings) for settings in matrix.include)]
     conditions = [each.when for each in recipe.steps] + [e.when for e in recipe.known_failures]
     conditions += [each.when for each in recipe.entries]
@@ -44,19 +45,19 @@ def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value
         resolved = _resolve_versions(recipe, choices, resolve)
         tried += _count(choices)
         refuse_too_many(tried)
-        exclude = matrix.exclude if position < len(rows) else ()
         for cell in _product(recipe, choices, row or None, resolved):
-            if not any(selects(selector, cell) for selector in exclude):
-                kept.append(cell if position < len(rows) else replace(cell, is_included=True))
+            if position >= len(rows):  # `exclude` does not apply to `include`
+                kept.append(replace(cell, is_included=True))
+            elif not any(selects(selector, cell) for selector in matrix.exclude):
+                kept.append(cell)
     limits.CELL_STEPS.check(len(kept) * len(recipe.steps), matrix.where)
     refuse_too_many_variables(recipe, kept)
     cells: dict[str, Cell] = {}
     for cell in kept:
         _add(cells, cell, recipe)
     if not cells and matrix.exclude:
-        raise UsageError(
-            "`exclude` leaves no cell", hint="narrow it", where=matrix.exclude[0].where
-        )
+        where = matrix.exclude[0].where
+        raise UsageError("`exclude` leaves no cell", hint="narrow it", where=where)
     return list(cells.values())
 
 
@@ -84,7 +85,7 @@ def _count(choices: _Choices) -> int:
 
 
 def _resolve_versions(recipe: Recipe, choices: _Choices, resolve: Resolve) -> _Resolved:
-    """Puts into `choices` the versions that its values stand for."""
+    """Replace each version or range in `choices` by the versions that it stands for."""
     # Not every system has every version.
     on_offer: Sequence[Value | None] = choices.get("os") or [recipe.fixed.get("os")]
     systems = [each.text if each else None for each in on_offer]
@@ -105,17 +106,14 @@ def _product(
     for values in itertools.product(*choices.values()):
         axes = dict(zip(choices, values, strict=True))
         cell = Cell(axes, recipe.fixed, row, recipe.entries, patches=recipe.patches)
-        keys = [
-            (axis, cell.axes[axis].name, cell.text("os"))
-            for axis in VERSION_AXES
-            if axis in choices
-        ]
-        if all(key in resolved for key in keys):
-            yield replace(cell, axes={**cell.axes, **{key[0]: resolved[key] for key in keys}})
+        system = cell.text("os")
+        keys = {axis: (axis, axes[axis].name, system) for axis in VERSION_AXES if axis in axes}
+        if all(key in resolved for key in keys.values()):  # or this system lacks a version
+            yield replace(cell, axes=axes | {axis: resolved[key] for axis, key in keys.items()})
 
 
 def select(recipe: Recipe, cells: Sequence[Cell], options: Sequence[str]) -> list[Cell]:
-    """The cells that the `--cell` options choose. Each must choose at least one."""
+    """Return the cells that the `--cell` options choose. Each must choose at least one."""
     known = vocabulary(recipe.matrix, recipe.fixed)
     selectors = [parse_cell_option(option, known) for option in options]
     limits.COMPARISONS.check(len(cells) * comparisons(selectors), "--cell")

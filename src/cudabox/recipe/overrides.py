@@ -52,7 +52,7 @@ def cell_option_without_secrets(option: str, matrix: Matrix) -> str:
 
 
 def _without_secrets(axis: str, text: str, matrix: Matrix) -> str:
-    """A value that the recipe itself lists is no secret."""
+    """Put stand-ins in place of a value's secrets. One that the recipe lists has none."""
     is_listed = any(text in (each.name, each.text) for each in matrix.values(axis))
     if is_listed or axis in (*TOOLCHAIN_AXES, ROWS):
         return text
@@ -113,7 +113,7 @@ def apply_overrides(
 
 
 def _revision(text: str, named: Mapping[str, Value], only: Value | None, where: str) -> Value:
-    """`@REF`, or `NAME@REF` where there are several sources."""
+    """Read `source=@REF`, or `source=NAME@REF` where there are several sources."""
     name, _, ref = text.rpartition("@")
     if text in named or not re.fullmatch(r"[^-+\s:][^\s:*]*", ref):
         return _value("source", text, named, where)

@@ -40,7 +40,7 @@ def check_permissions(
     offline: bool = False,
     dry_run: bool = False,
 ) -> None:
-    """Offline, a fetch step comes from the cache or not at all."""
+    """Refuse what `allowed` does not cover. Offline, a fetch step needs no network."""
     needs = _needs_to_plan(recipe, cells) if dry_run else _needs(recipe, cells, mirrors, offline)
     _refuse(needs, allowed)
 
@@ -60,13 +60,19 @@ def check_source(
 
 
 def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
-    missing = [need for need in needs if need[0] not in allowed and need[2] != COMMAND_LINE]
+    missing = [
+        (permission, what, where)
+        for permission, what, where in needs
+        if permission not in allowed and where != COMMAND_LINE
+    ]
     if missing:
-        flags = " ".join(f"--allow {word}" for word in dict.fromkeys(need[0] for need in missing))
-        _, what, where = missing[0]
-        # One word grants them all, so the user must see them all.
-        what = "; ".join([what, *(need[1] for need in missing[1:] if need[0] == "secrets")])
-        raise UsageError(what, hint=f"if you trust this recipe, add {flags}", where=where)
+        permissions = dict.fromkeys(permission for permission, _, _ in missing)
+        flags = " ".join(f"--allow {permission}" for permission in permissions)
+        _, first, where = missing[0]
+        # One word grants every secret, so the user must see them all.
+        secrets = [what for permission, what, _ in missing[1:] if permission == "secrets"]
+        hint = f"if you trust this recipe, add {flags}"
+        raise UsageError("; ".join([first, *secrets]), hint=hint, where=where)
 
 
 def _needs_to_plan(recipe: Recipe, cells: Sequence[Cell]) -> Iterator[Need]:
@@ -125,7 +131,7 @@ def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Ite
 
 
 def own_ground(recipe: Recipe) -> Path:
-    """The recipe's git checkout, or else its folder."""
+    """Return the folder that a recipe may read unasked: its git checkout, or else its own."""
     folder = recipe.path.parent.resolve()
     # A home folder that is itself a checkout, of dotfiles say, is not the recipe's.
     checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())

@@ -26,7 +26,7 @@ _CLOSED_TO_MOUNTS = (WORK, HOME, CUDA_HOME, "/tmp", "/var/tmp", "/proc", "/dev",
 
 
 def read_recipe(path: Path, overrides: Sequence[str] = (), text: str | None = None) -> model.Recipe:
-    """`overrides` are the `AXIS=VALUE` texts of `--set`. `text` stands for the file's content."""
+    """Read a recipe. `overrides` are the texts of `--set`; `text` replaces the file's content."""
     content = _read(path) if text is None else text.encode()
     document = Document(path, content)
     recipe = _Reader(document, overrides).recipe(hashlib.sha256(content).hexdigest())
@@ -146,7 +146,7 @@ class _Reader:
             yield variable, version
 
     def _mounts(self) -> tuple[model.HostMount, ...]:
-        """A map leads from the place in the sandbox to the one here. In a list, both are equal."""
+        """Read a map from places in the sandbox to paths here, or a list of paths for both."""
         raw, mounts = self._shape.mounts, list[model.HostMount]()
         for key, path in raw.items() if isinstance(raw, dict) else enumerate(raw):
             at, written = ("mounts", key), key if isinstance(key, str) else path

@@ -35,14 +35,14 @@ def _from_file(file: Path, ground: Path) -> Iterator[Path]:
 
 
 def _knows_of(git_folder: Path, file: Path) -> bool:
-    """A repository names its worktrees and submodules, which a download cannot forge."""
+    """Whether a repository claims this worktree or submodule, which a download cannot forge."""
     claims = re.findall(r"(?m)^\s*worktree = (.+)", _read(git_folder / "config"))
     claims += map(os.path.dirname, _read(git_folder / "gitdir").splitlines())
     return os.path.realpath(file.parent) in (os.path.realpath(git_folder / e) for e in claims)
 
 
 def _from_folder(folder: Path) -> Iterator[Path]:
-    """The folder may be a repository's, or one of objects."""
+    """Yield the places to which a git folder, or a folder of objects, leads git."""
     yield from (folder / each for each in _read(folder / "commondir").splitlines())
     for line in _read(folder / "info/alternates").splitlines():
         if line and not line.startswith("#"):

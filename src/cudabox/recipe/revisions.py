@@ -8,7 +8,7 @@ from cudabox.model.recipe import FolderSource, GitSource, Source, Value
 
 
 def versioned_layer(value: Value, where: str) -> tuple[int, GitSource]:
-    """The first git source, or else the first folder that is in a checkout, and its position."""
+    """Return the first git source, or else the first folder in a checkout, with its position."""
     layers = sorted(enumerate(value.sources), key=lambda pair: not isinstance(pair[1], GitSource))
     for position, source in layers:
         if found := in_git(source):

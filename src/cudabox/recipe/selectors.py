@@ -33,7 +33,7 @@ Vocabulary = Mapping[str, AxisValues]
 def vocabulary(
     matrix: Matrix, fixed: Mapping[str, Value], earlier: Vocabulary | None = None
 ) -> Vocabulary:
-    """The axes that a selector may name, and their values, with those of an earlier one."""
+    """Return the axes that a selector may name and their values, `earlier` ones included."""
     known = {axis: list(each.values) for axis, each in (earlier or {}).items()}
     for axis in dict.fromkeys([*fixed, *matrix.order]):
         values = known.setdefault(axis, [])
@@ -108,7 +108,7 @@ def applies(when: Sequence[Selector], cell: Cell) -> bool:
 
 
 def comparisons(selectors: Iterable[Selector]) -> int:
-    """How many it takes at most to try them on one cell."""
+    """Count the comparisons that it takes at most to try the selectors on one cell."""
     return sum(
         sum(1 + text.count(",") for texts in each.patterns.values() for text in texts) or 1
         for each in selectors

@@ -56,7 +56,10 @@ def _content(path: Path) -> Content:
 
 
 def _patched_files(cell: Cell) -> Mapping[str, Content]:
-    """A patch that does not apply is reported when the source is read, as the cell's error."""
+    """Return the files that the cell's patches touch, as they leave them.
+
+    A patch that does not apply is reported later, when the source is read.
+    """
     try:
         patches = [each for each in cell.patches if applies(each.when, cell)]
         diffs = tuple(read_diff(each, cell.sources[0]) for each in patches)

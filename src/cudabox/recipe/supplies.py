@@ -165,7 +165,7 @@ _CHECKS: Mapping[str, Callable[[str, str], str]] = {
 
 
 def checked(key: str, text: str, where: str) -> str:
-    """An entry in its one spelling. One that names a variable is checked in each cell."""
+    """Check an entry and return its usual spelling. One with a variable waits for its cell."""
     return text if "$" in text else _CHECKS[key](text, where)
 
 
@@ -209,7 +209,10 @@ def supplies_of(cell: Cell) -> Supplies:
 
 
 def _line_of_a_file(key: str, line: str, where: str) -> str:
-    """The line is not quoted: the recipe may be a stranger's, and the file not yet permitted."""
+    """Check a line of a requirements file.
+
+    The error does not quote it: the recipe may be a stranger's, and the file not yet permitted.
+    """
     try:
         return _CHECKS[key](line, where)
     except UsageError:

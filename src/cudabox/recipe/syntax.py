@@ -31,7 +31,7 @@ def read_nodes(path: Path, content: bytes) -> yaml.Node | None:
 
 
 def check_nesting(path: Path, content: bytes, aliases: bool, hint: str) -> None:
-    """Before FAST_LOADER, which may crash on deep nesting, reads another kind of file."""
+    """Refuse YAML, other than a recipe, that is nested deeply enough to crash FAST_LOADER."""
     for event, depth in _node_events(content):
         if depth > limits.DEPTH.most:
             raise UsageError("this is nested too deeply", hint=hint, where=_place(path, event))
@@ -40,7 +40,7 @@ def check_nesting(path: Path, content: bytes, aliases: bool, hint: str) -> None:
 
 
 def _count_nodes(path: Path, text: str) -> None:
-    """The composer, whose errors are the better ones, takes seconds to reach these limits."""
+    """Refuse too many nodes early. The composer would take seconds to reach these limits."""
     with suppress(yaml.YAMLError):
         for count, (event, depth) in enumerate(_node_events(text), 1):
             if count > limits.NODES.most or depth > limits.DEPTH.most:
@@ -53,8 +53,10 @@ def _node_events(content: str | bytes) -> Iterator[tuple[yaml.Event, int]]:
     for event in yaml.parse(content, FAST_LOADER):
         if isinstance(event, yaml.NodeEvent):
             yield event, depth
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
 
 
 def _place(path: Path, event: yaml.Event) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
 from cudabox.model.errors import UsageError, closest
+from cudabox.model.keys import VARIABLE
 from cudabox.model.recipe import (
     TOOLCHAIN_AXES,
     Assignment,
@@ -18,8 +19,9 @@ from cudabox.model.recipe import (
 from cudabox.recipe import limits
 from cudabox.recipe.prefix import uses_prefix, with_prefix
 
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_REFERENCE = re.compile(rf"\$(?:\$|(?P<bare>{_NAME})|\{{(?:(?P<braced>{_NAME})(?P<end>\}}|:-))?)")
+_REFERENCE = re.compile(
+    rf"\$(?:\$|(?P<bare>{VARIABLE})|\{{(?:(?P<braced>{VARIABLE})(?P<end>\}}|:-))?)"
+)
 _BRACE = re.compile("[{}]")
 _LOADER_TOKEN = "ORIGIN"
 _MAX_NESTING = 20
@@ -72,7 +74,7 @@ def step_variables(
     sandbox: Mapping[str, str],
     has_prefix: bool | None = None,
 ) -> dict[str, str]:
-    """`has_prefix` spares a caller with many cells the search through the recipe."""
+    """Return a step's variables. `has_prefix` spares a search through the recipe for each cell."""
     if uses_prefix(recipe) if has_prefix is None else has_prefix:
         sandbox = with_prefix(sandbox)
     variables = {**sandbox, **extra_variables(recipe)}
@@ -92,7 +94,7 @@ def step_variables(
 
 
 def refuse_too_many_variables(recipe: Recipe, cells: Sequence[Cell]) -> None:
-    """By the text as written, before any of it is expanded for each step of each cell."""
+    """Check the limits on the text as written, before it is expanded for each step of each cell."""
     steps = recipe.steps
     uses = Counter(id(value) for cell in cells for value in cell.axes.values())
     values = {id(value): value for cell in cells for value in cell.axes.values()}
@@ -123,7 +125,7 @@ def expand(
     step: Step,
     layer: Sequence[Assignment] = (),
 ) -> str:
-    """The last three arguments serve to explain an undefined name."""
+    """Replace the variables in a template. `cell`, `step` and `layer` only serve the error."""
     try:
         return _expand(template, variables, where, 0) if "$" in template else template
     except _TemplateError as error:

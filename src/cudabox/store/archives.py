@@ -39,7 +39,7 @@ class Unpacker:
         self._parents: dict[str, str] = {}
 
     def _inside(self, name: str) -> str:
-        """Where a member goes, with the links among its parents followed."""
+        """Return where a member goes, with the links among its parents followed."""
         parent, base = os.path.split(os.path.normpath(name))
         if parent not in self._parents:
             self._parents[parent] = self._resolve(parent, name)
@@ -174,7 +174,7 @@ def unpack_deb(
     is_wanted: Callable[[str], bool] = lambda member: True,
     part: str = "data",
 ) -> None:
-    """A .deb is an ar archive. Its `data` holds the files, and its `control` describes them."""
+    """Unpack one `part` of a .deb: `data` holds the files, and `control` describes them."""
     with path.open("rb") as file:
         file.seek(len(b"!<arch>\n"))
         while header := file.read(60):

@@ -35,7 +35,7 @@ def blob_path(store: Store, digest: str) -> str:
 
 
 def has_blob(store: Store, digest: str, size: int) -> bool:
-    """Quick, and blind to damage that keeps the size."""
+    """Whether a blob of this size is there. This is quick, and misses other damage."""
     try:
         return os.stat(blob_path(store, digest)).st_size == size
     except OSError:
@@ -43,7 +43,7 @@ def has_blob(store: Store, digest: str, size: int) -> bool:
 
 
 def is_intact(store: Store, digest: str) -> bool:
-    """A damaged blob is removed, so that whoever has its bytes stores them again."""
+    """Whether a blob matches its digest. A damaged one is removed, so that it is stored again."""
     path = blob_path(store, digest)
     try:
         identity = _identity(path)
@@ -89,7 +89,7 @@ def _enter(store: Store, draft: Path | str, digest: str) -> None:
 
 
 def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
-    """The digest and size of what was stored, even if the file changes meanwhile."""
+    """Store a copy of the file. Return the copy's digest and size, even if the file changes."""
     if (content := _read_if_small(file.fileno())) is not None:
         digest = hashlib.sha256(content).hexdigest()
         if not has_blob(store, digest, len(content)):
@@ -119,7 +119,7 @@ def copy_blob(store: Store, digest: str, path: Path | str, mode: int, mtime: int
 
 
 def _small_and_intact(store: Store, digest: str) -> bytes | None:
-    """Hashing a small blob anew costs less than remembering that it matched."""
+    """Return a small blob's bytes if they match. Hashing them costs less than remembering."""
     try:
         descriptor = os.open(blob_path(store, digest), os.O_RDONLY)
         try:
@@ -150,7 +150,7 @@ def _write_new(path: Path | str, content: bytes, mode: int, mtime: int | None = 
 
 
 def _copy(file: BinaryIO, path: Path | str) -> None:
-    """A reflink where the file system has them: it takes no space until either side is written."""
+    """Copy by a reflink where the file system has them, which takes no space until a write."""
     with open(path, "wb") as copy:
         with suppress(OSError):
             if sys.platform == "linux":

@@ -12,7 +12,7 @@ _LAST_LINE_BYTES = 66  # a checksum between two line ends
 
 
 def _checksum(path: Path, text: bytes) -> bytes:
-    """It covers the name too, so that one entry cannot pass for another."""
+    """Hash an entry's name with its text, so that one entry cannot pass for another."""
     return hashlib.sha256(f"{path.parent.name}/{path.name}\n".encode() + text).hexdigest().encode()
 
 

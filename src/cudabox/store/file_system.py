@@ -58,7 +58,7 @@ class FileSystem:
 
 
 def _lock_by_fcntl(descriptor: int) -> bool:
-    """Like flock, this kind belongs to the open file, so it excludes other threads too."""
+    """Try for a lock that belongs to the open file, as flock's does, and so excludes threads."""
     whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
     try:
         fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, whole_file)
@@ -76,7 +76,7 @@ def file_system_of(path: Path) -> FileSystem:
 
 
 def find_file_system(path: Path, mounts: str) -> FileSystem:
-    """The deepest mount above the path, and the last of those in one place."""
+    """Return the deepest mount above the path. Of several in one place, the last counts."""
     found, depth = FileSystem(), 0
     for escaped, kind, options in re.findall(r"(?m)^\S* (\S+) (\S+) (\S+)", mounts):
         point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), escaped).rstrip("/")

@@ -17,7 +17,7 @@ _ZSTD = b"\x28\xb5\x2f\xfd"
 
 
 def resolve_in(root: Path, path: str) -> str:
-    """The path with the links among its parents followed, as they would be inside the root."""
+    """Follow the links among a path's parents, as they would lead inside the root."""
     resolved, pending, hops = "/", path.split("/"), 0
     while pending:
         candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))

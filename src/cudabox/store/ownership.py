@@ -25,7 +25,7 @@ _LARGE_KINDS = {BLOBS, *(name for name, kind in KINDS.items() if kind.proof is P
 
 
 def cache_root(folder: Path) -> Path:
-    """The folder itself if it is a cache or holds nothing else, and otherwise a subfolder."""
+    """Return the folder itself if it is a cache or holds nothing else, or else a subfolder."""
     if _has_been_a_cache(folder) or all(_survey(folder, is_new=True).values()):
         return folder
     # The survey may have been misled by another run, which has made a cache here meanwhile.
@@ -33,7 +33,7 @@ def cache_root(folder: Path) -> Path:
 
 
 def own_entries(root: Path, kind: str) -> list[Path]:
-    """The entries of one kind that cudabox is known to have made."""
+    """Return the entries of one kind that cudabox is known to have made."""
     paths = (root / kind / name for name in _names_in(root / kind))
     return [path for path in paths if is_own(path)]
 
@@ -50,7 +50,7 @@ def is_own(entry: Path) -> bool:
 
 
 def is_lock_file(path: Path) -> bool:
-    """cudabox's lock files are empty, and taking a lock would empty any other."""
+    """Whether this is an empty file, as cudabox's locks are. Locking would empty any other."""
     try:
         status = path.lstat()
     except OSError:
@@ -59,7 +59,7 @@ def is_lock_file(path: Path) -> bool:
 
 
 def update_tags(root: Path) -> None:
-    """Backups skip all that is under a tag, so only a folder with nothing of the user's has one."""
+    """Tag for backups to skip each folder that holds nothing of the user's, and no other."""
     is_ours = _survey(root, is_new=False)
     is_all_ours = os.access(root, os.R_OK) and all(is_ours.values())
     _set_tag(root, is_wanted=is_all_ours)
@@ -69,7 +69,7 @@ def update_tags(root: Path) -> None:
 
 
 def _has_been_a_cache(folder: Path) -> bool:
-    """A cache need not have a tag. Every command leaves two locks, and every run some memos."""
+    """Whether it has a tag, the two locks that every command leaves, or the memos of a run."""
     has_locks = all(is_lock_file(folder / LOCKS / name) for name in ("pruning", "asking"))
     return has_locks or _has_tag(folder) or bool(own_entries(folder, "memos"))
 
@@ -120,7 +120,7 @@ def _is_own_extra(path: Path) -> bool:
 
 
 def _receipts(entry: Path) -> tuple[str, str]:
-    """The names of an entry's seal and of its lock."""
+    """Return the names of an entry's seal and of its lock."""
     seal = f"{entry.parent.name}-{entry.name}"
     return seal, f"cache-{entry.name}" if entry.parent.name == RECIPE_CACHES else seal
 

@@ -77,7 +77,7 @@ class Seals:
         return entry.exists() and self._store.path(SEALS, seal_name(entry)).exists()
 
     def seal(self, entry: Path, folder: Path) -> None:
-        """`folder` is the entry, or is about to become it."""
+        """List the files of `folder`, which is the entry or is about to become it."""
         now, files = self._store.clock(), {}
         for name, status in _walk(folder):
             self._store.context.stop.check()
@@ -100,6 +100,7 @@ class Seals:
                 self._store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
 
     def can_rebuild(self, entry: Path, rebuild: Callable[[], object]) -> None:
+        """Note how to build an entry again, should it turn out to be damaged."""
         self._builders[entry] = rebuild
 
     def require(self, paths: Iterable[Path]) -> None:
@@ -113,7 +114,7 @@ class Seals:
                 raise _lost(entry)
 
     def confirm(self, paths: Iterable[Path], may_wait: bool = False) -> None:
-        """After a failure, which is the project's only if these are still as they were built."""
+        """After a step fails, raise if one of these is damaged, so the project is not blamed."""
         entries = self._entries(paths)
         for entry in entries:
             if may_wait and time.monotonic() < self._trusted_until.get(entry, 0):
@@ -124,16 +125,13 @@ class Seals:
         self.require(entries)
 
     def confirm_later(self, paths: Iterable[Path]) -> None:
-        """Note entries to check after a pass.
-
-        There are many, so one check in `confirm_passes` serves them all.
-        """
+        """After a step passes, note these entries for one shared check in `confirm_passes`."""
         entries = self._entries(paths)
         self._unconfirmed.update(entries)
         self.require(entries)
 
     def confirm_passes(self) -> dict[Path, CudaboxError]:
-        """The entries that were damaged while steps passed in them."""
+        """Return the entries that were damaged while steps passed in them."""
         spoiled = {}
         while self._unconfirmed:
             entry = self._unconfirmed.pop()
@@ -171,6 +169,10 @@ class Seals:
         self.discard_if_damaged(entry)
 
     def discard_if_damaged(self, entry: Path, is_suspect: bool = False) -> None:
+        """Discard a damaged entry, and the step results stored since.
+
+        `is_suspect` says that a step has failed in it. Then, once a day, every file is read.
+        """
         store = self._store
         with store.lock(seal_name(entry)):
             damage = self._inspect(entry, is_suspect) if os.path.lexists(entry) else None
@@ -209,9 +211,8 @@ class Seals:
 class BorrowedSeals(Seals):
     """The seals as a job on another host sees them.
 
-    The run that sent it checks the entries, and mends them.
-
-    So jobs do not queue for a lock, and a host with a bad mount discards nothing for the rest.
+    The run that sent the job checks and mends the entries. So jobs do not queue for a lock, and a
+    host with a bad mount discards nothing for the rest.
     """
 
     def discard_if_damaged(self, entry: Path, is_suspect: bool = False) -> None:
@@ -226,7 +227,7 @@ def _lost(entry: Path) -> CudaboxError:
 def _compare(
     folder: Path, sealed: dict[str, Any], checked: int, checkpoint: Callable[[], None]
 ) -> tuple[Damage | None, int]:
-    """The earliest damage, and how many bytes were read."""
+    """Return a folder's earliest damage, if it has any, and how many bytes were read."""
     found, unseen, bytes_read = [], dict(sealed), 0
     for name, status in _walk(folder):
         expected = unseen.pop(name, None)
@@ -269,7 +270,7 @@ def _shape(status: os.stat_result) -> list[int]:
 
 
 def _content(path: str, status: os.stat_result) -> int | str | None:
-    """Against accidents a CRC will do: whoever can write a file here can write its seal."""
+    """Return a link's target or a file's CRC. Whoever could forge a file could forge its seal."""
     with suppress(FileNotFoundError, PermissionError):
         if stat.S_ISLNK(status.st_mode):
             return os.readlink(path)

@@ -66,7 +66,7 @@ def _set_fixed_time(path: str) -> None:
 
 
 def _is_real_folder(path: str) -> bool:
-    """A system's link may lead to this machine's own files."""
+    """Whether this is a folder and no link, which might lead to this machine's own files."""
     return os.path.isdir(path) and not os.path.islink(path)
 
 

@@ -31,7 +31,7 @@ PRUNING = "pruning"  # no run starts while this lock is held
 
 
 def digest_of(*parts: object) -> str:
-    """A key for values that JSON can hold."""
+    """Return a cache key for values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -49,7 +49,7 @@ def file_digest(path: Path | str, algorithm: str = "sha256") -> str:
 
 
 def state_of(path: Path) -> str:
-    """Changes with every write under this path. Gigabytes are too much to read on every run."""
+    """Return a digest that changes with every write under this path, without reading files."""
     below = (f"{at}/{name}" for at, folders, files in os.walk(path) for name in (*folders, *files))
     statuses = ((each, os.lstat(each)) for each in (str(path), *below))
     return digest_of(
@@ -130,11 +130,11 @@ class Store:
         return file_system_of(self.root)
 
     def dead_runs(self) -> list[Path]:
-        """The scratch folders that killed runs left."""
+        """Return the scratch folders that killed runs left."""
         return [self.path(SCRATCH, run) for run in self._other_runs() if not self.is_running(run)]
 
     def _other_runs(self) -> list[str]:
-        """The ids of all other runs that have not cleared up after themselves, live or dead."""
+        """Return the ids of the other runs that have not cleared up, whether live or dead."""
         locks = filter(is_lock_file, (self.root / LOCKS).glob("run-*"))
         ids = (lock.name.removeprefix("run-") for lock in locks)
         return [each for each in ids if re.fullmatch(RUN_ID, each) and each != self.run_id]
@@ -144,13 +144,13 @@ class Store:
         self._lock_file(f"run-{scratch.name}").unlink(missing_ok=True)
 
     def is_running(self, run_id: str) -> bool:
-        """A live run has its scratch folder, and holds its lock."""
+        """Whether a run still has its scratch folder and holds its lock."""
         # One at a time, or another who asks would be taken for the run itself.
         with self.lock("asking"):
             return self.seems_running(run_id)
 
     def seems_running(self, run_id: str) -> bool:
-        """For one who asks again and again: it waits for nobody, and may miss a death once."""
+        """Like `is_running`, for polling: it waits for no lock, and may notice a death late."""
         # Trying a lock makes its file, which would pass a folder of the user's off as a run's.
         has_lock_file = is_lock_file(self._lock_file(f"run-{run_id}"))
         if not (has_lock_file and self.path(SCRATCH, run_id).exists()):
@@ -180,7 +180,7 @@ class Store:
             time.sleep(POLL_SECONDS)
 
     def new_folder(self) -> Path:
-        """An empty folder that is removed when the run ends."""
+        """Make an empty folder that is removed when the run ends."""
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def new_path(self) -> Path:
@@ -205,20 +205,20 @@ class Store:
         return self.root / kind / key
 
     def own_entries(self, kind: str) -> list[Path]:
-        """Whatever else is in this kind's folder is the user's."""
+        """Return cudabox's entries of one kind. All else in that folder is the user's."""
         return own_entries(self.root, kind)
 
     def clock(self) -> int:
-        """The time that a file written now would get, which a file server may set."""
+        """Return the time that a file written now would get, which a file server may set."""
         os.utime(self._scratch)
         return self._scratch.stat().st_ctime_ns
 
     def ensure(
         self, kind: str, key: str, build: Callable[[Path], None], *, check: bool = True
     ) -> Path:
-        """The entry's path. If it is absent, `build` first makes it, at the path it is given.
+        """Return an entry's path. If it is absent, `build` first makes it at the path it is given.
 
-        So it does for a damaged folder: now with `check`, or else when a sandbox first needs it.
+        A damaged folder is built again: now with `check`, or else when a sandbox first needs it.
         """
         path = self.path(kind, key)
         self.seals.can_rebuild(path, lambda: self._build(path, build))
@@ -265,7 +265,7 @@ class Store:
         return kept
 
     def mark_used(self, kind: str, key: str) -> None:
-        """Pruning goes by an entry's modification time."""
+        """Set an entry's modification time, by which pruning goes."""
         with suppress(OSError):
             os.utime(self.path(kind, key))
 

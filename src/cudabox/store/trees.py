@@ -86,7 +86,7 @@ def save_tree(store: Store, tree: Tree) -> str:
 
 
 def read_listing(store: Store, digest: str) -> Tree | None:
-    """The tree, whether or not its files are in the store."""
+    """Return the tree, whether or not its files are in the store."""
     listing = read_blob(store, digest)
     if listing is None:
         return None
@@ -97,7 +97,7 @@ def read_listing(store: Store, digest: str) -> Tree | None:
 
 
 def load_tree(store: Store, digest: str) -> Tree | None:
-    """None unless the tree and all of its files are in the store. No file is read."""
+    """Return the tree if it and all of its files are in the store. No file is read."""
     tree = read_listing(store, digest)
     if tree is None:
         return None
@@ -116,13 +116,13 @@ def cached_tree(store: Store, key: str, make: Callable[[], Tree]) -> Tree:
 
 
 def is_whole(store: Store, tree: Tree) -> bool:
-    """Reads every file, even past a damaged one, so that one repair serves for all."""
+    """Whether every file is intact. It reads on past damage, so that one repair serves for all."""
     digests = {entry.content for entry in tree.values() if entry.kind == "file"}
     return not [digest for digest in digests if not is_intact(store, digest)]
 
 
 def entry_for(path: str, status: Status | os.stat_result) -> Entry | None:
-    """The entry of anything but a file. Sockets and devices have none."""
+    """Return the entry of a folder, link or pipe. Sockets and devices have none."""
     mode, mtime = stat.S_IMODE(status.st_mode), status.st_mtime_ns
     if stat.S_ISDIR(status.st_mode):
         return Entry("folder", mode, mtime)
@@ -132,7 +132,7 @@ def entry_for(path: str, status: Status | os.stat_result) -> Entry | None:
 
 
 def walk(folder: Path) -> Statuses:
-    """All below a folder of the scratch area, as it was found. Closed folders are opened."""
+    """Return the status of all below a scratch folder. Folders that a step closed are opened."""
     folder.chmod(stat.S_IRWXU)
     statuses: Statuses = {}
     prefixes = [""]
@@ -181,7 +181,7 @@ def capture(
 def restore(
     store: Store, tree: Tree, folder: Path, ready_made: Mapping[str, str] | None = None
 ) -> None:
-    """For some names, `ready_made` gives the path of the very thing, to be moved in."""
+    """Lay a tree out in a new folder. `ready_made` maps names to files that can be moved in."""
     folder.mkdir()
     folder.chmod(0o755)
     names = sorted(tree)
@@ -217,7 +217,7 @@ def _stamp(path: Path | str, entry: Entry) -> None:
 
 
 def overlay(layers: Iterable[tuple[str, Tree]]) -> Tree:
-    """Trees laid one over the other, each under its folder."""
+    """Lay trees one over the other, each under its folder."""
     merged: Tree = {}
     for into, tree in layers:
         parts = Path(into).parts

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import stat
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -58,7 +59,7 @@ def stored_items(store: Store, *, is_estimate: bool = False) -> list[Item]:
 
 
 def _blob_files(store: Store) -> Iterator[Path]:
-    """The files that are named and placed as blobs are."""
+    """Yield the files that are named and placed as blobs are."""
     for path in store.root.glob(f"{BLOBS}/??/*"):
         is_named_so = re.fullmatch(DIGEST, path.name) and path.name.startswith(path.parent.name)
         if is_named_so and path.is_file() and not path.is_symlink():
@@ -88,7 +89,7 @@ def _files(path: Path) -> Iterator[tuple[Hashable, int]]:
         with suppress(OSError):
             status = os.lstat(each)
             yield status.st_ino, status.st_blocks * 512
-            if status.st_mode & 0o170000 == 0o040000:
+            if stat.S_ISDIR(status.st_mode):
                 pending += [f"{each}/{name}" for name in os.listdir(each)]
 
 
@@ -114,7 +115,7 @@ def size_of(items: Iterable[Item]) -> int:
 
 
 def sizes_by_group(items: Sequence[Item]) -> dict[str, int]:
-    """A shared file counts for the first group that has it."""
+    """Add up each group's size. A shared file counts for the first group that has it."""
     seen: set[Hashable] = set()
     sizes: dict[str, int] = {}
     for item in items:
@@ -132,7 +133,7 @@ class PruneLimits:
 
 
 def choose_victims(items: Sequence[Item], limits: PruneLimits) -> list[Item]:
-    """The least recently used go first."""
+    """Choose what to remove to meet the limits, the least recently used first."""
     holders = Counter(name for item in items for name in item.files)
     total, now, victims = size_of(items), time.time(), []
     for item in sorted(items, key=lambda item: (item.is_last_to_go, item.used)):
@@ -149,7 +150,7 @@ def choose_victims(items: Sequence[Item], limits: PruneLimits) -> list[Item]:
 
 
 def remove_items(store: Store, victims: Sequence[Item], items: Sequence[Item]) -> list[Item]:
-    """Returns what is left."""
+    """Remove the victims, and the blobs and seals that only they needed. Return what is left."""
     # An image is newer than the one that it is built on, and must go before it.
     stuck = [item for item in victims if not item.remove()]
     stuck = [item for item in reversed(stuck) if not item.remove()]

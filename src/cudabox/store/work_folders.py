@@ -102,7 +102,7 @@ def put_aside(store: Store, work: WorkFolder) -> None:
 
 
 def clear_spares(store: Store) -> None:
-    """Quicker than leaving them to go with the scratch folder: each removal may wait for a disk."""
+    """Remove the spare folders in parallel, since each removal may wait for a disk."""
     while store in _spares and (spare := _spares[store].take({})):
         names = list(spare.unchanged)
         with ThreadPoolExecutor(_REMOVERS) as pool:
@@ -112,7 +112,7 @@ def clear_spares(store: Store) -> None:
 
 
 def _restore_from(store: Store, tree: Tree, path: Path, spare: WorkFolder) -> Marks:
-    """Returns the marks that still hold: those inside the folders that were moved whole."""
+    """Lay a tree out with a spare's unchanged files. Return the marks that still hold."""
     fit = {
         name
         for name, entry in spare.unchanged.items()
@@ -140,7 +140,7 @@ def _parent(name: str) -> str:
 
 
 def _can_move(status: Status) -> bool:
-    """Walking has opened a closed folder, and the next tree may not link the same names."""
+    """Whether this is neither a folder that walking has opened, nor a file with other links."""
     return not is_closed(status) if stat.S_ISDIR(status.st_mode) else status.st_nlink == 1
 
 
@@ -163,7 +163,7 @@ def _clock(folder: Path) -> int:
 
 
 def _sees_mapped_writes(store: Store) -> bool:
-    """On tmpfs, a program can write to a file that it has mapped and leave its times alone."""
+    """Whether a write through a memory mapping changes a file's times. On tmpfs it does not."""
     path = store.new_path()
     path.write_bytes(b"0")
     os.utime(path, (0, 0))

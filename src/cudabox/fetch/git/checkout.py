@@ -79,7 +79,7 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
 
 
 def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
-    """A checkout may be a stranger's, whose settings must not make git run a program."""
+    """Yield options that keep a checkout's settings, maybe a stranger's, from running a program."""
     yield from ("-c", "core.fsmonitor=false")
     listing = run_git(store, folder, "config", "--list", "--name-only", "--show-scope")
     for name in set(re.findall(r"(?m)^(?:local|worktree)\tfilter\.(.*)\.\w+$", listing)):

@@ -24,7 +24,10 @@ def read_git(
     permit: Callable[[GitSource], None],
     tags_of: Callable[[GitSource, GitHistory], str],
 ) -> Tree:
-    """`permit` raises to refuse a submodule's address. `tags_of` gives a history's tags."""
+    """Return a commit's files, with its submodules and, if the source asks, its .git.
+
+    `permit` raises to refuse a submodule's address. `tags_of` gives a history's tags.
+    """
     label = _label(source)
     commit = find_commit(store, source)
     key = digest_of("git", commit)

@@ -39,7 +39,7 @@ Tags = Mapping[str, str]  # full names and their objects, the oldest first
 
 
 def without_varying_files(tree: Tree) -> Tree:
-    """These differ from fetch to fetch, and the other files decide all that is in them."""
+    """Drop git's index and objects: they differ between fetches, and follow from the rest."""
     return {name: entry for name, entry in tree.items() if not _VARYING.search(name)}
 
 
@@ -69,14 +69,14 @@ class GitHistory:
 
         def ask() -> str:
             listing = store.once(("git tags", url), lambda: list_remote(store, "--tags", "--", url))
-            return str(remember(store, (*question, listing), read, what=what, lifetime=math.inf))
+            return remember(store, (*question, listing), read, what=what, lifetime=math.inf)
 
         if self._source.is_local:
             return read()
-        return str(remember(store, question, ask, what=what, lifetime=0, or_old=False))
+        return remember(store, question, ask, what=what, lifetime=0, or_old=False)
 
     def dot_git(self, files: Tree, tags: str) -> Tree:
-        """`files` are what steps get of the commit, and `tags` a digest that `tags_now` gave."""
+        """Return a .git for the commit's `files`. `tags` is a digest that `tags_now` gave."""
         subdir = os.path.normpath(self._source.subdir)
 
         def make() -> Tree:
@@ -112,7 +112,7 @@ class GitHistory:
         return _tags_of(self._store, self._mirror(), self._commit)
 
     def _tags_as_then(self, digest: str) -> Tags:
-        """A lock has only their digest, which is enough to leave out those that came later."""
+        """Return the tags that a lock's digest stands for, by dropping those that came later."""
         tags = dict(self._tags())
         for _ in range(min(len(tags), _MOST_LATER_TAGS)):
             if digest_of(tags) != digest:
@@ -215,7 +215,7 @@ def _index(
 
 
 def _dated(dot_git: Tree, files: Tree) -> Tree:
-    """Git takes a file that is as new as the index for one that may have changed."""
+    """Date a .git after the files, or git would suspect each that is as new as the index."""
     mtime = max((entry.mtime for entry in files.values()), default=0) + 10**9
     dated = {
         name: entry._replace(mode=0o755 if entry.kind == "folder" else 0o644, mtime=mtime)

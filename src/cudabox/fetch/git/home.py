@@ -33,7 +33,7 @@ def _read(file: Path) -> str:
 
 
 def _named_entries(text: str) -> str:
-    """The format puts `default` after every `machine`."""
+    """Return a .netrc's text up to `default`, which the format puts after every `machine`."""
     is_value = False
     for token in _TOKEN.finditer(text):
         if token[0].lower() == "default" and not is_value:

@@ -47,7 +47,7 @@ class History:
         return None
 
     def path(self, start: str, end: str) -> list[str]:
-        """From one to the other, so that of any two neighbours one is the other's parent."""
+        """List the commits from `start` to `end`. Of two neighbours, one is the other's parent."""
         fork = self.fork_point(start, end)
         if fork is None:
             message = f"{start[:12]} and {end[:12]} have no history in common"

@@ -30,7 +30,7 @@ _SLACK_SECONDS = 60  # for a busy disk, and for a file server's clock
 
 
 def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> Tree:
-    """`files` are the names below the folder, each as it was just seen."""
+    """Store a folder's `files`, which are its names with their statuses, and return the tree."""
     key = digest_of("folder", _FORMAT, str(folder))
     known, known_stamps = ({}, {}) if reads_all else _recall(store, key)
     tree: Tree = {}
@@ -65,7 +65,7 @@ def _recall(store: Store, key: str) -> tuple[Tree, dict[str, str]]:
 def _read(
     store: Store, folder: Path, files: Statuses, tree: Tree, stamps: dict[str, str]
 ) -> Statuses:
-    """Enters the files in the tree, and the stamps that held. Returns those that changed."""
+    """Enter the files in `tree`, and their stamps in `stamps`. Return those that changed."""
     changed: Statuses = {}
     clean_before = time.time_ns() - _fresh_seconds() * 10**9
     in_memory: dict[int, bool] = {}  # by device
@@ -105,7 +105,7 @@ def _fresh_seconds() -> float:
 
 
 def _open(path: str) -> BinaryIO:
-    """It may have become a link or a pipe since it was listed."""
+    """Open a file without following or blocking, as it may have become a link or a pipe."""
     flags = os.O_NOFOLLOW | os.O_NONBLOCK
     return open(path, "rb", buffering=0, opener=lambda path, usual: os.open(path, usual | flags))
 

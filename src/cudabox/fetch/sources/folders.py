@@ -40,7 +40,7 @@ def read_folder(
     reads_all: bool = False,
     omitted: Callable[[Omission], object] = lambda omission: None,
 ) -> Tree:
-    """`reads_all` reads even the files that have not changed since the last run."""
+    """Store a source folder. `reads_all` reads even files unchanged since the last run."""
     tree: Tree = {}
     files: Statuses = {}
     for name, status in walk_folder(folder, leave_out, omitted):
@@ -126,7 +126,7 @@ def _holds_runs(path: Path) -> bool:
 
 
 def _ask_git(folder: Path) -> Ignores | None:
-    """Git knows its global rules, and which files are tracked although a rule names them."""
+    """Ask git what it ignores. Only git knows its global rules, and which files are tracked."""
     listing = git_output(
         folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )

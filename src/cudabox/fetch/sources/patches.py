@@ -28,7 +28,10 @@ _SECOND = 10**9
 def patched(
     store: Store, source: SourceTree, patches: Sequence[Patch], first: Source, home: Path
 ) -> SourceTree:
-    """The patches' paths start from the `first` source's folder. `home` is the recipe's folder."""
+    """Return the source with the patches applied.
+
+    Their paths start from the `first` source's folder. `home` is the recipe's folder.
+    """
     tree = original = stored_tree(store, source)
     for patch in patches:
         try:

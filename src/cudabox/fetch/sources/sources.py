@@ -60,7 +60,7 @@ class _Layer:
 
 
 def content_of(tree: Tree) -> str:
-    """A digest that leaves out modification times."""
+    """Return a digest of the tree that leaves out modification times."""
     return digest_of_tree(tree, with_times=False)
 
 
@@ -88,7 +88,7 @@ class Sources:
         self.omissions: dict[str, Omission] = {}  # by the names that they would have in /work
 
     def leave_out(self, output: Path) -> None:
-        """A file that the run writes, and that would be part of the next run's source."""
+        """Keep a file that the run writes out of the next run's source."""
         self._leave_out.add(output.parent.resolve() / output.name)
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
@@ -142,7 +142,7 @@ class Sources:
         return overlay(layers)
 
     def _mend(self, sources: Sequence[Source], listing: bytes) -> None:
-        """Reading stores the blobs. The tree stays: an edit must not enter a run under way."""
+        """Store lost blobs again. The listing stays: an edit must not enter a run under way."""
         with self._mending:
             list(self._for_steps([self._read(source) for source in sources]))
             add_blob(self._store, listing)
@@ -158,7 +158,7 @@ class Sources:
         return missing
 
     def pin_name(self, source: GitSource | UrlSource) -> str:
-        """How a lock file names it, with no address."""
+        """Return the source's name in a lock file, which has no address in it."""
         if isinstance(source, UrlSource):
             return f"{file_name(source)} ({source.sha256[:8]})"
         if source.is_local:
@@ -249,5 +249,5 @@ def _has_history(source: Source) -> bool:
 
 
 def _has_own_times(source: Source) -> bool:
-    """A commit's files with a history have its time, which git's index records too."""
+    """Whether its files keep their times: an archive's, or a commit's that git's index records."""
     return isinstance(source, UrlSource) or (isinstance(source, GitSource) and source.history)

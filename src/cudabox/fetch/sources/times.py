@@ -63,7 +63,7 @@ def next_time(when: int, order: Mapping[str, int]) -> int:
 
 
 def with_settled_folders(archive: Tree) -> Tree:
-    """An archive need not list its folders, and unpacking then makes them as it goes."""
+    """Give folders and links a fixed time and mode, as an archive need not list its folders."""
     return {
         name: entry
         if entry.kind == "file"
