@@ -45,7 +45,7 @@ def open_sandbox(kind):
         if "copying" in kind:
             engine._views._visible[store.root] = False
         if "no cgroup" in kind:
-            engine._supervisor._parents = {}
+            engine.cgroups.parents = {}
         sandbox = Sandbox(store, engine)
         yield sandbox
         left = sandbox.containers()

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from cudabox.model.limits import Limits
+from cudabox.store.store import Store, digest_of
 
 _ROOT = Path("/sys/fs/cgroup")
 _CONTROLLERS = ("memory", "pids")
 
 # Where the kernel counts what it did about a limit, in either version.
-MEMORY_EVENTS = ("memory.events", "memory.oom_control")
-PROCESS_EVENTS = ("pids.events",)
+EVENTS = {"memory": ("memory.events", "memory.oom_control"), "pids": ("pids.events",)}
 
 
 def ran_out_of_memory(events: str) -> bool:
@@ -26,7 +26,7 @@ def ran_out_of_processes(events: str) -> bool:
 
 
 def read_or_nothing(path: Path | str) -> str:
-    """A file of the kernel's, which may be absent, or vanish with its process."""
+    """Read a file of the kernel's, which may be absent, or vanish with its process."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read().decode(errors="replace")
@@ -35,7 +35,7 @@ def read_or_nothing(path: Path | str) -> str:
 
 
 def usable_memory(membership: str | None = None, root: Path = _ROOT) -> int:
-    """The machine's, or less where a container or a batch system holds this process to less."""
+    """Return the machine's memory, or the lower limit that a container or batch system sets."""
     membership = read_or_nothing("/proc/self/cgroup") if membership is None else membership
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for controller, path in re.findall(r"(?m)^\d+:(memory|):/(.*)$", membership):
@@ -68,7 +68,7 @@ def _may_have_a_sibling(own: Path) -> bool:
 
 
 class Cgroup:
-    """It holds whichever of the limits the kernel accepts."""
+    """One step's cgroup, with whichever of its limits the kernel accepts."""
 
     def __init__(self, parents: Mapping[str, Path], prefix: str, limits: Limits) -> None:
         name = prefix + uuid.uuid4().hex[:8]
@@ -88,27 +88,37 @@ class Cgroup:
             with suppress(OSError):  # it may just have ended
                 (folder / "cgroup.procs").write_text(str(process))
 
-    @property
-    def out_of_memory(self) -> bool:
-        return ran_out_of_memory(self._events("memory", MEMORY_EVENTS))
-
-    @property
-    def out_of_processes(self) -> bool:
-        return ran_out_of_processes(self._events("pids", PROCESS_EVENTS))
+    def events(self, controller: str) -> str:
+        folder = self.folders.get(controller)
+        return "".join(read_or_nothing(folder / n) for n in EVENTS[controller]) if folder else ""
 
     def remove(self) -> None:
         _remove(self._made)
 
-    def _events(self, controller: str, names: Iterable[str]) -> str:
-        folder = self.folders.get(controller)
-        return "".join(read_or_nothing(folder / name) for name in names) if folder else ""
 
+class Cgroups:
+    """The cgroups of one cache's runs. Only that cache knows which of its runs are alive."""
 
-def remove_cgroups(parents: Mapping[str, Path], prefix: str, spared: Iterable[str]) -> None:
-    """Those whose name goes on from `prefix` with none of `spared`."""
-    found = [each for parent in parents.values() for each in parent.glob(f"{prefix}*")]
-    live = tuple(prefix + each for each in spared) if found else ()
-    _remove(each for each in found if not each.name.startswith(live))
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.parents = find_parents(read_or_nothing("/proc/self/cgroup"))
+        self.prefix = f"cudabox-{digest_of(str(store.root))[:8]}-"
+
+    def new(self, limits: Limits) -> Cgroup:
+        return Cgroup(self.parents, f"{self.prefix}{self._store.run_id}-", limits)
+
+    def can_hold(self, limits: Limits) -> bool:
+        cgroup = self.new(limits)
+        cgroup.remove()
+        wanted = {"memory": limits.memory, "pids": limits.processes}
+        return all(controller in cgroup.folders for controller in wanted if wanted[controller])
+
+    def remove_leftovers(self) -> None:
+        for parent in self.parents.values():
+            for folder in parent.glob(f"{self.prefix}*"):
+                run_id = folder.name.removeprefix(self.prefix).partition("-")[0]
+                if not self._store.is_running(run_id):
+                    _remove([folder])
 
 
 def _remove(folders: Iterable[Path]) -> None:

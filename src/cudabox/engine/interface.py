@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
+from cudabox.engine.step_log import StepLog
 from cudabox.engine.ulimits import Ulimits
 from cudabox.model.environment import HOME, HOSTNAME, PRIVATE, SYSTEM_PATH, WORK
 from cudabox.model.images import Reference
@@ -73,6 +74,15 @@ class System:
         mounts = [(mount.target, mount.key or str(mount.source)) for mount in self.mounts]
         return (self.key, sorted(self.hidden), files, dict(self.links), mounts, *self.places)
 
+    def with_mounts(self, *mounts: Mount) -> "System":
+        return replace(self, mounts=(*self.mounts, *mounts))
+
+    def with_links(self, links: Mapping[str, str]) -> "System":
+        return replace(self, links={**self.links, **links})
+
+    def with_files(self, files: Mapping[str, bytes]) -> "System":
+        return replace(self, files={**self.files, **files})
+
 
 @dataclass(frozen=True)
 class Image:
@@ -121,11 +131,22 @@ class Job:
         system = replace(self.system, places=(*self.system.places, *places))
         return replace(self, system=system, folders=(*self.folders, *folders))
 
+    def open_log(self) -> StepLog:
+        return StepLog(self.log, self.limits.log, self.listener, self.masked)
+
+    def writable_folders(self, temporary: Path) -> list[Folder]:
+        """Return all that the job writes to. With no `scratch`, $HOME and /tmp are made here."""
+        home, tmp = ((self.scratch or temporary) / name for name in ("home", "tmp"))
+        for folder in (home, tmp):
+            folder.mkdir(0o700, exist_ok=True)
+        scratch = [Folder(home, HOME, comes_back=False), Folder(tmp, "/tmp", comes_back=False)]
+        return [*scratch, Folder(self.work, WORK), *self.folders]
+
 
 def with_private_variables(job: Job, variables: Mapping[str, str], folder: Path) -> Job:
-    """Anyone can read a command line, and Docker keeps a container's variables.
+    """Pass these variables in a file, which is emptied before the step's first command.
 
-    So these go into a file, which is emptied before the step's first command.
+    Anyone can read a command line, and Docker keeps a container's variables.
     """
     script = "".join(f"export {name}={shlex.quote(text)}\n" for name, text in variables.items())
     (folder / "variables").touch(0o600)
@@ -180,27 +201,12 @@ RunJob = Callable[[Job], Exit]
 
 
 class Engine(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def description(self) -> str:
-        """Return the engine's version and set-up, for `doctor`."""
-
-    @property
-    def gpu_route(self) -> str | None:
-        """Return what gives its jobs a GPU, or None if cudabox binds the device nodes itself."""
-
-    @property
-    def images(self) -> ImageStore: ...
-
-    @property
-    def limits(self) -> Limits:
-        """Those of the settings that it can hold a job to."""
-
-    @property
-    def memory(self) -> int:
-        """How much there is for all its jobs together."""
+    name: str
+    description: str  # its version and set-up, for `doctor`
+    gpu_route: str | None  # what gives its jobs a GPU; None if cudabox binds the device nodes
+    images: ImageStore
+    limits: Limits  # those of the settings that it can hold a job to
+    memory: int  # for all its jobs together
 
     def try_sandbox(self) -> None:
         """Start a sandbox as a job's would be, with no download. Raises EngineError if it fails."""
@@ -272,39 +278,28 @@ _WITH_PRIVATE_VARIABLES = (
 )
 
 
-def command_line(
-    script: str,
-    variables: Mapping[str, str],
-    directory: str,
-    errors_to: int = 1,
-    then: str = "",
-    through: Sequence[str] = (),
-    ulimits: str = "ulimit -c 0",
-) -> list[str]:
-    assignments = [f"{name}={value}" for name, value in variables.items()]
-    shell = ["/bin/bash", "-eo", "pipefail", "-c", "--", script]
-    step = ["/usr/bin/env", "-i", *assignments, *through, *shell]
-    wrapper = _WRAPPER.format(ulimits=ulimits, errors_to=errors_to, then=then)
-    return ["/bin/bash", "-c", wrapper, "cudabox", directory, *step, "bash"]
-
-
 def job_command(
-    job: Job,
-    extra_variables: Mapping[str, str],
-    ulimits: Ulimits,
-    errors_to: int = 1,
-    then: str = "",
+    job: Job, gpu_variables: Mapping[str, str], ulimits: Ulimits, errors_to: int = 1, then: str = ""
 ) -> list[str]:
-    """`then` is what the wrapper does after the step."""
-    variables = {**extra_variables, **job.variables}
+    """`errors_to` is the descriptor for standard error. The wrapper runs `then` after the step."""
+    set_limits = ulimits.script(has_gpu=bool(job.gpus))
+    wrapper = _WRAPPER.format(ulimits=set_limits, errors_to=errors_to, then=_DRAIN + then)
     through = _WITH_PRIVATE_VARIABLES if job.has_private_variables else ()
-    directory, set_limits = f"{WORK}/{job.directory}", ulimits.script(has_gpu=bool(job.gpus))
-    return command_line(
-        job.script, variables, directory, errors_to, _DRAIN + then, through, set_limits
-    )
+    step = _script_command(job.script, {**gpu_variables, **job.variables}, through)
+    return ["/bin/bash", "-c", wrapper, "cudabox", f"{WORK}/{job.directory}", *step]
 
 
-INSTALL_VARIABLES = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": "/root"}
+def install_command(script: str) -> list[str]:
+    wrapper = _WRAPPER.format(ulimits="ulimit -c 0", errors_to=1, then="")
+    variables = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": "/root"}
+    return ["/bin/bash", "-c", wrapper, "cudabox", "/", *_script_command(script, variables, ())]
+
+
+def _script_command(script: str, variables: Mapping[str, str], through: Sequence[str]) -> list[str]:
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    shell = ["/bin/bash", "-eo", "pipefail", "-c", "--", script, "bash"]
+    return ["/usr/bin/env", "-i", *assignments, *through, *shell]
+
 
 # The lines of /etc/hosts.
 LOOPBACK_NAMES = b"127.0.0.1 localhost\n::1 localhost"

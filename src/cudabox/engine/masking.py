@@ -84,9 +84,8 @@ class Masker:
         lines |= {word for word in words if len(word) >= _LEAST_MASKED_WORD and not word.isalpha()}
         self._texts = {*secrets, *lines}
         self._patterns = {*map(quoted, lines), *(e for text in secrets for e in spellings(text))}
-        self._patterns |= {
-            quoted(re.sub(rb"[ \t]+", b" ", e)) for e in secrets
-        }  # as `echo $S` has it
+        # An unquoted `echo $SECRET` squeezes its blanks.
+        self._patterns |= {quoted(re.sub(rb"[ \t]+", b" ", each)) for each in secrets}
         self._margin = MOST_GROWTH * max(map(len, secrets), default=0)
         self._held = b""
         self._covered = 0  # how many of the held bytes belong to the mask that was last put out

@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from cudabox.engine.cgroups import read_or_nothing
 from cudabox.engine.interface import Gpu, Mount, System
+from cudabox.engine.programs import output_of
 from cudabox.model.errors import UnfitGpuError
 from cudabox.model.versions import Range, version_order
 
@@ -47,13 +49,7 @@ def parse_gpus(listing: str, via: str = "devices") -> list[Gpu]:
 
 
 def _nvidia_smi(*options: str) -> str:
-    """Its output, which is empty where it does not run."""
-    try:
-        return subprocess.run(
-            ["nvidia-smi", *options], capture_output=True, text=True, timeout=60, check=False
-        ).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
+    return output_of("nvidia-smi", *options, timeout=60)
 
 
 def host_gpus() -> list[Gpu]:
@@ -94,10 +90,7 @@ def visible_devices(gpus: Sequence[Gpu]) -> str:
     is_by_bus = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or "SLURM_JOB_ID" in os.environ
     if is_by_bus or len({gpu.name for gpu in gpus}) < 2 or not listed[:1].isdecimal():
         return listed
-    asked = subprocess.run(
-        [sys.executable, "-I", "-c", _LIST_VISIBLE], capture_output=True, text=True, check=False
-    )
-    return ",".join(asked.stdout.split()) or listed
+    return ",".join(output_of(sys.executable, "-I", "-c", _LIST_VISIBLE).split()) or listed
 
 
 def driver_cuda() -> str | None:
@@ -141,10 +134,7 @@ def check_requirement(requirement: str, driver: str, its_cuda: str) -> None:
 
 
 def profiling_is_restricted() -> bool:
-    try:
-        return "RmProfilingAdminOnly: 1" in (_PROC / "params").read_text()
-    except OSError:
-        return False
+    return "RmProfilingAdminOnly: 1" in read_or_nothing(_PROC / "params")
 
 
 @cache
@@ -157,14 +147,15 @@ def host_libraries() -> tuple[Path, ...]:
 
 @dataclass(frozen=True)
 class Access:
-    """A GPU given by hand, where no container runtime does it."""
+    """A job's system, device nodes and variables, with whatever its GPUs need of those."""
 
     system: System
-    nodes: tuple[str, ...]
-    variables: dict[str, str]
+    nodes: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
 
 
 def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
+    """Give GPUs to a sandbox where no container runtime does it."""
     # As NVIDIA's runtime does, put the libraries where the loader needs no path to find them.
     places = {f"{system.libraries}/{name}": path for name, path in driver_libraries().items()}
     # A cell's own driver has its links there already.
@@ -172,10 +163,11 @@ def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
     if smi := shutil.which("nvidia-smi"):
         mounts.append(Mount(Path(smi).resolve(), "/usr/local/sbin/nvidia-smi"))
     # On WSL 2, libcuda only loads the real driver, from its place in Windows' driver store.
-    mounts += [
-        Mount(e.parent, str(e.parent)) for e in sorted(_WSL_DRIVERS.glob("*/libcuda.so.1.1"))
-    ]
-    _make_uvm_node()
+    for library in sorted(_WSL_DRIVERS.glob("*/libcuda.so.1.1")):
+        mounts.append(Mount(library.parent, str(library.parent)))
+    # After a boot the first CUDA program makes this node, which it cannot do from a sandbox.
+    if not os.path.exists("/dev/nvidia-uvm"):
+        output_of("nvidia-modprobe", "-u", "-c=0")
     minors = [_minor_number(gpu) for gpu in gpus]
     every = Path("/dev").glob("nvidia[0-9]*")
     own = every if None in minors else [Path(f"/dev/nvidia{minor}") for minor in minors]
@@ -183,7 +175,7 @@ def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
     if any(gpu.uuid.startswith(MIG) for gpu in gpus):
         nodes += Path("/dev/nvidia-caps").glob("*")
     return Access(
-        replace(system, mounts=(*system.mounts, *mounts)),
+        system.with_mounts(*mounts),
         tuple(str(node) for node in nodes if node.exists()),
         {"CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in gpus)} if None in minors else {},
     )
@@ -192,19 +184,16 @@ def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
 def driver_libraries() -> dict[str, Path]:
     searched = [Path(each) for each in os.environ.get("LD_LIBRARY_PATH", "").split(":") if each]
     candidates = [*host_libraries(), *(folder / "libcuda.so.1" for folder in searched)]
+    drivers = (each for each in candidates if each.name == "libcuda.so.1" and each.exists())
+    driver = next((each for each in drivers if "stubs" not in str(each.resolve())), None)
+    if driver is None:
+        return {}
     libraries: dict[str, Path] = {}
-    for driver in candidates:
-        if (
-            driver.name == "libcuda.so.1"
-            and driver.exists()
-            and "stubs" not in str(driver.resolve())
-        ):
-            for path in (*sorted(driver.parent.iterdir()), *host_libraries()):
-                if _COMPUTE_LIBRARY.fullmatch(path.name) and path.exists():
-                    libraries.setdefault(path.name, path.resolve())
-            # PAPI and others open the unversioned name, which not every installation has.
-            return libraries | {"libcuda.so": driver.resolve()}
-    return libraries
+    for path in (*sorted(driver.parent.iterdir()), *host_libraries()):
+        if _COMPUTE_LIBRARY.fullmatch(path.name) and path.exists():
+            libraries.setdefault(path.name, path.resolve())
+    # PAPI and others open the unversioned name, which not every installation has.
+    return libraries | {"libcuda.so": driver.resolve()}
 
 
 def _minor_number(gpu: Gpu) -> str | None:
@@ -213,9 +202,3 @@ def _minor_number(gpu: Gpu) -> str | None:
         if gpu.uuid in text and (match := re.search(r"Device Minor:\s*(\d+)", text)):
             return match[1]
     return None
-
-
-def _make_uvm_node() -> None:
-    """After a boot the first CUDA program makes this node, which it cannot do from a sandbox."""
-    if not os.path.exists("/dev/nvidia-uvm") and shutil.which("nvidia-modprobe"):
-        subprocess.run(["nvidia-modprobe", "-u", "-c=0"], capture_output=True, check=False)

@@ -1,40 +1,78 @@
-"""The seccomp filters under which packages are installed without root."""
+"""The seccomp filters under which packages are installed without root, and how they are loaded."""
 
 import struct
 from collections.abc import Mapping, Sequence
 
-_X86_64, _AARCH64 = 0xC000003E, 0xC00000B7  # the kernel's AUDIT_ARCH values
+from cudabox.model.processors import own_machine
+
+AUDIT_X86_64, AUDIT_AARCH64 = 0xC000003E, 0xC00000B7  # the kernel's AUDIT_ARCH values
 # chown, fchown, lchown and fchownat, as far as the processor has them.
-_CHOWN_CALLS = {_X86_64: (92, 93, 94, 260), _AARCH64: (55, 54)}
+_CHOWN_CALLS = {AUDIT_X86_64: (92, 93, 94, 260), AUDIT_AARCH64: (55, 54)}
 # fsync, fdatasync, sync_file_range, sync and syncfs. dpkg waits for the disk thousands of times, to
 # keep a system safe that nobody uses until it is whole and sealed.
-_FLUSH_CALLS = {_X86_64: (74, 75, 277, 162, 306), _AARCH64: (82, 83, 84, 81, 267)}
+_FLUSH_CALLS = {AUDIT_X86_64: (74, 75, 277, 162, 306), AUDIT_AARCH64: (82, 83, 84, 81, 267)}
 # getuid, geteuid, getgid and getegid, whose answer on success is root's number.
-_IDENTITY_CALLS = {_X86_64: (102, 107, 104, 108), _AARCH64: (174, 175, 176, 177)}
+_IDENTITY_CALLS = {AUDIT_X86_64: (102, 107, 104, 108), AUDIT_AARCH64: (174, 175, 176, 177)}
 
 LOAD, JUMP_IF_EQUAL, ANSWER = 0x20, 0x15, 0x06
 ALLOW, SUCCEED = 0x7FFF0000, 0x00050000
-_NUMBER_AT, _ARCHITECTURE_AT = 0, 4
+NUMBER_AT, ARCHITECTURE_AT = 0, 4
+
+_PRCTL = {"x86_64": 157, "aarch64": 167}
+
+# Both call prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program).
+_PERL = """
+my ($prctl, $rules) = (shift, pack "H*", shift);
+my $program = pack "S x6 P", length($rules) / 8, $rules;
+syscall($prctl + 0, 22, 2, $program) == 0 or die "cannot load a seccomp filter: $!\\n";
+exec @ARGV;
+"""
+_PYTHON = """
+import ctypes, os, signal, struct, sys
+rules = ctypes.create_string_buffer(bytes.fromhex(sys.argv[1]))
+program = struct.pack("HP", len(rules) // 8, ctypes.addressof(rules))
+if ctypes.CDLL(None).prctl(22, ctypes.c_ulong(2), program):
+    sys.exit("cannot load a seccomp filter")
+for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+    signal.signal(ignored_by_python, signal.SIG_DFL)
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+# Every system with apt has Perl, and every one with dnf 4 has Python.
+_CHOOSE = """
+exec 2>&1
+perl=$1 python=$2 prctl=$3; shift 3
+[ -x /usr/bin/perl ] && exec /usr/bin/perl -e "$perl" "$prctl" "$@"
+for program in /usr/libexec/platform-python /usr/bin/python3; do
+    [ -x $program ] && exec $program -c "$python" "$@"
+done
+echo "this engine can add packages only to a system that has Perl or Python 3"; exit 1
+"""
 
 
 def ignore_chown_and_sync() -> bytes:
-    """Answers these calls with success. The namespace has only one user to own files."""
+    """Return a filter for a namespace that has only one user to own files."""
     return _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS)
 
 
-def pretend_root() -> bytes:
-    """Also tells a process that it is root, where no user namespace does."""
-    return _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS, _IDENTITY_CALLS)
+def as_if_root(command: Sequence[str]) -> list[str]:
+    """Wrap a command so that it also believes that it is root, with no user namespace.
+
+    What it writes is then the user's. A `fakeroot` of the host's need not fit the system's C
+    library, so the system's Perl or Python loads the filter, and then becomes the command.
+    """
+    rules = _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS, _IDENTITY_CALLS)
+    loaders = [_PERL, _PYTHON, str(_PRCTL[own_machine()])]
+    return ["/bin/bash", "-c", _CHOOSE, "cudabox", *loaders, rules.hex(), *command]
 
 
 def _answering_zero(*groups: Mapping[int, Sequence[int]]) -> bytes:
     program = []
-    for architecture in (_X86_64, _AARCH64):
+    for architecture in (AUDIT_X86_64, AUDIT_AARCH64):
         calls = [call for group in groups for call in group[architecture]]
         program += [
-            (LOAD, 0, 0, _ARCHITECTURE_AT),
+            (LOAD, 0, 0, ARCHITECTURE_AT),
             (JUMP_IF_EQUAL, 0, len(calls) + 3, architecture),
-            (LOAD, 0, 0, _NUMBER_AT),
+            (LOAD, 0, 0, NUMBER_AT),
             *((JUMP_IF_EQUAL, len(calls) - n, 0, call) for n, call in enumerate(calls)),
             (ANSWER, 0, 0, ALLOW),
             (ANSWER, 0, 0, SUCCEED),

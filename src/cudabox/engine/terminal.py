@@ -4,10 +4,11 @@ import os
 import select
 import termios
 import tty
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager, nullcontext, suppress
 
-from cudabox.context.cancellation import POLL_SECONDS, Stop
+from cudabox.context.cancellation import POLL_SECONDS, Stop, in_background
 
 
 def is_terminal() -> bool:
@@ -21,8 +22,44 @@ def write_all(descriptor: int, data: bytes) -> None:
             data = data[os.write(descriptor, data) :]
 
 
+def relay(
+    output: Iterable[tuple[int, bytes]],
+    send: Callable[[bytes], object],
+    resize: Callable[[int, int], None] | None,
+    stop: Stop,
+) -> None:
+    """Show a sandbox's output until it ends, each chunk on the descriptor that it names.
+
+    `send` gets standard input, and an empty chunk at its end. If the sandbox has a terminal,
+    `resize` gets the window's rows and columns whenever they change.
+    """
+
+    def show() -> None:
+        for descriptor, chunk in output:
+            write_all(descriptor, chunk)
+
+    def pass_input() -> None:
+        with suppress(OSError):
+            while not showing.done():
+                if select.select([0], [], [], POLL_SECONDS)[0]:
+                    if not (chunk := os.read(0, 1 << 16)):
+                        break
+                    send(chunk)
+        send(b"")
+
+    with _raw_mode() if resize else nullcontext():
+        showing, size = in_background(show), None
+        in_background(pass_input)
+        while not wait([showing], POLL_SECONDS).done:
+            stop.check()
+            if resize and size != (now := os.get_terminal_size(1)):
+                size = now
+                resize(now.lines, now.columns)
+    showing.result()
+
+
 @contextmanager
-def raw_mode() -> Iterator[None]:
+def _raw_mode() -> Iterator[None]:
     before = termios.tcgetattr(0)
     tty.setraw(0, termios.TCSANOW)
     try:
@@ -30,25 +67,3 @@ def raw_mode() -> Iterator[None]:
     finally:
         with suppress(termios.error):  # it may have hung up
             termios.tcsetattr(0, termios.TCSADRAIN, before)
-
-
-def follow(
-    is_over: Callable[[float], bool], resize: Callable[[int, int], None] | None, stop: Stop
-) -> None:
-    """Wait for the sandbox, and tell it the window's rows and columns whenever they change."""
-    size = None
-    while not is_over(POLL_SECONDS):
-        stop.check()
-        if resize and size != (now := os.get_terminal_size(1)):
-            size = now
-            resize(now.lines, now.columns)
-
-
-def typed(is_over: Callable[[float], bool]) -> Iterator[bytes]:
-    """Standard input, for as long as the sandbox lives."""
-    with suppress(OSError):
-        while not is_over(0):
-            if select.select([0], [], [], POLL_SECONDS)[0]:
-                if not (chunk := os.read(0, 1 << 16)):
-                    return
-                yield chunk

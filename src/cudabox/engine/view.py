@@ -32,10 +32,6 @@ class View:
     direct: "View | None" = None
 
 
-def compose(system: System, skeleton: Path) -> View:
-    return _Composer(system, skeleton).view()
-
-
 class Views:
     """Composes each system once in a run, in the run's scratch folder."""
 
@@ -48,7 +44,7 @@ class Views:
         key = digest_of(system.identity)
         with self._lock:
             if key not in self._composed:
-                self._composed[key] = compose(system, self._store.new_folder())
+                self._composed[key] = _Composer(system, self._store.new_folder()).view()
             return self._composed[key]
 
 

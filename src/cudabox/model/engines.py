@@ -26,7 +26,7 @@ ENGINES = {
         "cudabox.engine.bubblewrap.engine:Bubblewrap", needs_this_machine=True
     ),
     "podman": EngineKind(
-        "cudabox.engine.podman.engine:Podman",
+        "cudabox.engine.podman:Podman",
         needs_this_machine=True,
         keeps_images=True,
         is_slow_to_try=True,

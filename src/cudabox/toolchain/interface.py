@@ -47,7 +47,8 @@ class Spec:
         """Return the text by which lock files know this toolchain, which must never change."""
         compiler = f" with {' '.join(self.compiler)}" if self.compiler else ""
         system = f" on {self.os}" if self.os else ""
-        return f"CUDA {self.cuda}{compiler}{system}{' as shipped' * (self.setup == 'as-shipped')}"
+        setup = " as shipped" if self.setup == "as-shipped" else ""
+        return f"CUDA {self.cuda}{compiler}{system}{setup}"
 
 
 @dataclass(frozen=True)

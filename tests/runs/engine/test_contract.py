@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -211,3 +212,16 @@ def test_a_job_may_bring_its_own_scratch_folder(sandbox):
     ended = sandbox.run("touch ~/a /tmp/b", scratch=scratch)
     left = sorted(str(path.relative_to(scratch)) for path in scratch.glob("*/*"))
     assert left == ([] if ended.folders_were_copied else ["home/a", "tmp/b"])
+
+
+def test_an_installation_leaves_alone_what_a_link_in_the_system_leads_to(sandbox):
+    if sandbox.engine.name in ("docker", "podman"):
+        pytest.skip("the daemon lays out the container")
+    root, inputs, outside = (sandbox.store.new_folder() for _ in range(3))
+    (outside / "passwd").touch()
+    (outside / "resolv.conf").symlink_to("passwd")
+    (root / "etc").symlink_to(outside)
+    with suppress(EngineError):  # this system has no shell
+        sandbox.engine.install(root, "true", inputs, sandbox.log, network=True)
+    assert sorted(os.listdir(outside)) == ["passwd", "resolv.conf"]
+    assert (outside / "resolv.conf").is_symlink()

@@ -25,7 +25,7 @@ def docker(bare_project, tmp_path, monkeypatch):
     need_engine("docker")
     install_driver(bare_project, tmp_path)
     monkeypatch.setenv("PATH", bare_project.variables["PATH"])
-    monkeypatch.setattr(docker_engine.Docker, "gpu_route", "NVIDIA's runtime")
+    monkeypatch.setattr(docker_engine, "_gpu_route", lambda info: "NVIDIA's runtime")
     with open_store(SHARED_CACHE) as store:
         engine = docker_engine.Docker(store)
         yield store, engine, DebianBase(store, DEFAULT_SYSTEM, ()).provide(engine)[0]

@@ -29,7 +29,7 @@ def sandbox(request):
 def cgroups_of(sandbox):
     if sandbox.engine.name not in ("bubblewrap", "apptainer"):
         return []
-    parents = sandbox.engine._supervisor._parents.values()
+    parents = sandbox.engine.cgroups.parents.values()
     return [each for parent in parents for each in parent.glob(f"*{sandbox.store.run_id}*")]
 
 
@@ -129,9 +129,9 @@ def test_where_a_cgroup_can_be_had_the_kernel_holds_the_limit_and_leftovers_go()
         forks = "$| = 1; for (1..300) { (fork // exit) or sleep 600; print q(.) }"
         assert met(sandbox, f"{adopted}; perl -e '{forks}'") == {"processes"}
         assert 0 < sandbox.log.read_text().count(".") < LIMITS.processes
-        supervisor = sandbox.engine._supervisor
-        live = supervisor._new_cgroup(LIMITS)
-        dead = [f"{parent}/{supervisor._prefix}0-0" for parent in supervisor._parents.values()]
+        cgroups = sandbox.engine.cgroups
+        live = cgroups.new(LIMITS)
+        dead = [f"{parent}/{cgroups.prefix}0-0" for parent in cgroups.parents.values()]
         for folder in dead:
             with suppress(FileExistsError):
                 os.mkdir(folder)

@@ -1,7 +1,6 @@
 """Whom a step runs as, for daemons and accounts that CI does not have."""
 
 import os
-from types import SimpleNamespace
 
 import pytest
 
@@ -21,8 +20,5 @@ def test_a_directory_accounts_number_is_replaced_only_where_it_cannot_be_mapped(
 ):
     monkeypatch.setattr(os, "getuid", lambda: 1234567)
     monkeypatch.setattr(os, "getgid", lambda: 100)
-    daemon = SimpleNamespace(
-        is_rootless=is_rootless, maps_users=is_rootless, is_own_podman=is_own_podman
-    )
-    assert Account.on(daemon) == expected
+    assert Account.of_user(is_mapped=is_rootless, keeps_ids=is_own_podman) == expected
     assert (max(expected.ids_in_images) < 65536) == is_rootless

@@ -3,7 +3,7 @@
 import pytest
 
 from cudabox.engine.apptainer.engine import Apptainer
-from cudabox.engine.oldest import require_new_enough
+from cudabox.engine.programs import require_new_enough
 from cudabox.model.errors import EngineError
 
 

@@ -1,26 +1,28 @@
 """Sandboxes from Apptainer or SingularityCE. Installed setuid, they need no user namespace."""
 
+import ctypes
 import os
+import re
 import shutil
-import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from cudabox.context.machine import require_this_machine
-from cudabox.engine.apptainer.launch import launch_apptainer
 from cudabox.engine.apptainer.mounts import mount_options
-from cudabox.engine.as_if_root import as_if_root
+from cudabox.engine.cgroups import read_or_nothing
 from cudabox.engine.daemonless import as_root
-from cudabox.engine.daemonless.engine import NAME_SERVICE, DaemonlessEngine
-from cudabox.engine.daemonless.launch import Launch, Layout
-from cudabox.engine.interface import INSTALL_VARIABLES, Mount, System, command_line
-from cudabox.engine.oldest import require_new_enough
-from cudabox.engine.step_log import StepLog
+from cudabox.engine.daemonless.engine import DaemonlessEngine
+from cudabox.engine.daemonless.launch import Launch, Layout, in_utf_8
+from cudabox.engine.interface import Mount, System
+from cudabox.engine.programs import output_of, require_new_enough
+from cudabox.engine.proot.keeper import children_of
+from cudabox.engine.seccomp import as_if_root
 from cudabox.engine.view import View
 from cudabox.model.environment import HOSTNAME
 from cudabox.model.errors import EngineError, NoSuchEngineError
+from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store
 
 _ISOLATION = [
@@ -28,8 +30,57 @@ _ISOLATION = [
     # Whatever the site's apptainer.conf would add.
     *("--no-mount", "home,tmp,sys,cwd,hostfs,bind-paths", "--no-nv", "--no-rocm"),
 ]
-_NO_NETWORK = ["--net", "--network", "none"]
 _MORE_KERNEL_SETTINGS = ("/proc/irq", "/proc/bus", "/proc/sysrq-trigger")
+
+# Apptainer passes arguments through JSON, which spoils bytes that are not UTF-8, so the command
+# comes in a file. Where a site forbids process namespaces, Apptainer goes on without one.
+_LAUNCHER = """
+(($$ == 1)) || {{ echo "its settings allow no process namespace" >&2; exit 1; }}
+while IFS= read -r -d '' word; do words+=("$word"); done <&{command}
+echo started >&{status}
+exec {command}<&- {status}>&- "${{words[@]}}"
+"""
+# Apptainer would outlive a cudabox that is killed. So a shell waits for the end of a pipe from it.
+_DIE_WITH_CUDABOX = '(read -ru {lifeline}; kill -KILL 0) >/dev/null 2>&1 & exec "$@" {lifeline}<&-'
+_DROPPED_MOUNT = re.compile(r"(Skipping|Ignoring) .* bind mount|While bind mounting")
+_OWN_FAILURE = 255
+# What an Apptainer from a module or from conda finds its helpers by.
+_PASSED_VARIABLES = ("PATH", "LD_LIBRARY_PATH")
+
+_LIBC = ctypes.CDLL(None)
+_CLONE_NEWNS = 0x20000
+_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
+
+
+class _Exec(Launch):
+    """One `apptainer exec`, whose own exit code does not tell whether the command ran."""
+
+    folders_in_memory = ("/dev", "/dev/shm")
+    own_devices: Mapping[str, Path]
+
+    def prepare(self) -> None:
+        super().prepare()
+        # Apptainer takes a device only from /dev, so root's copies go there, for it alone to see.
+        if (
+            self.own_devices
+            and _LIBC.unshare(_CLONE_NEWNS) == 0
+            and _LIBC.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None) == 0
+        ):
+            for node, copy in self.own_devices.items():
+                _LIBC.mount(bytes(copy), node.encode(), None, ctypes.c_ulong(_MS_BIND), None)
+
+    def first_process(self) -> int | None:
+        for child in children_of(self.process.pid) if self.process.returncode is None else ():
+            if re.search(r"\nNSpid:.*\d\t1\n", read_or_nothing(f"/proc/{child}/status")):
+                return child
+        return None
+
+    def exit_code(self, complaints: str) -> int | None:
+        code: int = self.process.returncode
+        has_failed = code < 0 or (code == _OWN_FAILURE and "FATAL" in complaints)
+        if has_failed or _DROPPED_MOUNT.search(complaints) or not self.read_status():
+            return None
+        return code
 
 
 class Apptainer(DaemonlessEngine):
@@ -40,79 +91,68 @@ class Apptainer(DaemonlessEngine):
         if (program := shutil.which("apptainer") or shutil.which("singularity")) is None:
             hint = "install it or SingularityCE; on a cluster, try `module load` with either name"
             raise NoSuchEngineError("apptainer is not on PATH", hint=hint)
-        asked = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
-        product, _, version = asked.stdout.strip().partition(" version ")
+        product, _, version = output_of(program, "--version").strip().partition(" version ")
         is_singularity = product.lower().startswith("singularity")  # or else, a link to Apptainer
         require_new_enough("SingularityCE" if is_singularity else "Apptainer", version)
-        self._program = program
-        self._own_options = ["--no-oci"] if is_singularity else []
-        self._version = f"SingularityCE {version}" if is_singularity else version
-        super().__init__(store)
-
-    @property
-    def description(self) -> str:
-        return f"{self._version} at {self._program}"
+        super().__init__(store, program, f"SingularityCE {version}" if is_singularity else version)
+        self._is_singularity = is_singularity
 
     def try_sandbox(self) -> None:
         self._try_bash(hint="it needs user namespaces or a setuid installation")
 
-    @contextmanager
-    def _launch(
-        self, layout: Layout, command: Sequence[str], has_terminal: bool = False
-    ) -> Iterator[Launch]:
-        # Apptainer lets a user choose no tmpfs. So /dev/shm has the kernel's default size, and
-        # /var/tmp is on the cache's disk.
-        if (layout.shm or 0) > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2:
-            message = "Apptainer's /dev/shm holds only half of this machine's memory"
-            raise EngineError(message, hint="ask for less `shm`, or use another --engine")
-        with self._store.temporary_folder() as var_tmp:
-            mounts = [
-                # This covers the /etc/passwd that Apptainer makes from the host's.
-                Mount(layout.root / "etc", "/etc"),
-                *layout.system,
-                Mount(Path("/sys"), "/sys"),
-                Mount(var_tmp, "/var/tmp", is_writable=True),
-                *layout.folders,
-            ]
-            options = [*self._own_options, *_options(mounts, layout.devices, layout.network)]
-            options += ["--add-caps", "CAP_SYS_ADMIN"] if layout.privileged_profiling else []
-            with launch_apptainer(self._store, self._program, options, layout.root, command) as one:
-                yield one
-
     def install(
         self, root: Path, script: str, inputs: Path, log: Path, network: bool = False
     ) -> int:
-        for name in ("inputs", "proc", "dev"):  # it makes no mount point in a writable root
-            (root / name).mkdir(exist_ok=True)
-        name_service = [name for name in NAME_SERVICE if network and os.path.exists(name)]
-        for path in (root / name.lstrip("/") for name in name_service):
-            if path.is_symlink():
-                path.unlink()
-            path.touch()
         # Apptainer mounts over these if it finds them, and then no package could add a user.
-        for path in (root / "etc/passwd", root / "etc/group"):
-            if path.exists():
+        for name in ("/etc/passwd", "/etc/group"):
+            if (path := root / resolve_in(root, name).lstrip("/")).exists():
                 path.rename(f"{path}.cudabox")
-                script = f"mv /etc/{path.name}.cudabox /etc/{path.name}\n{script}"
-        command = as_if_root(command_line(script, INSTALL_VARIABLES, "/"))
-        mounts = [Mount(inputs, "/inputs"), *(Mount(Path(name), name) for name in name_service)]
-        with closing(StepLog(log)) as output:
-            options = ["--writable", *self._own_options, *_options(mounts, (), network)]
-            with launch_apptainer(self._store, self._program, options, root, command) as launch:
-                return self._supervisor.run(launch, output).code
+                script = f"mv {name}.cudabox {name}\n{script}"
+        return super().install(root, script, inputs, log, network)
 
     def _view(self, system: System) -> View:
         """Apptainer would make a missing mount point in the cache's own copy of the system."""
         its_files = {"/etc/hostname": f"{HOSTNAME}\n".encode(), "/etc/resolv.conf": b""}
         return super()._view(replace(system, files={**its_files, **system.files}))
 
+    def _launch(self, layout: Layout, command: Sequence[str], held: ExitStack) -> Launch:
+        folder, options = self._new_folder(held), self._options(layout, held)
+        words = in_utf_8(as_if_root(command) if layout.is_installation else command)
+        reader, status = self._new_file(held, b"\0".join(words) + b"\0"), self._new_file(held)
+        lifeline, our_end = os.pipe()
+        held.callback(os.close, lifeline)
+        held.callback(os.close, our_end)
+        variables = {name: os.environ[name] for name in _PASSED_VARIABLES if name in os.environ}
+        # So that it neither reads nor writes ~/.apptainer or ~/.singularity.
+        setting = "SINGULARITY_CONFIGDIR" if self._is_singularity else "APPTAINER_CONFIGDIR"
+        variables[setting] = str(folder / "settings")
+        outside = ["/bin/bash", "--norc", "-c", _DIE_WITH_CUDABOX.format(lifeline=lifeline), "bash"]
+        apptainer = [self._program, "--quiet", "exec", *options, str(layout.root)]
+        inside = ["/bin/bash", "--norc", "-c", _LAUNCHER.format(command=reader, status=status)]
+        launch = _Exec([*outside, *apptainer, *inside], variables, status, (reader, lifeline))
+        launch.own_devices = as_root.own_devices(folder)
+        return launch
 
-def _options(mounts: Sequence[Mount], devices: Sequence[str], network: bool) -> list[str]:
-    options = [*_ISOLATION, *([] if network else _NO_NETWORK)]
-    nodes = [Mount(Path(node), node, is_writable=True) for node in ("/dev/full", *devices)]
-    settings = []
-    if os.getuid() == 0:
-        options.append("--no-privs")
-        paths = [*as_root.kernel_settings(), *filter(os.path.exists, _MORE_KERNEL_SETTINGS)]
-        settings = [Mount(Path(path), path) for path in paths]
-    return [*options, *mount_options([*mounts, *nodes, *settings])]
+    def _options(self, layout: Layout, held: ExitStack) -> list[str]:
+        # Apptainer lets a user choose no tmpfs. So /dev/shm has the kernel's default size, and
+        # /var/tmp is on the cache's disk.
+        if (layout.shm or 0) > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2:
+            message = "Apptainer's /dev/shm holds only half of this machine's memory"
+            raise EngineError(message, hint="ask for less `shm`, or use another --engine")
+        options, mounts = list(_ISOLATION), list(layout.system)
+        options += ["--no-oci"] if self._is_singularity else []
+        options += [] if layout.network else ["--net", "--network", "none"]
+        options += ["--add-caps", "CAP_SYS_ADMIN"] if layout.privileged_profiling else []
+        if layout.is_installation:
+            options.append("--writable")
+        else:
+            # This covers the /etc/passwd that Apptainer makes from the host's.
+            mounts.insert(0, Mount(layout.root / "etc", "/etc"))
+            var_tmp = Mount(self._new_folder(held), "/var/tmp", is_writable=True)
+            mounts += [Mount(Path("/sys"), "/sys"), var_tmp, *layout.folders]
+        mounts += [Mount(Path(n), n, is_writable=True) for n in ("/dev/full", *layout.devices)]
+        if os.getuid() == 0:
+            options.append("--no-privs")
+            paths = [*as_root.kernel_settings(), *filter(os.path.exists, _MORE_KERNEL_SETTINGS)]
+            mounts += [Mount(Path(path), path) for path in paths]
+        return [*options, *mount_options(mounts)]

@@ -4,16 +4,19 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from cudabox.engine.daemonless.programs import find_program
+from cudabox.engine.programs import OLDEST, find_program
 from cudabox.fetch import conda
 from cudabox.fetch.memos import remember
 from cudabox.model.errors import EngineError, NoSuchEngineError
 from cudabox.model.lock import packages_from_json, packages_to_json
 from cudabox.store.store import Store, digest_of
 
-_OLDEST = "0.4"  # the first with --json-status-fd
 _TRIALS = 3
-
+_GENERAL_REMEDY = (
+    "it needs user namespaces, which containers and some systems turn off; "
+    "or use Docker, or on a cluster --engine apptainer"
+)
+# For each setting of the kernel: the value that is in the way, what that means, and the remedy.
 _LIMITS = {
     "kernel/apparmor_restrict_unprivileged_userns": (
         "1",
@@ -30,23 +33,21 @@ _LIMITS = {
 
 
 def find_bwrap(store: Store) -> str:
-    return find_program("bwrap", _OLDEST, lambda: bwrap_from_conda(store))
+    return find_program("bwrap", lambda: bwrap_from_conda(store))
 
 
 def try_bwrap(program: str) -> None:
     # Unsharing can succeed where mapping ids or mounting does not, so try all of it.
     trial = [program, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
     for _ in range(_TRIALS):
-        answer = subprocess.run(
-            [*trial, "/bin/sh", "-c", ":"], capture_output=True, text=True, check=False
-        )
+        answer = subprocess.run([*trial, "/bin/sh", "-c", ":"], capture_output=True, text=True)
         # A mount of this machine's, such as a container's, may go away while / is being bound.
         if "Unable to apply mount flags" not in answer.stderr:
             break
     if answer.returncode != 0:
-        raise EngineError(
-            f"bubblewrap does not work here ({answer.stderr.strip()})", hint=_remedy()
-        )
+        remedies = "; ".join(f"{what}: {remedy}" for what, remedy in namespace_limits())
+        message = f"bubblewrap does not work here ({answer.stderr.strip()})"
+        raise EngineError(message, hint=remedies or _GENERAL_REMEDY)
 
 
 def namespace_limits(settings: Path = Path("/proc/sys")) -> list[tuple[str, str]]:
@@ -58,20 +59,12 @@ def namespace_limits(settings: Path = Path("/proc/sys")) -> list[tuple[str, str]
     ]
 
 
-def _remedy() -> str:
-    general = (
-        "it needs user namespaces, which containers and some systems turn off; "
-        "or use Docker, or on a cluster --engine apptainer"
-    )
-    return "; ".join(f"{what}: {remedy}" for what, remedy in namespace_limits()) or general
-
-
 def bwrap_from_conda(store: Store) -> str:
     channel = conda.Channel(store)
 
     def solve() -> list[Any]:
         try:
-            packages = channel.solve([f"bubblewrap >={_OLDEST}"])
+            packages = channel.solve([f"bubblewrap >={OLDEST['bwrap']}"])
         except ImportError:
             message = "there is no py-rattler to fetch conda-forge's bwrap"
             raise NoSuchEngineError(message, hint="install py-rattler") from None

@@ -1,81 +1,74 @@
-"""All of an engine with no daemon but its program's options."""
+"""What the engines with no daemon share. Each adds only how its program starts a sandbox."""
 
 import io
 import os
 import shutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from cudabox.engine import nvidia, terminal
-from cudabox.engine.cgroups import usable_memory
-from cudabox.engine.daemonless.attach import run_attached
+from cudabox.engine.cgroups import Cgroups, usable_memory
 from cudabox.engine.daemonless.images import FolderImages
 from cudabox.engine.daemonless.inheritance import lasting_traits, own_ulimits
 from cudabox.engine.daemonless.launch import Launch, Layout
-from cudabox.engine.daemonless.process import Supervisor
-from cudabox.engine.daemonless.programs import version_of
+from cudabox.engine.daemonless.process import run_attached, run_watched
+from cudabox.engine.daemonless.watchdog import Watchdog
 from cudabox.engine.interface import (
     LOOPBACK_NAMES,
     OWN_NAME,
+    Engine,
     Exit,
     Gpu,
     Job,
     Mount,
+    Sink,
     System,
+    install_command,
     job_command,
 )
 from cudabox.engine.step_log import StepLog
 from cudabox.engine.view import View, Views
-from cudabox.model.environment import HOME, WORK
+from cudabox.model.environment import HOME
 from cudabox.model.errors import EngineError
+from cudabox.model.limits import Limits
+from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store
 from cudabox.store.usage import Item
 
-NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf")
+_NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf")
 _NEEDED_BY_BASH = ("bin", "lib", "lib64", "usr")
 _TRIAL_SECONDS = 120
 
 
-class DaemonlessEngine(ABC):
-    name: str
-    _program: str
+class DaemonlessEngine(Engine):
     gpu_route = None
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, program: str, version: str) -> None:
         self._store = store
+        self._program, self._version = program, version
+        self.description = f"{self._version} at {program}"
         self.images = FolderImages(store, partial(self.install, network=True))
         self.memory = usable_memory()
         self.limits = store.context.settings.limits(self.memory)
-        self._supervisor = Supervisor(store, self.name)
+        self.cgroups = Cgroups(store)
         self._views = Views(store)
 
     @abstractmethod
-    def _launch(
-        self, layout: Layout, command: Sequence[str], has_terminal: bool = False
-    ) -> AbstractContextManager[Launch]:
-        """Return how to run a command in that sandbox. A terminal is one that is all its own."""
-
-    @abstractmethod
-    def install(
-        self, root: Path, script: str, inputs: Path, log: Path, network: bool = False
-    ) -> int: ...
-
-    @property
-    def description(self) -> str:
-        return f"{version_of(self._program)} at {self._program}"
+    def _launch(self, layout: Layout, command: Sequence[str], held: ExitStack) -> Launch:
+        """Return how to run a command in that sandbox. `held` is closed when it has ended."""
 
     def _try_bash(self, hint: str) -> None:
         """Raise unless this machine's own bash starts in a sandbox."""
         others = frozenset(f"/{name}" for name in os.listdir("/") if name not in _NEEDED_BY_BASH)
         view = self._view(System(Path("/"), "trial", hidden=others))
+        layout = Layout(view.skeleton, view.binds)
         command = ["/bin/bash", "-c", f"test -d {HOME}"]  # it is there only inside
         try:
-            with self._launch(Layout(view.skeleton, view.binds), command) as trial:
-                code = self._supervisor.run(trial, io.BytesIO(), _TRIAL_SECONDS).code
+            code = self._run(layout, command, io.BytesIO(), Limits(), _TRIAL_SECONDS).code
         except EngineError as error:
             reason = error.message.partition(": ")[2] or error.message
             raise EngineError(f"{self.name} does not work here ({reason})", hint=hint) from None
@@ -85,29 +78,42 @@ class DaemonlessEngine(ABC):
     @property
     def has_cgroups(self) -> bool:
         """Whether the kernel holds all of the limits, and not the watchdog alone."""
-        return self._supervisor.has_cgroups(self.limits)
+        return self.cgroups.can_hold(self.limits)
 
     def inherited(self, system: System) -> list[str]:
         return lasting_traits()
 
     def run(self, job: Job) -> Exit:
-        with (
-            self._layout(job) as (layout, variables),
-            self._launch(layout, job_command(job, variables, own_ulimits())) as launch,
-            closing(StepLog(job.log, job.limits.log, job.listener, job.masked)) as log,
-        ):
-            ended = self._supervisor.run(launch, log, job.timeout, job.limits)
+        with self._sandbox(job, errors_to=1) as (layout, command), closing(job.open_log()) as log:
+            ended = self._run(layout, command, log, job.limits, job.timeout)
         return replace(ended, left_out=log.left_out)
 
     def attach(self, job: Job) -> int:
         has_terminal = terminal.is_terminal()
-        with self._layout(job) as (layout, variables):
-            command = job_command(job, variables, own_ulimits(), errors_to=2)
-            with self._launch(layout, command, has_terminal) as launch:
-                code = run_attached(launch, has_terminal, self._store.context.stop)
+        with self._sandbox(job, errors_to=2) as (layout, command), ExitStack() as held:
+            launch = self._launch(replace(layout, has_terminal=has_terminal), command, held)
+            code = run_attached(launch, has_terminal, self._store.context.stop)
         if code is None:
             raise EngineError(f"{self.name} did not run the command")
         return code
+
+    def install(
+        self, root: Path, script: str, inputs: Path, log: Path, network: bool = False
+    ) -> int:
+        for name in ("inputs", "proc", "dev"):  # Apptainer makes no mount point in a writable root
+            (root / name).mkdir(exist_ok=True)
+        mounts = [Mount(inputs, "/inputs")]
+        for name in _name_service(network):
+            place = resolve_in(root, name)  # or an image's link could lead to this machine's file
+            mount_point = root / place.lstrip("/")
+            if mount_point.is_symlink():
+                mount_point.unlink()
+            mount_point.parent.mkdir(parents=True, exist_ok=True)
+            mount_point.touch()
+            mounts.append(Mount(Path(name), place))
+        layout = Layout(root, tuple(mounts), network=network, is_installation=True)
+        with closing(StepLog(log)) as output:
+            return self._run(layout, install_command(script), output, Limits(), None).code
 
     def gpus(self, system: System) -> list[Gpu]:
         if shutil.which("nvidia-container-runtime"):
@@ -119,44 +125,56 @@ class DaemonlessEngine(ABC):
 
     def remove_leftovers(self) -> None:
         """A sandbox dies with the run that started it, but its cgroup stays."""
-        self._supervisor.remove_leftovers()
+        self.cgroups.remove_leftovers()
 
     def stored_items(self) -> list[Item]:
         return []
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Nothing is held open between jobs."""
 
+    def _run(
+        self, layout: Layout, command: list[str], log: Sink, limits: Limits, timeout: float | None
+    ) -> Exit:
+        with ExitStack() as held:
+            launch = self._launch(layout, command, held)
+            watchdog = Watchdog(launch, limits, self.cgroups)
+            return run_watched(self._store, self.name, launch, watchdog, log, timeout)
+
     @contextmanager
-    def _layout(self, job: Job) -> Iterator[tuple[Layout, dict[str, str]]]:
-        """Yield the job's sandbox, and the variables that the GPU needs."""
-        access = nvidia.direct_access(job.system, job.gpus) if job.gpus else None
-        view = self._view(_with_name_service(access.system if access else job.system, job.network))
-        with nullcontext(job.scratch) if job.scratch else self._store.temporary_folder() as folder:
-            home, tmp = folder / "home", folder / "tmp"
-            for scratch in (home, tmp):
-                scratch.mkdir(0o700, exist_ok=True)
-            writable = [(job.work, WORK), (home, HOME), (tmp, "/tmp")]
-            writable += [(each.source, each.target) for each in job.folders]
+    def _sandbox(self, job: Job, errors_to: int) -> Iterator[tuple[Layout, list[str]]]:
+        """Yield the job's sandbox, and the command to run in it."""
+        gpu = nvidia.direct_access(job.system, job.gpus) if job.gpus else nvidia.Access(job.system)
+        # These are the files that Docker gives to every container.
+        files = {name: Path(name).read_bytes() for name in _name_service(job.network)}
+        files["/etc/hosts"] = files.get("/etc/hosts", LOOPBACK_NAMES) + OWN_NAME
+        view = self._view(gpu.system.with_files(files))
+        with self._store.temporary_folder() as temporary:
+            folders = job.writable_folders(temporary)
             layout = Layout(
                 view.skeleton,
                 view.binds,
-                tuple(Mount(source, target, is_writable=True) for source, target in writable),
-                devices=access.nodes if access else (),
+                tuple(Mount(each.source, each.target, is_writable=True) for each in folders),
+                devices=gpu.nodes,
                 network=job.network,
                 shm=job.shm,
                 privileged_profiling=job.privileged_profiling,
             )
-            yield layout, access.variables if access else {}
+            yield layout, job_command(job, gpu.variables, own_ulimits(), errors_to)
 
     def _view(self, system: System) -> View:
         return self._views.of(system)
 
+    def _new_folder(self, held: ExitStack) -> Path:
+        return held.enter_context(self._store.temporary_folder())
 
-def _with_name_service(system: System, network: bool) -> System:
-    """The files that Docker gives to every container."""
-    files = {"/etc/hosts": LOOPBACK_NAMES}
-    if network:
-        files |= {name: Path(name).read_bytes() for name in NAME_SERVICE if os.path.exists(name)}
-    files["/etc/hosts"] += OWN_NAME
-    return replace(system, files={**system.files, **files})
+    def _new_file(self, held: ExitStack, content: bytes = b"") -> int:
+        """Return the descriptor of a temporary file, which is open at its start."""
+        (path := self._store.new_path()).write_bytes(content)
+        held.callback(path.unlink)
+        return held.enter_context(path.open("r+b")).fileno()
+
+
+def _name_service(network: bool) -> list[str]:
+    """Return this machine's files for resolving names, if the sandbox is to have them."""
+    return [name for name in _NAME_SERVICE if network and os.path.exists(name)]

@@ -7,13 +7,19 @@ its cgroup, if one can be had, at the first look, which such a step does not liv
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from cudabox.context.cancellation import POLL_SECONDS
-from cudabox.engine.cgroups import Cgroup, read_or_nothing
-from cudabox.engine.proot.keeper import children_of as children_of
-from cudabox.engine.proot.keeper import descendants_of
+from cudabox.engine.cgroups import (
+    Cgroup,
+    Cgroups,
+    ran_out_of_memory,
+    ran_out_of_processes,
+    read_or_nothing,
+)
+from cudabox.engine.daemonless.launch import Launch
+from cudabox.engine.proot.keeper import children_of, descendants_of
 from cudabox.model.limits import Limits
 
 _LONGEST_PAUSE_SECONDS = 1.0
@@ -27,20 +33,10 @@ def machine_kills() -> int:
 
 
 class Watchdog:
-    def __init__(
-        self,
-        limits: Limits,
-        child: int,
-        first: Callable[[], int | None],
-        new_cgroup: Callable[[], Cgroup],
-        folders_in_memory: Sequence[str],
-    ) -> None:
-        """`first` gives the sandbox's first process. With no namespace, that is `child` itself."""
-        self._child = child
+    def __init__(self, launch: Launch, limits: Limits, cgroups: Cgroups) -> None:
+        self._launch = launch
         self._limits = limits
-        self._first = first
-        self._new_cgroup = new_cgroup
-        self._folders_in_memory = folders_in_memory
+        self._cgroups = cgroups
         self._cgroup: Cgroup | None = None
         self._next_look = time.monotonic() + POLL_SECONDS
         self._was_over = False
@@ -68,33 +64,34 @@ class Watchdog:
             self._cgroup.remove()
 
     def _look(self) -> None:
-        first = self._first()
-        root, has_namespace = f"/proc/{first}/root", first != self._child
+        first = self._launch.first_process()
+        root, has_namespace = f"/proc/{first}/root", first != self._launch.process.pid
         # Until the sandbox is set up, its root is the host's.
         if first is None or (has_namespace and os.path.samefile(f"{root}/proc", "/proc")):
             return
         if self._cgroup is None and children_of(first):
-            self._cgroup = self._new_cgroup()
+            self._cgroup = self._cgroups.new(self._limits)
             _adopt(self._cgroup, first)
         if self._cgroup:
             self._ask(self._cgroup)
         most, memory = self._limits.processes, self._limits.memory
         listed = os.listdir(f"{root}/proc") if has_namespace else map(str, descendants_of(first))
         names = [name for name in listed if name.isdecimal() and name != "1"]
-        if most and len(names) > most:  # it is no time to read about each
+        if most and len(names) > most:  # too many to read each one's status
             self.out_of_processes = True
             return
         statuses = {name: read_or_nothing(f"{root}/proc/{name}/status") for name in names}
         if most and sum(_number(each, "Threads:") for each in statuses.values()) > most:
             self.out_of_processes = True
         # Between vfork and exec, a child seems to have all of its parent's memory a second time.
-        is_over = memory is not None and _uses_more(root, self._folders_in_memory, statuses, memory)
+        in_memory = self._launch.folders_in_memory
+        is_over = memory is not None and _uses_more(root, in_memory, statuses, memory)
         self.out_of_memory |= is_over and self._was_over
         self._was_over = is_over
 
     def _ask(self, cgroup: Cgroup) -> None:
-        self.out_of_memory |= cgroup.out_of_memory
-        self.out_of_processes |= cgroup.out_of_processes
+        self.out_of_memory |= ran_out_of_memory(cgroup.events("memory"))
+        self.out_of_processes |= ran_out_of_processes(cgroup.events("pids"))
 
 
 def _adopt(cgroup: Cgroup, first: int) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cudabox.engine.docker.daemon import Daemon
-
 _USUAL_MAPPED_IDS = 65536  # a user's range in /etc/subuid
 _SUBSTITUTE_ID = 1000
 SETPRIV = "/usr/bin/setpriv"
@@ -19,15 +17,12 @@ class Account:
     keeps_ids: bool = False  # whether rootless Podman maps the user to the same numbers inside
 
     @classmethod
-    def on(cls, daemon: Daemon) -> "Account":
+    def of_user(cls, *, is_mapped: bool, keeps_ids: bool) -> "Account":
         """Return this user's, unless the daemon's user namespace has no such numbers."""
-        ids = (os.getuid(), os.getgid())
-        if daemon.is_rootless and daemon.is_own_podman:
-            return cls(*ids, keeps_ids=True)
-        if daemon.maps_users:  # it gets copies of the files, so their owner does not matter
-            uid, gid = (each if each < _USUAL_MAPPED_IDS else _SUBSTITUTE_ID for each in ids)
-            return cls(uid, gid)
-        return cls(*ids)
+        uid, gid = os.getuid(), os.getgid()
+        if is_mapped and not keeps_ids:  # it gets copies of the files, so any owner will do
+            uid, gid = (each if each < _USUAL_MAPPED_IDS else _SUBSTITUTE_ID for each in (uid, gid))
+        return cls(uid, gid, keeps_ids)
 
     @property
     def ids(self) -> tuple[int, int]:

@@ -4,11 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import docker.errors
+import requests
+import urllib3
 
 from cudabox.context.cancellation import POLL_SECONDS, Stop, in_background
 
@@ -19,10 +21,11 @@ _PING_EVERY_SECONDS = 1
 _EXIT_SECONDS = 0.25  # from the end of a container's output to the news of its exit
 # These last as long as a container runs, or as gigabytes take on a slow disk.
 _LONG_CALLS = ("wait", "commit", "put_archive", "import_image_from_data", "export", "pull")
+FAULTS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 class DaemonHungError(docker.errors.DockerException):
-    """It takes requests, and does not answer them."""
+    """The daemon takes requests, and does not answer them."""
 
 
 class Client:
@@ -43,8 +46,30 @@ class Client:
     def close(self) -> None:
         self._api.close()
 
-    def attach(self, container: str, **options: Any) -> "_Output":
-        return _Output(self, container, self._call("attach", container, **options))
+    @contextmanager
+    def output(self, container: str, **options: Any) -> Iterator[Iterator[Any]]:
+        """Yield a container's output, which raises if the daemon cuts it short."""
+        stream = self._call("attach", container, stream=True, **options)
+
+        def close(part: Any) -> None:
+            with suppress(*FAULTS, OSError, AttributeError):
+                part.close()
+
+        def chunks() -> Iterator[Any]:
+            # `wait` raises if the daemon restarts; the output stream just ends.
+            exited = in_background(lambda: self.wait(container))
+            exited.add_done_callback(lambda done: close(stream) if done.exception() else None)
+            yield from stream
+            is_late = not wait([exited], _EXIT_SECONDS).done
+            if is_late and self.inspect_container(container)["State"]["Running"]:
+                raise ConnectionError
+            exited.result()
+
+        try:
+            yield chunks()
+        finally:
+            close(stream)
+            close(stream._response)  # the SDK only shuts the socket down; this has the descriptor
 
     def export(self, container: str) -> Iterator[bytes]:
         chunks = self._call("export", container)
@@ -56,6 +81,7 @@ class Client:
         return self._await(call, name in _LONG_CALLS)
 
     def _await(self, call: Callable[[], Any], is_long: bool) -> Any:
+        """Wait for a call while the daemon answers pings. Only a long one has no time limit."""
         if self._is_hung:
             raise DaemonHungError
         answer, asked = in_background(call), time.monotonic()
@@ -66,15 +92,13 @@ class Client:
                 self._keep_pinging(now)
             # Containers are removed after an interrupt too, so it only shortens the patience.
             uninterrupted = uninterrupted if self._stop.interrupted else now
-            if (
-                self._is_hung
-                or now - max(asked, self._heard) > SILENCE_SECONDS
-                or (not is_long and now - asked > CALL_SECONDS)
-                or (not is_long and now - uninterrupted > INTERRUPTED_SECONDS)
-            ):
+            is_silent = now - max(asked, self._heard) > SILENCE_SECONDS
+            is_impatient = now - uninterrupted > INTERRUPTED_SECONDS
+            is_overdue = not is_long and (is_impatient or now - asked > CALL_SECONDS)
+            if self._is_hung or is_silent or is_overdue:
                 self._is_hung = True
                 raise DaemonHungError
-            if now - uninterrupted > INTERRUPTED_SECONDS:
+            if is_impatient:
                 self._stop.check()
         return answer.result()
 
@@ -85,27 +109,3 @@ class Client:
                 self._ping = None
             if self._ping is None and now - self._pinged > _PING_EVERY_SECONDS:
                 self._ping, self._pinged = in_background(self._api.ping), now
-
-
-class _Output:
-    """A container's output. To the SDK, a stream that was cut looks like one that has ended."""
-
-    def __init__(self, client: Client, container: str, stream: Any) -> None:
-        self._client = client
-        self._container = container
-        self._stream = stream
-        self._response = stream._response
-
-    def __iter__(self) -> Iterator[bytes]:
-        # This request breaks audibly when the daemon goes, even if it is back at once.
-        exited = in_background(lambda: self._client.wait(self._container))
-        exited.add_done_callback(lambda done: self.close() if done.exception() else None)
-        yield from self._stream
-        is_late = not wait([exited], _EXIT_SECONDS).done
-        if is_late and self._client.inspect_container(self._container)["State"]["Running"]:
-            raise ConnectionError
-        exited.result()
-
-    def close(self) -> None:
-        with suppress(docker.errors.DockerException, OSError, AttributeError):
-            self._stream.close()

@@ -20,16 +20,16 @@ from docker.types import DeviceRequest
 
 from cudabox.engine import nvidia, terminal
 from cudabox.engine.docker import limits as docker_limits
-from cudabox.engine.docker.account import SETPRIV, Account
+from cudabox.engine.docker.account import SETPRIV
 from cudabox.engine.docker.daemon import Daemon
-from cudabox.engine.docker.images import Images
-from cudabox.engine.docker.install import Installation
+from cudabox.engine.docker.install import install
 from cudabox.engine.docker.pulls import DockerPulls
 from cudabox.engine.docker.system_views import Contents, SystemViews, bind_option
 from cudabox.engine.docker.trial import try_container
 from cudabox.engine.interface import (
     LOOPBACK_NAMES,
     OWN_NAME,
+    Engine,
     Exit,
     Folder,
     Gpu,
@@ -37,9 +37,8 @@ from cudabox.engine.interface import (
     System,
     job_command,
 )
-from cudabox.engine.step_log import StepLog
 from cudabox.engine.ulimits import Ulimits
-from cudabox.model.environment import HOME, HOSTNAME, WORK
+from cudabox.model.environment import HOME, HOSTNAME
 from cudabox.model.errors import EngineError
 from cudabox.model.limits import Limits
 from cudabox.store.archives import unpack_tar
@@ -47,45 +46,33 @@ from cudabox.store.store import Store, digest_of
 from cudabox.store.usage import Item
 
 
-class Docker:
+class Docker(Engine):
     name = "docker"
 
     def __init__(self, store: Store, daemon: Daemon | None = None) -> None:
         self._store = store
         self._daemon = daemon or Daemon(store)
-        self._account = Account.on(self._daemon)
+        self._account, info = self._daemon.account, self._daemon.info
         # The runs that may have containers on this daemon. No other engine can end those.
         self._runs = store.path("docker-runs", digest_of(self._daemon.identity))
         self._runs.mkdir(parents=True, exist_ok=True)
         (self._runs / store.run_id).touch()
-        self._images = Images(self._daemon)
+        self._views = SystemViews(self._daemon)
+        self._images = self._views.images
         self.images = DockerPulls(self._daemon, self._images)
         self.limits = docker_limits.enforceable(self._daemon)
-        self.memory: int = self._daemon.info["MemTotal"]
-        self._views = SystemViews(self._daemon, self._images)
+        self.memory = info["MemTotal"]
+        rootless = ", rootless" if self._daemon.is_rootless else ""
+        self.description = f"{info.get('ServerVersion')} on {info.get('Driver')}{rootless}"
+        self.gpu_route = _gpu_route(info)
         self._known_ulimits: Ulimits | None = None
         self._lock = threading.RLock()
         self._hosts = store.new_path()
         self._hosts.write_bytes(LOOPBACK_NAMES + OWN_NAME)
         self._hosts.chmod(0o644)
 
-    @property
-    def description(self) -> str:
-        info = self._daemon.info
-        rootless = ", rootless" if self._daemon.is_rootless else ""
-        return f"{info.get('ServerVersion')} on {info.get('Driver')}{rootless}"
-
-    @property
-    def gpu_route(self) -> str | None:
-        """What the daemon says that it has for GPUs. A run tries them instead."""
-        info = self._daemon.info
-        if "nvidia" in (info.get("Runtimes") or {}):
-            return "NVIDIA's runtime"
-        devices = info.get("DiscoveredDevices") or ()
-        return "CDI" if any("nvidia.com/gpu" in each.get("ID", "") for each in devices) else None
-
     def try_sandbox(self) -> None:
-        try_container(self._daemon, self._images, self._account)
+        try_container(self._daemon, self._images)
 
     def inherited(self, system: System) -> list[str]:
         """A container inherits from the daemon, and nothing from this process."""
@@ -94,14 +81,11 @@ class Docker:
     def run(self, job: Job) -> Exit:
         with self._container(job) as (container, collect_work):
             guard = docker_limits.Guard(self._daemon, container, job.limits)
-            log = StepLog(job.log, job.limits.log, job.listener, job.masked)
-            with closing(log), guard.watching():
+            with closing(job.open_log()) as log, guard.watching():
                 ended = self._daemon.execute(container, log, job.timeout, guard)
             if ended.timed_out and ended.code != 128 + signal.SIGKILL:  # it had ended by itself
-                raise EngineError(
-                    f"{self._daemon.product} was too slow to pass a step's output on",
-                    hint="run again",
-                )
+                message = f"{self._daemon.product} was too slow to pass a step's output on"
+                raise EngineError(message, hint="run again")
             if collect_work:
                 collect_work()
             ended = replace(ended, left_out=log.left_out, folders_were_copied=bool(collect_work))
@@ -122,11 +106,12 @@ class Docker:
     def _container(
         self, job: Job, errors_to: int = 1, **options: Any
     ) -> Iterator[tuple[str, Callable[[], None] | None]]:
-        """The job's container, and what brings its /work and other folders back, if copied."""
+        """Yield the job's container, and a function that copies its folders back if need be."""
         via = job.gpus[0].via if job.gpus else None
-        access = nvidia.direct_access(job.system, job.gpus) if via == "devices" else None
-        with_driver, needs_image = access.system if access else None, bool(via and not access)
-        contents = self._views.contents(job.system, with_driver, as_image=needs_image)
+        gpu, by_daemon = nvidia.Access(job.system), via in ("runtime", "cdi")
+        if via == "devices":
+            gpu = nvidia.direct_access(job.system, job.gpus)
+        contents = self._views.contents(job.system, gpu.system, as_image=by_daemon)
         image, binds, is_shared = contents.image, contents.binds, contents.is_shared
         host: dict[str, Any] = {
             **self._account.host_options,
@@ -135,7 +120,7 @@ class Docker:
             "tmpfs": {"/var/tmp": "exec,mode=1777"},
             "shm_size": job.shm or self.memory // 2,  # as much as any tmpfs may take
             "mounts": [bind_option(m.source, m.target, read_only=not m.is_writable) for m in binds],
-            "devices": list(access.nodes) if access else [],
+            "devices": list(gpu.nodes),
             **docker_limits.host_options(job.limits),
         }
         options |= {"user": self._account.user, "hostname": HOSTNAME}
@@ -144,17 +129,13 @@ class Docker:
             # still gets its loopback, and lacks only this file.
             options["network_disabled"] = True
             host["mounts"].append(bind_option(self._hosts, "/etc/hosts"))
-        if via and not access:
+        if via and by_daemon:
             _request_gpus(via, job.gpus, host, options)
         with ExitStack() as stack:
-            parent = job.scratch or stack.enter_context(self._store.temporary_folder())
-            home, tmp = parent / "home", parent / "tmp"
-            for folder in (home, tmp):
-                folder.mkdir(0o700, exist_ok=True)
+            folders = job.writable_folders(stack.enter_context(self._store.temporary_folder()))
+            home = next(each.source for each in folders if each.target == HOME)
             for name in filter(None, (each.below(HOME) for each in job.folders)):
                 (home / name).mkdir(parents=True)  # or the daemon would, and they would be root's
-            scratch = [Folder(home, HOME, comes_back=False), Folder(tmp, "/tmp", comes_back=False)]
-            folders = [*scratch, Folder(job.work, WORK), *job.folders]
             host["mounts"] += [
                 bind_option(each.source, each.target, read_only=False)
                 if is_shared
@@ -162,8 +143,7 @@ class Docker:
                 for each in folders
             ]
             report = docker_limits.report_script(job.limits)
-            variables = access.variables if access else {}
-            command = job_command(job, variables, self._ulimits(job.system), errors_to, report)
+            command = job_command(job, gpu.variables, self._ulimits(job.system), errors_to, report)
             if job.privileged_profiling:
                 self._require_setpriv(contents)
                 granted = self._account.with_capability("sys_admin", command)
@@ -179,15 +159,15 @@ class Docker:
                 yield container, partial(self._receive, image, container, folders)
 
     def _require_setpriv(self, contents: Contents) -> None:
-        ask = ["/bin/bash", "-c", f"{SETPRIV} --help"]
         if self._account.uid == 0:
             return
+        ask = ["/bin/bash", "-c", f"{SETPRIV} --help"]
         if "--ambient-caps" not in self._views.output_as_step(contents, ask):
             message = "this system has no setpriv, which passes the profiling capability on"
             raise EngineError(message, hint="add util-linux 2.31 or later to `packages`")
 
     def install(self, root: Path, script: str, inputs: Path, log: Path) -> int:
-        return Installation(self._daemon, self._images, root, inputs, log).run(script, self._views)
+        return install(self._views, root, script, inputs, log)
 
     def gpus(self, system: System) -> list[Gpu]:
         local = nvidia.host_gpus()
@@ -208,7 +188,7 @@ class Docker:
             # The GPUs are there for the other cells, even if this image's CUDA is too new for them.
             options.setdefault("environment", {})["NVIDIA_DISABLE_REQUIRE"] = "1"
             try:
-                listing = self._views.output(image, ask, host, **options)
+                listing = self._daemon.output(image, ask, host, **options)
             except EngineError as error:
                 reasons.append(error.message)
                 continue
@@ -262,10 +242,18 @@ class Docker:
                         raise EngineError(f"could not copy {folder.target} out of the container")
                 file.seek(0)
                 # Aside, so that a folder that outlasts the run is never left half there.
-                unpack_tar(file, aside / "files", self._store.context.stop.check)
+                unpack_tar(file, aside / "files", self._daemon.stop.check)
                 (aside / "files").chmod(0o755)
                 self._store.discard(folder.source)
                 (aside / "files").rename(folder.source)
+
+
+def _gpu_route(info: Mapping[str, Any]) -> str | None:
+    """Return what a daemon says that it has for GPUs. A run tries them instead."""
+    if "nvidia" in (info.get("Runtimes") or {}):
+        return "NVIDIA's runtime"
+    devices = info.get("DiscoveredDevices") or ()
+    return "CDI" if any("nvidia.com/gpu" in each.get("ID", "") for each in devices) else None
 
 
 def _request_gpus(

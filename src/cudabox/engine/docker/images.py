@@ -15,10 +15,9 @@ from typing import IO
 from docker.errors import APIError
 from docker.utils import parse_repository_tag
 
-from cudabox.engine.docker.account import Account
 from cudabox.engine.docker.daemon import RUN_LABEL, Daemon
 from cudabox.engine.docker.ledger import CACHE_LABEL, Ledger
-from cudabox.engine.interface import DaemonImage, Mount, System
+from cudabox.engine.interface import DaemonImage, Mount, System, install_command
 from cudabox.engine.view import WRITABLE
 from cudabox.model.environment import WORK
 from cudabox.model.errors import EngineError
@@ -26,12 +25,16 @@ from cudabox.store.archives import add_to_tar
 from cudabox.store.layers import resolve_in
 from cudabox.store.store import digest_of, state_of
 
+Owner = tuple[int, int]
+ROOT = (0, 0)
+_Fill = Callable[[tarfile.TarFile], None]
+
 
 class Images:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._api = daemon.api
-        self._owner = Account.on(daemon).ids_in_images
+        self._owner = daemon.account.ids_in_images
         self._store = daemon.store
         self._present: set[str] = set()
         self._state_of = cache(state_of)
@@ -40,17 +43,17 @@ class Images:
     def of_system(
         self, system: System, copied: Sequence[Mount] = (), *, emptied: Sequence[str] = ()
     ) -> str:
-        """The system's root with its files, and copies of the mounts that cannot be bound.
+        """Return an image of the root with its files, and with copies of some mounts.
 
         The folders in `emptied` lack the root's files, which the container must bind.
         """
         root = system.root
 
         def add_layer(tag: str) -> None:
+            fill = partial(self._fill_layer, system=system, copied=copied)
             with (
                 self._daemon.container(base, ["/bin/true"], host={}) as container,
-                self.archive(lambda archive: self._fill_layer(archive, system, copied)) as layer,
-                self._daemon.faults("make an image"),
+                self._archive(fill, "make an image") as layer,
             ):
                 self._api.put_archive(container, "/", layer)
                 self.commit(container, tag)
@@ -59,12 +62,10 @@ class Images:
             base = root.name
         else:
             key = digest_of(system.key, emptied) if emptied else system.key
-            base = self._ensure("base", key, partial(self.import_folder, root, emptied=emptied))
+            base = self._ensure("base", key, partial(self._import, root, emptied=emptied))
         keyed = tuple(replace(each, key=each.key or self._state_of(each.source)) for each in copied)
-        contents = replace(system, mounts=keyed)
-        return self._ensure(
-            "sandbox", digest_of(contents.identity, self._owner, *emptied), add_layer
-        )
+        key = digest_of(replace(system, mounts=keyed).identity, self._owner, *emptied)
+        return self._ensure("sandbox", key, add_layer)
 
     def tag(self, kind: str, key: str) -> str:
         return f"cudabox/{kind}:{self.ledger.cache_id}-{key[:24]}"
@@ -76,17 +77,23 @@ class Images:
         self.ledger.claim(tag)
         self._store.note_growth()
 
-    def send(self, container: str, folder: Path, target: str, owner: tuple[int, int]) -> None:
-        with (
-            self.archive(
-                lambda tar: add_to_tar(tar, folder, ".", owner, self._store.context.stop.check)
-            ) as data,
-            self._daemon.faults("receive files"),
-        ):
+    def send(self, container: str, folder: Path, target: str, owner: Owner = ROOT) -> None:
+        with self._archive(self._adding(folder, owner), "receive files") as data:
             self._api.put_archive(container, target, data)
 
+    @contextmanager
+    def installer(
+        self, image: str, script: str, inputs: Path, network: str = "none"
+    ) -> Iterator[str]:
+        """Yield a container that will run a script as root, with a copy of `inputs` at /inputs."""
+        host = {"network_mode": network, "mounts": [{"Type": "volume", "Target": "/inputs"}]}
+        command = install_command(script)
+        with self._daemon.container(image, command, host=host, user="0") as container:
+            self.send(container, inputs, "/inputs")
+            yield container
+
     def publish(self, system: System, variables: Mapping[str, str], name: str) -> str:
-        """An ordinary image of one layer that is the user's, and owes nothing to the cache."""
+        """Make an ordinary image of one layer, which is the user's and needs no cache."""
         repository, tag = parse_repository_tag(name)
         changes = [f"ENV {key}={_quoted(text)}" for key, text in variables.items()]
         changes += [f"WORKDIR {WORK}", 'CMD ["/bin/bash"]']
@@ -96,73 +103,49 @@ class Images:
             self._daemon.container(image, ["/bin/true"], host={}) as container,
             self._daemon.faults("make an image"),
         ):
-            return _imported(
-                self._store.context.stop.call(
-                    lambda: self._api.import_image_from_data(
-                        self._api.export(container),
-                        f"{repository}:{tag or 'latest'}",
-                        changes=changes,
-                    )
-                )
-            )
+            files, full_name = self._api.export(container), f"{repository}:{tag or 'latest'}"
+            send = partial(self._api.import_image_from_data, files, full_name, changes=changes)
+            return _imported(self._daemon.stop.call(send))
 
     def of_skeleton(self, skeleton: Path) -> str:
-        listing = [
-            (str(path.relative_to(skeleton)), _describe(path))
-            for path in sorted(skeleton.rglob("*"))
-        ]
-        return self._ensure(
-            "host", digest_of(listing), lambda tag: self.import_folder(skeleton, tag)
-        )
-
-    @contextmanager
-    def of_program(self, program: bytes, name: str) -> Iterator[str]:
-        """Yield an image that has this one file, and is not kept."""
-        with self._store.temporary_folder() as root:
-            (root / name).write_bytes(program)
-            for path in (root, root / name):
-                path.chmod(0o755)
-            with self.imported_for_now(root) as image:
-                yield image
+        paths = sorted(skeleton.rglob("*"))
+        key = digest_of([(str(path.relative_to(skeleton)), _describe(path)) for path in paths])
+        return self._ensure("host", key, partial(self._import, skeleton))
 
     @contextmanager
     def imported_for_now(
-        self, root: Path, *, emptied: Sequence[str] = (), owner: tuple[int, int] = (0, 0)
+        self, root: Path, emptied: Sequence[str] = (), owner: Owner = ROOT
     ) -> Iterator[str]:
-        image = self.import_folder(root, emptied=emptied, owner=owner)
+        image = self._import(root, None, emptied, owner)
         try:
             yield image
         finally:
             with suppress(APIError, OSError):
                 self._api.remove_image(image)
 
-    def import_folder(
-        self,
-        root: Path,
-        tag: str | None = None,
-        *,
-        emptied: Sequence[str] = (),
-        owner: tuple[int, int] = (0, 0),
+    def _import(
+        self, root: Path, tag: str | None, emptied: Sequence[str] = (), owner: Owner = ROOT
     ) -> str:
-        """Returns the image's id."""
+        """Make an image of a folder, and return its id."""
         self._store.seals.require([root])
-        check = self._store.context.stop.check
-        with (
-            self.archive(lambda tar: add_to_tar(tar, root, ".", owner, check, emptied)) as data,
-            self._daemon.faults("import an image"),
-        ):
-            labels = [f'LABEL {CACHE_LABEL}="{self.ledger.cache_id}"']
-            labels += [] if tag else [f'LABEL {RUN_LABEL}="{self._store.run_id}"']
+        labels = [f'LABEL {CACHE_LABEL}="{self.ledger.cache_id}"']
+        labels += [] if tag else [f'LABEL {RUN_LABEL}="{self._store.run_id}"']
+        with self._archive(self._adding(root, owner, emptied), "import an image") as data:
             # The tag goes with the repository's name: Podman before 4.5.1 ignores one given apart.
             return _imported(self._api.import_image_from_data(data, tag, changes=labels))
 
+    def _adding(self, folder: Path, owner: Owner, emptied: Sequence[str] = ()) -> _Fill:
+        return lambda tar: add_to_tar(tar, folder, ".", owner, self._daemon.stop.check, emptied)
+
     @contextmanager
-    def archive(self, fill: Callable[[tarfile.TarFile], None]) -> Iterator[IO[bytes]]:
+    def _archive(self, fill: _Fill, doing: str) -> Iterator[IO[bytes]]:
+        """Yield a filled tar file, for a request that is `doing` something with it."""
         with self._store.temporary_folder() as folder, (folder / "archive").open("w+b") as file:
             with tarfile.open(fileobj=file, mode="w", format=tarfile.PAX_FORMAT) as archive:
                 fill(archive)
             file.seek(0)
-            yield file
+            with self._daemon.faults(doing):
+                yield file
 
     def _fill_layer(
         self, archive: tarfile.TarFile, system: System, copied: Sequence[Mount]
@@ -182,16 +165,15 @@ class Images:
         self._store.seals.require(mount.source for mount in copied)
         for mount in copied:
             name = _member(system, mount.target)
-            add_to_tar(archive, mount.source, name, self._owner, self._store.context.stop.check)
+            add_to_tar(archive, mount.source, name, self._owner, self._daemon.stop.check)
 
     def _ensure(self, kind: str, key: str, make: Callable[[str], object]) -> str:
         tag = self.tag(kind, key)
         if tag not in self._present:
             with self._store.lock(f"image-{key}"):
                 if self._daemon.inspect_image(tag) is None:
-                    with self._store.context.observer.activity(
-                        f"making a {self._daemon.product} image of the {kind}"
-                    ):
+                    doing = f"making a {self._daemon.product} image of the {kind}"
+                    with self._store.context.observer.activity(doing):
                         make(tag)
             self.ledger.claim(tag)
             self._present.add(tag)

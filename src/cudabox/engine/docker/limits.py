@@ -19,7 +19,7 @@ _MOST_REPORT_BYTES = 1 << 16
 
 
 def enforceable(daemon: Daemon) -> Limits:
-    """A rootless daemon without cgroups, for one, cannot do all that the settings ask."""
+    """Return those of the settings' limits that this daemon can hold a container to."""
     wanted = daemon.store.context.settings.limits(daemon.info["MemTotal"])
     is_delegated = daemon.info.get("CgroupDriver") == "systemd"
     if daemon.is_rootless and not (is_delegated and daemon.info.get("CgroupVersion") != "1"):
@@ -47,8 +47,8 @@ def report_script(limits: Limits) -> str:
 
     The daemon does not tell of a refused fork, and may learn of a kill only after the exit.
     """
-    wanted = [("memory", name) for name in cgroups.MEMORY_EVENTS if limits.memory]
-    wanted += [("pids", name) for name in cgroups.PROCESS_EVENTS if limits.processes]
+    limited = {"memory": limits.memory, "pids": limits.processes}
+    wanted = [(each, name) for each in limited if limited[each] for name in cgroups.EVENTS[each]]
     return "".join(
         f"for file in /sys/fs/cgroup/{{,{controller}/}}{name}; do [ -r $file ] && "
         f'while read -r line; do echo "{controller}: $line"; done <$file >&2; done; '
@@ -57,11 +57,10 @@ def report_script(limits: Limits) -> str:
 
 
 class Guard:
-    """Takes the container's standard error, which is the wrapper's alone."""
+    """Watches a container, and is the sink for its standard error, where the wrapper reports."""
 
     def __init__(self, daemon: Daemon, container: str, limits: Limits) -> None:
         self._daemon = daemon
-        self._api = daemon.api
         self._container = container
         self._most = limits.processes
         self._report = b""
@@ -72,7 +71,7 @@ class Guard:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """A step that is refused a process may try again for ever."""
+        """Kill a step that has too many processes: if only refused, it may try again for ever."""
         is_over = threading.Event()
 
         def watch() -> None:
@@ -80,7 +79,7 @@ class Guard:
                 with suppress(EngineError), self._daemon.faults("watch a container"):
                     if self._processes() > self._most and not is_over.is_set():
                         self._has_killed = True
-                        self._api.kill(self._container)
+                        self._daemon.api.kill(self._container)
 
         in_background(watch)
         try:
@@ -102,6 +101,6 @@ class Guard:
 
     def _processes(self) -> int:
         # Otherwise the daemon takes two samples, a second apart.
-        at_once = {"one_shot": True} if version_gte(self._api.api_version, "1.41") else {}
-        stats = self._api.stats(self._container, stream=False, **at_once)
+        at_once = {"one_shot": True} if version_gte(self._daemon.api.api_version, "1.41") else {}
+        stats = self._daemon.api.stats(self._container, stream=False, **at_once)
         return int((stats.get("pids_stats") or {}).get("current", 0))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,7 @@ from docker.credentials import StoreError
 from cudabox.context.cancellation import POLL_SECONDS, in_background
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
-from cudabox.engine.interface import (
-    INSTALL_VARIABLES,
-    DaemonImage,
-    Image,
-    System,
-    command_line,
-    image_variables,
-)
+from cudabox.engine.interface import DaemonImage, Image, System, image_variables
 from cudabox.fetch.download import PassingError, transport_error, with_retries
 from cudabox.fetch.registry import (
     RateLimitError,
@@ -37,15 +31,13 @@ from cudabox.fetch.registry import (
 )
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.images import Reference
-from cudabox.model.processors import Processor
 
 STALL_SECONDS = 300
 
 
-def pull_error(
-    image: Reference, said: str, processor: Processor, product: str = "Docker"
-) -> UnavailableError:
-    """The daemon tells what went wrong only in words."""
+def _pull_error(daemon: Daemon, image: Reference, said: str) -> UnavailableError:
+    """Return the error that the daemon's words stand for. It gives no code."""
+    processor, product = daemon.store.context.processor, daemon.product
     words = re.sub(r"\S*[/@]\S*", "", said).lower()  # less the names, which may hold any word
     if re.search(r"toomanyrequests|too many requests|rate limit", words):
         return rate_limit(image)
@@ -76,6 +68,7 @@ class DockerPulls:
         self._daemon = daemon
         self._images = images
         self._store = daemon.store
+        self._context = daemon.store.context
 
     def local_tags(self, image: Reference) -> dict[str, str]:
         return {tag: found["Id"] for tag, found in self._perhaps_made_here(image).items()}
@@ -121,27 +114,20 @@ class DockerPulls:
 
     def _digest_from_daemon(self, image: Reference, unreachable: NetworkError) -> str:
         """The daemon may have a mirror, a proxy or a certificate that this process lacks."""
-        settings = self._store.context.settings
+        settings = self._context.settings
         if settings.allows_registries and not settings.offline:
             try:
-                api = self._daemon.api
-                found = self._store.context.stop.call(
-                    lambda: api.inspect_distribution(image.tagged)
-                )
-                return str(found["Descriptor"]["digest"])
+                ask = partial(self._daemon.api.inspect_distribution, image.tagged)
+                return str(self._context.stop.call(ask)["Descriptor"]["digest"])
             except docker.errors.APIError as error:
-                said = self._pull_error(image, str(error.explanation))
+                said = _pull_error(self._daemon, image, str(error.explanation))
                 if not isinstance(said, NetworkError):
                     raise said from None
         if digests := self._digests(image, self._daemon.inspect_image(image.tagged) or {}):
-            self._store.context.observer.note(
-                f"using {self._daemon.product}'s {image.tagged}: {unreachable.message}"
-            )
+            note = f"using {self._daemon.product}'s {image.tagged}: {unreachable.message}"
+            self._context.observer.note(note)
             return digests[0]
         raise unreachable
-
-    def _pull_error(self, image: Reference, said: str) -> UnavailableError:
-        return pull_error(image, said, self._store.context.processor, self._daemon.product)
 
     def _find(self, image: Reference) -> dict[str, Any] | None:
         # An image that was made here has no digest but its id.
@@ -155,25 +141,21 @@ class DockerPulls:
         pinned = f"{image.name}@{image.digest}"
         with self._store.lock(f"pull-{image.digest[-64:]}"):
             if not self.has(image):
-                self._store.context.require_network(image.tagged)
-                self._store.context.require_registry(image.tagged)
+                self._context.require_network(image.tagged)
+                self._context.require_registry(image.tagged)
                 self._images.ledger.claim(pinned)
-                with self._store.context.observer.activity(
-                    f"pulling {image.tagged}", image_size(self._store, image)
-                ) as advance:
-                    with_retries(self._store.context, lambda: self._pull_once(image, advance))
+                size = image_size(self._store, image)
+                with self._context.observer.activity(f"pulling {image.tagged}", size) as advance:
+                    with_retries(self._context, lambda: self._pull_once(image, advance))
                 self._store.note_growth()
-        found = self._find(image)
-        if found is None:
-            raise UnavailableError(
-                f"Docker ended its pull without {image.tagged}", hint="run again"
-            )
-        if found["Architecture"] != self._store.context.processor.debian:
-            raise other_processor(image, self._store.context.processor)
+        if (found := self._find(image)) is None:
+            message = f"Docker ended its pull without {image.tagged}"
+            raise UnavailableError(message, hint="run again")
+        if found["Architecture"] != self._context.processor.debian:
+            raise other_processor(image, self._context.processor)
         self._images.ledger.touch(pinned)
-        return Image(
-            System(DaemonImage(found["Id"]), image.digest), image_variables(found["Config"])
-        )
+        system = System(DaemonImage(found["Id"]), image.digest)
+        return Image(system, image_variables(found["Config"]))
 
     def _pull_once(self, image: Reference, advance: Callable[[int], None]) -> None:
         received: dict[str, int] = {}
@@ -183,10 +165,10 @@ class DockerPulls:
             nonlocal heard
             # The SDK's images.pull() throws the stream away, with any error that is in it.
             for event in self._daemon.api.pull(image.name, image.digest, stream=True, decode=True):
-                self._store.context.stop.check()
+                self._context.stop.check()
                 heard = time.monotonic()
                 if said := (event.get("errorDetail") or {}).get("message") or event.get("error"):
-                    raise self._pull_error(image, said)
+                    raise _pull_error(self._daemon, image, said)
                 layer, detail = event.get("id", ""), event.get("progressDetail") or {}
                 is_whole = event.get("status") == "Extracting" and "units" not in detail
                 if event.get("status") == "Downloading" or is_whole:
@@ -198,15 +180,13 @@ class DockerPulls:
             following = in_background(follow)
             while not wait([following], POLL_SECONDS).done:
                 if time.monotonic() - heard > STALL_SECONDS:
-                    raise PassingError(
-                        f"the pull of {image.tagged} stalled", hint="try again later"
-                    )
+                    message = f"the pull of {image.tagged} stalled"
+                    raise PassingError(message, hint="try again later")
             with self._daemon.faults("pull an image"):
                 try:
                     following.result()
                 except docker.errors.APIError as error:
-                    said = str(error.explanation)
-                    raise self._pull_error(image, said) from None
+                    raise _pull_error(self._daemon, image, str(error.explanation)) from None
                 except StoreError:
                     raise refused_login(image) from None
         except UnavailableError:
@@ -224,10 +204,7 @@ class DockerPulls:
         self, base: System, script: str, inputs: Path, log: Path, name: Callable[[], str]
     ) -> System | None:
         assert isinstance(base.root, DaemonImage)
-        command = command_line(script, INSTALL_VARIABLES, "/")
-        host = {"network_mode": "host", "mounts": [{"Type": "volume", "Target": "/inputs"}]}
-        with self._daemon.container(base.root.name, command, host=host, user="0") as container:
-            self._images.send(container, inputs, "/inputs", (0, 0))
+        with self._images.installer(base.root.name, script, inputs, network="host") as container:
             with log.open("wb") as output:
                 if self._daemon.execute(container, output).code != 0:
                     return None

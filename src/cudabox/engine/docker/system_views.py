@@ -1,15 +1,12 @@
 """How a system gets into a container: bound where the daemon sees it, and else as an image."""
 
-import io
 import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from cudabox.engine.docker.account import Account
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
 from cudabox.engine.interface import DaemonImage, Mount, System
@@ -35,11 +32,10 @@ class Contents:
 
 
 class SystemViews:
-    def __init__(self, daemon: Daemon, images: Images) -> None:
-        self._daemon = daemon
-        self._images = images
+    def __init__(self, daemon: Daemon) -> None:
+        self.daemon = daemon
+        self.images = Images(daemon)
         self._store = daemon.store
-        self._account = Account.on(daemon)
         self._visible: dict[Path, bool] = {}
         self._views = Views(daemon.store)
         self._host_contents: dict[str, Contents] = {}
@@ -65,9 +61,9 @@ class SystemViews:
             binds = [*_package_database(system), *self._bulk_and_mounts(with_driver)]
             return Contents(probe().image, binds)
         binds = [mount for mount in with_driver.mounts if mount not in copied]
-        image = self._images.of_system(system, [mount for mount in copied if not mount.is_writable])
+        image = self.images.of_system(system, [mount for mount in copied if not mount.is_writable])
         if places and not is_shared:  # a layer of its own, so that the toolkit is copied once
-            image = self._images.of_system(System(DaemonImage(image), image, places=places))
+            image = self.images.of_system(System(DaemonImage(image), image, places=places))
         return Contents(image, binds, is_shared)
 
     def sees(self, path: Path, probe: Callable[[], Contents]) -> bool:
@@ -81,8 +77,8 @@ class SystemViews:
                 try:
                     seen = self.output_as_step(contents, command)
                 except EngineError:
-                    with self._daemon.faults("run a container"):
-                        self._daemon.api.ping()
+                    with self.daemon.faults("run a container"):
+                        self.daemon.api.ping()
                     seen = ""
                 here = os.stat(path)
                 self._visible[path] = seen.strip() == f"{here.st_dev}:{here.st_ino}:{here.st_uid}"
@@ -91,23 +87,15 @@ class SystemViews:
     def output_as_step(self, contents: Contents, command: Sequence[str]) -> str:
         """Return the output of a command that has a step's user and privileges."""
         mounts = [bind_option(each.source, each.target) for each in contents.binds]
-        host = {**self._account.host_options, "mounts": mounts}
-        return self.output(contents.image, command, host, user=self._account.user)
-
-    def output(
-        self, image: str, command: Sequence[str], host: dict[str, Any], **options: Any
-    ) -> str:
-        output, options = io.BytesIO(), options | {"network_disabled": True}
-        with self._daemon.container(image, command, host=host, **options) as container:
-            self._daemon.execute(container, output)
-        return output.getvalue().decode(errors="replace")
+        host = {**self.daemon.account.host_options, "mounts": mounts}
+        return self.daemon.output(contents.image, command, host, user=self.daemon.account.user)
 
     def _without_mounts(self, system: System) -> Contents:
         if not _has_bulk_folder(system):
-            return Contents(self._images.of_system(system))
+            return Contents(self.images.of_system(system))
         binds = [Mount(system.folder / _BULK, f"/{_BULK}"), *_package_database(system)]
         emptied = [each.target.lstrip("/") for each in binds]
-        return Contents(self._images.of_system(system, emptied=emptied), binds)
+        return Contents(self.images.of_system(system, emptied=emptied), binds)
 
     def _bulk_and_mounts(self, system: System) -> list[Mount]:
         """Return the binds that make up /usr with what is laid over it, and the system's own."""
@@ -123,7 +111,7 @@ class SystemViews:
         with self._lock:
             if key not in self._host_contents:
                 view = self._views.of(system)
-                contents = Contents(self._images.of_skeleton(view.skeleton), view.binds)
+                contents = Contents(self.images.of_skeleton(view.skeleton), view.binds)
                 needed = (self._store.root, Path("/usr"))
                 if not all(self.sees(path, lambda: contents) for path in needed):
                     message = "`os: host` needs a Docker daemon that sees this file system"

@@ -3,7 +3,6 @@
 import io
 import struct
 
-from cudabox.engine.docker.account import Account
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
 from cudabox.model.errors import EngineError
@@ -27,29 +26,26 @@ def true_program(machine: str) -> bytes:
         *(b"\x7fELF\2\1\1", 2, number, 1, _ADDRESS + start, _FILE_HEADER.size, 0, 0),
         *(_FILE_HEADER.size, _SEGMENT_HEADER.size, 1, 0, 0, 0),
     )
-    return (
-        file_header + _SEGMENT_HEADER.pack(1, 5, 0, _ADDRESS, _ADDRESS, size, size, 1 << 16) + code
-    )
+    segment = _SEGMENT_HEADER.pack(1, 5, 0, _ADDRESS, _ADDRESS, size, size, 1 << 16)
+    return file_header + segment + code
 
 
-def try_container(daemon: Daemon, images: Images, account: Account) -> None:
-    output = io.BytesIO()
-    try:
-        with (
-            images.of_program(true_program(daemon.store.context.machine), "true") as image,
-            daemon.container(
-                image,
-                ["/true"],
-                host=account.host_options,
-                user=account.user,
-                network_disabled=True,
-            ) as container,
-        ):
-            ended = daemon.execute(container, output, errors=output)
-    except EngineError as error:
-        raise EngineError(
-            error.message, hint=error.hint or _remedy(daemon, error.message)
-        ) from None
+def try_container(daemon: Daemon, images: Images) -> None:
+    output, host = io.BytesIO(), daemon.account.host_options
+    options = {"user": daemon.account.user, "network_disabled": True}
+    with daemon.store.temporary_folder() as root:
+        (root / "true").write_bytes(true_program(daemon.store.context.machine))
+        for path in (root, root / "true"):
+            path.chmod(0o755)
+        try:
+            with (
+                images.imported_for_now(root) as image,
+                daemon.container(image, ["/true"], host=host, **options) as container,
+            ):
+                ended = daemon.execute(container, output, errors=output)
+        except EngineError as error:
+            hint = error.hint or _remedy(daemon, error.message)
+            raise EngineError(error.message, hint=hint) from None
     if ended.code != 0:
         said = output.getvalue().decode(errors="replace").strip() or f"exit code {ended.code}"
         message = f"{daemon.product} cannot start a sandbox ({said})"

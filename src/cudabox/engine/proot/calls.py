@@ -3,11 +3,12 @@
 import errno
 import os
 
+from cudabox.engine import seccomp
 from cudabox.engine.seccomp import ALLOW, ANSWER, JUMP_IF_EQUAL, LOAD, SUCCEED, assemble
 
 _JUMP_IF_AT_LEAST, _JUMP_IF_ANY_BIT = 0x35, 0x45
 _ASK_KEEPER, _NO_SUCH_CALL = 0x7FC00000, SUCCEED | errno.ENOSYS
-_NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
+_ARGUMENTS_AT = 16
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 # What a call does with the paths among its arguments, by their positions; the bits of the next
@@ -41,10 +42,10 @@ _UNKNOWN_TO_PROOT, _FIRST_OF_THE_NEWEST = [425, 435, 437, 439], 452
 def keeper_settings(is_arm: bool) -> dict[str, object]:
     """Return the filter, and what the keeper must know of the calls that it gets."""
     program = [
-        (LOAD, 0, 0, _ARCHITECTURE_AT),
-        (JUMP_IF_EQUAL, 1, 0, 0xC00000B7 if is_arm else 0xC000003E),
+        (LOAD, 0, 0, seccomp.ARCHITECTURE_AT),
+        (JUMP_IF_EQUAL, 1, 0, seccomp.AUDIT_AARCH64 if is_arm else seccomp.AUDIT_X86_64),
         (ANSWER, 0, 0, _NO_SUCH_CALL),  # a 32-bit program's calls have other numbers
-        (LOAD, 0, 0, _NUMBER_AT),
+        (LOAD, 0, 0, seccomp.NUMBER_AT),
         (_JUMP_IF_AT_LEAST, 0, 1, _FIRST_OF_THE_NEWEST),
         (ANSWER, 0, 0, _NO_SUCH_CALL),
     ]
@@ -59,7 +60,7 @@ def keeper_settings(is_arm: bool) -> dict[str, object]:
             program += [(JUMP_IF_EQUAL, 0, len(verdict), number), *verdict]
             calls[number] = list(uses.items())
     # A read of two bytes is how PRoot looks for `#!` in a program that is to start.
-    read, seccomp = (63, 277) if is_arm else (0, 317)
+    read, load_filter = (63, 277) if is_arm else (0, 317)
     program += [(JUMP_IF_EQUAL, 0, 3, read), (LOAD, 0, 0, _ARGUMENTS_AT + 16)]
     program += [(JUMP_IF_EQUAL, 0, 1, 2), (ANSWER, 0, 0, _ASK_KEEPER), (ANSWER, 0, 0, ALLOW)]
-    return {"filter": assemble(program).hex(), "calls": calls, "seccomp": seccomp}
+    return {"filter": assemble(program).hex(), "calls": calls, "seccomp": load_filter}

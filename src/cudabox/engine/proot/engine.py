@@ -5,24 +5,20 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from cudabox.context.machine import require_this_machine
-from cudabox.engine.as_if_root import as_if_root
-from cudabox.engine.daemonless.engine import NAME_SERVICE, DaemonlessEngine
-from cudabox.engine.daemonless.inheritance import disinherit
-from cudabox.engine.daemonless.launch import Launch, Layout
-from cudabox.engine.daemonless.programs import find_program
-from cudabox.engine.interface import INSTALL_VARIABLES, Exit, Job, Mount, System, command_line
+from cudabox.engine.daemonless.engine import DaemonlessEngine
+from cudabox.engine.daemonless.launch import Launch, Layout, in_utf_8
+from cudabox.engine.interface import Exit, Job, Mount, System
+from cudabox.engine.programs import find_program, version_of
 from cudabox.engine.proot.calls import keeper_settings
-from cudabox.engine.step_log import StepLog
+from cudabox.engine.seccomp import as_if_root
 from cudabox.engine.view import View
 from cudabox.model.errors import EngineError
 from cudabox.model.versions import version_order
@@ -44,21 +40,15 @@ _SIDE_EFFECTS = {
 }
 
 
-@dataclass(frozen=True)
-class _Keeper:
-    arguments: Sequence[str | bytes]
-    variables: Mapping[str, str]
-    descriptors: Sequence[int]  # the file for the command's exit code
-    folders_in_memory = ()  # /dev/shm is the machine's, so its use cannot be told apart
-    needs_preparing = True
-    prepare = staticmethod(disinherit)
+class _Keeper(Launch):
+    """PRoot under its keeper. /dev/shm is the machine's, so no folder counts as its memory."""
 
-    def first_process(self, process: subprocess.Popen[Any]) -> int | None:
-        return process.pid if process.returncode is None else None
+    def first_process(self) -> int | None:
+        return self.process.pid if self.process.returncode is None else None
 
-    def exit_code(self, process: subprocess.Popen[Any], complaints: str) -> int | None:
-        code = os.pread(self.descriptors[0], 8, 0)
-        return int(code) if code and process.returncode == 0 else None
+    def exit_code(self, complaints: str) -> int | None:
+        code = self.read_status()
+        return int(code) if code and self.process.returncode == 0 else None
 
 
 class Proot(DaemonlessEngine):
@@ -68,8 +58,8 @@ class Proot(DaemonlessEngine):
         require_this_machine(store.context.machine, "proot", "use --engine docker")
         if version_order(".".join(platform.release().split(".")[:2])) < (5, 5):
             raise EngineError(f"Linux {platform.release()} is too old for proot", hint=_NEEDS)
-        self._program = find_program("proot", "5.3", fetch_program)
-        super().__init__(store)
+        program = find_program("proot", fetch_program)
+        super().__init__(store, program, version_of(program))
 
     def try_sandbox(self) -> None:
         self._try_bash(_NEEDS)
@@ -95,46 +85,8 @@ class Proot(DaemonlessEngine):
         files["/etc/hosts"] += f"127.0.0.1 {platform.node()}\n".encode()
         return super()._view(replace(system, files=files))
 
-    @contextmanager
-    def _launch(
-        self, layout: Layout, command: Sequence[str], has_terminal: bool = False
-    ) -> Iterator[Launch]:
-        if (layout.shm or 0) > shutil.disk_usage("/dev/shm").total:
-            message = "proot shares this machine's /dev/shm, which is smaller than the step's `shm`"
-            raise EngineError(message, hint="ask for less, or give the container more (--shm-size)")
-        with (
-            self._store.temporary_folder() as dev,
-            self._store.temporary_folder() as var_tmp,
-            TemporaryDirectory(prefix=f"cudabox-{self._store.run_id}-", dir="/dev/shm") as shm,
-            self._store.temporary_file() as status,
-        ):
-            for name, descriptor in _LINKS_IN_DEV.items():
-                (dev / name).symlink_to(Path("/proc/self/fd", descriptor))
-            own = {"/dev": dev, "/dev/shm": Path(shm), "/var/tmp": var_tmp}
-            mounts = [
-                *layout.system,
-                *(Mount(source, target, is_writable=True) for target, source in own.items()),
-                *_as_they_are([*_FROM_THE_MACHINE, *layout.devices]),
-                *layout.folders,
-            ]
-            yield self._keeper([Mount(layout.root, "/"), *mounts], command, status.fileno())
-
-    def install(
-        self, root: Path, script: str, inputs: Path, log: Path, network: bool = False
-    ) -> int:
-        for name in ("inputs", "proc", "dev"):
-            (root / name).mkdir(exist_ok=True)
-        mounts = [Mount(root, "/", is_writable=True), Mount(inputs, "/inputs")]
-        mounts += _as_they_are(NAME_SERVICE if network else ())
-        command = as_if_root(command_line(script, INSTALL_VARIABLES, "/"))
-        with (
-            self._launch(Layout(root, tuple(mounts)), command) as launch,
-            closing(StepLog(log)) as output,
-        ):
-            return self._supervisor.run(launch, output).code
-
-    def _keeper(self, mounts: Sequence[Mount], command: Sequence[str], status: int) -> Launch:
-        options = ["--verbose=-1", "--pwd=/"]
+    def _launch(self, layout: Layout, command: Sequence[str], held: ExitStack) -> Launch:
+        mounts, options = self._mounts(layout, held), ["--verbose=-1", "--pwd=/"]
         for mount in mounts:
             if ":" in str(mount.source) or not mount.source.exists():  # it would go on without
                 raise EngineError(f"proot cannot bind {mount.source}, which is gone or has a `:`")
@@ -142,14 +94,29 @@ class Proot(DaemonlessEngine):
         writable = [os.path.realpath(mount.source) for mount in mounts if mount.is_writable]
         settings = {"writable": writable, **keeper_settings(platform.machine() == "aarch64")}
         keeper = [sys.executable, "-IS", str(Path(__file__).with_name("keeper.py"))]
+        status = self._new_file(held)
         launcher = ["/bin/bash", "--norc", "-c", _LAUNCHER.format(status=status), "bash"]
-        in_utf_8 = [word.encode("utf-8", "surrogateescape") for word in command]
+        words = in_utf_8(as_if_root(command) if layout.is_installation else command)
         return _Keeper(
-            [*keeper, json.dumps(settings), self._program, *options, *launcher, *in_utf_8],
+            [*keeper, json.dumps(settings), self._program, *options, *launcher, *words],
             {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")},  # Python may need it
-            (status,),
+            status,
         )
 
-
-def _as_they_are(paths: Sequence[str]) -> list[Mount]:
-    return [Mount(Path(path), path) for path in paths if os.path.exists(path)]
+    def _mounts(self, layout: Layout, held: ExitStack) -> list[Mount]:
+        if (layout.shm or 0) > shutil.disk_usage("/dev/shm").total:
+            message = "proot shares this machine's /dev/shm, which is smaller than the step's `shm`"
+            raise EngineError(message, hint="ask for less, or give the container more (--shm-size)")
+        dev, prefix = self._new_folder(held), f"cudabox-{self._store.run_id}-"
+        for name, descriptor in _LINKS_IN_DEV.items():
+            (dev / name).symlink_to(Path("/proc/self/fd", descriptor))
+        shm = Path(held.enter_context(TemporaryDirectory(prefix=prefix, dir="/dev/shm")))
+        own = {"/dev": dev, "/dev/shm": shm, "/var/tmp": self._new_folder(held)}
+        of_machine = filter(os.path.exists, (*_FROM_THE_MACHINE, *layout.devices))
+        return [
+            Mount(layout.root, "/", is_writable=layout.is_installation),
+            *layout.system,
+            *(Mount(source, target, is_writable=True) for target, source in own.items()),
+            *(Mount(Path(path), path) for path in of_machine),
+            *layout.folders,
+        ]
