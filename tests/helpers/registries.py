@@ -39,6 +39,7 @@ MANIFEST_LIST = "application/vnd.docker.distribution.manifest.list.v2+json"
 # Like the toolchains, the big layers outlast the tests.
 STORAGE = SHARED_CACHE / "test-registry"
 LAYERS = "layers"  # the repository that holds every blob
+UNIQUE_NAMES = set()  # all that this process has given out
 
 ENTRYPOINT = """#!/bin/bash
 echo "== CUDA =="; echo "CUDA Version $CUDA_VERSION"
@@ -263,7 +264,8 @@ def refuse(request, status, code, **headers):
 
 
 def unique_name():
-    return f"t{uuid.uuid4().hex[:10]}"
+    UNIQUE_NAMES.add(name := f"t{uuid.uuid4().hex[:10]}")
+    return name
 
 
 def write_login(folder, host, login):

@@ -43,6 +43,10 @@ SHARED_CACHE = Path(
 )
 
 
+# By these, `leftover_images` knows the images that this process's tests have made.
+USED_CACHES, USED_ENGINES = set(), set()
+
+
 def need(condition, reason):
     """Skip where the machine lacks something, except in CI, which must have it all."""
     if not condition:
@@ -63,6 +67,7 @@ def _engine_problem(name):
 
 
 def need_engine(name):
+    USED_ENGINES.add(name)
     need(_engine_problem(name) is None, _engine_problem(name))
     return name
 
@@ -81,6 +86,7 @@ def open_store(cache, observer=None, lock=None, **settings):
 
     flags = {name.replace("_", "-"): value for name, value in settings.items()}
     given = load_settings({"cache": cache, **flags})
+    USED_CACHES.add(Path(cache))
     return Store(Context(given, observer=observer or Observer(), lock=lock or LockInUse()))
 
 
@@ -189,6 +195,8 @@ class Project:
         self.variables["CUDABOX_CACHE"] = str(folder)
 
     def start(self, *arguments, **options):
+        if cache := self.variables.get("CUDABOX_CACHE"):
+            USED_CACHES.add(self.folder / cache)
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         return subprocess.Popen(
             [*self.prefix, *self.program, *map(str, arguments)],

@@ -16,12 +16,16 @@ from cudabox.store.usage import Item
 CACHE_LABEL = "cudabox.cache"
 
 
+def cache_id(root: Path) -> str:
+    """A cache goes by its path, so that one whose folder was deleted finds its images again."""
+    return digest_of(str(root))[:8]
+
+
 class Ledger:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._store = daemon.store
-        # By path, so that a cache folder that was deleted finds its images again.
-        self.cache_id = digest_of(str(self._store.root))[:8]
+        self.cache_id = cache_id(self._store.root)
 
     def _key(self, reference: str) -> str:
         return digest_of(self._daemon.identity, reference)
