@@ -1,19 +1,18 @@
 """The parts of a log that a report has room for: its start, the evidence, and its end."""
 
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cudabox.fetch.sources.folders import RUN_MARKER
+from cudabox.logs.line import ESCAPE
 from cudabox.report.text import printable
 from cudabox.runner.results.run_folder import RECORD_FILE
 
 _LONGEST_LINE = 2000
 _SHORTEST_CUT = 200
 _COST_OF_A_LINE = 10  # so that empty lines use up room too
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def _lines(log: Path) -> Iterator[str]:
 
 def _evidence_in(line: str, sought: Sequence[str]) -> str | None:
     """Evidence has no colours, and may be part of a line or be joined to the next one."""
-    plain = _COLOUR.sub("", line).strip()
+    plain = ESCAPE.sub("", line).strip()
     for each in sought:
         if each in plain or (plain.endswith(":") and each.startswith(f"{plain} ")):
             return each

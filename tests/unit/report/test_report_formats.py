@@ -74,6 +74,14 @@ def test_an_empty_diagnosis_is_left_out(tmp_path, name):
     assert not re.search("unknown|Cause|Advice|None", text)
 
 
+@pytest.mark.parametrize("name", ["terminal", "markdown", "junit", "html"])
+def test_a_guess_is_called_a_guess_wherever_it_is_shown(tmp_path, name):
+    guess = Diagnosis("Bad luck", "project", "link", ("oops",), "", "a-rule", confidence="guess")
+    record = store_run(tmp_path, [cell("failed", changes={"diagnosis": guess}), cell(cuda="13.2")])
+    text = RENDERERS[name](record)
+    assert text.count("Bad luck") == text.count("a guess: Bad luck") >= 2
+
+
 @pytest.mark.parametrize("name", RENDERERS)
 def test_no_format_passes_an_escape_code_on(tmp_path, name):
     record = hostile_run(tmp_path)
@@ -148,6 +156,18 @@ def test_a_long_log_keeps_its_start_its_evidence_and_its_end(tmp_path):
     assert (cut.evidence, cut.lines, len(cut.passages)) == ((5000, 7000), 10_000, 4)
     assert {"line 1", "line 4999", "line 5001", "  No CUDA", "line 10000"} <= set(shown)
     assert len(str(cut)) < 2000
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "error: unused [\x1b]8;;https://gcc.gnu.org/w\x07-Werror=unused\x1b]8;;\x07]",
+        "\x1b[1merror:\x1b(B\x1b[m unused [-Werror=unused]",
+    ],
+)
+def test_evidence_is_found_behind_any_escape_code_that_the_diagnosis_drops(tmp_path, line):
+    log = write_log(tmp_path, "coloured", f"one\n{line}\nthree")
+    assert excerpt(str(log), ["error: unused [-Werror=unused]"], 2000).evidence == (2,)
 
 
 def test_a_short_log_is_whole(tmp_path):
