@@ -21,17 +21,17 @@ def explain(
     from cudabox.logs.log import Log
     from cudabox.report.explanation import print_diagnoses
 
-    known, where = rules_with([*map(Path, rules), *load_settings({}).rules]), os.fspath(log)
+    known = rules_with([*map(Path, rules), *load_settings({}).rules])
     try:
         text = Log(sys.stdin.buffer) if log == "-" else Log.read(Path(log))
     except OSError as error:
         message = f"cannot read the log ({error.strerror})"
         hint = "give a log file, or - for standard input"
-        raise UsageError(message, hint=hint, where=where) from None
+        raise UsageError(message, hint=hint, where=os.fspath(log)) from None
     if not text.lines:
         hint = "errors go to standard error, so save them with 2>&1"
-        raise UsageError("the log is empty", hint=hint, where=where)
+        raise UsageError("the log is empty", hint=hint, where=os.fspath(log))
     diagnoses = explain_log(text, known) or [not_understood(text)]
     _frontend.show(print_diagnoses, diagnoses)
-    _frontend.set_exit_code(int(diagnoses[0].kind == "unknown"))
+    _frontend.set_exit_code(1 if diagnoses[0].kind == "unknown" else 0)
     return VERSIONED | {"diagnoses": [asdict(each) for each in diagnoses]}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Frontend:
-    """This one shows nothing, asks nothing, and leaves signals alone."""
+    """The frontend of the API: it shows nothing, asks nothing, and leaves signals alone."""
 
     @contextmanager
     def watching(

@@ -138,6 +138,7 @@ def present(record: "RunRecord", reports: Mapping[Path, str], frontend: Frontend
     from cudabox.report.summary import print_summary
     from cudabox.runner.results.run_folder import to_json
 
+    # Importing every format takes time, so it waits until one is needed.
     def append_to(summary: Path) -> None:
         from cudabox.report.formats import append_step_summary
 

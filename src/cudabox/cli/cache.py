@@ -59,11 +59,13 @@ def prune(
 
     age = None if older_than is None else _age(older_than)
     try:
-        size = 0 if everything else None if max_size is None else parse_size(max_size)
+        size = None if everything or max_size is None else parse_size(max_size)
     except ValueError as error:
         raise UsageError(f"`{max_size}` will not do", hint=str(error), where="--max-size") from None
     with invocation.open_store() as store:
-        if age is None and size is None:
+        if everything:
+            size = 0
+        elif age is None and size is None:
             size = store.context.settings.cache_limit
         usage = upkeep.prune(store, PruneLimits(age, size), dry_run)
     if context.parent and context.parent.params["as_json"]:  # cudabox cache --json prune

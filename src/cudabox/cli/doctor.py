@@ -19,4 +19,4 @@ def doctor(invocation: Invocation) -> int:
         checks = examine(store)
     invocation.show(print_checks, checks)
     invocation.print_json({"checks": [asdict(check) for check in checks]})
-    return int(any(check.status == "problem" for check in checks))
+    return 1 if any(check.status == "problem" for check in checks) else 0

@@ -1,7 +1,6 @@
 """`cudabox images`."""
 
-import json
-import tempfile
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def build(
 
     Example: cudabox images build --cuda 12.9 --set gcc=13 --component cublas --tag my/cuda:12.9
     """
-    from cudabox.commands.images import build_image
+    from cudabox.commands.images import build_image, stand_in_recipe
 
     overrides = [*([f"cuda={cuda}"] if cuda else []), *(set or ())]
     if recipe and (component or package):
@@ -71,16 +70,11 @@ def build(
     if not recipe and not any(each.startswith("cuda=") for each in overrides):
         hint = "give --cuda VERSION, or a recipe and --cell"
         raise UsageError("no toolchain is named", hint=hint)
-    with tempfile.TemporaryDirectory() as folder, invocation.watching() as (observer, stop):
-        stand_in = Path(folder, "toolchain.yaml")
-        wanted = {"components": component or [], "packages": package or []}
-        stand_in.write_text(json.dumps({"matrix": {}, "steps": [{"run": ":"}], **wanted}))
-        request = invocation.request(recipe or stand_in, set=overrides)
-        try:
-            name, toolchain = build_image(request, tag, observer, stop)
-        except UsageError as error:
-            error.where = None if folder in (error.where or "") else error.where
-            raise
+    with (
+        nullcontext(recipe) if recipe else stand_in_recipe(component or (), package or ()) as file,
+        invocation.watching() as (observer, stop),
+    ):
+        name, toolchain = build_image(invocation.request(file, set=overrides), tag, observer, stop)
     invocation.show(lambda terminal: terminal.write(f"{name}\n"))
     invocation.print_json({"image": name, "toolchain": asdict(toolchain)})
     return 0

@@ -35,4 +35,4 @@ def inspect(
     invocation.show(print_inspection, found)
     invocation.print_json(inspection_document(found))
     # A machine that only builds has no driver, which is nothing against the binary.
-    return int(any(problem.kind != "no-driver" for problem in found.problems))
+    return 1 if any(problem.kind != "no-driver" for problem in found.problems) else 0

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Invocation(Frontend):
+    """A command's options, and the frontend that prints to the standard streams."""
+
     def __init__(self, as_json: bool = False, **options: Any) -> None:
         self.as_json = as_json
         self.options = {name: value for name, value in options.items() if value is not None}
@@ -48,9 +50,11 @@ class Invocation(Frontend):
         from cudabox.report.progress import watch
 
         stop = self._stop = Stop()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
-                signal.signal(number, lambda *_: stop.interrupt())
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored
+            signals.append(signal.SIGHUP)
+        for number in signals:
+            signal.signal(number, lambda *_: stop.interrupt())
         with watch(sys.stderr, brief, live) as observer:
             yield observer, stop
 

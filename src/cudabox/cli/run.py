@@ -37,5 +37,6 @@ def run(invocation: Invocation) -> int:
     name = invocation.options.get("format")
     if invocation.as_json and name in ("terminal", "github") and invocation.options["dry_run"]:
         raise UsageError(f"--json contradicts --format {name}")
-    invocation.as_json |= name == "json"
+    if name == "json":
+        invocation.as_json = True
     return invocation.call(cudabox.run)

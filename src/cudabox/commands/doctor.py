@@ -66,6 +66,7 @@ def examine(store: Store) -> list[Check]:
 
 
 def _attempt(name: str, look: Callable[[], str], failing: Status) -> Check:
+    """Make a check of what `look` returns, or of its error, which gets the status `failing`."""
     try:
         return Check(name, "ok", look())
     except CudaboxError as error:
@@ -75,12 +76,10 @@ def _attempt(name: str, look: Callable[[], str], failing: Status) -> Check:
 def _machine(store: Store) -> str:
     require_fitting_machine(store, store.context.settings.toolkits, None)
     here = f"{platform.system()} {platform.release()} on {own_machine()}"
-    there = (
-        ""
-        if is_this_machine(store.context.machine)
-        else f"; sandboxes are Linux on {store.context.machine}"
-    )
-    return f"{here}, Python {platform.python_version()}{there}"
+    description = f"{here}, Python {platform.python_version()}"
+    if is_this_machine(store.context.machine):
+        return description
+    return f"{description}; sandboxes are Linux on {store.context.machine}"
 
 
 def _engines(store: Store, describe: Callable[[str], str]) -> list[Check]:
@@ -91,19 +90,19 @@ def _engines(store: Store, describe: Callable[[str], str]) -> list[Check]:
     if all(each.status != "ok" for each in wanted):
         checks = [replace(each, status="problem") if each in wanted else each for each in checks]
     if named and (warning := ENGINES[named].warning):
-        checks.append(
-            Check("isolation", "limit", warning, "use another engine for a stranger's code")
-        )
+        remedy = "use another engine for a stranger's code"
+        checks.append(Check("isolation", "limit", warning, remedy))
     elif all(each.status != "ok" for each in checks):
         checks.append(Check("proot", "limit", "it is never chosen by itself", LAST_RESORT))
+    return [*checks, *_user_namespaces(checks)]
+
+
+def _user_namespaces(engines: list[Check]) -> list[Check]:
     limits = namespace_limits()
-    has_namespaces = any(each.name == Bubblewrap.name and each.status == "ok" for each in checks)
-    if limits and not has_namespaces:
-        return checks + [Check("user namespaces", "limit", *each) for each in limits]
-    if has_namespaces:
+    if any(each.name == Bubblewrap.name and each.status == "ok" for each in engines):
         said = "; ".join(f"{what}, but bubblewrap works" for what, _ in limits)
-        checks.append(Check("user namespaces", "ok", said or "not restricted"))
-    return checks
+        return [Check("user namespaces", "ok", said or "not restricted")]
+    return [Check("user namespaces", "limit", what, remedy) for what, remedy in limits]
 
 
 def _step_limits(store: Store, engine: Engine) -> Check:
@@ -140,9 +139,8 @@ def _gpu(store: Store, engine: Engine | None) -> Iterator[Check]:
         yield Check("driver", "problem", "the loader does not find libcuda.so.1", remedy)
     else:
         newest = nvidia.driver_cuda()
-        yield Check(
-            "driver", "ok", gpus[0].driver + (f", for CUDA up to {newest}" if newest else "")
-        )
+        reach = f", for CUDA up to {newest}" if newest else ""
+        yield Check("driver", "ok", gpus[0].driver + reach)
     if nvidia.profiling_is_restricted():
         remedy = "use Docker or root, with --allow profiling"
         yield Check("profiling", "limit", "the GPU's counters are for administrators", remedy)
@@ -192,9 +190,8 @@ def _mirrors(store: Store) -> Iterator[Check]:
             raise UnavailableError("py-rattler, which reads it, is not installed", hint=hint)
         channel = Channel(store)
         if not channel.search(["cuda-nvcc-impl"]):
-            raise UnavailableError(
-                f"{channel.label} has no nvcc", hint="check CUDABOX_CONDA_CHANNEL"
-            )
+            hint = "check CUDABOX_CONDA_CHANNEL"
+            raise UnavailableError(f"{channel.label} has no nvcc", hint=hint)
         return f"{channel.label} answers"
 
     def pip() -> str:
@@ -215,9 +212,8 @@ def _mirrors(store: Store) -> Iterator[Check]:
     def installed() -> str:
         toolkits = HostToolkits(settings, ())
         if not toolkits.series():
-            raise UnavailableError(
-                "none is installed", hint="name a folder in CUDABOX_TOOLKIT_DIRS"
-            )
+            hint = "name a folder in CUDABOX_TOOLKIT_DIRS"
+            raise UnavailableError("none is installed", hint=hint)
         return f"CUDA {', '.join(toolkits.series())}"
 
     def needed_by(toolkits: str) -> Status:
@@ -226,9 +222,8 @@ def _mirrors(store: Store) -> Iterator[Check]:
     if is_installed(settings.toolkits):
         yield _attempt("host toolkits", installed, "problem")
     if settings.offline:
-        yield Check(
-            "mirrors", "limit", "not asked, since cudabox is offline", "leave --offline out"
-        )
+        remedy = "leave --offline out"
+        yield Check("mirrors", "limit", "not asked, since cudabox is offline", remedy)
         return
     yield _attempt("conda channel", conda, needed_by(SLIM))
     if settings.pip_index != "none":

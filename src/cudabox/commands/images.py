@@ -1,7 +1,12 @@
 """`cudabox images`: the toolchains that can be had, and one of them as a Docker image."""
 
+import json
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
@@ -66,6 +71,21 @@ def check_image_name(name: str | None, option: str, *, may_have_digest: bool) ->
     except ValueError:
         hint = "write [HOST/]NAME:TAG, with the name in lower case"
         raise UsageError(f"`{name}` is not an image's name", hint=hint, where=option) from None
+
+
+@contextmanager
+def stand_in_recipe(components: Sequence[str], packages: Sequence[str]) -> Iterator[Path]:
+    """Yield a recipe that only asks for a toolchain. No error names its temporary file."""
+    recipe = {"matrix": {}, "steps": [{"run": ":"}], "components": components, "packages": packages}
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "toolchain.yaml")
+        file.write_text(json.dumps(recipe))
+        try:
+            yield file
+        except UsageError as error:
+            if folder in (error.where or ""):
+                error.where = None
+            raise
 
 
 def build_image(

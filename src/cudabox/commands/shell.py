@@ -11,7 +11,7 @@ from cudabox.runner.stop_in_cell import stop_in_cell
 
 
 def open_shell(session: Session, work: Workload, step: str | None, command: Sequence[str]) -> int:
-    """Returns the exit code of the shell, or of the command."""
+    """Run a shell or the command in the cell, and return its exit code."""
     with stop_in_cell(session, work, step) as stop:
         note = work.store.context.observer.note
         note(f"{work.plan.cells[0].id}, {stop.why}" + (f": {stop.error}" if stop.error else ""))

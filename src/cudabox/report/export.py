@@ -92,7 +92,7 @@ def export_name(recipe: Recipe) -> str:
 
 
 def _image(export: Export) -> str:
-    """With a tag of its own, so that another cell's image is not run in its place."""
+    """Name the image, with a tag for this cell so that no other cell's is run in its place."""
     values = "-".join(value.name for value in export.cell.axes.values())
     tag = "-".join(re.findall(r"[A-Za-z0-9][A-Za-z0-9.]*", values))[:128]
     return f"{export_name(export.recipe)}:{tag or 'latest'}"
@@ -128,18 +128,17 @@ def export_document(export: Export, folder: Path, names: Sequence[str]) -> dict[
 def print_export(terminal: Terminal, export: Export, folder: Path) -> None:
     terminal.say(styled(f"{folder} has {export.cell.id}", "bold"), f", on {export.base}")
     terminal.say()
-    for command in docker_commands(export, folder):
-        terminal.say(f"  {command}")
+    terminal.lines(docker_commands(export, folder), "  ")
+    remarks = []
     if export.compiler and export.compiler.carried:
-        terminal.say()
         compiler = f"{export.compiler.name} {export.compiler.version}"
-        terminal.say(f"The folder carries {compiler}, which the base is not known to have.")
+        remarks.append(f"The folder carries {compiler}, which the base is not known to have.")
     if export.tools:
-        terminal.say()
-        terminal.say("The folder carries the cell's `tools` and `pip`, as tools.tar.gz.")
+        remarks.append("The folder carries the cell's `tools` and `pip`, as tools.tar.gz.")
     if export.needs_gpu:
-        terminal.say()
-        terminal.say(f"Add --gpus {export.gpus} to `docker run`, or the cell ends as built.")
+        remarks.append(f"Add --gpus {export.gpus} to `docker run`, or the cell ends as built.")
+    for remark in remarks:
+        terminal.lines(["", remark])
     if export.differences:
         terminal.heading("Not the same as under cudabox:")
     for sentence in export.differences:
@@ -152,10 +151,12 @@ def _assignment(name: str, text: str) -> str:
 
 
 def _architectures(need: GpuNeed) -> str:
-    """Those that will do, as spans of their numbers: `70-70 90-999`. Empty for any."""
+    """Return the architectures that will do, as in `70-70 90-999`, or nothing if any will."""
+    if not need.archs:
+        return ""
     runs = itertools.groupby(range(10, 1000), lambda number: need.fits(f"sm_{number}"))
     spans = [list(numbers) for fits, numbers in runs if fits] or [[0]]
-    return " ".join(f"{each[0]}-{each[-1]}" for each in spans) if need.archs else ""
+    return " ".join(f"{each[0]}-{each[-1]}" for each in spans)
 
 
 def _step_lines(node: Node, shared: Mapping[str, str]) -> Iterator[str]:
@@ -183,7 +184,7 @@ def _step_lines(node: Node, shared: Mapping[str, str]) -> Iterator[str]:
 
 
 def perl_pattern(pattern: str) -> str:
-    """One of Python's regular expressions for `grep -P`, which takes a single line."""
+    """Translate a Python regular expression for `grep -P`, which takes a single line."""
     is_verbose = bool(re.compile(pattern).flags & re.VERBOSE)
     pieces, in_set, in_comment = [], False, False
     for match in _PATTERN_TOKEN.finditer(pattern):

@@ -38,7 +38,7 @@ def print_run(terminal: Terminal, record: RunRecord) -> None:
 
 
 def as_text(draw: Callable[[Terminal], None]) -> str:
-    """What a terminal would show, without its colours."""
+    """Return what a terminal would show, without its colours."""
     text = io.StringIO()
     draw(terminal_for(text))
     return text.getvalue()

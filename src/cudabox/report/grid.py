@@ -20,7 +20,7 @@ _WIDEST_LABEL = 48
 
 
 def verdict(cell: CellRecord) -> Text:
-    """A cell's result, readable without colour."""
+    """Return a cell's result, readable without colour."""
     if cell.flaky:
         failures = sum(attempt.status == "failed" for attempt in cell.attempts)
         return styled(f"FLAKY ({failures} of {len(cell.attempts)} failed)", "bold red")

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from cudabox.analysis.binaries.compatibility import Support
+from cudabox.analysis.binaries.loader import Library
 from cudabox.commands.inspect.inspect import Inspection
 from cudabox.knowledge.gpus import Architecture, architectures
 from cudabox.report.numbers import kernel_table, print_numbers
@@ -23,31 +24,24 @@ def _drivers(found: Support) -> str:
     return f"{found.driver} or later" if found.driver else "any"
 
 
+def _row(library: Library) -> list[str]:
+    path = (library.path or "NOT FOUND") + (" (STUB)" if library.is_stub else "")
+    return [library.name, path, library.found_by or "-", library.needed_by]
+
+
 def print_inspection(terminal: Terminal, found: Inspection) -> None:
-    terminal.say(
-        styled(found.binary, "bold"),
-        f", in {found.where}" if found.where != "this machine" else "",
-    )
-    rows = [
-        (
-            each.name,
-            (each.path or "NOT FOUND") + (" (STUB)" if each.is_stub else ""),
-            each.found_by or "-",
-            each.needed_by,
-        )
-        for each in found.libraries
-    ]
+    where = "" if found.where == "this machine" else f", in {found.where}"
+    terminal.say(styled(found.binary, "bold"), where)
     terminal.say()
-    if rows:
-        terminal.table(("library", "would load", "through", "for"), rows)
+    if found.libraries:
+        terminal.table(("library", "would load", "through", "for"), map(_row, found.libraries))
     else:
         terminal.say("it loads no library")
     for problem in found.problems:
-        is_remark = problem.kind == "no-driver"
-        terminal.say(
-            styled("note: ", "yellow") if is_remark else styled("problem: ", "bold red"),
-            problem.text,
-        )
+        if problem.kind == "no-driver":
+            terminal.notes([problem.text])
+        else:
+            terminal.say(styled("problem: ", "bold red"), problem.text)
     terminal.say()
     code = found.code
     if code.runtime:

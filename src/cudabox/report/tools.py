@@ -46,9 +46,8 @@ def print_offer(terminal: Terminal, offer: Offer) -> None:
 
 def print_usage(terminal: Terminal, usage: Usage, dry_run: bool) -> None:
     if usage.freed is not None:
-        terminal.say(
-            f"{'would remove' if dry_run else 'removed'} {_size(usage.freed)}, which leaves:"
-        )
+        removed = "would remove" if dry_run else "removed"
+        terminal.say(f"{removed} {_size(usage.freed)}, which leaves:")
     if rows := [(group, in_bytes(size)) for group, size in usage.sizes.items()]:
         terminal.table(("what", "size"), rows)
     limit = "there is no limit" if usage.limit is None else f"the limit is {in_bytes(usage.limit)}"

@@ -83,7 +83,10 @@ def _with_secrets_left_out(node: Node) -> Node:
 
 
 class Exporter:
-    """It downloads a toolchain only where nothing else tells what the cell would have."""
+    """Works out a cell's `Export`, and notes each way in which that differs from the cell.
+
+    It downloads a toolchain only where nothing else tells what the cell would have.
+    """
 
     def __init__(self, work: Workload) -> None:
         self._work = work
@@ -112,22 +115,22 @@ class Exporter:
             raise CudaboxError("files went missing from the cache", hint="run again")
         [cell], names = work.plan.cells, [node.step.name for node in self._steps]
         export = Export(
-            recipe,
-            cell,
-            spec.cuda,
-            setup,
-            base,
-            {each: self._extra_base(each, system) for each in recipe.extra_toolkits.values()},
-            self._compiler(base_system),
-            [_with_secrets_left_out(node) for node in self._steps],
-            known_failures(recipe, cell, names),
-            source,
-            sandbox["PATH"] if setup == "as-shipped" else None,
-            work.toolchains.packages(spec),
-            work.toolchains.components(spec),
-            self._libraries(),
-            self._tools(),
-            self._tools_glibc(),
+            recipe=recipe,
+            cell=cell,
+            cuda=spec.cuda,
+            setup=setup,
+            base=base,
+            extra_bases={e: self._extra_base(e, system) for e in recipe.extra_toolkits.values()},
+            compiler=self._compiler(base_system),
+            steps=[_with_secrets_left_out(node) for node in self._steps],
+            known_failures=known_failures(recipe, cell, names),
+            source=source,
+            shipped_path=sandbox["PATH"] if setup == "as-shipped" else None,
+            packages=work.toolchains.packages(spec),
+            components=work.toolchains.components(spec),
+            libraries=self._libraries(),
+            tools=self._tools(),
+            tools_glibc=self._tools_glibc(),
         )
         return replace(export, differences=(*self._differences, *_in_one_container(export)))
 
@@ -153,21 +156,21 @@ class Exporter:
         return next(each for each in self._toolchain().system.mounts if each.target == TOOLS_HOME)
 
     def _tools_glibc(self) -> int:
-        """The oldest that the wheels take. conda-forge builds for 2.28 or older."""
+        """Return the N of the oldest glibc 2.N that the tools run on. conda-forge's need 28."""
         parts = self._toolchain().parts if self._spec.supplies.pip else {}
         wheels = parts["pip"].packages if "pip" in parts else ()
         tags = (re.findall(r"manylinux_2_([0-9]+)", each.file) for each in wheels)
         return max([28, *(min(map(int, each)) for each in tags if each)])
 
     def _own_image(self, spec: Spec) -> str:
-        """Without this machine's mirror, which the folder's reader may not reach."""
+        """Name the cell's image without this machine's mirror, which others may not reach."""
         template = parse_template(self._work.task.needs.image or OFFICIAL_TEMPLATE)
         image = replace(template, tag=template.tag.format(cuda=spec.cuda, os=spec.os))
         digest = image.digest or self._work.store.context.pins.pinned("images", image.label)
         return f"{image.tagged}@{digest}" if digest else image.tagged
 
     def _base(self, chosen: str | None, system: str | None) -> tuple[str, str | None]:
-        """The image, and its system as far as that is known."""
+        """Return the image to build on, and its system if that is known."""
         spec, say = self._spec, self._differences.append
         if self._is_image:
             own = self._own_image(spec)
@@ -234,7 +237,7 @@ class Exporter:
 
 
 def _in_one_container(export: Export) -> list[str]:
-    """cudabox gives each step a sandbox of its own."""
+    """Say what differs because the steps share a container, and have no sandbox each."""
     steps, said = [node.step for node in export.steps], []
     if export.needs_gpu and not all(step.gpu for step in steps):
         said.append(

@@ -23,7 +23,7 @@ def check_free(folder: Path) -> None:
 
 
 def write_export(store: Store, export: Export, texts: Mapping[str, str], folder: Path) -> list[str]:
-    """Returns the names of its files."""
+    """Write the folder, and return the names of its files."""
     with store.temporary_folder() as scratch, store.context.observer.activity(f"writing {folder}"):
         draft = scratch / "export"
         draft.mkdir()
@@ -36,8 +36,9 @@ def write_export(store: Store, export: Export, texts: Mapping[str, str], folder:
             _pack(store, export.compiler.carried.source, draft / "compiler.tar.gz")
         if export.tools:
             _pack(store, export.tools.source, draft / "tools.tar.gz")
-        for library in WATCHER_FOLDER.glob("*.so") if export.needs_gpu else ():
-            shutil.copyfile(library, draft / f"watcher-{library.name}")
+        if export.needs_gpu:
+            for library in WATCHER_FOLDER.glob("*.so"):
+                shutil.copyfile(library, draft / f"watcher-{library.name}")
         names = sorted(os.listdir(draft))
         try:
             _publish(draft, folder)

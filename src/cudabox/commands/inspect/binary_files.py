@@ -19,15 +19,14 @@ def _processor(machine: str) -> Processor:
 
 
 class LocalFiles:
+    """Reads this machine's files."""
+
     def __init__(self) -> None:
         self.processor = _processor(own_machine())
 
     def read(self, paths: Sequence[str]) -> Mapping[str, Elf]:
-        found = {
-            path: _read_elf(path, self.processor)
-            for path in dict.fromkeys(paths)
-            if os.path.isfile(path)
-        }
+        files = filter(os.path.isfile, dict.fromkeys(paths))
+        found = {path: _read_elf(path, self.processor) for path in files}
         return {path: elf for path, elf in found.items() if elf}
 
     def run(self, script: str) -> str:
@@ -56,7 +55,7 @@ def _elf(real_path: str, size: int, texts: Mapping[str, Sequence[str]]) -> Elf:
 
 
 class SandboxFiles:
-    """Through readelf, since only a daemon may hold the cell's system."""
+    """Reads a cell's files with readelf there, since its system may exist only in a daemon."""
 
     def __init__(self, run: Callable[[str], str], machine: str = X86_64.name) -> None:
         self.processor = _processor(machine)

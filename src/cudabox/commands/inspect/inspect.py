@@ -63,15 +63,16 @@ def inspect_in_cell(session: Session, work: Workload, binary: str, step: str | N
         copy = job.work / f".cudabox-{work.store.run_id}"
         run(f"cp -- {shlex.quote(binary)} /work/{copy.name}")
         if not copy.is_file():
-            folder = job.work / job.directory
-            names = [
-                os.path.relpath(path, folder) for path in job.work.rglob("*") if path.is_file()
-            ]
-            meant = next((n for n in names if Path(n).name == Path(binary).name), None) or closest(
-                binary, names
-            )
-            hint = f"did you mean `{meant}`?" if meant else "give a file that an earlier step made"
+            hint = _hint_for_missing(binary, job.work, job.work / job.directory)
             raise UsageError(f"there is no such file {stop.why}", hint=hint, where=binary)
         where = f"{work.plan.cells[0].id}, {stop.why}"
         files = SandboxFiles(run, work.store.context.machine)
         return _inspect(binary, copy, where, files, dict(job.variables))
+
+
+def _hint_for_missing(binary: str, work: Path, folder: Path) -> str:
+    """Suggest a file under `work` with the same or a similar name, as seen from `folder`."""
+    names = [os.path.relpath(path, folder) for path in work.rglob("*") if path.is_file()]
+    namesakes = [name for name in names if Path(name).name == Path(binary).name]
+    meant = namesakes[0] if namesakes else closest(binary, names)
+    return f"did you mean `{meant}`?" if meant else "give a file that an earlier step made"
