@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from cudabox.context.cancellation import Stop
 from cudabox.fetch.git.checkout import Checkout
 from cudabox.fetch.git.command import list_remote, run_git, run_git_offline, run_git_with
 from cudabox.fetch.memos import remember
@@ -109,7 +110,7 @@ class GitHistory:
         return folder
 
     def _tags(self) -> Tags:
-        return _tags_of(self._store, self._mirror(), self._commit)
+        return _tags_of(self._store.context.stop, self._mirror(), self._commit)
 
     def _tags_as_then(self, digest: str) -> Tags:
         """Return the tags that a lock's digest stands for, by dropping those that came later."""
@@ -134,7 +135,7 @@ class _Past:
 
 def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
     """Return a .git for working files, in which the user's edits are uncommitted changes too."""
-    tags = _tags_of(store, checkout.top, checkout.commit)
+    tags = _tags_of(store.context.stop, checkout.top, checkout.commit)
     past = _Past(checkout.objects, checkout.commit, tags, checkout.shallow)
     subdir = checkout.folder.relative_to(checkout.top)
     edits = sorted(str(subdir / name) for name in checkout.changed)
@@ -148,9 +149,9 @@ def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
     return _dated(commits | index, files)
 
 
-def _tags_of(store: Store, repository: Path, commit: str) -> Tags:
+def _tags_of(stop: Stop, repository: Path, commit: str) -> Tags:
     options = ["--sort=creatordate", "--format=%(refname) %(objectname)", f"--merged={commit}"]
-    listing = run_git_offline(store.context.stop, repository, "for-each-ref", *options, "refs/tags")
+    listing = run_git_offline(stop, repository, "for-each-ref", *options, "refs/tags")
     return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
@@ -158,7 +159,7 @@ def _stored(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
     return cached_tree(store, digest_of("git history", _LAYOUT, *identity), make)
 
 
-def _start_repository(store: Store, past: _Past, top: Path) -> Callable[..., str]:
+def _start_repository(stop: Stop, past: _Past, top: Path) -> Callable[..., str]:
     """Write a .git that borrows the objects, and return a way to run git there."""
     for name in _FOLDERS:
         (top / ".git" / name).mkdir(parents=True)
@@ -173,13 +174,13 @@ def _start_repository(store: Store, past: _Past, top: Path) -> Callable[..., str
     borrowing = {
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(past.objects), ensure_ascii=False)
     }
-    return partial(run_git_with, plain_git_environment() | borrowing, store.context.stop, top)
+    return partial(run_git_with, plain_git_environment() | borrowing, stop, top)
 
 
 def _commits(store: Store, past: _Past) -> Tree:
     """Return all of a .git but its index."""
     with store.temporary_folder() as top:
-        git = _start_repository(store, past, top)
+        git = _start_repository(store.context.stop, past, top)
         # A partial clone has the commits, and lacks the files of older ones.
         git("pack-objects", "--all", "--missing=allow-any", ".git/objects/pack/pack")
         return capture(store, top / ".git")
@@ -197,7 +198,7 @@ def _index(
     """Return an index by which only `edits` differ from the commit, and `staged` are tracked."""
     with store.temporary_folder() as scratch:
         restore(store, files, top := scratch / "checkout")
-        git = _start_repository(store, past, top)
+        git = _start_repository(store.context.stop, past, top)
         git("read-tree", past.commit)
         git("update-index", "-q", "--refresh")
         # What steps do not get is no change: the recipe, or all that lies outside a subfolder.
