@@ -7,13 +7,23 @@ from pathlib import Path
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
 from cudabox.logs.faults import faults_in
-from cudabox.logs.first_error import first_error
+from cudabox.logs.first_error import definite_error, first_error, is_echo
 from cudabox.logs.log import Log
+from cudabox.mend.patching.unbuilt import uncompiled_cuda
 from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 
 # Make says this of a target that failed, unless the makefile has asked it to ignore that.
 _FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
+# A compiler or linker says one of these whenever it fails.
+_WORDS_OF_FAILURE = (
+    ": error: ",
+    "fatal error: ",
+    "nvcc fatal",
+    "ptxas error",
+    "ptxas fatal",
+    "nvlink error",
+)
 
 
 def has_built(recipe: FirstRecipe, cell: CellRecord) -> bool:
@@ -34,7 +44,7 @@ def has_ended_well(cell: CellRecord) -> bool:
 
 
 def swallowed_error(cell: CellRecord) -> str | None:
-    """Return the first error of a step that exited with 0, and failed since it compiled no CUDA."""
+    """Return the first error of a step that exited with 0, and failed one of its checks."""
     step = cell.failure
     log = Log.read(Path(step.log)) if step and step.log and step.exit_code == 0 else None
     error = first_error(log) if log and faults_in(log) else None
@@ -45,8 +55,8 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     """Say why a cell whose steps all exited with 0 has not built the project."""
     if not has_ended_well(cell):
         return None
-    if failed := failed_sources(recipe, cell):
-        return f"it exits with 0, but failed to compile {listed(failed)}"
+    if failure := ignored_failure(recipe, cell):
+        return f"it exits with 0, but {failure}"
     compiled = set(cell.compiled_stems)
     probes = [each for each in recipe.probes if source_stem(each) in compiled]
     own = {source_stem(each) for each in recipe.sources if each not in recipe.probes}
@@ -55,7 +65,36 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     return None
 
 
-def failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
+def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> str | None:
+    """Say which compile or link failed in a build that went on and exited with 0."""
+    if failed := _failed_sources(recipe, cell):
+        return f"failed to compile {listed(failed)}"
+    log = _log_of_a_passed_build(cell)
+    # setuptools ignores no failure, and shows those of its tests for optional libraries.
+    if log is None or recipe.draft.kind == "python":
+        return None
+    # These errors name no source. If every file was compiled, the build has tried other flags.
+    has_gaps = bool(uncompiled_cuda(recipe.cuda_files, cell))
+    for error in filter(None, (definite_error(e) for e in log.lines if not is_echo(e))):
+        if error.phase == "link":
+            return f"failed to link: {error.line}"
+        if has_gaps and error.line.startswith(("nvcc", "ptxas")):
+            return f"a compile failed: {error.line}"
+    return None
+
+
+def signs_of_failure(cell: CellRecord) -> tuple[str, ...]:
+    """Return the words in which the log of a build that exited with 0 tells of a failure."""
+    log = _log_of_a_passed_build(cell)
+    return tuple(each for each in _WORDS_OF_FAILURE if log and each in log.plain)
+
+
+def _log_of_a_passed_build(cell: CellRecord) -> Log | None:
+    logs = (e.log for e in cell.steps if e.name == "build" and e.status == "passed")
+    return next((Log.read(Path(each)) for each in logs if each), None)
+
+
+def _failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
     """Name the project's sources whose compile failed in a step that went on and exited with 0."""
     logs = [Log.read(Path(e.log)) for e in cell.steps if e.log and e.status == "passed"]
     names = {fault.file for log in logs for fault in faults_in(log)}
@@ -80,7 +119,8 @@ def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:
     if cell.status != "failed":
         return f"its outcome is unknown ({cell.reason})"
     if error := swallowed_error(cell):
-        return f"`{cell.failed_step}` exits with 0 and compiles no CUDA, after: {error}"
+        lack = "" if cell.compiled_cuda else " and compiles no CUDA"
+        return f"`{cell.failed_step}` exits with 0{lack}, after: {error}"
     said = cell.diagnosis
     line = said.evidence[0].strip() if said and said.evidence else cell.reason
     return f"`{cell.failed_step}` fails: {said.cause if said and said.kind != 'unknown' else line}"

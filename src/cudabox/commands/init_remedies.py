@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudabox.commands.init import FirstRecipe, patch_beside, pytorch_for_each
+from cudabox.commands.init_goal import ignored_failure, signs_of_failure
 from cudabox.knowledge.providers import Missing, preferred_providers
 from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal, Round
+from cudabox.mend.remedies import step_with
 from cudabox.model.recipe import COMPILER_AXES
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import is_within, parse_version, version_order
@@ -26,6 +28,16 @@ def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal
         for each in (e for e in recipe.versions if parse_version(e) and not is_within(cuda, e)):
             edits = _pair(each, recipe.pytorch.get(each))
             yield Proposal(edits, said.cause, is_guess=True, is_workaround=True)
+
+
+def checking_output(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Propose that an error which the build ignores fails its step, so that it can be mended."""
+    cell = tried.trial.record
+    if ignored_failure(recipe, cell) and (words := signs_of_failure(cell)):
+        [check] = (each.check for each in tried.work.task.recipe.steps if each.name == "build")
+        edit = step_with("check", "build", check=replace(check, lacks=(*check.lacks, *words)))
+        why = "the build exits with 0 after an error, so its output is checked"
+        yield Proposal((edit,), why, cost=-2, is_sure=True)
 
 
 def completed(store: Store, recipe: FirstRecipe, proposal: Proposal[Edit]) -> Proposal[Edit] | None:
@@ -68,7 +80,12 @@ def mended(recipe: FirstRecipe, best: InitRound) -> FirstRecipe:
                 recipe.reasons.setdefault(subject, []).append(proposal.why)
     steps = {step.name: step for step in best.tried.work.task.recipe.steps}
     draft.steps = [
-        replace(each, commands=step.run.rstrip("\n").split("\n"), network=step.network)
+        replace(
+            each,
+            commands=step.run.rstrip("\n").split("\n"),
+            network=step.network,
+            lacks=step.check.lacks,
+        )
         if (step := steps.get(each.name))
         else replace(each, is_ready=False)
         for each in draft.steps

@@ -13,12 +13,18 @@ from cudabox.commands.init import FirstRecipe, first_recipes, patch_beside, save
 from cudabox.commands.init_budget import DownloadBudget, TooLargeError
 from cudabox.commands.init_goal import (
     ending_of,
-    failed_sources,
     has_built,
+    ignored_failure,
     shortfall,
     swallowed_error,
 )
-from cudabox.commands.init_remedies import InitRound, completed, mended, other_versions
+from cudabox.commands.init_remedies import (
+    InitRound,
+    checking_output,
+    completed,
+    mended,
+    other_versions,
+)
 from cudabox.logs.log import Log
 from cudabox.mend.candidates import diagnosed, has_reached, supplied
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
@@ -85,7 +91,7 @@ class _Way:
         """Whether its best try fails, and does not merely leave the CUDA code out."""
         cell = self.best.tried.trial.record
         exit_code = cell.failure and cell.failure.exit_code
-        return bool(exit_code or swallowed_error(cell) or failed_sources(self.recipe, cell))
+        return bool(exit_code or swallowed_error(cell) or ignored_failure(self.recipe, cell))
 
 
 class RecipeSearch:
@@ -228,6 +234,7 @@ class RecipeSearch:
             if needs_network(tried):  # what else fails then is no more than its consequence
                 yield from (*self._network(tried), *switched_off(way.recipe.draft, tried))
                 return
+            yield from checking_output(way.recipe, tried)
             adaptations = list(adapting(way.recipe.draft, tried))
             yield from (*adaptations, *supplied(tried, for_submodules=True))
             for source in (switched_off, defining, left_out):

@@ -46,7 +46,8 @@ def adapting(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
     failure, cuda = tried.trial.failure, tried.trial.cell.text("cuda") or ""
     scripts = (*draft.scripts, *draft.generated)
     paths = [each for each in scripts if each in tried.files.paths]
-    log = "" if failure and failure.outcome.result.exit_code else NO_CUDA_COMPILED
+    has_other_failure = failure and failure.outcome.result.reason != NO_CUDA_COMPILED
+    log = "" if has_other_failure else NO_CUDA_COMPILED
     if tried.log:  # also after an exit with 0, since a build may swallow its errors
         paths += Candidates(tried.work, tried.trial).build_paths(tried.files)
         log = "\n".join([log, *(line.plain for line in tried.log.lines)])

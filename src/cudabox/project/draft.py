@@ -31,6 +31,7 @@ class DraftStep:
     gpu: bool = False
     network: bool = False  # to download
     compiles_cuda: bool = False
+    lacks: Sequence[str] = ()  # texts in its output that fail it
     is_ready: bool = True  # if not, it is written as a comment
 
 

@@ -82,17 +82,24 @@ class Code:
 
     @cached_property
     def includes(self) -> dict[str, bool]:
-        """For each, whether it is outside every #if but the include guard."""
+        """For each that is not under `#if 0`, whether it is outside every #if but the guard."""
         found: dict[str, bool] = {}
         is_guarded = re.match(
             r"\s*#\s*if(ndef\s+|\s*!\s*defined\W+)(\w+)\W+define\s+\2\b", self.text
         )
-        depth = -1 if is_guarded else 0
+        conditions: list[str] = []  # of the branches that are open
         for directive, rest in _DIRECTIVE.findall(self.text):
-            depth += directive.startswith("if") - (directive == "endif")
-            if directive == "include" and (path := re.match(r'\s*[<"]([^">]+)', rest)):
-                name = as_on_linux(path[1])
-                found[name] = found.get(name, False) or depth <= 0
+            if directive.startswith("if"):
+                conditions.append(rest.strip())
+            elif directive.startswith("el"):
+                conditions[-1:] = [rest.strip()]
+            elif directive == "endif":
+                del conditions[-1:]
+            elif directive == "include" and "0" not in conditions:
+                if path := re.match(r'\s*[<"]([^">]+)', rest):
+                    name = as_on_linux(path[1])
+                    is_certain = not (conditions[1:] if is_guarded else conditions)
+                    found[name] = found.get(name, False) or is_certain
         return found
 
     @cached_property

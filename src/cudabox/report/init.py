@@ -22,6 +22,7 @@ from cudabox.report.text import counted, printable
 _WIDTH = 96
 _READ_FROM_FILES = "the project's files call for it"
 _GPU_TIMEOUT = "10m"
+_WITHOUT_A_GPU = "Without a GPU, a cell stops before this and is `built`."
 _VARIABLES = {
     "CPATH": "the host compiler does not know these headers",
     "LIBRARY_PATH": "the linker does not know the toolkit's libraries, nor the stub for -lcuda",
@@ -107,19 +108,20 @@ def _step(step: DraftStep, recipe: FirstRecipe) -> str:
     commands = list(step.commands)
     if recipe.draft.kind in STAND_INS and step.name == "build" and STAND_IN_MARK not in commands:
         commands.insert(0, STAND_IN_MARK)
+    checks = {"compiles-cuda": step.compiles_cuda, "lacks": list(step.lacks)}
     fields: Fields = {
         "name": step.name,
         "dir": recipe.draft.directory.replace("$", "$$"),
         "env": dict(variables),
         "run": "\n".join(commands) + ("\n" if len(commands) > 1 else ""),
-        "check": step.compiles_cuda and {"compiles-cuda": True},
+        "check": {key: each for key, each in checks.items() if each},
         "network": step.network and "fetch",
         "gpu": step.gpu,
         "timeout": step.gpu and _GPU_TIMEOUT,
     }
     text = to_yaml({"steps": [{key: each for key, each in fields.items() if each}]})
     text = textwrap.dedent(text.removeprefix("steps:\n"))
-    why = step.why or "Without a GPU, a cell stops before this and is `built`." * step.gpu
+    why = step.why or (_WITHOUT_A_GPU if step.gpu else "")
     comments = [why, *(f"{name}: {_reason(recipe, 'env', name)}." for name in variables)]
     if edited := _reason(recipe, "steps", step.name):
         comments.append(f"Changed after a try: {edited}.")
@@ -201,8 +203,10 @@ def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
     unseen += [f"{n} of those named {stem}.cu" for stem, n in lacking.items() if stem in seen]
     if not stems:
         return "device code was compiled" if cell.compiled_cuda else "no device code was compiled"
-    text = f"{counted(len(stems), 'CUDA compile')}, where the project has "
-    text += counted(len(recipe.cuda_files), ".cu file")
+    if seen:
+        text = f"{seen.total()} of {counted(len(recipe.cuda_files), '.cu file')}"
+    else:
+        text = f"{counted(len(set(stems)), 'source')} as CUDA"
     text += f"; not compiled: {listed(unseen)}" if unseen else ""
     return text + ("; steps that need a GPU were not run" if cell.status == "built" else "")
 

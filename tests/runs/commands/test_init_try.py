@@ -263,13 +263,34 @@ def test_it_stops_before_a_download_that_is_too_large(project, tmp_path_factory)
     assert done.json["left"][0].endswith("--downloads 1MB --force --downloads 2GB")
 
 
-def test_a_build_that_hides_a_failed_compile_has_not_built(project):
+@pytest.mark.parametrize(
+    ("source", "command", "said"),
+    [
+        ("int x = nope;", "nvcc -c b.cu; true", "failed to compile b.cu"),
+        ("void f(); int main() { f(); }", "nvcc b.cu || true", "failed to link"),
+        costly(KERNEL, "-nvcc --no-such-flag -c b.cu", "a compile failed: nvcc fatal"),
+        costly('__global__ void b() { asm("nope;"); }', "-nvcc -c b.cu", "exits with 0, but"),
+    ],
+)
+def test_a_build_that_hides_a_failure_has_not_built(project, source, command, said):
     project.write("a.cu", KERNEL)
-    project.write("b.cu", "int x = nope;\n")
-    project.write("Makefile", "all:\n\tfor f in b.cu a.cu; do nvcc -c $$f; done\n")
+    project.write("b.cu", source)
+    project.write("Makefile", f"all:\n\t{command}\n\tnvcc -c a.cu\n")
     done = init_try(project, "--kind", "make")
     assert (done.code, done.json["built"]) == (1, False), done.stderr
-    assert "failed to compile b.cu" in " ".join(done.json["notes"])
+    assert said in " ".join(done.stderr.split())
+    assert project.run(recipe="cudabox.yaml").statuses == ["failed"]
+
+
+def test_a_failure_that_the_build_hides_is_mended(project):
+    project.write("a.cu", KERNEL)
+    project.write("b.cu", KERNEL)
+    project.write("Makefile", "all:\n\t-nvcc -arch=sm_20 -c b.cu\n\tnvcc -c a.cu\n")
+    found = built(project)
+    assert (found["kind"], found["cells"][0]["steps"][0]["compiled_sources"]) == (
+        "make",
+        ["a", "b"],
+    )
 
 
 @pytest.mark.parametrize("is_generated", [False, True])

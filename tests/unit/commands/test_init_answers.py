@@ -119,8 +119,10 @@ def test_a_cu_file_counts_as_compiled_with_the_file_that_includes_it(tmp_path):
     includes = {"main.cu": "all.h", "all.h": "a.cu", "a.cu": "b.cu", "b.cu": "all.h"}
     for name, included in {**includes, "idle.cu": "c.cu", "c.cu": "cstdio"}.items():
         (tmp_path / name).write_text(f'#include "{included}"\n')
+    dead = '#if 0\n#ifdef A\n#endif\n#include "idle.cu"\n#else\n#include "all.h"\n#endif\n'
+    (tmp_path / "main.cu").write_text(dead)
     files = ProjectFiles(tmp_path, (), lambda: None)
     recipe = replace(recipe_of(), cuda_files=files.cuda_compiled_by())
     said = _how_much(recipe, compiled("main")).replace(",", " and")
-    assert said.endswith("has 5 .cu files; not compiled: c.cu and idle.cu")
+    assert said.endswith("3 of 5 .cu files; not compiled: c.cu and idle.cu")
     assert cuda_sources_built(files, compiled("main")) == (3, 5)
