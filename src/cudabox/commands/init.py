@@ -15,7 +15,8 @@ from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UnavailableError, UsageError, suggest
 from cudabox.model.versions import Range, parse_version, version_order
 from cudabox.project.draft import RecipeDraft
-from cudabox.project.files import Code, ProjectFiles
+from cudabox.project.files import UNITS, Code, ProjectFiles
+from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
 from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Catalogue
@@ -114,11 +115,20 @@ def _with_versions(
     name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
     cuda_files = project.cuda_compiled_by()
     versions = list(dict.fromkeys(versions))
-    probes = [e.name for e in project.units if _is_probe(e) or e.name in project.vendored]
-    sources = [each.name for each in project.code.values() if not _is_probe(each)]
+    tests = _tests_of_the_machine(project)
+    probes = [e.name for e in project.units if e.name in tests or e.name in project.vendored]
+    sources = [name for name in project.code if name not in tests]
     return FirstRecipe(
         path, name, source, draft, versions, why, pytorch, cuda_files, probes, sources
     )
+
+
+def _tests_of_the_machine(project: ProjectFiles) -> set[str]:
+    scripts = "\n".join(map(project.script, project.named(CMAKE_FILES)))
+    calls = (each["arguments"] for each in cmake_commands(scripts, "try_compile|try_run"))
+    paths = (re.sub(r".*\}/?", "", each) for each in re.findall(r'[^\s"]+', " ".join(calls)))
+    tried = {project.named_in_log(each) for each in paths if each.endswith(UNITS)}
+    return {name for name, code in project.code.items() if _is_probe(code) or name in tried}
 
 
 def _is_probe(code: Code) -> bool:

@@ -15,8 +15,9 @@ from cudabox.model.wording import listed
 
 # Make says this of a target that failed, unless the makefile has asked it to ignore that.
 _FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
+_FROM_A_COMPILER = re.compile(r"\S*\b(nvcc|ptxas|gcc|g\+\+|c\+\+|cc1\w*|clang\S*)[ :]")
 # A compiler or linker says one of these whenever it fails.
-_WORDS_OF_FAILURE = (
+WORDS_OF_FAILURE = (
     ": error: ",
     "fatal error: ",
     "nvcc fatal",
@@ -78,15 +79,15 @@ def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     for error in filter(None, (definite_error(e) for e in log.lines if not is_echo(e))):
         if error.phase == "link":
             return f"failed to link: {error.line}"
-        if has_gaps and error.line.startswith(("nvcc", "ptxas")):
+        if has_gaps and _FROM_A_COMPILER.match(error.line):
             return f"a compile failed: {error.line}"
     return None
 
 
-def signs_of_failure(cell: CellRecord) -> tuple[str, ...]:
-    """Return the words in which the log of a build that exited with 0 tells of a failure."""
+def shows_a_failure(cell: CellRecord) -> bool:
+    """Whether the log of a build that exited with 0 has one of the `WORDS_OF_FAILURE`."""
     log = _log_of_a_passed_build(cell)
-    return tuple(each for each in _WORDS_OF_FAILURE if log and each in log.plain)
+    return log is not None and any(each in log.plain for each in WORDS_OF_FAILURE)
 
 
 def _log_of_a_passed_build(cell: CellRecord) -> Log | None:
@@ -99,6 +100,7 @@ def _failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
     logs = [Log.read(Path(e.log)) for e in cell.steps if e.log and e.status == "passed"]
     names = {fault.file for log in logs for fault in faults_in(log)}
     stems = {source_stem(target) for log in logs for target in _FAILED_TARGET.findall(log.plain)}
+    stems.update(stem for e in cell.steps if e.name == "build" for stem in e.failed_sources)
     compiled = cell.compiled_stems  # a script may try again with other flags
     return [
         each

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudabox.commands.init import FirstRecipe, patch_beside, pytorch_for_each
-from cudabox.commands.init_goal import ignored_failure, signs_of_failure
+from cudabox.commands.init_goal import WORDS_OF_FAILURE, ignored_failure, shows_a_failure
 from cudabox.knowledge.providers import Missing, preferred_providers
 from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.mend.changes import TriedChange
@@ -33,9 +33,9 @@ def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal
 def checking_output(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
     """Propose that an error which the build ignores fails its step, so that it can be mended."""
     cell = tried.trial.record
-    if ignored_failure(recipe, cell) and (words := signs_of_failure(cell)):
+    if ignored_failure(recipe, cell) and shows_a_failure(cell):
         [check] = (each.check for each in tried.work.task.recipe.steps if each.name == "build")
-        edit = step_with("check", "build", check=replace(check, lacks=(*check.lacks, *words)))
+        edit = step_with("check", "build", check=replace(check, lacks=WORDS_OF_FAILURE))
         why = "the build exits with 0 after an error, so its output is checked"
         yield Proposal((edit,), why, cost=-2, is_sure=True)
 

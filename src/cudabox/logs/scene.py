@@ -19,7 +19,7 @@ FACT_NAMES = (
 
 IN_TOOLKIT = re.compile(
     r"(?i)/(cuda(-[\d.]+)?|targets/\w+-linux|nvidia/cu\w+|cuda/v?[\d.]+)/+(bin/\.\./+)*"
-    r"(extras/|include/|targets/)|__nv_nvrtc_builtin_header"
+    r"(bin/crt/|extras/|include/|targets/)|__nv_nvrtc_builtin_header"
 )
 _OF_NVIDIA = re.compile(r"cu|nv|npp|thrust/|crt/|sm_\d|cooperative_groups")
 IN_SYSTEM = re.compile(

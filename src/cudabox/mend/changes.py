@@ -162,7 +162,7 @@ class ChangeRunner:
             return change
         trial = self._unless_stopped(self._trials.prove(change.work, change.trial))
         change = replace(change, trial=trial, meets_goal=self._goal(trial))
-        if not change.meets_goal:
+        if trial.record.status not in ("passed", "built"):
             self._work.store.context.observer.note(f"from clean, it {trial.in_words()}")
         if change.text in self._by_text:
             self._by_text[change.text] = change

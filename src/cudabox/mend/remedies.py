@@ -16,7 +16,8 @@ from cudabox.mend.patching.files import FileEdit
 from cudabox.model.recipe import Recipe
 from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_INS, RecipeDraft
-from cudabox.project.loose import compiling_only, given_value, optional_code
+from cudabox.project.loose import compiling_only, given_value
+from cudabox.project.macros import open_macros
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 from cudabox.runner.step.fetches import failure_to_reach
 from cudabox.store.trees import read_listing
@@ -79,8 +80,10 @@ def defining(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
         if value := given_value(tried.files, name):
             why = f"the project's build or README gives {name} this value"
             yield Proposal(with_flags(f"-D{name}={value}"), why, name, is_sure=True)
-    macros = (macro for macro, words in optional_code(draft.code) if words.intersection(names))
-    for macro in list(dict.fromkeys(macros))[:3]:
+    # A macro such as CPU_ONLY would end the error by leaving the kernels out.
+    harmless = (each for each in open_macros(draft.code) if not each.hides_kernels)
+    declaring = [e.name for e in harmless if set(names) & set(re.split(r"\W+", e.with_it))]
+    for macro in declaring[:3]:
         why = f"the code uses what `#ifdef {macro}` declares"
         yield Proposal(with_flags(f"-D{macro}"), why, "macro")
     if tried.sites:

@@ -133,6 +133,7 @@ class StepRecord:
     compiled_cuda: bool | None = None  # None if it did not run, or that cannot be told
     not_checked: tuple[str, ...] = ()  # faults of kernels that it could have had unseen, and why
     compiled_sources: tuple[str, ...] = ()  # for each CUDA compile, its source's name up to the dot
+    failed_sources: tuple[str, ...] = ()  # likewise, for each that was seen to break off
     matched: tuple[str, ...] | None = None  # patterns in its output, if the log masks secrets
 
 

@@ -95,11 +95,11 @@ class Code:
                 conditions[-1:] = [rest.strip()]
             elif directive == "endif":
                 del conditions[-1:]
-            elif directive == "include" and "0" not in conditions:
-                if path := re.match(r'\s*[<"]([^">]+)', rest):
-                    name = as_on_linux(path[1])
-                    is_certain = not (conditions[1:] if is_guarded else conditions)
-                    found[name] = found.get(name, False) or is_certain
+            path = re.match(r'\s*[<"]([^">]+)', rest)
+            if directive == "include" and path and "0" not in conditions:
+                name = as_on_linux(path[1])
+                is_certain = not (conditions[1:] if is_guarded else conditions)
+                found[name] = found.get(name, False) or is_certain
         return found
 
     @cached_property

@@ -23,6 +23,7 @@ from cudabox.project.draft import (
     run_step,
 )
 from cudabox.project.files import SYSTEM_HEADER, Code, ProjectFiles
+from cudabox.project.macros import open_macros
 from cudabox.project.needs import library_flags
 from cudabox.project.pytorch import add_pytorch
 
@@ -30,7 +31,6 @@ _HEADERS_OF_CPP20 = {"bit", "compare", "concepts", "numbers", "ranges", "span"}
 _SETS_CPP20 = re.compile(r"(?i)(c|gnu)\+\+2[0a3]\b|(cxx|cuda)_(standard\s+|std_)2[03]\b")
 _BUILD_FILES = r"(?i).*makefile.*|CMakeLists\.txt|setup\.py|.*\.(ac|am|build|cmake|lua|mk|sh)"
 _OTHER_INSTRUCTIONS = r"(?i)readme.*|.*\.(bat|vcxproj|slurm|sbatch|pbs)"
-_IFDEF = re.compile(r"(?s)#\s*(?:el)?if[\s(]*def(?:ined)?[\s(]+([A-Z]\w+)(?=(.*?)#\s*e(?:l|nd))")
 _ONLY_MATLABS = ("gpu/mxGPUArray.h", "mex.hpp", "mexAdapter.hpp", "mat.h")
 _MOST_UNITS = 40
 # A collection of exercises may have hundreds, and a first recipe should take minutes.
@@ -264,15 +264,6 @@ def _include_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
     return flags
 
 
-def optional_code(code: Sequence[Code]) -> list[tuple[str, set[str]]]:
-    """Return each macro that the code tests and leaves to its build, with the words under it."""
-    text = "\n".join(each.bare for each in code)
-    defined = set(re.findall(r"#\s*define\s+(\w+)", text))
-    return [
-        (e, set(re.split(r"\W+", body))) for e, body in _IFDEF.findall(text) if e not in defined
-    ]
-
-
 def given_value(project: ProjectFiles, macro: str) -> str | None:
     """Return the first number or word that a build file or the README gives this macro."""
     names = [*project.named(_BUILD_FILES), *project.named(_OTHER_INSTRUCTIONS)]
@@ -289,10 +280,12 @@ def _language_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
     includes = {path for each in code for path in each.includes}
     text = "\n".join(each.bare for each in code)
     build = "\n".join(map(project.script, project.named(_BUILD_FILES)))
-    wanted = {
+    wanted: dict[str, object] = {
         "-std=c++20": includes & _HEADERS_OF_CPP20 or _SETS_CPP20.search(build),
         "--extended-lambda": re.search(r"\[[^\[\]]*\]\s*(__host__\s+)?__device__", text),
         "-Xcompiler -fopenmp": "omp.h" in includes or re.search(r"#\s*pragma\s+omp\b", text),
-        **{f"-D{e}": is_cuda_switch(e) and e in build for e, _ in optional_code(code)},
     }
+    for macro in open_macros(code):
+        turns_cuda_on = is_cuda_switch(macro.name) or macro.brings_kernels
+        wanted[f"-D{macro.name}"] = turns_cuda_on and re.search(rf"\bD?{macro.name}\b", build)
     return [flag for flag, is_wanted in wanted.items() if is_wanted]

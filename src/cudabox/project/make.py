@@ -54,7 +54,7 @@ def make_files(project: ProjectFiles, top: str) -> list[str]:
 
 
 def _goals(makefile: Makefile) -> list[str]:
-    """Return the one or two goals that likeliest compile CUDA. An empty one is the default."""
+    """Return one or two ways to call make that likely compile CUDA, each as its goals, if any."""
 
     def text_of(goal: str) -> str:
         rules = makefile.reached_from(goal).values()
@@ -66,6 +66,8 @@ def _goals(makefile: Makefile) -> list[str]:
     # A rule for one object may stand before the one for everything.
     if "all" in makefile.rules and "." in default:
         return ["all"]
+    if (builds := _without_its_runs(makefile, default)) not in ([], [default]):
+        return [" ".join(builds), ""]
     reached = makefile.reached_from(default)
     others = [
         goal
@@ -80,6 +82,22 @@ def _goals(makefile: Makefile) -> list[str]:
     is_open = re.search(r"\$|\.(o|ptx|cubin)\b", " ".join(reached))
     is_open = is_open or re.search(r"(?i)\bg?make\b|\.sh\b", text_of(default))
     return ["", *others[:1]] if is_open or not others else [others[0], ""]
+
+
+def _without_its_runs(makefile: Makefile, goal: str) -> list[str]:
+    """Return the targets that build what a goal builds, and start none of its programs."""
+    programs = "|".join(map(re.escape, makefile.programs(goal)))
+    start = re.compile(rf"(?m)^\s*[@-]*\./({programs})(\s|$)")
+
+    def starts_one(target: str) -> bool:
+        return any(start.search(each.commands) for each in makefile.reached_from(target).values())
+
+    reached = makefile.reached_from(goal)
+    running = [target for target in reached if starts_one(target)]
+    if not running or any(" -o" in reached[each].commands for each in running):
+        return [goal]  # the rule that starts a program also builds
+    needs = dict.fromkeys(need for each in running for need in reached[each].needs)
+    return [each for each in needs if each not in running and each in makefile.rules]
 
 
 def _switches(makefile: Makefile) -> Iterator[Switch]:
@@ -122,7 +140,7 @@ def make_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     for goal in _goals(makefile):
         draft = start.new_draft(f", with the goal `{goal}`" if goal else "")
         commands, why = list(_copied_settings(project, start)), ""
-        draft.takes_switches = f"{make} {as_path(goal)}" if goal else make
+        draft.takes_switches = " ".join([make, *map(as_path, goal.split())])
         draft.switches = [each for each in switches if not is_cuda_switch(each.name)]
         if _is_built(project, draft.directory):
             draft.takes_switches += " --always-make"
@@ -130,7 +148,8 @@ def make_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
             if project.named(r".*\.d", draft.directory):
                 commands.append("find . -type f -name '*.d' -delete")
         draft.steps.append(DraftStep("build", [*commands, draft.takes_switches], why))
-        programs = list(dict.fromkeys(makefile.programs(goal or next(iter(makefile.goals), ""))))
+        targets = goal.split() or makefile.goals[:1]
+        programs = list(dict.fromkeys(chain(*map(makefile.programs, targets))))
         tests = (each for each in ("check", "test", "run") if each not in programs)
         # The project's tests are for what it builds by default.
         if goal in ("", "all") and (test := next((e for e in tests if e in makefile.rules), None)):

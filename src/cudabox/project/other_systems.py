@@ -1,4 +1,4 @@
-"""What sources that were written on Windows or macOS need before nvcc on Linux can read them."""
+"""What sources and scripts from Windows or macOS need before Linux can build with them."""
 
 import posixpath
 import re
@@ -12,11 +12,21 @@ from cudabox.project.files import SYSTEM_HEADER, Code, ProjectFiles, as_on_linux
 # It lies so deep that an include which starts with `../../` stays under .includes.
 _TOP = f"{WORK}/.includes/"
 _FOLDER = f"{_TOP}1/2/3"
+_SHELL_SCRIPT = re.compile(r"(\.(ba)?sh|(^|/)configure(\.ac|\.in)?)$")
 # Visual Studio's templates and habit bring these into many files that use nothing of them.
 _OF_WINDOWS = re.compile(
     r"(?i)(windows|conio|dos|tchar|io|direct|process|intrin|crtdbg|corecrt\w*|sdkddkver"
     r"|stdafx|targetver|pch)\.h"
 )
+
+
+def prepare_foreign_scripts(project: ProjectFiles, draft: RecipeDraft) -> None:
+    """The shell takes a carriage return for a part of the line's last word."""
+    scripts = filter(_SHELL_SCRIPT.search, dict.fromkeys([*draft.scripts, *draft.generated]))
+    if paths := [f"{WORK}/{each}" for each in scripts if b"\r\n" in project.content(each)]:
+        command = shlex.join(["sed", "-i", r"s/\r$//", *paths])
+        why = "These scripts have the line ends of Windows."
+        draft.steps.insert(0, DraftStep("line-ends", [command], why))
 
 
 def prepare_foreign_sources(project: ProjectFiles, draft: RecipeDraft) -> None:

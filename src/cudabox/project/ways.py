@@ -16,7 +16,7 @@ from cudabox.project.draft import RecipeDraft, Start
 from cudabox.project.files import ProjectFiles, is_third_party
 from cudabox.project.loose import cuda_sources, loose_drafts, mex_draft, sources_draft
 from cudabox.project.needs import add_needs
-from cudabox.project.other_systems import prepare_foreign_sources
+from cudabox.project.other_systems import prepare_foreign_scripts, prepare_foreign_sources
 from cudabox.project.readers.make import MAKE_FILES, MAKEFILES
 
 
@@ -88,6 +88,7 @@ def ways_to_build(
         add_build_tools(project, draft)
         add_history(project, draft)
         add_needs(project, draft)
+        prepare_foreign_scripts(project, draft)
         prepare_foreign_sources(project, draft)
         # A project may use the toolkit from host code alone, or compile its kernels as it runs.
         has_kernels = _has_own_kernels(project) or any(each.has_kernels for each in draft.code)

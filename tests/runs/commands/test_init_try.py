@@ -268,7 +268,6 @@ def test_it_stops_before_a_download_that_is_too_large(project, tmp_path_factory)
     [
         ("int x = nope;", "nvcc -c b.cu; true", "failed to compile b.cu"),
         ("void f(); int main() { f(); }", "nvcc b.cu || true", "failed to link"),
-        costly(KERNEL, "-nvcc --no-such-flag -c b.cu", "a compile failed: nvcc fatal"),
         costly('__global__ void b() { asm("nope;"); }', "-nvcc -c b.cu", "exits with 0, but"),
     ],
 )
@@ -282,10 +281,36 @@ def test_a_build_that_hides_a_failure_has_not_built(project, source, command, sa
     assert project.run(recipe="cudabox.yaml").statuses == ["failed"]
 
 
-def test_a_failure_that_the_build_hides_is_mended(project):
+def test_a_compile_that_fails_in_silence_is_seen(project):
+    project.write("a.cu", KERNEL)
+    project.write("b.cu", "int x = nope;\n")
+    project.write("c.cu", KERNEL)
+    project.write("Makefile", "all:\n\tnvcc -c b.cu 2>/dev/null; nvcc -M c.cu; nvcc -c a.cu\n")
+    done = init_try(project, "--kind", "make")
+    assert (done.code, done.json["cells"][0]["steps"][0]["failed_sources"]) == (1, ["b"])
+    assert "failed to compile b.cu" in " ".join(done.json["notes"])
+
+
+@pytest.mark.thorough
+def test_a_script_with_the_line_ends_of_windows(project):
+    project.write("a.cu", KERNEL)
+    (project.folder / "build.sh").write_bytes(b"#!/bin/sh\r\nnvcc -arch=sm_30 a.cu -o a\r\n")
+    assert built(project)["kind"] == "script"
+
+
+@pytest.mark.thorough
+def test_a_test_of_the_compiler_does_not_stand_in_for_the_project(project):
+    project.write("cmake/half.cu", KERNEL)
+    project.write("solver.cu", "__global__ void k() { nope; }\n")
+    project.write("CMakeLists.txt", "try_compile(OK t ${CMAKE_SOURCE_DIR}/cmake/half.cu)\n")
+    assert init_try(project, "--kind", "sources").code == 1
+
+
+@pytest.mark.parametrize("flags", ["-arch=sm_20", costly("--no-such-flag"), costly("-o bin/b")])
+def test_a_failure_that_the_build_hides_is_mended(project, flags):
     project.write("a.cu", KERNEL)
     project.write("b.cu", KERNEL)
-    project.write("Makefile", "all:\n\t-nvcc -arch=sm_20 -c b.cu\n\tnvcc -c a.cu\n")
+    project.write("Makefile", f"all:\n\t-nvcc {flags} b.cu\n\tnvcc -c a.cu\n")
     found = built(project)
     assert (found["kind"], found["cells"][0]["steps"][0]["compiled_sources"]) == (
         "make",

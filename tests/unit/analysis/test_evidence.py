@@ -43,6 +43,7 @@ def first(text):
             "libstdc++",
         ),
         ("/env/include/cuda_fp16.hpp(9): error: expected a type", "toolkit", "toolkit's own"),
+        ("/usr/local/cuda/bin/crt/link.stub:9:1: error: bad #include", "toolkit", "toolkit's own"),
         (
             "/opt/clang/lib/clang/14.0.6/include/__clang_cuda_texture_intrinsics.h:696:13: "
             "error: no template named 'texture'",

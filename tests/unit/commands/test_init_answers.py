@@ -18,6 +18,7 @@ from cudabox.model.record import Diagnosis
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import Code, ProjectFiles
 from cudabox.project.loose import given_value
+from cudabox.project.macros import open_macros
 from cudabox.project.ways import ways_to_build
 from cudabox.report.init import _how_much
 
@@ -50,10 +51,12 @@ def nvcc_alone(folder, files):
         ("xmake.lua", 'set_languages("c++20")', "-std=c++20"),
         ("flags.cmake", "set ( CMAKE_CXX_STANDARD 20 )", "-std=c++20"),
         ("Makefile", "FLAGS = -std=c++11 # -DHAVE_CUDA", ""),
+        ("Makefile", "FLAGS = -DFAST -DDEBUG", "-DFAST"),
     ],
 )
 def test_nvcc_alone_gets_the_flags_of_the_build(tmp_path, name, text, flags):
     code = f"#if defined( HAVE_CUDA )\n{KERNEL}#elif defined(HAVE_HIP)\n#endif\n"
+    code += f"#ifdef FAST\n{KERNEL}#endif\n#ifdef DEBUG\nint level;\n#endif\n"
     words = nvcc_alone(tmp_path, {"a.cu": code, name: text}).split()
     assert [each for each in words if each.startswith(("-D", "-std"))] == flags.split()
 
@@ -126,3 +129,18 @@ def test_a_cu_file_counts_as_compiled_with_the_file_that_includes_it(tmp_path):
     said = _how_much(recipe, compiled("main")).replace(",", " and")
     assert said.endswith("3 of 5 .cu files; not compiled: c.cu and idle.cu")
     assert cuda_sources_built(files, compiled("main")) == (3, 5)
+
+
+@pytest.mark.parametrize(
+    ("code", "hides", "brings"),
+    [
+        (f"#ifdef M1\nint a;\n#else\n{KERNEL}#endif", True, False),
+        (f"#ifndef M1\n#if X > 1\n#endif\n{KERNEL}#endif", True, False),
+        (f"#if !defined(M1)\nint a;\n#else\n{KERNEL}#endif", False, True),
+        (f"#if X\n#elif defined(M1)\n{KERNEL}#else\n{KERNEL}#endif", False, False),
+        (f"#ifdef M1\nint a;\n#endif\n{KERNEL}", False, False),
+    ],
+)
+def test_what_a_macro_does_to_the_kernels(code, hides, brings):
+    [macro] = open_macros([Code("a.cu", code)])
+    assert (macro.name, macro.hides_kernels, macro.brings_kernels) == ("M1", hides, brings)

@@ -32,6 +32,13 @@ def commands(draft):
 
 
 FIRST_WAYS = {
+    "the default goal also starts the programs": (
+        {
+            "Makefile": "all: b run\nrun: a\n\t@./a 10\na b: a.cu\n\tnvcc a.cu -o $@\n",
+            "a.cu": PROGRAM,
+        },
+        ("", "make b a"),
+    ),
     "examples hold the only kernels": (
         {
             "CMakeLists.txt": 'project(t CXX)\noption(DOCS "" OFF)\noption(DEMOS "(a)" OFF)\n'

@@ -42,8 +42,9 @@ from cudabox.store.work_folders import WorkFolder
 TRIAL_FOLDER = re.compile(
     r"(^|/)(CMakeFiles/(CMakeTmp|CMakeScratch|[0-9]+\.[0-9]+[^/]*)|meson-private)/"
 )
-# The device's pass of nvcc's preprocessor, the host's pass, and the finished device code.
-_NVCC_PHASE = re.compile(r"\.(cpp1\.ii|cpp4\.ii|fatbin\.c)$")
+# The device's pass of nvcc's preprocessor, the host's pass, the host's code, and the device code.
+_NVCC_PHASE = re.compile(r"\.(cpp1\.ii|cpp4\.ii|cudafe1\.cpp|fatbin\.c)$")
+_PHASES_OF_A_LISTING = {"cpp1.ii", "cpp4.ii"}  # `nvcc -M`
 _CLANG_DEVICE_FILE = re.compile(r"(.+?)-sm_\d+[af]?-\w+\.(s|o|cubin)")
 _SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx")
 _DEVICE_FILES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
@@ -207,6 +208,16 @@ class CompileWatch:
         """After the verdict, name each of the project's sources that was compiled, by its stem."""
         own, compiles = self._own_stems(work), {each.compile for each in self._outputs(work)}
         return sorted(each.stem for each in compiles if each.stem in own and self._was_seen(each))
+
+    def failed_sources(self, work: WorkFolder) -> list[str]:
+        """Name the project's sources whose compile began, and ended before its device code."""
+        own = self._own_stems(work)
+        return sorted(
+            each.stem
+            for each, phases in self._phases.items()
+            if each.stem in own and not self._missed_some
+            if "cpp4.ii" in phases and "fatbin.c" not in phases and phases != _PHASES_OF_A_LISTING
+        )
 
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)

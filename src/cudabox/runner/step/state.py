@@ -68,6 +68,7 @@ class Result:
     only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
     compiled_cuda: bool | None = None  # None if it cannot be told
     compiled_sources: list[str] = field(default_factory=list)  # as in a `StepRecord`
+    failed_sources: list[str] = field(default_factory=list)  # likewise
     metrics: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Metric`
     not_checked: list[str] = field(default_factory=list)  # as in a `StepRecord`
 

@@ -1,0 +1,58 @@
+"""The macros that a project's code tests, and leaves to its build to define."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cudabox.project.files import Code
+
+_BRANCH = re.compile(r"\s*#\s*(?P<directive>if|el|endif)(?P<condition>.*)")
+_TESTS_A_MACRO = re.compile(
+    r"(?:if)?[\s(]*(?P<negated>n|!\s*)?def(?:ined)?[\s(]+(?P<name>[A-Z]\w+)"
+)
+_KERNELS = re.compile(r"__global__|<<<")
+
+
+@dataclass(frozen=True)
+class Macro:
+    name: str
+    with_it: str  # the code that is compiled only if it is defined
+    without_it: str
+
+    @property
+    def brings_kernels(self) -> bool:
+        return bool(_KERNELS.search(self.with_it)) and not _KERNELS.search(self.without_it)
+
+    @property
+    def hides_kernels(self) -> bool:
+        return bool(_KERNELS.search(self.without_it)) and not _KERNELS.search(self.with_it)
+
+
+def open_macros(code: Sequence[Code]) -> list[Macro]:
+    """Return each macro that this code asks for with `#ifdef` or its kin, and does not define."""
+    text = "\n".join(each.bare for each in code)
+    lines: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    # For each open `#if`, the macros that its branches have tested, and whether each is defined.
+    blocks: list[list[tuple[str, bool]]] = []
+    for line in text.splitlines():
+        branch = _BRANCH.match(line)
+        if branch is None:
+            for state in (state for block in blocks for state in block):
+                lines[state].append(line)
+        elif branch["directive"] == "if":
+            blocks.append([_state(branch["condition"])])
+        elif branch["directive"] == "endif":
+            del blocks[-1:]
+        elif blocks:
+            name, is_defined = blocks[-1].pop()
+            blocks[-1] += [(name, not is_defined), _state(branch["condition"])]
+    defined = set(re.findall(r"#\s*define\s+(\w+)", text))
+    names = dict.fromkeys(name for name, _ in lines if name and name not in defined)
+    return [Macro(e, "\n".join(lines[e, True]), "\n".join(lines[e, False])) for e in names]
+
+
+def _state(condition: str) -> tuple[str, bool]:
+    """Return the macro that a condition tests, if any, and whether it asks for it to be defined."""
+    test = _TESTS_A_MACRO.match(condition)
+    return (test["name"], not test["negated"]) if test else ("", True)
