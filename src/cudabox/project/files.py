@@ -61,7 +61,8 @@ def as_on_linux(include: str) -> str:
 
 def without_comments(script: str) -> str:
     """Return a build file's text without its comments, and with continued lines joined."""
-    return re.sub(r"(?m)(^|\s)(#|dnl\b).*", r"\1", script.replace("\\\n", " "))
+    # Comments go first: in a script, a backslash does not carry one on to the next line.
+    return re.sub(r"(?m)(^|\s)(#|dnl\b).*", r"\1", script).replace("\\\n", " ")
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,10 @@ def commands(draft):
 
 
 FIRST_WAYS = {
+    "a script's comment ends in a backslash": (
+        {"go.sh": "# ARCH=sm_60 \\\nnvcc a.cu -o a\n", "a.cu": PROGRAM},
+        ("", "bash -e go.sh"),
+    ),
     "the default goal also starts the programs": (
         {
             "Makefile": "all: b run\nrun: a\n\t@./a 10\na b: a.cu\n\tnvcc a.cu -o $@\n",
