@@ -15,6 +15,9 @@ class TextFiles(EditedFiles):
         self._edited = dict(texts)
         self.names = self.paths = sorted(texts)
 
+    def content(self, name, most=None):
+        return self._edited[name].encode()[:most]
+
     def with_texts(self, texts):
         return TextFiles(self._edited | texts)
 

@@ -10,7 +10,7 @@ from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
 from cudabox.commands.init_goal import ending_of, has_ended_well
 from cudabox.commands.init_try import TryResult
-from cudabox.mend.patching.unbuilt import uncompiled_cuda
+from cudabox.mend.patching.unbuilt import compiled_cuda
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
@@ -197,8 +197,8 @@ def print_try(terminal: Terminal, result: TryResult) -> None:
 
 def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
     stems = cell.compiled_stems
-    lacking = uncompiled_cuda(recipe.cuda_files, cell)
-    seen = Counter(map(source_stem, recipe.cuda_files)) - lacking
+    seen = compiled_cuda(recipe.cuda_files, cell)
+    lacking = Counter(map(source_stem, recipe.cuda_files)) - seen
     unseen = [each for each in recipe.cuda_files if source_stem(each) not in seen]
     unseen += [f"{n} of those named {stem}.cu" for stem, n in lacking.items() if stem in seen]
     if not stems:

@@ -9,11 +9,11 @@ from cudabox.mend.patching.sites import ByHand
 from cudabox.model.record import CellRecord, StepRecord, ToolchainRecord
 
 
-def answers(code, cuda="13.2", path="a.cu", is_ptx=True):
+def answers(code, cuda="13.2", path="a.cu", is_ptx=True, main=""):
     toolchain = ToolchainRecord("", "slim", cuda, cuda, "gcc 13.3", "debian12", "")
     steps = (StepRecord("build", "passed", compiled_sources=("a",)),)
     cell = CellRecord("", {}, "passed", steps, "", toolchain=toolchain)
-    files = TextFiles({path: f"__global__ void k(int v) {{\n{code}\n}}\n"})
+    files = TextFiles({"a.cu": main, path: f"__global__ void k(int v) {{\n{code}\n}}\n"})
     found = hidden_faults(files, cell, stops_at_ptx=is_ptx)
     return ["by hand" if isinstance(each, ByHand) else "ported" for each in found]
 
@@ -32,6 +32,7 @@ def answers(code, cuda="13.2", path="a.cu", is_ptx=True):
 def test_old_warp_functions_in_ptx_that_no_ptxas_has_seen(code, expected):
     assert answers(code) == expected
     assert answers(code, is_ptx=False) == answers(code, path="not_built.cu") == []
+    assert answers(code, path="part.cu", main='#include "part.cu"\n') == expected
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.mend.patching.cpp import Use, arguments_of, sources_of
 from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.ports import all_ports
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
-from cudabox.mend.patching.unbuilt import is_left_out
+from cudabox.mend.patching.unbuilt import compiled_cuda
 from cudabox.model.record import CellRecord
 from cudabox.model.versions import version_order
 
@@ -25,7 +26,10 @@ def hidden_faults(
 ) -> Iterator[Rewrite | ByHand]:
     """Answer what is wrong in a cell that has passed. Only ptxas refuses the old warp votes."""
     assert cell.toolchain is not None
-    sources = [each for each in sources_of(files) if not is_left_out(each.path, cell)]
+    sources = sources_of(files)
+    if cell.compiled_stems:  # otherwise it is not known which files the build has left out
+        built = compiled_cuda(files.cuda_compiled_by(), cell)
+        sources = [e for e in sources if not e.path.endswith(".cu") or source_stem(e.path) in built]
     votes = ["__ballot", "__any", "__all"] if stops_at_ptx else []
     names = [*votes, _UPDATE] if version_order(cell.toolchain.cuda) >= (13,) else votes
     for name in names:

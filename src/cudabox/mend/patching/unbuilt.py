@@ -17,26 +17,20 @@ NOT_BUILT = "not built, not edited"
 _COPY_OF_A_LIBRARY = re.compile(r"(^|/)(cub|thrust|cccl|libcudacxx|nvtx3?)/", re.IGNORECASE)
 
 
-def uncompiled_cuda(compiled_by: Mapping[str, Sequence[str]], cell: CellRecord) -> Counter[str]:
-    """Count, by their stem, the .cu files that were neither compiled nor included in a compile."""
+def compiled_cuda(compiled_by: Mapping[str, Sequence[str]], cell: CellRecord) -> Counter[str]:
+    """Count, by their stem, the .cu files that were compiled or included in a compile."""
     stems: dict[str, set[str]] = {}
     for name, sources in compiled_by.items():
         stems.setdefault(source_stem(name), set()).update(map(source_stem, sources))
     compiles = Counter(cell.compiled_stems)
     seen = Counter({stem: sum(compiles[each] for each in stems[stem]) for stem in stems})
-    return Counter(map(source_stem, compiled_by)) - seen
+    return Counter(map(source_stem, compiled_by)) & seen
 
 
 def cuda_sources_built(files: EditedFiles, cell: CellRecord) -> tuple[int, int]:
     """Return how many of the project's .cu files were compiled, and how many it has."""
     own = files.cuda_compiled_by()
-    return len(own) - uncompiled_cuda(own, cell).total(), len(own)
-
-
-def is_left_out(path: str, cell: CellRecord) -> bool:
-    """Tell whether a file is a .cu file, and the build was seen to compile only others."""
-    compiled = cell.compiled_stems
-    return bool(compiled) and path.endswith(".cu") and source_stem(path) not in compiled
+    return compiled_cuda(own, cell).total(), len(own)
 
 
 def look_alikes(files: EditedFiles, edits: Sequence[FileEdit]) -> Iterator[ByHand]:
