@@ -234,7 +234,8 @@ def _successors(targets: Sequence[Target], wanted: Wanted) -> dict[Target, str]:
         lacks_ptx = not any(e.has_ptx and e.number <= int(choice.rstrip("af")) for e in kept)
         heirs = [each for each in unfit if each.has_ptx and lacks_ptx][-1:]
         # With only PTX left, no ptxas would tell of instructions that newer GPUs lack.
-        is_gap |= {each in kept for each in targets if each.has_machine_code} == {False}
+        if any(each.has_machine_code for each in unfit):
+            is_gap = is_gap or not any(each.has_machine_code for each in kept)
         if is_gap and not any(each.has_machine_code for each in heirs):
             heirs += [each for each in unfit if each.has_machine_code][-1:] or unfit[-1:]
         heirs += [each for each in unfit if each.further_codes(wanted)]
@@ -263,7 +264,8 @@ class Change:
         string = re.compile(r"""(["'])(?s:.{%d})\1,? *""" % (end - start)).match(text, start - 1)  # noqa: UP031
         if string and dialect in ("python", "meson"):
             return *string.span(), ""
-        return start - (text[start - 1] == " " and text[end : end + 1] in " \n)"), end, ""
+        is_a_word = text[start - 1] == " " and text[end : end + 1] in " \n)"
+        return start - 1 if is_a_word else start, end, ""
 
 
 def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:

@@ -170,7 +170,7 @@ def _with_texts(
         if value != before.get(name, ""):
             old = inherited.get(name, "")
             env[name] = Assignment(name, _template(name, old, value, has_home), step.where)
-            whole = _template(name, old * (name == "PATH"), value, has_home=True)
+            whole = _template(name, old if name == "PATH" else "", value, has_home=True)
             settings.append(Setting(name, whole, _template(name, old, value, has_home=True)))
     return replace(step, run=run, env=tuple(env.values())), settings
 

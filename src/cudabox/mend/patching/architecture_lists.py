@@ -12,6 +12,9 @@ from cudabox.mend.patching.files import Splice, spliced, with_line_end
 from cudabox.model.versions import version_order
 from cudabox.project.readers.cmake import cmake_commands
 
+# The span that a variable can stand for, and formats for its definition and its use.
+_AsVariable = tuple[tuple[int, int], str, str]
+
 _ADDS_NOTHING = re.compile(
     r"""(?i)\s*((list|string)\s*\(\s*APPEND\s+\w+|\S+\s*\+=|\S+\.(append|extend)"""
     r"""|(set\s*\(\s*)?(\w+)\W+\5)\W*"""
@@ -53,55 +56,72 @@ def with_guard(changes: Iterable[Change], guard: Guard, stem: str, is_too_new: b
     """
     text, dialect = guard.text, guard.dialect
     twice, splices = list[Splice](), list[Splice]()
-    variables: dict[tuple[str, str, tuple[int, ...]], str] = {}
+    in_variables: list[tuple[Change, _AsVariable]] = []
     ordered = sorted(changes, key=lambda change: change.start)
     for statement, group in itertools.groupby(ordered, lambda change: change.statement):
         own = list(group)
-        start, end, indent = statement.start, statement.end, indentation(statement.code)
         if dialect == "meson" and re.match(r"\s*project\b", statement.code):
             continue  # no test can come before it
+        forms = [(each, form) for each in own if (form := _as_variable(each, text, dialect))]
         if _takes_no_if(statement, guard):
             splices += _inline(own, guard, is_too_new)
-            continue
-        forms = [form for each in own if (form := _as_variable(each, text, dialect))]
-        is_inline = len(forms) == len(own) and (not own[1:] or dialect == "python")
-        for change, ((first, last), definition, reference) in zip(own, forms * is_inline):  # noqa: B905
-            old, new, branches = text[change.start : change.end], change.new, statement.branches
-            if dialect == "make" and indent.startswith("\t") and start >= _before_the_rules(text):
-                start, indent, branches = _before_the_rules(text), "", ()
-            scopes = [(old, new, branches[:depth]) for depth in range(len(branches) + 1)]
-            key = next((each for each in scopes if each in variables), scopes[-1])
-            if key not in variables:
-                taken = " ".join([text, *variables.values()])
-                name = variables[key] = _free_name(stem, taken, dialect)
-                sides = [indent + definition.format(name, each) + "\n" for each in (old, new)]
-                sides = [re.sub(r"""\[(["'])\1\]$""", "[]", each) for each in sides]
-                if not new and dialect in ("make", "cmake"):  # there, what is not set is empty
-                    sides[1] = ""
-                sides = sides[::-1] if is_too_new else sides
-                splices.append((start, start, guard.around(start, indent, *sides)))
-            splices.append((first, last, reference.format(variables[key])))
-        if is_inline:
-            continue
-        new = with_line_end(spliced(text, (e.splice(text, dialect) for e in own), start, end))
-        new = "" if _ADDS_NOTHING.fullmatch(code_of(new)) else new
-        is_next = twice and not code_of(text[twice[-1][1] : start]).strip()
-        if is_next and indentation(text[twice[-1][0] :]) == indent:  # neighbours share a guard
-            start, _, earlier = twice.pop()
-            new = earlier + new
-        twice.append((start, end, new))
-    for start, end, new in twice:
-        old = with_line_end(text[start:end])
-        is_whole_branch = re.match(r"(?i)\s*endif\s*\(\s*\)", text[end:]) and not new
-        branch = _LAST_BRANCH.search(text[:start]) if is_whole_branch else None
-        test = guard.test(start, is_before=not is_too_new)
-        if branch and "VERSION_LESS" in test:  # the file's own condition takes ours in
-            narrowed = (*branch.span(1), f"{branch[1]} AND {test}")
-            splices.append(narrowed if branch[1] else (*branch.span(), f"elseif({test})\n"))
+        elif len(forms) == len(own) and (len(own) == 1 or dialect == "python"):
+            in_variables += forms
         else:
-            sides = [new, old] if is_too_new else [old, new]
-            splices.append((start, end, guard.around(start, indentation(old), *sides)))
+            start, end = statement.start, statement.end
+            new = with_line_end(spliced(text, (e.splice(text, dialect) for e in own), start, end))
+            twice.append((start, end, "" if _ADDS_NOTHING.fullmatch(code_of(new)) else new))
+    splices += _through_variables(in_variables, guard, stem, is_too_new)
+    splices += (_in_both_forms(each, guard, is_too_new) for each in _joined(twice, text))
     return with_imports(spliced(text, splices))
+
+
+def _through_variables(
+    changes: Iterable[tuple[Change, _AsVariable]], guard: Guard, stem: str, is_too_new: bool
+) -> Iterator[Splice]:
+    """Define a variable behind the guard for each value, once in a branch, and use that."""
+    text, dialect = guard.text, guard.dialect
+    variables: dict[tuple[str, str, tuple[int, ...]], str] = {}
+    for change, ((first, last), definition, reference) in changes:
+        old, new, statement = text[change.start : change.end], change.new, change.statement
+        start, indent, branches = statement.start, indentation(statement.code), statement.branches
+        if dialect == "make" and indent.startswith("\t") and start >= _before_the_rules(text):
+            start, indent, branches = _before_the_rules(text), "", ()
+        scopes = [(old, new, branches[:depth]) for depth in range(len(branches) + 1)]
+        key = next((each for each in scopes if each in variables), scopes[-1])
+        if key not in variables:
+            name = variables[key] = _free_name(stem, " ".join([text, *variables.values()]), dialect)
+            sides = [indent + definition.format(name, each) + "\n" for each in (old, new)]
+            sides = [re.sub(r"""\[(["'])\1\]$""", "[]", each) for each in sides]
+            if not new and dialect in ("make", "cmake"):  # there, what is not set is empty
+                sides[1] = ""
+            yield start, start, guard.around(start, indent, *(sides[::-1] if is_too_new else sides))
+        yield first, last, reference.format(variables[key])
+
+
+def _joined(statements: Iterable[Splice], text: str) -> list[Splice]:
+    """Join changed statements that are neighbours, so that they share a guard."""
+    joined: list[Splice] = []
+    for start, end, new in statements:
+        is_next = joined and not code_of(text[joined[-1][1] : start]).strip()
+        if is_next and indentation(text[joined[-1][0] :]) == indentation(text[start:]):
+            start, _, earlier = joined.pop()
+            new = earlier + new
+        joined.append((start, end, new))
+    return joined
+
+
+def _in_both_forms(statements: Splice, guard: Guard, is_too_new: bool) -> Splice:
+    start, end, new = statements
+    text, test = guard.text, guard.test(start, is_before=not is_too_new)
+    is_whole_branch = re.match(r"(?i)\s*endif\s*\(\s*\)", text[end:]) and not new
+    branch = _LAST_BRANCH.search(text[:start]) if is_whole_branch else None
+    if branch and "VERSION_LESS" in test:  # the file's own condition takes ours in
+        narrowed = (*branch.span(1), f"{branch[1]} AND {test}")
+        return narrowed if branch[1] else (*branch.span(), f"elseif({test})\n")
+    old = with_line_end(text[start:end])
+    sides = [new, old] if is_too_new else [old, new]
+    return start, end, guard.around(start, indentation(old), *sides)
 
 
 def _takes_no_if(statement: Statement, guard: Guard) -> bool:
@@ -118,10 +138,8 @@ def _takes_no_if(statement: Statement, guard: Guard) -> bool:
 
 def _inline(changes: Iterable[Change], guard: Guard, is_too_new: bool) -> Iterator[Splice]:
     for each in changes:
-        old, before = (
-            guard.text[each.start : each.end],
-            guard.text[each.statement.start : each.start],
-        )
+        old = guard.text[each.start : each.end]
+        before = guard.text[each.statement.start : each.start]
         # The shell reads no quotes in what a command prints, and runs no command within quotes.
         special = "'" if guard.dialect == "make" else r"""['"$]|\\."""
         document = _OPEN_HERE_DOCUMENT.search(guard.text[: each.start])
@@ -131,10 +149,7 @@ def _inline(changes: Iterable[Change], guard: Guard, is_too_new: bool) -> Iterat
             yield each.start, each.end, guard.inline(each.start, *sides)
 
 
-def _as_variable(
-    change: Change, text: str, dialect: Dialect
-) -> tuple[tuple[int, int], str, str] | None:
-    """Return the span that a variable can stand for, and formats for its definition and its use."""
+def _as_variable(change: Change, text: str, dialect: Dialect) -> _AsVariable | None:
     statement, start, end = change.statement, change.start, change.end
     before = statement.code[: start - statement.start]
     after = statement.code[end - statement.start :]
@@ -152,11 +167,8 @@ def _as_variable(
         return (start - len(quote) - 1, end + len(quote) + 1), f"{{}} = [{quote}{{}}{quote}]", "{}"
     if not (re.search(rf"[\[,]\s*{quote}$", before) and re.match(rf"{quote}\s*[,\]]", after)):
         return None
-    return (
-        (start - len(quote), end + len(quote)),
-        f"{{}} = [{quote}{{}}{quote}]",
-        "*{}" if dialect == "python" else "{}",
-    )
+    reference = "*{}" if dialect == "python" else "{}"
+    return (start - len(quote), end + len(quote)), f"{{}} = [{quote}{{}}{quote}]", reference
 
 
 def _free_name(stem: str, text: str, dialect: Dialect) -> str:
@@ -177,9 +189,8 @@ def _before_the_rules(makefile: str) -> int:
 
 def _selected(text: str, wanted: Wanted) -> Iterator[Splice]:
     """Filter the flags of `cuda_select_nvcc_arch_flags`, which has its own list of old GPUs."""
-    gone = (
-        str(n) for n, each in architectures().items() if each.last and not wanted.accepts(str(n))
-    )
+    retired = (str(number) for number, each in architectures().items() if each.last)
+    gone = (each for each in retired if not wanted.accepts(each))
     pattern = f"-gencode;arch=compute_({'|'.join(gone)}),[^;]*;?"
     guard = Guard(text, "cmake", wanted.cuda.partition(".")[0])
     for call in cmake_commands(text, "cuda_select_nvcc_arch_flags") if pattern not in text else ():

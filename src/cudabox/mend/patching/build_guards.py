@@ -89,7 +89,8 @@ def live_statements(text: str, dialect: Dialect, cuda: str = "") -> list[Stateme
         found = re.match(rf"(?i)\s*(?:{_BLOCK_WORDS[dialect]})\b", each[0])
         word, indent = found.lastgroup if found else None, len(indentation(each[0]))
         if dialect == "python":
-            branches = [e for e in branches if e.indent < indent + (word == "next")]
+            deepest = indent if word == "next" else indent - 1  # an `else` ends its `if` below
+            branches = [e for e in branches if e.indent <= deepest]
         is_settled = word in ("next", "close") and bool(branches) and branches.pop().is_last
         if not any(branch.is_dead for branch in branches):
             live.append(Statement(*each.span(), each[0], tuple(e.start for e in branches)))

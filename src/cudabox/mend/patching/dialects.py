@@ -24,6 +24,7 @@ BUILD_FILE = re.compile(
 )
 FIND_CUDA = r"(?i:find_package)\s*\(\s*CUDA\b"  # CMake's old module, which has its own variables
 _STRING = r"""["]{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\n"""
+_NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _LONE_FLAG = re.compile(r"""\.append\(["']-gencode["']\)\s*$""")
 _CODE = re.compile(r"(?s)[ \t]*[^\s#].*")
 
@@ -74,13 +75,10 @@ def statements(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
 def _bracketed_lines(text: str) -> Iterator[re.Match[str]]:
     start = depth = 0
     for token in re.finditer(rf"{_STRING}|#.*|[][(){{}}\n]|\Z", text):
-        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        depth += _NESTING.get(token[0], 0)
         # A flag and its value that are appended one after the other count as one statement.
-        if (
-            token[0] in ("\n", "")
-            and depth <= 0
-            and not _LONE_FLAG.search(text, start, token.start())
-        ):
+        is_an_end = token[0] in ("\n", "") and depth <= 0
+        if is_an_end and not _LONE_FLAG.search(text, start, token.start()):
             yield from filter(None, [_CODE.match(text, start, token.end())])
             start = token.end()
 

@@ -66,9 +66,9 @@ class EditedFiles(StoredFiles):
 
     def _diff(self, path: str, content: bytes) -> Iterator[str]:
         name = posixpath.relpath(path, self._folder).encode("utf-8", "surrogateescape")
-        titles = [f"{side}/{name.decode(AS_BYTES)}" + "\t" * (b" " in name) for side in "ab"]
+        title = name.decode(AS_BYTES) + ("\t" if b" " in name else "")  # a tab ends such a name
         old, new = _lines_of(self._stored(path)), _lines_of(content.decode(AS_BYTES))
-        for line in difflib.unified_diff(old, new, titles[0], titles[1]):
+        for line in difflib.unified_diff(old, new, f"a/{title}", f"b/{title}"):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 

@@ -17,16 +17,12 @@ from cudabox.model.versions import version_order
 
 _KINDS = ("call", "name", "template", "base", "field", "header")
 _LISTS = {"call": "argument_list", "template": "template_argument_list"}
-# For the driver's API and then the runtime's: the type, the CPU as a device, and the two kinds.
-_LOCATIONS = (
-    ("CUmemLocation", "CU_DEVICE_CPU", "CU_MEM_LOCATION_TYPE_HOST", "CU_MEM_LOCATION_TYPE_DEVICE"),
-    (
-        "struct cudaMemLocation",
-        "cudaCpuDeviceId",
-        "cudaMemLocationTypeHost",
-        "cudaMemLocationTypeDevice",
-    ),
-)
+_DRIVERS_TYPE, _RUNTIMES_TYPE = "CUmemLocation", "struct cudaMemLocation"
+# For each API's type of location: the CPU as a device, and the two kinds of location.
+_LOCATIONS = {
+    _DRIVERS_TYPE: ("CU_DEVICE_CPU", "CU_MEM_LOCATION_TYPE_HOST", "CU_MEM_LOCATION_TYPE_DEVICE"),
+    _RUNTIMES_TYPE: ("cudaCpuDeviceId", "cudaMemLocationTypeHost", "cudaMemLocationTypeDevice"),
+}
 _LOCATION_HELPER = """static inline {0} {1}(int device) {{
   {0} location = {{device == {2} ? {3} : {4}, device}};
   return location;
@@ -164,8 +160,9 @@ class Port:
         assert found is not None
         argument = found[1][position]
         device, helper = source.text_of(argument), ""
-        struct, cpu, on_host, on_gpu = _LOCATIONS[self.name.startswith("cuda")]
-        kind = {cpu: on_host}.get(device, f"{device} == {cpu} ? {on_host} : {on_gpu}")
+        struct = _RUNTIMES_TYPE if self.name.startswith("cuda") else _DRIVERS_TYPE
+        cpu, on_host, on_gpu = _LOCATIONS[struct]
+        kind = on_host if device == cpu else f"{device} == {cpu} ? {on_host} : {on_gpu}"
         cast = f"({struct})" if source.path.endswith(".c") else ""
         declaration = rf"\b(int|CUdevice) {device} *[=,;)]"
         is_variable = device.isidentifier() and re.search(declaration, source.text)
