@@ -26,7 +26,7 @@ from cudabox.commands.init_remedies import (
     other_versions,
 )
 from cudabox.logs.log import Log
-from cudabox.mend.candidates import diagnosed, has_reached, supplied
+from cudabox.mend.candidates import diagnosed, has_reached
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit
 from cudabox.mend.loop import Loop, OutOfTriesError, Proposal, Round
@@ -39,6 +39,7 @@ from cudabox.mend.remedies import (
     switched_off,
     with_network,
 )
+from cudabox.mend.supplies import supplied
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode
 from cudabox.model.recipe import Cell

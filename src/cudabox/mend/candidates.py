@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 
-from cudabox.analysis.diagnosis.diagnose import Found
+from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
 from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
@@ -29,8 +28,8 @@ from cudabox.mend.patching.rewrites import applies_since, rewrites
 from cudabox.mend.patching.settings import written_into
 from cudabox.mend.patching.sites import ByHand, Rewrite
 from cudabox.mend.patching.torch_ports import installed_torch
-from cudabox.mend.placements import PLACEMENTS, BuildStep
-from cudabox.mend.supplies import edits_for_remedy, supplies_for
+from cudabox.mend.placements import FOR_ANY_STEP, PLACEMENTS, BuildStep
+from cudabox.mend.supplies import edits_for_remedy
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UnavailableError
 from cudabox.model.recipe import VERSION_AXES, Value
@@ -82,10 +81,11 @@ def diagnosed(trials: Trials, *, as_patch: bool = False) -> Source:
     """
 
     def propose(tried: TriedChange) -> Iterator[Proposal[Edit]]:
-        if tried.trial.failure is None:
+        if not (tried.log and (failure := tried.trial.failure)):
             return
+        causes = diagnose(tried.log, tried.work.task.rules, trials.witness(failure))
         candidates, chosen = Candidates(tried.work, tried.trial), _versions(tried.edits)
-        for each in candidates.of(trials.causes(tried.trial), tried.files, as_patch=as_patch):
+        for each in candidates.of(causes, tried.files, as_patch=as_patch):
             if not _versions(each.edits) & chosen:  # a second choice would only undo the first
                 yield each
 
@@ -96,7 +96,10 @@ def ported(trials: Trials) -> Source:
     """Return the source of the ports and includes that a compiler asks for, all in one proposal."""
 
     def propose(tried: TriedChange) -> Iterator[Proposal[Edit]]:
-        found = trials.errors(tried.trial)[1] if tried.sites else ()
+        if not (tried.sites and tried.log and (failure := tried.trial.failure)):
+            return
+        # Each error's own match, where a diagnosis would merge or drop some.
+        found = list(matches(tried.log, tried.work.task.rules, trials.witness(failure)))
         if edit := source_edit(answers_to(tried.sites, found), tried.files):
             why = "the compiler asks for it"
             yield Proposal((edit,), why, _IN_THE_SOURCE, cost=-1, is_sure=True, has_rounds=True)
@@ -116,12 +119,6 @@ def hidden_in(passed: TriedChange) -> list[Rewrite | ByHand]:
         texts.append(("\n".join(lines), "shell"))
     is_unchecked = stops_at_ptx(texts, record.toolchain.cuda)
     return list(hidden_faults(files, record, stops_at_ptx=is_unchecked))
-
-
-def supplied(tried: TriedChange, *, for_submodules: bool = False) -> Iterator[Proposal[Edit]]:
-    """Propose the packages, components and tools that have what the build misses."""
-    for each in supplies_for(tried.work, tried.trial, for_submodules):
-        yield Proposal(each.edits, each.why, each.missing.name, VERBS["package"], is_sure=True)
 
 
 def has_reached(proposal: Proposal[Edit], tried: TriedChange) -> bool:
@@ -187,22 +184,11 @@ class Candidates:
     def of(
         self, causes: Sequence[Found], files: EditedFiles, *, as_patch: bool
     ) -> list[Proposal[Edit]]:
-        firm = [each for n, each in enumerate(causes) if not (n and each.is_weak)]
-        remedies: dict[Remedy, Found] = {}
-        for cause in firm:
-            remedies |= {each: cause for each in cause.remedies if each not in remedies}
-        standards = sorted(filter(_is_a_standard, remedies), key=lambda each: each.argument)
-        for lower in (each for each in standards if each.argument < standards[-1].argument):
-            del remedies[lower]
         said = self._trial.record.diagnosis
         if said is None:
             return []
         first = causes[0] if causes else Found(said)
-        if self._work.task.recipe.extra_toolkits:
-            remedies |= {e: first for e in parse_remedies(_WITH_TWO_TOOLKITS) if e not in remedies}
-        for name, sign in _IN_THE_PROJECTS_WORDS.items():
-            if re.search(sign, " ".join(said.evidence)):
-                remedies.setdefault(Remedy("edit", name), first)
+        remedies = self._remedies(said, first, causes[1:])
         guesses = [each for each in _guesses(said, causes) if each not in remedies]
         ranked, torch = [], installed_torch(self._toolchain)
         for place, remedy in enumerate([*remedies, *guesses]):
@@ -222,7 +208,7 @@ class Candidates:
                 ways += rewritten
             for rank, edits in enumerate(ways):
                 # A library that refuses the standard buries the project's errors under its own.
-                is_urgent = remedy in standards and rank == 0 and "#error" in error
+                is_urgent = _is_a_standard(remedy) and rank == 0 and "#error" in error
                 proposal = Proposal(
                     edits,
                     cause.diagnosis.cause,
@@ -236,6 +222,21 @@ class Candidates:
                 is_in_place = as_patch and edits in rewritten
                 ranked.append(((not is_in_place, rank // 2, place, rank), proposal))
         return [proposal for _, proposal in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _remedies(
+        self, said: Diagnosis, first: Found, others: Sequence[Found]
+    ) -> dict[Remedy, Found]:
+        """Return the remedies that are no guess, each with the first cause that calls for it."""
+        remedies: dict[Remedy, Found] = {}
+        for cause in (first, *(each for each in others if not each.is_weak)):
+            remedies |= {each: cause for each in cause.remedies if each not in remedies}
+        if self._work.task.recipe.extra_toolkits:
+            remedies |= {e: first for e in parse_remedies(_WITH_TWO_TOOLKITS) if e not in remedies}
+        for name, sign in _IN_THE_PROJECTS_WORDS.items():
+            if re.search(sign, " ".join(said.evidence)):
+                remedies.setdefault(Remedy("edit", name), first)
+        newest = max((each.argument for each in remedies if _is_a_standard(each)), default="")
+        return {e: remedies[e] for e in remedies if not _is_a_standard(e) or e.argument == newest}
 
     def build_paths(self, files: EditedFiles, step: str | None = None) -> list[str]:
         """Return the build files that a step reads, or else the failing step and those before."""
@@ -252,33 +253,34 @@ class Candidates:
                 yield tuple(edits)
 
     def _ways(self, remedy: Remedy, cause: Found, as_patch: bool) -> Iterator[Edits]:
-        versions: dict[str, Callable[[str], Iterable[ToolchainEdit]]] = {
-            "cuda": self._toolkits,
-            "gcc": partial(self._compilers, "gcc"),
-            "compiler": partial(self._compilers, "compiler"),
-            "tool": self._tools,
-            "pip": self._pip,
-        }
-        if remedy.verb in ("component", "package"):
-            parts = edits_for_remedy(remedy.verb, remedy.argument, self._work, self._trial.cell)
-            yield from ((each,) for each in parts)
-        elif remedy.verb in versions:
-            yield from ((each,) for each in versions[remedy.verb](remedy.argument))
-        elif remedy.verb in PLACEMENTS:
-            steps = list(self._build_steps(remedy.verb, cause))
-            if as_patch:  # it reruns all steps, so `cmake` goes before `cmake --build`
-                steps.sort(key=lambda step: not any(each.roles for each in step.build.knobs))
-            for step in steps:
-                with suppress(re.error):  # in a user's rule
-                    yield from step.ways(remedy, as_patch=as_patch)
+        if remedy.verb not in PLACEMENTS:
+            yield from ((each,) for each in self._toolchain_edits(remedy.verb, remedy.argument))
+            return
+        steps = list(self._build_steps(remedy.verb, cause))
+        if as_patch:  # it reruns all steps, so `cmake` goes before `cmake --build`
+            steps.sort(key=lambda step: not any(each.roles for each in step.build.knobs))
+        for step in steps:
+            with suppress(re.error):  # in a user's rule
+                yield from step.ways(remedy, as_patch=as_patch)
+
+    def _toolchain_edits(self, verb: str, argument: str) -> Iterable[ToolchainEdit]:
+        if verb in ("component", "package"):
+            return edits_for_remedy(verb, argument, self._work, self._trial.cell)
+        if verb in ("gcc", "compiler"):
+            return self._compilers(verb, argument)
+        if verb == "tool" and argument not in Spec.of(self._trial.cell).supplies.tools:
+            return [ToolchainEdit("tools", argument)]
+        if verb == "pip":
+            return self._pip(argument)
+        return self._toolkits(argument) if verb == "cuda" else ()
 
     def _build_steps(self, verb: str, cause: Found) -> Iterator[BuildStep]:
         """The failing step first: the steps before a change stay cached."""
         building = [n for n, build in enumerate(self._builds) if build.builds] or [self._failing]
         starts = [n for n in reversed(building) if n <= self._failing]
         starts = [*starts[: _MOST_SCOPES - 1], *starts[-1:]]
-        if (target := PLACEMENTS[verb].reaches) != "build":
-            starts = [self._failing, *(starts if target == "any step" else ())]
+        if verb == "loader" or verb in FOR_ANY_STEP:
+            starts = [self._failing, *(starts if verb in FOR_ANY_STEP else ())]
             building = list(range(len(self._builds)))
         step = self._trial.failed_step
         libraries = list(dict.fromkeys(name for e in self._builds for name in e.libraries))
@@ -350,10 +352,6 @@ class Candidates:
         is_clang = verb == "compiler" and name == "clang"
         for major in [each for each in majors if each != here][:2]:
             yield ToolchainEdit("clang" if is_clang else "gcc", str(major))
-
-    def _tools(self, text: str) -> Iterator[ToolchainEdit]:
-        if text not in Spec.of(self._trial.cell).supplies.tools:
-            yield ToolchainEdit("tools", text)
 
     def _pip(self, text: str) -> Iterator[ToolchainEdit]:
         """`torch for-cuda` stands for the releases that were built for this toolkit."""

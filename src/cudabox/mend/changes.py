@@ -138,17 +138,20 @@ class ChangeRunner:
             if text not in self._by_text:
                 if len(self._by_text) >= self._most:
                     raise OutOfTriesError
-                self._by_text[text] = self._attempt(text, edits, changed.settings, files, patch)
-            return self._by_text[text]
+                work = self._work.varied(accept(self._request(text)))
+                self._before_try(work)
+                trial = self._unless_stopped(self._trials.attempt(work))
+                self._by_text[text] = TriedChange(
+                    text, work, trial, self._goal(trial), files, edits, changed.settings, patch
+                )
+            tried = self._by_text[text]  # other edits may have made the same recipe and patch
+            is_own = tried.edits == edits
+            return tried if is_own else replace(tried, edits=edits, settings=changed.settings)
         return None
 
     def patch_of(self, edits: Edits) -> Path | None:
         """Save the patch that these edits make, without trying it."""
         return self._saved(edited(self.start.files, edits).diff())
-
-    def credited_to(self, edits: Edits, change: TriedChange) -> TriedChange:
-        """Return a try as that of other edits, which make the same recipe and patch."""
-        return replace(change, edits=edits, settings=self._changed(edits).settings)
 
     def allow_another_try(self) -> None:
         self._most += 1
@@ -193,9 +196,8 @@ class ChangeRunner:
     def _saved(self, diff: bytes) -> Path | None:
         if not diff:
             return None
-        file = (
-            self._trials.folder.path / "patches" / f"{hashlib.sha256(diff).hexdigest()[:12]}.patch"
-        )
+        digest = hashlib.sha256(diff).hexdigest()[:12]
+        file = self._trials.folder.path / "patches" / f"{digest}.patch"
         file.parent.mkdir(exist_ok=True)
         file.write_bytes(diff)
         return file
@@ -222,19 +224,6 @@ class ChangeRunner:
     def _unless_stopped(self, trial: Trial) -> Trial:
         self._work.store.context.stop.check()
         return trial
-
-    def _attempt(
-        self,
-        text: str,
-        edits: Edits,
-        settings: tuple[Setting, ...],
-        files: EditedFiles,
-        patch: Path | None,
-    ) -> TriedChange:
-        work = self._work.varied(accept(self._request(text)))
-        self._before_try(work)
-        trial = self._unless_stopped(self._trials.attempt(work))
-        return TriedChange(text, work, trial, self._goal(trial), files, edits, settings, patch)
 
 
 def with_patch(recipe: Recipe, patch: Path) -> Recipe:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.mend.architectures import Wanted, flag_for, retargeted
@@ -49,7 +48,7 @@ class BuildStep:
 
     def ways(self, remedy: Remedy, *, as_patch: bool) -> list[Way]:
         argument = remedy.argument.replace("$CUDA_HOME", CUDA_HOME)
-        ways = PLACEMENTS[remedy.verb].ways(self, argument)
+        ways = PLACEMENTS[remedy.verb](self, argument)
         if as_patch:  # a patch can edit a variable that the makefile sets itself
             return list(ways)
         # A variable is easier to take elsewhere than an edited command.
@@ -220,31 +219,27 @@ class BuildStep:
             yield from self._nvcc(flag_for(choice))
 
 
-@dataclass(frozen=True)
-class Placement:
-    ways: Callable[[BuildStep, str], Iterator[Way]]
-    reaches: Literal["build", "failing step", "any step"] = "build"
-
-
-PLACEMENTS = {
-    "nvcc": Placement(BuildStep._nvcc),
-    "compile": Placement(BuildStep._compile),
-    "compile-c": Placement(partial(BuildStep._compile, is_c=True)),
-    "compile-fortran": Placement(BuildStep._compile_fortran),
-    "include": Placement(BuildStep._include),
-    "arch": Placement(BuildStep._arch),
-    "link": Placement(BuildStep._link),
-    "linker": Placement(BuildStep._linker),
-    "search": Placement(BuildStep._search),
-    "rpath": Placement(BuildStep._rpath),
-    "own-libraries": Placement(BuildStep._own_libraries),
-    "loader": Placement(BuildStep._loader, "failing step"),
-    "set": Placement(BuildStep._set, "any step"),
-    "replace": Placement(BuildStep._replace, "any step"),
-    "without": Placement(BuildStep._without, "any step"),
-    "own-nvcc": Placement(BuildStep._own_nvcc, "any step"),
-    "home": Placement(BuildStep._home, "any step"),
-    "unmix": Placement(BuildStep._unmix, "any step"),
+# The verbs that also concern steps which build nothing.
+FOR_ANY_STEP = ("set", "replace", "without", "own-nvcc", "home", "unmix")
+PLACEMENTS: dict[str, Callable[[BuildStep, str], Iterator[Way]]] = {
+    "nvcc": BuildStep._nvcc,
+    "compile": BuildStep._compile,
+    "compile-c": partial(BuildStep._compile, is_c=True),
+    "compile-fortran": BuildStep._compile_fortran,
+    "include": BuildStep._include,
+    "arch": BuildStep._arch,
+    "link": BuildStep._link,
+    "linker": BuildStep._linker,
+    "search": BuildStep._search,
+    "rpath": BuildStep._rpath,
+    "own-libraries": BuildStep._own_libraries,
+    "loader": BuildStep._loader,
+    "set": BuildStep._set,
+    "replace": BuildStep._replace,
+    "without": BuildStep._without,
+    "own-nvcc": BuildStep._own_nvcc,
+    "home": BuildStep._home,
+    "unmix": BuildStep._unmix,
 }
 
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from cudabox.analysis.diagnosis.remedies import VERBS
 from cudabox.knowledge.providers import Missing, Provider, providers_of
-from cudabox.logs.log import Log
 from cudabox.logs.missing import missing_in
+from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit
-from cudabox.mend.trials import Trial
+from cudabox.mend.loop import Proposal
 from cudabox.model.recipe import HOST, Cell
 from cudabox.model.supplies import name_of
 from cudabox.project.files import StoredFiles
@@ -19,25 +19,23 @@ from cudabox.store.blobs import read_blob
 from cudabox.store.trees import Tree, read_listing
 from cudabox.toolchain.interface import Spec
 
+_COST = VERBS["package"]
 _SEARCH_PATHS = {"header": "CPATH", "library": "LIBRARY_PATH"}
 
 
-@dataclass(frozen=True)
-class Supply:
-    edits: tuple[Edit, ...]
-    why: str
-    missing: Missing
+def supplied(tried: TriedChange, *, for_submodules: bool = False) -> list[Proposal[Edit]]:
+    """Propose the packages, components and tools that have what the build misses.
 
-
-def supplies_for(work: Workload, trial: Trial, for_submodules: bool = False) -> list[Supply]:
-    """Return a supply for each thing that the log misses, but for the project's own things."""
-    if trial.failure is None:
+    The project's own things get none, unless `for_submodules` and they are in an empty one.
+    """
+    work, trial = tried.work, tried.trial
+    if trial.failure is None or tried.log is None:
         return []
     tree = read_listing(work.store, trial.failure.state.tree) or {}
     files = {path: entry for path, entry in tree.items() if entry.kind == "file"}
     own = OwnThings(StoredFiles(work.store, tree))
-    supplies: dict[tuple[Edit, ...], Supply] = {}
-    for missing in missing_in(Log.read(trial.failure.outcome.log)):
+    supplies: dict[tuple[Edit, ...], Proposal[Edit]] = {}
+    for missing in missing_in(tried.log):
         if missing.is_among(files):
             continue
         providers = providers_of(missing)
@@ -49,7 +47,8 @@ def supplies_for(work: Workload, trial: Trial, for_submodules: bool = False) -> 
             why = "A package stands in for an empty submodule with" if is_own else "the build needs"
             entry = ToolchainEdit(provider.key, provider.name)
             edits: tuple[Edit, ...] = (entry, *_paths(missing, provider, work))
-            supplies.setdefault(edits, Supply(edits, f"{why} {missing}", missing))
+            supply = Proposal(edits, f"{why} {missing}", missing.name, _COST, is_sure=True)
+            supplies.setdefault(edits, supply)
     return list(supplies.values())
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
 from cudabox.analysis.diagnosis.signature import Signature, signature
 from cudabox.logs.log import Log
 from cudabox.mend.attempts import Attempts
@@ -63,7 +62,8 @@ class Trial:
         if self.obstacle:
             return f"could not be tried ({self.obstacle})"
         if record.status == "failed":
-            return f"fails {'now and then ' * bool(record.flaky)}at `{record.failed_step}`"
+            fails = "fails now and then" if record.flaky else "fails"
+            return f"{fails} at `{record.failed_step}`"
         words = {"passed": "passes", "built": "builds", "not-run": "was stopped"}
         return words[record.status]
 
@@ -145,20 +145,9 @@ class Trials:
             return isinstance(error, UnavailableError) and not isinstance(error, NetworkError)
         return False
 
-    def causes(self, trial: Trial) -> list[Found]:
-        """All that a failure's log shows, the root cause first."""
-        if trial.failure is None:
-            return []
-        failure = trial.failure
-        witness = SandboxWitness(self.questions(), failure.node, failure.state)
-        return diagnose(Log.read(failure.outcome.log), self._rules, witness)
-
-    def errors(self, trial: Trial) -> tuple[Log, list[Found]]:
-        """Return a failure's log, and what each of its errors says, with none merged or dropped."""
-        assert trial.failure is not None
-        log = Log.read(trial.failure.outcome.log)
-        witness = SandboxWitness(self.questions(), trial.failure.node, trial.failure.state)
-        return log, list(matches(log, self._rules, witness))
+    def witness(self, failure: Failure) -> SandboxWitness:
+        """Return what answers a diagnosis's questions about the sandbox of a failed step."""
+        return SandboxWitness(self.questions(), failure.node, failure.state)
 
     def questions(self) -> Questions:
         return Questions(self._steps)

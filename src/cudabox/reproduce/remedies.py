@@ -7,12 +7,13 @@ from cudabox.analysis.diagnosis.remedies import VERBS
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.mend.adapting import adaptations
 from cudabox.mend.architectures import refused_in
-from cudabox.mend.candidates import diagnosed, supplied
+from cudabox.mend.candidates import diagnosed
 from cudabox.mend.changes import Edits, TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.keep_going import GOING_ON
 from cudabox.mend.loop import Proposal
 from cudabox.mend.remedies import adapting, defining, step_with, switched_off, without_step
+from cudabox.mend.supplies import supplied
 from cudabox.mend.trials import Trials
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.recipe import COMPILER_AXES, Step

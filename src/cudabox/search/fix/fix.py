@@ -1,5 +1,6 @@
 """`cudabox fix`: a change for one failing cell, or one patch for all that a matrix has."""
 
+import math
 import shutil
 import time
 from contextlib import suppress
@@ -46,7 +47,7 @@ def find_fix(session: Session, work: Workload, options: FixOptions) -> FixResult
 
 class _Fixer:
     def __init__(self, session: Session, work: Workload, options: FixOptions) -> None:
-        self._deadline = time.monotonic() + options.seconds if options.seconds else None
+        self._deadline = time.monotonic() + (options.seconds or math.inf)
         self._options = options
         self._stop, self._note = work.store.context.stop, work.store.context.observer.note
         # Neither cache has a say: a failure that is only remembered has no fix to find.
@@ -104,28 +105,25 @@ class _Fixer:
         best = result.fixes[0] if result.fixes else None
         if best is None or best.patch or not best.keeps_toolchain or result.problem:
             return result
-        if all(each.steps or each.name == PATCH for each in best.settings):
-            earlier = sum(step.seconds for step in start.record.steps if step.status == "passed")
-            if earlier > _MOST_SECONDS_FOR_AN_UNASKED_PATCH and not self._options.patch:
-                note = "--patch FILE looks for a patch too, and builds anew for each try"
-                return replace(result, notes=(*result.notes, note))
-            search = self._search(self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
-            search.search()
-            self._stop.check()
-            for change in search.found[:1]:
-                patched = search.fix_of(change)
-                notes = tuple(dict.fromkeys([*best.caveats, *patched.caveats]))
-                best = replace(
-                    best, patch=patched.patch, caveats=notes, not_built=patched.not_built
-                )
-                return replace(
-                    result,
-                    fixes=(best, *result.fixes[1:]),
-                    patch_file=change.patch,
-                    by_hand=(),
-                    partial=None,
-                )
-        return result
+        is_of_variables = all(each.steps or each.name == PATCH for each in best.settings)
+        return self._with_a_patch(start, result) if is_of_variables else result
+
+    def _with_a_patch(self, start: Trial, result: FixResult) -> FixResult:
+        """Look for a patch that does what the best fix does with variables."""
+        earlier = sum(step.seconds for step in start.record.steps if step.status == "passed")
+        if earlier > _MOST_SECONDS_FOR_AN_UNASKED_PATCH and not self._options.patch:
+            note = "--patch FILE looks for a patch too, and builds anew for each try"
+            return replace(result, notes=(*result.notes, note))
+        search = self._search(self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
+        search.search()
+        self._stop.check()
+        if not search.found:
+            return result
+        (best, *others), patched = result.fixes, search.fix_of(search.found[0])
+        notes = tuple(dict.fromkeys([*best.caveats, *patched.caveats]))
+        best = replace(best, patch=patched.patch, caveats=notes, not_built=patched.not_built)
+        fixes, file = (best, *others), search.found[0].patch
+        return replace(result, fixes=fixes, patch_file=file, by_hand=(), partial=None)
 
     def with_partial_patch(self, result: FixResult, patch: PartialPatch) -> FixResult:
         """Save it, never under the name of a proved one, and tell what it does to other cells."""
@@ -166,9 +164,8 @@ class _Fixer:
         pairs = tuple((old.record, new.record) for old, new in zip(before, after, strict=True))
         result, ids = replace(result, matrix=pairs), {each.cell.id for each in failing}
         if left := [e.cell.id for e in after if e.cell.id in ids and e.record.status not in GOOD]:
-            problem = (
-                f"the patch mends {len(ids) - len(left)} of {len(ids)} failures, and not {left[0]}"
-            )
+            mended = f"{len(ids) - len(left)} of {len(ids)} failures"
+            problem = f"the patch mends {mended}, and not {left[0]}"
             unproved = result.partial or PartialPatch(patch, ())
             return replace(result, exit_code=ExitCode.UNEXPECTED, problem=problem, partial=unproved)
         if self._options.patch and result.patch_file not in (None, self._options.patch):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudabox.logs.faults import is_from_cuda_code
 from cudabox.logs.log import Log
-from cudabox.mend.candidates import Candidates, diagnosed, has_reached, hidden_in, ported, supplied
+from cudabox.mend.candidates import Candidates, diagnosed, has_reached, hidden_in, ported
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
 from cudabox.mend.loop import Loop, OutOfTriesError, Round
@@ -19,6 +19,7 @@ from cudabox.mend.patching.proposals import answers_to, file_edits_among, source
 from cudabox.mend.patching.sites import ByHand, Rewrite
 from cudabox.mend.patching.unbuilt import cuda_sources_built, look_alikes
 from cudabox.mend.saving import save_lock, save_patch, with_lasting_patches
+from cudabox.mend.supplies import supplied
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode
 from cudabox.model.toolkit_sources import is_installed
@@ -48,15 +49,13 @@ class FixOptions:
 
 @dataclass(frozen=True)
 class _Deadlines:
-    """Times of `time.monotonic`, or None where there is no limit."""
+    """Times of `time.monotonic`, which are infinite where there is no limit."""
 
-    tries: float | None  # for new remedies; it leaves time to check and confirm what they found
-    command: float | None
+    tries: float  # for new remedies; it leaves time to check and confirm what they found
+    command: float
 
     @classmethod
-    def before(cls, end: float | None, start: Trial) -> "_Deadlines":
-        if end is None:
-            return cls(None, None)
+    def before(cls, end: float, start: Trial) -> "_Deadlines":
         one_run = sum(step.seconds for step in start.record.steps)
         return cls(end - min(2 * one_run, (end - time.monotonic()) / 4), end)
 
@@ -73,10 +72,10 @@ class Search:
     def __init__(
         self,
         trials: Trials,
-        attempts: ChangeRunner,
+        runner: ChangeRunner,
         options: FixOptions,
         proof: MatrixProof,
-        deadline: float | None,
+        deadline: float,
         *,
         as_patch: bool,
         base: Edits = (),
@@ -87,19 +86,20 @@ class Search:
         self._base = base
         # Why a change is not proved on the other cells, by its edits. Nothing, once it is.
         self._unproved: dict[Edits, str] = defaultdict(lambda: "the budget ran out")
-        self._work = attempts.start.work
+        self._work = runner.start.work
         self._trials = trials
-        self._attempts = attempts
-        self._start = attempts.start.trial
+        self._runner = runner
+        self._start = runner.start.trial
         self._options = options
         self.found: list[TriedChange] = []
-        self._evidence = Evidence(attempts.start, trusted=base)
+        self._evidence = Evidence(runner.start, trusted=base)
         self._unfinished: _Unfinished | None = None
         # The failing change that got furthest with no guess, less its needless edits.
         self._furthest_firm: TriedChange | None = None
         # It passed, and has code that will fail when it runs.
         self._flawed: TriedChange | None = None
         self._stop = self._work.store.context.stop
+        self._tell = self._work.store.context.observer.note
         self._deadlines = _Deadlines.before(deadline, self._start)
         sources = [ported(trials), diagnosed(trials, as_patch=as_patch)]
         sources += [] if as_patch else [supplied]
@@ -125,7 +125,7 @@ class Search:
         return is_whole
 
     def _find_fixes(self) -> None:
-        first = self._try(self._base) if self._base else self._attempts.start
+        first = self._try(self._base) if self._base else self._runner.start
         for each in self._loop.solutions(first, self._base) if first else ():
             if each.added or hidden_in(each.tried):
                 self._keep(each)
@@ -149,14 +149,9 @@ class Search:
             self._furthest_firm = self._without_idle_edits(firm[-1].tried)
 
     def _without_idle_edits(self, change: TriedChange) -> TriedChange:
-        """Try a change without each of its edits of build files, and drop those that do nothing.
-
-        No patch may go without these tries, so they take none of the budget.
-        """
+        """Try a change without each of its edits of build files, and drop those that do nothing."""
         for edit in self._evidence.unjustified(change.edits):
-            self._attempts.allow_another_try()
-            rest = tuple(each for each in change.edits if each is not edit)
-            smaller = self._try_until(self._deadlines.command, rest)
+            smaller = self._try(_without(edit, change.edits), is_a_check=True)
             if smaller and smaller.standing and edit in self._evidence.unjustified(change.edits):
                 change = smaller
         return change
@@ -192,21 +187,18 @@ class Search:
         passed = f"a try passed with {_settings_of(self._unfinished.change)}"
         return ExitCode.INCOMPLETE, f"{passed}, but {self._unfinished.why}: raise --time"
 
-    def _try(self, edits: Edits) -> TriedChange | None:
-        return self._try_until(self._deadlines.tries, edits)
-
-    def _try_until(self, deadline: float | None, edits: Edits) -> TriedChange | None:
-        count = len(self._attempts.made)
-        with until(deadline, self._stop):
-            change = self._attempts.of(edits)
+    def _try(self, edits: Edits, *, is_a_check: bool = False) -> TriedChange | None:
+        """No patch may go without the checks of its edits, so those take none of the budget."""
+        count = len(self._runner.made)
+        if is_a_check:
+            self._runner.allow_another_try()
+        with until(self._deadlines.command if is_a_check else self._deadlines.tries, self._stop):
+            change = self._runner.of(edits)
         if change is None:
             return None
-        if change.edits != edits:
-            change = self._attempts.credited_to(edits, change)
         self._evidence.record(edits, change)
-        if len(self._attempts.made) > count:
-            note = f"try {count + 1}: {_settings_of(change)}: it {change.trial.in_words()}"
-            self._work.store.context.observer.note(note)
+        if len(self._runner.made) > count:
+            self._tell(f"try {count + 1}: {_settings_of(change)}: it {change.trial.in_words()}")
         return change
 
     def _proved(self, change: TriedChange) -> TriedChange:
@@ -216,7 +208,7 @@ class Search:
         earlier = self._unfinished
         self._unfinished = _Unfinished(change, "the time ran out in its proof")
         with until(self._deadlines.command, self._stop):
-            proved = self._attempts.proved(change)
+            proved = self._runner.proved(change)
         self._evidence.record(change.edits, proved)
         self._unfinished = earlier
         return proved
@@ -225,10 +217,10 @@ class Search:
         if not made.is_progress:
             return
         if any(each.has_rounds for each in made.added):
-            self._attempts.allow_another_try()
+            self._runner.allow_another_try()
         is_firm = not made.tried.meets_goal and not any(each.is_guess for each in made.proposals)
         if is_firm and self._options.is_enough(self._start, made.tried.trial):
-            self._attempts.allow_at_most(_TRIES_AFTER_ENOUGH)
+            self._runner.allow_at_most(_TRIES_AFTER_ENOUGH)
 
     def _is_asked_for(self, edit: Edit) -> bool:
         return (isinstance(edit, FileEdit) and edit.is_needed) or edit in self._base
@@ -241,7 +233,7 @@ class Search:
             self._drop_needless_edits(solution)
             passed = self.found[-1]
             if ports := source_edit(hidden_in(passed), passed.files):
-                self._attempts.allow_another_try()
+                self._runner.allow_another_try()
                 self._is_better((*passed.edits, ports))
         finally:  # a change that there was no budget to make smaller must not do harm either
             is_known = self.found[-1].text in (each.text for each in self.found[:-1])
@@ -267,8 +259,7 @@ class Search:
         elif not self._base and unported != edits and self._is_better(unported):
             edits = doubtful = unported  # under another toolchain, the source is right as it was
         for edit in doubtful:
-            rest = tuple(each for each in edits if each is not edit)
-            if self._is_better(rest):
+            if self._is_better(rest := _without(edit, edits)):
                 edits = rest
         self._nearest_toolkit(edits)
 
@@ -288,7 +279,7 @@ class Search:
         if attempt is None or not attempt.meets_goal:
             return False
         with until(self._deadlines.tries, self._stop):
-            attempt = self._attempts.proved(attempt)
+            attempt = self._runner.proved(attempt)
         self._evidence.record(edits, attempt)
         if attempt.meets_goal:
             self.found[-1] = attempt
@@ -311,31 +302,27 @@ class Search:
             chosen = next_probes(results)
 
     def _no_fix(self) -> Ending:
-        for trial in (each.trial for each in self._attempts.made):
+        for trial in (each.trial for each in self._runner.made):
             if trial.is_fault:
                 return ExitCode.INCOMPLETE, f"a change was not tried: {trial.obstacle}"
             if trial.record.status == "error":
                 self.notes.append(f"a change could not be tried: {trial.record.reason}")
         said = self._start.record.diagnosis
-        if (
-            is_installed(self._work.task.toolkits)
-            and said
-            and said.kind in ("toolkit", "architecture")
-        ):
+        is_about_versions = said and said.kind in ("toolkit", "architecture")
+        if is_about_versions and is_installed(self._work.task.toolkits):
             self.notes.append("--toolkits slim has other versions than this machine's")
         return ExitCode.UNEXPECTED, None
 
     def _doubt(self) -> Ending | None:
         """Why the best change is no fix after all."""
-        attempts = self._attempts
-        self._work.store.context.observer.note("running the cell again without the change")
-        control = attempts.without_any_change()
+        self._tell("running the cell again without the change")
+        control = self._runner.without_any_change()
         if is_mended(self._start, control):
             problem = "the cell now passes with no change, so its failure comes and goes"
             return ExitCode.UNEXPECTED, f"{problem}: use --repeat"
         if self._options.write or self._work.task.request.no_cache:
-            self._work.store.context.observer.note("running the fixed recipe once more")
-            again = attempts.once_more(self.found[0])
+            self._tell("running the fixed recipe once more")
+            again = self._runner.once_more(self.found[0])
             if not is_mended(self._start, again):
                 code = ExitCode.UNEXPECTED if again.failure else ExitCode.INCOMPLETE
                 return code, f"a change passed once, but run again it {again.in_words()}"
@@ -360,10 +347,10 @@ class Search:
         beside: list[Path] = []
         asked = self._options.patch if is_patch_alone(change.edits) else None
         if change.patch and asked and asked.resolve().is_relative_to(recipe.parent.resolve()):
-            change = self._attempts.with_patch_at(change, asked)
+            change = self._runner.with_patch_at(change, asked)
         elif change.patch:
             beside.append(save_patch(change.patch, recipe))
-            change = self._attempts.with_patch_at(change, beside[0])
+            change = self._runner.with_patch_at(change, beside[0])
         text, earlier_patches = with_lasting_patches(change.text, recipe)
         lock = save_lock(change.work, recipe)
         recipe.write_text(text, encoding="utf-8")
@@ -378,11 +365,11 @@ class Search:
         if self._flawed:
             return tuple(dict.fromkeys(map(_as_by_hand, hidden_in(self._flawed))))
         furthest = self._loop.furthest
-        answers = answers_to((furthest.tried if furthest else self._attempts.start).sites)
+        answers = answers_to((furthest.tried if furthest else self._runner.start).sites)
         return tuple(dict.fromkeys(each for each in answers if isinstance(each, ByHand)))
 
     def fix_of(self, change: TriedChange) -> Fix:
-        notes = [*caveats(try_of(change, self._attempts.start), self._start.record)]
+        notes = [*caveats(try_of(change, self._runner.start), self._start.record)]
         notes += [note for each in file_edits_among(change.edits) for note in each.notes]
         diff = change.patch.read_bytes() if change.patch else None
         is_alone = is_patch_alone(change.edits)
@@ -418,7 +405,7 @@ class Search:
     ) -> PartialPatch | None:
         """Return a change's patch, less the edits that there was no time to check."""
         unjustified = self._evidence.unjustified(change.edits)
-        patch = self._attempts.patch_of(tuple(e for e in change.edits if e not in unjustified))
+        patch = self._runner.patch_of(tuple(e for e in change.edits if e not in unjustified))
         if patch is None:
             return None
         if unjustified:
@@ -428,7 +415,7 @@ class Search:
         return PartialPatch(patch, tuple(dict.fromkeys(left)), awaits_proof)
 
     def _result(self, code: ExitCode, problem: str | None) -> FixResult:
-        start = self._attempts.start
+        start = self._runner.start
         furthest = None if self._unfinished else self._loop.furthest
         written = self._options.write if code == ExitCode.AS_EXPECTED else None
         fixes = tuple(map(self.fix_of, self.found))
@@ -443,12 +430,16 @@ class Search:
             patch_file=(saved or self.found[0].patch) if fixes and fixes[0].patch else None,
             by_hand=self.left_by_hand(),
             partial=self.partial_patch(),
-            tried=tuple(try_of(each, start) for each in self._attempts.made),
+            tried=tuple(try_of(each, start) for each in self._runner.made),
             furthest=try_of(furthest.tried, start) if furthest and furthest.added else None,
             written=written,
-            command=self._attempts.command(self.found[0]) if written else None,
+            command=self._runner.command(self.found[0]) if written else None,
             notes=tuple(dict.fromkeys(self.notes)),
         )
+
+
+def _without(edit: Edit, edits: Edits) -> Edits:
+    return tuple(each for each in edits if each is not edit)
 
 
 def _as_by_hand(answer: Rewrite | ByHand) -> ByHand:
