@@ -86,7 +86,7 @@ def test_the_other_abi(project):
     recipe(project)
     done = project.cudabox("fix", "recipe.yaml", "--json", "--patch", "fix.patch")
     assert "C++ ABI" in done.json["cell"]["diagnosis"]["cause"]
-    assert "ABI=1" in done.json["fixes"][0]["patch"]
+    assert "+    optional_flag = ['-D_GLIBCXX_USE_CXX11_ABI=0']" in done.json["fixes"][0]["patch"]
 
 
 def test_an_extension_that_is_imported_before_pytorch(project):

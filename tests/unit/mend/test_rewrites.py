@@ -80,6 +80,7 @@ BUILDS = [
         ("replace -G", "-G", "", "12.9", "13.0"),
         ("without ^-D__CUDA_NO_", "-D__CUDA_NO_HALF_OPERATORS__", "", "13.1", "13.2"),
         ("without ^-rdc=true$", "-rdc=true", "", "13.1", "13.2"),
+        ("without -flto", "-Xcompiler=-fopenmp,-flto", "-Xcompiler=-fopenmp", "13.1", "13.2"),
         ("replace -G -g", "-G", "-g", "12.9", "13.0"),
         ("replace -std=c++20 -std=c++17", "-std=c++20", "-std=c++17", "12.0", "11.8"),
     ],
@@ -189,6 +190,13 @@ def test_only_the_pytorch_that_needs_it_gets_a_newer_standard():
 def test_a_standards_guard_uses_only_what_is_imported_and_repeats_no_call(text, guard):
     new = rewritten("compile -std=c++20", "setup.py", text, torch="2.16")
     assert (guard in new, "c++20" in new, new.count("setup(")) == (True, True, 1)
+
+
+@pytest.mark.parametrize("remedy", ["without -flto", "replace -flto"])
+def test_a_dropped_flag_takes_its_xcompiler_along(remedy):
+    new = rewritten(remedy, "setup.py", "import os\nflags = ['-Xcompiler', '-flto', '-G']", "nvcc")
+    assert new.endswith("flags = [*optional_flag, '-G']")
+    assert "optional_flag = ['-Xcompiler', '-flto']" in new
 
 
 def test_no_standard_is_lowered_and_no_comment_changed():

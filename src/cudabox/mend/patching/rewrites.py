@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from cudabox.analysis.diagnosis.remedies import Remedy
@@ -40,7 +41,7 @@ _STANDARD = (
 _INTERPOLATION = r"""\$?[({]|\$|(?:%[sd]|{})?["']\s*(?:[+%]|\.format\()\s*(?:str\()?"""
 _OLD_STANDARD = r"(98|03|0x|1[147xyz])\b"
 _IS_FOR_NVCC = re.compile(r"(?i)\W*((set|list|string)\W+(APPEND )?)?[^\s(]*(\bnv|\bcu|cuda|nvcc)")
-_HANDED_ON = "(-Wl,|-X(compiler|linker)[= ])?"  # before a flag for another program
+_HANDED_ON = r"""(?:-Wl,|-X(?:compiler|linker)(?:[= ]|["'],\s*["']))?"""  # to another program
 _WRITTEN_OUT_FLAG = r"-[\w=+.,:/-]*\w(?![${%/.,:])"  # no part of it comes from a variable
 _OLD_NVTX = re.compile(r"(?<!,)CUDA::nvToolsExt\b")
 _FIRST_CUDA = {"17": "11", "20": "12"}  # whose nvcc takes a C++ standard
@@ -230,9 +231,11 @@ def _without(pattern: str, since: Since, text: str, dialect: Dialect) -> str:
     """Drop the flags that match a rule's regex, for the toolkits from `since` on."""
     changes = []
     for each in changes_of(_HANDED_ON + _WRITTEN_OUT_FLAG, "", text, dialect):
-        flag = re.sub(f"^{_HANDED_ON}", "", text[each.start : each.end])
+        _, handed_on, listed = re.split(f"^({_HANDED_ON})", text[each.start : each.end])
+        flags = re.split(",(?=-)", listed)  # as in `-Xcompiler -fopenmp,-flto`
         with suppress(re.error):  # in a user's rule
-            changes += [each] if re.search(pattern, flag) else []
+            if (kept := [flag for flag in flags if not re.search(pattern, flag)]) != flags:
+                changes.append(replace(each, new=handed_on + ",".join(kept) if kept else ""))
     return with_guard(changes, Guard(text, dialect, since), "OPTIONAL_FLAG")
 
 
