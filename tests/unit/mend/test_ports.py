@@ -91,6 +91,20 @@ def test_a_field_is_asked_for_beside_the_properties_and_checked_like_them():
     assert "#if" not in text
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        "p[0].@clockRate = 1;",
+        "++p[d].@clockRate;",
+        "set(&p[d].@clockRate);",
+        "int &r = p[d].@clockRate;",
+    ],
+)
+def test_no_read_of_a_field_is_ported_where_it_is_written_too(write):
+    code = f"int f(int d) {{\n  cudaDeviceProp p[2];\n  {write}\n  return p[d].@clockRate;\n}}\n"
+    assert port(code, NO_RATE) == (code.replace("@", ""), [3, 4])
+
+
 def reading_rate(reading, others=None):
     reading = reading.replace("READ", "cudaGetDeviceProperties(&p, d)")
     code = f"int f(int d) {{\n  cudaDeviceProp p;\n  {reading}\n  return p.@clockRate;\n}}\n"

@@ -44,8 +44,7 @@ def removed_fields(site: Site) -> Iterator[Rewrite | ByHand]:
         source, access = use.source, use.node.parent
         owner = access.child_by_field_name("argument") if access else None
         start = owner.start_byte if owner else use.start
-        is_written = re.match(r"\s*([-+*/|&]?=(?!=)|\+\+|--)", source.text[use.end :])
-        if is_written or re.search(r"[(,=]\s*&\s*$", source.text[:start][-80:]):
+        if _is_written(use, source.text[start : use.end]):
             how = f"keep a variable of your own, and fill it from {port.to}"
             yield ByHand.at(use, port.name, how)
             continue
@@ -66,6 +65,18 @@ def removed_fields(site: Site) -> Iterator[Rewrite | ByHand]:
             lacking = [e for e in ("stdio", "stdlib") if not re.search(f"<c?{e}", source.text)]
             yield Rewrite(label, use, includes=tuple(f"{each}.h" for each in lacking))
             yield Rewrite(label, use, (splice,), _SINCE, (), note, _HELPER.replace("NAME", name))
+
+
+def _is_written(use: Use, access: str) -> bool:
+    """Tell whether this field of these properties gets a value anywhere that they can be seen."""
+    code, function = use.source.text, use.inside("function_definition")
+    root = re.findall(r"\w+", access)[0]
+    if function and re.search(rf"DeviceProp\b[^;(){{]*\b{root}\b", use.source.text_of(function)):
+        code = use.source.text_of(function)
+    field = re.sub(r"\\\[.*\\\]", r"\\[[^;=]*\\]", re.escape(access))  # with any index
+    changes = rf"(?<![\w.>]){field}\s*(([-+*/%|&^]|<<|>>)?=(?!=)|\+\+|--)"
+    hands_on = rf"([(,=]\s*&|\+\+|--|>>|(?<!const )\b(auto|int)\s*&\s*\w+\s*=)\s*{field}\b"
+    return re.search(f"{changes}|{hands_on}", Code("", code).bare) is not None
 
 
 def _uses_meant(site: Site) -> list[Use]:
