@@ -69,7 +69,26 @@ template <class F> static void attempt(F f) {
   }
 }
 
+static void comparisons() {
+  int calls = 0, *address = &calls;
+  CHECK_EQ(++calls, 1) << "with a message";
+  CHECK_NE(++calls, 0);
+  CHECK_LE(++calls, 3);
+  CHECK_LT(++calls, 5);
+  CHECK_GE(++calls, 5);
+  CHECK_GT(++calls, 5);
+  DCHECK_EQ(++calls, 7);
+  DCHECK_NE(++calls, 0);
+  DCHECK_LE(++calls, 9);
+  DCHECK_LT(++calls, 11);
+  DCHECK_GE(++calls, 11);
+  DCHECK_GT(++calls, 11);
+  DCHECK_NOTNULL(address);
+  std::printf("%d\n", *CHECK_NOTNULL(address));
+}
+
 int main() {
+  comparisons();
   for (auto type : {at::kDouble, at::kHalf, at::kShort, at::kBool})
     attempt([&] { first(at::full({2}, 2.5, type)); });
   for (auto type : {at::kShort, at::kFloat}) attempt([&] { size_of(at::ones({1}, type)); });

@@ -221,6 +221,14 @@ def test_thcs_division_is_defined_only_for_the_releases_that_lack_it():
     assert look_up("THCCeilDiv")[1].gone_by == torch_index().header("ATen/ceil_div.h").has[0]
 
 
+def test_glogs_checks_get_their_new_names_only_in_an_extension():
+    code, error = "void f() { CHECK_EQ(a, 1); }\n", ("CHECK_EQ", undefined("CHECK_EQ"))
+    text, _ = after(code, error, tools=TORCH)
+    assert text.startswith("#ifndef CHECK_EQ")
+    assert text.endswith(f"#define CHECK_EQ TORCH_CHECK_EQ\n#endif\n\n{code}")
+    assert after(code, error) == (code, [])
+
+
 def test_thcs_state_goes_unless_it_is_a_parameter():
     for line in ("extern THCState *state;", "THCState* s = at::globalContext().lazyInitCUDA();"):
         assert after(f"{line}\nint a;\n", (line, undefined("THCState")))[0] == "int a;\n"

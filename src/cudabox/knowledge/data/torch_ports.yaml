@@ -7,6 +7,13 @@
 - {call: AT_DISPATCH_ALL_TYPES_AND_HALF, to: AT_DISPATCH_ALL_TYPES_AND, insert: {0: 'at::ScalarType::Half'}}
 - {name: 'c10::guts::to_string', to: 'std::to_string', include: string}
 - {name: 'c10::guts::make_unique', to: 'std::make_unique', include: memory}
+- name: >-
+    CHECK_EQ CHECK_NE CHECK_LE CHECK_LT CHECK_GE CHECK_GT CHECK_NOTNULL
+    DCHECK_EQ DCHECK_NE DCHECK_LE DCHECK_LT DCHECK_GE DCHECK_GT DCHECK_NOTNULL
+  helper: |
+    #ifndef OLD  // PyTorch 1.13 renamed it
+    #define OLD TORCH_OLD
+    #endif
 # Each of these did nothing but call its successor.
 - name: >-
     torch::linalg::cholesky torch::linalg::det torch::linalg::eigvals torch::linalg::eigvalsh

@@ -54,6 +54,7 @@ class Port:
     drop: Sequence[int] = ()
     location: int | None = None  # the argument that was a device, and is now a memory location
     whole_warp: bool = False  # it is right only where all threads of a warp come to it
+    is_torchs: bool = False
 
     def condition_at(self, site: Site) -> str:
         """Return the `#if` under which the new form goes, or nothing if it is right everywhere."""
@@ -178,11 +179,11 @@ class Port:
 @cache
 def all_ports() -> list[Port]:
     ports = []
-    tables = ((DATA / each).read_text() for each in ("ports.yaml", "torch_ports.yaml"))
-    for row in yaml.safe_load("\n".join(tables)):
-        [kind] = (each for each in _KINDS if each in row)
-        rest = {key.replace("-", "_"): value for key, value in row.items() if key != kind}
-        ports += [Port(kind, name, **rest) for name in row[kind].split()]
+    for table, is_torchs in (("ports.yaml", False), ("torch_ports.yaml", True)):
+        for row in yaml.safe_load((DATA / table).read_text()):
+            [kind] = (each for each in _KINDS if each in row)
+            rest = {key.replace("-", "_"): value for key, value in row.items() if key != kind}
+            ports += [Port(kind, name, is_torchs=is_torchs, **rest) for name in row[kind].split()]
     return ports
 
 
@@ -200,7 +201,7 @@ def listed_ports(site: Site) -> Iterator[Rewrite | ByHand]:
         called = set(re.findall(r"(\w+?)(?:_v\d)?\s*\(", f"{error.code} {site.statement.text}"))
         calls = (each.name for each in all_ports() if each.arguments)
         named = {each for each in calls if each in called | named or site.aliases_of(each)}
-    for port in all_ports():
+    for port in (each for each in all_ports() if site.uses_torch or not each.is_torchs):
         is_due = version_order(port.since or "0") <= version_order(site.toolchain.cuda)
         if is_due and port.kind != "field" and port.name.rpartition("::")[2] in named:
             yield from port.at(site)

@@ -78,6 +78,12 @@ class Site:
         end = re.compile(r"[;{}][ \t]*(/[/*].*)?$|\Z", re.MULTILINE).search(text, line.start)
         return self.source.span(start, end.end() if end else line.end)
 
+    @cached_property
+    def uses_torch(self) -> bool:
+        """Lua's Torch and glog have some of PyTorch's old names too."""
+        is_named = re.search(r"\b(ATen/|(at|c10)::)", self.source.text)
+        return "torch" in self.toolchain.tools or is_named is not None
+
     def source_of(self, place: Place) -> Source | None:
         """Return the project's file at a place that the error names."""
         path = self.files.named_in_log(place.file)

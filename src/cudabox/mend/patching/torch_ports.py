@@ -76,9 +76,7 @@ def torch_ports(site: Site) -> Iterator[Rewrite | ByHand]:
     if error.name == "THCState" and _THC_STATE.fullmatch(line.text):
         start, end = whole_lines(site.source.text, line.start, line.end)
         yield Rewrite("port THCState", line, ((start, end, ""),))
-    # Lua's Torch has headers of these names too.
-    is_extension = "torch" in site.toolchain.tools or re.search(r"ATen/|at::", site.source.text)
-    if is_extension and _TH_HEADER.match("".join(INCLUDE.findall(line.text))):
+    if site.uses_torch and _TH_HEADER.match("".join(INCLUDE.findall(line.text))):
         yield from _without_th_headers(site)
 
 
