@@ -113,6 +113,18 @@ def reading_rate(reading, others=None):
 
 
 @pytest.mark.parametrize(
+    ("macros", "reading", "is_asked_beside"),
+    [
+        ("#define A(i) B(i)\n#define B(i) cudaGetDeviceProperties(&p, i)", "READ;\n  A(1);", False),
+        ("#define d next()", "READ;", False),
+        ("#define d (0)\n#define A(i) puts(i)\n#define B(i) fill(&p)", "READ;\n  A(0);", True),
+    ],
+)
+def test_a_macro_may_hide_a_second_reading_or_a_side_effect(macros, reading, is_asked_beside):
+    assert ("QUERY" in reading_rate(reading, {"a.h": macros})) == is_asked_beside
+
+
+@pytest.mark.parametrize(
     "reading",
     [
         "status = READ;\n  if (status) return 0;",

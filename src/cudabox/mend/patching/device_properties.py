@@ -18,6 +18,7 @@ _AS_A_BASE = r"[:,]\s*(public\s+)?(::)?cudaDeviceProp\s*[{,]"
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _READ = "cudaGetDeviceProperties"
 _PLAIN_DEVICE = r"(?:\(int\) ?)?(?:[\w.\[\]]|->|(?<![-+]) ?[-+%] ?\b)+"  # which has no side effect
+_SIDE_EFFECT = re.compile(r"\w\s*\(|\+\+|--|=")
 # What may stand before a call in its statement, if no branch is to lie between.
 _UNCONDITIONAL = re.compile(r"(?!(case|default|for|while|do|switch)\b|\w+:[^:])[\w:\s=(!]*")
 _GIVES_UP = re.compile(
@@ -70,13 +71,17 @@ def removed_fields(site: Site) -> Iterator[Rewrite | ByHand]:
 def _is_written(use: Use, access: str) -> bool:
     """Tell whether this field of these properties gets a value anywhere that they can be seen."""
     code, function = use.source.text, use.inside("function_definition")
-    root = re.findall(r"\w+", access)[0]
-    if function and re.search(rf"DeviceProp\b[^;(){{]*\b{root}\b", use.source.text_of(function)):
+    if function and _declares(use.source.text_of(function), access):
         code = use.source.text_of(function)
     field = re.sub(r"\\\[.*\\\]", r"\\[[^;=]*\\]", re.escape(access))  # with any index
     changes = rf"(?<![\w.>]){field}\s*(([-+*/%|&^]|<<|>>)?=(?!=)|\+\+|--)"
     hands_on = rf"([(,=]\s*&|\+\+|--|>>|(?<!const )\b(auto|int)\s*&\s*\w+\s*=)\s*{field}\b"
     return re.search(f"{changes}|{hands_on}", Code("", code).bare) is not None
+
+
+def _declares(function: str, properties: str) -> bool:
+    root = re.findall(r"\w+", properties)[0]
+    return re.search(rf"DeviceProp\b[^;(){{]*\b{root}\b", function) is not None
 
 
 def _uses_meant(site: Site) -> list[Use]:
@@ -106,7 +111,7 @@ def _asked_beside_the_properties(
     reading = re.compile(rf"{_READ}\s*\(\s*{address}\s*,\s*({_PLAIN_DEVICE})\s*\)")
     calls = list(reading.finditer(source.text, function.start_byte, use.start))
     # Other functions may fill properties that are not this function's own.
-    is_own = re.search(rf"DeviceProp\b[^;(){{]*\b{root}\b", body)
+    is_own = _declares(body, properties)
     has_alias = re.search(rf"\[&|=\s*&?{root}\s*[;,]", body)  # a lambda, reference or pointer
     if not calls or has_alias or (not is_own and source.text.count(_READ) > 1):
         return None
@@ -120,7 +125,9 @@ def _asked_beside_the_properties(
     is_in_a_block = re.search(r"compound|preproc", (statement.parent or first).type)
     if not (is_in_a_block and _UNCONDITIONAL.fullmatch(before)) or first.type == "comment":
         return None
-    if _may_change(site, properties, source.text[call.end() : max([use.start, *loops])]):
+    between = source.text[call.end() : max([use.start, *loops])]
+    has_effect = _SIDE_EFFECT.search(site.hidden_in_macros(call[1]))  # of naming the device again
+    if has_effect or _may_change(site, properties, f"{site.hidden_in_macros(between)};{between}"):
         return None
     name = re.sub(r"\W", "", properties) + port.name[0].upper() + port.name[1:]
     names = [name + (str(len(calls)) if calls[1:] else "")]

@@ -20,6 +20,7 @@ FFI = "torch.utils.ffi"
 _IMPORT_OF_FFI = re.compile(rf'File "([^"]+)", line (\d+).*\n\s*(?:from|import) {FFI}\b')
 # Compilers report an undeclared name once in each function, and nvcc a deprecated `double4` too.
 _SAID_ONCE = re.compile("is undefined|not declared|undeclared|implicit declaration|_16a")
+_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?(?P<body>(?:.*\\\n)*.*)")
 _FOR_OLDER_VERSIONS = re.compile(r"_VERSION *(<.*\n(?!#\s*el)|>.*\n#\s*else)")
 
 
@@ -108,6 +109,15 @@ class Site:
         named = re.compile(rf"(?<![.>\w]){variable}\b")
         return any(named.search(m[0]) for each in _macros_of(self.files).values() for _, m in each)
 
+    def hidden_in_macros(self, code: str) -> str:
+        """Return the bodies of all the project's macros that this code may use, at any depth."""
+        bodies, words = [], list(dict.fromkeys(re.findall(r"\w+", code)))
+        for word in words:  # it grows
+            for _, definition in _macros_of(self.files).get(word, ()):
+                bodies.append(definition["body"])
+                words += {*re.findall(r"\w+", definition["body"])} - set(words)
+        return "\n".join(bodies)
+
     def uses(self, name: str) -> list[Use]:
         """Return a name's uses in the error's line, or its statement, or the macros used there."""
         spans = [self.whole_line, self.statement]
@@ -173,7 +183,7 @@ def _hip_code(files: EditedFiles) -> list[str]:
 def _macros_of(files: EditedFiles) -> dict[str, list[tuple[Source, re.Match[str]]]]:
     macros: dict[str, list[tuple[Source, re.Match[str]]]] = {}
     for source in sources_of(files):
-        for each in re.finditer(r"#[ \t]*define[ \t]+(\w+)(?:.*\\\n)*.*", source.text):
+        for each in _MACRO.finditer(source.text):
             macros.setdefault(each[1], []).append((source, each))
     return macros
 
