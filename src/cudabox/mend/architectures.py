@@ -32,6 +32,8 @@ _NAMED_LIST = re.compile(
     rf"""["']?(?P<list>(?:{_ELEMENT.pattern})(?:{_BETWEEN}(?:{_ELEMENT.pattern}))*)(?![\w.])"""
 )
 _NAMES_A_LIST = re.compile(r"(?i)(?<!se)(?<!^m)arch|(^|_)(sms?|cc|gpus?|compute|cap\w*)(_|$)")
+_FOR_A_COMPILER = re.compile(r"""(?i:flags|nvcc|defin)|[\s"']--?(O\d|I|std|gencode|arch)""")
+_FOR_CMAKE = re.compile(r"(?i)\bcmake(\b|_(args|flags|opt|def))|-DCMAKE_")
 _NUMBERED = re.compile(
     rf"""\s*(?i:set ?\()?\w+?(\d\d+)[\s:?="]+(?=[^\n]*_\1\b)(?P<flags>{_FLAGS.pattern})[\s")]*"""
 )
@@ -163,11 +165,12 @@ def _runs(statement: Statement, suppliers: Sequence[str]) -> Iterator[Run]:
     spans = [(_FLAG, *each.span()) for each in _FLAGS.finditer(code)]
     for found in _NAMED_LIST.finditer(_FLAGS.sub(lambda flags: "@" * len(flags[0]), code)):
         name, listed = found["name"].upper(), found["list"]
-        is_of_the_host = name.endswith("ARCH") and listed == "64"
         is_named = _NAMES_A_LIST.search(name) or listed.startswith(("sm_", "compute_"))
-        if found["name"] in suppliers or (
-            is_named and not is_of_the_host and "VERSION" not in name
-        ):
+        is_another_number = "VERSION" in name or (name.endswith("ARCH") and listed == "64")
+        # A macro such as -DMIN_SM=70 chooses no architecture, but a -D for CMake may.
+        is_defined = code[: found.start() + 1].endswith("-D")
+        is_a_macro = is_defined and _FOR_A_COMPILER.search(code) and not _FOR_CMAKE.search(code)
+        if found["name"] in suppliers or (is_named and not is_another_number and not is_a_macro):
             spans.append((_ELEMENT, *found.span("list")))
     for form, start, end in spans:
         matches = form.finditer(code, start, end)

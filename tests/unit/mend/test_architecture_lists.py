@@ -34,6 +34,8 @@ def patched(text, dialect, refused="50", cuda="13.2"):
         ('-gencode "arch=compute_50,code=sm_50"', None),
         (r"-gencode=arch=compute_50,code=\"sm_50,compute_50\"", None),
         ("-arch=compute_50 -code=sm_50,sm_60,sm_80", "-arch=compute_75 -code=sm_75,sm_80"),
+        (f"{gencode(50, -50)} -DMIN_SM=50", f"{gencode(75, -75)} -DMIN_SM=50"),
+        ("cmake -DCUDA_ARCH=50 -DCMAKE_CXX_FLAGS=-O2", None),
         ("50-real;70", "75"),
         ("50-real;70-virtual", "75-real;75-virtual"),
         ("6.0;7.0+PTX", "7.5+PTX"),

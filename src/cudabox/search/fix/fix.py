@@ -100,9 +100,11 @@ class _Fixer:
         if first and (first.fixes or first.problem):
             return first
         result = self._search(runner, as_patch=False).run()
-        if first and first.partial and not result.patch_file:
-            result = replace(result, partial=first.partial, by_hand=first.by_hand)
         best = result.fixes[0] if result.fixes else None
+        # The patch that is saved must be the one that the fix was seen to pass with.
+        has_own_patch = result.patch_file or (best and best.keeps_toolchain and best.partial_patch)
+        if first and first.partial and not has_own_patch:
+            result = replace(result, partial=first.partial, by_hand=first.by_hand)
         if best is None or best.patch or not best.keeps_toolchain or result.problem:
             return result
         is_of_variables = all(each.steps or each.name == PATCH for each in best.settings)
