@@ -9,7 +9,7 @@ from cudabox.commands.init import FirstRecipe
 from cudabox.logs.faults import faults_in
 from cudabox.logs.first_error import definite_error, first_error, is_echo
 from cudabox.logs.log import Log
-from cudabox.mend.patching.unbuilt import uncompiled_cuda
+from cudabox.mend.patching.unbuilt import compiled_cuda
 from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 
@@ -75,7 +75,7 @@ def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     if log is None or recipe.draft.kind == "python":
         return None
     # These errors name no source. If every file was compiled, the build has tried other flags.
-    has_gaps = bool(uncompiled_cuda(recipe.cuda_files, cell))
+    has_gaps = compiled_cuda(recipe.cuda_files, cell).total() < len(recipe.cuda_files)
     for error in filter(None, (definite_error(e) for e in log.lines if not is_echo(e))):
         if error.phase == "link":
             return f"failed to link: {error.line}"
