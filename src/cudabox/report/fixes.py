@@ -73,7 +73,9 @@ def _outcome(tried: Try) -> str:
         left = " with {} of {} errors left".format(*tried.errors_left) if tried.errors_left else ""
         return f"fails at `{tried.cell.failed_step}`{left}: {facts.gist(tried.cell)}"
     if tried.cell.status in ("passed", "built"):
-        return "the build leaves its CUDA code out"
+        if tried.cell.compiled_cuda is False:
+            return "the build leaves its CUDA code out"
+        return "the build exits with 0, but ignores an error"
     return f"not tried: {tried.cell.reason}"
 
 
@@ -90,7 +92,8 @@ def _conclusion(result: FixResult) -> str:
     if result.fixes:
         built, sources = result.fixes[0].built
         share = "all the project's" if built == sources else f"{built} of the project's {sources}"
-        return f"fixed, in {count}" + (f"; the recipe builds {share} .cu files" if built else "")
+        is_known = built or (sources and result.fixes[0].cell.skipped_cuda_sources)
+        return f"fixed, in {count}" + (f"; the recipe builds {share} .cu files" if is_known else "")
     if result.partial:
         return f"not fixed: a partial patch takes some errors away, in {count}"
     said = (result.furthest.cell if result.furthest else result.cell).diagnosis

@@ -298,6 +298,15 @@ def test_a_toolkit_with_which_the_build_leaves_cuda_out_is_no_fix(project):
     assert "leaves its CUDA code out" in done.stderr
 
 
+def test_a_change_with_which_the_build_ignores_an_error_is_no_fix(project):
+    project.write("a.cu", "int x = nope;")
+    project.write("b.cu", "__global__ void k() {}")
+    steps(project, "nvcc -c a.cu || true; nvcc -arch=sm_70 -c b.cu", cuda="13.2")
+    done = fix(project, "--tries", "1", "--keep-toolchain")
+    assert (done.code, done.json["tried"][0]["status"]) == (1, "passed"), done.stderr
+    assert "ignores an error" in done.stderr
+
+
 def test_remedies_for_two_faults_share_a_try_and_fewer_errors_are_progress(project):
     project.write("a.cu", "void f() { auto g = [] __device__ {}; }")
     project.write("b.cpp", DRIVER_CALL)

@@ -17,9 +17,10 @@ from cudabox.model.recipe import Cell, Value
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.session import Session
+from cudabox.search.fix.goal import is_mended
 from cudabox.search.fix.proof import GOOD, MatrixProof
 from cudabox.search.fix.result import FixResult, PartialPatch
-from cudabox.search.fix.search import Ending, FixOptions, Search, is_mended, try_of
+from cudabox.search.fix.search import Ending, FixOptions, Search, try_of
 from cudabox.toolchain.interface import Spec
 
 _TRIES_TO_MAKE_A_PATCH = 8

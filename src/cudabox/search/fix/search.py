@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudabox.logs.faults import is_from_cuda_code
-from cudabox.logs.log import Log
 from cudabox.mend.candidates import Candidates, diagnosed, has_reached, hidden_in, ported
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
@@ -27,6 +25,7 @@ from cudabox.model.versions import version_order
 from cudabox.model.wording import listed
 from cudabox.search.bisect.boundaries import next_probes
 from cudabox.search.fix.evidence import Evidence
+from cudabox.search.fix.goal import is_mended
 from cudabox.search.fix.proof import MatrixProof
 from cudabox.search.fix.result import Fix, FixResult, PartialPatch, Try, caveats
 
@@ -450,26 +449,6 @@ def _as_by_hand(answer: Rewrite | ByHand) -> ByHand:
 
 def _settings_of(change: TriedChange) -> str:
     return ", ".join(f"{each.name}={each.written}" for each in change.settings)
-
-
-def is_mended(start: Trial, trial: Trial) -> bool:
-    """Tell whether the step that failed at the start passes, and no other step fails."""
-    failing, record = start.record.failed_step, trial.record
-    if not trial.needs_proof and _leaves_cuda_out(start, trial):
-        return False
-    is_past = any(each.name == failing and each.status == "passed" for each in record.steps)
-    return is_past and record.status in ("passed", "built")
-
-
-def _leaves_cuda_out(start: Trial, trial: Trial) -> bool:
-    if trial.record.compiled_cuda is not False:
-        return False
-    if start.record.compiled_cuda:
-        return True
-    # The compile that failed may have been the first, and its file may have no kernel.
-    lines = Log.read(start.failure.outcome.log).lines if start.failure else []
-    has_failed_in_cuda = any(is_from_cuda_code(each.plain) for each in lines)
-    return has_failed_in_cuda and trial.record.skipped_cuda_sources
 
 
 def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit]:
