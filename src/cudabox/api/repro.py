@@ -68,7 +68,7 @@ def repro(
         if fix and found.reproduced:  # the search may be long, and its process may be killed
             observer.note(f"reproduced: {found.reason}")
             _save_reply(reply_to(found), reply, found.folder)
-            found = with_fix(found, project, session)
+            found = with_fix(found, session)
     _frontend.show(print_reproduction, found, beside_json=True)
     markdown = None if dry_run else reply_to(found)
     _save_reply(markdown or "", reply, found.folder)

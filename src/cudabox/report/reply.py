@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from cudabox.mend.edits import PATCH
+from cudabox.model.record import Diagnosis
 from cudabox.model.wording import listed
 from cudabox.report import facts
 from cudabox.report.fixes import shell_lines
@@ -17,9 +18,8 @@ from cudabox.report.markdown_syntax import (
     table_head,
     table_row,
 )
-from cudabox.report.reproduction import VERDICTS, readings, script_lines, tries
-from cudabox.reproduce.question import question
-from cudabox.reproduce.replays import Replay
+from cudabox.report.reproduction import VERDICTS, question, readings, script_lines, tries
+from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 
 _MOST_COMMANDS = 10
@@ -43,6 +43,8 @@ def reply(found: Reproduction) -> str:
         places = found.fix.by_hand if found.fix else ()
         by_hand = [f"`{each.file}:{each.line}`: `{each.name}`: {each.how}" for each in places]
         blocks += _section("To port by hand", _bullets(by_hand))
+    elif found.reproduced is None and found.report.error:
+        blocks += _section("What you can do now", *_usual_cause(found.report.error.diagnosis))
     if asked := question(found):
         blocks += _section("One question", prose(asked))
     blocks += _details(found)
@@ -103,6 +105,13 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
             yield "No change was found with which the build passes."
         if said and said.rule and said.advice:
             yield _sentence(f"The usual advice, not confirmed here: {said.advice}")
+
+
+def _usual_cause(said: Diagnosis) -> Iterator[str]:
+    """An error that was not seen here may still be well known, such as that of a missing nvcc."""
+    if said.rule and said.advice and said.confidence != "guess":
+        yield _sentence(f"By its words alone, your error means that {said.cause}")
+        yield _sentence(f"The usual advice, not confirmed here: {said.advice}")
 
 
 def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[str]:

@@ -13,8 +13,7 @@ from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.failures import Error
 from cudabox.reproduce.flags import quoted_flags
-from cudabox.reproduce.question import question
-from cudabox.reproduce.replays import Replay
+from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 
 VERDICTS = {True: "reproduced", False: "not reproduced", None: "cannot tell"}
@@ -31,6 +30,17 @@ _MOST_LISTED = 12
 _MOST_RIVALS = 4
 _MOST_ERRORS = 4
 _LONGEST = 300
+_CAPTURE = (
+    "Could you run the failing command as `cudabox capture -- COMMAND`, and attach the file that "
+    "it writes? It records the toolchain and the output, and leaves out secrets."
+)
+_QUESTIONS = {
+    "no-error": "Could you paste the failing command and all that it prints, as text?",
+    "toolkit-unknown": "What does `nvcc --version` print, in the shell in which the build fails?",
+    "pytorch-unknown": "What does `python -m torch.utils.collect_env` print?",
+    "not-installed": "What does `type nvcc gcc g++; ls -d /usr/local/cuda*` print?",
+    "command-unknown": "Which commands did you run after cloning, and in which folder?",
+}
 
 
 def conflicts(report: BugReport) -> Iterator[tuple[Fact, Fact]]:
@@ -76,6 +86,22 @@ def why_it_moved_on(attempt: Replay) -> str | None:
     if attempt.obstacle or attempt.outcome == "same":
         return attempt.obstacle
     return "the reported failure did not appear"
+
+
+def question(found: Reproduction) -> str | None:
+    """Return what would decide an open report, or None if the reporter has no more to tell."""
+    report, doubt = found.report, found.doubt
+    if found.reproduced or found.fault or found.deciding is None or doubt == "timed-out":
+        return None
+    if doubt == "toolkit-unavailable":
+        if found.deciding.obstacle:
+            return None
+        return f"Does it also fail for you with CUDA {found.deciding.cuda}?"
+    if report.is_capture:
+        return None
+    if doubt == "needs-gpu":
+        return None if report.value("gpu") else "What does `nvidia-smi` print?"
+    return _QUESTIONS.get(doubt or "", _CAPTURE)
 
 
 def script_lines(draft: Draft | None) -> list[str]:

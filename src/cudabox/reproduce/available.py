@@ -1,7 +1,7 @@
 """The toolchains that can be had, asked of the indexes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from cudabox.engine.nvidia import host_gpus
 from cudabox.fetch.python_packages import PythonPackages
@@ -10,8 +10,8 @@ from cudabox.model.once import Once
 from cudabox.model.systems import needs_registry, slim_systems
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.model.versions import is_within, parse_version, series, version_order
-from cudabox.store.store import Store
-from cudabox.toolchain.interface import GetEngine
+from cudabox.reproduce.project import Project
+from cudabox.runner.session import Session
 from cudabox.toolchain.systems.image_base import ImageBase
 from cudabox.toolchain.toolchains import Needs, Toolchains
 from cudabox.toolchain.toolkits.image_supplier import ImageSupplier
@@ -20,30 +20,19 @@ from cudabox.toolchain.toolkits.slim import SlimToolkits
 
 
 class AvailableToolchains:
-    def __init__(
-        self,
-        store: Store,
-        engine: GetEngine,
-        toolkits: str,
-        image: str | None,
-        fixed_systems: Sequence[str] = (),
-    ) -> None:
-        """With `fixed_systems` there is no system to choose, so no registry is asked for one."""
-        self.toolkits = toolkits
-        self._opened: dict[tuple[str, ...], Toolchains] = {}
-        self._store = store
-        self._engine = engine
-        self._image = image
-        self._fixed_systems = list(fixed_systems)
-        self._once = Once()
+    def __init__(self, session: Session, project: Project) -> None:
+        self.toolkits = project.task.toolkits
         self.may_download = False
+        self._store = session.store
+        self._engine = session.engine
+        self._image = project.task.needs.image
+        self._fixed_systems = project.fixed_systems  # with any, no registry is asked for another
+        self._once = Once()
 
     def _with(self, components: Collection[str] = ()) -> Toolchains:
         key = tuple(sorted(components))
-        if key not in self._opened:
-            needs = Needs(self.toolkits, self._image, (), key)
-            self._opened[key] = Toolchains(self._store, self._engine, needs)
-        return self._opened[key]
+        needs = Needs(self.toolkits, self._image, (), key)
+        return self._once(key, lambda: Toolchains(self._store, self._engine, needs))
 
     def series(self) -> list[str]:
         """Return the X.Y versions on offer, oldest first. `release` may still refuse one."""

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cudabox.analysis.diagnosis.remedies import Remedy
+from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.logs.compiler_errors import Place
 from cudabox.logs.facts import Belief, Fact, Trust, beliefs
+from cudabox.model.versions import is_within
+from cudabox.reproduce.capture.file import Nvcc
 from cudabox.reproduce.failures import Error
 
 
@@ -35,15 +38,6 @@ class Installation:
     version: str | None
     is_in_system: bool = False  # a distribution's, with headers and libraries under /usr
     components: tuple[str, ...] | None = None  # None if the report does not tell
-
-
-@dataclass(frozen=True)
-class FirstNvcc:
-    """The first on PATH."""
-
-    path: str
-    real_path: str
-    has_profile: bool  # a link or a copy in another folder has none, and finds no toolkit
 
 
 @dataclass(frozen=True)
@@ -80,7 +74,7 @@ class BugReport:
     folder: str | None = None  # of the command
     checkout: str | None = None
     exit_code: int | None = None
-    first_nvcc: FirstNvcc | None = None
+    first_nvcc: Nvcc | None = None  # on PATH
     loader_knows_toolkit: bool | None = None
     has_driver_library: bool = False
     has_local_changes: bool = False
@@ -101,6 +95,11 @@ class BugReport:
     def wanted(self, topic: str) -> str | None:
         return self.settings.get(topic) or self.value(topic)
 
+    def has_toolkit(self, release: str) -> bool:
+        """Tell whether a release is of the reported CUDA version, in any patch release."""
+        cuda = self.value("cuda")
+        return cuda is not None and is_within(release, cuda)
+
     def overruled(self, overrides: Sequence[str]) -> "BugReport":
         """Take the versions from options of --set, such as `cuda=12.4` or `pip=torch==2.5`."""
         versions = re.findall(r"\b(cuda|python|torch)==?(\d+(?:\.\d+)*)", " ".join(overrides))
@@ -109,6 +108,18 @@ class BugReport:
     @property
     def error(self) -> Error | None:
         return self.errors[0] if self.errors else None
+
+    @property
+    def error_text(self) -> str:
+        return self.error.text if self.error else ""
+
+    def error_has(self, trait: Trait) -> bool:
+        return self.error is not None and has_trait(self.error.diagnosis, trait)
+
+    @property
+    def lacks_a_compiler(self) -> bool:
+        """Whether the error says that nvcc, or the compiler that nvcc calls, was not found."""
+        return self.error_has(Trait.LACKS_NVCC) or self.error_has(Trait.LACKS_HOST_COMPILER)
 
     @property
     def environment(self) -> dict[str, str]:

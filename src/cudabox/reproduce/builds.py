@@ -22,8 +22,7 @@ from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.environment import SEARCH_PATHS
 from cudabox.reproduce.file_first import compiling_first
 from cudabox.reproduce.paths import PathMap
-from cudabox.reproduce.python import USES_PYTHON
-from cudabox.reproduce.pytorch import is_about_pytorch, shows_pytorch
+from cudabox.reproduce.python import USES_PYTHON, is_about_pytorch, shows_pytorch
 from cudabox.reproduce.reading.shell_lines import BUILD_SCRIPT
 from cudabox.reproduce.suspects import Suspects
 from cudabox.reproduce.typed import captured_lines, entering, folder_to_type_in, typed_lines
@@ -67,14 +66,10 @@ class Build:
 
 
 class Builds:
-    def __init__(
-        self, report: BugReport, files: ProjectFiles, suspects: Suspects, checkout: str | None
-    ) -> None:
-        """`checkout` is the reporter's folder that corresponds to the source."""
+    def __init__(self, report: BugReport, files: ProjectFiles, suspects: Suspects) -> None:
         self._report = report
         self._files = files
         self._suspects = suspects
-        self._checkout = checkout
         self._phase = report.error.diagnosis.phase if report.error else None
 
     def likeliest_first(self, command: str | None, to_sandbox: PathMap) -> list[Build]:
@@ -83,7 +78,7 @@ class Builds:
         if command:
             return [self._running([command], "", [])]
         if report.is_capture:
-            lines, guesses = captured_lines(report, files, self._checkout or "/", to_sandbox)
+            lines, guesses = captured_lines(report, files, to_sandbox)
             found = [self._running(lines, "", guesses)]
         else:
             lines = typed_lines(report, files, to_sandbox)
@@ -149,7 +144,8 @@ class Builds:
                 guesses.append(
                     f"the report names no folder for its command, so it runs in {folder}"
                 )
-            yield self._running([*entering(folder), *lines], folder, guesses)
+            build = self._running([*entering(folder), *lines], folder, guesses)
+            yield replace(build, way=self._file_first(build.way))
 
     def _running(self, lines: Sequence[str], folder: str, guesses: Sequence[str]) -> Build:
         """Return a build of these lines, with what the source's way in that folder needs."""
@@ -181,7 +177,9 @@ class Builds:
         ]
         if runs:
             steps.append(DraftStep("command", runs, gpu=bool(error and error.may_depend_on_gpu)))
-        way = replace(way, steps=steps, takes_switches=aimed if line else "")
+        return self._file_first(replace(way, steps=steps, takes_switches=aimed if line else ""))
+
+    def _file_first(self, way: RecipeDraft) -> RecipeDraft:
         units = self._suspects.units if self._phase == "compile" else ()
         return compiling_first(way, units, self._goals(way)) if units else way
 
@@ -223,7 +221,7 @@ class Builds:
 
     def _hiding_nothing(self, way: RecipeDraft) -> RecipeDraft:
         """Take out what `init` adds to make a build pass, where the report is about just that."""
-        text = self._report.error.text if self._report.error else ""
+        text = self._report.error_text
         if tells_of_absence(text):
             way.env = {name: each for name, each in way.env.items() if name not in SEARCH_PATHS}
         if re.search(r"\bhelper_\w+\.h\W+No such", text):

@@ -1,7 +1,6 @@
 """Where a sandbox is not the reporter's machine."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from cudabox.fetch.git.command import git_output
 from cudabox.model.images import OFFICIAL_TEMPLATE
@@ -10,10 +9,16 @@ from cudabox.model.record import CellRecord
 from cudabox.model.systems import DEFAULT_SYSTEM
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.model.versions import is_within, series
+from cudabox.model.wording import listed
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.capture.script import SECRET
+from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.occurrence import can_occur, distance
+from cudabox.reproduce.project import Project
+from cudabox.reproduce.replay import Replay
+from cudabox.reproduce.suspects import Commit
 from cudabox.reproduce.systems import is_linux, release_of, system_tag
+from cudabox.reproduce.verdict import is_worded_otherwise
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolkits.image_tags import published_releases, published_systems
 
@@ -40,7 +45,7 @@ def differences(
         yield f"{theirs} cannot be had here; a sandbox is {machine}"
     yield from _gpu(report, cell)
     cmake = report.value("cmake")
-    if cmake and "CMake" in report.text and not report_is_on(report, system):
+    if cmake and "CMake" in report.text and not _is_on(report, system):
         yield f"CMake {cmake} in the report, and the base system's own here"
     if report.toolkit and report.toolkit.is_in_system:
         yield (
@@ -52,7 +57,7 @@ def differences(
         yield f"the capture has a secret taken out of {', '.join(redacted)}"
 
 
-def report_is_on(report: BugReport, system: str | None) -> bool:
+def _is_on(report: BugReport, system: str | None) -> bool:
     return system is not None and system_tag(report.value("os")) == system
 
 
@@ -92,7 +97,7 @@ def _system(report: BugReport, system: str | None) -> Iterator[str]:
         yield f"{theirs} cannot be had, since a sandbox is Linux; here it is {here}"
     elif theirs is None:
         yield f"the report names no operating system; here it is {here}"
-    elif not report_is_on(report, system) or system_tag(theirs) != theirs.lower().replace(" ", ""):
+    elif not _is_on(report, system) or system_tag(theirs) != theirs.lower().replace(" ", ""):
         usual, own = release_of(system_tag(theirs)), release_of(system)
         glibc = report.value("glibc") or (usual and usual.glibc)
         libraries = f" (glibc {glibc} and {own.glibc})" if glibc and own else ""
@@ -131,7 +136,11 @@ def nearer_image(report: BugReport, spec: Spec) -> str | None:
     return OFFICIAL_TEMPLATE.format(cuda=release, os=tag if tag in systems else systems[0])
 
 
-def source_differences(report: BugReport, source: Path | None) -> Iterator[str]:
+def other_differences(
+    project: Project, draft: Draft, deciding: Replay | None, removal: Commit | None
+) -> Iterator[str]:
+    """Yield those of the source and of the build. `deciding` is None before a run."""
+    report, source = draft.report, project.folder
     if (commit := report.value("commit")) and source:
         head = (git_output(source, "rev-parse", "--verify", "--quiet", "HEAD") or "").strip()
         if head != commit:
@@ -139,3 +148,17 @@ def source_differences(report: BugReport, source: Path | None) -> Iterator[str]:
             yield f"the reporter was at commit {commit[:12]}, and {here}"
     if report.has_local_changes:
         yield "the reporter's checkout had changes that are in no commit"
+    yield from draft.differences
+    if removal:
+        last = f"the last commit to change it is {removal.id[:12]}"
+        yield f"the quoted source line is not in this checkout: {last}"
+    if deciding and deciding.changes:
+        yield f"to get past other errors, it has: {'; '.join(deciding.changes)}"
+    if report.not_run:
+        yield f"these were not run: {listed([f'`{each}`' for each in report.not_run])}"
+    if deciding and deciding.keeps_going:
+        yield "other errors come first here, so the build goes on past them"
+    if deciding and is_worded_otherwise(deciding):
+        yield "the error has other words here, which are known to mean the same fault"
+    if project.has_recipe:
+        yield "the steps are the recipe's, and not the reporter's commands"

@@ -9,7 +9,7 @@ from typing import Literal
 from cudabox.mend.changes import Edits
 from cudabox.mend.edits import ToolchainEdit, apply_edits
 from cudabox.model.environment import CUDA_HOME, extra_toolkit_home
-from cudabox.model.errors import UsageError
+from cudabox.model.errors import UnavailableError, UsageError
 from cudabox.model.recipe import (
     HOST,
     TOOLCHAIN_AXES,
@@ -34,12 +34,12 @@ from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport, Installation
 from cudabox.reproduce.builds import VENV_STEP, Build, Builds
 from cudabox.reproduce.file_first import FILE_STEP
-from cudabox.reproduce.nearest import Pick
+from cudabox.reproduce.nearest import Pick, picks
 from cudabox.reproduce.paths import PathMap, find_checkout
 from cudabox.reproduce.project import Project
 from cudabox.reproduce.python import PythonSetup, python_setup, without_python
-from cudabox.reproduce.supplies import foreseen
-from cudabox.reproduce.suspects import Suspects, find_suspects
+from cudabox.reproduce.supplies import components_for, foreseen
+from cudabox.reproduce.suspects import Commit, Suspects, find_suspects, removal_of_quoted_line
 from cudabox.toolchain.interface import Spec
 
 # Whose flags a maintainer's steps get. A capture shows which were not set, and those on a quoted
@@ -58,6 +58,8 @@ class Draft:
     recipe: Recipe  # that it was made from, and its cell there
     cell: Cell
     build: Build | None  # None if the steps are the maintainer's
+    report: BugReport
+    project: Project
     suspects: Suspects
     differences: tuple[str, ...]
 
@@ -73,28 +75,43 @@ class Draft:
 
 
 class Drafter:
-    def __init__(
-        self, report: BugReport, project: Project, available: AvailableToolchains, folder: Path
-    ) -> None:
-        """The recipes are for `folder`."""
+    def __init__(self, report: BugReport, project: Project, available: AvailableToolchains) -> None:
         self._report = report
         self._project = project
         self._available = available
-        self.folder = folder
-        self._checkout = checkout = find_checkout(report, project.folder)
+        self._checkout = find_checkout(report, project.folder)
         files = project.files
         self.suspects = find_suspects(report, files) if files else Suspects()
-        self._builds = None
-        if files and not project.has_recipe:
-            self._builds = Builds(report, files, self.suspects, checkout)
+        self._builds = Builds(report, files, self.suspects) if files else None
+        self.first_build = next(iter(self.builds({})), None)
+        own = project.task.recipe.components
+        self.components = components_for(report, self.first_build).union(own)
+
+    @property
+    def removal(self) -> Commit | None:
+        """The commit that took the quoted line out of the source."""
+        files = self._project.files if self._project.source else None
+        return removal_of_quoted_line(self._report, files, self.suspects) if files else None
 
     def builds(self, others: Mapping[Installation, str]) -> list[Build]:
         """`others` are the reporter's further toolkits, with their folders in the sandbox."""
+        if self._builds is None or self._project.has_recipe:
+            return []
         to_sandbox = PathMap(self._report, self._checkout, others)
-        builds = self._builds
-        return builds.likeliest_first(self._project.command, to_sandbox) if builds else []
+        return self._builds.likeliest_first(self._project.command, to_sandbox)
 
-    def drafts(self, pick: Pick) -> list[list[Draft]]:
+    def planned(self, path: Path) -> list[list[Draft]]:
+        """Return the drafts for each toolchain worth trying, written to be saved at `path`."""
+        path.parent.mkdir(parents=True, exist_ok=True)  # its source is found from there
+        build, usual = self.first_build, self._project.usual_versions
+        pytorch = build is not None and build.way.pytorch is not None
+        chosen = picks(self._report, self._available, self.components, usual, pytorch)
+        if not chosen:
+            hint = "`cudabox images` and `cudabox doctor` tell more"
+            raise UnavailableError("no version of CUDA can be had", hint=hint)
+        return _distinct(builds for pick in chosen for builds in self.drafts(pick, path.parent))
+
+    def drafts(self, pick: Pick, folder: Path) -> list[list[Draft]]:
         """Return a list for each value of the recipe's axes that the report does not settle.
 
         Each list has a draft for each build.
@@ -106,10 +123,9 @@ class Drafter:
             ways.append((cells[0], "only-reported"))
         elif self._project.has_recipe:
             ways += [(cell, "not-quoted") for cell in cells]
-        others = self._other_toolkits(pick)
-        builds: Sequence[Build | None] = self.builds(others) or [None]
-        return distinct(
-            [self._draft(recipe, cell, pick, build, flags, others) for build in builds]
+        builds: Sequence[Build | None] = self.builds(self._other_toolkits(pick)) or [None]
+        return _distinct(
+            [self._draft(recipe, cell, pick, build, flags, folder) for build in builds]
             for cell, flags in ways
         )
 
@@ -142,7 +158,7 @@ class Drafter:
         pick: Pick,
         build: Build | None,
         flags: Flags,
-        others: Mapping[Installation, str],
+        folder: Path,
     ) -> Draft:
         report, project, spec = self._report, self._project, Spec.of(own_cell)
         if not any(applies(step.when, own_cell) for step in own_recipe.steps):
@@ -155,9 +171,10 @@ class Drafter:
         recipe, cell = supplied.recipe, supplied.cell
         if build:
             recipe, cell = _with_way(recipe, cell, build.way, python)
+        others = self._other_toolkits(pick)
         to_sandbox = PathMap(report, self._checkout, others)
         own = _variables_set(recipe, cell)
-        read = re.findall(r"\$\{?(\w+)", to_yaml(one_cell(recipe, cell, self.folder)))
+        read = re.findall(r"\$\{?(\w+)", to_yaml(one_cell(recipe, cell, folder)))
         used = {*own, *read} if project.has_recipe and flags != "not-quoted" else None
         wanted = environment.reporters_variables(report, used, project.fixed_variables)
         is_exact = report.is_capture and not project.has_recipe
@@ -184,8 +201,10 @@ class Drafter:
         label += [f"if {pick.assumed}"] if pick.assumed else []
         label += [build.way.found] if build and build.is_from_source else []
         label += [f"at the commit {project.commit[:12]}"] if project.commit else []
-        text, name = to_yaml(one_cell(recipe, cell, self.folder)), ", ".join(label)
-        return Draft(text, spec, name, own_recipe, own_cell, build, self.suspects, tuple(notes))
+        text, name = to_yaml(one_cell(recipe, cell, folder)), ", ".join(label)
+        return Draft(
+            text, spec, name, own_recipe, own_cell, build, report, project, self.suspects, (*notes,)
+        )
 
     def _entries(
         self, recipe: Recipe, cell: Cell, pick: Pick, build: Build | None, python: PythonSetup
@@ -239,7 +258,7 @@ class Drafter:
         first = [report.first_nvcc.real_path] if report.first_nvcc else []
         commands = [*report.commands, *(report.quoted_commands if self._project.has_recipe else ())]
         text = " ".join([*report.environment.values(), *(each.text for each in commands), *first])
-        components = pick.components | set(self._project.components)
+        components = pick.components | set(self._project.task.recipe.components)
         homes: dict[Installation, str] = {}
         for toolkit in report.other_toolkits:
             roots = (re.escape(root) for root in toolkit.roots if root != "/usr")
@@ -306,7 +325,7 @@ def _overridden(recipe: Recipe, cell: Cell, variables: Mapping[str, object]) -> 
             yield f"the step `{step.name}` sets {name} itself, in place of the reporter's value"
 
 
-def distinct(drafts: Iterable[list[Draft]]) -> list[list[Draft]]:
+def _distinct(drafts: Iterable[list[Draft]]) -> list[list[Draft]]:
     firsts: dict[str, list[Draft]] = {}
     for builds in drafts:
         firsts.setdefault(builds[0].text, builds)

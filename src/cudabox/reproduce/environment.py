@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Mapping
 
-from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.model.environment import CUDA_HOME, SYSTEM_PATH, WORK
 from cudabox.model.recipe import Step
 from cudabox.reproduce.bug_report import BugReport
@@ -38,20 +38,16 @@ def reporters_variables(
         name: value
         for name, value in given.items()
         if not _LEFT_OUT.fullmatch(name)
-        or (name == "TMPDIR" and _error_has(report, Trait.LACKS_TMPDIR))
+        or (name == "TMPDIR" and report.error_has(Trait.LACKS_TMPDIR))
         if not re.search(r"\b[A-Za-z]:\\", value)
     }
     if given.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         kept["CUDA_VISIBLE_DEVICES"] = ""
     if "DYLD_LIBRARY_PATH" in given:
         kept.setdefault("LD_LIBRARY_PATH", given["DYLD_LIBRARY_PATH"])
-    if _error_has(report, Trait.NAMES_THE_NVCC):
+    if report.error_has(Trait.LACKS_NVCC):
         kept.setdefault("PATH", SYSTEM_PATH)
     return {name: value for name, value in kept.items() if name not in fixed}
-
-
-def _error_has(report: BugReport, trait: Trait) -> bool:
-    return has_trait(report.error.diagnosis if report.error else None, trait)
 
 
 def emptied(names: Collection[str]) -> dict[str, str | None]:
@@ -75,7 +71,9 @@ def in_sandbox(
     if "PATH" in wanted:
         path = _search_path(report, wanted["PATH"], to_sandbox, is_exact)
         variables |= spec.supplies.over({"PATH": path})
-    if is_exact:
+    # A makefile's $(CUDA_HOME)/bin/nvcc is /bin/nvcc where that variable is not set.
+    lacks_home = re.search(r"CUDA_HOME|(?<![\w/.-])/bin/nvcc", report.error_text)
+    if is_exact or (lacks_home and report.error_has(Trait.LACKS_NVCC)):
         variables.setdefault("CUDA_HOME", None)
     if report.is_capture and spec.setup == "image":
         variables.setdefault("LIBRARY_PATH", None)
@@ -96,7 +94,7 @@ def _search_path(report: BugReport, path: str, to_sandbox: PathMap, is_exact: bo
             folders.append(home if first.has_profile else STRAY_FOLDER)
         if to_sandbox.is_known(folder) or not folder.startswith(("/", "~")):
             folders.append(to_sandbox(folder))
-    if not _error_has(report, Trait.LACKS_NVCC) and not is_exact:
+    if not report.error_has(Trait.LACKS_NVCC) and not is_exact:
         folders.append(toolkits)
     elif first is None:
         folders = [each for each in folders if each.rstrip("/") != toolkits]

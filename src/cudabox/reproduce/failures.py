@@ -118,6 +118,11 @@ def errors_of_failed_command(log: Log, exit_code: int, rules: Sequence[Rule]) ->
     return [unexplained(next(x for x in log.lines[log.start :] if quoted(x) == first.line), log)]
 
 
+def _is_quoted_in(message: str, sentence: str) -> bool:
+    """Only a message that names something is particular enough."""
+    return re.search(r"'\w", message) is not None and message.lower() in sentence.lower()
+
+
 def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int) -> Error | None:
     """`wanted` among the errors of a step that failed."""
     if wanted.exit_code is not None:
@@ -129,6 +134,8 @@ def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int)
         return errors[0] if is_mute and exit_code == wanted.exit_code else None
     alike = [each for each in errors if each.is_same(wanted)]
     words = essence(wanted.text)
+    if not (alike or wanted.has_place):  # a sentence or a title has words around the message
+        alike = [e for e in errors if e.has_place and _is_quoted_in(essence(e.text), words)]
     # Which of a library's symbols is missed first is chance, but the file must be in this build.
     if wanted.referrer and not re.search(rf"(?<![^\W_]){re.escape(wanted.referrer)}\.", log.plain):
         symbol = words.rpartition("undefined ref")[2]

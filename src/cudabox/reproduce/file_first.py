@@ -13,13 +13,21 @@ FILE_STEP = "reported-file"
 NOT_IN_THE_BUILD = "this build has no rule for the reported file"
 NO_RULE_OF_ITS_OWN = "make does not compile the reported file alone as it does in the build"
 
+# Shell lines up to the end of their last command that configures.
+_TYPED_CMAKE = re.compile(r"(?s)(.*[\s;&])?cmake(?! --)(?P<options> (?:>&|[^\n;&|])*)")
+
 
 def compiling_first(way: RecipeDraft, units: Sequence[str], goals: Sequence[str]) -> RecipeDraft:
     """Add the step to a way whose tool can make one object. `goals` are those of its makefile."""
-    at, build = next(((n, e) for n, e in enumerate(way.steps) if e.name == "build"), (0, None))
+    steps = enumerate(way.steps)
+    at, build = next(((n, e) for n, e in steps if e.name in ("build", "command")), (0, None))
     words = words_of(build.commands[0]) if build else []
-    if words[:2] == ["cmake", "--build"]:
-        commands = _with_cmake(units, words[2])
+    if build and (typed := _TYPED_CMAKE.match("\n".join(build.commands))):
+        folder = re.search(r" -B ?(\S+)", typed["options"])
+        otherwise = f"echo {NO_RULE_OF_ITS_OWN}; exit"  # the reporter's build did compile it
+        commands = [typed[0], *_with_cmake(units, folder[1] if folder else ".", otherwise)]
+    elif words[:2] == ["cmake", "--build"]:
+        commands = _with_cmake(units, words[2], f"echo {NOT_IN_THE_BUILD}; exit 1")
     elif words[:3] == ["meson", "compile", "-C"]:
         commands = _with_ninja([posixpath.relpath(e, way.directory) for e in units], words[3])
     elif build and way.kind == "make" and not build.commands[1:]:
@@ -29,11 +37,11 @@ def compiling_first(way: RecipeDraft, units: Sequence[str], goals: Sequence[str]
     return replace(way, steps=[*way.steps[:at], DraftStep(FILE_STEP, commands), *way.steps[at:]])
 
 
-def _with_cmake(units: Sequence[str], folder: str) -> list[str]:
-    rule = shlex.quote(rf"\.o: \S*/({'|'.join(map(re.escape, units))})$")
+def _with_cmake(units: Sequence[str], folder: str, otherwise: str) -> list[str]:
+    rule = shlex.quote(rf"\.(o|ptx|cubin|fatbin): \S*/({'|'.join(map(re.escape, units))})$")
     return [
         f"cd {folder}",
-        f"rules=$(grep -rE --include=build.make {rule}) || {{ echo {NOT_IN_THE_BUILD}; exit 1; }}",
+        f"rules=$(grep -rE --include=build.make {rule}) || {{ {otherwise}; }}",
         'while IFS=: read -r file object _; do make -f "$file" "$object"; done <<<"$rules"',
     ]
 

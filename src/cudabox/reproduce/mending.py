@@ -9,14 +9,14 @@ from cudabox.fetch.git.command import git_output, has_commits
 from cudabox.logs.compiler_errors import CompilerError, compiler_errors
 from cudabox.logs.faults import Kind, faults_in, tells_of_absence
 from cudabox.logs.first_error import quoted
-from cudabox.logs.log import Log
 from cudabox.mend.changes import with_patch
+from cudabox.mend.loop import Standing
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableError
 from cudabox.model.recipe import Recipe
-from cudabox.model.record import CellRecord
-from cudabox.reproduce.project import Project
-from cudabox.reproduce.replays import Replay, judged
+from cudabox.model.record import CellRecord, StepRecord
+from cudabox.reproduce.obstacles import judged
+from cudabox.reproduce.replay import Replay, log_of_step
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session
@@ -26,31 +26,28 @@ from cudabox.search.fix.search import FixOptions
 _SECONDS_TO_SEARCH = 3600
 
 
-def with_fix(found: Reproduction, project: Project, session: Session) -> Reproduction:
+def with_fix(found: Reproduction, session: Session) -> Reproduction:
     """Add what the search for a fix finds. The verdict stands if that search is cut short."""
     try:
-        return _with_fix(found, project, session)
+        return _with_fix(found, session)
     except Cancelled:
         return replace(found, fault="interrupted")
     except CudaboxError as error:
         return replace(found, fault=str(error))
 
 
-def _with_fix(found: Reproduction, project: Project, session: Session) -> Reproduction:
+def _with_fix(found: Reproduction, session: Session) -> Reproduction:
     """Search for a change with which all passes, and keep a patch that is seen to do less, too."""
     failing, folder = found.deciding, found.folder
     if found.only_before or not (found.reproduced and folder and failing and failing.cell.failure):
         return found
 
     def replay_of(trial: Trial) -> Replay:
-        return judged(
-            Replay(failing.draft, failing.work, trial, failing.record), found.report, project
-        )
+        return judged(Replay(failing.draft, failing.work, trial, failing.record))
 
-    recipe = folder / "fixed.yaml"
     options = FixOptions(
         seconds=_SECONDS_TO_SEARCH,
-        write=recipe,
+        write=folder / "fixed.yaml",
         patch=folder / "fix.patch",
         is_enough=lambda start, tried: _has_come_as_far(failing, start.record, replay_of(tried)),
     )
@@ -58,80 +55,68 @@ def _with_fix(found: Reproduction, project: Project, session: Session) -> Reprod
     if fix.exit_code == ExitCode.INTERRUPTED:
         raise Cancelled
     if fix.fixes and fix.exit_code == ExitCode.UNEXPECTED:  # it is a fix, though not a patch
-        fix = replace(fix, exit_code=ExitCode.AS_EXPECTED, problem=None, written=recipe)
+        fix = replace(fix, exit_code=ExitCode.AS_EXPECTED, problem=None, written=options.write)
     fault = fix.problem if fix.exit_code == ExitCode.INCOMPLETE else None
     found = replace(found, fix=fix, fault=fault)
     edits = fix.patch_file or (fix.partial and fix.partial.file)
     if not edits:
         return found
 
+    whole = fix.fixes[0] if fix.patch_file else None
     work = _workload_of(with_patch(failing.work.task.recipe, edits), failing.work)
     session.context.observer.note("looking for the reported error in a clean build with the patch")
-    trial = Trials(session, work, "patched").attempt(work)  # it goes on past other errors
+    trials = Trials(session, work, "patched")
+    # The search has proved a whole fix from clean, so its run is cached. A try goes on past errors.
+    after = replay_of(trials.run(work)[0] if whole else trials.attempt(work))
     session.context.stop.check()
-    after = replay_of(trial)
     if after.doubt == "target-unknown":  # without the patch, this very build failed to link it
         after = replace(after, obstacle=None, doubt=None)
-    whole = fix.fixes[0] if fix.patch_file else None
     # The error is also missing from a build that stops earlier, or that leaves its file out.
     if after.outcome in ("passed", "built"):
         is_gone = whole is not None or after.obstacle is None
     else:
-        is_gone = _has_come_as_far(failing, fix.cell, after) or _fails_to_link(
-            edits, fix.cell, after
-        )
+        is_gone = _has_come_as_far(failing, fix.cell, after, edits)
     if not is_gone:
         return found
-    file = _for_the_checkout(edits, failing.work, project, folder / "combined.patch")
-    source = project.folder
-    below = (
-        git_output(source, "rev-parse", "--show-prefix") if source and has_commits(source) else ""
-    )
+    file = _for_the_checkout(edits, failing, folder / "combined.patch")
+    source = failing.draft.project.folder
+    below = source and has_commits(source) and git_output(source, "rev-parse", "--show-prefix")
     patch = ProvedPatch(file, file.read_bytes(), after, (below or "").strip("/\n"))
     if whole:
         patch = replace(patch, caveats=whole.caveats, not_built=whole.not_built)
     return replace(found, patch=patch)
 
 
-def _has_come_as_far(failing: Replay, unpatched: CellRecord, after: Replay) -> bool:
+def _has_come_as_far(
+    failing: Replay, unpatched: CellRecord, after: Replay, patch: Path | None = None
+) -> bool:
     """Tell whether a patched build that fails with other errors has come to the reported one.
 
     `unpatched` has gone on past its errors, as `after` has.
     """
-    if after.outcome != "different" or not (unpatched.failure and after.step and failing.error):
+    old, new = unpatched.failure, after.step
+    if after.outcome != "different" or not (old and new and failing.error and after.error):
         return False
-    if after.obstacle is None:
+    then, now, old_log = _standing(unpatched, old), _standing(after.cell, new), log_of_step(old)
+    if after.obstacle is None or new.name != old.name:
+        return after.obstacle is None or now.is_better_than(then)
+    is_old_error = after.error.text in map(quoted, old_log.lines)
+    if (now.faults or is_old_error) and now.faults < then.faults:  # nothing new stops it earlier
         return True
-    if after.step.name != unpatched.failed_step:
-        return any(
-            e.name == unpatched.failed_step and e.status == "passed" for e in after.cell.steps
-        )
-    old, new = (Log.read(Path(step.log or "")) for step in (unpatched.failure, after.step))
-    is_old_error = after.error and after.error.text in map(quoted, old.lines)
-    faults = faults_in(new)
-    if (faults or is_old_error) and faults < faults_in(old):  # nothing new has stopped it earlier
-        return True
-    reported = next((e for e in compiler_errors(old) if e.message in failing.error.text), None)
-    if reported:
-        return any(_shows_file_was_read(each, reported) for each in compiler_errors(new))
-    # An error with no place, such as a refused option, is passed at any later stage.
-    stage_of = get_args(Kind).index
-    gone = [stage_of(each.kind) for each in faults_in(old) - faults]
-    left = [stage_of(each.kind) for each in faults if each.kind != "other"]
-    return bool(failing.error.is_from_build and gone and left and min(left) > max(gone))
+    reported = next((e for e in compiler_errors(old_log) if e.message in failing.error.text), None)
+    if reported is None:  # such as a refused option, which any later stage has got past
+        return failing.error.is_from_build and now.reach > then.reach
+    if now.reach[1] == get_args(Kind).index("link") and patch:
+        # Nothing that was linked before could have held files that did not compile.
+        edited = re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch.read_text(errors="replace"))
+        return {Path(each).name for each in edited} <= {e.file for e in faults_in(old_log)}
+    return any(_shows_file_was_read(each, reported) for each in compiler_errors(log_of_step(new)))
 
 
-def _fails_to_link(patch: Path, unpatched: CellRecord, after: Replay) -> bool:
-    """Tell whether a patch of files that did not compile leaves only the linker's errors.
-
-    Nothing that was linked before could have held those files, so the build cannot stop earlier.
-    """
-    if after.outcome != "different" or not (unpatched.failure and after.step):
-        return False
-    broken = {each.file for each in faults_in(Log.read(Path(unpatched.failure.log or "")))}
-    edited = re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch.read_text(errors="replace"))
-    kinds = {each.kind for each in faults_in(Log.read(Path(after.step.log or "")))}
-    return kinds - {"other"} == {"link"} and all(Path(each).name in broken for each in edited)
+def _standing(cell: CellRecord, failed: StepRecord) -> Standing:
+    faults = faults_in(log_of_step(failed))
+    stages = [get_args(Kind).index(each.kind) for each in faults if each.kind != "other"]
+    return Standing(faults, (cell.steps.index(failed), min(stages, default=0)))
 
 
 def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
@@ -147,15 +132,16 @@ def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
     )
 
 
-def _for_the_checkout(edits: Path, failing: Workload, project: Project, combined: Path) -> Path:
+def _for_the_checkout(edits: Path, failing: Replay, combined: Path) -> Path:
     """Return a patch that applies to the user's source.
 
     The edits that got past earlier errors may suit only the sandbox, so they are combined with
     it only if it does not apply without them.
     """
-    recipe, own = failing.task.recipe, {each.path.resolve() for each in project.task.recipe.patches}
+    recipe = failing.work.task.recipe
+    own = {each.path.resolve() for each in failing.draft.project.task.recipe.patches}
     kept = tuple(each for each in recipe.patches if each.path.resolve() in own)
-    alone = _workload_of(with_patch(replace(recipe, patches=kept), edits), failing)
+    alone = _workload_of(with_patch(replace(recipe, patches=kept), edits), failing.work)
     try:
         alone.source_of(alone.plan.roots[0])
     except UnavailableError:

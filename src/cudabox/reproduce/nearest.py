@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.knowledge.gpus import architecture_of_gpu, architectures
 from cudabox.logs.facts import Fact, Trust
+from cudabox.mend.architectures import refused_in
 from cudabox.model.systems import DEFAULT_SYSTEM, needs_registry
 from cudabox.model.versions import is_within, series, version_order
 from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.occurrence import Cure, cure_by, cures_named, distance
-from cudabox.reproduce.pytorch import (
+from cudabox.reproduce.python import (
     built_for,
     first_to_fail,
     is_about_pytorch,
@@ -29,6 +30,8 @@ _MOST_PICKS = 6
 _CLASHING_GLIBC = (2, 41)
 # The newest gcc that nvcc accepts, from each of these toolkits on. crt/host_config.h has it.
 _NEWEST_GCC = {"11.0": 9, "11.1": 10, "11.4": 11, "12.0": 12, "12.4": 13, "12.8": 14, "13.0": 15}
+# Until CUDA 10, nvcc counted the errors of its temporary file, and later those of the source.
+_OF_CUDA_10 = re.compile(r'in the compilation of "\S*tmpxft')
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,8 @@ def picks(
     found = [_complete(each, report, available, pytorch) for each in toolkits]
     if not found:
         return []
-    if not is_linux(report.value("os")):  # no other toolchain would come any nearer to it
-        return found[:1]
+    if not is_linux(report.value("os")) or report.lacks_a_compiler:
+        return found[:1]  # no other toolchain would come any nearer to it
     found += _variations(found[0], report, available)
     return list(dict.fromkeys(_past_refusal(each, report) for each in found))[:_MOST_PICKS]
 
@@ -141,9 +144,7 @@ def _wanted_versions(report: BugReport, served: Sequence[str], usual: Sequence[s
 def _guesses(report: BugReport, served: Sequence[str], usual: Sequence[str]) -> list[str]:
     """With no version named: what goes with the reporter's libraries and system, then a spread."""
     system = release_of(system_tag(report.value("os")))
-    gcc_limit = re.search(
-        r"gcc versions later than (\d+)", report.error.text if report.error else ""
-    )
+    gcc_limit = re.search(r"gcc versions later than (\d+)", report.error_text)
     hints = [
         *[e for e in served if gcc_limit and _newest_gcc(e) == int(gcc_limit[1])][-1:],
         system.cuda if system and report.toolkit and report.toolkit.is_in_system else None,
@@ -154,14 +155,16 @@ def _guesses(report: BugReport, served: Sequence[str], usual: Sequence[str]) -> 
         built_for(first_to_fail(report)),
         *re.findall(r"libcudart\.so\.(\d\d)\b", report.text)[:1],
     ]
-    majors = sorted({version_order(each)[0] for each in served})[-2:]
-    newest = [[e for e in served if is_within(e, str(major))][-1] for major in majors]
-    spread = [*usual] or [*newest, *map(str, majors[:1])]
-    match cure_by(report, "cuda").direction:
-        case "newer":
-            spread = [*served[:1], *sorted(spread, key=version_order)]
-        case "older":
-            spread.sort(key=version_order, reverse=True)
+    # The last release of each major version. The one before the newest builds the most projects.
+    last = list({version_order(each)[0]: each for each in served}.values())
+    spread = [*usual] or [*last[-2:], *last[-3:-2]]
+    direction = cure_by(report, "cuda").direction
+    if direction == "newer":
+        spread = [*served[:1], *sorted(spread, key=version_order)]
+    elif direction == "older":
+        spread.sort(key=version_order, reverse=True)
+    elif refused_in(report.error_text).isdigit() or _OF_CUDA_10.search(report.text):
+        spread.sort(key=version_order)  # a newer one may first refuse other things of that time
     # Such a GPU's owner has a toolkit that can build for it, unless that is the very fault.
     gpu = architecture_of_gpu(report.value("gpu") or "")
     first = architectures()[gpu[1]].first if gpu and not cures_named(report, "cuda") else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.model.environment import CUDA_HOME, HOME, WORK
 from cudabox.project.readers.shell import words_of
 from cudabox.reproduce.bug_report import BugReport, Installation
@@ -76,16 +76,14 @@ class PathMap:
         self, report: BugReport, checkout: str | None, others: Mapping[Installation, str]
     ) -> None:
         """`others` are the further toolkits that the sandbox has, with their folders there."""
+        self.checkout = checkout
         self._places: dict[str, str] = {}
         for toolkit, target in [*others.items(), (report.toolkit, CUDA_HOME)]:
             self._places |= dict(_toolkit_places(toolkit, target)) if toolkit else {}
         if checkout and checkout.strip("/"):
             self._places[checkout.rstrip("/")] = WORK
         self._is_in_system = bool(report.toolkit and report.toolkit.is_in_system)
-        error = report.error
-        self._keeps_compilers = bool(
-            error and has_trait(error.diagnosis, Trait.LACKS_HOST_COMPILER)
-        )
+        self._keeps_compilers = report.error_has(Trait.LACKS_HOST_COMPILER)
         roots = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True))) or "(?!)"
         self._pattern = re.compile(rf"{_STARTS}(?:{roots}){_ENDS}|{_HOMES.pattern}")
 

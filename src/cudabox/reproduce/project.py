@@ -59,10 +59,6 @@ class Project:
         return ProjectFiles(self.folder, (), lambda: None) if self.folder else None
 
     @property
-    def components(self) -> tuple[str, ...]:
-        return self.task.recipe.components
-
-    @property
     def usual_versions(self) -> list[str]:
         texts = [value.text or "" for value in self.task.recipe.values("cuda")]
         return [series(text) for text in texts if parse_version(text)]

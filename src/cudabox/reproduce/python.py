@@ -1,42 +1,95 @@
-"""The reporter's Python and PyTorch, and their `pip install`, in a sandbox with no network.
+"""The PyTorch and the Python that are nearest to a report's, and that build with a given CUDA.
 
 A report gives only version numbers. The packages' names come from the maintainer's source.
 """
 
-import posixpath
+import itertools
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from cudabox.knowledge.gpus import architecture_of_gpu
+from cudabox.knowledge.releases import framework_releases
 from cudabox.logs.facts import TOPICS
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import is_within, series, version_order
 from cudabox.project.draft import RecipeDraft
-from cudabox.project.files import ProjectFiles
-from cudabox.project.python import project_name
-from cudabox.project.readers.shell import words_of
 from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport
-from cudabox.reproduce.paths import inside
-from cudabox.reproduce.pytorch import built_for, nearest_pytorch, shows_pytorch
+from cudabox.reproduce.occurrence import cure_by, cures_named, distance
+from cudabox.toolchain.tools.tools import DEFAULT_PYTHON
 
 USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|pytest)\s")
 
 # What a PyTorch needs held back, and the first release that does not.
 _HELD_BACK = {"setuptools<70": (2, 2), "numpy<2": (2, 3)}
-_PIP_INSTALL = re.compile(r"(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install\b([^&;|]*)")
-# These write into Python's own folder, which is read-only in a sandbox.
-_SETUP_INSTALL = re.compile(r"\S*python[\d.]* +setup\.py(?: +build)? +install\b[^&;|]*")
-_SETUP_DEVELOP = re.compile(r"(?<=setup\.py)(?: +build)? +develop\b(?: +-[\w=-]+)*")
-_OPTION_WITH_A_PLACE = re.compile(
-    r"-[ifrct]|--((extra-)?index-url|find-links|requirement|constraint|target|prefix|trusted-host)"
-)
-_OPTION_OF_THE_BUILD = re.compile(r"-C|--(config-settings|global-option|build-option)")
+# From this release on, an extension's build refuses an nvcc of another major version.
+_FIRST_TO_CHECK_NVCC = (1, 10)
+_OF_PYTORCH = re.compile(r"\b(at|c10|torch)::|\b(ATen|THC?|c10|torch)/")
+
+
+@dataclass(frozen=True)
+class PyTorch:
+    release: str
+    python: str  # X.Y
+    misfit: tuple[object, ...]  # the least is the nearest to the report
+
+
+def built_for(release: str | None) -> str | None:
+    """Return the CUDA of the wheel that pip installs by default."""
+    known = {each.version: each.cuda for each in framework_releases("pytorch")}
+    return known.get(series(release or ""))
+
+
+def first_to_fail(report: BugReport) -> str | None:
+    """Return the release that brought the error. In later ones, further errors may hide it."""
+    cure = cure_by(report, "torch")
+    versions = [each.version for each in framework_releases("pytorch")]
+    changes = (new for old, new in itertools.pairwise(versions) if cure.rules_out(old))
+    return next((each for each in changes if not cure.rules_out(each)), None)
+
+
+def is_about_pytorch(report: BugReport) -> bool:
+    return bool(cures_named(report, "torch") or _OF_PYTORCH.search(report.error_text))
+
+
+def shows_pytorch(report: BugReport) -> bool:
+    is_in_log = re.search(r"/torch/(include|utils/cpp_extension)", report.text)
+    return bool(report.wanted("torch") or is_in_log or is_about_pytorch(report))
+
+
+def nearest_pytorch(report: BugReport, available: AvailableToolchains, cuda: str) -> PyTorch | None:
+    wanted, python = report.wanted("torch"), report.wanted("python")
+    cure, pythons_of = cure_by(report, "torch"), available.pytorch_releases()
+    # With no PyTorch named, the reporter's CUDA tells of which years it is.
+    era = report.value("torch-cuda") or report.value("runtime-cuda") or report.value("cuda") or cuda
+    must_mismatch = "mismatches the version" in report.error_text
+
+    def candidate(release: str) -> PyTorch:
+        target = series(python or DEFAULT_PYTHON.partition("=")[2])
+        its_python = min(pythons_of[release], key=lambda each: distance(each, target))
+        is_wanted = bool(wanted and is_within(release, wanted))
+        misfit = (
+            "torch" in report.settings and not is_wanted,
+            _is_refused(release, cuda) != must_mismatch,
+            *(cure.rank(series(release), series(wanted)) if wanted else [cure.rules_out(release)]),
+            not is_wanted,
+            bool(python) and its_python != target,
+            distance(built_for(release) or "0", era),
+        )
+        return PyTorch(release, its_python, misfit)
+
+    newest_first = sorted(pythons_of, key=version_order, reverse=True)
+    return min(map(candidate, newest_first), key=lambda each: each.misfit, default=None)
+
+
+def _is_refused(release: str, cuda: str) -> bool:
+    """Tell whether a PyTorch cannot build extensions with a toolkit."""
+    major = version_order(cuda)[0]
+    if version_order(release) < _FIRST_TO_CHECK_NVCC:
+        return major > 11  # its headers use what CUDA 12 removed
+    own = built_for(release) or framework_releases("pytorch")[-1].cuda
+    return version_order(own)[0] != major
 
 
 @dataclass(frozen=True)
@@ -68,7 +121,7 @@ def python_setup(
     if python and (theirs := report.value("python")) and series(theirs) != series(python):
         notes.append(f"Python {theirs} in the report, and {series(python)} here")
     # What the reporter's build lacked must be lacking here too.
-    absent = re.findall(r"No module named '(\w+)", report.error.text if report.error else "")
+    absent = re.findall(r"No module named '(\w+)", report.error_text)
     if "_get_cuda_arch_flags" in report.text:
         variables.pop("TORCH_CUDA_ARCH_LIST", None)
     return PythonSetup(
@@ -101,36 +154,3 @@ def _pytorch_differences(report: BugReport, release: str, cuda: str) -> Iterator
         yield f"--set asks for PyTorch {wanted}, which pip's index lacks"
     if their_cuda and (own := built_for(release)) and own != their_cuda:
         yield f"the reporter's PyTorch is for CUDA {their_cuda}, and pip's index has it for {own}"
-
-
-def offline_install(line: str, source: Path) -> str:
-    """Rewrite each install to build from the source. One of other packages is left out."""
-
-    def rewritten(found: re.Match[str]) -> str:
-        words, kept, targets = iter(words_of(found[1])), [], []
-        for word in words:
-            if _OPTION_WITH_A_PLACE.fullmatch(word):
-                next(words, None)
-            elif _OPTION_OF_THE_BUILD.fullmatch(word):
-                kept += [word, next(words, "")]
-            elif _OPTION_OF_THE_BUILD.match(word):
-                kept.append(word)
-            elif not word.startswith("-") and (folder := _folder_of(word, source)):
-                targets.append(folder)
-        command = ["pip", "install", "--verbose", "--no-build-isolation", "--no-deps", *kept]
-        return f"{shlex.join([*command, *targets]) if targets else ':'} "
-
-    line = _SETUP_INSTALL.sub("pip install . ", _SETUP_DEVELOP.sub(" build_ext --inplace", line))
-    changed, count = _PIP_INSTALL.subn(rewritten, line)
-    return changed.strip().removeprefix(":").strip(" &;") if count else line
-
-
-def _folder_of(target: str, source: Path) -> str | None:
-    """A package's name, address or path elsewhere stands for the source if it ends in its name."""
-    path = re.sub(r"\[.*\]$", "", target)
-    is_local = path.startswith(".") or "/" in path
-    if is_local and (folder := inside(source, path)) and folder.is_dir():
-        return path
-    name = name_of(posixpath.basename(re.sub(r"(\.git)?/?([@#][^/]*)?$", "", path)))
-    own = (source.name, project_name(ProjectFiles(source, (), lambda: None)))
-    return "." if name and canonicalize_name(name) in map(canonicalize_name, own) else None

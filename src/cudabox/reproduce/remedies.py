@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cudabox.analysis.diagnosis.remedies import VERBS
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.logs.faults import missing_in_text
 from cudabox.mend.adapting import adaptations
 from cudabox.mend.architectures import refused_in
 from cudabox.mend.candidates import diagnosed
@@ -21,20 +22,22 @@ from cudabox.model.record import StepRecord
 from cudabox.model.supplies import name_of
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.builds import Build
+from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.environment import SEARCH_PATHS
 from cudabox.reproduce.failures import Error
 from cudabox.reproduce.file_first import FILE_STEP, NOT_IN_THE_BUILD
-from cudabox.reproduce.supplies import may_hide, reported_missing
+from cudabox.reproduce.supplies import may_hide
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 
 _STOPPED_BY_A_FILE = re.compile(r"(?m)^\s*(g?make\S*: \*\*\* \[|ninja: build stopped)")
 _LAST = 50  # the cost of what takes a whole build to try
 
 
-def remedies_on_the_way(
-    report: BugReport, build: Build | None, trials: Trials, tried: TriedChange, error: Error | None
+def on_the_way(
+    draft: Draft, trials: Trials, tried: TriedChange, error: Error | None
 ) -> Iterator[Proposal[Edit]]:
     """Yield what may take a try, whose first error is `error`, on to the reported one."""
+    report, build = draft.report, draft.build
     assert report.error is not None
     step, log = tried.trial.failed_step, tried.log.plain if tried.log else ""
     if step and error and error.is_from_driver:
@@ -110,7 +113,7 @@ def _with_cuda_code(build: Build, tried: TriedChange) -> Iterator[Proposal[Edit]
 
 def _changes_what_was_reported(proposal: Proposal[Edit], report: BugReport) -> bool:
     """The toolkit and PyTorch stay, and so does what the reporter's machine is known to lack."""
-    if proposal.fault in {each.name for each in reported_missing(report)}:
+    if proposal.fault in {each.name for each in missing_in_text(report.error_text)}:
         return True
     return any(
         each.key == "cuda"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.knowledge.providers import Missing, preferred_providers, providers_of
 from cudabox.logs.faults import missing_in_text
 from cudabox.mend.edits import Edit, ToolchainEdit
@@ -42,11 +42,11 @@ def foreseen(report: BugReport, build: Build | None, driver: str | None) -> list
 
     `driver` is the version of the driver's library that is like the reporter's.
     """
-    error, text = report.error, report.error.text if report.error else ""
+    text = report.error_text
     entries = [each for each in _needed_by(build) if not may_hide(each, report)] if build else []
     # Whether the toolkit has a component that the error names is for each pick to say.
     entries = [each for each in entries if each.value not in components_named(text)]
-    if error and has_trait(error.diagnosis, Trait.LACKS_NEWER_LIBSTDCXX):
+    if report.error_has(Trait.LACKS_NEWER_LIBSTDCXX):
         entries.append(ToolchainEdit("components", SYSTEM_LIBSTDCXX))
     # An error that names the driver's library mostly says that the program did not find it.
     if driver and not re.search(r"-lcuda\b|libcuda\.so", text):
@@ -56,7 +56,7 @@ def foreseen(report: BugReport, build: Build | None, driver: str | None) -> list
 
 def components_for(report: BugReport, build: Build | None) -> set[str]:
     """What the error misses may be in a component that the reporter has, but in another place."""
-    named = components_named(report.error.text) if report.error else set()
+    named = components_named(report.error_text)
     needed = components_among(foreseen(report, build, None))
     return needed | {each for each in named if _is_installed(each, report)}
 
@@ -81,12 +81,8 @@ def may_hide(entry: ToolchainEdit, report: BugReport) -> bool:
     """Tell whether an entry has something that the reporter's machine is known to lack."""
     if entry.value in COMPONENTS:
         return not _is_installed(entry.value, report)
-    providers = (each for thing in reported_missing(report) for each in providers_of(thing))
-    return any(each.name == entry.value for each in providers)
-
-
-def reported_missing(report: BugReport) -> list[Missing]:
-    return missing_in_text(report.error.text) if report.error else []
+    missing = missing_in_text(report.error_text)
+    return any(each.name == entry.value for thing in missing for each in providers_of(thing))
 
 
 def _is_installed(component: str, report: BugReport) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cudabox.fetch.git.checkout import read_checkout
 from cudabox.fetch.git.command import git_environment, git_output, run_git_with
+from cudabox.logs.scene import IN_SYSTEM
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.paths import inside
@@ -66,7 +67,7 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     if file and not units:
         units = [e.name for e in files.units if files.code.get(file) in files.with_includes([e])]
     named = (located(each) for each in report.named_paths if each.endswith(UNITS))
-    message = report.error.text.partition("; did you mean")[0] if report.error else ""
+    message = report.error_text.partition("; did you mean")[0]
     quoted = _QUOTED_NAME.findall(message)
     name = "".join(quoted[-1]) if quoted else ""
     text = output.code or name
@@ -84,7 +85,7 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
 
 def is_installed(path: str) -> bool:
     """Tell whether a path is that of the system's, a toolkit's or PyTorch's file."""
-    return _INSTALLED.search(path) is not None
+    return bool(_INSTALLED.search(path) or IN_SYSTEM.search(path))
 
 
 def files_meant_by(written: str, files: ProjectFiles) -> list[str]:

@@ -6,13 +6,16 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
+from packaging.utils import canonicalize_name
+
 from cudabox.model.environment import WORK
+from cudabox.model.supplies import name_of
 from cudabox.project.files import ProjectFiles
+from cudabox.project.python import project_name
 from cudabox.project.readers.make import MAKEFILES
 from cudabox.project.readers.shell import simple_commands, words_of
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.paths import PathMap, inside
-from cudabox.reproduce.python import offline_install
 
 # What each tool needs in the folder that it is pointed to.
 _FIRST_FILES = {
@@ -24,16 +27,24 @@ _FIRST_FILES = {
     "autoreconf": ("configure.ac", "configure.in"),
     "pip": ("setup.py", "pyproject.toml"),
 }
+_PIP_INSTALL = re.compile(r"(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install\b([^&;|]*)")
+# These write into Python's own folder, which is read-only in a sandbox.
+_SETUP_INSTALL = re.compile(r"\S*python[\d.]* +setup\.py(?: +build)? +install\b[^&;|]*")
+_SETUP_DEVELOP = re.compile(r"(?<=setup\.py)(?: +build)? +develop\b(?: +-[\w=-]+)*")
+_OPTION_WITH_A_PLACE = re.compile(
+    r"-[ifrct]|--((extra-)?index-url|find-links|requirement|constraint|target|prefix|trusted-host)"
+)
+_OPTION_OF_THE_BUILD = re.compile(r"-C|--(config-settings|global-option|build-option)")
 
 
 def captured_lines(
-    report: BugReport, files: ProjectFiles, checkout: str, to_sandbox: PathMap
+    report: BugReport, files: ProjectFiles, to_sandbox: PathMap
 ) -> tuple[list[str], list[str]]:
     """Return the lines that run a captured command in its folder, and what they assume."""
     words = words_of(report.commands[0].text)
     command = re.sub(r"^\S*/(python)[\d.]*(?= )", r"\1", shlex.join(map(to_sandbox, words)))
-    command = offline_install(command, files.folder) or command
-    folder = posixpath.relpath(f"/{report.folder}", f"/{checkout}")
+    command = offline_install(command, files) or command
+    folder = posixpath.relpath(f"/{report.folder}", f"/{to_sandbox.checkout or ''}")
     if folder == "." or folder.startswith(".."):
         return [command], []
     builds = words[0] in ("make", "ninja") or words[:2] == ["cmake", "--build"]
@@ -56,7 +67,7 @@ def typed_lines(report: BugReport, files: ProjectFiles, to_sandbox: PathMap) -> 
     entered = re.match(rf"cd +(?!{WORK})([^\s;]+) *(?:&&|;|$) *", lines[0]) if lines else None
     if entered and not inside(files.folder, entered[1]):
         lines[0] = lines[0][entered.end() :]
-    lines = [offline_install(line, files.folder) for line in lines]
+    lines = [offline_install(line, files) for line in lines]
     return list(filter(None, lines)) if any(not re.match(r"cd \S+$|$", e) for e in lines) else []
 
 
@@ -83,3 +94,36 @@ def _can_start(lines: Sequence[str], files: ProjectFiles, folder: str) -> bool:
             paths += [posixpath.join(place, name) for place in places for name in firsts]
             return any(fnmatch.filter(files.names, each) for each in map(posixpath.normpath, paths))
     return False
+
+
+def offline_install(line: str, files: ProjectFiles) -> str:
+    """Rewrite each install to build from the source. One of other packages is left out."""
+
+    def rewritten(found: re.Match[str]) -> str:
+        words, kept, targets = iter(words_of(found[1])), [], []
+        for word in words:
+            if _OPTION_WITH_A_PLACE.fullmatch(word):
+                next(words, None)
+            elif _OPTION_OF_THE_BUILD.fullmatch(word):
+                kept += [word, next(words, "")]
+            elif _OPTION_OF_THE_BUILD.match(word):
+                kept.append(word)
+            elif not word.startswith("-") and (folder := _folder_of(word, files)):
+                targets.append(folder)
+        command = ["pip", "install", "--verbose", "--no-build-isolation", "--no-deps", *kept]
+        return f"{shlex.join([*command, *targets]) if targets else ':'} "
+
+    line = _SETUP_INSTALL.sub("pip install . ", _SETUP_DEVELOP.sub(" build_ext --inplace", line))
+    changed, count = _PIP_INSTALL.subn(rewritten, line)
+    return changed.strip().removeprefix(":").strip(" &;") if count else line
+
+
+def _folder_of(target: str, files: ProjectFiles) -> str | None:
+    """A package's name, address or path elsewhere stands for the source if it ends in its name."""
+    path = re.sub(r"\[.*\]$", "", target)
+    is_local = path.startswith(".") or "/" in path
+    if is_local and (folder := inside(files.folder, path)) and folder.is_dir():
+        return path
+    name = name_of(posixpath.basename(re.sub(r"(\.git)?/?([@#][^/]*)?$", "", path)))
+    own = (files.folder.name, project_name(files))
+    return "." if name and canonicalize_name(name) in map(canonicalize_name, own) else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from cudabox.logs.faults import essence
 from cudabox.mend.candidates import no_toolkit_can_cause
@@ -14,9 +15,9 @@ from cudabox.project.draft import STAND_INS
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.file_first import FILE_STEP
 from cudabox.reproduce.flags import quoted_flags
-from cudabox.reproduce.obstacles import Doubt, Obstacle, what_it_ran
+from cudabox.reproduce.obstacles import what_it_ran
 from cudabox.reproduce.occurrence import can_occur
-from cudabox.reproduce.replays import Replay
+from cudabox.reproduce.replay import Doubt, Obstacle, Replay
 from cudabox.reproduce.systems import is_linux
 
 _ALIKE = 0.7  # of two errors' words
@@ -24,8 +25,7 @@ _OF_THE_MACHINE = ("architecture", "driver", "environment", "host-compiler")  # 
 _IN_PYTHON_SOURCE = re.compile(r"(Syntax|Indentation|Tab)Error: |Error compiling Cython file")
 
 
-@dataclass(frozen=True)
-class ReproVerdict:
+class ReproVerdict(NamedTuple):
     reproduced: bool | None
     reason: str
     deciding: Replay
@@ -40,36 +40,36 @@ class PassedOver:
     why: str
 
 
-def is_reporters_toolkit(report: BugReport, release: str) -> bool:
-    """Tell whether a release is the reported version, in any patch release.
+def why_no_other_toolkit_helps(attempt: Replay) -> str | None:
+    """Say why another toolkit would end as this try has, if that can be told."""
+    if attempt.outcome == "timed-out":
+        return f"with CUDA {attempt.cuda} the build ran out of time"
+    if attempt.obstacle and _fails_with_any_toolkit(attempt):
+        return f"with CUDA {attempt.cuda} the build has an error that no toolkit changes"
+    return None
 
-    The differences name the patch.
-    """
-    cuda = report.value("cuda")
-    return cuda is not None and is_within(release, cuda)
 
-
-def fails_with_any_toolkit(report: BugReport, attempt: Replay) -> bool:
+def _fails_with_any_toolkit(attempt: Replay) -> bool:
     """Tell whether a try has another error than the reported one, which no toolkit changes."""
     error = attempt.error
     if attempt.outcome != "different" or error is None:
         return False
     # CUDA code that was compiled before the failure may fail as reported with another toolkit.
-    if not (is_reporters_toolkit(report, attempt.cuda) or attempt.cell.skipped_cuda_sources):
+    if not (attempt.draft.report.has_toolkit(attempt.cuda) or attempt.cell.skipped_cuda_sources):
         return False
     return bool(_IN_PYTHON_SOURCE.match(error.text)) or no_toolkit_can_cause(error.diagnosis)
 
 
-def is_worded_otherwise(report: BugReport, attempt: Replay | None) -> bool:
-    if not (report.error and attempt and attempt.error and attempt.outcome == "same"):
+def is_worded_otherwise(attempt: Replay) -> bool:
+    if attempt.outcome != "same" or attempt.error is None:
         return False
-    theirs, ours = essence(report.error.text), essence(attempt.error.text)
+    theirs, ours = essence(attempt.draft.report.error_text), essence(attempt.error.text)
     is_part = theirs in ours or ours in theirs
     return not is_part and SequenceMatcher(None, theirs, ours, autojunk=False).ratio() < _ALIKE
 
 
 def verdict(
-    report: BugReport, made: Sequence[Replay], own_toolkit: PassedOver | None
+    report: BugReport, made: Sequence[Replay], own_toolkit: Sequence[PassedOver]
 ) -> ReproVerdict:
     """`own_toolkit` is the reporter's, if it was passed over."""
     if same := next((each for each in made if each.is_reproduced), None):
@@ -82,27 +82,35 @@ def verdict(
         return ReproVerdict(
             None, f"{why}, so there is nothing to compare with", made[0], "no-error"
         )
-    is_stuck = all(each.obstacle and fails_with_any_toolkit(report, each) for each in made)
+    if report.lacks_a_compiler and not report.is_capture:
+        here = made[0].obstacle or _what_happens_instead(made[0])
+        reason = f"the error is about what the reporter's machine lacks, and here {here}"
+        return ReproVerdict(None, reason, made[0], "not-installed")
+    is_stuck = all(each.obstacle and _fails_with_any_toolkit(each) for each in made)
     if is_stuck and report.value("cuda") is None:  # its version would not help
         reason = f"{made[0].obstacle}, and no toolkit changes that"
         return ReproVerdict(None, reason, made[0], made[0].doubt)
-    own = [each for each in made if is_reporters_toolkit(report, each.cuda)]
+    own = [each for each in made if report.has_toolkit(each.cuda)]
     fair = next((each for each in own if each.obstacle is None), None)
+    elsewhere, cuda = _on_other_versions(made, own), report.value("cuda")
+    if cuda is None:
+        reason = "the report names no version of the CUDA toolkit, so it may not have been tried"
+        return ReproVerdict(None, reason + elsewhere, made[0], "toolkit-unknown")
+    if not own:
+        why = "".join(f": {each.why}" for each in own_toolkit)
+        reason = f"the reported CUDA {cuda} was not tried{why}"
+        return ReproVerdict(None, reason + elsewhere, made[0], "toolkit-unavailable")
     if fair is None:
-        reason = _why_not_really_tried(report, own, own_toolkit) + _on_other_versions(made, own)
-        untried: Doubt = "toolkit-unavailable" if report.value("cuda") else "toolkit-unknown"
-        return ReproVerdict(None, reason, (own or made)[0], own[0].doubt if own else untried)
+        reason = f"the reported CUDA {cuda} was not really tried: {own[0].obstacle}"
+        return ReproVerdict(None, reason + elsewhere, own[0], own[0].doubt)
     for each in made:
         if each.doubt in ("needs-gpu", "timed-out"):
             return ReproVerdict(None, f"with CUDA {each.cuda}, {each.obstacle}", each, each.doubt)
+    reason = f"with CUDA {fair.cuda}, {_what_happens_instead(fair)}"
     if unlike := _unlike_the_reporters(report, fair):
-        reason = f"with CUDA {fair.cuda}, {_what_happens_instead(fair)}, but {unlike.text}"
-        return ReproVerdict(None, reason, fair, unlike.doubt)
-    return ReproVerdict(
-        reproduced=False,
-        reason=f"with CUDA {fair.cuda}, {_what_happens_instead(fair)}",
-        deciding=fair,
-    )
+        doubt, text = unlike
+        return ReproVerdict(None, f"{reason}, but {text}", fair, doubt)
+    return ReproVerdict(reproduced=False, reason=reason, deciding=fair)
 
 
 def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
@@ -113,29 +121,29 @@ def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
     # The reporter's options may turn on code that ours leave out, unless that code is gone.
     is_settled = fair.draft.suspects.is_changed and said.phase == "compile"
     if build and build.guesses and (not is_settled or build.way.kind in STAND_INS):
-        return Obstacle("command-unknown", "the report does not show that this is what failed")
+        return "command-unknown", "the report does not show that this is what failed"
     # A folder's name may be all that is left of an earlier toolkit, and "CUDA 12" leaves much open.
     is_sure_of_toolkit = "." in (report.stated("cuda") or "") and can_occur(report, fair.cuda)
     if not (is_sure_of_toolkit or report.is_capture):
-        return Obstacle("toolkit-unknown", "the reporter's build may have used another toolkit")
+        return "toolkit-unknown", "the reporter's build may have used another toolkit"
     torch = re.search(r"\btorch ([\d.]+)", toolchain.tools if toolchain else "")
     if torch and not is_within(torch[1], report.value("torch") or "0"):
-        return Obstacle("pytorch-unknown", f"PyTorch {torch[1]} may not be the reporter's")
+        return "pytorch-unknown", f"PyTorch {torch[1]} may not be the reporter's"
     if not (is_settled or report.is_capture) and _may_come_of_the_machine(report, fair):
         text = "the reported error may come of the reporter's system, compiler or GPU"
-        return Obstacle("machine-unknown", text)
+        return "machine-unknown", text
     if not (is_settled or report.is_capture):
         if report.not_run:
-            return Obstacle("command-unknown", "the reporter typed more than was run here")
-        ours = what_it_ran(fair.cell, fair.draft)
+            return "command-unknown", "the reporter typed more than was run here"
+        ours = what_it_ran(fair)
         theirs = (word for each in quoted_flags(report) for word in each.words)
         # A folder is of the reporter's machine.
         if lacking := [each for each in theirs if "/" not in each and each not in ours]:
             text = f"nothing shows that it had the reporter's {listed(lacking)}"
-            return Obstacle("command-unknown", text)
+            return "command-unknown", text
     if fair.changes:
         text = f"only after changes that may hide the failure ({'; '.join(fair.changes)})"
-        return Obstacle("stopped-short", text)
+        return "stopped-short", text
     return None
 
 
@@ -161,23 +169,11 @@ def _how_it_appears(report: BugReport, same: Replay) -> str:
     assert same.step is not None
     does = "fails with" if same.step.status == "failed" else "exits with 0, but prints"
     reason = f"the step `{same.step.name}` {does} the reported error"
-    if is_worded_otherwise(report, same):
+    if is_worded_otherwise(same):
         reason += ", in other words"
-    if report.value("cuda") and not is_reporters_toolkit(report, same.cuda):
+    if report.value("cuda") and not report.has_toolkit(same.cuda):
         reason += f", with CUDA {same.cuda} in place of the reported {report.value('cuda')}"
     return reason
-
-
-def _why_not_really_tried(
-    report: BugReport, own: Sequence[Replay], own_toolkit: PassedOver | None
-) -> str:
-    cuda = report.value("cuda")
-    if own:
-        return f"the reported CUDA {cuda} was not really tried: {own[0].obstacle}"
-    if cuda is None:
-        return "the report names no version of the CUDA toolkit, so it may not have been tried"
-    why = f": {own_toolkit.why}" if own_toolkit else ""
-    return f"the reported CUDA {cuda} was not tried{why}"
 
 
 def _on_other_versions(made: Sequence[Replay], own: Sequence[Replay]) -> str:

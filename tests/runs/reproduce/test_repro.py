@@ -362,3 +362,26 @@ def test_a_script_that_swallows_the_error_does_not_hide_it(project):
     done = repro(project, "--source", "source")
     assert done.json["reproduced"] is True
     assert [each["conclusive"] for each in done.json["tried"]] == [False, True]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("typed", ["cmake .. && make", "cmake -B out 2>&1\n$ cmake --build out"])
+def test_a_typed_cmake_build_compiles_the_reported_file_first_too(project, typed):
+    lists = "cmake_minimum_required(VERSION 3.18)\nproject(p C)\nadd_library(p first.c a.c)"
+    project.write("source/CMakeLists.txt", lists)
+    project.write("source/first.c", "#error this takes an hour")
+    project.write("source/a.c", "int a = gone;")
+    error = "a.c:1:9: error: 'gone' undeclared here (not in a function)"
+    project.write("report.txt", f"CUDA 12.9\n$ {typed}\n{error}")
+    [tried] = repro(project, "--source", "source").json["tried"]
+    assert (tried["outcome"], tried["earlier"]) == ("same", [])
+
+
+def test_a_compiler_that_the_reporter_lacks_takes_one_build_and_gets_its_advice(project):
+    project.write("source/Makefile", "all:\n\tg++ -c a.cpp\n")
+    project.write("source/a.cpp", "int a;")
+    project.write("report.txt", "$ make\ngcc: error trying to exec 'cc1plus': execvp: No such file")
+    found = repro(project, "--source", "source").json
+    assert (found["reproduced"], len(found["tried"])) == (None, 1)
+    assert "Install that gcc with its g++" in found["reply"]
+    assert "type nvcc gcc g++" in found["question"]

@@ -298,6 +298,18 @@ def test_what_counts_as_the_reported_error():
     assert not appears("ValueError: 3 is odd", f"ValueError: 3 is odd\n{GONE}")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '# [Build] error: identifier "Py_buffer" is undefined/\nSee the title.',
+        'error: identifier "Py_buffer" is undefined in every file',
+    ],
+)
+def test_an_error_is_found_in_the_words_around_it(text):
+    assert appears(text, 'a.cu(3): error: identifier "Py_buffer" is undefined')
+    assert not appears(text, 'a.cu(3): error: identifier "Py_other" is undefined')
+
+
 THROWN = "terminate called after throwing an instance of 'std::runtime_error'\n  what():  {}"
 
 

@@ -110,13 +110,13 @@ def drafter_for(report, files, folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     project = open_project(None, folder, None, "1m", {})
-    return Drafter(report, project, AvailableToolchains(), folder), project
+    return Drafter(report, project, AvailableToolchains()), project
 
 
 def first_draft(text, files, folder):
     report = read(text)
     drafter, _ = drafter_for(report, files, folder)
-    return drafter.drafts(picks(report, AvailableToolchains(), ())[0])[0][0]
+    return drafter.drafts(picks(report, AvailableToolchains(), ())[0], folder)[0][0]
 
 
 @pytest.mark.parametrize("name", CASES)

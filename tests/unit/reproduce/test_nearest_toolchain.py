@@ -3,9 +3,11 @@
 import pytest
 from bug_reports import AvailableToolchains, read
 
+from cudabox.project.files import ProjectFiles
 from cudabox.reproduce.nearest import picks
 from cudabox.reproduce.occurrence import can_occur
-from cudabox.reproduce.python import offline_install, python_setup, without_python
+from cudabox.reproduce.python import python_setup, without_python
+from cudabox.reproduce.typed import offline_install
 
 REMOVED_IN_13 = 'a.cu(3): error: class "cudaDeviceProp" has no member "clockRate"'
 TOO_NEW_A_GPU = "nvcc fatal   : Unsupported gpu architecture 'compute_89'"
@@ -30,7 +32,16 @@ def first(report):
         (f"Ubuntu 24.04\n/usr/bin/nvcc -c a.cu\n{UNKNOWN}", ["12.1", "12.9", "13.2"]),
         (f"CUDA 11.8, PyTorch 2.1.0\n{UNKNOWN}", ["11.8", "12.1"]),
         (f"CUDA 11.8, PyTorch 2.1.0\n{THC}", ["12.1", "11.8"]),
-        (f"PyTorch 2.6.0\n{UNKNOWN}", ["12.4", "12.9", "12.1"]),
+        (f"PyTorch 2.6.0\n{UNKNOWN}", ["12.4", "12.9"]),
+        (UNKNOWN, ["12.9", "13.2", "11.8"]),
+        # The oldest that refuses an architecture has most of the others that a project names.
+        ("nvcc fatal   : Unsupported gpu architecture 'compute_30'", ["11.8", "12.9", "13.2"]),
+        (
+            f'{UNKNOWN}\n1 error detected in the compilation of "/tmp/tmpxft_0_a.cpp1.ii".',
+            ["11.8", "12.9", "13.2"],
+        ),
+        ("make: nvcc: Command not found", ["12.9"]),
+        ("gcc: error trying to exec 'cc1plus': execvp: No such file or directory", ["12.9"]),
     ],
 )
 def test_toolkits(text, versions):
@@ -120,4 +131,4 @@ def test_nvcc_refuses_a_gcc_only_where_that_is_the_error():
     ],
 )
 def test_nothing_is_installed_into_pythons_own_folder(typed, run, tmp_path):
-    assert offline_install(typed, tmp_path) == run
+    assert offline_install(typed, ProjectFiles(tmp_path, (), lambda: None)) == run

@@ -11,8 +11,8 @@ from cudabox.logs.compiler_errors import compiler_errors
 from cudabox.logs.log import Log
 from cudabox.report.markdown_syntax import MOST_BYTES, size
 from cudabox.report.reply import reply
+from cudabox.report.reproduction import question
 from cudabox.reproduce.mending import _shows_file_was_read
-from cudabox.reproduce.question import question
 from cudabox.reproduce.reading.reader import read_report
 from cudabox.reproduce.reproduce import Reproduction
 

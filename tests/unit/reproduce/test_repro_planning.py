@@ -52,8 +52,8 @@ def toolkit(path, version, nvcc=None, has_profile="yes", more=""):
         ("torch 2.1+cu118", ["12.1", "12.9"]),
         ("CUDA 12.4\nexport CUDA_HOME=/usr/local/cuda-12.9", ["12.4", "12.9"]),
         ("-- The CUDA compiler identification is NVIDIA 12.6.1\nCUDA 12.9", ["12.6"]),
-        ("nothing", ["12.9", "13.2", "12.1"]),
-        ("torch 2.5+cu124", ["12.4", "12.9", "12.1"]),
+        ("nothing", ["12.9", "13.2", "11.8"]),
+        ("torch 2.5+cu124", ["12.4", "12.9"]),
     ],
 )
 def test_the_nearest_toolkit_comes_first(text, expected):
@@ -116,9 +116,9 @@ def drafted(report, source, recipe=None, **options):
     if recipe:
         path.write_text(textwrap.dedent(recipe))
     project = open_project(path, None if recipe else source, None, "1m", options)
-    drafter = Drafter(report, project, AvailableToolchains(), source)
+    drafter = Drafter(report, project, AvailableToolchains())
     found = []
-    for draft, *_ in drafter.drafts(picks(report, AvailableToolchains(), ())[0]):
+    for draft, *_ in drafter.drafts(picks(report, AvailableToolchains(), ())[0], source):
         parsed = read_recipe(source / "draft.yaml", text=draft.text)
         [cell] = expand(parsed)
         sandbox = sandbox_variables("12.4.1", draft.spec.setup)
@@ -172,6 +172,19 @@ def test_what_the_reporter_lacks_is_not_supplied(source):
         assert components_for(capture(sections=sections, output=missing), None) == expected
     (source / "CMakeLists.txt").touch()
     assert "packages" not in drafted(read("$ cmake .\nsh: 1: cmake: not found"), source)[0]
+
+
+@pytest.mark.parametrize(
+    ("error", "has_home"),
+    [
+        ("make: nvcc: Command not found", True),
+        ("No CMAKE_CUDA_COMPILER could be found.", True),
+        ("make: /bin/nvcc: No such file or directory", False),
+    ],
+)
+def test_where_the_reporters_build_finds_no_nvcc_none_is_on_path(source, error, has_home):
+    variables = drafted(read(f"$ make\n{error}"), source)[0]["set"]
+    assert ("cuda" in variables["PATH"], "CUDA_HOME" in variables) == (False, has_home)
 
 
 def test_a_report_stays_text(source, monkeypatch):

@@ -13,7 +13,7 @@ from cudabox.logs.log import Log
 from cudabox.logs.tool_output import read_output
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.versions import is_within, parse_version, series
-from cudabox.reproduce.bug_report import BugReport, Command, FirstNvcc, Installation, Variable
+from cudabox.reproduce.bug_report import BugReport, Command, Installation, Variable
 from cudabox.reproduce.capture.file import Capture, Nvcc, Program, Toolkit
 from cudabox.reproduce.failures import errors_of_failed_command, known_errors
 from cudabox.reproduce.reading.build_output import read_build_output
@@ -56,7 +56,6 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
         errors = known_errors(log, rules) if command.exit_code else []
     else:
         errors = errors_of_failed_command(log, command.exit_code, rules)
-    first = next((each for each in capture.nvccs if each.on_path), None)
     runtimes = capture.loader.libcudart if capture.loader else None
     drivers = capture.loader.libcuda if capture.loader else ()
     installation = _installation(toolkit) if toolkit else None
@@ -76,7 +75,7 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
         folder=command.folder,
         checkout=capture.git.root if capture.git else None,
         exit_code=command.exit_code,
-        first_nvcc=FirstNvcc(first.path, first.real_path, first.has_profile) if first else None,
+        first_nvcc=next((each for each in capture.nvccs if each.on_path), None),
         loader_knows_toolkit=None
         if runtimes is None or installation is None
         else any(path.startswith(f"{root}/") for path in runtimes for root in installation.roots),

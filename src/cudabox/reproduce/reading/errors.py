@@ -66,9 +66,9 @@ def read_errors(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
 
 
 def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
-    """Return the known messages of compilers that are quoted without their place and `error:`."""
+    """Return the known messages of compilers that are quoted without their place."""
     quotes = (
-        line_of(said.number, f"error: {text}")
+        line_of(said.number, f"error: {text.rpartition('error: ')[2]}")
         for said in own[:_MOST_QUOTES]
         for text in re.findall(r"`([^`]+)`" if "`" in said.line.text else ".+", said.line.text)
     )
