@@ -88,8 +88,11 @@ class Builds:
         if report.is_capture and not runs:
             return found
         own = [way for way in self._ways if way.kind not in STAND_INS]
-        own = ([way for way in own if self._has_suspect(way)] or own)[:_MOST_WAYS]
-        for way in [*(self._aimed(each, runs) for each in own), *self._file_alone()]:
+        aimed: dict[tuple[str, ...], RecipeDraft] = {}  # several ways may come to the same commands
+        for way in [each for each in own if self._has_suspect(each)] or own:
+            way_there = self._aimed(way, runs)
+            aimed.setdefault((way.directory, *_commands(way_there), *way.pip), way_there)
+        for way in [*list(aimed.values())[:_MOST_WAYS], *self._file_alone()]:
             guess = f"the build is taken from the source, and not from the report: {way.found}"
             found.append(self._with_python(Build(way, (guess,))))
         return found
@@ -206,7 +209,7 @@ class Builds:
         """nvcc on the reported file is the last resort."""
         error, files = self._report.error, self._files
         units = [files.code[each] for each in self._suspects.hints[:1] if each.endswith(UNITS)]
-        if not (units and error and self._phase == "compile"):
+        if not (units and error and self._phase == "compile") or refused_in(error.text):
             return
         name, scripts = self._suspects.name, (e for way in self._ways for e in way.scripts)
         is_in_build = name and any(name in files.script(each) for each in scripts)
@@ -245,7 +248,7 @@ class Builds:
             way.components = [*way.components, *package.components]
             way.scripts = [*way.scripts, *package.scripts]
         installs = is_run and any(map(_INSTALLS.search, run))
-        if installs:
+        if installs or way.pytorch is not None:  # the scripts of an extension mostly install it
             steps = [DraftStep(VENV_STEP, _WRITABLE_PYTHON), *way.steps]
             way = replace(way, steps=steps, env=way.env | _WITHOUT_AN_INDEX)
         is_named = installs or (is_run and (report.value("python") or shows_pytorch(report)))

@@ -12,7 +12,7 @@ from cudabox.analysis.diagnosis.signature import identity
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
 from cudabox.logs.faults import essence
-from cudabox.logs.first_error import first_error, is_echo, quoted
+from cudabox.logs.first_error import definite_error, first_error, is_echo, quoted
 from cudabox.logs.log import Line, Log
 from cudabox.model.record import Diagnosis
 
@@ -142,8 +142,10 @@ def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int)
         alike = [each for each in alike if symbol in essence(each.text)]
     if alike:
         return alike[0]
-    # Such words may also stand in a log that goes on to fail for another reason.
-    if wanted.is_understood or any(each.is_understood for each in errors):
+    if wanted.is_understood:
         return None
-    lines = (line for line in log.lines[log.start :] if not is_echo(line))
+    lines = [line for line in log.lines[log.start :] if not is_echo(line)]
+    if any(each.is_understood for each in errors):
+        # Such words may also stand in a log that goes on to fail for another reason.
+        lines = list(filter(definite_error, lines))
     return next((unexplained(x, log) for x in lines if essence(quoted(x)) == words), None)

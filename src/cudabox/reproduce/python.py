@@ -54,7 +54,7 @@ def is_about_pytorch(report: BugReport) -> bool:
 
 
 def shows_pytorch(report: BugReport) -> bool:
-    is_in_log = re.search(r"/torch/(include|utils/cpp_extension)", report.text)
+    is_in_log = re.search(r"-packages/torch/|/torch/(include|utils/cpp_extension)", report.text)
     return bool(report.wanted("torch") or is_in_log or is_about_pytorch(report))
 
 

@@ -296,6 +296,7 @@ def test_what_counts_as_the_reported_error():
     assert not appears(f"{GONE}\n{SYNTAX}", SYNTAX)
     assert not appears(SYNTAX, SYNTAX.replace("a.cu", "b.cu"))
     assert not appears("ValueError: 3 is odd", f"ValueError: 3 is odd\n{GONE}")
+    assert appears("gcc: error: k.cu: odd", f"{GONE}\ngcc: error: k.cu: odd")
 
 
 @pytest.mark.parametrize(
@@ -306,6 +307,7 @@ def test_what_counts_as_the_reported_error():
     ],
 )
 def test_an_error_is_found_in_the_words_around_it(text):
+    assert read(text).error.is_from_build
     assert appears(text, 'a.cu(3): error: identifier "Py_buffer" is undefined')
     assert not appears(text, 'a.cu(3): error: identifier "Py_other" is undefined')
 

@@ -212,3 +212,11 @@ def test_the_ways_of_the_typed_build_system_come_first(typed, kinds, tmp_path):
     }
     drafter, _ = drafter_for(read(f"$ {typed}\n/usr/bin/ld: cannot find -lcuda"), files, tmp_path)
     assert [each.way.kind for each in drafter.builds({})][:3] == ["commands", *kinds]
+
+
+def test_ways_that_come_to_the_same_commands_are_built_once(tmp_path):
+    makefile = "amd:\n\thipcc a.cu\ncuda:\n\tnvcc a.cu\ncuda-all:\n\tnvcc -arch=all a.cu\n"
+    report = read("nvcc fatal : Unsupported gpu architecture 'sm_35'\nmake: *** [cuda-all] Error 1")
+    drafter, _ = drafter_for(report, {"Makefile": makefile, "a.cu": KERNEL}, tmp_path)
+    builds = [each.way.steps[-1].commands for each in drafter.builds({})]
+    assert builds == [["make cuda-all"]]

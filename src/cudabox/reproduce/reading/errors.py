@@ -72,10 +72,12 @@ def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
         for said in own[:_MOST_QUOTES]
         for text in re.findall(r"`([^`]+)`" if "`" in said.line.text else ".+", said.line.text)
     )
+    called_errors = {said.number for said in own if "error: " in said.line.text}
     return [
         replace(error, text=error.text.removeprefix("error: "))
         for error in known_errors(log_of(quotes), rules)
-        if error.diagnosis.phase == "compile" and error.diagnosis.confidence != "guess"
+        if error.diagnosis.phase == "compile"
+        if error.diagnosis.confidence != "guess" or error.line in called_errors
     ]
 
 
