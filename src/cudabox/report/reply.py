@@ -14,11 +14,13 @@ from cudabox.report.markdown_syntax import (
     code,
     fenced,
     prose,
+    short_prose,
     size,
     table_head,
     table_row,
 )
 from cudabox.report.reproduction import VERDICTS, question, readings, script_lines, tries
+from cudabox.report.text import at_most
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 
@@ -142,10 +144,14 @@ def _quoted_patch(content: bytes) -> str:
 
 def _details(found: Reproduction) -> Iterator[str]:
     yield from _section("Differences from your machine", _bullets(list(found.differences)))
-    read = [[name, _code(value), _cell(note)] for name, value, note in readings(found.report)]
+    read = [[name, _code(value), short_prose(note)] for name, value, note in readings(found.report)]
     yield from _section("What was read", _table(["Your machine", "Value", "From"], read))
     tried = [
-        [_cell(each.label), f"{each.result} {_code(each.error)}".strip(), _cell(each.why)]
+        [
+            short_prose(each.label),
+            f"{each.result} {_code(each.error)}".strip(),
+            short_prose(each.why),
+        ]
         for each in tries(found)
     ]
     if tried[1:] or not found.reproduced:
@@ -163,16 +169,11 @@ def _sentence(text: str) -> str:
 
 
 def _bullets(items: list[str]) -> str:
-    more = [f"and {len(items) - _MOST_ITEMS} more"] if items[_MOST_ITEMS:] else []
-    return "\n".join(f"- {_cell(each)}" for each in [*items[:_MOST_ITEMS], *more])
+    return "\n".join(f"- {short_prose(each)}" for each in at_most(items, _MOST_ITEMS))
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
     return "\n".join([table_head(headings), *map(table_row, rows)]) if rows else ""
-
-
-def _cell(text: str) -> str:
-    return prose(clipped(text))
 
 
 def _code(text: str) -> str:

@@ -218,7 +218,8 @@ def _print_deciding(terminal: Terminal, found: Reproduction, attempt: Replay) ->
                 f"the report has this one too: follow it with --line {later[0].line}",
             )
     terminal.prose_field("known", attempt.known_failure)
-    terminal.field("log", f"{step.log}{' (cached)' * step.cached}" if step else None)
+    if step:
+        terminal.field("log", f"{step.log} (cached)" if step.cached else step.log)
     terminal.field("rerun", run_command(found))
 
 
