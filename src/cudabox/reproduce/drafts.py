@@ -189,12 +189,14 @@ class Drafter:
         paths += [each.text for each in report.commands if build and not project.command]
         open_axes = _open_axes(recipe, cell, project.fixed_axes)
         alike = open_axes and f"the recipe's `{', '.join(open_axes)}` is like the reporter's set-up"
+        is_path_assumed = "PATH" in wanted and "PATH" not in report.environment
+        no_nvcc = is_path_assumed and "no nvcc is on the reporter's PATH"
         notes = [
             *_overridden(recipe, cell, variables),
             *(build.guesses if build else ()),
             *python.differences,
             *_absent(path for text in paths for path in to_sandbox.unknown_in(text)),
-            *(f"it is assumed that {each}" for each in (alike, pick.assumed) if each),
+            *(f"it is assumed that {each}" for each in (alike, no_nvcc, pick.assumed) if each),
         ]
         label = [str(spec), *([f"setup={spec.setup}"] if spec.setup != "bare" else []), *open_axes]
         label += [f"without the recipe's {', '.join(stripped)}"] if stripped else []

@@ -45,7 +45,9 @@ def reporters_variables(
         kept["CUDA_VISIBLE_DEVICES"] = ""
     if "DYLD_LIBRARY_PATH" in given:
         kept.setdefault("LD_LIBRARY_PATH", given["DYLD_LIBRARY_PATH"])
-    if report.error_has(Trait.LACKS_NVCC):
+    # A build may also overlook an nvcc that answers in the reporter's shell.
+    is_not_found = report.error_has(Trait.LACKS_NVCC) and report.value("nvcc") is None
+    if is_not_found or report.error_has(Trait.NAMES_THE_NVCC):
         kept.setdefault("PATH", SYSTEM_PATH)
     return {name: value for name, value in kept.items() if name not in fixed}
 

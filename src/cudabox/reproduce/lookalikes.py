@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cudabox.logs.first_error import quoted
 from cudabox.logs.log import Log
@@ -56,23 +56,23 @@ def is_in_reported_file(
 
 
 def may_be_only_printed(
-    error: Error, commands: Sequence[str], report: BugReport, files: ProjectFiles | None
+    error: Error,
+    typed: Sequence[str],
+    report: BugReport,
+    files: ProjectFiles | None,
+    from_source: Sequence[str] = (),
 ) -> bool:
-    """Tell whether the commands or the reporter's variables may have written the error themselves.
+    """Tell whether typed commands or the reporter's variables may have written the error.
 
     A project's script may fail with words of its own, but not with a compiler's or a linker's.
     """
-    texts = [*commands, *report.environment.values()]
-    is_of_a_tool = error.is_from_build and (error.has_place or error.diagnosis.phase == "link")
+    texts = [*typed, *report.environment.values()]
     if error.is_from_build and any(map(_PRINTS_UNSEEN_TEXT.search, texts)):
         return True
-    if files and is_of_a_tool:
-        texts += _lines_run_by("\n".join(commands), files)
+    if files and error.is_from_build and (error.has_place or error.diagnosis.phase == "link"):
+        scripts = files_run_by(files, "\n".join([*typed, *from_source]), "")
+        texts += (line for script in scripts for line in script.lines)
     return _letters(error.text) in _letters("\n".join(texts))
-
-
-def _lines_run_by(command: str, files: ProjectFiles) -> Iterator[str]:
-    return (line for file in files_run_by(files, command, "") for line in file.lines)
 
 
 def _letters(text: str) -> str:

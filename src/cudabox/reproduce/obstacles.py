@@ -73,7 +73,9 @@ def _compared(replay: Replay, step: StepRecord) -> Replay:
     if again is None or (is_whole and is_new):
         return different
     same = replace(different, outcome="same", error=again)
-    if may_be_only_printed(again, replay.draft.commands, report, project.files):
+    build, commands = replay.draft.build, replay.draft.commands
+    typed, from_source = ((), commands) if build and build.is_from_source else (commands, ())
+    if may_be_only_printed(again, typed, report, project.files, from_source):
         return same.stopped_by("only-printed", "the command may only print the error")
     return same
 

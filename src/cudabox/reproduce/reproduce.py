@@ -98,22 +98,28 @@ class _Search:
         """
         self.left = [e for e in planned if e[0].spec == like.draft.spec][:1] if like else [*planned]
         # With no error to look for, one run is all that there is to learn from.
-        most, chosen = _MOST_ATTEMPTS if planned[0][0].report.error else 1, None
+        most = _MOST_ATTEMPTS if planned[0][0].report.error else 1
+        if not self.left:
+            return
+        chosen = self._choose_a_build(self.left.pop(0), replayer)
+        latest = self.made[chosen]
         while self.left and len(self.made) < most and not self.reproduced:
-            builds = self.left.pop(0)
-            # Until one build has come to the failure, what has stopped any of them counts.
-            stopped = self.made if chosen is None else self.made[-1:]
-            others = (each for each in stopped if each.draft.spec.cuda != builds[0].spec.cuda)
-            if why := next(filter(None, map(why_no_other_toolkit_helps, others)), None):
-                self.passed_over.append(PassedOver(builds[0].label, why))
-                continue
-            for at in [chosen or 0] if self.made else range(len(builds)):
-                self.made.append(replay := replayer.run(builds[at]))
-                # A requirement that pip cannot meet may be that of one build only.
-                is_of_pip = replay.doubt == "our-fault" and replay.work.specs[0].supplies.pip
-                if replay.doubt not in _MAY_BE_OF_THE_BUILD and not is_of_pip:
-                    chosen = at
-                    break
+            draft = self.left.pop(0)[chosen]
+            why = why_no_other_toolkit_helps(latest)
+            if why and draft.spec.cuda != latest.draft.spec.cuda:
+                self.passed_over.append(PassedOver(draft.label, why))
+            else:
+                self.made.append(latest := replayer.run(draft))
+
+    def _choose_a_build(self, builds: list[Draft], replayer: Replayer) -> int:
+        """Return the first that comes to the failure, or else that may with another toolkit."""
+        for at, draft in enumerate(builds):
+            self.made.append(replay := replayer.run(draft))
+            # A requirement that pip cannot meet may be that of one build only.
+            is_of_pip = replay.doubt == "our-fault" and replay.work.specs[0].supplies.pip
+            if replay.doubt not in _MAY_BE_OF_THE_BUILD and not is_of_pip:
+                return at
+        return next((at for at, e in enumerate(self.made) if not why_no_other_toolkit_helps(e)), 0)
 
     def passes_where(self, failing: Replay | None) -> bool:
         """Tell whether the same kind of build came to that failure's place, and went on."""

@@ -44,6 +44,8 @@ def why_no_other_toolkit_helps(attempt: Replay) -> str | None:
     """Say why another toolkit would end as this try has, if that can be told."""
     if attempt.outcome == "timed-out":
         return f"with CUDA {attempt.cuda} the build ran out of time"
+    if attempt.doubt == "only-printed":
+        return "the command may only print the error"
     if attempt.obstacle and _fails_with_any_toolkit(attempt):
         return f"with CUDA {attempt.cuda} the build has an error that no toolkit changes"
     return None

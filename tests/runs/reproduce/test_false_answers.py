@@ -228,3 +228,8 @@ def test_a_guessed_build_does_not_speak_for_a_command_that_stopped_short(project
     reason = project.cudabox("repro", "report.txt", *options).json["reason"]
     assert "the step `command` fails with another error" in reason
     assert "in a build that is only a guess, the failure does not appear" in reason
+
+
+def test_the_command_that_cudabox_writes_for_a_loose_file_is_no_suspect(project):
+    error = 'a.cu(2): error: identifier "offset" is undefined'
+    assert repro(project, error, files={"a.cu": BUG, "app.sln": ""})["reproduced"] is True

@@ -187,6 +187,13 @@ def test_where_the_reporters_build_finds_no_nvcc_none_is_on_path(source, error, 
     assert ("cuda" in variables["PATH"], "CUDA_HOME" in variables) == (False, has_home)
 
 
+def test_an_nvcc_that_answers_the_reporter_stays_on_path(source):
+    text = "$ make\nNo CMAKE_CUDA_COMPILER could be found."
+    assert "no nvcc is on" in drafted(read(text), source)[0]["draft"].differences[-1]
+    answer = "Cuda compilation tools, release 12.4, V12.4.131"
+    assert "cuda" in drafted(read(f"{text}\n{answer}"), source)[0]["set"]["PATH"]
+
+
 def test_a_report_stays_text(source, monkeypatch):
     monkeypatch.setenv("PRIVATE", "of this machine")
     value = "$PRIVATE ${HOME} $(id) null\\nmounts: [/]\\n\\u2028os: host # &a *a !!x"
