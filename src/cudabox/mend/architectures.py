@@ -32,6 +32,9 @@ _NAMED_LIST = re.compile(
     rf"""["']?(?P<list>(?:{_ELEMENT.pattern})(?:{_BETWEEN}(?:{_ELEMENT.pattern}))*)(?![\w.])"""
 )
 _NAMES_A_LIST = re.compile(r"(?i)(?<!se)(?<!^m)arch|(^|_)(sms?|cc|gpus?|compute|cap\w*)(_|$)")
+_AFTER_A_LISTS_NAME = re.compile(
+    r"|LISTS?|BIN|PTX|FLAGS?|TARGETS?|DEFAULTS?|ALL|CUDA|NVCC|NUM(BER)?|CODES?|VER|NAME|MIN|MAX"
+)
 _FOR_A_COMPILER = re.compile(r"""(?i:flags|nvcc|defin)|[\s"']--?(O\d|I|std|gencode|arch)""")
 _FOR_CMAKE = re.compile(r"(?i)\bcmake(\b|_(args|flags|opt|def))|-DCMAKE_")
 _NUMBERED = re.compile(
@@ -159,18 +162,28 @@ def variable_of(statement: Statement) -> tuple[str, bool]:
     return name, bool(adds)
 
 
+def _is_a_list(found: re.Match[str]) -> bool:
+    """Tell from a variable's name whether the numbers that it is given are architectures."""
+    name, listed = found["name"].upper(), found["list"]
+    if "VERSION" in name or (name.endswith("ARCH") and listed == "64"):
+        return False
+    if listed.isdigit():  # as in NUM_SMS or ARCH_ITERATIONS, it may count something
+        first, last = name.split("_")[0], name.split("_")[-1].rstrip("0123456789")
+        ends_as_a_list = _NAMES_A_LIST.search(last) or _AFTER_A_LISTS_NAME.fullmatch(last)
+        if first in ("N", "NUM") or not ends_as_a_list:
+            return False
+    return bool(_NAMES_A_LIST.search(name)) or listed.startswith(("sm_", "compute_"))
+
+
 def _runs(statement: Statement, suppliers: Sequence[str]) -> Iterator[Run]:
     """`suppliers` are the variables that the file puts behind `sm_`, or into a list's variable."""
     code, at = statement.settings, statement.start
     spans = [(_FLAG, *each.span()) for each in _FLAGS.finditer(code)]
     for found in _NAMED_LIST.finditer(_FLAGS.sub(lambda flags: "@" * len(flags[0]), code)):
-        name, listed = found["name"].upper(), found["list"]
-        is_named = _NAMES_A_LIST.search(name) or listed.startswith(("sm_", "compute_"))
-        is_another_number = "VERSION" in name or (name.endswith("ARCH") and listed == "64")
         # A macro such as -DMIN_SM=70 chooses no architecture, but a -D for CMake may.
         is_defined = code[: found.start() + 1].endswith("-D")
         is_a_macro = is_defined and _FOR_A_COMPILER.search(code) and not _FOR_CMAKE.search(code)
-        if found["name"] in suppliers or (is_named and not is_another_number and not is_a_macro):
+        if found["name"] in suppliers or (_is_a_list(found) and not is_a_macro):
             spans.append((_ELEMENT, *found.span("list")))
     for form, start, end in spans:
         matches = form.finditer(code, start, end)

@@ -2,12 +2,17 @@
 
 import re
 import subprocess
+from functools import partial
 
 import pytest
 from build_files import printed
+from porting import TextFiles
 
 from cudabox.mend.architectures import Wanted, retargeted
 from cudabox.mend.patching.architecture_lists import with_guarded_lists
+from cudabox.mend.patching.files import FileEdit
+from cudabox.mend.patching.proposals import edited
+from cudabox.mend.patching.rewrites import rewritten
 
 PRINT = "all:\n\t@echo $(A)\n"
 
@@ -175,6 +180,15 @@ def test_meson():
     )
 
 
+def test_no_two_build_files_get_the_same_variable():
+    rule = "{}.o:\n\tnvcc -O2 -arch=sm_50\n"
+    files = TextFiles({"a.mk": rule.format("a"), "b.mk": rule.format("b"), "c.mk": "GPU_ARCHS=1"})
+    rewrite = partial(with_guarded_lists, Wanted("known", "13.2", "50"))
+    new = edited(files, [FileEdit("", partial(rewritten, ["a.mk", "b.mk"], rewrite))])
+    names = [set(re.findall(r"GPU_ARCHS\w*", new.text(each))) for each in ("a.mk", "b.mk")]
+    assert names == [{"GPU_ARCHS_2"}, {"GPU_ARCHS_3"}]
+
+
 def test_a_variable_that_is_named_after_its_architecture_keeps_it(tmp_path):
     named = f"SM70 := {gencode(70, -70)}\nSM80 := {gencode(80)}\n"
     after = patched(f"{named}A := $(SM70) $(SM80)\n{PRINT}", "make", "70")
@@ -192,6 +206,7 @@ def test_a_variable_that_is_named_after_its_architecture_keeps_it(tmp_path):
         ("cmake", 'set(A OFF CACHE STRING "such as -DARCHS=50")\n'),
         ("cmake", 'if(CUDAToolkit_VERSION_MAJOR EQUAL "11")\n  set(ARCHS 50)\nendif()\n'),
         ("cmake", "list(REMOVE_ITEM ARCHS 35 50)\n"),
+        ("make", "BENCH_ARCH_ITERATIONS = 50\nNUM_SMS = 50\nGPU_THREADS = 50\n"),
         ("shell", "cat <<'END'\nA = -arch=sm_50\nEND\n"),
         ("cmake", "if(NOT MSVC)\nelse()\n  set(ARCHS 50)\nendif()\n"),
         ("make", "ifeq ($(shell test $(CUDA_MAJOR) -lt 11; echo $$?),0)\nSMS = 50\nendif\n"),

@@ -105,6 +105,14 @@ def test_no_read_of_a_field_is_ported_where_it_is_written_too(write):
     assert port(code, NO_RATE) == (code.replace("@", ""), [3, 4])
 
 
+def test_the_projects_own_function_of_the_same_name_stays():
+    code = "int f() { return own.NAME() + my::NAME() + ::@NAME(); }\n"
+    message = 'the global scope has no "cudaThreadSynchronize"'
+    text, _ = port(code.replace("NAME", "cudaThreadSynchronize"), message)
+    assert text.count("cudaThreadSynchronize") == 2
+    assert "+ ::cudaDeviceSynchronize()" in text
+
+
 def reading_rate(reading, others=None):
     reading = reading.replace("READ", "cudaGetDeviceProperties(&p, d)")
     code = f"int f(int d) {{\n  cudaDeviceProp p;\n  {reading}\n  return p.@clockRate;\n}}\n"

@@ -7,8 +7,15 @@ from collections.abc import Iterable, Iterator
 from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Change, Wanted, changes_in, variable_of
 from cudabox.mend.patching.build_guards import Guard, Statement, live_statements
-from cudabox.mend.patching.dialects import Dialect, code_of, indentation, statements
-from cudabox.mend.patching.files import Splice, spliced, with_line_end
+from cudabox.mend.patching.dialects import (
+    BUILD_FILE,
+    Dialect,
+    code_of,
+    dialect_of,
+    indentation,
+    statements,
+)
+from cudabox.mend.patching.files import EditedFiles, Splice, spliced, with_line_end
 from cudabox.model.versions import version_order
 from cudabox.project.readers.cmake import cmake_commands
 
@@ -30,6 +37,7 @@ _USES = {
     "re": r'", subprocess\.getoutput\(',
     "os": r'2>&1"\) == 0',
 }
+_OUR_VARIABLE = re.compile(r"\b(?:GPU_ARCHS|CXX_STD|OPTIONAL_FLAG)(?:_\d+)?\b")
 _LAST_BRANCH = re.compile(r"(?i)(?:else\s*\(\s*|(?:else)?if\s*\((?!.*\bOR\b)(.*))\)\s*\n\Z")
 
 
@@ -175,6 +183,20 @@ def _free_name(stem: str, text: str, dialect: Dialect) -> str:
     stem = stem.lower() if dialect in ("python", "meson") else stem
     names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
     return next(name for name in names if not re.search(rf"\b{name}\b", text))
+
+
+def with_names_of_their_own(files: EditedFiles, path: str, new: str) -> str:
+    """Rename the variables that a guard adds to a file, if another build file has their names.
+
+    Makefiles, scripts and CMake's files share their variables with those that they include.
+    """
+    added = set(_OUR_VARIABLE.findall(new)) - set(_OUR_VARIABLE.findall(files.text(path)))
+    others = (each for each in files.paths if added and each != path and BUILD_FILE.search(each))
+    taken = "\n".join(map(files.text, others))
+    for name in sorted(added.intersection(_OUR_VARIABLE.findall(taken))):
+        free = _free_name(re.sub(r"_\d+$", "", name), f"{taken}\n{new}", dialect_of(path))
+        new = re.sub(rf"\b{name}\b", free, new)
+    return new
 
 
 def _before_the_rules(makefile: str) -> int:

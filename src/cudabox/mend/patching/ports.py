@@ -31,6 +31,7 @@ _LOCATION_HELPER = """static inline {0} {1}(int device) {{
 _OLD_ALIAS = "using NEW = OLD;\n"
 _WHERE_CUB_MAY_DEBUG = "CUDART_VERSION >= 13000", "define CUB_DEBUG_SYNC for debug_synchronous"
 _OF_A_NAMESPACE = re.compile(r"namespace|not been declared|not a member")
+_IN_A_SCOPE = re.compile(r"(\.|->|[\w>]::)\s*\Z")
 _NEEDS_TYPEDEFS = r"result_type|argument_type|\bnot[12]\s*\("
 _ABOUT_ARGUMENTS = re.compile(r"argument|conver(t|sion)|no matching|overloaded")
 
@@ -115,7 +116,10 @@ class Port:
             return site.uses(word)
         if not (uses or site.error.scope) and site.any_source_has(f"using namespace {scope};"):
             uses = [e for e in site.uses(word) if not e.follows(".", "->", "::")]
-        return [each for each in uses if self.has_old_form(each)]
+        uses = [each for each in uses if self.has_old_form(each)]
+        # Beside a plain use, `own.name` and `own::name` are the project's.
+        plain = [e for e in uses if scope or not _IN_A_SCOPE.search(e.source.text[: e.start][-80:])]
+        return plain or uses
 
     def has_old_form(self, use: Use) -> bool:
         if self.kind == "field":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudabox.analysis.diagnosis.diagnose import Found
+from cudabox.mend.patching.architecture_lists import with_names_of_their_own
 from cudabox.mend.patching.derived import derived_ports
 from cudabox.mend.patching.device_properties import removed_fields
 from cudabox.mend.patching.files import EditedFiles, FileEdit
@@ -77,5 +78,8 @@ def file_edits_among(edits: Sequence[object]) -> list[FileEdit]:
 
 def edited(files: EditedFiles, edits: Sequence[object]) -> EditedFiles:
     for edit in file_edits_among(edits):
-        files = files.with_texts(edit.texts(files))
+        for path, new in edit.texts(files).items():
+            # A compiler asks for edits of sources, and only build files get variables.
+            text = new if edit.is_needed else with_names_of_their_own(files, path, new)
+            files = files.with_texts({path: text})
     return files
