@@ -454,6 +454,18 @@ def test_a_folder_of_the_toolkit_goes_into_an_extensions_include_dirs(before, af
     assert new == f"{IMPORT}, CUDA_HOME\n{after}\n"
 
 
+def test_a_guard_never_stands_between_the_items_of_a_list():
+    text = 'import torch\nif a:\n    flags["nvcc"] = [\n        "-O2",\n    ]\n'
+    edit = written_into(["setup.py"], TextEdit("NVCC_APPEND_FLAGS", (), "append", "-G"), "12")
+    new = edit.texts(Files({"setup.py": text}))["setup.py"]
+    assert new.endswith('    flags["nvcc"] = [\n        "-O2",\n        *optional_flag,\n    ]\n')
+
+
+def test_an_edit_that_python_cannot_parse_is_not_proposed():
+    text = "import os\ntry: flags = f('-O2 -G')\nexcept OSError: pass"
+    assert rewritten("replace -G", "setup.py", text, "nvcc") == text
+
+
 def test_a_folder_of_the_project_is_found_from_where_ninja_compiles():
     new = in_setup_py(
         f"{IMPORT}\nCUDAExtension(n, ['a.cu'], include_dirs=['src'])\n", "-I/work/src"

@@ -1,11 +1,12 @@
 """The kinds of build file, and their commands as spans of text."""
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from cudabox.mend.patching.files import EditedFiles
+from cudabox.mend.patching.files import AS_BYTES, EditedFiles
 from cudabox.model.environment import WORK
 from cudabox.project.files import is_third_party
 from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
@@ -81,6 +82,14 @@ def _bracketed_lines(text: str) -> Iterator[re.Match[str]]:
         if is_an_end and not _LONE_FLAG.search(text, start, token.start()):
             yield from filter(None, [_CODE.match(text, start, token.end())])
             start = token.end()
+
+
+def is_well_formed(text: str, dialect: Dialect) -> bool:
+    """Tell whether an edited file is worth a try. Only Python's syntax can be checked."""
+    try:
+        return dialect != "python" or bool(ast.parse(text.encode(AS_BYTES)))
+    except (SyntaxError, ValueError):
+        return False
 
 
 def code_of(text: str) -> str:

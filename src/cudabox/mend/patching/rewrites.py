@@ -25,6 +25,7 @@ from cudabox.mend.patching.dialects import (
     code_of,
     dialect_of,
     indentation,
+    is_well_formed,
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced
 from cudabox.model.versions import series
@@ -80,6 +81,7 @@ def rewrites(
     for label, rewrite in _ways(remedy, cuda, error, torch):
         new = rewritten([*paths, *others], rewrite, files)
         changed = [path for path in new if new[path] != files.text(path)]
+        changed = [path for path in changed if is_well_formed(new[path], dialect_of(path))]
         read = [path for path in changed if path in paths]
         own = [path for path in read if not is_third_party(path)]
         for chosen in (read[:1], own, read, changed):

@@ -10,7 +10,13 @@ from cudabox.mend.edits import TextEdit
 from cudabox.mend.knobs import MAKES_OWN_RULES, NVCC, NVCC_LINK, read_command
 from cudabox.mend.patching.architecture_lists import with_guard, with_imports
 from cudabox.mend.patching.build_guards import Guard, Since, live_statements
-from cudabox.mend.patching.dialects import FIND_CUDA, Dialect, dialect_of, statements
+from cudabox.mend.patching.dialects import (
+    FIND_CUDA,
+    Dialect,
+    dialect_of,
+    is_well_formed,
+    statements,
+)
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
 from cudabox.mend.patching.rewrites import changes_of
 from cudabox.mend.patching.setup_py import in_setup_py
@@ -52,7 +58,7 @@ def _placed(
             if place := placers.get(dialect):
                 new = place(text, edit, _in_dialect(edit.text, text, path, dialect))
                 new = _behind_a_guard(new, edit, Guard(text, dialect, since)) if since else new
-                changed |= {path: new} if new != text else {}
+                changed |= {path: new} if new != text and is_well_formed(new, dialect) else {}
             # Commands in several files may each need it, but a variable is set once.
             if changed and (placers is _AS_VARIABLES or dialect in ("cmake", "python")):
                 break
@@ -65,7 +71,9 @@ def _behind_a_guard(new: str, edit: TextEdit, guard: Guard) -> str:
     """Put what was added to the guard's file behind it, or else leave the file alone."""
     old, dialect = with_line_end(guard.text), guard.dialect
     at = posixpath.commonprefix([old, new]).rfind("\n") + 1
-    if (added := new[at : at + len(new) - len(old)]) and old[:at] + added + old[at:] == new:
+    added = new[at : at + len(new) - len(old)]
+    is_in_a_statement = any(each.start() < at < each.end() for each in statements(old, dialect))
+    if added and old[:at] + added + old[at:] == new and not is_in_a_statement:
         return with_imports(old[:at] + guard.around(at, "", "", added) + old[at:])
     flags = r"""[\s"',]+""".join(map(re.escape, edit.text.split()))
     removals = list(changes_of(flags, "", new, dialect))
