@@ -42,6 +42,17 @@ def test_a_partial_patch_has_another_name_and_lists_what_is_left(project):
     assert [(each["file"], each["line"]) for each in done.json["errors_left"]] == [("a.cpp", 1)]
 
 
+def test_the_partial_patch_of_a_fix_is_the_one_that_it_passed_with(project):
+    """A patch of the script gets part of the way. The fix has a variable in its place."""
+    project.write("src/a.cpp", SYNC)
+    project.write("src/b.cpp", "#include <cuda_runtime_api.h>\n")
+    project.write("src/build.sh", "g++ $CXXFLAGS -c a.cpp\n")
+    recipe(project, "sh build.sh && g++ $CXXFLAGS -c b.cpp")
+    done = fix(project)
+    saved = (project.folder / done.json["partial_patch_file"]).read_text()
+    assert (done.code, saved) == (1, done.json["fixes"][0]["partial_patch"])
+
+
 def test_ports_go_on_past_a_compilers_limit_of_errors(project):
     calls = "".join(f"int f{n}(CUcontext c) {{ return cuCtxCreate(&c, 0, 0); }}\n\n" for n in "123")
     project.write("src/a.cpp", f"#include <cuda.h>\n{calls}{SYNC}")
