@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cudabox.knowledge.providers import Missing
-from cudabox.logs.first_error import definite_error, is_echo, quoted
+from cudabox.logs.first_error import FILE_AT_START, definite_error, is_echo, quoted
 from cudabox.logs.log import Line, Log
 from cudabox.logs.missing import missing_in
 
@@ -21,9 +21,10 @@ _PATH = re.compile(r"(?:[A-Za-z]:)?[\w.+~<>$-]*(?:[/\\][\w.+~<>$-]+)+")
 _VOLATILE = re.compile(r"\b(?:0x[0-9a-f]+|tmpxft\w+|cc\w{6}(?=\.)|\d+(?:\.\d+)*)\b")
 _API_VERSION = re.compile(r"\b((?:cu|nv)\w+)_v\d\b")  # NVIDIA's macros add it to a function's name
 # gcc and clang write `a.cpp:3:5: `, and nvcc's front end writes `a.cu(3): `.
-_SOURCE_FILE = re.compile(r"(\S+?)(?::\d+(?::\d+)?|\(\d+\)): ")
+_SOURCE_FILE = re.compile(rf"({FILE_AT_START})(?::\d+(?::\d+)?|\(\d+\)): ")
 _FROM_CUDA_CODE = re.compile(
-    r"^\S+(\.cuh?:[\d:]+|\(\d+\):) (fatal |catastrophic )?error|^ptxas \S*tmpxft.*error"
+    rf"^({FILE_AT_START}\(\d+\):|\S+\.cuh?:[\d:]+) (fatal |catastrophic )?error"
+    r"|^ptxas \S*tmpxft.*error"
     r"|^nvcc fatal\s*: Unsupported gpu|^(In file included )?from \S+\.cu:\d"
     r"|crt/host_config\.h:[\d:]+ error|^CMake Error at \S*CMake(Test|Determine)CUDACompiler"
 )

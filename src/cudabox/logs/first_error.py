@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from cudabox.logs.log import Line, Log
 from cudabox.model.record import Phase
 
+# The file at the start of a compiler's message. Only a source's name is taken to hold spaces.
+FILE_AT_START = r"(?:\S+?|[\w./][\w./+ -]*\.(?:cuh?|c|cc|cpp|cxx|h|hpp))"
 # What a tool says when it gives up. The first line that is one of these wins.
 _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("load", r"error while loading shared libraries|symbol lookup error"),
@@ -14,8 +16,8 @@ _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("link", r"undefined reference to|multiple definition of|recompile with -fPI[CE]"),
     ("link", r"\bld(\.\w+)?: (error|cannot|unrecognized)|^nvlink\s+(error|fatal)"),
     ("configure", r"^configure: error|^CMake Error|^meson\.build\S*: ERROR"),
-    ("compile", r"^\S+(:\d+|\(\d+\)|<command-line>): (fatal |catastrophic )?error( #[\w-]+)?:"),
-    ("compile", r"^(<command-line>|cc1\w*): (fatal )?error:|^ptxas\b.*\b(error|fatal)\s+:"),
+    ("compile", rf"^{FILE_AT_START}((:\d+)+|\(\d+\)): (fatal |catastrophic )?error( #[\w-]+)?:"),
+    ("compile", r"^(\S*<command-line>|cc1\w*): (fatal )?error:|^ptxas\b.*\b(error|fatal)\s+:"),
     (None, r"^(nvcc|fatbinary)\s+(fatal|error)|^(?!collect2)[\w+./-]+: (fatal )?error:"),
     (None, r": (command )?not found$|\*\*\* No (rule to make|targets)|^\S+:\d+: \*\*\* "),
     ("run", r"Assertion .* failed|^terminate called|Segmentation fault"),

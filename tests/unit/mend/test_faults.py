@@ -89,3 +89,8 @@ def test_whether_a_flag_was_seen_to_reach_the_failing_command(variable, lines, e
     proposal, log = Proposal((edit,), "", remedy=Remedy("compile", "-std=c++20")), log_of(*lines)
     trial = SimpleNamespace(record=SimpleNamespace(diagnosis=diagnosis_of(log)))
     assert has_reached(proposal, SimpleNamespace(log=log, trial=trial)) is expected
+
+
+def test_a_files_name_may_hold_spaces():
+    faults = faults_in(log_of("my src/ä b.cpp:6:22: error: no", undefined("my src/c d.cu", 3)))
+    assert {each.file for each in faults} == {"ä b.cpp", "c d.cu"}
