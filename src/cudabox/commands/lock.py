@@ -15,8 +15,8 @@ from cudabox.model.lock import Lock, lock_path
 from cudabox.recipe.lock_file import read_lock, write_lock
 from cudabox.runner.plan.request import Request, accept
 from cudabox.runner.plan.workload import cannot_lock_host, read_pins
-from cudabox.runner.scheduler import PARALLEL_PREPARATIONS
 from cudabox.runner.session import Session
+from cudabox.runner.walker import PARALLEL_PREPARATIONS
 
 
 @dataclass(frozen=True)

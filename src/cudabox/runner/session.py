@@ -21,8 +21,8 @@ if TYPE_CHECKING:  # a dry run imports nothing that only running needs
     from cudabox.runner.gpus import Gpus
     from cudabox.runner.results.results import Results
     from cudabox.runner.results.run_folder import RunFolder
+    from cudabox.runner.run_plan import Executor
     from cudabox.runner.step.steps import Steps
-    from cudabox.runner.walk import Executor
 
 _PARALLEL_EARLY_DOWNLOADS = 3
 _NO_HOOKS = RunHooks()
@@ -110,7 +110,7 @@ class Session:
     def run(self, work: Work, hooks: RunHooks = _NO_HOOKS) -> "Results":
         """Run every cell, diagnose the failures, and save the record."""
         from cudabox.runner.results.results import Results
-        from cudabox.runner.walk import walk_plan
+        from cudabox.runner.run_plan import run_plan
 
         def start(engine_name: str) -> Results:
             folder = self._folder or self.start_folder(work.task.recipe.name)
@@ -132,7 +132,7 @@ class Session:
             self.download_early(download)
         self._has_run_steps = True
         try:
-            walk_plan(results, steps, self.gpus(work), self._executor)
+            run_plan(results, steps, self.gpus(work), self._executor)
         except KeyboardInterrupt:  # in a program that has not set its own handler
             self.context.stop.interrupt()
             results.diagnose(steps)

@@ -49,14 +49,14 @@ def parse_machines(listing: str) -> list[Machine]:
         # An item is gpu:4 or gpu:a100:4, and may have its sockets after it in parentheses.
         items = (each.split(":") for each in re.sub(r"\(.*?\)", "", gres).strip().split(","))
         of_gpus = (each for each in items if each[0] == "gpu" and each[-1].isdecimal())
-        gpus = tuple((each[1] if each[2:] else "", int(each[-1])) for each in of_gpus)
+        gpus = tuple((each[1] if len(each) > 2 else "", int(each[-1])) for each in of_gpus)
         is_default, size = partition.endswith("*"), int(memory) * MEBIBYTE
         machines.append(Machine(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
     return machines
 
 
 def parse_array_size(config: str) -> int:
-    """The most jobs in one array. 1 is no array, which is all that a size of 0 allows."""
+    """Return the most jobs in one array: 1 where a size of 0 forbids arrays."""
     limits = re.findall(r"(?m)(?:^MaxArraySize\s*= |\bmax_array_tasks=)(\d+)", config)
     return max(1, min(map(int, limits), default=1))
 
@@ -68,32 +68,36 @@ class Cluster:
         self.array_size = array_size
         self.is_probed = False
         self.obstacle: str | None = None  # why its nodes can run nothing
-        default = next((each.partition for each in machines if each.is_default), None)
-        # Where none is named, sbatch is not told one either: a site may route jobs itself.
-        self._named = {False: settings.slurm_partition or os.environ.get("SBATCH_PARTITION")}
-        self._named[True] = settings.slurm_gpu_partition or self._named[False]
-        self._partitions = {key: name or default or "" for key, name in self._named.items()}
+        self._default = next((each.partition for each in machines if each.is_default), "")
         known = list(dict.fromkeys(each.partition for each in machines))
-        for for_gpus, names in self._partitions.items():
-            where = "slurm-gpu-partition" if for_gpus else "slurm-partition"
-            for name in names.split(","):
+        for where, gpus in (("slurm-partition", 0), ("slurm-gpu-partition", 1)):
+            for name in self._partitions(gpus):
                 if name not in known:
                     what = f"partition `{name}`" if name else "default partition"
                     raise UsageError(f"Slurm has no {what}", hint=suggest(name, known), where=where)
 
+    def _named_partition(self, gpus: int) -> str | None:
+        """Where the user names none, sbatch is not told one either: a site may route jobs."""
+        if gpus and self._settings.slurm_gpu_partition:
+            return self._settings.slurm_gpu_partition
+        return self._settings.slurm_partition or os.environ.get("SBATCH_PARTITION")
+
+    def _partitions(self, gpus: int) -> list[str]:
+        return (self._named_partition(gpus) or self._default).split(",")
+
     def _fitting(self, gpus: int) -> list[Machine]:
-        partitions, kind = self._partitions[bool(gpus)].split(","), self._settings.slurm_gpu_type
+        partitions, kind = self._partitions(gpus), self._settings.slurm_gpu_type
         return [e for e in self._machines if e.partition in partitions and e.count(kind) >= gpus]
 
     def lack_of_gpus(self, count: int) -> str | None:
-        """Why no job could ever get so many."""
+        """Return why no job could ever get so many GPUs, or None if one could."""
         if self._settings.gpus == "none":
             return "no GPU was chosen"
         if self._fitting(count):
             return None
         kind = self._settings.slurm_gpu_type
         wanted = ("a GPU" if count == 1 else f"{count} GPUs") + (f" of type {kind}" if kind else "")
-        lack = f"no node of Slurm's partition {self._partitions[True]} has {wanted}"
+        lack = f"no node of Slurm's partition {','.join(self._partitions(count))} has {wanted}"
         if others := sorted({e.partition for e in self._machines if e.count(kind) >= count}):
             return f"{lack} (set slurm-gpu-partition to {' or '.join(others)})"
         kinds = sorted({name for each in self._machines for name, _ in each.gpus if name})
@@ -103,14 +107,14 @@ class Cluster:
 
     def options_for(self, share: Share) -> Options:
         settings, machines = self._settings, self._fitting(share.gpus)
-        cpus = min(settings.slurm_cpus, max(each.cpus for each in machines)) if share.spec else 1
+        cpus = min(settings.slurm_cpus, max(each.cpus for each in machines))
         minutes = settings.slurm_time
-        if not share.spec:
-            minutes = min(minutes or _PROBE_MINUTES, _PROBE_MINUTES)
+        if share.is_probe:
+            cpus, minutes = 1, min(minutes or _PROBE_MINUTES, _PROBE_MINUTES)
         memory = self._memory(share, cpus, max(e.memory for e in machines if e.cpus >= cpus))
         gres = ":".join(filter(None, ("gpu", settings.slurm_gpu_type, str(share.gpus))))
         ours = {
-            "partition": self._named[bool(share.gpus)],
+            "partition": self._named_partition(share.gpus),
             "account": settings.slurm_account,
             "time": minutes,
             "ntasks": 1,
@@ -125,7 +129,8 @@ class Cluster:
         if options.keys() & {"mem-per-cpu", "mem-per-gpu"}:  # sbatch takes only one of the three
             options.pop("mem", None)
         if share.bad_nodes and "nodelist" not in options:
-            shunned = share.bad_nodes if {each.name for each in machines} - share.bad_nodes else ()
+            has_other_nodes = any(each.name not in share.bad_nodes for each in machines)
+            shunned = share.bad_nodes if has_other_nodes else ()
             if names := [*filter(None, [options.get("exclude")]), *sorted(shunned)]:
                 options["exclude"] = ",".join(map(str, names))
         return options
@@ -149,7 +154,7 @@ _clusters: WeakKeyDictionary[Store, Cluster] = WeakKeyDictionary()
 
 
 def cluster_of(store: Store) -> Cluster:
-    """It is asked once, however many rounds a search has."""
+    """Ask Slurm what it has, only once however many rounds a search has."""
     if store not in _clusters:
         _check_this_host(store)
         sinfo = ("sinfo", "--noheader", "--all", "--Node", "--format", SINFO_FORMAT)

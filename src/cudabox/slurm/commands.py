@@ -82,7 +82,7 @@ def _ours(name: str) -> list[str]:
 
 
 def submit(folder: Path, options: Options, calls: Sequence[Callable[[], object]]) -> list[Receipt]:
-    """Several calls become a job array."""
+    """Submit a job for each call, as one array if there are several."""
     from submitit import SlurmExecutor
     from submitit.core.utils import FailedJobError, FailedSubmissionError
 
@@ -110,7 +110,8 @@ def _variables_for_sbatch(options: Options) -> Iterator[None]:
     """A run that is itself in a job must not pass that job's GPUs and memory on."""
     names = (_VARIABLE_OF.get(each, each.upper().replace("-", "_")) for each in options)
     unwanted = {f"SBATCH_{each}" for each in (*names, *_NEVER_INHERITED)} | {"CUDA_VISIBLE_DEVICES"}
-    unwanted |= {"SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"} if "mem" in options else set()
+    if "mem" in options:
+        unwanted |= {"SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"}
     unwanted |= {each for each in os.environ if each.startswith("SLURM_")} - {*_FINDS_THE_CLUSTER}
     kept = {name: os.environ.pop(name) for name in unwanted if name in os.environ}
     try:

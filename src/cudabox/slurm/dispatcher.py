@@ -1,27 +1,26 @@
 """The submitting host's part: prepare toolchains, send shares of the plan off, take results in."""
 
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from queue import Empty, SimpleQueue
 
-from cudabox.context.cancellation import POLL_SECONDS
 from cudabox.context.settings import cores
 from cudabox.engine.bubblewrap.program import bwrap_from_conda
 from cudabox.engine.interface import DaemonImage
 from cudabox.engine.leftovers import clear_dead_runs
 from cudabox.engine.surroundings import folders_of
-from cudabox.model.errors import Cancelled, CudaboxError, UsageError, describe
+from cudabox.model.errors import Cancelled, CudaboxError, describe
 from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Branch, Node, Root
 from cudabox.runner.results.results import Results
-from cudabox.runner.scheduler import PARALLEL_PREPARATIONS, execute_node, stopping_on_error
+from cudabox.runner.scheduler import execute_node
 from cudabox.runner.step.state import Outcome, State, step_key
 from cudabox.runner.step.steps import Steps
+from cudabox.runner.walker import PARALLEL_PREPARATIONS, Walker
 from cudabox.slurm.cluster import cluster_of
 from cudabox.slurm.commands import SlurmError
 from cudabox.slurm.journal import Ended, Event, Finished, NotRun, Started
@@ -30,7 +29,6 @@ from cudabox.slurm.shares import Share, Starts, divide, gpus_for, stays_with_sub
 from cudabox.slurm.terms import Terms
 from cudabox.store.blobs import DamagedError, is_intact
 from cudabox.store.store import Store
-from cudabox.toolchain.interface import Spec
 
 _GATHERING_SECONDS = 30  # how long a build waits for other toolchains to join its array
 
@@ -43,91 +41,79 @@ class SlurmExecutor:
         _Dispatcher(results, steps).run(prepare)
 
 
-class _Dispatcher:
-    """As in the scheduler, decisions are made on the calling thread alone."""
+class _Dispatcher(Walker):
+    """Takes each root as far as this host can, one step at a time, and has jobs do the rest."""
 
     def __init__(self, results: Results, steps: Steps) -> None:
         self._store = store = steps.store
-        self._settings, self._stop = store.context.settings, store.context.stop
+        super().__init__(store.context.stop, results, PARALLEL_PREPARATIONS)
+        self._settings = store.context.settings
         self._steps = steps
-        self._results = results
+        self._work = work = results.work
         self._cluster = cluster_of(store)
-        self._queue = Queue(store, Terms.of(store.run_id, results.work.task, steps.policy))
-        self._pool = ThreadPoolExecutor(PARALLEL_PREPARATIONS)
-        self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._busy = 0
-        self._waiting: dict[Share, float] = {}  # with the time since when
+        self._queue = Queue(store, Terms.of(store.run_id, work.task, steps.policy))
+        self._closing.callback(self._queue.close)
+        self._root_of_cell = {cell: root for root in work.plan.roots for cell in root.cells}
+        self._reached: dict[Root, deque[tuple[Node, State]]] = defaultdict(deque)  # to look up here
+        self._for_jobs: dict[Root, Starts] = defaultdict(dict)  # what this host could not do
+        self._waiting: dict[Share, float] = {}  # to be submitted, with the time since when
         self._is_probing = self._has_lost_jobs = False
 
     def run(self, prepare: Callable[[Root], State]) -> None:
-        with suppress(Cancelled), stopping_on_error(self._stop, self._pool, closing(self._queue)):
-            if self._results.work.downloads():
+        def prepare_unless_in_vain(root: Root) -> State:
+            if self._cluster.obstacle:
+                raise CudaboxError(self._cluster.obstacle)
+            return prepare(root)
+
+        with suppress(Cancelled):
+            if self._work.downloads():
                 self._probe()  # its answer may spare the downloads
-            for root in self._results.work.plan.roots:
-                self._in_background(partial(self._prepare, root, prepare), [root])
-            while self._busy or self._waiting or self._queue.jobs:
-                self._stop.check()
-                self._take_a_turn()
+            self.walk(self._work.plan, prepare_unless_in_vain)
         if self._has_lost_jobs:
             with suppress(Cancelled):
                 clear_dead_runs(self._store)
 
-    def _take_a_turn(self) -> None:
-        with suppress(Empty):
-            self._inbox.get(timeout=POLL_SECONDS)()
-        if self._inbox.empty():
-            for job, news in self._queue.news():
-                self._hear(job, news)
-            self._stop.check()
-            self._submit_waiting()
-            self._results.save_if_due()
+    def _has_work(self) -> bool:
+        return bool(self._preparing or self._reached or self._waiting or self._queue.jobs)
 
-    # What this host does itself, on other threads.
-
-    def _in_background(self, work: Callable[[], None], branches: Iterable[Branch]) -> None:
-        def complete(future: Future[None]) -> None:
-            self._busy -= 1
-            try:
-                future.result()
-            except (Cancelled, UsageError):
-                raise
-            except Exception as error:
-                for branch in branches:
-                    self._results.error(branch, describe(error))
-
-        self._busy += 1
-        self._pool.submit(work).add_done_callback(partial(self._post, complete))
-
-    def _post(self, call: Callable[..., None], *arguments: object) -> None:
-        """Have the deciding thread make this call."""
-        self._inbox.put(partial(call, *arguments))
-
-    def _prepare(self, root: Root, prepare: Callable[[Root], State]) -> None:
+    def _start_steps(self) -> None:
         self._stop.check()
-        if self._cluster.obstacle:
-            raise CudaboxError(self._cluster.obstacle)
-        state = prepare(root)
-        self._post(self._results.prepared, root, state)
-        self._advance(root.toolchain, dict.fromkeys(root.children.values(), state))
+        for job, news in self._queue.news():
+            self._hear(job, news)
+        self._stop.check()
+        busy = {self._root_of_cell[node.cells[0]] for node in self._running}
+        for root in [each for each in self._reached if each not in busy]:
+            self._take_next_step(root)
+        self._submit_waiting()
 
-    def _advance(self, spec: Spec, starts: Starts) -> None:
-        """Go as far as is possible without a job."""
-        pending, left = list(starts.items()), {}
-        for node, state in pending:
-            self._stop.check()
-            try:
-                if lack := self._lack_of_gpus(node):
-                    self._post(self._results.no_gpu, node, lack)
-                elif outcome := self._outcome_here(node, state):
-                    self._post(self._results.finished, node, state, outcome)
-                    if outcome.after:
-                        pending += ((child, outcome.after) for child in node.children.values())
-                else:
-                    left[node] = state
-            except (CudaboxError, OSError) as error:
-                self._post(self._results.error, node, describe(error))
-        for share in divide(spec, left):
-            self._post(self._enlist, share)
+    # What this host does itself.
+
+    def _go_on(self, branch: Branch, state: State) -> None:
+        for node in branch.children.values():
+            self._reach(node, state)
+
+    def _reach(self, node: Node, state: State) -> None:
+        if lack := self._lack_of_gpus(node):
+            self._listener.no_gpu(node, lack)
+        else:
+            self._reached[self._root_of_cell[node.cells[0]]].append((node, state))
+
+    def _take_next_step(self, root: Root) -> None:
+        """Look a root's next step up. With none left, enlist jobs for all that need one."""
+        if not self._reached[root]:
+            del self._reached[root]
+            for share in divide(root.toolchain, self._for_jobs.pop(root, {})):
+                self._enlist(share)
+            return
+        node, state = self._reached[root].popleft()
+
+        def then(outcome: Outcome | None) -> None:
+            if outcome:
+                self._stepped(node, state, outcome)
+            else:
+                self._for_jobs[root][node] = state
+
+        self._submit(node, partial(self._outcome_here, node, state), then)
 
     def _lack_of_gpus(self, node: Node) -> str | None:
         return self._cluster.lack_of_gpus(gpus_for(node)) if node.step.gpu else None
@@ -140,7 +126,7 @@ class _Dispatcher:
         if stays_with_submitter(node, self._settings):
             jobs = Memory.of(steps.engine).jobs(node.step, min(self._settings.jobs, cores())) or 1
             no_gpus = Gpus(self._store, steps.engine, may_profile=False)
-            return execute_node(steps, no_gpus, node, state, jobs, self._results.started)
+            return execute_node(steps, no_gpus, node, state, jobs, self._listener.started)
         if isinstance(system.root, DaemonImage):
             hint = "use --engine bubblewrap or apptainer, which keep images in the shared cache"
             raise CudaboxError("the image is only in this host's Docker daemon", hint=hint)
@@ -163,15 +149,17 @@ class _Dispatcher:
         self._waiting[share] = time.monotonic()
 
     def _submit_waiting(self) -> None:
+        """Submit the waiting shares that the queue has room for, as few arrays as possible."""
         if obstacle := self._cluster.obstacle:
             while self._waiting:
                 self._close(self._waiting.popitem()[0], obstacle)
         room = self._settings.slurm_max_jobs - len(self._queue.jobs)
-        ready = [each for each in self._waiting if self._cluster.is_probed or not each.spec]
+        ready = [each for each in self._waiting if self._cluster.is_probed or each.is_probe]
         if not (ready and room > 0):
             return
-        if self._busy and time.monotonic() < self._waiting[ready[0]] + _GATHERING_SECONDS:
-            ready = [each for each in ready if each.gpus or each.losses or not each.spec]
+        is_more_coming = self._preparing or self._reached
+        if is_more_coming and time.monotonic() < self._waiting[ready[0]] + _GATHERING_SECONDS:
+            ready = [each for each in ready if each.gpus or each.losses or each.is_probe]
         arrays: dict[tuple[tuple[str, str | int | bool], ...], list[Share]] = {}
         for share in sorted(ready, key=lambda each: not each.gpus)[:room]:
             del self._waiting[share]
@@ -191,25 +179,28 @@ class _Dispatcher:
         share = job.share
         match news:
             case Started(node) if node in share.starts:
-                self._results.started(node)
+                self._listener.started(node)
             case Finished():
                 job.has_progressed = True
                 self._accept(job, news)
             case NotRun(node, reason, lacks_gpu) if node in share.starts:
                 del share.starts[node]
-                (self._results.no_gpu if lacks_gpu else self._results.error)(node, reason)
+                tell = self._listener.no_gpu if lacks_gpu else self._listener.error
+                tell(node, reason)
             case Ended():
                 self._cluster.is_probed = True
                 self._close(share, f"{job} ended with no word of this step")
             case Loss():
                 self._has_lost_jobs = True
-                cells = self._results.work.plan.cells
+                cells = self._work.plan.cells
                 ids = [cells[each].id for node in share.starts for each in node.cells]
                 self._store.context.observer.step_abandoned(ids)
-                share.bad_nodes |= {job.host} if news.is_the_nodes and job.host else set()
+                if news.blames_node and job.host:
+                    share.bad_nodes |= {job.host}
                 self._lose(share, str(job), news)
 
     def _accept(self, job: SlurmJob, news: Finished) -> None:
+        """Record a step that a job ran, if its log has arrived and its toolchain is intact."""
         node, outcome, seals = news.node, news.outcome, self._store.seals
         if (state := job.share.starts.pop(node, None)) is None:
             return  # it follows a step that was not accepted
@@ -224,32 +215,33 @@ class _Dispatcher:
             if news.entry and (key := step_key(node, state)):
                 self._steps.cache.write(node, key, news.entry)
         except (CudaboxError, OSError) as error:
-            self._results.error(node, describe(error))
+            self._listener.error(node, describe(error))
             return
         outcome = outcome if outcome.cached else replace(outcome, host=job.host)
-        self._results.finished(node, state, outcome)
+        self._listener.finished(node, state, outcome)
         if outcome.after:
             job.share.go_on(node, outcome.after, self._settings)
 
     def _lose(self, share: Share, subject: str, loss: Loss) -> None:
+        """Submit a lost job's share again, or give it up if no try is left."""
         share.losses += 1
         retries = self._settings.slurm_retries
-        if loss.may_pass and share.losses <= retries and (share.starts or not share.spec):
+        if loss.may_retry and share.losses <= retries and (share.starts or share.is_probe):
             again = f"submitting it again ({share.losses} of {retries})"
             self._store.context.observer.note(f"{subject} {loss.what}; {again}")
             self._enlist(share)
             return
         tries = f"after {share.losses} tries, " if share.losses > 1 else ""
-        if not share.spec:
+        if share.is_probe:
             self._cluster.obstacle = f"the probe of the nodes failed: {tries}{subject} {loss}"
         self._close(share, f"{tries}{subject} {loss}")
 
     def _close(self, share: Share, reason: str) -> None:
-        """What it has left undone is an error. What was waiting for its end goes on."""
+        """Record the steps that a share left undone as errors, and go on with its later ones."""
         for node in share.starts:
-            self._results.error(node, reason)
-        if share.spec and share.later:
-            self._in_background(partial(self._advance, share.spec, share.later), share.later)
+            self._listener.error(node, reason)
+        for node, state in share.later.items():
+            self._reach(node, state)
 
 
 def _refusal(error: SlurmError) -> Loss:

@@ -31,8 +31,9 @@ class Grant:
         )
 
     def shortage(self, settings: Settings) -> str | None:
-        """What to say of a step that ran out of memory, unless the user's own limit did it."""
-        if isinstance(limit := settings.memory_limit, int) and limit < (self.memory or limit + 1):
+        """Return what to say of a step that ran out of memory, or None if `memory-limit` did it."""
+        limit = settings.memory_limit
+        if isinstance(limit, int) and (self.memory is None or limit < self.memory):
             return None
         size = f" ({size_in_words(self.memory)})" if self.memory else ""
         return f"ran out of the job's memory{size}: raise slurm-memory, or the step's `memory`"

@@ -64,7 +64,7 @@ class _Signals:
 
 @dataclass
 class _Reporter:
-    """Passes an event on only when no signal has followed it."""
+    """A job's `StepListener`. It passes an event to the run only if no signal has followed it."""
 
     store: Store
     terms: Terms
@@ -82,7 +82,7 @@ class _Reporter:
         self._held.append((time.monotonic() + _DOUBT_SECONDS, event))
 
     def prepared(self, root: Root, state: State) -> None:
-        """The run has done that."""
+        """The submitting host has recorded the toolchain already."""
 
     def started(self, node: Node) -> None:
         self._starts[node] = time.monotonic()
@@ -104,7 +104,10 @@ class _Reporter:
             self._hold(NotRun(node, reason, lacks_gpu=False))
 
     def save_if_due(self) -> None:
-        """On the main thread, where a signal's handler runs before anything else does."""
+        """Write the events that are no longer in doubt, and see that the run is still alive.
+
+        This is called on the main thread, where a signal's handler runs before anything else does.
+        """
         now, due = time.monotonic(), []
         while self._held and self._held[0][0] <= now:
             due.append(self._held.popleft()[1])
@@ -138,7 +141,7 @@ def run_job(terms: Terms, share: Share, journal: Path) -> None:
     with suppress(FileNotFoundError):
         writer.write(last)
     # To return would have submitit write into a folder that the run may now remove.
-    raise SystemExit(last != Ended())
+    raise SystemExit(0 if last == Ended() else 1)
 
 
 def _work(terms: Terms, share: Share, writer: Writer, signals: _Signals) -> None:
@@ -170,16 +173,18 @@ def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) ->
         toolchain = _on_this_host(store, engine, terms.needs, spec, toolchain)
     gpus = Gpus(store, engine, terms.may_profile)
     gpus.discover(toolchain.system)
+    # The steps that start from one state get a root of their own, which needs no preparing.
     by_identity: dict[int, Root] = {}
     states: dict[Root, State] = {}
     for node, state in share.starts.items():
         root = by_identity.setdefault(id(state), Root(toolchain=spec, sources=()))
-        root.children[node], states[root] = node, replace(state, toolchain=toolchain)
+        root.children[node] = node
+        states[root] = replace(state, toolchain=toolchain)
     memory = Memory(min(engine.memory, grant.memory or engine.memory), engine.limits.memory)
     allotment = Allotment(grant.cpus, memory, partial(share.has, settings=terms.settings))
     steps = Steps(store, engine, terms.policy, reporter.cache, engine.run)
     scheduler = Scheduler(steps, gpus, reporter, allotment, terms.one_first)
-    scheduler.run(Plan((), list(states), ()), states.__getitem__)
+    scheduler.walk(Plan((), list(states), ()), states.__getitem__)
 
 
 def _on_this_host(
@@ -198,6 +203,7 @@ def _on_this_host(
 
 
 def _open_engine(store: Store) -> Engine:
+    """Open the run's engine. If the node refuses it, raise an error that names one that works."""
     try:
         return open_engine(store)
     except CudaboxError as error:

@@ -66,7 +66,9 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, value: object) -> int | str | None:
         if isinstance(value, Node):
             return self.positions[value]
-        return "toolchain" if isinstance(value, Toolchain) else "mend" if value is no_mend else None
+        if isinstance(value, Toolchain):
+            return "toolchain"  # this and the next are fields of the run's own `State`
+        return "mend" if value is no_mend else None
 
 
 class _Unpickler(pickle.Unpickler):
@@ -103,7 +105,7 @@ class Reader:
         path.touch()  # here, so that this host never remembers it as absent
 
     def read(self) -> list[Event]:
-        """What is new. A part that is still on its way is left for the next time."""
+        """Return the new events. A part that is still on its way is left for the next time."""
         events: list[Event] = []
         with self.path.open("rb") as file:
             file.seek(self._offset)

@@ -39,8 +39,8 @@ class Loss:
     """A job's end, with steps left undone."""
 
     what: str
-    may_pass: bool = True  # whether another job could fare better
-    is_the_nodes: bool = False
+    may_retry: bool = True  # whether another job could fare better
+    blames_node: bool = False
     hint: str = ""
 
     def __str__(self) -> str:
@@ -52,9 +52,9 @@ _LOSSES = {
     "NODE_FAIL": Loss("lost its node"),
     "BOOT_FAIL": Loss("lost its node"),
     "GONE": Loss("ended, and Slurm no longer knows why"),
-    "CANCELLED": Loss("was cancelled", may_pass=False),  # by someone who meant it
-    "DEADLINE": Loss("missed its deadline", may_pass=False),
-    "OUT_OF_MEMORY": Loss("ran out of memory", may_pass=False, hint="raise slurm-memory"),
+    "CANCELLED": Loss("was cancelled", may_retry=False),  # by someone who meant it
+    "DEADLINE": Loss("missed its deadline", may_retry=False),
+    "OUT_OF_MEMORY": Loss("ran out of memory", may_retry=False, hint="raise slurm-memory"),
     "TIMEOUT": Loss("ran out of time", hint="raise slurm-time"),
 }
 
@@ -76,23 +76,23 @@ class SlurmJob:
 
 
 def loss_of(standing: Standing, has_progressed: bool, idle: float, most: int | None) -> Loss | None:
-    """For a job that has not run for `idle` seconds, and may wait for `most` minutes."""
+    """Return the loss of a job, if any, that was idle for `idle` s and may wait `most` minutes."""
     state, reason = standing.state, standing.reason
     if loss := _LOSSES.get(state):
         # The next job takes up where this one ended, so it gets further only if this one did.
-        return replace(loss, may_pass=has_progressed) if state == "TIMEOUT" else loss
+        return replace(loss, may_retry=has_progressed) if state == "TIMEOUT" else loss
     # Slurm gives only the reason of the partition that it tried last, and another may take the job.
     is_ruled_out = _HOPELESS.fullmatch(reason) and "," not in standing.partitions
     if state == "PENDING" and (is_ruled_out or reason == "DependencyNeverSatisfied"):
         what = f"would never start ({reason})"
-        return Loss(what, may_pass=False, hint="see the slurm-* settings")
+        return Loss(what, may_retry=False, hint="see the slurm-* settings")
     if state == "PENDING" and re.search("(?i)launch.?fail", reason):  # and Slurm holds it
         return Loss("could not be launched")
     if state == "COMPLETING" and idle > _COMPLETING_SECONDS:
         return _LOSSES["NODE_FAIL"]
     if most is not None and idle > most * 60:
         what = f"waited longer than slurm-wait ({reason or state})"
-        return Loss(what, may_pass=False, hint="raise that, or choose another partition")
+        return Loss(what, may_retry=False, hint="raise that, or choose another partition")
     return None
 
 
@@ -112,6 +112,7 @@ class Queue:
         for share in shares:
             first = next(iter(share.starts.values()), None)
             reader = Reader(self._store.new_path(), share.nodes(self._terms.settings), first)
+            # Steps that share a state must still share it in the job, which groups them by it.
             sent = {id(each): replace(each, mend=no_mend) for each in share.starts.values()}
             starts = {node: sent[id(state)] for node, state in share.starts.items()}
             own = replace(share, starts=starts, later={})
@@ -127,7 +128,7 @@ class Queue:
         self._expect_change()
 
     def news(self) -> Iterator[tuple[SlurmJob, Event | Loss]]:
-        """A job's last is a loss, or an end with no fault."""
+        """Yield what has happened to the jobs. A job's last news is a `Loss`, or `Ended`."""
         if not self.jobs or time.monotonic() < self._next_reading:
             return
         # Slurm first, so that all that a job wrote before its end is read before it is missed.
@@ -165,7 +166,7 @@ class Queue:
                 self._expect_change()
             elif isinstance(event, Ended):
                 self._drop(job)
-                fault = Loss(f"gave up: {event.fault}", is_the_nodes=True)
+                fault = Loss(f"gave up: {event.fault}", blames_node=True)
                 yield fault if event.fault else event
                 return
             else:
@@ -195,18 +196,19 @@ class Queue:
         if not job.log.exists():
             what = f"failed before it could write to {self._store.root}"
             hint = "set CUDABOX_CACHE to a folder that the nodes share with this host"
-            return Loss(what, is_the_nodes=True, hint=hint)
-        *_, last = ["it said nothing", *job.log.read_text(errors="replace").strip().splitlines()]
+            return Loss(what, blames_node=True, hint=hint)
+        lines = job.log.read_text(errors="replace").strip().splitlines()
+        last = lines[-1] if lines else "it said nothing"
         kept = self._store.keep_log(job.log, digest_of(str(job.log)))
         hint = f"see {kept}" if job.has_begun else f"the nodes need this host's Python; see {kept}"
-        return Loss(f"failed ({last[-200:]})", is_the_nodes=True, hint=hint)
+        return Loss(f"failed ({last[-200:]})", blames_node=True, hint=hint)
 
     def _expect_change(self) -> None:
         self._last_change = time.monotonic()
         self._next_asking = min(self._next_asking, self._last_change + _LEAST_PAUSE_SECONDS)
 
     def _ask_slurm(self) -> None:
-        """One request for all the jobs, and ever fewer while nothing new is submitted."""
+        """Ask for all the jobs' states at once, and ever more rarely while nothing is submitted."""
         try:
             found = self._store.context.stop.call(partial(commands.standings, self._terms.job_name))
         except SlurmError as error:  # jobs go on while the controller is away

@@ -38,11 +38,15 @@ class Share:
     losses: int = 0
     bad_nodes: frozenset[str] = frozenset()
 
+    @property
+    def is_probe(self) -> bool:
+        return self.spec is None
+
     def has(self, node: Node, settings: Settings) -> bool:
         return gpus_for(node) <= self.gpus and not stays_with_submitter(node, settings)
 
     def nodes(self, settings: Settings) -> Iterator[Node]:
-        """In an order on which a job and its run agree."""
+        """Yield all the share's steps, in an order on which a job and its run agree."""
         found = list(self.starts)
         for node in found:
             found += (each for each in node.children.values() if self.has(each, settings))
@@ -50,11 +54,15 @@ class Share:
 
     def go_on(self, node: Node, after: State, settings: Settings) -> None:
         for child in node.children.values():
-            (self.starts if self.has(child, settings) else self.later)[child] = after
+            starts = self.starts if self.has(child, settings) else self.later
+            starts[child] = after
 
 
 def divide(spec: Spec, starts: Starts) -> list[Share]:
-    """The builds come first, so that one job can then take all the GPU steps of a size."""
+    """Group steps into shares by the GPUs that they need.
+
+    Any builds go first and alone, so that one job can then take all the GPU steps of a size.
+    """
     by_gpus: dict[int, Starts] = {}
     for node, state in starts.items():
         by_gpus.setdefault(gpus_for(node), {})[node] = state

@@ -27,7 +27,7 @@ def run_builds(cache, count, jobs, prepare, results, **options):
     allotment = scheduler.Allotment(jobs, Memory.of(steps.engine))
     with open_store(cache, jobs=jobs) as steps.store:
         walker = scheduler.Scheduler(steps, gpus, results, allotment, False, **options)
-        walker.run(SimpleNamespace(roots=roots), prepare)
+        walker.walk(SimpleNamespace(roots=roots), prepare)
     results.error.assert_not_called()
     return [call.args[0].cells[0] for call in results.started.call_args_list]
 
@@ -71,5 +71,5 @@ def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path)
     with open_store(tmp_path) as steps.store:
         walker = scheduler.Scheduler(steps, steps, MagicMock(), MagicMock(), False)
         with pytest.raises(UsageError):
-            walker.run(plan, prepare)
+            walker.walk(plan, prepare)
         assert not steps.store.context.stop.requested

@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 from dataclasses import replace
+from textwrap import dedent
 from unittest.mock import MagicMock
 
 import pytest
@@ -14,8 +15,9 @@ from cudabox.engine.interface import Gpu
 from cudabox.model.errors import EngineError, UsageError
 from cudabox.model.gpu_need import GpuNeed
 from cudabox.model.recipe import Step
+from cudabox.recipe.matrix import expand
 from cudabox.runner.plan.request import Request, accept
-from cudabox.runner.plan.tree import Node, Root
+from cudabox.runner.plan.tree import Node, Root, make_plan
 from cudabox.runner.step.state import CachePolicy
 from cudabox.slurm import commands, dispatcher
 from cudabox.slurm.cluster import Cluster, parse_array_size, parse_machines
@@ -235,7 +237,7 @@ def test_running_out_of_a_jobs_memory_is_not_the_projects_failure():
 )
 def test_which_jobs_are_lost(state, reason, has_progressed, idle, tries_again):
     loss = loss_of(Standing(state, "", reason), has_progressed, idle, most=60)
-    assert (loss and loss.may_pass) is tries_again
+    assert (loss and loss.may_retry) is tries_again
 
 
 @pytest.mark.parametrize("reason", ["BadConstraints", "PartitionConfig", "PartitionTimeLimit"])
@@ -291,3 +293,31 @@ def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path,
         with pytest.raises(UsageError):
             dispatcher.SlurmExecutor().run(results, steps, MagicMock(side_effect=UsageError("no")))
         assert not steps.store.context.stop.requested
+
+
+def test_cached_steps_need_no_job_and_a_fault_in_one_spares_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatcher, "cluster_of", lambda store: cluster())
+    text = """
+        matrix: {cuda: 12.9, kind: [a, b, c]}
+        steps: [{run: make}, {run: make test}, {run: ./app, gpu: {count: 64}}]
+    """
+    results, steps = MagicMock(), MagicMock()
+    task = results.work.task = accept(Request(tmp_path / "recipe.yaml", text=dedent(text)))
+    plan = results.work.plan = make_plan(task.recipe, expand(task.recipe))
+    results.work.downloads.return_value = []
+    a, b, c = plan.paths
+
+    def cached(node, state, can_run):
+        if node is b[0]:
+            raise OSError("the cache cannot be read")
+        return MagicMock()
+
+    steps.cached = cached
+    with open_store(tmp_path / "cache") as steps.store:
+        dispatcher.SlurmExecutor().run(results, steps, MagicMock())
+
+    def nodes(method):
+        return [call.args[0] for call in method.call_args_list]
+
+    assert nodes(results.finished) == [a[0], c[0], a[1], c[1]]
+    assert (nodes(results.error), nodes(results.no_gpu)) == ([b[0]], [a[2], c[2]])

@@ -29,7 +29,7 @@ class Executor(Protocol):
         """Run each step of the plan once its predecessor has passed, and tell the results of it."""
 
 
-def walk_plan(results: Results, steps: Steps, gpus: Gpus, executor: Executor | None) -> None:
+def run_plan(results: Results, steps: Steps, gpus: Gpus, executor: Executor | None) -> None:
     store, work = results.store, results.work
     toolchain_folders: dict[Root, list[Path]] = {}
 
@@ -48,7 +48,7 @@ def walk_plan(results: Results, steps: Steps, gpus: Gpus, executor: Executor | N
     def run_here() -> None:
         machine, one_first = Allotment(cores(), Memory.of(steps.engine)), work.task.caches_compiles
         scheduler = Scheduler(steps, gpus, results, machine, one_first, diagnose_early)
-        scheduler.run(work.plan, prepare)
+        scheduler.walk(work.plan, prepare)
         results.errors |= scheduler.raised
 
     has_timed_steps = any(node.step.metrics for root in work.plan.roots for node in root.below())
