@@ -17,7 +17,7 @@ from cudabox.bundle.listings import follow
 from cudabox.model.environment import RESERVED_IN_TREE, WORK
 from cudabox.model.supplies import DRIVER_HOME
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.files import is_listed
+from cudabox.runner.step.files import path_matches
 from cudabox.store.trees import Tree
 from cudabox.toolchain.compilers.layout import RUNTIME
 
@@ -105,7 +105,7 @@ class Stock:
         return [
             name
             for name in self.tree
-            if f"{name}/".startswith(folders) or (globs and is_listed(name, globs))
+            if f"{name}/".startswith(folders) or (globs and path_matches(name, globs))
         ]
 
 
@@ -235,7 +235,7 @@ def asked_of(stock: Stock, patterns: Sequence[str]) -> set[str]:
     """The files that `--carry` names, by their paths in the sandbox."""
     if stock.role == "runtime" or not patterns:
         return set()
-    if is_listed(stock.target.lstrip("/"), [each.lstrip("/") for each in patterns]):
+    if path_matches(stock.target.lstrip("/"), [each.lstrip("/") for each in patterns]):
         return set(stock.files)
     inside = (each for each in patterns if each.startswith(f"{stock.target}/"))
     return stock.matching([each.removeprefix(f"{stock.target}/") for each in inside])

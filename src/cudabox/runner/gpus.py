@@ -61,7 +61,7 @@ GpuGrant = Callable[[Job], Job]  # gives a job the GPUs that were leased for it
 
 
 def choose_gpus(found: Sequence[Gpu], option: str | None) -> list[Gpu]:
-    """By `--gpus`, or else by CUDA_VISIBLE_DEVICES, with which a batch system grants GPUs."""
+    """Choose by `--gpus`, or else by CUDA_VISIBLE_DEVICES, which a batch system sets."""
     choice = nvidia.visible_devices(found) if option is None else option
     if choice == "all":
         return list(found)
@@ -74,7 +74,7 @@ def choose_gpus(found: Sequence[Gpu], option: str | None) -> list[Gpu]:
 
 
 def match_gpus(found: Sequence[Gpu], listing: str) -> tuple[list[Gpu], str | None]:
-    """As CUDA reads such a list: the GPUs up to the first word that names none, and that word."""
+    """Return the listed GPUs up to the first word that names none, as CUDA does, and that word."""
     chosen: dict[Gpu, None] = {}
     for word in map(str.strip, listing.split(",")):
         matching = [gpu for gpu in found if _is_named(gpu, word)]
@@ -130,7 +130,7 @@ class Gpus:
         return len(self._chosen or ())
 
     def obstacle(self, node: Node) -> str | None:
-        """Why this step cannot have the GPUs that it needs."""
+        """Return why a step cannot have the GPUs that it needs, or None if it can."""
         step = node.step
         if not step.gpu:
             return None
@@ -155,7 +155,7 @@ class Gpus:
 
     @contextmanager
     def lease(self, need: GpuNeed) -> Iterator[tuple[Gpu, ...]]:
-        """GPUs that no other step has, in this run or another on the same cache."""
+        """Wait for GPUs that no other step has, in this run or another on the same cache."""
         while True:
             # All or none, so that two steps never wait for each other's.
             with ExitStack() as locks:
@@ -195,6 +195,7 @@ class Gpus:
             return system.files
 
     def prove(self, gpus: tuple[Gpu, ...], toolchain: Toolchain, again: bool = False) -> None:
+        """Raise unless the sandbox gets just these GPUs, with a driver that fits its toolkit."""
         system = toolchain.system
         key = (digest_of(system.identity), gpus)
         if key in self._proven and not again:

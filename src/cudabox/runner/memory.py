@@ -23,7 +23,7 @@ class Memory:
         return cls(engine.memory, engine.limits.memory)
 
     def obstacle(self, step: Step) -> str | None:
-        """Why not even one job of this step fits."""
+        """Return why not even one job of this step fits, or None if one does."""
         if (least := reserved(step, 1)) <= self._for_one:
             return None
         kind = "memory" if step.memory else "shared memory"
@@ -34,7 +34,7 @@ class Memory:
         )
 
     def jobs(self, step: Step, cores: int, competing: int = 1, taken: int = 0) -> int:
-        """The step's $JOBS, beside steps that have reserved `taken`. With 0 it must wait."""
+        """Return the step's $JOBS beside steps that have reserved `taken`. With 0 it must wait."""
         free = min(self._for_one, self._for_all - taken)
         if reserved(step, 1) > free:
             return 0

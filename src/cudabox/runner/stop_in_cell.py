@@ -26,12 +26,12 @@ from cudabox.runner.step.steps import Steps
 class Stopped:
     job: Job  # the step's own, with its files laid out
     why: str
-    error: str | None  # the step's first
+    error: str | None  # the first error in the step's log
 
 
 @contextmanager
 def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator[Stopped]:
-    """Before the named step, else before the one that fails, else after the last."""
+    """Run a cell up to the named step, else to the one that fails, else to its end."""
     work.only_cell()
     store, path = work.store, work.plan.paths[0]
     names = [node.step.name for node in path]

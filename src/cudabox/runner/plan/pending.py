@@ -47,7 +47,8 @@ def _untried_axes(recipe: Recipe, plan: Plan, *, has_gpu: bool = True) -> list[t
 def unseen_axis_notes(recipe: Recipe, plan: Plan) -> Iterator[str]:
     untried = _untried_axes(recipe, plan)
     for axis in sorted({axis for axes in untried for axis in axes}):
-        count, total = sum(axis in e for e in untried), sum(axis in c.axes for c in plan.cells)
+        count = len([axes for axes in untried if axis in axes])
+        total = len([cell for cell in plan.cells if axis in cell.axes])
         where = "" if count == total else f" in {count} of {total} cells"
         is_hidden = any(step.sees is not None and axis not in step.sees for step in recipe.steps)
         remedy = "add it to a step's `sees`" if is_hidden else "an `env` replaces it"

@@ -43,6 +43,8 @@ _SETTING_OPTIONS = ("engine", "toolkits", "image", "jobs", "gpus", "on", "out", 
 
 @dataclass(frozen=True)
 class Request:
+    """A recipe's path and the options of a command, as the user gave them."""
+
     recipe: Path
     _: KW_ONLY
     cells: Sequence[str] = ()
@@ -70,7 +72,7 @@ class Request:
         return cls(Path(recipe), overrides=overrides, flags=settings_flags(flags), **options)
 
     def rerun_command(self, cell: Cell) -> str:
-        """Runs that cell alone, and its failed step anew."""
+        """Return the command that runs one cell alone, and its failed step anew."""
         words = ["cudabox", "run", str(self.recipe), *self.options()]
         return shlex.join([*words, "--cell", cell.id, "--retry-failed"])
 
@@ -79,15 +81,21 @@ class Request:
         words = [word for override in self.overrides for word in ("--set", override)]
         words += [word for permission in self.allow for word in ("--allow", permission)]
         for name in ("engine", "toolkits", "image", "gpus", "on"):
-            words += [f"--{name}", str(self.flags[name])] if self.flags.get(name) else []
-        words += ["--offline"] if self.flags.get("offline") else []
-        words += ["--locked"] if self.locked else []
-        words += ["--repeat", str(self.repeat)] if self.repeat > 1 else []
+            if self.flags.get(name):
+                words += [f"--{name}", str(self.flags[name])]
+        if self.flags.get("offline"):
+            words.append("--offline")
+        if self.locked:
+            words.append("--locked")
+        if self.repeat > 1:
+            words += ["--repeat", str(self.repeat)]
         return words
 
 
 @dataclass(frozen=True)
 class Task:
+    """A request that `accept` has checked, with its recipe and settings."""
+
     request: Request
     settings: Settings
     recipe: Recipe
@@ -96,7 +104,7 @@ class Task:
 
     @cached_property
     def rules(self) -> Sequence["Rule"]:
-        """Compiling them takes longer than a whole run in which nothing fails."""
+        """The rules of diagnosis, compiled on demand: that outlasts a run in which all passes."""
         from cudabox.analysis.diagnosis.diagnose import rules_with
 
         return rules_with(self.settings.rules)
@@ -116,7 +124,7 @@ class Task:
 
     @property
     def caches_compiles(self) -> bool:
-        """Not under --repeat, which is there to see whether a compile comes out the same."""
+        """Whether to use the compiler cache. --repeat must see each compile, so it does not."""
         return self.recipe.compiler_cache and self.request.repeat == 1
 
     @property

@@ -20,7 +20,7 @@ _COST_OF_A_TOOLCHAIN = 1  # in steps: it has to be fetched
 
 
 def parse_shard(text: str) -> tuple[int, int]:
-    """I and N."""
+    """Return the I and N of `--shard I/N`."""
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
     if match is None:
         hint = "write I/N, as in 2/3"
@@ -34,10 +34,10 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def cut(plan: Plan, count: int) -> list[list[Spec]]:
-    """The toolchains of each shard. It depends on the plan alone, so every machine agrees."""
+    """Return the toolchains of each shard, by the plan alone, so that every machine agrees."""
     work = dict.fromkeys((root.toolchain for root in plan.roots), _COST_OF_A_TOOLCHAIN)
     for root in plan.roots:
-        work[root.toolchain] += sum(1 for _ in root.below())
+        work[root.toolchain] += len(list(root.below()))
     loads, places = [0] * count, {}
     # The largest first, each to the shard that has least. Ties go by the matrix's order.
     for spec in sorted(work, key=lambda spec: -work[spec]):
@@ -62,12 +62,13 @@ def take_shard(recipe: Recipe, plan: Plan, shard: str) -> tuple[Plan, Split]:
 
 
 def _floating(cell: Cell) -> list[str]:
-    """The versions that its id does not tell, such as that of `latest`."""
+    """Return the versions that a cell's id does not tell, such as that of `latest`."""
     values = (cell.get(axis) for axis in VERSION_AXES)
     return [v.text for v in values if v and v.text and not is_within(v.text, v.name)]
 
 
 def joined(splits: Iterable[Split]) -> tuple[Split, ...]:
+    """Return each cut of a matrix once, with all the shards that any run has of it."""
     by_id: dict[str, Split] = {}
     for split in splits:
         present = {*split.present, *by_id.get(split.id, split).present}
@@ -76,7 +77,7 @@ def joined(splits: Iterable[Split]) -> tuple[Split, ...]:
 
 
 def with_missing_shards(record: RunRecord) -> RunRecord:
-    """The record as an answer for whole matrices, which is incomplete without every shard."""
+    """Mark a record as incomplete if it lacks a shard of any of its matrices."""
     lacking = [split for split in record.splits if _absent(split)]
     if record.missing_shards or not lacking:
         return record
@@ -103,9 +104,10 @@ def _absent(split: Split) -> list[int]:
 
 def _missing(split: Split, *, is_one_of_several: bool) -> str:
     absent = _absent(split)
-    beside = f" beside {_named(split, split.present)} of {split.recipe}"
-    said = f"{_named(split, absent)} {'are' if absent[1:] else 'is'} missing"
-    return said + beside if is_one_of_several else said
+    said = f"{_named(split, absent)} {'is' if len(absent) == 1 else 'are'} missing"
+    if is_one_of_several:
+        said += f" beside {_named(split, split.present)} of {split.recipe}"
+    return said
 
 
 def _named(split: Split, numbers: Sequence[int]) -> str:
@@ -113,4 +115,4 @@ def _named(split: Split, numbers: Sequence[int]) -> str:
         f"{number}/{len(split.shards)} ({listed(split.shards[number - 1], _MOST_NAMED) or 'empty'})"
         for number in numbers
     ]
-    return f"{'shards' if names[1:] else 'shard'} {listed(names, _MOST_NAMED)}"
+    return f"{'shard' if len(names) == 1 else 'shards'} {listed(names, _MOST_NAMED)}"

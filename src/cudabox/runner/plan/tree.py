@@ -120,18 +120,20 @@ def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
 
 def bind_variables(recipe: Recipe, plan: Plan, root: Root, sandbox: Mapping[str, str]) -> None:
     """Complete the steps that had to wait for their image's own variables."""
-    has_prefix = uses_prefix(recipe)
-    for node in root.below() if root.toolchain.setup == "as-shipped" else ():
-        _bind(node, recipe, plan.cells[node.cells[0]], sandbox, has_prefix)
+    if root.toolchain.setup == "as-shipped":
+        has_prefix = uses_prefix(recipe)
+        for node in root.below():
+            _bind(node, recipe, plan.cells[node.cells[0]], sandbox, has_prefix)
 
 
 def _bind(
     node: Node, recipe: Recipe, cell: Cell, sandbox: Mapping[str, str], has_prefix: bool
 ) -> None:
+    """Fill in what a step takes from its cell: variables, folder, caches and GPUs."""
     step = node.step
     node.variables = step_variables(recipe, cell, step, sandbox, has_prefix)
-    for name in (each for each in step.secrets if each in node.variables):
-        message = f"${name} is both a secret and a variable of step `{step.name}`"
+    if clashing := [name for name in step.secrets if name in node.variables]:
+        message = f"${clashing[0]} is both a secret and a variable of step `{step.name}`"
         raise UsageError(message, hint="give the secret another name", where=step.where)
 
     def expanded(template: str) -> str:
@@ -152,7 +154,7 @@ def _bind(
 def refuse_idle_cells(
     recipe: Recipe, plan: Plan, is_resolved: Callable[[Cell], bool] = lambda cell: True
 ) -> None:
-    """A cell with no step would pass without anything having run."""
+    """Raise if a cell has no step, since it would pass without anything having run."""
     for cell, path in zip(plan.cells, plan.paths, strict=True):
         if not path and is_resolved(cell):
             raise UsageError(

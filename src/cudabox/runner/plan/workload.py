@@ -81,20 +81,20 @@ class Workload:
 
     @cached_property
     def toolchains(self) -> Toolchains:
-        """To make these already looks at the machine's toolkits, if the recipe asks for those."""
+        """Made on demand, since with `toolkits: host` making them looks at this machine."""
         return Toolchains(self.store, self.engine, self.task.needs)
 
     def varied(self, task: Task, cells: Sequence[Cell] | None = None) -> "Workload":
-        """Other cells, with the sources as they were first read: an edit must not sway a search."""
+        """Plan other cells on the sources as first read, so that no edit sways a search."""
         return Workload(task, self.store, self.engine, cells, self)
 
     def only_cell(self) -> Cell:
-        if self.plan.cells[1:]:
+        if len(self.plan.cells) > 1:
             raise too_many_cells([cell.id for cell in self.plan.cells])
         return self.plan.cells[0]
 
     def require_known_cells(self) -> None:
-        """Without the index there is no telling what `latest` or a range stands for."""
+        """Raise if `latest` or a range is unresolved, because its index could not be reached."""
         if self.task.is_listed_as_written:
             self.task.check_permissions(self.plan.cells)
         for (_, requested, _), error in self.toolchains.versions.unresolved.items():
@@ -102,7 +102,7 @@ class Workload:
                 raise error
 
     def unpinned(self) -> list[str]:
-        """What the cells need and the lock, if there is one, does not pin."""
+        """Return what the cells need and the lock, if there is one, does not pin."""
         lock = self.store.context.pins.lock
         if lock is None:
             return []
@@ -122,7 +122,6 @@ class Workload:
         return list(self.sources.notes(self._all_sources()))
 
     def notes(self) -> list[str]:
-        """What to know of the run as a whole."""
         notes = list(unseen_axis_notes(self.task.recipe, self.plan))
         notes += self.notes_on_sources()
         if self.task.request.cover:
@@ -143,7 +142,7 @@ class Workload:
         return notes
 
     def missing(self) -> tuple[list[Missing], list[str]]:
-        """The downloads, and why any cannot be had."""
+        """Return the downloads that the cells need, and why any cannot be had."""
         downloads, problems = [], []
         for spec in self.specs:
             try:
@@ -203,7 +202,7 @@ class Workload:
             return with_compiler_cache(store, self.engine(), toolchain, folder)
         except UnavailableError as error:  # it changes no result, so the run can do without
             text = f"compiling without the compiler cache: {error.message}"
-            self._once(text, lambda: store.context.observer.note(text))
+            store.context.note_once(text, text)
             return toolchain
 
 

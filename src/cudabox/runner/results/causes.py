@@ -126,7 +126,7 @@ class Causes:
         return diagnosed
 
     def wait(self) -> None:
-        """A question's sandbox must not outlast the run."""
+        """Wait for an early diagnosis, since its sandbox must not outlast the run."""
         wait([self._early] if self._early else [])
 
     def _of(self, failure: Failure) -> Found:

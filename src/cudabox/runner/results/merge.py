@@ -1,6 +1,6 @@
 """Several runs as one record: shards of a matrix, reruns of some cells, other recipes or GPUs."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cudabox.analysis.matrix.changes import place_of
@@ -17,17 +17,17 @@ _KNOWLEDGE = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
 
 
 def merge(runs: Sequence[RunRecord]) -> RunRecord:
-    """The union of the cells. Of two that are the same, the one later in `runs` wins."""
-    return with_missing_shards(_union(runs) if runs[1:] else runs[0])
+    """Return the union of the runs' cells. Of two that are the same, the later run's wins."""
+    return with_missing_shards(runs[0] if len(runs) == 1 else _union(runs))
 
 
 def _union(given: Sequence[RunRecord]) -> RunRecord:
     runs = [each for run in given for each in _by_recipe(_without_gpu_axis(run))]
     labels = _recipe_labels([run.recipe for run in runs])
     recipes = list(dict.fromkeys(labels))
-    notes = []
+    is_mixed, notes = len(recipes) > 1, []
     axis = _free_axis(runs, "recipe")
-    if recipes[1:]:
+    if is_mixed:
         runs = [_with_axis(run, axis, label) for run, label in zip(runs, labels, strict=True)]
         notes.append(
             f"these runs are of different recipes ({', '.join(recipes)}), "
@@ -38,34 +38,24 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
     gpu_axis = _free_axis(runs, "gpu") if len(gpus) > 1 else None
     if gpu_axis:
         runs = [_with_gpu_axis(run, gpu_axis) for run in runs]
-    chosen: dict[Hashable, CellRecord] = {}
-    replaced = spared = 0
-    overruled: list[CellRecord] = []
-    for cell in (cell for run in runs for cell in run.cells):
-        earlier = chosen.get(place_of(cell))
-        if earlier and _says_less(cell, earlier):
-            spared += 1
-            overruled.append(cell)
-        else:
-            overruled += [earlier] if earlier else []
-            replaced += bool(earlier and earlier.status != "not-run")
-            chosen[place_of(cell)] = cell
-    cells = tuple(chosen.values())
+    cells, replaced, ignored = _latest(cell for run in runs for cell in run.cells)
     if any(run.splits for run in runs):  # shards come in whatever order their jobs started
         cells = tuple(sorted(cells, key=_toolkit_order))
     said = f"merged from {len(given)} runs"
-    said += f"; results replaced by a later run's: {replaced}" if replaced else ""
-    said += f"; kept because a later run did not try the cell: {spared}" if spared else ""
+    if results := [cell for cell in replaced if cell.status != "not-run"]:
+        said += f"; results replaced by a later run's: {len(results)}"
+    if ignored:
+        said += f"; kept because a later run did not try the cell: {len(ignored)}"
     for label in recipes:
         notes += _drift(label, [r for r, own in zip(runs, labels, strict=True) if own == label])
     code, error = conclude(cells, interrupted=False, require_gpu=any(map(_required_gpu, given)))
-    if mixture := _mixture(cells, overruled, axis):
+    if mixture := _mixture(cells, [*replaced, *ignored], axis):
         code, error = ExitCode.INCOMPLETE, "; ".join(filter(None, [mixture, error]))
     last = runs[-1]
     cover = next((run.cover for run in runs if run.cover), None)
     return replace(
         last,
-        recipe=RecipeRecord(" + ".join(recipes), "", "") if recipes[1:] else last.recipe,
+        recipe=RecipeRecord(" + ".join(recipes), "", "") if is_mixed else last.recipe,
         started=min(run.started for run in runs),
         seconds=round(sum(run.seconds for run in given), 3),
         engine=", ".join(dict.fromkeys(run.engine for run in runs if run.cells)) or last.engine,
@@ -79,10 +69,27 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
         notes=tuple(dict.fromkeys([said, *notes, *(note for run in runs for note in run.notes)])),
         splits=joined(split for run in runs for split in run.splits),
         missing_shards=(),
-        recipes=dict(zip(labels, (run.recipe for run in runs), strict=True)) if recipes[1:] else {},
+        recipes=dict(zip(labels, (run.recipe for run in runs), strict=True)) if is_mixed else {},
         bundle=last.bundle if all(run.bundle == last.bundle for run in runs) else None,
         gpu_axis=gpu_axis,
     )
+
+
+def _latest(
+    cells: Iterable[CellRecord],
+) -> tuple[tuple[CellRecord, ...], list[CellRecord], list[CellRecord]]:
+    """Return the cells that stand, those that a later one replaced, and later ones that lost."""
+    chosen: dict[Hashable, CellRecord] = {}
+    replaced, ignored = [], []
+    for cell in cells:
+        earlier = chosen.get(place_of(cell))
+        if earlier and _says_less(cell, earlier):
+            ignored.append(cell)
+            continue
+        if earlier:
+            replaced.append(earlier)
+        chosen[place_of(cell)] = cell
+    return tuple(chosen.values()), replaced, ignored
 
 
 def _says_less(cell: CellRecord, earlier: CellRecord) -> bool:
@@ -105,7 +112,8 @@ def _mixture(
         if cell.source:
             sources.setdefault(group(cell), {}).setdefault(cell.source, cell)
     hint = "name only the runs of one source, or run the matrix again"
-    for one, other, *_ in (list(each.values()) for each in sources.values() if len(each) > 1):
+    if mixed := [each for each in sources.values() if len(each) > 1]:
+        one, other, *_ = mixed[0].values()
         return f"{MIXED_SOURCES}, so {one.id} and {other.id} do not complete each other: {hint}"
     for cell in (each for each in overruled if each.source):
         is_bad_news = cell.expected is False or cell.status in ("error", "not-run")
@@ -161,7 +169,7 @@ def _toolkit_order(cell: CellRecord) -> Version:
 
 
 def _recipe_labels(recipes: Sequence[RecipeRecord]) -> list[str]:
-    """The same label for a recipe that was moved or edited, and otherwise different ones."""
+    """Label each recipe. One that was only moved, or only edited, keeps its label."""
     labels: list[str] = []
     for recipe in recipes:
         same = (
@@ -195,19 +203,19 @@ def _with_axis(run: RunRecord, axis: str, value: str) -> RunRecord:
 
 
 def _drift(label: str, runs: Sequence[RunRecord]) -> Iterator[str]:
-    """What makes the results of one recipe's runs less than comparable."""
+    """Yield what makes the results of one recipe's runs less than comparable."""
     if len({run.recipe.sha256 for run in runs}) > 1:
         yield f"these runs are of different versions of the recipe {label}"
     sources: dict[str | None, set[str]] = {}
     for cell in (cell for run in runs for cell in run.cells):
         if cell.source:
             sources.setdefault(cell.axes.get("source"), set()).add(cell.source)
-    if runs[1:] and any(len(digests) > 1 for digests in sources.values()):
+    if len(runs) > 1 and any(len(digests) > 1 for digests in sources.values()):
         yield f"these runs of {label} are of different sources"
 
 
 def _required_gpu(run: RunRecord) -> bool:
-    """The record shows `--require-gpu` only by its effect."""
+    """Tell whether a run had `--require-gpu`, which its record shows only by the effect."""
     lenient, strict = (
         conclude(run.cells, interrupted=False, require_gpu=required)[1]
         for required in (False, True)

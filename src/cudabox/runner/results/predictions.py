@@ -25,7 +25,7 @@ def architecture_of(target: Target) -> int:
 
 
 def predict(artifacts: Sequence[Artifact], targets: Sequence[Target]) -> Iterator[Prediction]:
-    for artifact in artifacts if targets else ():
+    for artifact in artifacts:
         path = Path(artifact.path)
         try:
             code = read_device_code(path) if is_binary(path) else None

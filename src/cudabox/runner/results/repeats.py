@@ -35,10 +35,13 @@ def _over_attempts(attempts: Sequence[CellRecord]) -> tuple[Metric, ...]:
 
 
 def _compare(attempts: Sequence[CellRecord]) -> tuple[Comparison, ...]:
+    """Tell, for each artifact of a step that ran more than once, whether it came out the same."""
     comparisons = []
     for same_step in zip(*(each.steps for each in attempts), strict=True):
         made = [{a.name: a.sha256 for a in step.artifacts} for step in same_step if step.log]
-        for name in sorted(set().union(*made)) if len(made) > 1 else ():
+        if len(made) < 2:
+            continue
+        for name in sorted(set().union(*made)):
             identical = len({each.get(name) for each in made}) == 1
             comparisons.append(Comparison(same_step[0].name, name, identical))
     return tuple(comparisons)

@@ -16,7 +16,6 @@ from cudabox.model.record import (
     CellRecord,
     CellStatus,
     Metric,
-    Prediction,
     RecipeRecord,
     RunRecord,
     StepRecord,
@@ -71,7 +70,8 @@ class Results:
         self._failures: list[Failure] = []
         self._causes: Causes | None = None
         title, repeat = f"{self._recipe.name} on {self.engine_name}", self._request.repeat
-        title += f", attempt {len(self._attempts)} of {repeat}" if repeat > 1 else ""
+        if repeat > 1:
+            title += f", attempt {len(self._attempts)} of {repeat}"
         self._observer.planned(title, tuple(self._cells))
         for cell in self._cells:
             if cell.status != "not-run":
@@ -82,7 +82,7 @@ class Results:
         return tuple(map(combine, zip(*self._attempts, strict=True)))
 
     def diagnose_early(self, steps: Steps) -> None:
-        """Go on with the failures so far, beside the steps. All toolchains must be ready."""
+        """Diagnose the failures so far while steps still run. All toolchains must be ready."""
         if self._failures:
             self._causes_with(steps).look_ahead(self._failures)
 
@@ -97,7 +97,7 @@ class Results:
         return self._causes
 
     def diagnose(self, steps: Steps) -> None:
-        """After an attempt, when every toolchain can be asked and every neighbour compared."""
+        """Diagnose an attempt's failures at its end, when every neighbour can be compared."""
         if self._failures:
             with self._observer.activity("looking for causes"):
                 self._cells[:] = self._causes_with(steps).added_to(self._cells, self._failures)
@@ -130,7 +130,8 @@ class Results:
             self._conclude(node.cells, "error", excuse)
             return
         self._record_step(node, step)
-        self._add_metrics(node, outcome.result.metrics)
+        if outcome.result.metrics:
+            self._add_metrics(node, outcome.result.metrics)
         if outcome.left_out:
             self._notes[cut_log_note(step.name)] = None
         if step.reason:
@@ -139,7 +140,8 @@ class Results:
             self._update(node.cells, failed_step=step.name)
             self._conclude(node.cells, "failed", step.reason)
         else:
-            self._add_predictions(node, tuple(predict(step.artifacts, self._recipe.targets)))
+            if self._recipe.targets:
+                self._add_predictions(node, step)
             ending = (each for each in node.cells if self.work.plan.paths[each][-1] is node)
             self._conclude(ending, "passed")
 
@@ -180,7 +182,7 @@ class Results:
         self._conclude(branch.cells, "error", reason)
 
     def save_if_due(self) -> None:
-        """So that even a killed run leaves its finished cells."""
+        """Save the record now and then, so that even a killed run leaves its finished cells."""
         if self._unsaved and (before := time.monotonic()) >= self._next_save:
             self._save(None, None)
             spent = time.monotonic() - before
@@ -214,7 +216,7 @@ class Results:
         return [self._cells[position].id for position in node.cells]
 
     def _label(self, node: Node) -> str:
-        """The step, and the axis values that all its cells have in common."""
+        """Name a step's log after it, and the axis values that all its cells have in common."""
         first, *others = (self._cells[position].axes for position in node.cells)
         common = [v for axis, v in first.items() if all(o.get(axis) == v for o in others)]
         return "-".join([node.step.name, *common])
@@ -237,12 +239,13 @@ class Results:
             replace(each, samples=tuple(each.samples), places=tuple(each.places))
             for each in (Metric(**{**e, "step": step.name, "command": command}) for e in stored)
         )
-        for position in node.cells if metrics else ():
+        for position in node.cells:
             self._update([position], metrics=self._cells[position].metrics + metrics)
 
-    def _add_predictions(self, node: Node, predictions: tuple[Prediction, ...]) -> None:
+    def _add_predictions(self, node: Node, step: StepRecord) -> None:
+        predictions = list(predict(step.artifacts, self._recipe.targets))
         names = {each.artifact for each in predictions}
-        for position in node.cells if predictions else ():
+        for position in node.cells:
             earlier = (e for e in self._cells[position].predictions if e.artifact not in names)
             self._update([position], predictions=(*earlier, *predictions))
 
@@ -264,5 +267,8 @@ class Results:
 
 
 def _any_compiled(steps: Sequence[StepRecord]) -> bool | None:
+    """Tell whether any step that ran compiled CUDA code, or None if that cannot be told."""
     answers = {step.compiled_cuda for step in steps if step.status in ("passed", "failed")}
-    return True if True in answers else False if answers == {False} else None
+    if True in answers:
+        return True
+    return False if answers == {False} else None

@@ -14,7 +14,7 @@ from typing import Any
 from cudabox.fetch.sources.folders import RUN_MARKER
 from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.record import RECORD_FORMAT, Artifact, CellRecord, RunRecord, StepRecord
-from cudabox.runner.step.files import listed
+from cudabox.runner.step.files import files_matching
 from cudabox.store.store import Store
 from cudabox.store.trees import Tree, copy_out, read_listing
 
@@ -53,7 +53,7 @@ class RunFolder:
             raise CudaboxError(message, hint="choose a folder with --out", where=where) from None
 
     def take_over(self, earlier: Tree) -> None:
-        """The logs and artifacts of a run that this one goes on with."""
+        """Copy in the logs and artifacts of a run that this one goes on with."""
         for name, entry in sorted(earlier.items()):
             with self._writing():
                 if entry.kind == "folder":
@@ -71,9 +71,9 @@ class RunFolder:
         name = f"{self._count:03}-{_slug(label)}"
         with self._writing():
             kept = shutil.copyfile(log, self.path / "logs" / f"{name}.log")
-        files = (read_listing(self._store, tree) if tree and patterns else None) or {}
+        files = read_listing(self._store, tree) if tree and patterns else None
         artifacts = []
-        for path, entry in sorted(listed(files, patterns).items()):
+        for path, entry in sorted(files_matching(files or {}, patterns).items()):
             target = self.path / "artifacts" / name / _portable(path)
             with self._writing():
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -99,7 +99,7 @@ def _fields_of(value: Any) -> dict[str, Any]:
 
 
 def read_record(path: Path) -> RunRecord:
-    """A stored run, from its folder or its file, with paths that open from the current folder."""
+    """Read a run from its folder or its file, with paths that open from the current folder."""
     from pydantic import TypeAdapter
 
     file = path / RECORD_FILE if path.is_dir() else path

@@ -16,7 +16,7 @@ from cudabox.runner.results.verdicts import conclude
 
 
 def open_runs(path: Path) -> list[RunRecord]:
-    """One run, or all that are anywhere in a folder, the oldest first."""
+    """Open one run, or all that are anywhere in a folder, the oldest first."""
     if not os.path.isdir(path):
         return [open_run(path)]
     runs = []
@@ -35,7 +35,7 @@ def _refuse(error: OSError) -> None:
 
 
 def open_run(path: Path) -> RunRecord:
-    """With findings and an exit code, which an old or an unfinished record lacks."""
+    """Open a run, adding the findings and exit code that an old or an unfinished record lacks."""
     try:
         record = read_record(path)
     except (OSError, ValueError, RecursionError):
@@ -67,6 +67,7 @@ def _with_untried_axes(record: RunRecord) -> RunRecord:
 
 
 def damage_in(record: RunRecord) -> str | None:
+    """Return what is wrong with a record whose fields have the right types, if anything is."""
     cells = record.cells
     for split in record.splits:
         if not split.present or not all(1 <= n <= len(split.shards) for n in split.present):

@@ -10,7 +10,7 @@ from cudabox.runner.step.checks import output_matches
 
 
 def known_failures(recipe: Recipe, cell: Cell, steps: Sequence[str]) -> list[KnownFailure]:
-    """The entries that count for a cell with these steps. All name the same step, or none."""
+    """Return the entries that count for a cell: those for the earliest of its steps with any."""
     names = [*steps, None]  # an entry that names no step comes after all that do
     entries = [e for e in recipe.known_failures if applies(e.when, cell) and e.step in names]
     earliest = min((entry.step for entry in entries), key=names.index, default=None)
@@ -20,7 +20,7 @@ def known_failures(recipe: Recipe, cell: Cell, steps: Sequence[str]) -> list[Kno
 def judge(
     recipe: Recipe, cell: Cell, status: CellStatus, steps: Sequence[StepRecord]
 ) -> tuple[bool | None, KnownFailure | None]:
-    """`expected`, and the known failure by which the cell is judged."""
+    """Return whether a cell did as expected (None: too early to say), and by which entry."""
     entries = known_failures(recipe, cell, [s.name for s in steps if s.status != "skipped"])
     failed = next((step for step in steps if step.status == "failed"), None)
     if not entries:
@@ -39,12 +39,14 @@ def judge(
 def conclude(
     cells: Sequence[CellRecord], interrupted: bool, require_gpu: bool
 ) -> tuple[ExitCode, str | None]:
-    """The exit code, and for an incomplete answer its reason."""
+    """Return the run's exit code, and for an incomplete answer its reason."""
     if interrupted:
         return ExitCode.INTERRUPTED, "interrupted"
-    for status in ("error", "built") if require_gpu else ("error",):
+    unanswered = {"error": "could not be tried"}
+    if require_gpu:
+        unanswered["built"] = "lacked the GPU that is required"
+    for status, what in unanswered.items():
         if reasons := [cell.reason for cell in cells if cell.status == status]:
-            what = "could not be tried" if status == "error" else "lacked the GPU that is required"
             return ExitCode.INCOMPLETE, f"{len(reasons)} of {len(cells)} cells {what}: {reasons[0]}"
     if any(cell.expected is False for cell in cells):
         return ExitCode.UNEXPECTED, None

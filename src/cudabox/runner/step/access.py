@@ -57,8 +57,9 @@ def outside_access(
         try:
             yield job, secrets
         finally:
-            for cache in caches if labels else ():
-                _remove_secrets(store, cache, secrets, started)
+            if labels:
+                for cache in caches:
+                    _remove_secrets(store, cache, secrets, started)
 
 
 def _addresses(store: Store, shares_logins: bool) -> dict[str, str]:

@@ -23,7 +23,10 @@ _MICROSECOND = 1000
 def hold_caches(
     store: Store, caches: Sequence[Cache], work: Path, built_with: str = ""
 ) -> Iterator[list[Folder]]:
-    """`built_with` stands for all but the files on which a build in a cache would depend."""
+    """Lock a step's caches, and yield their folders to mount.
+
+    `built_with` stands for all but the files on which a build in a cache would depend.
+    """
     with ExitStack() as stack:
         folders, keys = [], []
         for cache in sorted(caches):  # all take their locks in one order
@@ -80,7 +83,7 @@ def _files_in(work: Path) -> Iterator[tuple[int, str, str]]:
 
 
 def _make_room(work: Path, place: str) -> None:
-    """An engine would follow a link on the way, which an earlier step may have aimed anywhere."""
+    """Make a cache's empty mount point in /work. Refuse links, which an engine would follow."""
     if not PurePosixPath(place).is_relative_to(WORK):
         return
     point, hint = work, "name a folder that the source and the earlier steps leave empty"

@@ -67,7 +67,7 @@ class StepJudge:
     def verdict(
         self, ended: Exit, log: Path, compiled_cuda: bool | None = None
     ) -> tuple[str | None, Limit | None]:
-        """Why it failed, and the limit that is to blame."""
+        """Return why the step failed (None if it passed), and the limit that is to blame."""
         memory, processes = self._limits.memory, self._limits.processes
         if ended.out_of_memory:
             said = f" (memory-limit is {size_in_words(memory)})" if memory else ""

@@ -269,7 +269,9 @@ class CompileWatch:
         return _stems(work.tree) - {stem for stem, _ in written - given}
 
     def _new_device_files(self, work: WorkFolder) -> list[str]:
-        """One with the size of another file that the step was given is taken for its copy."""
+        """Return the device files that were made. One the size of a given file is its copy."""
+        if not self._device_files:
+            return []
         others = (name for name in work.tree if f"{work.path}/{name}" not in self._device_files)
         sizes = {work.tree[name].size for name in others}
         return [path for path, size in self._device_files.items() if size not in sizes]
@@ -281,7 +283,7 @@ class CompileWatch:
         made = [each for each in self._made if each.compile not in void]
         # With -ptx or -cubin there is no host pass, and the output does not name its source.
         # Programs load such a file as they would a library.
-        for path in self._new_device_files(work) if self._device_files else ():
+        for path in self._new_device_files(work):
             is_left = path.startswith(f"{work.path}/") and os.path.exists(path)
             made += [
                 _Made(each, has_kernels=True, kept_as="library" if is_left else None)

@@ -125,8 +125,10 @@ def _driver_branch(gpu: Gpu) -> int:
 def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
     """With no log, predict for the binaries that the step names, or else for all of /work."""
     number, words = re.sub(r"\D", "", gpu.arch), " ".join([job.script, *job.variables.values()])
+    if not number:
+        return
     outlooks = {}
-    for path in sorted(job.work.rglob("*")) if number else ():
+    for path in sorted(job.work.rglob("*")):
         with suppress(OSError, UsageError):
             if path.is_symlink() or not path.is_file() or path.suffix in (".o", ".a"):
                 continue
@@ -134,7 +136,9 @@ def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
                 outlooks[path] = outlook(code, int(number), _driver_branch(gpu))
     named = [path for path in outlooks if _is_named(path, words)]
     failing = [path for path in named or outlooks if outlooks[path].error]
-    for path in failing if named or len(failing) == len(outlooks) else ():
+    if not named and len(failing) < len(outlooks):  # the step may have run one that loads
+        return
+    for path in failing:
         name, said = path.relative_to(job.work), outlooks[path]
         yield f"cudabox: {name} cannot load here: {said.reason} ({said.error})"
 

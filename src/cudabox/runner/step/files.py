@@ -31,15 +31,17 @@ Mend = Callable[[], None]  # stores again what the cache has lost of the sources
 
 
 def room_for_last_steps(plan: Plan) -> int | None:
-    """The bytes that each may add to the cache, in case the recipe gains a step after it.
+    """Return the bytes that a last step's files may add to the cache, or None for no limit.
 
-    One build for each toolchain is worth keeping at any size. Its variants share a fixed room.
+    They are kept in case the recipe gains a step after it. One build for each toolchain is worth
+    keeping at any size. Its variants share a fixed room.
     """
     variants = max((len(root.cells) for root in plan.roots), default=1)
     return None if variants == 1 else _ROOM_FOR_VARIANTS // variants
 
 
 def fits(work: WorkFolder, room: int | None) -> bool:
+    """Tell whether keeping the step's files would add at most `room` bytes to the cache."""
     try:
         new = [status for name, status in work.statuses.items() if name not in work.unchanged]
     except OSError:  # such as paths too long to walk, which must not cost the step its result
@@ -53,7 +55,7 @@ def keep_files(store: Store, work: WorkFolder, only: Sequence[str] | None) -> st
     statuses = {
         name: status
         for name, status in work.statuses.items()
-        if only is None or (stat.S_ISREG(status.st_mode) and is_listed(name, only))
+        if only is None or (stat.S_ISREG(status.st_mode) and path_matches(name, only))
     }
     return save_tree(store, capture(store, work.path, statuses, work.unchanged))
 
@@ -67,7 +69,7 @@ def find_leak(
     new = {
         name: status
         for name, status in work.statuses.items()
-        if name not in work.unchanged and (only is None or is_listed(name, only))
+        if name not in work.unchanged and (only is None or path_matches(name, only))
     }
     for name, label in secrets.found(work.path, new):
         before = work.tree.get(name)
@@ -87,7 +89,9 @@ def has_files(store: Store, digest: str, mend: Mend, only: Sequence[str] | None 
 
     def is_there() -> bool:
         tree = read_listing(store, digest)
-        return tree is not None and is_whole(store, tree if only is None else listed(tree, only))
+        return tree is not None and is_whole(
+            store, tree if only is None else files_matching(tree, only)
+        )
 
     if is_there():
         return True
@@ -112,6 +116,7 @@ def lay_out_files(store: Store, digest: str, mend: Mend, path: Path) -> WorkFold
 
 
 def take_prefix_out(job: Job) -> Job:
+    """Move $PREFIX out of the laid-out tree, and mount it at its own place."""
     stored, folder = job.work / PREFIX_IN_TREE, _prefix_folder(job)
     folder.parent.mkdir()
     if stored.is_dir() and not stored.is_symlink():
@@ -123,7 +128,7 @@ def take_prefix_out(job: Job) -> Job:
 
 
 def put_prefix_back(store: Store, step: Step, job: Job) -> None:
-    """Raises if it holds a compiler, which PATH and CMake would take in place of the cell's."""
+    """Move $PREFIX into the tree. Raise if it has a compiler, which would hide the cell's own."""
     job.work.chmod(stat.S_IRWXU)
     store.discard(stored := job.work / PREFIX_IN_TREE)
     _move(_prefix_folder(job), stored)
@@ -146,12 +151,12 @@ def _move(folder: Path, to: Path) -> None:
     folder.rename(to)
 
 
-def listed(tree: Tree, patterns: Sequence[str]) -> Tree:
-    return {n: e for n, e in tree.items() if e.kind == "file" and is_listed(n, patterns)}
+def files_matching(tree: Tree, patterns: Sequence[str]) -> Tree:
+    return {n: e for n, e in tree.items() if e.kind == "file" and path_matches(n, patterns)}
 
 
-def is_listed(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern that matches a folder lists all that is in it."""
+def path_matches(path: str, patterns: Sequence[str]) -> bool:
+    """Tell whether a glob matches the path, or a folder that holds it."""
 
     @cache  # or each further `**` multiplies the time
     def match(parts: tuple[str, ...], wanted: tuple[str, ...]) -> bool:

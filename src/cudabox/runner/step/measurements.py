@@ -13,7 +13,7 @@ from cudabox.model.errors import UsageError
 from cudabox.model.recipe import OwnMetric
 from cudabox.model.record import Metric
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.files import is_listed
+from cudabox.runner.step.files import path_matches
 from cudabox.runner.step.output import Listener
 from cudabox.runner.step.secrets import Secrets
 from cudabox.store.work_folders import WorkFolder
@@ -49,7 +49,7 @@ def _with_whole_numbers(kernels: Sequence[Kernel]) -> list[Kernel]:
 
 def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Kernel]]:
     """A wildcard or a folder may take in files with no kernels, as long as one has some."""
-    names = sorted(name for name in work.statuses if is_listed(name, [pattern]))
+    names = sorted(name for name in work.statuses if path_matches(name, [pattern]))
     files = {name: path for name in names if (path := _file_inside(work, name))}
     named = f"`kernels` names `{written}`"
     if not files:

@@ -49,7 +49,7 @@ def addresses(settings: Settings) -> dict[str, str]:
 
 
 def without_logins(text: str) -> str:
-    """An address keeps a mask for its token, since without that part it could be another's."""
+    """Drop an address's login and mask its token, without which it could be another's."""
     text = _LOGIN.sub(r"\1", text)
     for token in list(tokens_in(text)):
         text = text.replace(token, "***")
@@ -57,7 +57,7 @@ def without_logins(text: str) -> str:
 
 
 def logins(text: str) -> Iterator[str]:
-    """Each login whole, and its password or token, as written and as sent."""
+    """Yield each login whole, and its password or token, as written and as sent."""
     for _, login in _LOGIN.findall(text):
         user, _, password = login.partition(":")
         for part in (login, password or user):
@@ -81,7 +81,7 @@ def private_paths(text: str) -> Iterator[str]:
 
 
 def write_certificates(settings: Settings, folder: Path) -> dict[str, str]:
-    """All that the user's tools trust, into the step's private folder. Returns its variables."""
+    """Write the certificates that the user trusts, and return the variables that name them."""
     if (named := ca_file(settings)) and not os.path.isfile(named):
         raise NetworkError(f"the CA file {named} does not exist", hint="correct the setting")
     files = [named, *map(os.environ.get, _CA_VARIABLES), _system_bundle()]

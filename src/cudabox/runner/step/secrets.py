@@ -28,7 +28,7 @@ _WORD_BOUNDARY = re.compile(rb"[\0\s!-/:-@\[-`{-~]?")
 def require_secrets(plan: Plan, settings: Settings) -> None:
     """Raise if a step that will run needs a secret that is not set.
 
-    Offline, a fetch step does not, nor without GPUs what needs them.
+    A fetch step will not run offline, nor a GPU step or a later one under `--gpus none`.
     """
     has_gpus = settings.gpus != "none"
     paths = (takewhile(lambda node: has_gpus or not node.step.gpu, path) for path in plan.paths)
@@ -39,11 +39,12 @@ def require_secrets(plan: Plan, settings: Settings) -> None:
 
 
 def read_secrets(step: Step, error: type[CudaboxError] = CudaboxError) -> dict[str, str]:
-    """An empty one is missing: that is what a CI service gives to a fork's job."""
+    """Return a step's secrets. An empty one is missing: a CI service gives that to a fork."""
     if missing := [name for name in step.secrets if not os.environ.get(name, "").strip()]:
+        pronoun = "it" if len(missing) == 1 else "them"
         raise error(
             f"step `{step.name}` needs {', '.join(f'${name}' for name in missing)}",
-            hint=f"set {'them' if missing[1:] else 'it'} in the environment that cudabox runs in",
+            hint=f"set {pronoun} in the environment that cudabox runs in",
             where=step.where,
         )
     return {name: os.environ[name] for name in step.secrets}
@@ -99,9 +100,11 @@ class Secrets:
         return label
 
     def found(self, folder: Path, statuses: Statuses) -> Iterator[tuple[str, str]]:
-        """Those of the folder's entries that hold one, and which."""
+        """Yield the name of each of the folder's entries that holds a secret, with its label."""
+        if not self._values:
+            return
         unsearched: list[str] = []
-        for name, status in sorted(statuses.items()) if self._values else ():
+        for name, status in sorted(statuses.items()):
             label = self._in_text(os.fsencode(os.path.basename(name)))
             if stat.S_ISLNK(status.st_mode):
                 label = label or self._in_text(os.fsencode(os.readlink(folder / name)))
