@@ -31,7 +31,7 @@ def gaps(results: Results) -> list[Gap]:
 def next_probes(
     results: Results, width: int = 1, is_free: Callable[[int], bool] = lambda position: False
 ) -> list[int]:
-    """Up to `width` positions to try at once, or else free ones. None when the search is over."""
+    """Return free positions to try, or else up to `width` others. Empty ends the search."""
     untried = [[each for each in gap.inside if each not in results] for gap in gaps(results)]
     untried = [positions for positions in untried if positions]
     nearest_free = (next(filter(is_free, _from_the_middle(each)), None) for each in untried)
@@ -45,7 +45,7 @@ def next_probes(
 
 
 def likely_after(results: Results, probes: Sequence[int], width: int) -> list[int]:
-    """What the round after `probes` may try, by the side that each of them falls on."""
+    """Return what the round after `probes` may try, by the side that each of them falls on."""
     likely: dict[int, None] = {}
     for gap in gaps(results):
         inside = [each for each in probes if each in gap.inside]

@@ -1,13 +1,21 @@
 """What tells good from bad in a bisection. This one follows a failure; numbers.py has the other."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Protocol
 
 from cudabox.analysis.matrix.numbers import Shift
+from cudabox.mend.trials import Trial
 from cudabox.model.errors import ExitCode
-from cudabox.search.bisect.probes import BAD, GOOD, Judge, Prober
+from cudabox.model.limits import how_to_raise
+from cudabox.runner.step.checks import output_matches
+from cudabox.search.bisect.probes import Prober
 from cudabox.search.bisect.result import ProbeVerdict
 
+GOOD = 0
+BAD = 1  # as the bad end fails; the numbers after it are other failures
+
+# If every log differed, as with a random name in its error, every point would be probed.
+_MOST_FAILURES = 8
 _VERDICTS: dict[int | None, ProbeVerdict] = {None: "untested", GOOD: "good", BAD: "bad"}
 
 
@@ -17,20 +25,29 @@ class NoAnswerError(Exception):
         self.problem = problem
 
 
-class Criterion(Protocol):
+class Criterion(ABC):
+    def __init__(self, prober: Prober) -> None:
+        self._prober = prober
+
+    def probe(self, points: Sequence[str]) -> None:
+        self._prober.run(points)
+
+    @abstractmethod
     def check_ends(self, good: str, bad: str) -> None:
         """Probe both ends, and raise NoAnswerError unless they are as they are called."""
 
-    def probe(self, points: Sequence[str]) -> None: ...
-
+    @abstractmethod
     def result(self, point: str) -> Hashable | None:
         """Return what is equal for points with no boundary between them, or None if untested."""
 
+    @abstractmethod
     def verdict(self, point: str) -> ProbeVerdict: ...
 
+    @abstractmethod
     def doubt(self, point: str) -> str | None:
         """Return why a point tells nothing."""
 
+    @abstractmethod
     def confirm(self, before: str, after: str) -> Sequence[Shift] | None:
         """Return the numbers that change between two neighbours, or None if it is no boundary."""
 
@@ -39,62 +56,90 @@ def end_names(good: str, bad: str) -> tuple[str, str]:
     return f"the good end ({good[:12]})", f"the bad end ({bad[:12]})"
 
 
-class FailureCriterion:
+class FailureCriterion(Criterion):
+    """Sorts points into GOOD, BAD and other failures, by how the bad end fails."""
+
     def __init__(self, prober: Prober, match: str | None) -> None:
-        self._prober = prober
+        super().__init__(prober)
         self._match = match
-        self._judge: Judge | None = None
+        self._failures: list[Trial] = []  # one of each kind, once the bad end's is the first
 
-    def check_ends(self, good_point: str, bad_point: str) -> None:
-        self._judge = None
-        self._prober.run([good_point, bad_point])
-        good, bad = (self._prober.probes[each] for each in (good_point, bad_point))
-        is_good, is_bad = end_names(good_point, bad_point)
-        for name, probe in ((is_good, good), (is_bad, bad)):
-            if probe.reason:
-                raise NoAnswerError(ExitCode.INCOMPLETE, f"{name} was not tried: {probe.reason}")
-        assert good.trial is not None
-        assert bad.trial is not None
-        if not bad.trial.failed_step and good.trial.failed_step:
-            problem = f"{is_good} {good.trial.in_words()}, and {is_bad} {bad.trial.in_words()}"
+    def check_ends(self, good: str, bad: str) -> None:
+        self._failures = []
+        self.probe([good, bad])
+        good_end, bad_end = end_names(good, bad)
+        for name, point in ((good_end, good), (bad_end, bad)):
+            if reason := self._prober.probes[point].reason:
+                raise NoAnswerError(ExitCode.INCOMPLETE, f"{name} was not tried: {reason}")
+        at_good, at_bad = self._prober.trial(good), self._prober.trial(bad)
+        if not at_bad.failed_step and at_good.failed_step:
+            problem = f"{good_end} {at_good.in_words()}, and {bad_end} {at_bad.in_words()}"
             raise NoAnswerError(ExitCode.UNEXPECTED, f"{problem}; swap --good and --bad")
-        if bad.trial.record.status == "built":
-            problem = f"{is_bad} builds, and its GPU steps cannot run: {bad.trial.record.reason}"
+        if at_bad.record.status == "built":
+            problem = f"{bad_end} builds, and its GPU steps cannot run: {at_bad.record.reason}"
             raise NoAnswerError(ExitCode.INCOMPLETE, problem)
-        if not bad.trial.failed_step:
+        if not at_bad.failed_step:
             flaky = "; if it fails only now and then, add --repeat"
-            raise NoAnswerError(ExitCode.UNEXPECTED, f"{is_bad} passes too{flaky}")
-        judge = Judge(bad.trial, self._match)
-        if doubt := judge.doubt(bad):
-            raise NoAnswerError(ExitCode.INCOMPLETE, f"{is_bad} tells nothing: {doubt}")
-        if judge.result(bad) != BAD:
-            problem = f"{is_bad} {bad.trial.in_words()}, but nothing in that log fits --match"
+            raise NoAnswerError(ExitCode.UNEXPECTED, f"{bad_end} passes too{flaky}")
+        if doubt := self._doubt_of_cut_log(at_bad):
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"{bad_end} tells nothing: {doubt}")
+        if self._misses_match(at_bad):
+            problem = f"{bad_end} {at_bad.in_words()}, but nothing in that log fits --match"
             raise NoAnswerError(ExitCode.UNEXPECTED, problem)
-        self._judge = judge
-        if doubt := judge.doubt(good):
-            raise NoAnswerError(ExitCode.INCOMPLETE, f"{is_good} tells nothing: {doubt}")
-        if (result := judge.result(good)) != GOOD:
+        self._failures = [at_bad]
+        if doubt := self.doubt(good):
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"{good_end} tells nothing: {doubt}")
+        if (result := self.result(good)) != GOOD:
             way, hint = ("the same", "") if result == BAD else ("another", ", or use --match")
-            problem = f"{is_good} fails too, in {way} way; choose one that works{hint}"
+            problem = f"{good_end} fails too, in {way} way; choose one that works{hint}"
             raise NoAnswerError(ExitCode.UNEXPECTED, problem)
-
-    def probe(self, points: Sequence[str]) -> None:
-        self._prober.run(points)
 
     def result(self, point: str) -> int | None:
-        probe = self._prober.probes[point]
-        if self._judge:
-            return self._judge.result(probe)
-        if probe.trial is None or probe.reason:
+        trial = self._prober.probes[point].trial
+        if trial is None or self.doubt(point):
             return None
-        return BAD if probe.trial.failed_step else GOOD
+        if not trial.failed_step:
+            return GOOD
+        if not self._failures:  # the ends were refused, so there is no failure to compare with
+            return BAD
+        if self._match:
+            return GOOD if self._misses_match(trial) else BAD
+        for position, other in enumerate(self._failures):
+            if trial.fails_like(other):
+                return BAD + position
+        if len(self._failures) == _MOST_FAILURES:
+            return BAD + _MOST_FAILURES
+        self._failures.append(trial)
+        return BAD + len(self._failures) - 1
 
     def verdict(self, point: str) -> ProbeVerdict:
         return _VERDICTS.get(self.result(point), "other-failure")
 
     def doubt(self, point: str) -> str | None:
         probe = self._prober.probes[point]
-        return self._judge.doubt(probe) if self._judge else probe.reason
+        if probe.trial is None or probe.reason or not self._failures:
+            return probe.reason
+        trial, step = probe.trial, self._failures[0].record.failed_step
+        if doubt := self._doubt_of_cut_log(trial):
+            return doubt
+        if not trial.did_not_reach(step):
+            return None
+        if trial.record.status == "built":
+            return f"`{step}` did not run, because {trial.record.reason}"
+        if self._misses_match(trial):
+            return f"it {trial.in_words()}, before `{step}` could show this failure"
+        return None
 
     def confirm(self, before: str, after: str) -> Sequence[Shift]:
         return ()
+
+    def _misses_match(self, trial: Trial) -> bool:
+        """Tell whether --match was given, and the trial has no failure that fits it."""
+        if not self._match:
+            return False
+        return not (trial.failed_step and output_matches(trial.failed_step, self._match))
+
+    def _doubt_of_cut_log(self, trial: Trial) -> str | None:
+        if trial.failed_step and trial.failed_step.left_out and self._misses_match(trial):
+            return f"--match may fit what its log leaves out; {how_to_raise('log-limit')}"
+        return None

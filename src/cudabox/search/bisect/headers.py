@@ -42,7 +42,8 @@ def changed_declarations(
         if old is None or new is None or old == new:
             continue
         if is_header:
-            gone, come = (tuple(e for e in a if e not in b) for a, b in ((old, new), (new, old)))
+            gone = tuple(path for path in old if path not in new)
+            come = tuple(path for path in new if path not in old)
             changed.append(Declarations(name, name, gone, come))
         elif difference := compare(name, old, new):
             changed.append(difference)
@@ -50,7 +51,7 @@ def changed_declarations(
 
 
 def _names(trial: Trial) -> Iterator[str]:
-    """Those that the errors quote, and CUDA's own in the code that they point at."""
+    """Yield the names that the errors quote, and CUDA's own in the code that they point at."""
     said = trial.record.diagnosis
     if trial.failure is None or said is None:
         return
@@ -58,9 +59,8 @@ def _names(trial: Trial) -> Iterator[str]:
     for at, line in enumerate(log.lines):
         if quoted(line) not in said.evidence:
             continue
-        message = re.split(r"; did you mean|\[-W", line.plain.partition("error")[2] or line.plain)[
-            0
-        ]
+        after_error = line.plain.partition("error")[2] or line.plain
+        message = re.split(r"; did you mean|\[-W", after_error)[0]
         yield from re.findall(r"([\w/]+\.(?:h|cuh|hpp))'?:? (?:No such file|file not)", message)
         names = re.findall(r"""['"](?:\w+::)*(\w{5,})['"]""", message)
         code = " ".join(each.plain for each in log.following(at, _QUOTED_LINES))

@@ -33,17 +33,11 @@ def is_printed(recipe: Recipe, wanted: Wanted) -> bool:
     return wanted.name in own
 
 
-def number_criterion(prober: Prober, recipe: Recipe, wanted: Wanted, repeat: int) -> Criterion:
-    if is_printed(recipe, wanted):
-        return NoisyCriterion(prober, replace(wanted, kernel=None), repeat)
-    return ExactCriterion(prober, wanted)
-
-
-class ExactCriterion:
+class ExactCriterion(Criterion):
     """Follows the numbers that are worse at the bad end than at the good one."""
 
     def __init__(self, prober: Prober, wanted: Wanted) -> None:
-        self._prober = prober
+        super().__init__(prober)
         self._wanted = wanted
         self._at_good_end: list[Metric] = []
         self._followed: list[Metric] = []  # those of them that are worse at the bad end
@@ -114,9 +108,6 @@ class ExactCriterion:
             problem = doubts[0] if doubts else "the ends have no kernel in common"
             raise NoAnswerError(ExitCode.INCOMPLETE, f"not all can be compared: {problem}")
 
-    def probe(self, points: Sequence[str]) -> None:
-        self._prober.run(points)
-
     def _worse(self, point: str) -> frozenset[Metric]:
         shifts, threshold = self._since_good(point).values(), self._wanted.threshold or 0
         return frozenset(each.before for each in shifts if is_past(each, threshold))
@@ -131,7 +122,9 @@ class ExactCriterion:
         return tuple(shifts[each].after.value for each in self._followed)
 
     def verdict(self, point: str) -> ProbeVerdict:
-        return "untested" if self.doubt(point) else "bad" if self._worse(point) else "good"
+        if self.doubt(point):
+            return "untested"
+        return "bad" if self._worse(point) else "good"
 
     def confirm(self, before: str, after: str) -> Sequence[Shift] | None:
         has_threshold = bool(self._wanted.threshold)
@@ -149,7 +142,7 @@ class NoisyCriterion(ExactCriterion):
     """
 
     def __init__(self, prober: Prober, wanted: Wanted, repeat: int) -> None:
-        super().__init__(prober, wanted)
+        super().__init__(prober, replace(wanted, kernel=None))
         self._rounds = max(repeat, _ROUNDS_FOR_A_DIFFERENCE)
         self._ends = ("", "")
         self._is_exact = False

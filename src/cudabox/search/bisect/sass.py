@@ -33,10 +33,8 @@ def sass_diff(
     lines: list[str] = []
     for key in (each for each in kernels if each in old and each in new):
         before, after = (_disassembled(work, system, side[key]) for side in (old, new))
-        title = " for ".join(key)
-        lines += difflib.unified_diff(
-            before, after, f"{old_label}: {title}", f"{new_label}: {title}"
-        )
+        old_title, new_title = (f"{each}: {' for '.join(key)}" for each in (old_label, new_label))
+        lines += difflib.unified_diff(before, after, old_title, new_title)
     return "".join(lines)
 
 

@@ -1,16 +1,19 @@
-"""What a bisection moves along: versions of CUDA or of a compiler, or commits."""
+"""What a bisection moves along: versions of CUDA, of a compiler or of a package, or commits."""
 
-from collections.abc import Sequence
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
 
 from cudabox.fetch.git.commits import is_checked_out
 from cudabox.fetch.git.log import History
-from cudabox.model.errors import NetworkError, UsageError
-from cudabox.model.recipe import Cell, Value
+from cudabox.model.errors import NetworkError, UsageError, suggest
+from cudabox.model.recipe import VERSION_AXES, Cell, Entry, Recipe, Value, axis_variable
+from cudabox.model.supplies import DRIVER, name_of
 from cudabox.model.versions import parse_version, series, version_order
 from cudabox.recipe.revisions import at_revision, versioned_layer
+from cudabox.recipe.supplies import supplies_of
 from cudabox.recipe.values import text_value
 from cudabox.runner.plan.workload import Workload
 from cudabox.toolchain.interface import Catalogue
@@ -20,28 +23,43 @@ from cudabox.toolchain.toolkits.image_tags import published_releases
 Exact = tuple[str, str]
 
 
-class Scale(Protocol):
+_VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})*")
+
+
+class Scale(ABC):
     """A point is a version or a commit, as the user reads it."""
 
-    def point(self, text: str, where: str) -> str: ...
+    @abstractmethod
+    def point(self, text: str, where: str) -> str:
+        """Return the point that `--good` or `--bad` names."""
 
+    @abstractmethod
     def value(self, point: str) -> Value:
         """Return the axis value of a point, whose `name` is what `--set` takes."""
 
+    @abstractmethod
     def between(self, good: str, bad: str) -> list[str]:
-        """Both ends, and what lies between them, starting from the good one."""
+        """Return both ends and what lies between them, starting from the good one."""
 
     def finer(self, left: Exact, right: Exact) -> list[str]:
-        """A row that may hold the change between two neighbours. Empty if there is none."""
+        """Return a row that may hold the change between two neighbours, or an empty one."""
+        return []
 
-    def is_later(self, point: str, other: str) -> bool: ...
+    def is_later(self, point: str, other: str) -> bool:
+        one, two = (version_order(self.value(each).text or each) for each in (point, other))
+        return one > two
 
-    def may_be_cached(self, point: str) -> bool: ...
+    def may_be_cached(self, point: str) -> bool:
+        """Tell whether the step cache can be asked about a point without a download."""
+        return False
 
-    def title(self, point: str) -> str | None: ...
+    def title(self, point: str) -> str | None:
+        return None
 
 
-class VersionScale:
+class VersionScale(Scale):
+    """The versions of CUDA or of a compiler: their series first, and then their patches."""
+
     def __init__(self, work: Workload, cell: Cell, axis: str, patches: bool) -> None:
         self._axis = axis
         self._patches = patches
@@ -74,7 +92,7 @@ class VersionScale:
         return series(version) if self._axis == "cuda" else version.partition(".")[0]
 
     def _all_series(self, low: str, high: str) -> list[str]:
-        """From the lower end's to the higher's, whether or not they can be had."""
+        """Return every series between two versions, theirs too, even one that cannot be had."""
         first, last = (version_order(self._series(each)) for each in (low, high))
         if self._axis != "cuda":
             return [str(major) for major in range(first[0], last[0] + 1)]
@@ -108,18 +126,57 @@ class VersionScale:
         )
         return [left[0], *inside, right[0]]
 
-    def is_later(self, point: str, other: str) -> bool:
-        one, two = (version_order(self.value(each).text or each) for each in (point, other))
-        return one > two
-
     def may_be_cached(self, point: str) -> bool:
         return True
 
-    def title(self, point: str) -> None:
-        return None
+
+def _served_versions(work: Workload, cell: Cell, key: str, name: str) -> list[str]:
+    """Return the final releases that the indexes list of an entry, oldest first."""
+    toolchains = work.toolchains
+    listed: Iterable[str]
+    if key == "components" and name == DRIVER:
+        listed = (each.version for each in toolchains.libraries.drivers.served())
+    elif key == "components":
+        listed = toolchains.libraries.releases.versions(name, cell.text("cuda") or "")
+    else:
+        listed = toolchains.tools.versions(key, name, supplies_of(cell))
+    public = {each.partition("+")[0] for each in listed}
+    return sorted(filter(_VERSION.fullmatch, public), key=version_order)
 
 
-class CommitScale:
+class EntryScale(Scale):
+    """The versions of a `pip`, `tools` or `components` entry that an axis chooses.
+
+    Its points have as many numbers as the ends: 3.28 for a series, and 2.8.0 for a release.
+    """
+
+    def __init__(self, work: Workload, cell: Cell, axis: str, entry: Entry) -> None:
+        self._named = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
+        self._served = _served_versions(work, cell, entry.key, name_of(entry.text))
+
+    def point(self, text: str, where: str) -> str:
+        version = self._named.get(text, text)
+        version = self._served[-1] if version == "latest" and self._served else version
+        if not _VERSION.fullmatch(version):
+            hint = "give one, or latest"
+            raise UsageError(f"`{text}` is not one version", hint=hint, where=where)
+        return version
+
+    def value(self, point: str) -> Value:
+        return Value(point, point)
+
+    def between(self, good: str, bad: str) -> list[str]:
+        low, high = sorted((good, bad), key=version_order)
+        if low == high:
+            raise UsageError(f"--good and --bad are both {low}", hint="give two versions")
+        depth = min(each.count(".") + 1 for each in (good, bad))
+        first, last = version_order(low)[:depth], version_order(high)[:depth]
+        points = dict.fromkeys(".".join(each.split(".")[:depth]) for each in self._served)
+        row = [low, *(each for each in points if first < version_order(each) < last), high]
+        return row if low == good else row[::-1]
+
+
+class CommitScale(Scale):
     def __init__(self, work: Workload, cell: Cell) -> None:
         self._store = work.store
         self._source = cell.get("source") or Value("")
@@ -138,7 +195,7 @@ class CommitScale:
         return self._history.path(good, bad)
 
     def finer(self, left: Exact, right: Exact) -> list[str]:
-        """The branch that a merge brought in."""
+        """Return the commits of the branch that a merge brought in."""
         row = self._merged(left[0], right[0])
         return list(row or self._merged(right[0], left[0])[::-1])
 
@@ -158,3 +215,27 @@ class CommitScale:
 
     def title(self, point: str) -> str:
         return self._history.subject(point)
+
+
+def check_axis(recipe: Recipe, axis: str) -> None:
+    """Raise unless the axis has a scale."""
+    entries = [each for each in recipe.matrix.order if _entry_chosen_by(recipe, each)]
+    known = [*VERSION_AXES, "source", *entries]
+    if axis not in known and not _entry_chosen_by(recipe, axis):
+        hint = f"{suggest(axis, known)}; an axis may also choose an entry, as in torch==$TORCH"
+        raise UsageError(f"`{axis}` cannot be bisected", hint=hint, where="--axis")
+
+
+def scale_of(work: Workload, cell: Cell, axis: str, patches: bool) -> Scale:
+    if axis == "source":
+        return CommitScale(work, cell)
+    if axis not in VERSION_AXES and (entry := _entry_chosen_by(work.task.recipe, axis)):
+        return EntryScale(work, cell, axis, entry)
+    return VersionScale(work, cell, axis, patches)
+
+
+def _entry_chosen_by(recipe: Recipe, axis: str) -> Entry | None:
+    """Return the entry that reads as NAME==$AXIS."""
+    variable = re.escape(axis_variable(axis))
+    shape = re.compile(rf"[\w.+-]+(\[.*\])? *==? *\$({variable}\b|\{{{variable}\}})")
+    return next((e for e in recipe.entries if e.key != "packages" and shape.match(e.text)), None)

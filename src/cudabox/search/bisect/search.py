@@ -12,7 +12,7 @@ from cudabox.analysis.diagnosis.siblings import Siblings
 from cudabox.analysis.matrix.findings import find, no_cuda_note
 from cudabox.analysis.matrix.numbers import Shift, shifts
 from cudabox.mend.trials import Trials
-from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError, suggest
+from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError
 from cudabox.model.recipe import COMPILER_AXES, VERSION_AXES, Cell, Value
 from cudabox.model.record import CellRecord
 from cudabox.model.versions import version_order
@@ -20,16 +20,13 @@ from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.results.verdicts import conclude
 from cudabox.runner.session import Session
 from cudabox.search.bisect.boundaries import gaps, likely_after, next_probes
-from cudabox.search.bisect.criterion import Criterion, FailureCriterion, NoAnswerError
-from cudabox.search.bisect.entry_scale import EntryScale, entry_chosen_by
+from cudabox.search.bisect.criterion import BAD, GOOD, Criterion, FailureCriterion, NoAnswerError
 from cudabox.search.bisect.headers import changed_declarations
-from cudabox.search.bisect.numbers import is_printed, number_criterion
-from cudabox.search.bisect.probes import BAD, GOOD, Prober
+from cudabox.search.bisect.numbers import ExactCriterion, NoisyCriterion, is_printed
+from cudabox.search.bisect.probes import Prober
 from cudabox.search.bisect.result import Bisection, Boundary, Point, Wanted
 from cudabox.search.bisect.sass import sass_diff
-from cudabox.search.bisect.scales import CommitScale, Scale, VersionScale
-
-AXES = (*VERSION_AXES, "source")
+from cudabox.search.bisect.scales import check_axis, scale_of
 
 _FETCHED_AHEAD = 2
 _MOST_KERNELS_DISASSEMBLED = 3
@@ -58,28 +55,15 @@ class BisectOptions:
 
 
 def bisect(session: Session, work: Workload, options: BisectOptions) -> Bisection:
-    recipe, axis = work.task.recipe, options.axis
-    entry = entry_chosen_by(recipe, axis)
-    if axis not in AXES and entry is None:
-        known = [*AXES, *(each for each in recipe.matrix.order if entry_chosen_by(recipe, each))]
-        hint = f"{suggest(axis, known)}; an axis may also choose an entry, as in torch==$TORCH"
-        raise UsageError(f"`{axis}` cannot be bisected", hint=hint, where="--axis")
-    if options.metric:
-        is_printed(recipe, options.metric)
-    cell = _held_cell(work, axis)
-    scale: Scale
-    if axis == "source":
-        scale = CommitScale(work, cell)
-    elif entry and axis not in AXES:
-        scale = EntryScale(work, cell, axis, entry)
-    else:
-        scale = VersionScale(work, cell, axis, options.patches)
-    row = scale.between(scale.point(options.good, "--good"), scale.point(options.bad, "--bad"))
-    return _Search(work, Trials(session, work, "bisect"), scale, cell, options, row).run()
+    check_axis(work.task.recipe, options.axis)
+    return _Search(session, work, options).run()
 
 
 def _held_cell(work: Workload, axis: str) -> Cell:
-    varied = COMPILER_AXES if axis in COMPILER_AXES else () if axis == "source" else (axis,)
+    """Return the one cell to vary. Raise if the cells differ in more than the axis."""
+    varied: Sequence[str] = COMPILER_AXES if axis in COMPILER_AXES else (axis,)
+    if axis == "source":  # its values are repositories, and the commits are those of one
+        varied = ()
     cells = {
         replace(cell, axes={a: v for a, v in cell.axes.items() if a not in varied}).id: cell
         for cell in work.plan.cells
@@ -90,22 +74,15 @@ def _held_cell(work: Workload, axis: str) -> Cell:
 
 
 class _Search:
-    def __init__(
-        self,
-        work: Workload,
-        trials: Trials,
-        scale: Scale,
-        cell: Cell,
-        options: BisectOptions,
-        row: Sequence[str],
-    ) -> None:
-        self._work = work
-        self._trials = trials
-        self._scale = scale
-        self._cell = cell
-        self._options = options
-        self._order = list(row)  # grows by the finer rows
+    def __init__(self, session: Session, work: Workload, options: BisectOptions) -> None:
         is_timed = options.metric and is_printed(work.task.recipe, options.metric)
+        self._work = work
+        self._options = options
+        self._cell = cell = _held_cell(work, options.axis)
+        self._scale = scale = scale_of(work, cell, options.axis, options.patches)
+        row = scale.between(scale.point(options.good, "--good"), scale.point(options.bad, "--bad"))
+        self._order = list(row)  # grows by the finer rows
+        self._trials = trials = Trials(session, work, "bisect")
         self._width = 1 if is_timed else work.store.context.settings.jobs
         self._notes: list[str] = []
         recipe = replace(work.task.recipe, known_failures=(), bisect_match=options.match)
@@ -117,11 +94,13 @@ class _Search:
             recipe = replace(recipe, steps=tuple(steps))
         task = replace(work.task, recipe=recipe)
         self._prober = prober = Prober(work, trials, scale, options.axis, cell, task)
-        self._criterion: Criterion = (
-            number_criterion(prober, recipe, options.metric, task.request.repeat)
-            if options.metric
-            else FailureCriterion(prober, options.match)
-        )
+        self._criterion: Criterion
+        if not options.metric:
+            self._criterion = FailureCriterion(prober, options.match)
+        elif is_timed:
+            self._criterion = NoisyCriterion(prober, options.metric, task.request.repeat)
+        else:
+            self._criterion = ExactCriterion(prober, options.metric)
 
     def run(self) -> Bisection:
         row, code, problem = list(self._order), ExitCode.AS_EXPECTED, None
@@ -144,6 +123,7 @@ class _Search:
         cells = tuple(each.cell for each in points if each.cell)
         self._save(cells)
         held, varying = _held(cells, self._options.axis)
+        notes = [*self._notes, *varying, *self._caveats(points), no_cuda_note(cells)]
         return Bisection(
             recipe=self._work.task.recipe.name,
             axis=self._options.axis,
@@ -152,16 +132,7 @@ class _Search:
             held=held,
             points=points,
             boundaries=tuple(boundaries),
-            notes=tuple(
-                dict.fromkeys(
-                    [
-                        *self._notes,
-                        *varying,
-                        *self._caveats(points),
-                        *filter(None, [no_cuda_note(cells)]),
-                    ]
-                )
-            ),
+            notes=tuple(dict.fromkeys(filter(None, notes))),
             exit_code=code,
             problem=problem,
             metric=self._options.metric,
@@ -186,7 +157,7 @@ class _Search:
         return self._criterion.check_ends(good, bad)
 
     def _common_gcc(self, good: str, bad: str) -> str | None:
-        """Where the cell names no compiler, and the ends would get different ones."""
+        """Return a gcc for both ends, if the cell names none and they would get different ones."""
         cell = self._cell
         if self._options.axis != "cuda" or cell.compilers or cell.text("setup") == "as-shipped":
             return None
@@ -198,14 +169,11 @@ class _Search:
         return None
 
     def _narrow(self, row: Sequence[str]) -> Iterator[Sequence[str]]:
-        """Each boundary, as its two sides with the untested points between them."""
+        """Yield each boundary, as its two sides with the untested points between them."""
         prober = self._prober
         while True:
-            results = {
-                n: self._criterion.result(each)
-                for n, each in enumerate(row)
-                if each in prober.probes
-            }
+            probed = [n for n, point in enumerate(row) if point in prober.probes]
+            results = {n: self._criterion.result(row[n]) for n in probed}
             chosen = next_probes(results, self._width, lambda n: prober.is_free(row[n]))
             if not chosen:
                 break
@@ -219,16 +187,15 @@ class _Search:
             yield from self._refine(row[gap.left : gap.right + 1])
 
     def _refine(self, gap: Sequence[str]) -> Iterator[Sequence[str]]:
+        """Narrow a boundary further on a finer row, if that row's ends agree with the gap's."""
         left, right = gap[0], gap[-1]
         row = self._scale.finer((left, self._release(left)), (right, self._release(right)))
         if row and row != list(gap):
             at = self._order.index(right)
             self._order[at:at] = [each for each in row if each not in self._order]
             self._criterion.probe([row[0], row[-1]])
-            if all(
-                self._criterion.result(a) == self._criterion.result(b)
-                for a, b in ((row[0], left), (row[-1], right))
-            ):
+            result = self._criterion.result
+            if result(row[0]) == result(left) and result(row[-1]) == result(right):
                 yield from self._narrow(row)
                 return
         yield gap
@@ -260,8 +227,8 @@ class _Search:
         if after.cell.diagnosis:
             said = Siblings([before.cell]).refine(after.cell, after.cell.diagnosis)
             after = replace(after, cell=replace(after.cell, diagnosis=said))
-        trial = self._prober.probes[gap[-1]].trial
-        if self._options.axis == "cuda" and trial and not changed:
+        if self._options.axis == "cuda" and not changed:
+            trial = self._prober.trial(gap[-1])
             sides = [self._prober.toolchain(each) for each in (gap[0], gap[-1])]
             declarations = changed_declarations(self._trials.questions(), trial, *sides)
         cells = [each.cell for each in (before, after) if each.cell]
@@ -278,10 +245,11 @@ class _Search:
         )
 
     def _sass_diff(self, before: str, after: str, found: Sequence[Shift]) -> Path | None:
-        """For a timing, the kernels are those of --kernel, or those whose numbers changed."""
-        old, new = (self._prober.probes[each].trial for each in (before, after))
-        assert old is not None
-        assert new is not None
+        """Write how the machine code of the kernels that got worse differs, and return the file.
+
+        For a timing, the kernels are those of --kernel, or those whose numbers changed.
+        """
+        old, new = self._prober.trial(before), self._prober.trial(after)
         assert self._options.metric is not None
         metrics = [each.after for each in found if each.after.kernel]
         if not metrics and (pattern := self._options.metric.kernel):
@@ -303,11 +271,11 @@ class _Search:
     def _caveats(self, points: Sequence[Point]) -> Iterator[str]:
         if self._options.metric:
             return
-        good = [each for each in points if each.verdict == "good" and each.cell]
-        for cell in (each.cell for each in good if each.cell and each.cell.status == "built"):
+        good = [(each.value, each.cell) for each in points if each.verdict == "good" and each.cell]
+        for cell in (cell for _, cell in good if cell.status == "built"):
             steps = ", ".join(f"`{step.name}`" for step in cell.steps if step.status == "not-run")
             yield f"good means that it builds: {steps} did not run, because {cell.reason}"
-        if failing := [each.value[:12] for each in good if each.cell and each.cell.failed_step]:
+        if failing := [value[:12] for value, cell in good if cell.failed_step]:
             yield f"{', '.join(failing)}: another failure, which may hide the one that is followed"
         if any(each.cell and each.cell.flaky for each in points):
             repeat = self._work.task.request.repeat
@@ -316,9 +284,8 @@ class _Search:
     def _save(self, cells: Sequence[CellRecord]) -> None:
         """Save all the probes as one run, for `cudabox report`."""
         if cells and (records := self._trials.records):
-            code, error = conclude(
-                cells, self._work.store.context.stop.interrupted, require_gpu=False
-            )
+            interrupted = self._work.store.context.stop.interrupted
+            code, error = conclude(cells, interrupted, require_gpu=False)
             whole = replace(
                 records[0],
                 seconds=round(sum(each.seconds for each in records), 3),
@@ -334,23 +301,28 @@ class _Search:
         options, request = self._options, self._work.task.request
         words = ["cudabox", "bisect", str(request.recipe), *request.options()]
         words += [word for cell in request.cells for word in ("--cell", cell)]
-        words += ["--axis", options.axis] if options.axis != "cuda" else []
+        if options.axis != "cuda":
+            words += ["--axis", options.axis]
         words += ["--good", self._order[0], "--bad", self._order[-1]]
-        words += ["--patches"] * options.patches
+        if options.patches:
+            words.append("--patches")
         if metric := options.metric:
             words += ["--metric", metric.name]
-            words += ["--kernel", metric.kernel] if metric.kernel else []
-            words += (
-                [] if metric.threshold is None else ["--threshold", f"{metric.threshold * 100:g}%"]
-            )
-        return shlex.join(words + (["--match", options.match] if options.match else []))
+            if metric.kernel:
+                words += ["--kernel", metric.kernel]
+            if metric.threshold is not None:
+                words += ["--threshold", f"{metric.threshold * 100:g}%"]
+        if options.match:
+            words += ["--match", options.match]
+        return shlex.join(words)
 
 
 def _held(cells: Sequence[CellRecord], axis: str) -> tuple[dict[str, str], list[str]]:
-    """What these cells have in common besides the axis, and in words what they do not."""
+    """Return what these cells have in common besides the axis, and in words what they do not."""
     seen: dict[str, dict[str, list[str]]] = {}
-    for cell in (each for each in cells if each.toolchain):
-        assert cell.toolchain is not None
+    for cell in cells:
+        if cell.toolchain is None:
+            continue
         facts = {name: text for name, text in cell.axes.items() if name not in COMPILER_AXES}
         facts |= {name: getattr(cell.toolchain, name) for name in ("cuda", "compiler", "os")}
         facts["steps"] = ", ".join(step.name for step in cell.steps if step.status != "skipped")
