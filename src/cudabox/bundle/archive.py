@@ -37,7 +37,7 @@ class DamageError(Exception):
 
 
 def check_destination(file: Path) -> None:
-    """So that a long run does not end with nowhere to put its bundle, or in place of a recipe."""
+    """Raise, before a long run, if the bundle cannot be written or would replace another file."""
     folder = next(each for each in file.absolute().parents if os.path.exists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise UsageError("a bundle cannot be written here", where=str(file))
@@ -76,7 +76,7 @@ class Contents:
         return self.add_file(path)
 
     def write(self, manifest: str, file: Path) -> None:
-        """Under its name there is the whole bundle, or what was there before."""
+        """Write the bundle in one step: the file is either whole, or as it was before."""
         draft = file.with_name(f".cudabox-{self._store.run_id}.part")
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -122,6 +122,8 @@ def _member(name: str, size: int) -> tarfile.TarInfo:
 
 
 class _Digesting:
+    """A file that works out the digest of what is read from it."""
+
     def __init__(self, file: IO[bytes], checkpoint: Callable[[], None]) -> None:
         self._file = file
         self._checkpoint = checkpoint
@@ -134,7 +136,7 @@ class _Digesting:
 
 
 class _Decompressed(io.RawIOBase):
-    """zstandard's own reader takes a cut file for a whole one."""
+    """A zstd stream that raises if it is cut short, which zstandard's own reader does not."""
 
     def __init__(self, file: IO[bytes], checkpoint: Callable[[], None]) -> None:
         self._file = file
@@ -163,7 +165,7 @@ def reporting_damage(file: Path) -> Iterator[None]:
 
 
 def unpack(store: Store, file: Path) -> tuple[str, frozenset[str]]:
-    """Give its contents to the store. Returns the digest of the manifest, and those of them all."""
+    """Put a bundle's contents into the store. Return the manifest's digest, and all digests."""
     try:
         opened = file.open("rb")
     except OSError as error:

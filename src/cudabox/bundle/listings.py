@@ -34,7 +34,7 @@ def add_folder(
     tree: Tree,
     only: Collection[str] | None = None,
 ) -> str:
-    """Returns the digest of its listing."""
+    """Add a folder's files, or `only` those, and return the digest of its listing."""
     carried = {
         name: entry._replace(content=contents.add_file(locate(name)))
         for name, entry in sorted(tree.items())
@@ -44,7 +44,7 @@ def add_folder(
 
 
 def add_stored(contents: Contents, tree: Tree, only: Collection[str]) -> str:
-    """Likewise for a tree whose files the store has."""
+    """Add these files of a stored tree, and return the digest of its listing."""
     listing, firsts = dict(tree), dict[str, str]()
     for name, entry in sorted(tree.items()):
         if entry.kind == "file" and name in only:
@@ -69,7 +69,7 @@ def carried(tree: Tree) -> Tree:
 
 
 def follow(tree: Tree, path: str, place: str) -> str:
-    """The name that a path leads to through the links of a tree that is seen at `place`."""
+    """Return the name that a path leads to through the links of a tree that is seen at `place`."""
     done, pending, links = place, path.split("/"), 0
     while pending and links < _MOST_LINKS:
         here = posixpath.normpath(posixpath.join(done, pending.pop(0)))
@@ -83,7 +83,7 @@ def follow(tree: Tree, path: str, place: str) -> str:
 
 
 def parse_listing(text: bytes, digests: Collection[str]) -> Tree:
-    """A stranger's listing, of which nothing can be laid out elsewhere than in its own folder."""
+    """Read an untrusted listing. Raise if any entry could be laid out outside its folder."""
     try:
         tree = {name: Entry._make(fields) for name, fields in json.loads(text).items()}
     except (ValueError, TypeError, AttributeError, RecursionError):
@@ -92,7 +92,7 @@ def parse_listing(text: bytes, digests: Collection[str]) -> Tree:
         if tuple(map(type, entry)) != _TYPES:
             raise DamageError(f"`{name[:100]}` is not described")
     for name, entry in tree.items():
-        for fault in _faults(tree, name, entry, digests):
+        if fault := next(_faults(tree, name, entry, digests), None):
             raise DamageError(f"`{name[:100]}` {fault}")
     return tree
 

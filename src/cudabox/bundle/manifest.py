@@ -132,8 +132,8 @@ def open_bundle(store: Store, file: Path) -> Bundle:
             for each in (sandbox.base.names, *sandbox.files.values()):
                 read(each)
         bundle = Bundle(file, file.stat().st_size, manifest, listings)
-        for fault in (*_faults_of_plan(manifest), *_faults_of_paths(bundle)):
-            raise DamageError(fault)
+        if faults := [*_faults_of_plan(manifest), *_faults_of_paths(bundle)]:
+            raise DamageError(faults[0])
     return bundle
 
 
@@ -200,6 +200,6 @@ def _faults_of_paths(bundle: Bundle) -> Iterator[str]:
         if not re.fullmatch(r"/usr/lib\w*(/[\w-]+)?", base.libraries):
             yield f"`{base.libraries[:100]}` is no folder of libraries"
         for target in targets:
-            around = sum(f"{target}/".startswith(f"{other}/") for other in targets)
-            if around > 1 or not _MOUNT_POINT.fullmatch(target):
+            around = [other for other in targets if f"{target}/".startswith(f"{other}/")]
+            if len(around) > 1 or not _MOUNT_POINT.fullmatch(target):
                 yield f"`{target[:100]}` is no place for a toolchain"

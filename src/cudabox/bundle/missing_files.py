@@ -23,7 +23,7 @@ _NAME = re.compile(r"[\w+@%-](?:[\w.+@%-]*[\w+])?")
 
 @dataclass(frozen=True)
 class OtherSystem:
-    """This machine's, in place of the base system."""
+    """This machine's system, where it takes the place of the base system."""
 
     base: str
     absent: Collection[str]  # the base's programs and libraries that it does not have
@@ -38,6 +38,7 @@ class MissingFiles:
     caches: Collection[str] = ()  # the places of those that were filled on the building machine
 
     def explain(self, node: Node, log: Path, is_watched: bool) -> str | None:
+        """Return what a failed step lacked, and how to pack it, or None if it lacked nothing."""
         text = Log.read(log).plain
         if read := WAS_READ.findall(text):
             return _not_carried(read[-1])

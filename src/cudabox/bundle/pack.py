@@ -53,7 +53,7 @@ def check_order(request: Request, order: Order) -> None:
 
 
 def run_and_pack(session: Session, work: Workload, order: Order) -> RunRecord:
-    """The session must have no GPUs, so that every GPU step is left for the bundle."""
+    """Build, and write the bundle. The session must have no GPUs, or their steps would run."""
     work.sources.leave_out(order.file)
     return session.run(work, _Packing(order, work)).record
 
@@ -97,7 +97,7 @@ class _Packing(RunHooks):
         )
 
     def _pack(self, record: RunRecord) -> list[str]:
-        """Returns what the user should know."""
+        """Write the bundle, and return notes for the user."""
         root_of = {node: root for root in self._work.plan.roots for node in root.children.values()}
         states = {
             node: self._before.get(node) or self._work.prepare(root_of[node])
@@ -119,7 +119,8 @@ class _Packer:
         self._contents = Contents(work.store)
         self._sandboxes = SandboxPacker(work, self._contents, order.with_base)
         self._traits = cache(traits_of)
-        self._nodes = {n: place for place, n in enumerate(e for f in states for e in _from(f))}
+        remaining = (node for first in states for node in (first, *first.below()))
+        self._nodes = {node: place for place, node in enumerate(remaining)}
         roots: dict[int, Root] = {cell: root for root in work.plan.roots for cell in root.cells}
         self._specs: dict[Node, Spec] = {node: roots[node.cells[0]].toolchain for node in states}
 
@@ -138,16 +139,7 @@ class _Packer:
             targets=recipe.targets,
             sandboxes={name: self._sandboxes.pack(spec) for name, spec in specs.items()},
             starts=starts,
-            pending=tuple(
-                Pending(
-                    node.step.name,
-                    dict(node.variables),
-                    node.directory,
-                    node.gpu_need,
-                    tuple(each.place for each in node.caches),
-                )
-                for node in self._nodes
-            ),
+            pending=tuple(map(_pending, self._nodes)),
             cells=tuple(self._rests()),
             host_mounts={mount.target: str(mount.source) for mount in recipe.mounts if starts},
         )
@@ -158,6 +150,7 @@ class _Packer:
         return replace(cell, bundle=self._store.run_id)
 
     def _start(self, node: Node) -> Start:
+        """Select the files that this step and the later ones need, and pack those of /work."""
         store, state = self._store, self._states[node]
         tree = read_listing(store, state.tree)
         if tree is None or not has_files(store, state.tree, state.mend):
@@ -165,11 +158,9 @@ class _Packer:
             raise CudaboxError(message, hint="run again with --no-cache")
         work = Stock("work", WORK, tree, lambda name: Path(blob_path(store, tree[name].content)))
         toolchain = self._sandboxes.stocks(self._specs[node])
-        Selection(work, toolchain, self._traits).choose(_from(node), self._order.carry)
-        listing, path = (
-            add_stored(self._contents, tree, work.chosen),
-            self._work.plan.paths[node.cells[0]],
-        )
+        Selection(work, toolchain, self._traits).choose([node, *node.below()], self._order.carry)
+        listing = add_stored(self._contents, tree, work.chosen)
+        path = self._work.plan.paths[node.cells[0]]
         filled = {each.place for earlier in path[: path.index(node)] for each in earlier.caches}
         return Start(state.toolchain.record.id, listing, tuple(sorted(filled)))
 
@@ -200,5 +191,6 @@ class _Packer:
             yield "this machine's own system is not packed, even with --with-base"
 
 
-def _from(node: Node) -> list[Node]:
-    return [node, *node.below()]
+def _pending(node: Node) -> Pending:
+    caches = tuple(each.place for each in node.caches)
+    return Pending(node.step.name, dict(node.variables), node.directory, node.gpu_need, caches)

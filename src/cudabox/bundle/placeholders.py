@@ -9,8 +9,8 @@ import posixpath
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class _Copy:
 
 
 class _Copies:
-    """Steps that run at the same time each get their own, so that it is known who read what."""
+    """Copies of one folder, one for each running step, so that it is known who read what."""
 
     def __init__(self, store: Store, target: str, tree: Tree) -> None:
         self._store = store
@@ -85,29 +85,17 @@ class _Copies:
         )
 
 
-class _Watch:
-    """Raises OSError where the kernel has no inotify, or no watches to spare."""
+@contextmanager
+def _watching(files: Mapping[Path, str]) -> Iterator[Callable[[], list[str]]]:
+    """Yield a function that names the files that have been read. Raise OSError if it cannot."""
+    if sys.platform != "linux":
+        raise OSError
+    from inotify_simple import INotify, flags  # which fails on a Mac
 
-    def __init__(self, files: Mapping[Path, str]) -> None:
-        if sys.platform != "linux":
-            raise OSError
-        from inotify_simple import INotify, flags  # which fails on a Mac
-
-        self._access = flags.ACCESS
-        with ExitStack() as undo:
-            self._notifier = undo.enter_context(INotify())
-            self._names = {
-                self._notifier.add_watch(path, flags.ACCESS | flags.ONESHOT): name
-                for path, name in files.items()
-            }
-            undo.pop_all()
-
-    def read(self) -> list[str]:
-        events = self._notifier.read(timeout=0)
-        return [self._names[event.wd] for event in events if event.mask & self._access]
-
-    def close(self) -> None:
-        self._notifier.close()
+    with INotify() as notifier:
+        first_read = flags.ACCESS | flags.ONESHOT
+        names = {notifier.add_watch(path, first_read): name for path, name in files.items()}
+        yield lambda: [names[e.wd] for e in notifier.read(timeout=0) if e.mask & flags.ACCESS]
 
 
 class Placeholders:
@@ -133,14 +121,14 @@ class Placeholders:
                     copy = stack.enter_context(self._copies[mount.source].lease())
                     mounts[place] = copy.mount
                     placeholders |= copy.placeholders
-            watch = None
-            with suppress(OSError):
+            files_read = None
+            with suppress(OSError):  # the kernel has no inotify, or no watches to spare
                 if self._once("sees", lambda: self._sees_reads(engine, job.system)):
-                    watch = stack.enter_context(closing(_Watch(placeholders)))
-            if watch is None:
+                    files_read = stack.enter_context(_watching(placeholders))
+            if files_read is None:
                 self.is_blind = True
             ended = engine.run(replace(job, system=replace(job.system, mounts=tuple(mounts))))
-            read = watch.read() if watch else []
+            read = files_read() if files_read else []
         if not read:
             return ended
         with job.log.open("a", errors="replace") as log:
@@ -148,13 +136,13 @@ class Placeholders:
         return replace(ended, code=_NOT_FOUND)
 
     def _sees_reads(self, engine: Engine, system: System) -> bool:
-        """Not so where a Docker daemon gets copies of the folders."""
+        """Try whether a sandbox's reads show here. They do not if its daemon gets copies."""
         tree = dict.fromkeys(("read", "unread"), Entry("file", 0o755, 0))
         copy = _Copies(self._store, "/opt/cudabox/trial", tree).first
         wanted = f"{copy.mount.target}/read"
         system = replace(system, mounts=(*system.mounts, copy.mount))
         with (
-            closing(_Watch(copy.placeholders)) as watch,
+            _watching(copy.placeholders) as files_read,
             probe(self._store, engine.run, system, f"read line <{wanted}"),
         ):
-            return watch.read() == [wanted]
+            return files_read() == [wanted]

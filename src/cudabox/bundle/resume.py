@@ -21,13 +21,12 @@ from cudabox.engine.nvidia import host_gpus
 from cudabox.fetch.sources.folders import Omission
 from cudabox.model.errors import UsageError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
-from cudabox.model.once import Once
 from cudabox.model.recipe import HOST, Cell, Matrix, Recipe, Value
-from cudabox.model.record import BundleRecord, CellRecord, GpuRecord, RunRecord, Split, StepRecord
+from cudabox.model.record import BundleRecord, CellRecord, RunRecord, Split, StepRecord
 from cudabox.recipe.caches import cache_places
 from cudabox.recipe.matrix import select
 from cudabox.recipe.permissions import parse_permissions
-from cudabox.runner.gpus import choose_gpus
+from cudabox.runner.gpus import choose_gpus, record_of
 from cudabox.runner.plan.request import Request, Task
 from cudabox.runner.plan.tree import Branch, Cache, Node, Plan, Root
 from cudabox.runner.results.run_folder import RunFolder, with_paths
@@ -50,10 +49,8 @@ class Resumption(Request):
 
 
 def resume(request: Resumption, observer: Observer, stop: Stop) -> RunRecord:
-    settings, allowed = (
-        load_settings({**request.flags, "on": LOCAL}),
-        parse_permissions(request.allow),
-    )
+    settings = load_settings({**request.flags, "on": LOCAL})
+    allowed = parse_permissions(request.allow)
     for override in request.overrides:
         if override != _ON_HOST:
             hint = f"only {_ON_HOST} can be set here; give the others to `cudabox run`"
@@ -79,7 +76,7 @@ def _cells_of(manifest: Manifest) -> list[Cell]:
 
 
 def _recipe_of(bundle: Bundle) -> Recipe:
-    """As much of it as choosing and judging cells takes.
+    """Return as much of the bundle's recipe as choosing and judging cells takes.
 
     Its path is the bundle's, so that a stranger cannot name the caches of a recipe that is here.
     """
@@ -105,12 +102,12 @@ class _BundleWork:
 
     def __init__(self, task: Task, session: Session, bundle: Bundle) -> None:
         self.task = task
-        self.store = session.store
+        self.store = store = session.store
         self.bundle = bundle
         self.omissions: dict[str, Omission] = {}
-        self.placeholders = Placeholders(session.store)
-        self._engine = session.engine
-        self._once = Once()
+        self.placeholders = Placeholders(store)
+        self._on_host = _ON_HOST in task.request.overrides
+        self._systems = Systems(store, session.engine, self.placeholders, bundle, self._on_host)
         self.lacks: dict[Node, MissingFiles] = {}
         cells = _cells_of(bundle.manifest)
         chosen = {cell.id for cell in select(task.recipe, cells, task.request.cells)}
@@ -150,7 +147,7 @@ class _BundleWork:
 
     def _needs(self) -> Iterator[tuple[str, str]]:
         """Yield each permission that the bundle needs, with what asks for it."""
-        manifest, on_host = self.bundle.manifest, _ON_HOST in self.task.request.overrides
+        manifest, on_host = self.bundle.manifest, self._on_host
         for root, start in self._starts.items():
             base = manifest.sandboxes[manifest.starts[start].toolchain].base
             image = parse_template(base.image or OFFICIAL_TEMPLATE).name
@@ -184,14 +181,9 @@ class _BundleWork:
 
     def prepare(self, root: Root) -> State:
         store, bundle = self.store, self.bundle
-        on_host = _ON_HOST in self.task.request.overrides
-        systems = self._once(
-            "systems",
-            lambda: Systems(store, self._engine(), self.placeholders, bundle, on_host),
-        )
         cell = bundle.manifest.record.cells[self.places[root.cells[0]]]
         assert cell.toolchain is not None
-        restored = systems.restore(cell.toolchain)
+        restored = self._systems.restore(cell.toolchain)
         start = bundle.manifest.starts[self._starts[root]]
         tree = bundle.listings[start.work]
         lacks = MissingFiles(
@@ -271,8 +263,8 @@ class _Resuming(RunHooks):
         """Return the label of the GPU to record for cells that did not get as far as one."""
         found = self._found_gpus or self._host_gpus()
         with suppress(UsageError):
-            for gpu in choose_gpus(found, self._work.store.context.settings.gpus):
-                return GpuRecord(gpu.name, gpu.uuid, gpu.arch, gpu.driver, gpu.via).label
+            if chosen := choose_gpus(found, self._work.store.context.settings.gpus):
+                return record_of(chosen[0]).label
         return None
 
 

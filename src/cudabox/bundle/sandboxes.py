@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cudabox.bundle.archive import Contents
@@ -10,7 +11,7 @@ from cudabox.bundle.listings import add_folder, list_folder
 from cudabox.bundle.manifest import Base, Folder, Sandbox
 from cudabox.bundle.selection import Stock
 from cudabox.engine.interface import Engine, System
-from cudabox.engine.probe import memoised, probe
+from cudabox.engine.probe import Answer, memoised, probe
 from cudabox.model.environment import CUDA_HOME, SYSTEM_PATH
 from cudabox.model.errors import EngineError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
@@ -40,13 +41,19 @@ chmod -R u+rwX root
 """
 
 
+@contextmanager
+def _ask(store: Store, engine: Engine, system: System, script: str, aim: str) -> Iterator[Answer]:
+    with probe(store, engine.run, system, script) as answer:
+        if not answer.ok:
+            raise EngineError(f"could not {aim}: {answer.output[-200:]}")
+        yield answer
+
+
 def names_in(store: Store, engine: Engine, system: System) -> list[str]:
     """Return the names of a system's libraries and programs."""
 
     def ask() -> list[str]:
-        with probe(store, engine.run, system, _NAMES) as answer:
-            if not answer.ok:
-                raise EngineError(f"could not list the system's programs: {answer.output[-200:]}")
+        with _ask(store, engine, system, _NAMES, "list the system's programs") as answer:
             return sorted(set(answer.output.split()))
 
     return memoised(store, system, _NAMES, ask)
@@ -94,7 +101,7 @@ class SandboxPacker:
         return folder
 
     def pack(self, spec: Spec) -> Sandbox:
-        """With the files that have been chosen of its stocks."""
+        """Pack a toolchain with only the files that have been selected."""
         # As it is without the compiler cache, which no remaining step has a use for.
         toolchain = self._work.toolchains.provide(spec)
         system, contents = toolchain.system, self._contents
@@ -120,13 +127,11 @@ class SandboxPacker:
         return add_folder(self._contents, stock.locate, tree, stock.chosen)
 
     def _prover(self, system: System) -> str:
-        """It asks the driver whether a GPU has arrived, and cannot be compiled where that is."""
-        store = self._store
+        """Pack the program that tests for a GPU, since the resuming machine cannot compile it."""
+        store, engine = self._store, self._work.engine()
 
         def build() -> str:
-            with probe(store, self._work.engine().run, system, BUILD_PROVER) as answer:
-                if not answer.ok:
-                    raise EngineError(f"could not build the GPU's test: {answer.output[-200:]}")
+            with _ask(store, engine, system, BUILD_PROVER, "build the GPU's test") as answer:
                 return (answer.work / "arrived").read_bytes().hex()
 
         program = bytes.fromhex(memoised(store, system, BUILD_PROVER, build))
@@ -150,7 +155,10 @@ class SandboxPacker:
         )
 
     def _base_listing(self, system: System, is_carried: bool) -> str | None:
-        """It is remembered, so that later bundles can use the copy that this one leaves there."""
+        """Pack the base system if it is carried, and return the digest of its listing.
+
+        That is remembered, so that a later bundle can use the copy that this one installs.
+        """
         store, question = self._store, digest_of("bundled base", system.key)
         if not is_carried:
             remembered: str | None = store.read_json("memos", question)
@@ -162,16 +170,14 @@ class SandboxPacker:
         return listing
 
     def _copy_out(self, system: System) -> Path:
-        """The root of an image that only the daemon has."""
-        store, plain = self._store, System(system.root, system.key)
-        with probe(store, self._work.engine().run, plain, _COPY_ROOT) as answer:
-            if not answer.ok:
-                raise EngineError(f"could not copy the base system: {answer.output[-200:]}")
+        """Copy out the root of an image that only the daemon has."""
+        store, engine, plain = self._store, self._work.engine(), System(system.root, system.key)
+        with _ask(store, engine, plain, _COPY_ROOT, "copy the base system") as answer:
             return (answer.work / "root").rename(store.new_path())
 
 
 def _runtime_of(system: System) -> Stock:
-    """The libraries of the system's own compiler, which another system may not have."""
+    """Return the libraries of the system's own compiler, which another system may not have."""
     root = system.folder
     folder = root / resolve_in(root, f"{system.libraries}/.").lstrip("/")
     paths = {

@@ -8,7 +8,6 @@ import mmap
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -17,7 +16,7 @@ from cudabox.bundle.listings import follow
 from cudabox.model.environment import RESERVED_IN_TREE, WORK
 from cudabox.model.supplies import DRIVER_HOME
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.files import path_matches
+from cudabox.runner.step.files import mapped, path_matches
 from cudabox.store.trees import Tree
 from cudabox.toolchain.compilers.layout import RUNTIME
 
@@ -41,17 +40,11 @@ class Traits:
 
 
 def traits_of(path: Path) -> Traits:
-    """Only what can be loaded or run counts: an archive of objects, say, does not."""
-    with (
-        suppress(ValueError),  # it is empty
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-    ):
+    """Read what a program, a shared library or a script names. Other files name nothing."""
+    with mapped(path) as content:
         is_binary = content[:4] == b"\x7fELF" and content[16:17] in (b"\2", b"\3")
         is_script = content[:2] == b"#!"
-        if is_binary or is_script:
-            return Traits(is_script, _mentions(content))
-    return Traits()
+        return Traits(is_script, _mentions(content)) if is_binary or is_script else Traits()
 
 
 def _mentions(content: bytes | mmap.mmap) -> frozenset[str]:
@@ -82,12 +75,12 @@ class Stock:
                     self.libraries.setdefault(whole, []).append(name)
 
     def real(self, names: Iterable[str]) -> list[str]:
-        """The files that they are, or link to."""
+        """Return the files that these names are, or link to."""
         found = (follow(self.tree, name, self.target) for name in names)
         return [name for name in found if name in self.tree and self.tree[name].kind == "file"]
 
     def matching(self, patterns: Sequence[str]) -> set[str]:
-        """The files that the patterns list, and all that the links among them lead to."""
+        """Return the files that the patterns list, and all that the links among them lead to."""
         files, seen = set[str](), set[str]()
         pending = {*patterns, *(follow(self.tree, each, self.target) for each in patterns)}
         while pending := {each for each in pending - seen if not each.startswith("/")}:
@@ -99,7 +92,7 @@ class Stock:
         return files
 
     def _listed(self, patterns: Collection[str]) -> list[str]:
-        """Most patterns are plain paths, which need no matching."""
+        """Return the names that the patterns list. Most are plain paths, and need no glob."""
         globs = [each for each in patterns if each == "." or _WILDCARD.search(each)]
         folders = tuple(f"{each}/" for each in patterns)
         return [
@@ -110,7 +103,7 @@ class Stock:
 
 
 def _text_of(node: Node) -> str:
-    """PATH names every folder of programs, whether the step uses it or not."""
+    """Return a step's command and variables, less PATH, which names folders it may not use."""
     values = (text for name, text in node.variables.items() if name != "PATH")
     return "\n".join([node.step.run, *values])
 
@@ -127,7 +120,7 @@ def named_paths(node: Node) -> list[str]:
     return sorted(each for each in inside - {".", here} if not each.startswith(".."))
 
 
-def inputs_of(node: Node) -> list[str]:
+def _inputs_of(node: Node) -> list[str]:
     return [posixpath.normpath(f"{node.directory}/{each}") for each in node.step.inputs]
 
 
@@ -153,7 +146,7 @@ class Selection:
             if stock.role == "compiler":  # the system's own programs load these too
                 self._take(stock, stock.real(filter(_SHARED_RUNTIME.match, stock.tree)))
         for node in nodes:
-            self._hear(_text_of(node))
+            self._read_script(_text_of(node))
         while self._unread:
             stock, name = self._unread.pop()
             path = stock.locate(name)
@@ -168,12 +161,9 @@ class Selection:
             return work.files
         if any(node.step.gpu and not node.step.inputs for node in nodes):
             return work.files
-        # Only a GPU step can list its inputs, so those after it get the files that they name.
-        patterns = [
-            each
-            for node in nodes
-            for each in (inputs_of(node) if node.step.gpu else named_paths(node))
-        ]
+        patterns = []
+        for node in nodes:  # only a GPU step can list its inputs; a later one gets what it names
+            patterns += _inputs_of(node) if node.step.gpu else named_paths(node)
         return work.matching([*patterns, f"{RESERVED_IN_TREE}*"])
 
     def _is_new(self, *key: object) -> bool:
@@ -188,6 +178,7 @@ class Selection:
                 self._unread.append((stock, name))
 
     def _mention(self, mentions: Iterable[str]) -> None:
+        """Take the libraries that a file has named."""
         if not (new := set(mentions) - self._mentioned):
             return
         self._mentioned |= new
@@ -199,15 +190,15 @@ class Selection:
             if stock.role != "tools" or is_named:
                 self._take(stock, stock.real(names))
 
-    def _hear(self, script: str) -> None:
-        """Take the programs that a script names, and hear the project's scripts among them."""
+    def _read_script(self, script: str) -> None:
+        """Take the programs that a script names, and read the project's scripts among them."""
         self._mention(_mentions(script.encode(errors="replace")))
         for word in {posixpath.basename(each) for each in _WORD.findall(script)}:
             if self._is_new(word):
                 for stock in self._toolchain:
                     self._take_program(stock, word)
                 for name in self._scripts(word):
-                    self._hear(self._work.locate(name).read_text(errors="replace"))
+                    self._read_script(self._work.locate(name).read_text(errors="replace"))
 
     def _scripts(self, word: str) -> Iterator[str]:
         work = self._work
@@ -219,12 +210,12 @@ class Selection:
                         yield name
 
     def _take_program(self, stock: Stock, word: str) -> None:
-        names = [
-            name for name in stock.by_name.get(word, ()) if f"/{name}".endswith(f"/bin/{word}")
-        ]
+        paths = stock.by_name.get(word, ())
+        names = [name for name in paths if f"/{name}".endswith(f"/bin/{word}")]
         if names and stock.role == "tools":  # no telling which files an interpreter reads
             for each in self._toolchain:
-                self._take(each, each.files if each.role == "tools" else ())
+                if each.role == "tools":
+                    self._take(each, each.files)
         elif names and stock.role == "toolkit" and word != COMPILER:
             # compute-sanitizer has a folder of its own, and cuobjdump calls nvdisasm.
             helpers = ["bin/nvdisasm"] if word == "cuobjdump" else []
@@ -232,7 +223,7 @@ class Selection:
 
 
 def asked_of(stock: Stock, patterns: Sequence[str]) -> set[str]:
-    """The files that `--carry` names, by their paths in the sandbox."""
+    """Return the files that `--carry` names, by their paths in the sandbox."""
     if stock.role == "runtime" or not patterns:
         return set()
     if path_matches(stock.target.lstrip("/"), [each.lstrip("/") for each in patterns]):

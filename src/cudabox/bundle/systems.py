@@ -14,7 +14,7 @@ from cudabox.bundle.manifest import Base, Bundle, Sandbox, content_of
 from cudabox.bundle.missing_files import WITH_BASE, OtherSystem
 from cudabox.bundle.placeholders import Placeholders
 from cudabox.bundle.sandboxes import SYSTEM_RUNTIME, names_in
-from cudabox.engine.interface import Engine, Mount, System
+from cudabox.engine.interface import Mount, System
 from cudabox.engine.nvidia import host_libraries
 from cudabox.engine.probe import probe
 from cudabox.model.environment import CUDA_HOME, HOME, PREFIX, PRIVATE, WORK
@@ -28,23 +28,14 @@ from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Tree, restore
 from cudabox.toolchain.compilers.layout import LIBSTDCXX, RUNTIME, libstdcxx_version
+from cudabox.toolchain.interface import GetEngine
 from cudabox.toolchain.systems.host import host_system
 from cudabox.toolchain.systems.system_files import with_loader_cache, with_user
 from cudabox.toolchain.toolchains import Toolchain
 from cudabox.toolchain.toolkits.host import installed_toolkits
 
-_ENGINE_FOLDERS = (
-    WORK,
-    HOME,
-    PREFIX,
-    PRIVATE,
-    "/tmp",
-    "/var/tmp",
-    "/proc",
-    "/dev",
-    "/sys",
-    "/.cudabox",
-)
+_SYSTEM_MOUNTS = ("/tmp", "/var/tmp", "/proc", "/dev", "/sys")
+_ENGINE_FOLDERS = (WORK, HOME, PREFIX, PRIVATE, *_SYSTEM_MOUNTS, "/.cudabox")
 _ENGINE_FILES = ("/etc/hosts", "/etc/resolv.conf", "/usr/local/sbin/nvidia-smi")
 _COMMANDS_ON_HOST = "/usr/local/sbin"
 
@@ -56,34 +47,29 @@ class Restored:
     other_system: OtherSystem | None
 
 
+@dataclass
 class Systems:
-    def __init__(
-        self,
-        store: Store,
-        engine: Engine,
-        placeholders: Placeholders,
-        bundle: Bundle,
-        on_host: bool,
-    ) -> None:
-        self._store = store
-        self._engine = engine
-        self._placeholders = placeholders
-        self._bundle = bundle
-        self._on_host = on_host
+    store: Store
+    engine: GetEngine
+    placeholders: Placeholders
+    bundle: Bundle
+    on_host: bool  # whether this machine's system takes the place of the base system
+
+    def __post_init__(self) -> None:
         self._once = Once()
 
     def restore(self, record: ToolchainRecord) -> Restored:
         return self._once(record.id, lambda: self._restore(record))
 
     def _restore(self, record: ToolchainRecord) -> Restored:
-        manifest, listings = self._bundle.manifest, self._bundle.listings
+        manifest, listings = self.bundle.manifest, self.bundle.listings
         sandbox, parts = manifest.sandboxes[record.id], dict(manifest.record.toolchains[record.id])
-        if record.machine != self._store.context.machine:
-            here = self._store.context.machine
+        if record.machine != self.store.context.machine:
+            here = self.store.context.machine
             message = f"it was built for {record.machine}, and this machine is {here}"
             raise UnavailableError(message, hint="build it on a machine of this kind")
         other = None
-        if self._on_host or not sandbox.base.key:
+        if self.on_host or not sandbox.base.key:
             system, parts["os"] = self._host(sandbox, record)
             other = self._compare(sandbox.base, system, record)
             record = _moved(record, parts["os"])
@@ -108,18 +94,18 @@ class Systems:
 
     def _mounts(self, sandbox: Sandbox, on_host: bool) -> tuple[Mount, ...]:
         mounts = [
-            self._placeholders.mount(each.target, each.listing, self._bundle.listings[each.listing])
+            self.placeholders.mount(each.target, each.listing, self.bundle.listings[each.listing])
             for each in sandbox.folders
             if on_host or not each.is_of_base
         ]
-        for target, source in self._bundle.manifest.host_mounts.items():
+        for target, source in self.bundle.manifest.host_mounts.items():
             if not (os.path.isabs(source) and os.path.exists(source)):
                 raise UnavailableError(f"this machine has no {source}, which the recipe mounts")
             mounts.append(Mount(Path(source), target))
         return tuple(mounts)
 
     def _as_built(self, sandbox: Sandbox, record: ToolchainRecord) -> System:
-        files = {path: content_of(self._store, each) for path, each in sandbox.files.items()}
+        files = {path: content_of(self.store, each) for path, each in sandbox.files.items()}
         system = replace(
             self._base(sandbox.base, record),
             files=files,
@@ -135,7 +121,7 @@ class Systems:
         return self._checked(with_user(system, passwd, group))
 
     def _base(self, base: Base, record: ToolchainRecord) -> System:
-        store = self._store
+        store = self.store
         # Under a key of its content, so that a stranger's copy never passes for one built here.
         copied = digest_of("bundled", base.listing)
         for key in (base.key, copied):
@@ -152,22 +138,22 @@ class Systems:
                 hint=f"{WITH_BASE}, or resume it with --set os=host",
             )
         with store.context.observer.activity(f"installing the base system {record.os}"):
-            tree = self._bundle.listings[base.listing or ""]
+            tree = self.bundle.listings[base.listing or ""]
             folder = store.ensure("systems", copied, lambda path: restore(store, tree, path))
         return System(folder, copied)
 
     def _image(self, base: Base) -> System | None:
-        images = self._engine.images
+        images = self.engine().images
         if not (base.image and base.image.endswith(base.key)):  # packages were added to it
             return images.derived(base.key)
         from cudabox.fetch.registry import through_mirror
 
-        image = through_mirror(parse_template(base.image), self._store.context.settings)
+        image = through_mirror(parse_template(base.image), self.store.context.settings)
         return images.pull(image).system if images.has(image) else None
 
     def _host(self, sandbox: Sandbox, record: ToolchainRecord) -> tuple[System, Part]:
         system, part = self._once(
-            "host", lambda: host_system(installed_toolkits(self._store.context.settings))
+            "host", lambda: host_system(installed_toolkits(self.store.context.settings))
         )
         candidates = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/lib")
         libraries = next((e for e in candidates if os.path.exists(f"{e}/libc.so.6")), "/usr/lib")
@@ -183,13 +169,16 @@ class Systems:
         )
         folders = re.findall(r"(?m)^/.*", system.files["/etc/ld.so.conf"].decode())
         folders += [f"{CUDA_HOME}/lib64"] if record.setup != "bare" else []
-        return with_loader_cache(self._store, self._engine, system, folders), part
+        return with_loader_cache(self.store, self.engine(), system, folders), part
 
     def _links_on_host(
         self, sandbox: Sandbox, record: ToolchainRecord, libraries: str, present: set[str]
     ) -> Iterator[tuple[str, str]]:
-        """The libraries that are `present` stay, unless the bundle's compiler has newer ones."""
-        trees = {each.target: self._bundle.listings[each.listing] for each in sandbox.folders}
+        """Yield the links that put the bundle's programs and libraries into this system.
+
+        The libraries that are `present` stay, unless the bundle's compiler has newer ones.
+        """
+        trees = {each.target: self.bundle.listings[each.listing] for each in sandbox.folders}
         for name in trees.get(SYSTEM_RUNTIME, {}).keys() - present:
             yield f"{libraries}/{name}", f"{SYSTEM_RUNTIME}/{name}"
         is_newer = _has_newer_runtime(trees, libraries)
@@ -208,30 +197,29 @@ class Systems:
         registered, absent = follow(toolkit, "lib64", CUDA_HOME), set(left_out(toolkit))
         for path in toolkit:
             folder, name = posixpath.split(path)
-            if (
-                folder == registered
-                and ".so" in name
-                and follow(toolkit, path, CUDA_HOME) in absent
-            ):
+            is_library = folder == registered and ".so" in name
+            if is_library and follow(toolkit, path, CUDA_HOME) in absent:
                 yield f"{libraries}/{name}", f"{CUDA_HOME}/{path}"
 
     def _compare(self, base: Base, system: System, record: ToolchainRecord) -> OtherSystem:
+        """Return what this machine lacks of the base system. Raise if its C library is too old."""
+
         def ask() -> OtherSystem:
             with probe(
-                self._store, self._engine.run, system, f"{CARRIED_PROVER}/arrived"
+                self.store, self.engine().run, system, f"{CARRIED_PROVER}/arrived"
             ) as answer:
                 if too_old := re.search(r"GLIBC_[\d.]+", answer.output):
                     message = f"this machine's C library lacks {too_old[0]}, unlike {record.os}'s"
                     raise UnavailableError(message, hint=WITH_BASE)
-            had = content_of(self._store, base.names).decode(errors="replace").split()
-            has = names_in(self._store, self._engine, system)
+            had = content_of(self.store, base.names).decode(errors="replace").split()
+            has = names_in(self.store, self.engine(), system)
             return OtherSystem(record.os, set(had) - set(has), base.has_packages)
 
         return self._once((base, record.setup), ask)
 
     def _checked(self, system: System) -> System:
-        with reporting_damage(self._bundle.file):
-            pending = self._bundle.manifest.pending
+        with reporting_damage(self.bundle.file):
+            pending = self.bundle.manifest.pending
             refuse_misleading_links(system, {place for each in pending for place in each.caches})
         return system
 
@@ -245,7 +233,7 @@ def _has_newer_runtime(trees: Mapping[str, Tree], libraries: str) -> bool:
 
 
 def refuse_misleading_links(system: System, caches: Collection[str] = ()) -> None:
-    """An engine makes mount points on this machine, and no link may lead it elsewhere."""
+    """Raise if a link could lead an engine to make a mount point outside the sandbox."""
 
     def real(path: str) -> str:
         root = system.root
@@ -256,10 +244,11 @@ def refuse_misleading_links(system: System, caches: Collection[str] = ()) -> Non
     files = (*system.files, *caches, *_ENGINE_FILES, *driver)
     places = [*leading, *map(real, files), *_ENGINE_FOLDERS]
     for path in leading:
-        if sum(f"{each}/".startswith(f"{path.rstrip('/')}/") for each in places) > 1:
+        below = [each for each in places if f"{each}/".startswith(f"{path.rstrip('/')}/")]
+        if len(below) > 1:  # it is one of them itself
             raise DamageError(f"its link or folder {path[:100]} is in the way")
-    for folder in () if system.is_host else _ENGINE_FOLDERS:
-        if real(folder) != folder:
+    for folder in _ENGINE_FOLDERS:
+        if not system.is_host and real(folder) != folder:
             raise DamageError(f"its system has a link on the way to {folder}")
 
 
