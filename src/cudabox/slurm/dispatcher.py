@@ -13,11 +13,9 @@ from cudabox.engine.interface import DaemonImage
 from cudabox.engine.leftovers import clear_dead_runs
 from cudabox.engine.surroundings import folders_of
 from cudabox.model.errors import Cancelled, CudaboxError, describe
-from cudabox.runner.gpus import Gpus
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Branch, Node, Root
 from cudabox.runner.results.results import Results
-from cudabox.runner.scheduler import execute_node
 from cudabox.runner.step.state import Outcome, State, step_key
 from cudabox.runner.step.steps import Steps
 from cudabox.runner.walker import PARALLEL_PREPARATIONS, Walker
@@ -125,8 +123,8 @@ class _Dispatcher(Walker):
             return outcome
         if stays_with_submitter(node, self._settings):
             jobs = Memory.of(steps.engine).jobs(node.step, min(self._settings.jobs, cores())) or 1
-            no_gpus = Gpus(self._store, steps.engine, may_profile=False)
-            return execute_node(steps, no_gpus, node, state, jobs, self._listener.started)
+            self._listener.started(node)
+            return steps.run(node, state, jobs, grant=None)
         if isinstance(system.root, DaemonImage):
             hint = "use --engine bubblewrap or apptainer, which keep images in the shared cache"
             raise CudaboxError("the image is only in this host's Docker daemon", hint=hint)

@@ -4,7 +4,6 @@ import os
 import pickle
 import sys
 from dataclasses import replace
-from textwrap import dedent
 from unittest.mock import MagicMock
 
 import pytest
@@ -17,7 +16,7 @@ from cudabox.model.gpu_need import GpuNeed
 from cudabox.model.recipe import Step
 from cudabox.recipe.matrix import expand
 from cudabox.runner.plan.request import Request, accept
-from cudabox.runner.plan.tree import Node, Root, make_plan
+from cudabox.runner.plan.tree import Node, make_plan
 from cudabox.runner.step.state import CachePolicy
 from cudabox.slurm import commands, dispatcher
 from cudabox.slurm.cluster import Cluster, parse_array_size, parse_machines
@@ -282,42 +281,52 @@ def test_a_journal_is_read_only_as_far_as_it_has_arrived(tmp_path):
         writer.write()
 
 
-def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path, monkeypatch):
-    monkeypatch.setattr(dispatcher, "cluster_of", lambda store: cluster())
-    results, steps = MagicMock(), MagicMock()
-    text = "matrix: {cuda: 12.9}\nsteps: [{run: 'true'}]"
-    results.work.task = accept(Request(tmp_path / "recipe.yaml", text=text))
-    results.work.downloads.return_value = []
-    results.work.plan.roots = [Root([0], {}, toolchain=SPEC, sources=())]
-    with open_store(tmp_path / "cache") as steps.store:
-        with pytest.raises(UsageError):
-            dispatcher.SlurmExecutor().run(results, steps, MagicMock(side_effect=UsageError("no")))
-        assert not steps.store.context.stop.requested
+@pytest.fixture
+def dispatch(tmp_path, monkeypatch):
+    """Walks a plan of these steps with stand-ins, and returns its paths and what heard of them."""
+    monkeypatch.setattr(dispatcher, "cluster_of", lambda store: cluster(gpu_partition="gpu"))
+
+    def run(steps, listing, prepare=None):
+        text = f"matrix: {{cuda: 12.9, kind: [a, b, c]}}\nsteps: {listing}"
+        results = MagicMock()
+        task = results.work.task = accept(
+            Request(tmp_path / "r.yaml", text=text, allow=["network"])
+        )
+        results.work.plan = make_plan(task.recipe, expand(task.recipe))
+        results.work.downloads.return_value = []
+        steps.engine.memory, steps.engine.limits.memory = 1 << 40, None
+        with open_store(tmp_path / "cache") as steps.store:
+            dispatcher.SlurmExecutor().run(results, steps, prepare or MagicMock())
+        return results.work.plan.paths, results
+
+    return run
 
 
-def test_cached_steps_need_no_job_and_a_fault_in_one_spares_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(dispatcher, "cluster_of", lambda store: cluster())
-    text = """
-        matrix: {cuda: 12.9, kind: [a, b, c]}
-        steps: [{run: make}, {run: make test}, {run: ./app, gpu: {count: 64}}]
-    """
-    results, steps = MagicMock(), MagicMock()
-    task = results.work.task = accept(Request(tmp_path / "recipe.yaml", text=dedent(text)))
-    plan = results.work.plan = make_plan(task.recipe, expand(task.recipe))
-    results.work.downloads.return_value = []
-    a, b, c = plan.paths
+def nodes_of(method):
+    return [call.args[0] for call in method.call_args_list]
 
-    def cached(node, state, can_run):
-        if node is b[0]:
-            raise OSError("the cache cannot be read")
-        return MagicMock()
 
-    steps.cached = cached
-    with open_store(tmp_path / "cache") as steps.store:
-        dispatcher.SlurmExecutor().run(results, steps, MagicMock())
+def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(dispatch):
+    steps = MagicMock()
+    with pytest.raises(UsageError):
+        dispatch(steps, "[{run: make}]", MagicMock(side_effect=UsageError("no")))
+    assert not steps.store.context.stop.requested
 
-    def nodes(method):
-        return [call.args[0] for call in method.call_args_list]
 
-    assert nodes(results.finished) == [a[0], c[0], a[1], c[1]]
-    assert (nodes(results.error), nodes(results.no_gpu)) == ([b[0]], [a[2], c[2]])
+def test_cached_steps_need_no_job_and_a_fault_in_one_spares_the_others(dispatch):
+    steps, hit = MagicMock(), MagicMock()
+    steps.cached.side_effect = [hit, OSError("the cache cannot be read"), hit, hit, hit]
+    listing = "[{run: make}, {run: make test}, {run: ./app, gpu: {count: 64}}]"
+    (a, b, c), results = dispatch(steps, listing)
+    assert nodes_of(results.finished) == [a[0], c[0], a[1], c[1]]
+    assert (nodes_of(results.error), nodes_of(results.no_gpu)) == ([b[0]], [a[2], c[2]])
+
+
+def test_a_download_runs_again_if_the_cache_has_lost_the_files_for_a_gpu_job(dispatch):
+    steps = MagicMock()
+    steps.cached = lambda node, state, can_run: (
+        None if any(map(can_run, node.children.values())) else MagicMock(after=None)
+    )
+    steps.run.return_value.after = None
+    paths, _ = dispatch(steps, "[{run: ./get, network: fetch}, {run: ./app, gpu: true}]")
+    assert nodes_of(steps.run) == [path[0] for path in paths]
