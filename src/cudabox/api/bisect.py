@@ -35,12 +35,12 @@ def bisect(
     from cudabox.report.destinations import check_destination
     from cudabox.runner.plan.request import Request
     from cudabox.search.bisect import search
-    from cudabox.search.bisect.result import Wanted
+    from cudabox.search.bisect.result import WantedMetric
 
     if metric is None and (kernel, threshold) != (None, None):
         raise UsageError("it goes with --metric", where="--kernel" if kernel else "--threshold")
     fraction = None if threshold is None else parse_threshold(threshold)
-    number = None if metric is None else Wanted(metric, kernel, fraction)
+    number = None if metric is None else WantedMetric(metric, kernel, fraction)
     wanted = search.BisectOptions(good, bad, axis, patches, match, number)
     if report:
         formats.format_of(Path(report), {".md": "markdown"})

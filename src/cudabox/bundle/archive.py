@@ -56,7 +56,7 @@ def _is_empty_or_a_bundle(file: Path) -> bool:
     return False
 
 
-class Contents:
+class BundleContents:
     """What is to go into a bundle, each content once."""
 
     def __init__(self, store: Store) -> None:

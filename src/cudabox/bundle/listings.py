@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from cudabox.bundle.archive import Contents, DamageError
+from cudabox.bundle.archive import BundleContents, DamageError
 from cudabox.store.trees import Entry, Tree, entry_for
 
 _MOST_LINKS = 40
@@ -29,7 +29,7 @@ def list_folder(folder: Path) -> Tree:
 
 
 def add_folder(
-    contents: Contents,
+    contents: BundleContents,
     locate: Callable[[str], Path],
     tree: Tree,
     only: Collection[str] | None = None,
@@ -43,7 +43,7 @@ def add_folder(
     return _add_listing(contents, tree | carried)
 
 
-def add_stored(contents: Contents, tree: Tree, only: Collection[str]) -> str:
+def add_stored(contents: BundleContents, tree: Tree, only: Collection[str]) -> str:
     """Add these files of a stored tree, and return the digest of its listing."""
     listing, firsts = dict(tree), dict[str, str]()
     for name, entry in sorted(tree.items()):
@@ -56,7 +56,7 @@ def add_stored(contents: Contents, tree: Tree, only: Collection[str]) -> str:
     return _add_listing(contents, listing)
 
 
-def _add_listing(contents: Contents, tree: Tree) -> str:
+def _add_listing(contents: BundleContents, tree: Tree) -> str:
     return contents.add_bytes(json.dumps(tree, sort_keys=True).encode())
 
 

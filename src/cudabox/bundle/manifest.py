@@ -23,7 +23,7 @@ _MOUNT_POINT = re.compile(r"/usr/local/cuda|/opt(/\w[\w.+-]*)+")
 
 
 @dataclass(frozen=True)
-class Base:
+class PackedBase:
     """The system that the cells were built on."""
 
     key: str  # by which a cache knows it; empty for the building machine's own
@@ -36,7 +36,7 @@ class Base:
 
 
 @dataclass(frozen=True)
-class Folder:
+class PackedFolder:
     target: str
     listing: str
     is_of_base: bool = False  # so it is wanted only on another system
@@ -44,8 +44,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class Sandbox:
-    base: Base
-    folders: tuple[Folder, ...]
+    base: PackedBase
+    folders: tuple[PackedFolder, ...]
     files: dict[str, str]  # contents, laid over the base
     links: dict[str, str]
     variables: dict[str, str]
@@ -53,7 +53,7 @@ class Sandbox:
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingPoint:
     """What some cells' remaining steps start from."""
 
     toolchain: str  # its id
@@ -90,7 +90,7 @@ class Manifest:
     known_failures: tuple[KnownFailure, ...]
     targets: tuple[Target, ...]
     sandboxes: dict[str, Sandbox]  # by toolchain
-    starts: tuple[Start, ...]
+    starts: tuple[StartingPoint, ...]
     pending: tuple[Pending, ...]
     cells: tuple[Rest, ...]
     host_mounts: dict[str, str] = field(default_factory=dict)  # the recipe's, by their targets

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from cudabox.bundle.archive import Contents, check_destination
+from cudabox.bundle.archive import BundleContents, check_destination
 from cudabox.bundle.listings import add_folder, add_stored, list_folder
-from cudabox.bundle.manifest import Manifest, Pending, Rest, Start, to_bytes
+from cudabox.bundle.manifest import Manifest, Pending, Rest, StartingPoint, to_bytes
 from cudabox.bundle.sandboxes import SandboxPacker
 from cudabox.bundle.selection import COMPILER, Selection, Stock, asked_of, traits_of, words_of
 from cudabox.model.environment import WORK
@@ -116,7 +116,7 @@ class _Packer:
         self._store = work.store
         self._order = order
         self._states = states
-        self._contents = Contents(work.store)
+        self._contents = BundleContents(work.store)
         self._sandboxes = SandboxPacker(work, self._contents, order.with_base)
         self._traits = cache(traits_of)
         remaining = (node for first in states for node in (first, *first.below()))
@@ -149,7 +149,7 @@ class _Packer:
         cell = with_paths(cell, lambda path: os.path.relpath(path, folder))
         return replace(cell, bundle=self._store.run_id)
 
-    def _start(self, node: Node) -> Start:
+    def _start(self, node: Node) -> StartingPoint:
         """Select the files that this step and the later ones need, and pack those of /work."""
         store, state = self._store, self._states[node]
         tree = read_listing(store, state.tree)
@@ -162,7 +162,7 @@ class _Packer:
         listing = add_stored(self._contents, tree, work.chosen)
         path = self._work.plan.paths[node.cells[0]]
         filled = {each.place for earlier in path[: path.index(node)] for each in earlier.caches}
-        return Start(state.toolchain.record.id, listing, tuple(sorted(filled)))
+        return StartingPoint(state.toolchain.record.id, listing, tuple(sorted(filled)))
 
     def _rests(self) -> Iterator[Rest]:
         plan = self._work.plan

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cudabox.bundle.archive import Contents
+from cudabox.bundle.archive import BundleContents
 from cudabox.bundle.listings import add_folder, list_folder
-from cudabox.bundle.manifest import Base, Folder, Sandbox
+from cudabox.bundle.manifest import PackedBase, PackedFolder, Sandbox
 from cudabox.bundle.selection import Stock
 from cudabox.engine.interface import Engine, System
 from cudabox.engine.probe import Answer, memoised, probe
@@ -60,7 +60,7 @@ def names_in(store: Store, engine: Engine, system: System) -> list[str]:
 
 
 class SandboxPacker:
-    def __init__(self, work: Workload, contents: Contents, with_base: bool) -> None:
+    def __init__(self, work: Workload, contents: BundleContents, with_base: bool) -> None:
         self._work = work
         self._store = work.store
         self._contents = contents
@@ -107,10 +107,10 @@ class SandboxPacker:
         system, contents = toolchain.system, self._contents
         mounted = {mount.target for mount in system.mounts}
         folders = [
-            Folder(stock.target, self._add(stock), stock.target not in mounted)
+            PackedFolder(stock.target, self._add(stock), stock.target not in mounted)
             for stock in self.stocks(spec)
         ]
-        folders.append(Folder(CARRIED_PROVER, self._prover(system)))
+        folders.append(PackedFolder(CARRIED_PROVER, self._prover(system)))
         return Sandbox(
             self._base(spec, toolchain),
             tuple(folders),
@@ -139,12 +139,12 @@ class SandboxPacker:
         tree = {"arrived": Entry("file", 0o755, 0, "", len(program))}
         return add_folder(self._contents, lambda name: file, tree)
 
-    def _base(self, spec: Spec, toolchain: Toolchain) -> Base:
+    def _base(self, spec: Spec, toolchain: Toolchain) -> PackedBase:
         system, needs, image = toolchain.system, self._work.task.needs, toolchain.parts.get("image")
         names = "\n".join(names_in(self._store, self._work.engine(), system))
         name = parse_template(needs.image or OFFICIAL_TEMPLATE).name
         is_carried = self._with_base and not system.is_host
-        return Base(
+        return PackedBase(
             key="" if system.is_host else system.key,
             libraries=system.libraries,
             names=self._contents.add_bytes(names.encode()),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cudabox.bundle.archive import DamageError, reporting_damage
 from cudabox.bundle.listings import follow, left_out
-from cudabox.bundle.manifest import Base, Bundle, Sandbox, content_of
+from cudabox.bundle.manifest import Bundle, PackedBase, Sandbox, content_of
 from cudabox.bundle.missing_files import WITH_BASE, OtherSystem
 from cudabox.bundle.placeholders import Placeholders
 from cudabox.bundle.sandboxes import SYSTEM_RUNTIME, names_in
@@ -120,7 +120,7 @@ class Systems:
         )
         return self._checked(with_user(system, passwd, group))
 
-    def _base(self, base: Base, record: ToolchainRecord) -> System:
+    def _base(self, base: PackedBase, record: ToolchainRecord) -> System:
         store = self.store
         # Under a key of its content, so that a stranger's copy never passes for one built here.
         copied = digest_of("bundled", base.listing)
@@ -142,7 +142,7 @@ class Systems:
             folder = store.ensure("systems", copied, lambda path: restore(store, tree, path))
         return System(folder, copied)
 
-    def _image(self, base: Base) -> System | None:
+    def _image(self, base: PackedBase) -> System | None:
         images = self.engine().images
         if not (base.image and base.image.endswith(base.key)):  # packages were added to it
             return images.derived(base.key)
@@ -201,7 +201,7 @@ class Systems:
             if is_library and follow(toolkit, path, CUDA_HOME) in absent:
                 yield f"{libraries}/{name}", f"{CUDA_HOME}/{path}"
 
-    def _compare(self, base: Base, system: System, record: ToolchainRecord) -> OtherSystem:
+    def _compare(self, base: PackedBase, system: System, record: ToolchainRecord) -> OtherSystem:
         """Return what this machine lacks of the base system. Raise if its C library is too old."""
 
         def ask() -> OtherSystem:

@@ -102,7 +102,9 @@ def _with_architecture(gpu: Gpu) -> Gpu:
     return replace(gpu, arch=f"sm_{known[1]}") if known else gpu
 
 
-class Gpus:
+class GpuPool:
+    """The GPUs that a run may use, which it leases to one step at a time."""
+
     def __init__(self, store: Store, engine: Engine, may_profile: bool) -> None:
         self._store = store
         self._engine = engine

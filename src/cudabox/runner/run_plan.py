@@ -8,7 +8,7 @@ from typing import Protocol
 from cudabox.context.settings import cores
 from cudabox.engine.surroundings import folders_of
 from cudabox.model.errors import Cancelled, describe
-from cudabox.runner.gpus import Gpus
+from cudabox.runner.gpus import GpuPool
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Root
 from cudabox.runner.results.repeats import unsteady_steps
@@ -29,7 +29,7 @@ class Executor(Protocol):
         """Run each step of the plan once its predecessor has passed, and tell the results of it."""
 
 
-def run_plan(results: Results, steps: Steps, gpus: Gpus, executor: Executor | None) -> None:
+def run_plan(results: Results, steps: Steps, gpus: GpuPool, executor: Executor | None) -> None:
     store, work = results.store, results.work
     toolchain_folders: dict[Root, list[Path]] = {}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from cudabox.runner.gpus import Gpus
+from cudabox.runner.gpus import GpuPool
 from cudabox.runner.memory import Memory, reserved
 from cudabox.runner.plan.tree import Branch, Node, Root
 from cudabox.runner.step.state import Outcome, State
@@ -40,7 +40,7 @@ class Scheduler(Walker):
     def __init__(
         self,
         steps: Steps,
-        gpus: Gpus,
+        gpus: GpuPool,
         listener: StepListener,
         allotment: Allotment,
         one_first: bool,
@@ -157,7 +157,12 @@ class Scheduler(Walker):
 
 
 def execute_node(
-    steps: Steps, gpus: Gpus, node: Node, state: State, jobs: int, started: Callable[[Node], None]
+    steps: Steps,
+    gpus: GpuPool,
+    node: Node,
+    state: State,
+    jobs: int,
+    started: Callable[[Node], None],
 ) -> Outcome:
     """Take a step's outcome from the cache, or else run it, with the GPUs that it needs."""
     if outcome := steps.cached(node, state, lambda later: not gpus.obstacle(later)):

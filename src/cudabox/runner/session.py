@@ -18,7 +18,7 @@ from cudabox.store.store import Store
 from cudabox.store.work_folders import clear_spares
 
 if TYPE_CHECKING:  # a dry run imports nothing that only running needs
-    from cudabox.runner.gpus import Gpus
+    from cudabox.runner.gpus import GpuPool
     from cudabox.runner.results.results import Results
     from cudabox.runner.results.run_folder import RunFolder
     from cudabox.runner.run_plan import Executor
@@ -82,10 +82,10 @@ class Session:
         """Start it in the background. A fault shows when its toolchain is needed, if ever."""
         self._downloads.submit(download)
 
-    def gpus(self, work: Work) -> "Gpus":
-        from cudabox.runner.gpus import Gpus
+    def gpus(self, work: Work) -> "GpuPool":
+        from cudabox.runner.gpus import GpuPool
 
-        return Gpus(self.store, self.engine(), may_profile="profiling" in work.task.allowed)
+        return GpuPool(self.store, self.engine(), may_profile="profiling" in work.task.allowed)
 
     def steps(
         self, work: Work, hooks: RunHooks = _NO_HOOKS, *, keeps_last: bool = False

@@ -11,7 +11,7 @@ from cudabox.engine.interface import Job
 from cudabox.logs.first_error import first_error
 from cudabox.logs.log import Log
 from cudabox.model.errors import CudaboxError, UnfitGpuError, UsageError, suggest
-from cudabox.runner.gpus import Gpus
+from cudabox.runner.gpus import GpuPool
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.plan.workload import Workload
@@ -64,7 +64,7 @@ def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator
 
 
 def _walk(
-    path: Sequence[Node], steps: Steps, gpus: Gpus, state: State, wanted: str | None
+    path: Sequence[Node], steps: Steps, gpus: GpuPool, state: State, wanted: str | None
 ) -> tuple[Node, State, str, str | None]:
     """Return the step to stop at, its state, why it is that one, and its first error."""
 

@@ -28,7 +28,7 @@ _HEADROOM = 1.15  # a step may have nine tenths of its job's memory
 
 
 @dataclass(frozen=True)
-class Machine:
+class ClusterNode:
     """A node, as a member of one partition."""
 
     name: str
@@ -42,7 +42,7 @@ class Machine:
         return sum(count for kind, count in self.gpus if gpu_type in (None, kind))
 
 
-def parse_machines(listing: str) -> list[Machine]:
+def parse_machines(listing: str) -> list[ClusterNode]:
     machines = []
     rows = re.findall(r"(?m)^(\S+)\|(\S+)\|(\d+)\+?\|(\d+)\+?\|(.*)$", listing)
     for name, partition, cpus, memory, gres in rows:
@@ -51,7 +51,7 @@ def parse_machines(listing: str) -> list[Machine]:
         of_gpus = (each for each in items if each[0] == "gpu" and each[-1].isdecimal())
         gpus = tuple((each[1] if len(each) > 2 else "", int(each[-1])) for each in of_gpus)
         is_default, size = partition.endswith("*"), int(memory) * MEBIBYTE
-        machines.append(Machine(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
+        machines.append(ClusterNode(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
     return machines
 
 
@@ -62,7 +62,9 @@ def parse_array_size(config: str) -> int:
 
 
 class Cluster:
-    def __init__(self, settings: Settings, machines: Sequence[Machine], array_size: int) -> None:
+    def __init__(
+        self, settings: Settings, machines: Sequence[ClusterNode], array_size: int
+    ) -> None:
         self._settings = settings
         self._machines = machines
         self.array_size = array_size
@@ -85,7 +87,7 @@ class Cluster:
     def _partitions(self, gpus: int) -> list[str]:
         return (self._named_partition(gpus) or self._default).split(",")
 
-    def _fitting(self, gpus: int) -> list[Machine]:
+    def _fitting(self, gpus: int) -> list[ClusterNode]:
         partitions, kind = self._partitions(gpus), self._settings.slurm_gpu_type
         return [e for e in self._machines if e.partition in partitions and e.count(kind) >= gpus]
 

@@ -27,7 +27,7 @@ class SlurmError(CudaboxError):
 
 
 @dataclass(frozen=True)
-class Standing:
+class JobStanding:
     state: str
     node: str = ""
     reason: str = ""
@@ -62,11 +62,11 @@ def ask(*command: str) -> str:
     return done.stdout
 
 
-def standings(name: str) -> dict[str, Standing]:
+def standings(name: str) -> dict[str, JobStanding]:
     """The jobs of this name, by their ids. Slurm lists those that have ended for some minutes."""
     listing = ask("squeue", *_ours(name), "-h", "--all", "-r", "-t", "all", "-o", "%i|%T|%N|%P|%r")
     rows = (line.split("|", 4) for line in listing.splitlines() if line.count("|") >= 4)
-    return {job: Standing(state, node, why, parts) for job, state, node, parts, why in rows}
+    return {job: JobStanding(state, node, why, parts) for job, state, node, parts, why in rows}
 
 
 def cancel_all(name: str) -> None:

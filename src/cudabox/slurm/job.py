@@ -20,7 +20,7 @@ from cudabox.engine.interface import Engine
 from cudabox.model.engines import ISOLATING_ENGINES
 from cudabox.model.errors import Cancelled, CudaboxError, EngineError, describe
 from cudabox.model.toolkit_sources import is_installed
-from cudabox.runner.gpus import Gpus
+from cudabox.runner.gpus import GpuPool
 from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Branch, Node, Plan, Root
 from cudabox.runner.scheduler import Allotment, Scheduler
@@ -29,7 +29,16 @@ from cudabox.runner.step.steps import Steps
 from cudabox.slurm import commands
 from cudabox.slurm.cluster import check_locks, no_locks
 from cudabox.slurm.grant import Grant, read_grant
-from cudabox.slurm.journal import Began, Ended, Event, Finished, NotRun, Signalled, Started, Writer
+from cudabox.slurm.journal import (
+    Began,
+    Ended,
+    Event,
+    Finished,
+    JournalWriter,
+    NotRun,
+    Signalled,
+    Started,
+)
 from cudabox.slurm.shares import Share, needs_network
 from cudabox.slurm.terms import Terms
 from cudabox.store.store import Store
@@ -69,7 +78,7 @@ class _Reporter:
     store: Store
     terms: Terms
     grant: Grant
-    writer: Writer
+    writer: JournalWriter
     signals: _Signals
 
     def __post_init__(self) -> None:
@@ -128,7 +137,7 @@ class _Reporter:
 
 
 def run_job(terms: Terms, share: Share, journal: Path) -> None:
-    signals, writer = _Signals(), Writer(journal, share.nodes(terms.settings))
+    signals, writer = _Signals(), JournalWriter(journal, share.nodes(terms.settings))
     writer.write(Began(os.environ.get("SLURMD_NODENAME") or socket.gethostname()))
     last: Event = Ended()
     try:
@@ -144,7 +153,7 @@ def run_job(terms: Terms, share: Share, journal: Path) -> None:
     raise SystemExit(0 if last == Ended() else 1)
 
 
-def _work(terms: Terms, share: Share, writer: Writer, signals: _Signals) -> None:
+def _work(terms: Terms, share: Share, writer: JournalWriter, signals: _Signals) -> None:
     if platform.machine() != terms.processor:
         message = f"the node is {platform.machine()}, and the toolchains are for {terms.processor}"
         raise CudaboxError(message, hint="submit from a host like it")
@@ -171,7 +180,7 @@ def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) ->
     toolchain = next(iter(share.starts.values())).toolchain
     if toolchain.system.is_host or is_installed(terms.needs.toolkits):
         toolchain = _on_this_host(store, engine, terms.needs, spec, toolchain)
-    gpus = Gpus(store, engine, terms.may_profile)
+    gpus = GpuPool(store, engine, terms.may_profile)
     gpus.discover(toolchain.system)
     # The steps that start from one state get a root of their own, which needs no preparing.
     by_identity: dict[int, Root] = {}

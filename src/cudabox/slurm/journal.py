@@ -79,7 +79,7 @@ class _Unpickler(pickle.Unpickler):
         return self.nodes[name] if isinstance(name, int) else getattr(self.state, name)
 
 
-class Writer:
+class JournalWriter:
     def __init__(self, path: Path, nodes: Iterable[Node]) -> None:
         self._path = path
         self._positions = {node: position for position, node in enumerate(nodes)}
@@ -95,7 +95,7 @@ class Writer:
             file.write(_HEADER.pack(len(data), zlib.crc32(data)) + data)
 
 
-class Reader:
+class JournalReader:
     def __init__(self, path: Path, nodes: Iterable[Node], state: State | None) -> None:
         """`state` is any of the job's, which all have the same toolchain and sources."""
         self.path = path

@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from cudabox.slurm import commands
-from cudabox.slurm.commands import Options, SlurmError, Standing
+from cudabox.slurm.commands import JobStanding, Options, SlurmError
 from cudabox.slurm.job import run_job
-from cudabox.slurm.journal import Began, Ended, Event, Reader, Signalled, no_mend
+from cudabox.slurm.journal import Began, Ended, Event, JournalReader, Signalled, no_mend
 from cudabox.slurm.shares import Share
 from cudabox.slurm.terms import Terms
 from cudabox.store.store import Store, digest_of
@@ -31,7 +31,7 @@ _HOPELESS = re.compile(
     r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
 )
 _EXITED = ("FAILED", "COMPLETED")
-_GONE = Standing("GONE")
+_GONE = JobStanding("GONE")
 
 
 @dataclass(frozen=True)
@@ -63,19 +63,21 @@ _LOSSES = {
 class SlurmJob:
     id: str
     share: Share
-    reader: Reader
+    reader: JournalReader
     log: Path
     host: str = ""
     has_begun: bool = False
     has_progressed: bool = False
-    standing: Standing = field(default_factory=lambda: Standing("PENDING"))
+    standing: JobStanding = field(default_factory=lambda: JobStanding("PENDING"))
     last_ran: float = field(default_factory=time.monotonic)  # or else, when it was submitted
 
     def __str__(self) -> str:
         return f"Slurm's job {self.id}" + (f" on {self.host}" if self.host else "")
 
 
-def loss_of(standing: Standing, has_progressed: bool, idle: float, most: int | None) -> Loss | None:
+def loss_of(
+    standing: JobStanding, has_progressed: bool, idle: float, most: int | None
+) -> Loss | None:
     """Return the loss of a job, if any, that was idle for `idle` s and may wait `most` minutes."""
     state, reason = standing.state, standing.reason
     if loss := _LOSSES.get(state):
@@ -111,7 +113,7 @@ class Queue:
         readers, calls = [], []
         for share in shares:
             first = next(iter(share.starts.values()), None)
-            reader = Reader(self._store.new_path(), share.nodes(self._terms.settings), first)
+            reader = JournalReader(self._store.new_path(), share.nodes(self._terms.settings), first)
             # Steps that share a state must still share it in the job, which groups them by it.
             sent = {id(each): replace(each, mend=no_mend) for each in share.starts.values()}
             starts = {node: sent[id(state)] for node, state in share.starts.items()}
@@ -213,7 +215,7 @@ class Queue:
             found = self._store.context.stop.call(partial(commands.standings, self._terms.job_name))
         except SlurmError as error:  # jobs go on while the controller is away
             self._store.context.note_once((self, str(error)), f"{error}; trying again")
-            found = {job.id: Standing("UNKNOWN", reason=str(error)) for job in self.jobs}
+            found = {job.id: JobStanding("UNKNOWN", reason=str(error)) for job in self.jobs}
         now = time.monotonic()
         for job in self.jobs:
             job.standing = found.get(job.id, _GONE)

@@ -12,7 +12,7 @@ from support import need, open_store
 
 from cudabox.engine import nvidia
 from cudabox.engine.interface import System
-from cudabox.runner.gpus import Gpus, choose_gpus
+from cudabox.runner.gpus import GpuPool, choose_gpus
 
 BEFORE_COMPUTE_CAP = """
     case "$1" in
@@ -58,7 +58,7 @@ def test_a_part_of_a_divided_gpu_is_chosen(nvidia_smi, monkeypatch, tmp_path, vi
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-bb")
     engine = SimpleNamespace(gpus=lambda _: [replace(g, via=via) for g in nvidia.host_gpus()])
     with open_store(tmp_path / "cache", gpus=option) as store:
-        found = Gpus(store, engine, may_profile=False).discover(None)
+        found = GpuPool(store, engine, may_profile=False).discover(None)
     [part] = choose_gpus(found, option)
     assert (part.uuid, part.name, part.arch) == ("MIG-bb", "NVIDIA A100 MIG 1g.5gb", "sm_80")
     assert part.via == via

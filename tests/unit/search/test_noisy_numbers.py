@@ -11,7 +11,7 @@ from cudabox.search.bisect.boundaries import gaps, next_probes
 from cudabox.search.bisect.criterion import NoAnswerError
 from cudabox.search.bisect.numbers import NoisyCriterion
 from cudabox.search.bisect.probes import Probe
-from cudabox.search.bisect.result import Wanted
+from cudabox.search.bisect.result import WantedMetric
 
 ROW = [str(n) for n in range(16)]
 
@@ -36,7 +36,7 @@ class Machine:
 
 
 def answer(machine):
-    criterion = NoisyCriterion(machine, Wanted("ms"), repeat=1)
+    criterion = NoisyCriterion(machine, WantedMetric("ms"), repeat=1)
     try:
         criterion.check_ends(ROW[0], ROW[-1])
         while True:

@@ -20,9 +20,9 @@ from cudabox.runner.plan.tree import Node, make_plan
 from cudabox.runner.step.state import CachePolicy
 from cudabox.slurm import commands, dispatcher
 from cudabox.slurm.cluster import Cluster, parse_array_size, parse_machines
-from cudabox.slurm.commands import Standing
+from cudabox.slurm.commands import JobStanding
 from cudabox.slurm.grant import read_grant
-from cudabox.slurm.journal import Began, Reader, Started, Writer
+from cudabox.slurm.journal import Began, JournalReader, JournalWriter, Started
 from cudabox.slurm.queue import loss_of
 from cudabox.slurm.shares import Share, divide
 from cudabox.slurm.terms import Terms
@@ -235,14 +235,14 @@ def test_running_out_of_a_jobs_memory_is_not_the_projects_failure():
     ],
 )
 def test_which_jobs_are_lost(state, reason, has_progressed, idle, tries_again):
-    loss = loss_of(Standing(state, "", reason), has_progressed, idle, most=60)
+    loss = loss_of(JobStanding(state, "", reason), has_progressed, idle, most=60)
     assert (loss and loss.may_retry) is tries_again
 
 
 @pytest.mark.parametrize("reason", ["BadConstraints", "PartitionConfig", "PartitionTimeLimit"])
 def test_a_job_that_one_partition_refuses_may_run_in_another(reason):
-    assert loss_of(Standing("PENDING", "", reason, "small,big"), False, 0, most=60) is None
-    assert "never start" in loss_of(Standing("PENDING", "", reason, "small"), False, 0, 60).what
+    assert loss_of(JobStanding("PENDING", "", reason, "small,big"), False, 0, most=60) is None
+    assert "never start" in loss_of(JobStanding("PENDING", "", reason, "small"), False, 0, 60).what
 
 
 def test_sbatch_and_squeue_reach_the_same_cluster(tmp_path, monkeypatch):
@@ -263,7 +263,10 @@ def test_sbatch_and_squeue_reach_the_same_cluster(tmp_path, monkeypatch):
 
 def test_a_journal_is_read_only_as_far_as_it_has_arrived(tmp_path):
     ours, theirs = [node(), node()], [node(), node()]
-    reader, writer = Reader(tmp_path / "journal", ours, None), Writer(tmp_path / "journal", theirs)
+    reader, writer = (
+        JournalReader(tmp_path / "journal", ours, None),
+        JournalWriter(tmp_path / "journal", theirs),
+    )
     writer.write(Began("n1"))
     writer.write()
     whole_until = reader.path.stat().st_size

@@ -13,7 +13,7 @@ _EVENTS = flags.CREATE | flags.MOVED_TO | flags.CLOSE_WRITE | flags.DELETE
 _MOST_HELD = 32
 
 
-class Reader(Protocol):
+class FileListener(Protocol):
     def note_file(self, path: str) -> bool:
         """Hear of a file that is new or was written. Return whether to read it."""
 
@@ -33,9 +33,9 @@ class WatchedTree:
     A file is opened when it appears, so that it can be read even if it is deleted once written.
     """
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, listener: FileListener) -> None:
         self._notifier = INotify()
-        self._reader = reader
+        self._listener = listener
         self._folders: dict[int, str] = {}
         self._held: dict[str, int] = {}  # descriptors, by path
         self._assembly: dict[int, str] = {}  # the paths of the held .s files, by their watches
@@ -57,7 +57,7 @@ class WatchedTree:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:  # such as the user's limit of watches
-                self._reader.note_gap()
+                self._listener.note_gap()
 
     def read(self, seconds: float) -> None:
         poller = select.poll()
@@ -80,9 +80,9 @@ class WatchedTree:
     def _take_events(self) -> None:
         for event in self._notifier.read(timeout=0):
             if event.mask & flags.Q_OVERFLOW:
-                self._reader.note_gap()
+                self._listener.note_gap()
             elif (read := self._assembly.pop(event.wd, "")) in self._held:
-                self._reader.read_assembled(self._held[read])
+                self._listener.read_assembled(self._held[read])
             elif event.wd in self._folders:
                 path = f"{self._folders[event.wd]}/{event.name}"
                 if event.mask & flags.DELETE:
@@ -95,7 +95,7 @@ class WatchedTree:
                     self._take_file(path, is_written=not event.mask & flags.CREATE)
 
     def _take_file(self, path: str, *, is_written: bool) -> None:
-        if not self._reader.note_file(path):
+        if not self._listener.note_file(path):
             return
         with suppress(OSError):  # it is gone already, or closed to this user
             if path not in self._held and stat.S_ISREG(os.lstat(path).st_mode):
@@ -105,7 +105,7 @@ class WatchedTree:
                     self._assembly[self._notifier.add_watch(path, once_read)] = path
             # Compilers make their temporary files empty, and write them later.
             if is_written and path in self._held and os.fstat(self._held[path]).st_size:
-                self._reader.read_file(path, self._held[path])
+                self._listener.read_file(path, self._held[path])
                 if not path.endswith(".s"):
                     self._release(path)
         if len(self._held) > _MOST_HELD:

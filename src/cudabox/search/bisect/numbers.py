@@ -10,7 +10,7 @@ from cudabox.model.recipe import Recipe
 from cudabox.model.record import KERNEL_METRICS, Metric
 from cudabox.search.bisect.criterion import Criterion, NoAnswerError, end_names
 from cudabox.search.bisect.probes import Prober
-from cudabox.search.bisect.result import ProbeVerdict, Wanted
+from cudabox.search.bisect.result import ProbeVerdict, WantedMetric
 
 _ROUNDS_FOR_A_DIFFERENCE = 7
 _ROUNDS_FOR_A_SIDE = 3  # which only has to tell which end a point is nearer to
@@ -21,7 +21,7 @@ _TIMES_THE_NOISE = 2  # that a difference must be, to count as one
 _Samples = dict[str, list[Metric]]  # for each point, the number of each step that prints it
 
 
-def is_printed(recipe: Recipe, wanted: Wanted) -> bool:
+def is_printed(recipe: Recipe, wanted: WantedMetric) -> bool:
     """Tell whether a step prints the number. Raises if the recipe does not measure it at all."""
     own = [each.name for step in recipe.steps for each in step.metrics]
     has_kernels = any(step.kernels for step in recipe.steps)
@@ -36,7 +36,7 @@ def is_printed(recipe: Recipe, wanted: Wanted) -> bool:
 class ExactCriterion(Criterion):
     """Follows the numbers that are worse at the bad end than at the good one."""
 
-    def __init__(self, prober: Prober, wanted: Wanted) -> None:
+    def __init__(self, prober: Prober, wanted: WantedMetric) -> None:
         super().__init__(prober)
         self._wanted = wanted
         self._at_good_end: list[Metric] = []
@@ -141,7 +141,7 @@ class NoisyCriterion(ExactCriterion):
     A machine's speed drifts, so only samples that were taken in turn are ever compared.
     """
 
-    def __init__(self, prober: Prober, wanted: Wanted, repeat: int) -> None:
+    def __init__(self, prober: Prober, wanted: WantedMetric, repeat: int) -> None:
         super().__init__(prober, replace(wanted, kernel=None))
         self._rounds = max(repeat, _ROUNDS_FOR_A_DIFFERENCE)
         self._ends = ("", "")

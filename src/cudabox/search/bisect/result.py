@@ -14,7 +14,7 @@ ProbeVerdict = Literal["good", "bad", "other-failure", "untested"]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedMetric:
     """The number that a bisection follows."""
 
     name: str
@@ -61,4 +61,4 @@ class Bisection:
     notes: tuple[str, ...]
     exit_code: ExitCode
     problem: str | None  # why there is no answer, or no whole one
-    metric: Wanted | None = None
+    metric: WantedMetric | None = None

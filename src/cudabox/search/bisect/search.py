@@ -24,7 +24,7 @@ from cudabox.search.bisect.criterion import BAD, GOOD, Criterion, FailureCriteri
 from cudabox.search.bisect.headers import changed_declarations
 from cudabox.search.bisect.numbers import ExactCriterion, NoisyCriterion, is_printed
 from cudabox.search.bisect.probes import Prober
-from cudabox.search.bisect.result import Bisection, Boundary, Point, Wanted
+from cudabox.search.bisect.result import Bisection, Boundary, Point, WantedMetric
 from cudabox.search.bisect.sass import sass_diff
 from cudabox.search.bisect.scales import check_axis, scale_of
 
@@ -39,7 +39,7 @@ class BisectOptions:
     axis: str = "cuda"
     patches: bool = False
     match: str | None = None
-    metric: Wanted | None = None
+    metric: WantedMetric | None = None
 
     def __post_init__(self) -> None:
         if self.patches and self.axis == "source":
@@ -56,7 +56,7 @@ class BisectOptions:
 
 def bisect(session: Session, work: Workload, options: BisectOptions) -> Bisection:
     check_axis(work.task.recipe, options.axis)
-    return _Search(session, work, options).run()
+    return _Bisector(session, work, options).run()
 
 
 def _held_cell(work: Workload, axis: str) -> Cell:
@@ -73,7 +73,7 @@ def _held_cell(work: Workload, axis: str) -> Cell:
     return work.plan.cells[0]
 
 
-class _Search:
+class _Bisector:
     def __init__(self, session: Session, work: Workload, options: BisectOptions) -> None:
         is_timed = options.metric and is_printed(work.task.recipe, options.metric)
         self._work = work
