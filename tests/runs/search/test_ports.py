@@ -122,6 +122,14 @@ def test_a_vote_that_only_the_driver_would_refuse_is_not_called_fixed(project):
     assert "compute_75" in (project.folder / done.json["partial_patch_file"]).read_text()
 
 
+def test_a_call_with_another_meaning_is_listed_beside_a_partial_patch(project):
+    call = "void g() { cudaStreamUpdateCaptureDependencies(0, NULL, 0, 1); }"
+    project.write("src/a.cpp", f"{SYNC}int a = misspelt;\n{call}\n")
+    recipe(project, f"{COMPILE} -c a.cpp")
+    done = fix(project, "--tries", "1")
+    assert [(each["file"], each["line"]) for each in done.json["by_hand"]] == [("a.cpp", 4)]
+
+
 def test_a_call_with_another_meaning_is_ported_in_a_file_with_no_error(project):
     call = "cudaStreamUpdateCaptureDependencies(0, NULL, {}0, cudaStreamSetCaptureDependencies);"
     project.write("src/a.cpp", SYNC)

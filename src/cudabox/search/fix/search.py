@@ -363,9 +363,13 @@ class Search:
             return ()
         if self._flawed:
             return tuple(dict.fromkeys(map(_as_by_hand, hidden_in(self._flawed))))
-        furthest = self._loop.furthest
-        answers = answers_to((furthest.tried if furthest else self._runner.start).sites)
-        return tuple(dict.fromkeys(each for each in answers if isinstance(each, ByHand)))
+        furthest = self._loop.furthest.tried if self._loop.furthest else self._runner.start
+        places = [each for each in answers_to(furthest.sites) if isinstance(each, ByHand)]
+        if partial := self._furthest_firm:  # once its errors are mended, nothing points at these
+            errors = {(each.source.path, each.line) for each in partial.sites}
+            hidden = map(_as_by_hand, hidden_in(partial))
+            places += (each for each in hidden if (each.file, each.line) not in errors)
+        return tuple(dict.fromkeys(places))
 
     def fix_of(self, change: TriedChange) -> Fix:
         notes = [*caveats(try_of(change, self._runner.start), self._start.record)]
