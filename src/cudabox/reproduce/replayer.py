@@ -122,8 +122,7 @@ def _proved(same: Replay, edits: Edits, as_saved: _Run) -> Replay:
     [step] = (each for each in same.work.task.recipe.steps if each.name == same.step.name)
     choices = [(), (remedies.make_going_on(step.name),), remedies.any_tool_going_on(step)]
     # In a parallel build it is chance which of two files fails first.
-    of_files = [each for each in tried.faults if each.file]
-    if len({each.file for each in of_files}) > 1:
+    if step.name != FILE_STEP and len({each.file for each in tried.faults if each.file}) > 1:
         del choices[0]
     elif edits == tried.edits and failure and not failure.outcome.was_continued:
         first = first_error(tried.log) if tried.log else None

@@ -385,3 +385,14 @@ def test_a_compiler_that_the_reporter_lacks_takes_one_build_and_gets_its_advice(
     assert (found["reproduced"], len(found["tried"])) == (None, 1)
     assert "Install that gcc with its g++" in found["reply"]
     assert "type nvcc gcc g++" in found["question"]
+
+
+@pytest.mark.thorough
+def test_errors_in_a_header_of_the_reported_file_need_no_going_on(project):
+    project.write("source/clock.cu", f'{CLOCK}#include "more.h"\n')
+    project.write("source/more.h", "int more = misspelt;\n")
+    project.write("source/Makefile", "clock.o: clock.cu\n\tnvcc -arch=sm_53 -c clock.cu\n")
+    project.write("report.txt", CLOCK_REPORT)
+    found = repro(project, "--source", "source").json
+    assert found["reproduced"] is True
+    assert not any("goes on past" in each for each in found["differences"])
