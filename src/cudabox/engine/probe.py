@@ -1,5 +1,6 @@
 """cudabox's own short commands in a sandbox."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class Answer:
     ok: bool
     output: str
     work: Path
+
+    def reason(self, telling: str) -> str:
+        """Return the first line of output that matches a pattern, or else the last line."""
+        lines = self.output.splitlines() or ["no output"]
+        return next((line for line in lines if re.search(telling, line)), lines[-1])
 
 
 @contextmanager
@@ -52,7 +58,7 @@ def probe(
 
 
 def memoised(store: Store, system: System, question: object, ask: Callable[[], T]) -> T:
-    """What a probe found in this very system before. The host may have changed since."""
+    """Return what `ask` found in this very system before. The host is always asked anew."""
     if system.is_host:
         return ask()
     key = digest_of(question, SANDBOX_VERSION, system.identity)

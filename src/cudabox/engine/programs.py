@@ -43,7 +43,8 @@ def require_new_enough(product: str, version: str) -> None:
 def find_program(name: str, fetch: Callable[[], str]) -> str:
     """Return this machine's program if it is new enough, and else the one that `fetch` gets."""
     program = shutil.which(name)
-    if program and version_order(version_of(program)) >= version_order(OLDEST[name]):
+    version = version_of(program) if program else ""
+    if program and version_order(version) >= version_order(OLDEST[name]):
         return program
     try:
         return fetch()
@@ -52,5 +53,5 @@ def find_program(name: str, fetch: Callable[[], str]) -> str:
         if program is None:
             error.hint = f"{error.hint}, or {remedy}" if error.hint else remedy
             raise
-        message = f"{name} {version_of(program)} at {program} is too old, and {error.message}"
+        message = f"{name} {version} at {program} is too old, and {error.message}"
         raise EngineError(message, hint=remedy) from None

@@ -8,7 +8,7 @@ NVIDIA = "nvidia"
 
 @dataclass(frozen=True)
 class ToolkitSource:
-    supplier: str  # `module:function`, which is imported only if it is used
+    supplier: str  # `module:callable`, which is imported only if it is used
     uses_images: bool = False  # each toolkit comes with its system, in a container image
     is_installed: bool = False  # on this machine, so it is neither downloaded nor pinned
     gigabytes_needed: int = 5  # of free disk, below which `doctor` warns
@@ -17,7 +17,7 @@ class ToolkitSource:
 TOOLKIT_SOURCES = {
     SLIM: ToolkitSource("cudabox.toolchain.toolkits.folder_supplier:slim_supplier"),
     NVIDIA: ToolkitSource(
-        "cudabox.toolchain.toolkits.image_supplier:image_supplier",
+        "cudabox.toolchain.toolkits.image_supplier:ImageSupplier",
         uses_images=True,
         gigabytes_needed=30,
     ),

@@ -86,7 +86,7 @@ class AvailableToolchains:
         branch = version_order(version)[:1]
         if not branch or any(version_order(gpu.driver)[:1] >= branch for gpu in host_gpus()):
             return None
-        served = self._with().libraries.drivers.served()
+        served = self._with().libraries.releases.drivers()
         found = newest_release(served, version) or newest_release(served, str(branch[0]))
         return found.version if found else None
 

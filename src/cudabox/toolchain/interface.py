@@ -36,7 +36,7 @@ class Spec:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those of the sandbox, unless it is an image as shipped."""
+        """Return the sandbox's variables. An image as shipped has its own instead."""
         return self.supplies.over(sandbox_variables(self.cuda, self.setup))
 
     def __str__(self) -> str:
@@ -83,27 +83,23 @@ class Addition:
 class Catalogue(Protocol):
     """The versions of a toolkit or a compiler that can be had."""
 
-    @property
-    def label(self) -> str:
-        """Return a text, with no address, for all that the catalogue's answers depend on.
-
-        Lock files store this text.
-        """
+    label: str  # all that its answers depend on, with no address; lock files store this text
 
     def series(self) -> list[str]:
-        """What a range chooses from, oldest first: X.Y for CUDA, X for a compiler."""
+        """Return what a range chooses from, oldest first: X.Y for CUDA, X for a compiler."""
 
     def releases(self, within: str) -> list[str]:
-        """Those of one series that it lists, in any order. `find` may still refuse one."""
+        """Return one series' listed releases, in any order. `find` may still refuse one."""
 
     def find(self, requested: str) -> str | None:
-        """The release that `12.4` or `12.4.1` stands for."""
+        """Return the release that `12.4` or `12.4.1` stands for."""
 
     def is_large(self, requested: str) -> bool:
         """Whether it is so much longer a download than the others that no guess may choose it."""
+        return False
 
     def explain(self, requested: str) -> UnavailableError:
-        """Why `find` found none."""
+        """Return the error for a version that `find` did not find."""
 
 
 @dataclass(frozen=True)
@@ -123,27 +119,27 @@ class Supplier(Protocol):
     def catalogue(self, system: str | None) -> Catalogue: ...
 
     def system_of(self, cuda: str) -> str | None:
-        """The system of a cell that names none."""
+        """Return the system of a cell that names none."""
 
     def missing(self, cuda: str, system: str | None) -> list[Missing]:
-        """What `foundation` would download."""
+        """Return what `foundation` would download."""
 
     def missing_toolkit(self, cuda: str, system: str | None) -> list[Missing]: ...
 
     def gcc_of(self, system: str | None) -> str | None:
-        """Its compiler's major version, where that is known without a download."""
+        """Return the major version of a system's gcc, where that is known without a download."""
 
     def download(self, cuda: str, system: str | None) -> None:
-        """The part of `foundation` that can go ahead while a base system installs."""
+        """Do the part of `foundation` that can go ahead while a base system installs."""
 
     def foundation(self, cuda: str, system: str | None) -> Foundation: ...
 
     def toolkit(self, cuda: str, system: str | None) -> Toolkit:
-        """The toolkit alone, for `extra-toolkits`."""
+        """Return the toolkit alone, for `extra-toolkits`."""
 
 
 def alternatives(catalogue: Catalogue) -> list[str]:
-    """For a message, so an index that does not answer only shortens the list."""
+    """List the series that can be had, for a message. An index that is down only shortens it."""
     found = []
     with suppress(NetworkError):
         for each in catalogue.series():

@@ -35,16 +35,14 @@ def self_test(
     expected: Installed | None,
     may_clash: bool,
 ) -> str | None:
-    """Raises if it is broken. Returns the objection if its parts clash, which the user may try."""
+    """Raise if the toolchain is broken. If its parts only clash, return the compiler's words."""
 
     def test() -> list[str]:
         with probe(store, engine.run, system, _SCRIPT, variables=variables) as answer:
             clash = None if answer.ok else _INCOMPATIBLE.search(answer.output)
             if not answer.ok and not (may_clash and clash and (answer.work / "host").exists()):
-                lines = answer.output.splitlines() or ["no output"]
                 # A linker says what is wrong before the line that says "error".
-                telling = "error|fatal|undefined reference|cannot find|DSO missing"
-                reason = next((x for x in lines if re.search(telling, x)), lines[-1])
+                reason = answer.reason("error|fatal|undefined reference|cannot find|DSO missing")
                 raise UnavailableError(f"{title} cannot build an empty kernel: {reason}")
             return [(answer.work / "compiler").read_text(), clash[1] if clash else ""]
 
@@ -52,7 +50,5 @@ def self_test(
     if str(answering := parse_identity(identity)) != str(expected):
         message = f"in {title}, g++ is {answering} and not {expected}"
         raise UnavailableError(message, hint="another g++ is earlier on the image's PATH")
-    return (
-        objection.removeprefix("#error ").removeprefix("-- ").partition(" The nvcc flag")[0][:200]
-        or None
-    )
+    objection = objection.removeprefix("#error ").removeprefix("-- ")
+    return objection.partition(" The nvcc flag")[0][:200] or None

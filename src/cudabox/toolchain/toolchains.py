@@ -58,9 +58,9 @@ class Needs:
 
     def is_like(self, other: "Needs") -> bool:
         """Whether both get the same toolchain for the same cell."""
-        return self == (
-            other if uses_images(self.toolkits) else replace(other, versions=self.versions)
-        )
+        if not uses_images(self.toolkits):  # only an image's system depends on the other versions
+            other = replace(other, versions=self.versions)
+        return self == other
 
 
 @dataclass(frozen=True)
@@ -145,19 +145,19 @@ class Toolchains:
         for release in self._extras(spec).values():
             missing += self._supplier(spec).missing_toolkit(*release)
         if spec.compiler:
-            (name, version), own = spec.compiler, self.supplier.gcc_of(system)
-            is_certain = own is not None and not (name == "gcc" and is_within(version, own))
-            # A lock has no pin for a compiler that the system has, and the host needs no index.
-            is_pinned = self._store.context.pins.pinned("compilers", f"{name} {version}")
-            if is_certain or is_pinned:
-                missing += self.compilers[name].missing(version)
-            elif (name, version) != ("gcc", own):
-                missing.append(
-                    Missing(f"{name} {version}, if the system lacks it", None, is_certain=False)
-                )
+            missing += self._missing_compiler(*spec.compiler, self.supplier.gcc_of(system))
         if spec.supplies.has_tools:
             missing += self.tools.missing(spec.supplies, self._system_name(spec))
         return missing
+
+    def _missing_compiler(self, name: str, version: str, own_gcc: str | None) -> list[Missing]:
+        is_absent = own_gcc is not None and not (name == "gcc" and is_within(version, own_gcc))
+        # A lock has no pin for a compiler that the system has, and the host needs no index.
+        if is_absent or self._store.context.pins.pinned("compilers", f"{name} {version}"):
+            return self.compilers[name].missing(version)
+        if (name, version) == ("gcc", own_gcc):
+            return []
+        return [Missing(f"{name} {version}, if the system lacks it", None, is_certain=False)]
 
     def download(self, spec: Spec) -> None:
         self._store.context.stop.check()
@@ -169,11 +169,12 @@ class Toolchains:
         return self._once(spec, lambda: self._assemble(spec))
 
     def _extras(self, spec: Spec) -> dict[str, tuple[str, str | None]]:
-        """For each version as written, its release and the system that has it."""
-        releases = {
-            v: self.versions.release(v, spec.os) for v in self._needs.extra_toolkits.values()
-        }
-        return {v: (r, spec.os or self.supplier.system_of(r)) for v, r in sorted(releases.items())}
+        """Return each extra toolkit's release and system, by its version as written."""
+        extras = {}
+        for version in sorted(self._needs.extra_toolkits.values()):
+            release = self.versions.release(version, spec.os)
+            extras[version] = release, spec.os or self.supplier.system_of(release)
+        return extras
 
     @property
     def tools(self) -> "Tools":
@@ -183,21 +184,18 @@ class Toolchains:
 
     def _system_name(self, spec: Spec) -> str:
         """Only the name of an image tells which system it has, if `os` does not."""
-        return self.with_system(spec).os or self.supplier.catalogue(None).label.replace(
-            "{cuda}", spec.cuda
-        )
+        system = self.with_system(spec).os
+        return system or self.supplier.catalogue(None).label.replace("{cuda}", spec.cuda)
 
     def _assemble(self, spec: Spec) -> Toolchain:
         store, engine, needs = self._store, self._engine(), self._needs
         supplier = self._supplier(spec)
         base = supplier.foundation(spec.cuda, self.with_system(spec).os)
         as_shipped = spec.setup == "as-shipped" and base.image is not None
-        variables = sandbox_variables(spec.cuda, spec.setup)
+        variables, plain = sandbox_variables(spec.cuda, spec.setup), sandbox_variables("", "bare")
         if as_shipped:
             variables = shipped_variables(base.image_variables or {})
-        found = survey(
-            store, engine, base.system, variables if as_shipped else sandbox_variables("", "bare")
-        )
+        found = survey(store, engine, base.system, variables if as_shipped else plain)
         system, folders = replace(base.system, libraries=found.libraries), found.loader_folders
         if base.image:
             system, folders = adapt_image(base, system, found, spec, self.components(spec))
@@ -225,13 +223,11 @@ class Toolchains:
             toolkit = supplier.toolkit(*release)
             parts[f"toolkit {version}"] = toolkit.part
             mounts.append(Mount(toolkit.folder, extra_toolkit_home(version), toolkit.part.digest))
-        notes = [*base.notes, *choice.notes, *libraries.notes]
         tools = Addition({})
         if spec.supplies.has_tools:
             tools = self.tools.add(spec.supplies, self._system_name(spec), engine, system)
         parts |= tools.parts
         mounts += tools.mounts
-        notes += tools.notes
         digests = {name: part.digest for name, part in parts.items()}
         record = ToolchainRecord(
             id=digest_of(digests, spec.setup, str(choice.compiler))[:32],
@@ -243,13 +239,13 @@ class Toolchains:
             setup=spec.setup,
             tools=tools.label,
             image=base.image,
-            notes=tuple(notes),
+            notes=(*base.notes, *choice.notes, *libraries.notes, *tools.notes),
             clash=objection,
             libraries=libraries.versions,
             machine=store.context.machine,
         )
         return Toolchain(
-            replace(system, mounts=(*system.mounts, *mounts)),
+            system.with_mounts(*mounts),
             spec.supplies.over(variables),
             record,
             parts,

@@ -1,5 +1,6 @@
 """From versions, ranges, `latest` and `all` to releases, by the indexes or by the lock."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
@@ -24,7 +25,7 @@ class Versions:
         self.unresolved: dict[tuple[str, str, str | None], UnavailableError | UsageError] = {}
 
     def resolve(self, axis: str, value: Value, system: str | None) -> list[Value]:
-        """What a value of a version axis stands for. One that cannot be had stays as it is."""
+        """Return what a value of a version axis stands for. One that cannot be had stays."""
         requested = value.text
         # Which compiler a version means depends on what the system has.
         if requested is None or (axis != "cuda" and parse_version(requested)):
@@ -54,7 +55,6 @@ class Versions:
     def release(self, requested: str, system: str | None) -> str:
         """Return the CUDA release that a requested version stands for."""
         catalogue = self._supplier.catalogue(system)
-
         question = f"CUDA {requested} ({catalogue.label})"
 
         def ask() -> tuple[str]:
@@ -64,9 +64,11 @@ class Versions:
                 return (found,)
             raise catalogue.explain(requested)
 
-        return self._once(
-            question, lambda: self._store.context.pins.answer("versions", question, ask)
-        )[0]
+        return self._answer(question, ask)[0]
+
+    def _answer(self, question: str, ask: Callable[[], tuple[str, ...]]) -> tuple[str, ...]:
+        pins = self._store.context.pins
+        return self._once(question, lambda: pins.answer("versions", question, ask))
 
     def _choose(self, axis: str, requested: str, system: str | None) -> tuple[str, ...]:
         catalogue: Catalogue = self._compilers.get(axis) or self._supplier.catalogue(system)
@@ -85,10 +87,7 @@ class Versions:
                 raise not_available(problem, alternatives(catalogue))
             return tuple(chosen)
 
-        question = f"{title} {requested} ({catalogue.label})"
-        return self._once(
-            question, lambda: self._store.context.pins.answer("versions", question, ask)
-        )
+        return self._answer(f"{title} {requested} ({catalogue.label})", ask)
 
     def _without_large(self, catalogue: Catalogue, fitting: list[str], requested: str) -> list[str]:
         """A range with no lower bound does not ask for old toolkits, unless only they are in it."""

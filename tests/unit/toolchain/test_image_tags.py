@@ -10,9 +10,11 @@ from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
 from cudabox.context.progress import Observer
 from cudabox.engine.nvidia import check_requirement
+from cudabox.fetch.conda import Channel
 from cudabox.model.errors import EngineError, UnfitGpuError
 from cudabox.model.images import parse_template
 from cudabox.runner.plan.request import Request
+from cudabox.toolchain.interface import SupplierOrder
 from cudabox.toolchain.toolkits.image_supplier import ImageSupplier
 
 LISTED = [
@@ -39,7 +41,8 @@ def tags(server, tmp_path):
         body = json.dumps({"tags": listed}).encode()
         server.otherwise = [body if listed else 403]
         with open_store(tmp_path / "cache", registry_mirror=server.url) as store:
-            supplier = ImageSupplier(store, no_engine, template, versions, ())
+            order = SupplierOrder(Channel(store), (), (), template, versions)
+            supplier = ImageSupplier(store, no_engine, order)
             releases = [supplier.catalogue(None).find(each) for each in versions]
             return [supplier.tags.image(each, supplier.system_of(each)).tag for each in releases]
 

@@ -135,7 +135,7 @@ def _served_versions(work: Workload, cell: Cell, key: str, name: str) -> list[st
     toolchains = work.toolchains
     listed: Iterable[str]
     if key == "components" and name == DRIVER:
-        listed = (each.version for each in toolchains.libraries.drivers.served())
+        listed = (each.version for each in toolchains.libraries.releases.drivers())
     elif key == "components":
         listed = toolchains.libraries.releases.versions(name, cell.text("cuda") or "")
     else:

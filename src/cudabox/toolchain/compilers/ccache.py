@@ -3,18 +3,17 @@
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from cudabox.engine.interface import Engine, Mount
 from cudabox.engine.probe import probe
 from cudabox.fetch.conda import Channel, NoSolutionError, link_files
-from cudabox.fetch.memos import remember
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
-from cudabox.model.lock import PackageFile, packages_from_json, packages_to_json
 from cudabox.model.systems import images_folder
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.packages import Packages, index_of, remember_packages
 from cudabox.toolchain.toolchains import Toolchain
 
 # images/compiler-cache.sh has these too.
@@ -56,23 +55,15 @@ def with_compiler_cache(
     )
     names = ("gcc", "g++", "cc", "c++")
     links = {f"{_BEFORE_THE_COMPILERS}/{name}": f"{_HOME}/compile" for name in names}
-    system = replace(
-        system,
-        mounts=(*system.mounts, *mounts),
-        links={**links, **system.links},
-        files={**system.files, f"{_COMPILED}.toolchain": toolchain.record.id.encode()},
-    )
+    system = replace(system.with_mounts(*mounts), links={**links, **system.links})
+    system = system.with_files({f"{_COMPILED}.toolchain": toolchain.record.id.encode()})
     return replace(toolchain, system=system, wrapper=key)
 
 
-def _packages(store: Store) -> tuple[PackageFile, ...]:
+def _packages(store: Store) -> Packages:
     channel = Channel(store)
-
-    def ask() -> list[Any]:
-        try:
-            return packages_to_json(channel.solve(["ccache >=4.8"]))
-        except NoSolutionError:
-            raise UnavailableError(f"{channel.label} has no ccache") from None
-
-    what = f"the index of {channel.label}"
-    return packages_from_json(remember(store, ("ccache", channel.name), ask, what=what))
+    solve = partial(channel.solve, ["ccache >=4.8"])
+    try:
+        return remember_packages(store, ("ccache", channel.name), solve, index_of(channel))
+    except NoSolutionError:
+        raise UnavailableError(f"{channel.label} has no ccache") from None

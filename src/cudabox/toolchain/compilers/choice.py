@@ -43,11 +43,11 @@ def choose_compiler(
         return _install(*spec.compiler, system, found, base, compilers)
     if as_is or (own and (limit is None or own.name != "gcc" or own.major <= limit)):
         return Choice(system, own)
+    problem = "the system has no g++"
     if limit is None:
-        raise UnavailableError("the system has no g++", hint="name a compiler, as in `gcc: 12`")
-    problem = (
-        f"CUDA {spec.cuda} does not accept the system's {own}" if own else "the system has no g++"
-    )
+        raise UnavailableError(problem, hint="name a compiler, as in `gcc: 12`")
+    if own:
+        problem = f"CUDA {spec.cuda} does not accept the system's {own}"
     if system.is_host:  # where nothing is downloaded unasked
         accepted = [c.major for c in found.compilers if c.name == "gcc" and c.major <= limit]
         if not accepted:
@@ -72,12 +72,10 @@ def _install(
     base: Base,
     compilers: Mapping[str, CondaCompilers],
 ) -> Choice:
-    def fits(compiler: Installed | None) -> bool:
-        return (
-            compiler is not None and compiler.name == name and is_within(compiler.version, version)
-        )
+    def fits(compiler: Installed) -> bool:
+        return compiler.name == name and is_within(compiler.version, version)
 
-    if fits(found.default):
+    if found.default and fits(found.default):
         return Choice(system, found.default)
     # The host's /usr/bin is too big to rebuild, and its programs find their data from there.
     commands = "/usr/local/sbin" if system.is_host else "/usr/bin"
@@ -89,10 +87,10 @@ def _install(
         targets = {"gcc": cc, "cc": cc, "g++": own.cxx, "c++": own.cxx}
         if name == "clang":
             mount = compilers[name].gcc_command_for(cc)
-            system = replace(system, mounts=(*system.mounts, mount))
+            system = system.with_mounts(mount)
             targets["gcc"] = f"{mount.target}/gcc"
         links = {f"{commands}/{command}": target for command, target in targets.items()}
-        return Choice(replace(system, links={**system.links, **links}), own)
+        return Choice(system.with_links(links), own)
     release = compilers[name].release(version)
     mount, part = compilers[name].provide(release, base)
     links = {
@@ -100,5 +98,5 @@ def _install(
         for kind, place in ((COMMANDS, commands), (RUNTIME, found.libraries))
         for each in sorted(os.listdir(mount.source / kind))
     }
-    system = replace(system, mounts=(*system.mounts, mount), links={**system.links, **links})
+    system = system.with_mounts(mount).with_links(links)
     return Choice(system, Installed(name, release.version), part)

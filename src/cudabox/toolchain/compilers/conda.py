@@ -25,19 +25,21 @@ from cudabox.toolchain.compilers.layout import (
     arrange_compiler,
     write_command,
 )
-from cudabox.toolchain.interface import alternatives, not_available
+from cudabox.toolchain.interface import Catalogue, alternatives, not_available
+from cudabox.toolchain.packages import index_of, part_of
 
 # The base system has its own.
 _LEFT_OUT = ("sysroot_", "kernel-headers_", "tzdata")
 
 
-class CondaCompilers:
+class CondaCompilers(Catalogue):
     label = "slim"
 
     def __init__(self, store: Store, channel: Channel, name: str) -> None:
         self._store = store
         self._channel = channel
         self._name = name
+        self._gcc_package = f"gxx_impl_{store.context.processor.conda}"
 
     def series(self) -> list[str]:
         def ask() -> list[str]:
@@ -49,10 +51,6 @@ class CondaCompilers:
         listed = self._remember("releases", self._listed)
         return [each for each in listed if parse_version(each) and is_within(each, within)]
 
-    @property
-    def _gcc_package(self) -> str:
-        return f"gxx_impl_{self._store.context.processor.conda}"
-
     def _listed(self) -> list[str]:
         found = self._channel.search([self._gcc_package if self._name == "gcc" else "clang"])
         return sorted({each.version for each in found})
@@ -61,35 +59,33 @@ class CondaCompilers:
         found = self._find(requested)
         return found.version if found else None
 
-    def is_large(self, requested: str) -> bool:
-        return False
-
     def explain(self, requested: str) -> UnavailableError:
         problem = f"{self._channel.label} has no {self._name} {requested}"
         return not_available(problem, alternatives(self))
 
     def _remember(self, question: str, ask: Callable[[], object]) -> Any:
-        what = f"the index of {self._channel.label}"
+        what = index_of(self._channel)
         return remember(self._store, (self._name, self._channel.name, question), ask, what=what)
 
     def _find(self, requested: str) -> Release | None:
-        main = self._gcc_package if self._name == "gcc" else f"clang-{requested.partition('.')[0]}"
+        is_gcc, major = self._name == "gcc", requested.partition(".")[0]
+        main = self._gcc_package if is_gcc else f"clang-{major}"
 
         def ask() -> object:
+            openmp = [] if is_gcc else ["llvm-openmp"]
             try:
-                openmp = ["llvm-openmp"] if self._name == "clang" else []
                 solved = self._channel.solve([f"{main} {requested}.*", *openmp])
             except NoSolutionError:
                 return []
-            if self._name == "clang":
+            if not is_gcc:
                 with suppress(NoSolutionError):  # the linker for -flto, where there is one
                     pinned = (f"{each.name} =={each.version}" for each in solved)
-                    solved = self._channel.solve([*pinned, f"lld {requested.partition('.')[0]}.*"])
+                    solved = self._channel.solve([*pinned, f"lld {major}.*"])
                 version = next(p.version for p in solved if p.name == main)
                 solved += self._sanitizers(version, solved) + self._offload_tools(version)
             return packages_to_json(p for p in solved if not p.name.startswith(_LEFT_OUT))
 
-        question = requested if self._name == "gcc" else f"{requested} with lld and its tools"
+        question = requested if is_gcc else f"{requested} with lld and its tools"
         packages = packages_from_json(self._remember(question, ask))
         return next((Release(p.version, packages) for p in packages if p.name == main), None)
 
@@ -110,12 +106,11 @@ class CondaCompilers:
             return []
         tools = []
         for name in ("clang-tools", f"llvm-tools-{major}"):
-            fitting = [
-                p for p in self._channel.search([name]) if series(p.version) == series(version)
-            ]
-            tools += sorted(
-                fitting, key=lambda p: (p.version == version, version_order(p.version))
-            )[-1:]
+            builds = self._channel.search([name])
+            fitting = [each for each in builds if series(each.version) == series(version)]
+            # The very same version is best, and then the newest.
+            fitting.sort(key=lambda each: (each.version == version, version_order(each.version)))
+            tools += fitting[-1:]
         return tools
 
     def release(self, requested: str) -> Release:
@@ -133,11 +128,8 @@ class CondaCompilers:
             return []
         label = f"{self._name} {release.version}"
         if self._is_arranged(release):  # for which system, only a sandbox can tell
-            return [
-                Missing(
-                    f"{label}, if it is new to this system", total_size(wanted), is_certain=False
-                )
-            ]
+            label += ", if it is new to this system"
+            return [Missing(label, total_size(wanted), is_certain=False)]
         return [Missing(label, total_size(wanted))]
 
     def _home(self, release: Release) -> str:
@@ -166,15 +158,8 @@ class CondaCompilers:
 
         def build(folder: Path) -> None:
             packages = self._channel.unpack(label, release.packages)
-            arrange_compiler(
-                self._name,
-                release.version,
-                packages,
-                base,
-                folder,
-                home,
-                self._store.context.machine,
-            )
+            machine = self._store.context.machine
+            arrange_compiler(self._name, release.version, packages, base, folder, home, machine)
 
-        part = Part(label, key, tuple(each.identity for each in release.packages))
+        part = part_of(label, key, release.packages)
         return Mount(self._store.ensure("compilers", key, build), home, key), part

@@ -93,32 +93,31 @@ def arrange_compiler(
                 plain.symlink_to(tool.name)
     # lib/ serves the compiler's own programs. The linker searches it too, and must find nothing.
     for path in [*folder.glob("lib/*"), *folder.glob(f"{target}/lib/*")]:
-        if path.name.endswith((".so", ".a")) and not path.name.startswith(
-            ("libLLVM", "libclang", "libgcc_s")
-        ):
+        is_needed = path.name.startswith(("libLLVM", "libclang", "libgcc_s"))
+        if path.name.endswith((".so", ".a")) and not is_needed:
             path.unlink()
-    major = version.partition(".")[0]
-    additions: list[str] = []
-    if name == "gcc":
-        commands = _arrange_gcc(int(major), base, folder, home, machine)
-    else:
-        clang: tuple[str, ...] = (f"{home}/bin/clang-{major}",)
-        additions = [CXX_UNDER_NVCC, *([_LLD_FOR_LTO] if (folder / "bin/ld.lld").exists() else [])]
-        defaults = []
-        if major in ("15", "16"):  # only these add an rpath for OpenMP
-            defaults.append("-fno-openmp-implicit-rpath")
-        has_wrapper = (folder / "bin/clang-linker-wrapper").exists()
-        if int(major) >= FIRST_WITH_OFFLOAD_TOOLS and not has_wrapper:
-            defaults.append("--no-offload-new-driver")
-        if defaults:
-            clang += ("--start-no-unused-arguments", *defaults, "--end-no-unused-arguments")
-        commands = dict.fromkeys(("gcc", "cc", "clang", f"clang-{major}"), clang)
-        commands |= dict.fromkeys(
-            ("g++", "c++", "clang++", f"clang++-{major}"), (*clang, "--driver-mode=g++")
-        )
+    major = int(version.partition(".")[0])
     (folder / COMMANDS).mkdir()
-    for command, words in commands.items():
-        write_command(folder / COMMANDS / command, words, additions)
+    if name == "clang":
+        _write_clang_commands(major, folder, home)
+    else:
+        for command, words in _arrange_gcc(major, base, folder, home, machine).items():
+            write_command(folder / COMMANDS / command, words)
+
+
+def _write_clang_commands(major: int, folder: Path, home: str) -> None:
+    additions = [CXX_UNDER_NVCC, *([_LLD_FOR_LTO] if (folder / "bin/ld.lld").exists() else [])]
+    clang, defaults = [f"{home}/bin/clang-{major}"], []
+    if major in (15, 16):  # only these add an rpath for OpenMP
+        defaults.append("-fno-openmp-implicit-rpath")
+    if major >= FIRST_WITH_OFFLOAD_TOOLS and not (folder / "bin/clang-linker-wrapper").exists():
+        defaults.append("--no-offload-new-driver")
+    if defaults:
+        clang += ["--start-no-unused-arguments", *defaults, "--end-no-unused-arguments"]
+    for command in ("gcc", "cc", "clang", f"clang-{major}"):
+        write_command(folder / COMMANDS / command, clang, additions)
+    for command in ("g++", "c++", "clang++", f"clang++-{major}"):
+        write_command(folder / COMMANDS / command, [*clang, "--driver-mode=g++"], additions)
 
 
 def write_command(file: Path, words: Sequence[str], additions: Sequence[str] = ()) -> None:
@@ -159,15 +158,12 @@ def _arrange_gcc(
     (folder / "system.specs").write_text(f"*link:\n+ --build-id {as_needed} {static}\n")
     options = ["--sysroot=/", f"-specs={home}/system.specs"]
     if base.libraries.endswith("-linux-gnu"):
-        systems_gcc = f"/usr/lib/gcc/{Path(base.libraries).name}/{base.gcc}"
+        multiarch = Path(base.libraries).name
+        systems_gcc = f"/usr/lib/gcc/{multiarch}/{base.gcc}"
         for name in ("libatomic.a", "libgomp.a", "libitm.a", "libquadmath.a"):
             if not os.path.lexists(private / name):  # conda's older releases lack some
                 (private / name).symlink_to(f"{systems_gcc}/{name}")
-        options += [
-            f"-B{base.libraries}/",
-            "-idirafter",
-            f"/usr/include/{Path(base.libraries).name}",
-        ]
+        options += [f"-B{base.libraries}/", "-idirafter", f"/usr/include/{multiarch}"]
     program = f"{home}/bin/{target}-"
     commands: dict[str, tuple[str, ...]] = {}
     for driver, aliases in {"gcc": ["cc"], "g++": ["c++"], "cpp": []}.items():
@@ -190,10 +186,8 @@ def _link_runtime(major: int, base: Base, folder: Path, private: Path, home: str
     for soname, path in copies.items():
         if not (match := _RUNTIME_LIBRARY.fullmatch(soname)):
             continue
-        own, systems_file = (
-            f"{home}/{os.path.relpath(path, folder.resolve())}",
-            base.runtime.get(soname),
-        )
+        own = f"{home}/{os.path.relpath(path, folder.resolve())}"
+        systems_file = base.runtime.get(soname)
         if match[1] != "libgcc_s.so":  # which is a linker script
             linked = own if is_newer or not systems_file else f"{base.libraries}/{soname}"
             (private / match[1]).unlink(missing_ok=True)

@@ -33,9 +33,9 @@ class Archive:
     ) -> None:
         self._store = store
         self._suite = suite
-        self._main, self._part = (
-            f"{each}/binary-{store.context.processor.debian}" for each in ("main", component)
-        )
+        self._title = f"Debian's index of {suite}"
+        self._main = f"main/binary-{store.context.processor.debian}"
+        self._part = f"{component}/binary-{store.context.processor.debian}"
         self._keys = [key.lower() for key in keys]
         self._parsed: dict[str, Index] = {}
 
@@ -45,9 +45,8 @@ class Archive:
 
     @cached_property
     def current(self) -> tuple[str, int]:
-        """The digest and size of today's index."""
-        what = f"Debian's index of {self._suite}"
-        digest, size = remember(self._store, self._question, self._signed_index, what=what)
+        """Return the digest and size of today's index."""
+        digest, size = remember(self._store, self._question, self._signed_index, what=self._title)
         return digest, size
 
     @property
@@ -68,13 +67,10 @@ class Archive:
     def index(self, digest: str, size: int, part: str | None = None) -> Index:
         if digest not in self._parsed:
             folder = f"{self._mirror}/dists/{self._suite}/{part or self._part}"
-            wanted = Download(
-                (f"{folder}/Packages.xz", f"{folder}/by-hash/SHA256/{digest}"), digest, size
-            )
-            [file] = fetch_all(self._store, f"Debian's index of {self._suite}", [wanted])
-            self._parsed[digest] = Index(
-                lzma.decompress(file.read_bytes()).decode(errors="replace")
-            )
+            addresses = (f"{folder}/Packages.xz", f"{folder}/by-hash/SHA256/{digest}")
+            [file] = fetch_all(self._store, self._title, [Download(addresses, digest, size)])
+            text = lzma.decompress(file.read_bytes()).decode(errors="replace")
+            self._parsed[digest] = Index(text)
         return self._parsed[digest]
 
     def contents(self) -> list[Path]:
@@ -90,23 +86,21 @@ class Archive:
         return self._listed(self._signed_release(), f"{self._part}/Packages.xz")
 
     def _signed_release(self) -> bytes:
+        address = f"{self._mirror}/dists/{self._suite}/InRelease"
         with self._store.temporary_folder() as folder:
             try:
-                url = f"{self._mirror}/dists/{self._suite}/InRelease"
-                save(self._store.context, url, folder / "release")
+                save(self._store.context, address, folder / "release")
             except UnavailableError as error:
-                error.hint = (
-                    error.hint or "set CUDABOX_DEBIAN_MIRROR to a mirror that has this release"
-                )
+                remedy = "set CUDABOX_DEBIAN_MIRROR to a mirror that has this release"
+                error.hint = error.hint or remedy
                 raise
             release = (folder / "release").read_bytes()
             # The keyring comes from the mirror too. The fingerprints are what is trusted.
             index = self.index(*self._listed(release, f"{self._main}/Packages.xz"), self._main)
             if _KEYRING not in index.packages:
                 raise self._unsigned()
-            [deb] = fetch_all(
-                self._store, "Debian's keys", [self.download(deb_of(index, _KEYRING))]
-            )
+            keyring = self.download(deb_of(index, _KEYRING))
+            [deb] = fetch_all(self._store, "Debian's keys", [keyring])
             unpack_deb(deb, folder / "keys")
             return self._verified(release, folder / f"keys/usr/share/keyrings/{_KEYRING}.gpg")
 
@@ -122,9 +116,8 @@ class Archive:
         import pysequoia
 
         try:
-            keys = [
-                c for c in pysequoia.Cert.split_file(str(keyring)) if c.fingerprint in self._keys
-            ]
+            offered = pysequoia.Cert.split_file(str(keyring))
+            keys = [each for each in offered if each.fingerprint in self._keys]
             result = pysequoia.verify(bytes=release, store=lambda wanted: keys)
         except RuntimeError:
             raise self._unsigned() from None

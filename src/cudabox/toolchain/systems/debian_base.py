@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cudabox.context.progress import Missing
 from cudabox.engine.interface import Engine, System
-from cudabox.fetch.download import absent, fetch_all, total_size
+from cudabox.fetch.download import Download, absent, fetch_all
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, packages_to_json
 from cudabox.model.once import Once
@@ -22,6 +22,7 @@ from cudabox.model.systems import images_folder, system_definition
 from cudabox.store.archives import unpack_deb
 from cudabox.store.sharing import copy_system, share_files
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.packages import as_missing, part_of
 from cudabox.toolchain.systems.debian_additions import DebFiles, plan_additions
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
@@ -59,8 +60,7 @@ class DebianBase:
     def missing(self) -> list[Missing]:
         missing = []
         for layer in self._absent_layers():
-            if wanted := absent(self._store, [self._archive.download(d) for d in layer.debs]):
-                missing.append(Missing(layer.label, total_size(wanted)))
+            missing += as_missing(layer.label, absent(self._store, self._downloads(layer)))
         return missing
 
     def download(self) -> None:
@@ -82,13 +82,11 @@ class DebianBase:
     def provide(self, engine: Engine) -> tuple[System, Part]:
         key = self._layers[-1].key
         debs = sorted((deb for layer in self._layers for deb in layer.debs), key=lambda d: d.name)
-        part = Part(self._name, key, tuple(deb.identity for deb in debs))
-        return System(self._ensure(engine, self._layers), key), part
+        return System(self._ensure(engine, self._layers), key), part_of(self._name, key, debs)
 
     def _plan_layers(self) -> list[Layer]:
-        question = (
-            f"{self._name} with {', '.join(self._packages)}" if self._packages else self._name
-        )
+        added = ", ".join(self._packages)
+        question = f"{self._name} with {added}" if added else self._name
         chosen = self._store.context.pins.answer("systems", question, self._current)
         first, rest, extra = chosen.unpacked, chosen.base, chosen.added
         script = (images_folder() / "install-debian.sh").read_text()
@@ -97,8 +95,7 @@ class DebianBase:
         if extra:
             script = (images_folder() / "add-debian.sh").read_text()
             key = digest_of(key, script, [deb.sha256 for deb in extra])
-            label = f"{', '.join(self._packages)} for {self._name}"
-            layers.append(Layer(label, key, script, (), extra))
+            layers.append(Layer(f"{added} for {self._name}", key, script, (), extra))
         return layers
 
     def _current(self) -> SystemPackages:
@@ -152,11 +149,12 @@ class DebianBase:
         share_files(store, root, started)
         store.seals.lend([plan.start], checked_since=started)
 
+    def _downloads(self, layer: Layer) -> list[Download]:
+        return [self._archive.download(deb) for deb in layer.debs]
+
     def _fetch(self, layer: Layer) -> DebFiles:
         try:
-            files = fetch_all(
-                self._store, layer.label, [self._archive.download(d) for d in layer.debs]
-            )
+            files = fetch_all(self._store, layer.label, self._downloads(layer))
         except UnavailableError as error:
             if not isinstance(error, NetworkError):
                 self._archive.forget()
@@ -165,12 +163,8 @@ class DebianBase:
         return dict(zip(layer.debs, files, strict=True))
 
     def _unpack(self, root: Path, debs: Sequence[Path]) -> None:
-        for name in (
-            "bin",
-            "sbin",
-            "lib",
-            *(["lib64"] if self._store.context.processor == X86_64 else []),
-        ):
+        lib64 = ["lib64"] if self._store.context.processor == X86_64 else []
+        for name in ("bin", "sbin", "lib", *lib64):
             (root / "usr" / name).mkdir(parents=True)
             (root / name).symlink_to(f"usr/{name}")
         for deb in debs:

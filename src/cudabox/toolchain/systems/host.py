@@ -65,13 +65,12 @@ def _matching(root: Path, folders: Iterable[str], pattern: re.Pattern[str]) -> I
     for folder in folders:
         outside = root / folder.lstrip("/")
         if os.path.isdir(outside) and os.access(outside, os.R_OK):
-            yield from (
-                f"{folder}/{name}" for name in os.listdir(outside) if pattern.fullmatch(name)
-            )
+            for name in filter(pattern.fullmatch, os.listdir(outside)):
+                yield f"{folder}/{name}"
 
 
 def _private(root: Path) -> Iterator[str]:
-    """What in /etc is not for everyone, which a step run by root could otherwise read."""
+    """Yield what in /etc is not for everyone, which a step run by root could otherwise read."""
     if os.getuid() != 0:
         return
     for folder, subfolders, files in os.walk(root / "etc"):

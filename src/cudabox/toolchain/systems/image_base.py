@@ -31,11 +31,10 @@ class ImageBase:
         # The first layer is shared by all recipes.
         own = definition["packages"]
         self._layers = list(filter(None, [own, [each for each in packages if each not in own]]))
-        image = through_mirror(parse_template(definition["image"]), store.context.settings)
+        self._image = through_mirror(parse_template(definition["image"]), store.context.settings)
         # Only Docker's own registry knows its official images by their short names.
-        self._image = (
-            replace(image, registry=f"{image.registry}/library") if image.registry else image
-        )
+        if self._image.registry:
+            self._image = replace(self._image, registry=f"{self._image.registry}/library")
 
     def pinned(self) -> Reference:
         def ask() -> str:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cudabox.engine.interface import Engine, System
 from cudabox.fetch.download import ca_file
@@ -19,6 +20,7 @@ from cudabox.model.lock import PackageFile, SystemPackages, packages_from_json, 
 from cudabox.model.record import Part
 from cudabox.model.systems import images_folder
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.packages import part_of
 
 # Asking again means installing again.
 _LIFETIME = 7 * 24 * 3600
@@ -42,9 +44,8 @@ def with_packages(
         def name() -> str:
             if pinned is not None and (changed := set(_installed(log)) ^ set(pinned)):
                 which = ", ".join(sorted({each.name for each in changed}))
-                raise GoneError(
-                    f"the image's repositories serve other files than before for {which}"
-                )
+                message = f"the image's repositories serve other files than before for {which}"
+                raise GoneError(message)
             return key_of(_installed(log))
 
         store.context.require_network(label)
@@ -59,14 +60,11 @@ def with_packages(
                 raise _failure(label, store.keep_log(log, digest_of(question)))
             return system, _installed(log)
 
+    def install_newest() -> list[list[Any]]:
+        return packages_to_json(install(None)[1])
+
     def ask() -> SystemPackages:
-        listed = remember(
-            store,
-            question,
-            lambda: packages_to_json(install(None)[1]),
-            what=label,
-            lifetime=_LIFETIME,
-        )
+        listed = remember(store, question, install_newest, what=label, lifetime=_LIFETIME)
         return SystemPackages(added=packages_from_json(listed))
 
     added = store.context.pins.answer("systems", _pin(image, names), ask).added
@@ -76,20 +74,19 @@ def with_packages(
         forget(store, question)
         error.hint = "run again to take what they have now"
         raise
-    return system, Part(label, key_of(added), tuple(each.identity for each in added))
+    return system, part_of(label, key_of(added), added)
 
 
 def installed_key(
     store: Store, engine: Engine, image: Reference, base: str, names: Sequence[str]
 ) -> str:
-    """The key of what `with_packages` would give with no download, or else nothing."""
+    """Return the key of what `with_packages` would give with no download, or else nothing."""
     if pinned := store.context.pins.pinned("systems", _pin(image, names)):
         added = pinned.added
     else:
         memo = store.read_json("memos", digest_of(_question(base, names)))
-        if not memo or not (
-            store.context.settings.offline or time.time() - memo["time"] < _LIFETIME
-        ):
+        is_offline = store.context.settings.offline
+        if not memo or (time.time() - memo["time"] >= _LIFETIME and not is_offline):
             return ""
         added = packages_from_json(memo["answer"])
     if not added:
@@ -124,13 +121,9 @@ def _write_inputs(store: Store, inputs: Path, wanted: Sequence[str]) -> None:
 
 
 def _installed(log: Path) -> list[PackageFile]:
-    lines = re.findall(
-        r"(?m)^cudabox installs (\S+) (\S+) (\S+) (\S+) (\d+)$", log.read_text(errors="replace")
-    )
-    return [
-        PackageFile(n, version, file, sha, int(size))
-        for n, version, file, sha, size in sorted(lines)
-    ]
+    text = log.read_text(errors="replace")
+    rows = re.findall(r"(?m)^cudabox installs (\S+) (\S+) (\S+) (\S+) (\d+)$", text)
+    return [PackageFile(name, v, file, sha, int(size)) for name, v, file, sha, size in sorted(rows)]
 
 
 def _failure(label: str, log: Path) -> UnavailableError:
@@ -142,6 +135,5 @@ def _failure(label: str, log: Path) -> UnavailableError:
     else:
         kind = GoneError if _ABSENT.search(text) else UnavailableError
         reason = next((line for line in lines if re.match("E: |Error: ", line)), lines[-1])
-    return kind(
-        f"could not install {label} ({without_credentials(reason.strip())})", hint=f"see {log}"
-    )
+    reason = without_credentials(reason.strip())
+    return kind(f"could not install {label} ({reason})", hint=f"see {log}")

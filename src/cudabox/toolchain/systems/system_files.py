@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 from cudabox.engine.interface import Engine, System
 from cudabox.engine.probe import memoised, probe
@@ -23,23 +22,23 @@ def with_user(system: System, passwd: str = "", group: str = "") -> System:
         "/etc/passwd": (passwd, [*users, f"cudabox:x:{uid}:{gid}::{HOME}:/bin/bash"]),
         "/etc/group": (group, ["root:x:0:", "nogroup:x:65534:", f"cudabox:x:{gid}:"]),
     }
-    contents = dict(system.files)
+    contents = {}
     for path, (own, added) in files.items():
         by_id: dict[str, str] = {}
         for line in (*own.splitlines(), *added):
             if line.count(":") > 2:
                 by_id.setdefault(line.split(":")[2], line)
         contents[path] = "".join(f"{line}\n" for line in by_id.values()).encode()
-    return replace(system, files=contents)
+    return system.with_files(contents)
 
 
 def with_loader_cache(
     store: Store, engine: Engine, system: System, folders: Sequence[str] | None = None
 ) -> System:
-    """With a cache of just these folders, or of those that the system's settings name."""
+    """Give the loader a cache of just these folders, or of those that its settings name."""
     if folders is not None:
         config = "".join(f"{folder}\n" for folder in (HOOKS_FIRST, *folders, HOOKS_LAST)).encode()
-        system = replace(system, files={**system.files, "/etc/ld.so.conf": config})
+        system = system.with_files({"/etc/ld.so.conf": config})
 
     def generate() -> str:
         with probe(store, engine.run, system, "ldconfig -X -i -C /work/cache") as answer:
@@ -48,4 +47,4 @@ def with_loader_cache(
             return (answer.work / "cache").read_bytes().hex()
 
     cache = bytes.fromhex(memoised(store, system, "loader", generate))
-    return replace(system, files={**system.files, "/etc/ld.so.cache": cache})
+    return system.with_files({"/etc/ld.so.cache": cache})

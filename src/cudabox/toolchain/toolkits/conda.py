@@ -10,8 +10,9 @@ from cudabox.fetch.conda import CondaPackage, NoSolutionError
 from cudabox.fetch.memos import remember
 from cudabox.model.components import COMPONENTS, CORE
 from cudabox.model.lock import Release, packages_from_json, packages_to_json
-from cudabox.model.versions import is_within, series, version_order
+from cudabox.model.versions import series
 from cudabox.store.store import Store
+from cudabox.toolchain.packages import index_of, newest_first, series_of
 
 # A component's version does not tell its release (12.4.1 has nvcc 12.4.131). These packages do.
 _RELEASE_PACKAGES = (
@@ -32,62 +33,51 @@ class CondaToolkits:
     def series(self) -> list[str]:
         return list(self._catalogue["series"])
 
-    def find(self, requested: str, components: Sequence[str]) -> Release | None:
-        if series(requested) not in self.series():
-            return None
-        found = self._remember(
-            (requested, components), lambda: self._search(requested, components, {})
-        )
-        return Release(found[0], packages_from_json(found[1])) if found else None
-
-    def find_with_bare_stubs(self, requested: str, components: Sequence[str]) -> Release | None:
-        """Do without `cuda-driver-dev`, which only wraps the package that holds the stub."""
+    def find(
+        self, requested: str, components: Sequence[str], *, bare_stubs: bool = False
+    ) -> Release | None:
+        """`bare_stubs` does without `cuda-driver-dev`, which only wraps the stub's own package."""
         if series(requested) not in self.series():
             return None
         wrapper = CORE["driver-stubs"].package
-        instead = {wrapper: f"{wrapper}_{self._store.context.processor.conda}"}
-        found = self._remember(
-            (requested, components, instead), lambda: self._search(requested, components, instead)
-        )
+        instead = {wrapper: f"{wrapper}_{self._channel.subdir}"} if bare_stubs else {}
+        question = (requested, components, instead) if instead else (requested, components)
+        found = self._remember(question, lambda: self._search(requested, components, instead))
         return Release(found[0], packages_from_json(found[1])) if found else None
 
     def _remember(self, question: object, ask: Any) -> Any:
-        what = f"the index of {self._channel.label}"
+        what = index_of(self._channel)
         return remember(self._store, ("toolkits", self._channel.name, question), ask, what=what)
 
     @cached_property
     def _catalogue(self) -> dict[str, Any]:
-        """Each X.Y that has an nvcc, and for each X.Y.Z its components' versions."""
+        """Return each X.Y that has an nvcc, and for each X.Y.Z its components' versions."""
 
         def ask() -> dict[str, Any]:
-            with self._store.context.observer.activity(
-                f"reading the index of {self._channel.label}"
-            ):
+            with self._store.context.observer.activity(f"reading {index_of(self._channel)}"):
                 found = self._channel.search([_NVCC, *_RELEASE_PACKAGES])
             releases: dict[str, dict[str, str]] = {}
             for package in found:
                 pins = (re.fullmatch(r"(\S+) ([\d.]+?)\.?\*", each) for each in package.depends)
                 if package.name != _NVCC:
                     releases.setdefault(package.version, {}).update((p[1], p[2]) for p in pins if p)
-            with_nvcc = {series(package.version) for package in found if package.name == _NVCC}
-            return {"series": sorted(with_nvcc, key=version_order), "releases": releases}
+            with_nvcc = series_of(package.version for package in found if package.name == _NVCC)
+            return {"series": with_nvcc, "releases": releases}
 
         catalogue: dict[str, Any] = self._remember("catalogue", ask)
         return catalogue
 
     def releases(self, within: str) -> list[str]:
-        """Return the releases of one series, newest first."""
-        releases = (each for each in self._catalogue["releases"] if is_within(each, within))
-        return sorted(releases, key=version_order, reverse=True)
+        return newest_first(self._catalogue["releases"], within)
 
     def _search(self, requested: str, components: Sequence[str], instead: dict[str, str]) -> object:
         specs = [f"cuda-version {series(requested)}.*"]
         names = {COMPONENTS[name].package for name in (*CORE, *components)}
         specs += sorted(instead.get(name, name) for name in names)
+        candidates = self.releases(requested)
         # Where the index names no release, the newest packages still make an X.Y.
-        candidates = self.releases(requested) + (
-            [requested] if requested == series(requested) else []
-        )
+        if requested == series(requested):
+            candidates.append(requested)
         for version in candidates:
             pins = dict(self._catalogue["releases"].get(version, {}))
             if "cuda-nvcc" in pins:
@@ -109,10 +99,7 @@ class CondaToolkits:
 
         packages = solve()
         # Some files are in a twin package that nothing pins: it would be from a later patch.
-        twins = {
-            f"{name}_{self._store.context.processor.conda}": version
-            for name, version in pins.items()
-        }
+        twins = {f"{name}_{self._channel.subdir}": version for name, version in pins.items()}
         strays = [p.name for p in packages if twins.get(p.name, p.version) != p.version]
         served = self._channel.search(strays) if strays else []
         pins |= {p.name: p.version for p in served if twins[p.name] == p.version}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from cudabox.context.progress import Missing
@@ -47,11 +48,7 @@ def host_supplier(store: Store, engine: GetEngine, order: SupplierOrder) -> Supp
 
 class FolderSupplier:
     def __init__(
-        self,
-        store: Store,
-        engine: GetEngine,
-        toolkits: ToolkitFolders,
-        packages: Sequence[str],
+        self, store: Store, engine: GetEngine, toolkits: ToolkitFolders, packages: Sequence[str]
     ) -> None:
         self._store = store
         self._engine = engine
@@ -76,7 +73,7 @@ class FolderSupplier:
         return None if system == HOST else self._base(system).gcc
 
     def download(self, cuda: str, system: str | None) -> None:
-        """The base gets the whole line first, since its installation can then hide the rest."""
+        """Download the base system first, so that it installs while the toolkit comes."""
         if system != HOST:
             self._base(system).download()
         self.toolkit(cuda, None)
@@ -93,9 +90,8 @@ class FolderSupplier:
 
     def _base(self, system: str | None) -> Base:
         name = system or DEFAULT_SYSTEM
-        return self._once(
-            ("base", name), lambda: base_system(self._store, self._engine, name, self._packages)
-        )
+        make = partial(base_system, self._store, self._engine, name, self._packages)
+        return self._once(("base", name), make)
 
     def _system(self, name: str | None) -> tuple[System, Part]:
         if name == HOST:

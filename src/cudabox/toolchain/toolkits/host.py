@@ -12,9 +12,10 @@ from cudabox.context.settings import Settings
 from cudabox.model.components import COMPONENTS
 from cudabox.model.errors import UnavailableError
 from cudabox.model.record import Part
-from cudabox.model.versions import is_within, series, version_order
+from cudabox.model.versions import is_within, version_order
 from cudabox.store.store import state_of
-from cudabox.toolchain.interface import Toolkit, not_available
+from cudabox.toolchain.interface import Catalogue, Toolkit, not_available
+from cudabox.toolchain.packages import series_of
 
 
 def installed_toolkits(settings: Settings) -> Iterator[Path]:
@@ -28,7 +29,7 @@ def installed_toolkits(settings: Settings) -> Iterator[Path]:
 
 
 def toolkit_version(folder: Path) -> str | None:
-    """X.Y.Z where the toolkit says which patch release it is, and otherwise X.Y."""
+    """Return X.Y.Z where the toolkit says which patch release it is, and otherwise X.Y."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         stated = json.loads((folder / "version.json").read_bytes())["cuda"]["version"]
         # Some releases put a build number, such as 12.1.20230419, in place of the patch.
@@ -45,7 +46,7 @@ def lacking_components(folder: Path, components: Sequence[str]) -> list[str]:
     return [n for n in components if not any((folder / f).exists() for f in COMPONENTS[n].files)]
 
 
-class HostToolkits:
+class HostToolkits(Catalogue):
     label = "host"
 
     def __init__(self, settings: Settings, components: Sequence[str]) -> None:
@@ -56,7 +57,7 @@ class HostToolkits:
                 self._folders.setdefault(version, folder)
 
     def series(self) -> list[str]:
-        return list(dict.fromkeys(map(series, self._complete())))
+        return series_of(self._complete())
 
     def _complete(self) -> list[str]:
         versions = sorted(self._folders, key=version_order)
@@ -67,9 +68,6 @@ class HostToolkits:
 
     def find(self, requested: str) -> str | None:
         return next(reversed(self.releases(requested)), None)
-
-    def is_large(self, requested: str) -> bool:
-        return False
 
     def explain(self, requested: str) -> UnavailableError:
         for version, folder in self._folders.items():

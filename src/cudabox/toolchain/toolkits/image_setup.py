@@ -1,7 +1,7 @@
 """Check that an image is what a cell asks for, and make `setup` mean the same on it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from cudabox.engine.interface import System
@@ -17,8 +17,8 @@ from cudabox.toolchain.systems.system_files import with_user
 def adapt_image(
     image: Foundation, system: System, found: Survey, spec: Spec, components: Sequence[str]
 ) -> tuple[System, tuple[str, ...]]:
-    """The system, and the folders that its loader is to know."""
-    check_version(image, found, spec.cuda)
+    """Return the system, and the folders that its loader is to know."""
+    check_version(str(image.image), image.image_variables or {}, found, spec.cuda)
     lacking = [n for n in components if found.toolkit_files.isdisjoint(COMPONENTS[n].files)]
     if lacking:
         hint = "add its package to `packages`, or use --toolkits slim"
@@ -34,14 +34,14 @@ def adapt_image(
     return system, tuple(folders)
 
 
-def check_version(image: Foundation, found: Survey, cuda: str) -> None:
+def check_version(image: str, variables: Mapping[str, str], found: Survey, cuda: str) -> None:
     """A tag is only a name: a result must never be put down to another CUDA than it had."""
     if found.nvcc is None:
         hint = f"use a devel image, or `setup: as-shipped` if nvcc is elsewhere than {CUDA_HOME}"
-        raise UnavailableError(f"{image.image} has no nvcc that runs", hint=hint)
-    stated = (image.image_variables or {}).get("CUDA_VERSION", "")
+        raise UnavailableError(f"{image} has no nvcc that runs", hint=hint)
+    stated = variables.get("CUDA_VERSION", "")
     is_usable = re.match(rf"{re.escape(series(found.nvcc))}\.\d{{1,2}}(?!\d)", stated)
     has = is_usable[0] if is_usable else series(found.nvcc)
     if not (is_within(has, cuda) or is_within(cuda, has)):
         hint = f"ask for {has}, or put {{cuda}} into the image's tag"
-        raise UnavailableError(f"{image.image} has CUDA {has}, not {cuda}", hint=hint)
+        raise UnavailableError(f"{image} has CUDA {has}, not {cuda}", hint=hint)

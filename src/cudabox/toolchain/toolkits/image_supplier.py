@@ -1,8 +1,8 @@
 """`toolkits: nvidia`: the official images, or any that a template names."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from cudabox.context.progress import Missing
@@ -20,27 +20,25 @@ from cudabox.toolchain.interface import (
     Catalogue,
     Foundation,
     GetEngine,
-    Supplier,
     SupplierOrder,
     Toolkit,
 )
+from cudabox.toolchain.packages import series_of
 from cudabox.toolchain.survey import survey
 from cudabox.toolchain.systems.image_packages import with_packages
 from cudabox.toolchain.toolkits.image_setup import check_version
 from cudabox.toolchain.toolkits.image_tags import ImageTags
 
 
-@dataclass(frozen=True)
-class _OnSystem:
-    tags: ImageTags
-    system: str | None
+class _OnSystem(Catalogue):
+    """The releases that a template has on one system, or on any."""
 
-    @property
-    def label(self) -> str:
-        return self.tags.template.label.replace("{os}", self.system or "{os}")
+    def __init__(self, tags: ImageTags, system: str | None) -> None:
+        self.tags, self.system = tags, system
+        self.label = tags.template.label.replace("{os}", system or "{os}")
 
     def series(self) -> list[str]:
-        return self.tags.series(self.system)
+        return series_of(self.tags.releases(self.system))
 
     def releases(self, within: str) -> list[str]:
         return [each for each in self.tags.releases(self.system) if is_within(each, within)]
@@ -48,34 +46,19 @@ class _OnSystem:
     def find(self, requested: str) -> str:
         return self.tags.find(requested, self.system)
 
-    def is_large(self, requested: str) -> bool:
-        return False
-
     def explain(self, requested: str) -> UnavailableError:
         return UnavailableError(f"{self.label} has no CUDA {requested}")
 
 
-def image_supplier(store: Store, engine: GetEngine, order: SupplierOrder) -> Supplier:
-    return ImageSupplier(store, engine, order.image, order.versions, order.packages)
-
-
 class ImageSupplier:
-    def __init__(
-        self,
-        store: Store,
-        engine: GetEngine,
-        template: str | None,
-        versions: Sequence[str],
-        packages: Sequence[str],
-    ) -> None:
+    def __init__(self, store: Store, engine: GetEngine, order: SupplierOrder) -> None:
         self._store = store
         self._engine = engine
-        self._packages = packages
+        self._packages = order.packages
         self._once = Once()
-        reference = through_mirror(
-            parse_template(template or OFFICIAL_TEMPLATE), store.context.settings
-        )
-        self.tags = ImageTags(store, engine, reference, versions)
+        template = parse_template(order.image or OFFICIAL_TEMPLATE)
+        template = through_mirror(template, store.context.settings)
+        self.tags = ImageTags(store, engine, template, order.versions)
 
     def catalogue(self, system: str | None) -> Catalogue:
         return _OnSystem(self.tags, system)
@@ -84,9 +67,8 @@ class ImageSupplier:
         if not self.tags.has_systems:
             return None
         question = f"the system of CUDA {cuda} ({self.tags.template.label})"
-        return self._store.context.pins.answer(
-            "versions", question, lambda: (self.tags.system_of(cuda),)
-        )[0]
+        pins = self._store.context.pins
+        return pins.answer("versions", question, lambda: (self.tags.system_of(cuda),))[0]
 
     def gcc_of(self, system: str | None) -> None:
         return None
@@ -95,10 +77,11 @@ class ImageSupplier:
         """An image has no base system to wait for."""
 
     def missing(self, cuda: str, system: str | None) -> list[Missing]:
-        packages = Missing(
-            f"{', '.join(self._packages)}, unless installed before", None, is_certain=False
-        )
-        return self.missing_toolkit(cuda, system) + ([packages] if self._packages else [])
+        missing = self.missing_toolkit(cuda, system)
+        if self._packages:
+            label = f"{', '.join(self._packages)}, unless installed before"
+            missing.append(Missing(label, None, is_certain=False))
+        return missing
 
     def missing_toolkit(self, cuda: str, system: str | None) -> list[Missing]:
         try:
@@ -120,9 +103,8 @@ class ImageSupplier:
                     error.hint = f"CUDA {cuda} is listed for {', '.join(others)}: set `os`"
                 raise
 
-        digest = image.digest or self._once(
-            image, lambda: self._store.context.pins.answer("images", image.label, ask)
-        )
+        pins = self._store.context.pins
+        digest = image.digest or self._once(image, lambda: pins.answer("images", image.label, ask))
         return replace(image, digest=digest)
 
     def _pull(self, cuda: str, system: str | None) -> tuple[Reference, Image]:
@@ -134,21 +116,16 @@ class ImageSupplier:
         parts = {"image": Part(reference.label, reference.digest)}
         root = image.system
         if self._packages:
-            root, parts["packages"] = self._once(
-                ("packages", reference),
-                lambda: with_packages(
-                    self._store, self._engine(), reference, image.system, self._packages
-                ),
-            )
+            engine = self._engine()
+            add = partial(with_packages, self._store, engine, reference, root, self._packages)
+            root, parts["packages"] = self._once(("packages", reference), add)
         return Foundation(root, parts, system, reference.label, image.variables)
 
     def toolkit(self, cuda: str, system: str | None) -> Toolkit:
         store, engine = self._store, self._engine()
         reference, image = self._pull(cuda, system)
         found = survey(store, engine, image.system, sandbox_variables("", "bare"))
-        check_version(
-            Foundation(image.system, {}, system, reference.label, image.variables), found, cuda
-        )
+        check_version(reference.label, image.variables, found, cuda)
 
         def build(folder: Path) -> None:
             with (
@@ -156,10 +133,8 @@ class ImageSupplier:
                 probe(store, engine.run, image.system, f"cp -a {CUDA_HOME}/. toolkit") as answer,
             ):
                 if not answer.ok:
-                    message = (
-                        f"could not copy the toolkit of {reference.label}: {answer.output[-200:]}"
-                    )
-                    raise UnavailableError(message)
+                    failed = f"could not copy the toolkit of {reference.label}"
+                    raise UnavailableError(f"{failed}: {answer.output[-200:]}")
                 os.rename(answer.work / "toolkit", folder)
 
         folder = store.ensure("toolkits", digest_of(reference.digest), build, check=False)

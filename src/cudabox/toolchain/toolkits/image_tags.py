@@ -13,9 +13,10 @@ from cudabox.model.errors import CudaboxError, UnavailableError
 from cudabox.model.images import SYSTEM_NAME, Reference
 from cudabox.model.once import Once
 from cudabox.model.systems import images_folder
-from cudabox.model.versions import Range, is_within, parse_version, series, version_order
+from cudabox.model.versions import Range, is_within, parse_version, version_order
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import GetEngine
+from cudabox.toolchain.packages import series_of
 
 # For each system, its releases. The system is empty for a template that has no {os}.
 Tags = dict[str, list[str]]
@@ -27,12 +28,12 @@ def _published() -> Any:
 
 
 def published_releases() -> list[str]:
-    """The releases of CUDA that are known to exist, whether or not they can be had."""
+    """Return the releases of CUDA that are known to exist, whether or not they can be had."""
     return list(_published()["releases"])
 
 
 def published_systems(release: str) -> list[str]:
-    """Those on which NVIDIA is known to have an image of a release, the preferred first."""
+    """Return the systems of NVIDIA's known images of a release, the preferred first."""
     systems = _published()["systems"]
     return [name for name in systems if release in (Range.parse(systems[name]) or ())]
 
@@ -55,9 +56,6 @@ class ImageTags:
 
     def image(self, cuda: str, system: str | None) -> Reference:
         return replace(self.template, tag=self.template.tag.format(cuda=cuda, os=system))
-
-    def series(self, system: str | None) -> list[str]:
-        return sorted(set(map(series, self.releases(system))), key=version_order)
 
     def releases(self, system: str | None) -> set[str]:
         if "{cuda}" not in self.template.tag:
@@ -97,22 +95,21 @@ class ImageTags:
             self._once("told", lambda: self._store.context.observer.note(text))
 
     def _ranked(self, tags: Tags) -> list[str]:
-        """First the system that has most of the matrix's versions, at their newest patches."""
+        """Sort systems by how many of the matrix's versions they have, and how new a patch."""
         every = {release for releases in tags.values() for release in releases}
-        all_series = sorted(set(map(series, every)), key=version_order)
-        wanted = {each for text in self._wanted for each in _expand(text, all_series)}
+        wanted = {each for text in self._wanted for each in _expand(text, series_of(every))}
         preferred = list(self._catalogue["systems"])
 
         def rank(system: str) -> tuple[int, int, int, str]:
-            newest = {each: _newest(tags[system], each) for each in wanted}
-            up_to_date = sum(found == _newest(every, each) for each, found in newest.items())
+            had = [each for each in wanted if _newest(tags[system], each)]
+            up_to_date = [e for e in had if _newest(tags[system], e) == _newest(every, e)]
             place = preferred.index(system) if system in preferred else len(preferred)
-            return -sum(map(bool, newest.values())), -up_to_date, place, system
+            return -len(had), -len(up_to_date), place, system
 
         return sorted(tags, key=rank)
 
     def _listed(self) -> tuple[Tags, CudaboxError | None]:
-        """The registry's tags and those made on this machine, and why either is unknown."""
+        """Return the registry's tags with this machine's, and why either are unknown."""
 
         def ask() -> tuple[Tags, CudaboxError | None]:
             names: list[str] = []
@@ -142,7 +139,7 @@ class ImageTags:
         return tags
 
     def _known(self) -> Tags:
-        """What NVIDIA is known to have published, for a registry that does not list its tags."""
+        """Return NVIDIA's known tags, for a registry that does not list its own."""
         if not self._is_nvidias:
             return {}
         releases, tags = self._catalogue["releases"], {}

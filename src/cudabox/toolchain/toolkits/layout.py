@@ -98,9 +98,8 @@ def finish(folder: Path, version: str, target: str) -> None:
             (folder / "extras/CUPTI" / name).symlink_to(f"../../{name}")
     for name in ("bin/nvcc.profile", "version.json"):  # or the package's own would be written to
         (folder / name).unlink(missing_ok=True)
-    (folder / "bin/nvcc.profile").write_text(
-        _profile(f"$(TOP)/{target}", (folder / "include/cccl").is_dir())
-    )
+    profile = _profile(f"$(TOP)/{target}", (folder / "include/cccl").is_dir())
+    (folder / "bin/nvcc.profile").write_text(profile)
     stated = {"cuda": {"name": "CUDA SDK", "version": version}}
     (folder / "version.json").write_text(json.dumps(stated, indent=2) + "\n")
 
@@ -112,11 +111,8 @@ def _profile(target: str, has_cccl: bool) -> str:
         "NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice",
         "PATH += $(CICC_PATH):$(_HERE_):",
         f'INCLUDES += "-I{target}/include" $(_SPACE_)',
-        *(
-            [f'SYSTEM_INCLUDES += "-isystem" "{target}/include/cccl" $(_SPACE_)']
-            if has_cccl
-            else []
-        ),
-        f'LIBRARIES =+ $(_SPACE_) "-L{target}/lib/stubs" "-L{target}/lib"',
     ]
+    if has_cccl:
+        lines.append(f'SYSTEM_INCLUDES += "-isystem" "{target}/include/cccl" $(_SPACE_)')
+    lines.append(f'LIBRARIES =+ $(_SPACE_) "-L{target}/lib/stubs" "-L{target}/lib"')
     return "\n".join(lines) + "\n"

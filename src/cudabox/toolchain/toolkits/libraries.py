@@ -1,7 +1,7 @@
-"""NCCL and cuDNN in a toolchain.
+"""NCCL, cuDNN and the driver's libraries in a toolchain.
 
-Users install them from packages into the system's folders, or from an archive into the toolkit's,
-and projects expect either. So both places get links to one copy, in place of any that they have.
+Users install the first two from packages into the system's folders, or from an archive into the
+toolkit's, and projects expect either. So both places get links to one copy, in place of their own.
 """
 
 import os
@@ -16,21 +16,20 @@ from cudabox.context.progress import Missing
 from cudabox.engine.interface import Engine, Mount, System
 from cudabox.engine.probe import memoised, probe
 from cudabox.fetch.conda import Channel, link_files
-from cudabox.fetch.download import total_size
 from cudabox.fetch.wheels import PipIndex
 from cudabox.model.components import COMPONENTS, LIBRARIES
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import Release
 from cudabox.model.record import Part
-from cudabox.model.supplies import DRIVER, name_of
+from cudabox.model.supplies import DRIVER, DRIVER_HOME, name_of
 from cudabox.model.toolkit_sources import is_installed
 from cudabox.model.versions import is_within
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.interface import Spec
+from cudabox.toolchain.packages import as_missing, part_of
 from cudabox.toolchain.survey import Survey
 from cudabox.toolchain.systems.system_files import with_loader_cache
-from cudabox.toolchain.toolkits.driver import Drivers
 from cudabox.toolchain.toolkits.layout import add_linker_names
 from cudabox.toolchain.toolkits.library_releases import LibraryReleases
 from cudabox.toolchain.toolkits.slim import is_wheels
@@ -84,19 +83,22 @@ class Libraries:
         self._channel = channel
         self._index = PipIndex(store)
         self.releases = LibraryReleases(store, channel, self._index)
-        self.drivers = Drivers(store, channel)
         self._is_installed = is_installed(toolkits)  # so nothing is downloaded
 
     def missing(self, spec: Spec) -> list[Missing]:
         missing, cuda = [], spec.cuda
         for name, requested in () if self._is_installed else _requests(spec):
             release = self.releases.release(name, requested, cuda)
-            is_here = self._store.path("toolkits", _key(release)).exists()
-            if not is_here and (downloads := self._source(release).missing(release.packages)):
-                missing.append(Missing(_label(name, release, cuda), total_size(downloads)))
+            missing += self._missing(_label(name, release, cuda), _key(release), release)
         if (driver := _driver_of(spec)) is not None:
-            missing += self.drivers.missing(driver)
+            release = self.releases.driver(driver)
+            missing += self._missing(f"driver {release.version}", _driver_key(release), release)
         return missing
+
+    def _missing(self, label: str, key: str, release: Release) -> list[Missing]:
+        if self._store.path("toolkits", key).exists():
+            return []
+        return as_missing(label, self._source(release).missing(release.packages))
 
     def add(
         self,
@@ -120,16 +122,31 @@ class Libraries:
             version = self._prove(engine, name, system, found, variables)
             if expected and not (is_within(version, expected) or is_within(expected, version)):
                 hint = f"ask for {name}={version}, or use --toolkits slim"
-                raise UnavailableError(
-                    f"CUDA {cuda} here has {name} {version}, not {expected}", hint=hint
-                )
+                problem = f"CUDA {cuda} here has {name} {version}, not {expected}"
+                raise UnavailableError(problem, hint=hint)
             versions.append(f"{name} {version}")
             notes += _lacking_notes(name, found)
         if (driver := _driver_of(spec)) is not None:
-            system, parts[DRIVER] = self.drivers.add(system, driver)
+            system, parts[DRIVER] = self._add_driver(system, self.releases.driver(driver))
             system = with_loader_cache(self._store, engine, system)
             versions.append(parts[DRIVER].name)
         return Added(system, parts, tuple(versions), tuple(notes))
+
+    def _add_driver(self, system: System, release: Release) -> tuple[System, Part]:
+        """Put the driver's user-mode half where a driver would be.
+
+        On a data-centre GPU it runs over an older kernel module.
+        """
+        label, key = f"driver {release.version}", _driver_key(release)
+
+        def build(folder: Path) -> None:
+            [package] = self._channel.unpack(label, release.packages)
+            link_files(package / "cuda-compat", folder)
+
+        mount = Mount(self._store.ensure("toolkits", key, build), DRIVER_HOME, key)
+        names = sorted(os.listdir(mount.source))
+        links = {f"{system.libraries}/{name}": f"{DRIVER_HOME}/{name}" for name in names}
+        return system.with_mounts(mount).with_links(links), part_of(label, key, release.packages)
 
     def _source(self, release: Release) -> PipIndex | Channel:
         return self._index if is_wheels(release) else self._channel
@@ -147,7 +164,7 @@ class Libraries:
             add_linker_names((folder / "lib").iterdir())
 
         mount = Mount(self._store.ensure("toolkits", key, build), f"/opt/{name}", key)
-        return mount, Part(label, key, tuple(each.identity for each in release.packages))
+        return mount, part_of(label, key, release.packages)
 
     def _places(self, engine: Engine, name: str, system: System, found: Survey) -> _Places:
         toolkit = {"include": f"{found.home}/include", "lib": f"{found.home}/lib64"}
@@ -185,7 +202,7 @@ class Libraries:
         return replace(system, mounts=(*mounts, library), links={**system.links, **links})
 
     def _with_links(self, toolkit: Mount, links: Mapping[str, str]) -> Mount:
-        """A second view of the toolkit's files, which takes no room."""
+        """Return a second view of the toolkit's files, with links added. It takes no room."""
 
         def build(folder: Path) -> None:
             self._store.seals.require([toolkit.source])
@@ -201,21 +218,18 @@ class Libraries:
     def _prove(
         self, engine: Engine, name: str, system: System, found: Survey, variables: Mapping[str, str]
     ) -> str:
-        """The version that a program is built with and loads, which takes no GPU."""
-        script = _PROOF.format(
-            name=name, library=LIBRARIES[name], home=shlex.quote(found.home or CUDA_HOME)
-        )
+        """Return the version that a program is built with and loads. This takes no GPU."""
+        home = shlex.quote(found.home or CUDA_HOME)
+        script = _PROOF.format(name=name, library=LIBRARIES[name], home=home)
 
         def ask() -> str:
             with probe(self._store, engine.run, system, script, variables=variables) as answer:
                 said = re.search(r"version ([\d.]+) ([01])$", answer.output)
                 if not (answer.ok and said):
-                    lines = answer.output.splitlines() or ["no output"]
-                    reason = next((x for x in lines if re.search("error|undefined", x)), lines[-1])
+                    reason = answer.reason("error|undefined")
+                    problem = f"{name} does not work on {found.os}: {reason}"
                     hint = "choose another version of it, or a newer `os`"
-                    raise UnavailableError(
-                        f"{name} does not work on {found.os}: {reason}", hint=hint
-                    )
+                    raise UnavailableError(problem, hint=hint)
                 if said[2] == "0":
                     problem = f"the header is of {name} {said[1]}, and another lib{name} is loaded"
                     raise UnavailableError(problem, hint="use `setup: bare` or --toolkits slim")
@@ -231,9 +245,8 @@ def _requests(spec: Spec) -> list[tuple[str, str]]:
 
 
 def _driver_of(spec: Spec) -> str | None:
-    return next(
-        (e.partition("=")[2] for e in spec.supplies.libraries if name_of(e) == DRIVER), None
-    )
+    entries = (each for each in spec.supplies.libraries if name_of(each) == DRIVER)
+    return next((each.partition("=")[2] for each in entries), None)
 
 
 def _label(name: str, release: Release, cuda: str) -> str:
@@ -244,12 +257,16 @@ def _key(release: Release) -> str:
     return digest_of("library", LAYOUT_VERSION, [each.sha256 for each in release.packages])
 
 
+def _driver_key(release: Release) -> str:
+    return digest_of("driver", [each.sha256 for each in release.packages])
+
+
 def _place_of(path: str) -> str:
     return f"{'include' if path.endswith('.h') else 'lib'}/{posixpath.basename(path)}"
 
 
 def _from_toolkit(name: str, system: System, places: _Places) -> System:
-    """With the copy in a toolkit of this machine in the system's folders too."""
+    """Link the copy in a toolkit of this machine into the system's folders too."""
     own = {_place_of(each): each for each in places.copies if each.startswith(f"{CUDA_HOME}/")}
     if not {f"include/{name}.h", f"lib/lib{name}.so"} <= own.keys():
         folder = next(each.source for each in system.mounts if each.target == CUDA_HOME)
@@ -259,7 +276,7 @@ def _from_toolkit(name: str, system: System, places: _Places) -> System:
         f"{places.system[posixpath.dirname(place)]}/{posixpath.basename(place)}": path
         for place, path in own.items()
     }
-    return replace(system, links={**system.links, **links})
+    return system.with_links(links)
 
 
 def _lacking_notes(name: str, found: Survey) -> list[str]:

@@ -1,7 +1,7 @@
-"""Which release of NCCL or cuDNN a request stands for: NVIDIA's wheel, or conda-forge's build."""
+"""Which release of NCCL, cuDNN or the driver a request stands for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,10 @@ from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.versions import is_within, parse_version, series, version_order
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import not_available
+from cudabox.toolchain.packages import index_of
 from cudabox.toolchain.toolkits.slim import on_machine
+
+_DRIVER_PACKAGE = "cuda-compat-impl"  # NVIDIA's forward-compatibility package
 
 
 class LibraryReleases:
@@ -24,7 +27,7 @@ class LibraryReleases:
         self._index = index
 
     def release(self, name: str, requested: str, cuda: str) -> Release:
-        """An empty `requested` is the newest."""
+        """Return NVIDIA's wheel, or else conda-forge's build. No version means the newest."""
         major = cuda.partition(".")[0]
 
         def ask() -> Release:
@@ -50,13 +53,34 @@ class LibraryReleases:
         return [Release(each.version, (each,)) for each in wheels if parse_version(each.version)]
 
     def _conda(self, name: str, major: str) -> list[Release]:
-        def ask() -> list[Any]:
-            found = conda_releases(self._channel.search(LIBRARIES[name].packages), name, major)
-            return [[each.version, packages_to_json(each.packages)] for each in found]
+        def ask() -> Iterable[Release]:
+            return conda_releases(self._channel.search(LIBRARIES[name].packages), name, major)
 
-        question, what = (name, self._channel.name, major), f"the index of {self._channel.label}"
-        listed = remember(self._store, question, ask, what=what)
+        return self._remember((name, self._channel.name, major), ask)
+
+    def _remember(self, question: object, ask: Callable[[], Iterable[Release]]) -> list[Release]:
+        def as_json() -> list[Any]:
+            return [[each.version, packages_to_json(each.packages)] for each in ask()]
+
+        listed = remember(self._store, question, as_json, what=index_of(self._channel))
         return [Release(version, packages_from_json(packages)) for version, packages in listed]
+
+    def drivers(self) -> list[Release]:
+        def ask() -> Iterable[Release]:
+            builds = {each.version: each for each in self._channel.search([_DRIVER_PACKAGE])}
+            return [Release(version, (each,)) for version, each in builds.items()]
+
+        return self._remember((_DRIVER_PACKAGE, self._channel.name), ask)
+
+    def driver(self, requested: str) -> Release:
+        def ask() -> Release:
+            served = self.drivers()
+            if found := newest_release(served, requested):
+                return found
+            versions = sorted((each.version for each in served), key=version_order)
+            raise not_available(f"the package indexes have no driver {requested}".strip(), versions)
+
+        return self._store.context.pins.answer("toolkits", f"driver {requested or 'latest'}", ask)
 
     def _explain(
         self, name: str, requested: str, major: str, served: Sequence[Release]

@@ -2,20 +2,21 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cudabox.fetch.download import Download, ask, refusal
-from cudabox.fetch.memos import remember
 from cudabox.fetch.unpacked import UnpackedArchives
 from cudabox.model.addresses import without_credentials
 from cudabox.model.components import CORE
 from cudabox.model.errors import NetworkError
-from cudabox.model.lock import PackageFile, Release, packages_from_json, packages_to_json
+from cudabox.model.lock import PackageFile, Release
 from cudabox.model.processors import AARCH64, X86_64
-from cudabox.model.versions import is_within, series, version_order
+from cudabox.model.versions import series, version_order
 from cudabox.store.archives import ConfinedUnpacker, unpack_tar
 from cudabox.store.store import Store, digest_of
+from cudabox.toolchain.packages import newest_first, remember_packages, series_of
 from cudabox.toolchain.toolkits.image_tags import published_releases
 
 REDIST_NAME = "NVIDIA's redistributable archives"
@@ -67,12 +68,10 @@ class RedistToolkits:
 
     def series(self) -> list[str]:
         """Return those that may be there. The server has no index, and is not asked."""
-        return sorted(set(map(series, self._published())), key=version_order)
+        return series_of(self._published())
 
     def releases(self, within: str) -> list[str]:
-        """Return the published releases of one series, newest first."""
-        releases = (each for each in self._published() if is_within(each, within))
-        return sorted(releases, key=version_order, reverse=True)
+        return newest_first(self._published(), within)
 
     def _published(self) -> list[str]:
         return [each for each in published_releases() if self._may_have(each)]
@@ -93,13 +92,9 @@ class RedistToolkits:
 
     def _manifest(self, version: str) -> dict[str, PackageFile]:
         url = f"{self._mirror}/redistrib_{version}.json"
-        listed = remember(
-            self._store,
-            ("redist", without_credentials(url), sorted(_KNOWN)),
-            lambda: packages_to_json(self._read_unless_silent(url)),
-            what=REDIST_NAME,
-        )
-        return {each.name: each for each in packages_from_json(listed)}
+        question = ("redist", without_credentials(url), sorted(_KNOWN))
+        read = partial(self._read_unless_silent, url)
+        return {e.name: e for e in remember_packages(self._store, question, read, REDIST_NAME)}
 
     def _read_unless_silent(self, url: str) -> list[PackageFile]:
         """Spare this run, and those of the next hour, a second wait for a silent server."""

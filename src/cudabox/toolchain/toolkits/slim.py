@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cudabox.context.progress import Missing
 from cudabox.fetch.conda import Channel
-from cudabox.fetch.download import total_size
 from cudabox.fetch.unpacked import UnpackedArchives
 from cudabox.fetch.wheels import PipIndex
 from cudabox.model.components import CORE
@@ -17,7 +16,8 @@ from cudabox.model.processors import X86_64
 from cudabox.model.record import Part
 from cudabox.model.versions import is_within, series, version_order
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.interface import Toolkit, alternatives, not_available
+from cudabox.toolchain.interface import Catalogue, Toolkit, alternatives, not_available
+from cudabox.toolchain.packages import as_missing, series_of
 from cudabox.toolchain.toolkits.conda import CondaToolkits
 from cudabox.toolchain.toolkits.debian import (
     DEBIAN_NAME,
@@ -44,7 +44,7 @@ _NVCC_NAMES = (CORE["nvcc"].package, "nvidia-cuda-nvcc", "cuda_nvcc", "libnvvm4"
 Finder = Callable[[str, Sequence[str]], Release | None]
 
 
-class SlimToolkits:
+class SlimToolkits(Catalogue):
     def __init__(self, store: Store, channel: Channel, components: Sequence[str]) -> None:
         self._store = store
         index = PipIndex(store)
@@ -58,12 +58,13 @@ class SlimToolkits:
             REDIST: self._redist.files,
             DEBIAN: self._debian.files,
         }
-        self._further_sources: dict[str, Finder] = {
+        self._sources: dict[str, Finder] = {
+            CONDA: self._conda.find,
             "NVIDIA's wheels for CUDA 12": self._conda_with_wheels,
             REDIST_NAME: self._redist.find,
             DEBIAN_NAME: self._debian.find,
         }
-        # For each requested version, the further sources that could not be asked for it.
+        # For each requested version, the sources that could not be asked for it.
         self._unanswered: dict[str, dict[str, UnavailableError]] = {}
         self._components = sorted(set(components) - set(CORE))
         self._found: dict[str, Release] = {}
@@ -71,7 +72,7 @@ class SlimToolkits:
 
     def series(self) -> list[str]:
         sources = (self._conda, self._wheels, self._redist, self._debian)
-        return sorted({each for source in sources for each in source.series()}, key=version_order)
+        return series_of(each for source in sources for each in source.series())
 
     def releases(self, within: str) -> list[str]:
         sources = (self._conda, self._wheels, self._redist)
@@ -86,9 +87,8 @@ class SlimToolkits:
 
     def is_large(self, requested: str) -> bool:
         """Debian's packages are over ten times the size. Its mirror is not asked for this."""
-        return series(requested) in self._debian.series() and not self._newest(
-            requested, self._components, without=DEBIAN_NAME
-        )
+        is_in_debian = series(requested) in self._debian.series()
+        return is_in_debian and not self._newest(requested, self._components, without=DEBIAN_NAME)
 
     def _newest(
         self, requested: str, components: Sequence[str], without: str = ""
@@ -98,27 +98,24 @@ class SlimToolkits:
         if usual and not _has_hollow_wheel(usual):
             return usual
         last_resort = usual
-        for name, find in {CONDA: self._conda.find, **self._further_sources}.items():
+        for name, find in self._sources.items():
             try:
                 release = find(requested, components) if name != without else None
             except UnavailableError as error:
-                self._do_without(name, requested, error)
+                self._unanswered.setdefault(requested, {})[name] = error
+                self._store.context.note_once(name, f"doing without {name}: {error.message}")
                 continue
             if release and not _has_hollow_wheel(release):
                 return release
             last_resort = last_resort or release
         return last_resort
 
-    def _do_without(self, source: str, requested: str, error: UnavailableError) -> None:
-        self._unanswered.setdefault(requested, {})[source] = error
-        self._store.context.note_once(source, f"doing without {source}: {error.message}")
-
     def _conda_with_wheels(self, requested: str, components: Sequence[str]) -> Release | None:
         """Return what conda-forge has of one CUDA 12 release, with wheels for the rest."""
 
         def from_conda(version: str, names: Sequence[str]) -> Release | None:
             found = self._conda.find(version, names)
-            return found or self._conda.find_with_bare_stubs(version, names)
+            return found or self._conda.find(version, names, bare_stubs=True)
 
         if not is_within(requested, "12") or not (core := from_conda(requested, [])):
             return None
@@ -164,7 +161,7 @@ class SlimToolkits:
         return self._store.context.pins.answer("toolkits", f"CUDA {version} ({self.label})", ask)
 
     def nvcc_of(self, version: str) -> str | None:
-        """nvcc's own version in a release, such as 12.4.131 in 12.4.1."""
+        """Return nvcc's own version in a release, such as 12.4.131 in 12.4.1."""
         packages = self._release(version).packages
         return next((p.version.partition("~")[0] for p in packages if p.name in _NVCC_NAMES), None)
 
@@ -177,7 +174,7 @@ class SlimToolkits:
             for source, packages in _by_source(release).items()
             for download in self._files[source].missing(packages)
         ]
-        return [Missing(f"CUDA {version}", total_size(wanted))] if wanted else []
+        return as_missing(f"CUDA {version}", wanted)
 
     def provide(self, version: str) -> Toolkit:
         release, label = self._release(version), f"CUDA {version}"

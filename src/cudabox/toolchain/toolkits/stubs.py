@@ -14,6 +14,7 @@ from cudabox.model.processors import AARCH64, X86_64, Processor
 _CUDA_ERROR_STUB_LIBRARY = 34
 _NVML_ERROR_DRIVER_NOT_LOADED = 9
 _DRIVER_HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h")
+_PROFILER_FUNCTIONS = ("cuProfilerInitialize", "cuProfilerStart", "cuProfilerStop")
 
 
 def write_stubs(headers: Path, folder: Path, processor: Processor = X86_64) -> None:
@@ -25,9 +26,7 @@ def write_stubs(headers: Path, folder: Path, processor: Processor = X86_64) -> N
         present = [headers / file for file in files if (headers / file).exists()]
         functions = declared_functions("".join(f.read_text(errors="replace") for f in present))
         if "cuInit" in functions:  # their header comes with another component
-            functions = sorted(
-                {*functions, "cuProfilerInitialize", "cuProfilerStart", "cuProfilerStop"}
-            )
+            functions = sorted({*functions, *_PROFILER_FUNCTIONS})
         if functions and not (folder / name).exists():
             (folder / name).write_bytes(shared_library(f"{name}.1", functions, answer, processor))
             (folder / name).chmod(0o755)
@@ -47,7 +46,7 @@ def declared_functions(header: str) -> list[str]:
 def shared_library(
     soname: str, functions: Sequence[str], answer: int, processor: Processor
 ) -> bytes:
-    """An ELF library whose functions all return `answer`."""
+    """Return an ELF library whose functions all return `answer`."""
     if processor == AARCH64:  # its kernels may have pages of 64 KiB
         code = struct.pack("<II", 0x52800000 | answer << 5, 0xD65F03C0)  # mov w0, answer; ret
         page = 0x10000
@@ -66,7 +65,7 @@ def shared_library(
     sections = [bytes(64)]
 
     def add(title: str, kind: int, flags: int, data: bytes, link: int = 0, entry: int = 0) -> int:
-        at, first_global = len(image), int(title == ".dynsym")
+        at, first_global = len(image), 1 if title == ".dynsym" else 0
         fields = (kind, flags, at if flags else 0, at, len(data), link, first_global, 8, entry)
         sections.append(struct.pack("<IIQQQQIIQQ", titles.index(title.encode()), *fields))
         image.extend(data + bytes(-len(data) % 8))

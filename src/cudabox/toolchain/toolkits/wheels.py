@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
-from cudabox.fetch.memos import remember
 from cudabox.fetch.wheels import INDEX_NAME, PipIndex
 from cudabox.model.components import COMPONENTS, CORE
-from cudabox.model.lock import PackageFile, Release, packages_from_json, packages_to_json
-from cudabox.model.versions import Version, is_within, series, version_order
+from cudabox.model.lock import PackageFile, Release
+from cudabox.model.versions import Version, version_order
 from cudabox.store.store import Store
+from cudabox.toolchain.packages import Packages, newest_first, remember_packages, series_of
 
 # The wheels of CUDA 12 have no nvcc, and those of 13.0.0 lack what it needs to link.
 _FIRST_WHOLE = (13, 0, 1)
@@ -21,34 +22,30 @@ class WheelToolkits:
         self._index = index
 
     def series(self) -> list[str]:
-        return sorted(set(map(series, self._listings())), key=version_order)
+        return series_of(self._listings())
 
     def releases(self, within: str) -> list[str]:
-        """Return the releases of one series, newest first."""
         if version_order(within) < _FIRST_WHOLE[:1]:
             return []
-        releases = (each for each in self._listings() if is_within(each, within))
-        return sorted(releases, key=version_order, reverse=True)
+        return newest_first(self._listings(), within)
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
         for version in self.releases(requested):
-            if wheels := self._wheels(self._listings()[version], components):
+            listing = self._listings()[version]
+            question = ("wheels", self._index.identity, listing.sha256, components)
+            choose = partial(self._choose, listing, (*CORE, *components))
+            if wheels := remember_packages(self._store, question, choose, INDEX_NAME):
                 return Release(version, wheels)
         return None
 
-    def additions(self, release: str, components: Sequence[str]) -> tuple[PackageFile, ...]:
+    def additions(self, release: str, components: Sequence[str]) -> Packages:
         """Return the wheels of these components alone, for a CUDA 12 from another source."""
         listing = self._listings(since=(12,)).get(release)
         if listing is None:
             return ()
-        return packages_from_json(
-            remember(
-                self._store,
-                ("wheels of components", self._index.identity, listing.sha256, components),
-                lambda: packages_to_json(self._choose(listing, components)),
-                what=INDEX_NAME,
-            )
-        )
+        question = ("wheels of components", self._index.identity, listing.sha256, components)
+        choose = partial(self._choose, listing, components)
+        return remember_packages(self._store, question, choose, INDEX_NAME)
 
     def _listings(self, since: Version = _FIRST_WHOLE) -> dict[str, PackageFile]:
         """Return the `cuda-toolkit` wheels by their X.Y.Z.
@@ -57,30 +54,16 @@ class WheelToolkits:
         """
         if self._store.context.settings.pip_index == "none":
             return {}
-        found = [
-            w
-            for w in self._index.wheels("cuda-toolkit")
-            if re.fullmatch(r"\d+(\.\d+){2,}", w.version)
-        ]
+        served = self._index.wheels("cuda-toolkit")
+        found = [each for each in served if re.fullmatch(r"\d+(\.\d+){2,}", each.version)]
         return {
             ".".join(each.version.split(".")[:3]): each
             for each in sorted(found, key=lambda each: version_order(each.version))
             if version_order(each.version) >= since
         }
 
-    def _wheels(self, listing: PackageFile, components: Sequence[str]) -> tuple[PackageFile, ...]:
-        question = ("wheels", self._index.identity, listing.sha256, components)
-        return packages_from_json(
-            remember(
-                self._store,
-                question,
-                lambda: packages_to_json(self._choose(listing, (*CORE, *components))),
-                what=INDEX_NAME,
-            )
-        )
-
     def _choose(self, listing: PackageFile, components: Sequence[str]) -> list[PackageFile]:
-        """Nothing, unless the index has all that is needed."""
+        """Return these components' wheels, or nothing unless the index has them all."""
         from email.parser import Parser
 
         from packaging.requirements import Requirement

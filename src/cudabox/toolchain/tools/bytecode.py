@@ -8,7 +8,6 @@ import os
 import posixpath
 import stat
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -66,7 +65,7 @@ def add_bytecode(
     with store.temporary_folder() as lists:
         (lists / "sources.json").write_text(json.dumps(jobs))
         lists.chmod(0o755)
-        system = replace(system, mounts=(*system.mounts, Mount(lists, _LISTS, digest_of(jobs))))
+        system = system.with_mounts(Mount(lists, _LISTS, digest_of(jobs)))
         # It runs even with nothing to do, to show that this Python starts on this system.
         with probe(store, run_job, system, _SCRIPT) as answer:
             if not (answer.ok and is_plain(answer.work)):

@@ -16,9 +16,8 @@ _CUDA_IN_METADATA = re.compile(
 
 def newest_of_each_series(versions: Iterable[str]) -> list[str]:
     """Return one final release for each X.Y, oldest first."""
-    final = sorted(
-        filter(parse_version, {e.partition("+")[0] for e in versions}), key=version_order
-    )
+    public = {each.partition("+")[0] for each in versions}
+    final = sorted(filter(parse_version, public), key=version_order)
     return list({series(each): each for each in final}.values())
 
 

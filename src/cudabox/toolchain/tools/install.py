@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -142,7 +142,7 @@ class Installer:
             Mount(prefix, TOOLS_HOME, contents.tools_key),
             Mount(folder, WHEELS_HOME, digest_of("wheels", contents.key)),
         ]
-        system = replace(self.system, mounts=(*self.system.mounts, *mounts))
+        system = self.system.with_mounts(*mounts)
         add_bytecode(self.store, self.engine.run, system, python, paths, folder)
 
     def _build_sdist(
@@ -181,7 +181,7 @@ class Installer:
                 Mount(scratch / name, target, digest_of(name, contents.key, sdist.sha256))
                 for name, target in (("tools", TOOLS_HOME), ("sdists", _SDISTS))
             ]
-            system = replace(self.system, mounts=(*self.system.mounts, *mounts))
+            system = self.system.with_mounts(*mounts)
             variables = sandbox_variables("", "bare")
             variables["PATH"] += f":{TOOLS_HOME}/bin"
             with probe(

@@ -38,7 +38,7 @@ _DISTRIBUTION = re.compile(r"lib/python[^/]+/site-packages/([^/-]+)-[^/]+\.(dist
 
 
 def family(files: Files, named: Collection[str]) -> set[str]:
-    """The named packages, and those that their makers split off, such as libpython."""
+    """Return the named packages, and those that their makers split off, such as libpython."""
 
     def stem(name: str) -> str:
         return re.split("[-_]", name.removeprefix("lib"))[0]
@@ -48,7 +48,7 @@ def family(files: Files, named: Collection[str]) -> set[str]:
 
 
 def trim(prefix: Path, files: Files, own: Collection[str]) -> None:
-    """Removes what only a build would use, of the packages that nobody asked for."""
+    """Remove what only a build would use, of the packages that nobody asked for."""
     for name, paths in files.items():
         for path in paths:
             is_incidental = name not in own and name != "python" and _is_for_builds(prefix, path)
@@ -67,7 +67,7 @@ def _is_for_builds(prefix: Path, path: str) -> bool:
 
 
 def remove(prefix: Path, path: str) -> None:
-    """With the folders that this empties: Python would take one for a package."""
+    """Remove a file and the folders that this empties, which Python would take for packages."""
     file, root = prefix / path, prefix.resolve()
     if (folder := file.parent.resolve()).is_relative_to(root):  # a link may lead anywhere
         file.unlink(missing_ok=True)
@@ -82,15 +82,13 @@ def remove_packages(prefix: Path, files: Files, names: Collection[str]) -> None:
 
 
 def providers_of(files: Files, projects: Collection[str]) -> list[str]:
-    """The conda packages that hold one of these Python packages."""
-    return [
-        name
-        for name, paths in files.items()
-        if name != "python"
-        if any(
-            canonicalize_name(m[1]) in projects for m in map(_DISTRIBUTION.fullmatch, paths) if m
-        )
-    ]
+    """Return the conda packages that hold one of these Python packages."""
+
+    def holds_one(paths: Sequence[str]) -> bool:
+        found = filter(None, map(_DISTRIBUTION.fullmatch, paths))
+        return any(canonicalize_name(each[1]) in projects for each in found)
+
+    return [name for name, paths in files.items() if name != "python" and holds_one(paths)]
 
 
 def programs(files: Files, names: Collection[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -14,24 +14,21 @@ from cudabox.context.progress import Missing
 from cudabox.engine.interface import Engine, Mount, System
 from cudabox.engine.probe import memoised, probe
 from cudabox.fetch.conda import Channel, NoSolutionError
-from cudabox.fetch.download import total_size
 from cudabox.fetch.memos import remember
 from cudabox.fetch.python_packages import PythonPackages, WouldDownloadError
 from cudabox.fetch.wheels import is_wheel
 from cudabox.model.errors import UnavailableError, closest
-from cudabox.model.lock import PackageFile, packages_from_json, packages_to_json
+from cudabox.model.lock import PackageFile, packages_to_json
 from cudabox.model.once import Once
-from cudabox.model.record import Package, Part
 from cudabox.model.supplies import ANY_GLIBC, NOTES, TOOLS_HOME, Supplies, name_of
 from cudabox.model.versions import parse_version, series, version_order
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.interface import Addition
+from cudabox.toolchain.packages import Packages, as_missing, index_of, part_of, remember_packages
 from cudabox.toolchain.tools.install import Contents, Installer
 
 if TYPE_CHECKING:
     from cudabox.toolchain.tools.wheel_resolver import Interpreter
-
-Packages = tuple[PackageFile, ...]
 
 # Wheels come late for the newest Python. Lock files store this text.
 DEFAULT_PYTHON = "python=3.12"
@@ -53,35 +50,29 @@ class Tools:
         self._once = Once()
 
     def missing(self, supplies: Supplies, system: str) -> list[Missing]:
-        """An estimate for a system that has not run yet, whose C library is not known."""
+        """Estimate the downloads. The C library of a system that has not run is not known."""
         store = self._store
         glibc = store.read_json("memos", digest_of("glibc", system)) or ANY_GLIBC
-        specs, missing = _specs(supplies), []
-        packages = store.context.pins.pinned("tools", _tools_question(specs, system))
+        packages = store.context.pins.pinned("tools", _tools_question(supplies, system))
         contents = _contents(supplies, packages or self._solve(supplies, glibc))
         try:
             if supplies.pip:
                 contents = self._with_wheels(supplies, contents, system, glibc, may_download=False)
             if store.path("tools", contents.key).exists():
                 return []
-            if wanted := self.index(supplies).missing(contents.pip_files):
-                missing.append(Missing(contents.pip_label, total_size(wanted)))
+            wanted = self.index(supplies).missing(contents.pip_files)
+            for_pip = as_missing(contents.pip_label, wanted)
         except WouldDownloadError:
-            missing.append(
-                Missing(f"{' + '.join(supplies.requirements)} for {_title(contents)}", None)
-            )
-        if wanted := self._channel.missing(contents.packages):
-            missing.insert(0, Missing(contents.tools_label, total_size(wanted)))
-        return missing
+            label = f"{' + '.join(supplies.requirements)} for {_title(contents)}"
+            for_pip = [Missing(label, None)]
+        return as_missing(contents.tools_label, self._channel.missing(contents.packages)) + for_pip
 
     def add(self, supplies: Supplies, name: str, engine: Engine, system: System) -> Addition:
         store, glibc = self._store, self._glibc(name, engine, system)
-        question = _tools_question(_specs(supplies), name)
-        packages = store.context.pins.answer(
-            "tools", question, lambda: self._solve(supplies, glibc)
-        )
+        solve = partial(self._solve, supplies, glibc)
+        packages = store.context.pins.answer("tools", _tools_question(supplies, name), solve)
         contents = _contents(supplies, packages)
-        parts = {"tools": Part(contents.tools_label, contents.tools_key, _identities(packages))}
+        parts = {"tools": part_of(contents.tools_label, contents.tools_key, packages)}
         if supplies.pip:
             from cudabox.toolchain.tools.hashes import Hashes
 
@@ -92,7 +83,7 @@ class Tools:
             if contents.sdists:
                 builds = [packages_to_json([e, *its]) for e, its in contents.builds.items()]
                 contents = replace(contents, built_in=digest_of(system.identity, builds))
-            parts["pip"] = Part(contents.pip_label, contents.key, _identities(contents.wheels))
+            parts["pip"] = part_of(contents.pip_label, contents.key, contents.wheels)
         installer = Installer(store, engine, system, self._channel, self.index(supplies), contents)
         folder = store.ensure("tools", contents.key, installer.build)
         mount = Mount(folder, TOOLS_HOME, contents.key)
@@ -100,7 +91,7 @@ class Tools:
         return Addition(parts, [mount], json.loads((folder / NOTES).read_bytes()), label)
 
     def versions(self, key: str, name: str, supplies: Supplies) -> list[str]:
-        """Return those that the index of `pip` or of `tools` lists."""
+        """Return a package's versions in the index of `pip` or of `tools`, as `key` says."""
         if key == "pip":
             return self.index(supplies).versions(canonicalize_name(name))
         channel = self._channel
@@ -108,7 +99,7 @@ class Tools:
             self._store,
             ("versions", channel.name, channel.subdir, name),
             lambda: sorted({each.version for each in channel.search([name])}),
-            what=f"the index of {channel.label}",
+            what=index_of(channel),
         )
         return listed
 
@@ -131,16 +122,15 @@ class Tools:
     def _solve(self, supplies: Supplies, glibc: str) -> Packages:
         specs, channel = _specs(supplies), self._channel
 
-        def ask() -> list[Any]:
+        def ask() -> Sequence[PackageFile]:
             try:
-                return packages_to_json(channel.solve(specs, glibc=glibc))
+                return channel.solve(specs, glibc=glibc)
             except NoSolutionError:
                 raise self._explain(supplies, glibc) from None
 
         question = ("tools", channel.name, channel.subdir, specs, glibc)
-        what = f"the index of {channel.label}"
-        listed = self._once(question, lambda: remember(self._store, question, ask, what=what))
-        return packages_from_json(listed)
+        what = index_of(channel)
+        return self._once(question, lambda: remember_packages(self._store, question, ask, what))
 
     def _explain(self, supplies: Supplies, glibc: str) -> UnavailableError:
         channel, specs = self._channel, _specs(supplies)
@@ -218,28 +208,22 @@ class Tools:
         build, index = _python(contents), self.index(supplies)
         python = self._interpreter(contents, glibc)
 
-        def ask() -> list[Any]:
+        def ask() -> Sequence[PackageFile]:
             doing = f"resolving {' + '.join(supplies.requirements)} for {_title(contents)}"
-            with (
-                self._store.context.observer.activity(doing)
-                if may_download
-                else nullcontext() as advance
-            ):
+            observer = self._store.context.observer
+            # Without `advance`, the index raises where it would have to download.
+            with observer.activity(doing) if may_download else nullcontext() as advance:
                 wanted = supplies
                 if sdist:
                     needs = tuple(index.build_requirements(sdist, advance))
                     wanted = Supplies(pip=needs, places=dict.fromkeys(needs, sdist.file))
                 # An extension must be built with the PyTorch that will load it.
-                wheels = resolve(wanted, python, index, advance, preferred=contents.wheels)
-            return packages_to_json(wheels)
+                return resolve(wanted, python, index, advance, preferred=contents.wheels)
 
         asked = (supplies.pip, supplies.pip_options, sdist and (sdist.sha256, contents.key))
         question = ("pip's choice", index.identity, asked, build.file, glibc)
-        listed = self._once(
-            (digest_of(question), may_download),
-            lambda: remember(self._store, question, ask, what=index.label),
-        )
-        return packages_from_json(listed)
+        choose = partial(remember_packages, self._store, question, ask, index.label)
+        return self._once((digest_of(question), may_download), choose)
 
 
 def _asked(supplies: Supplies) -> list[str]:
@@ -271,19 +255,10 @@ def _title(contents: Contents) -> str:
     return f"Python {_python(contents).version}"
 
 
-def _tools_question(specs: Sequence[str], system: str) -> str:
-    return f"{' '.join(specs)} on {system}"
+def _tools_question(supplies: Supplies, system: str) -> str:
+    return f"{' '.join(_specs(supplies))} on {system}"
 
 
 def _pip_question(supplies: Supplies, contents: Contents, system: str) -> str:
-    return (
-        f"{supplies.pip_label} for {' '.join(_pythons(supplies))} ({_title(contents)}) on {system}"
-    )
-
-
-def _pythons(supplies: Supplies) -> list[str]:
-    return [each for each in _asked(supplies) if name_of(each) == "python"]
-
-
-def _identities(packages: Packages) -> tuple[Package, ...]:
-    return tuple(each.identity for each in packages)
+    pythons = " ".join(each for each in _asked(supplies) if name_of(each) == "python")
+    return f"{supplies.pip_label} for {pythons} ({_title(contents)}) on {system}"
