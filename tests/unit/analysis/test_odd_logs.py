@@ -16,7 +16,7 @@ from cudabox.logs.log import Log
 from cudabox.model.errors import CudaboxError
 from cudabox.model.record import KINDS
 from cudabox.runner.step import log_search
-from cudabox.runner.step.files import is_listed
+from cudabox.runner.step.files import path_matches
 from cudabox.runner.step.log_search import search_log
 
 LOGS = [(case.folder / "log.txt").read_bytes() for case in all_cases()]
@@ -103,8 +103,8 @@ def test_a_search_with_no_end_is_neither_a_match_nor_none(tmp_path, monkeypatch)
 
 def test_a_pattern_for_artifacts_may_have_many_stars():
     with patience():
-        assert not is_listed("a/" * 40 + "b", ["**/" * 40 + "c"])
-        assert is_listed("a/" * 40 + "b", ["**/" * 40 + "b"])
+        assert not path_matches("a/" * 40 + "b", ["**/" * 40 + "c"])
+        assert path_matches("a/" * 40 + "b", ["**/" * 40 + "b"])
 
 
 def test_gcc_is_not_blamed_for_the_header_of_another_library():
