@@ -20,7 +20,8 @@ from clock import measured, timed
 from cudabox.commands.sessions import open_recipe
 from cudabox.context.cancellation import Stop
 from cudabox.context.progress import Observer
-from cudabox.context.settings import ENGINES, load_settings
+from cudabox.context.settings import load_settings
+from cudabox.model.engines import ENGINES
 from cudabox.runner.plan.request import Request
 
 REPOSITORY = Path(__file__).resolve().parents[1]

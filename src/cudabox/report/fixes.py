@@ -101,7 +101,10 @@ def _conclusion(result: FixResult) -> str:
         if said.kind == "project":
             return "no fix: by the diagnosis, the source must change"
         return "no fix among flags, variables and versions: the source or its build must change"
-    return f"no fix found, in {count}" if result.tried else "no fix: there is nothing to try"
+    if result.tried:
+        return f"no fix found, in {count}"
+    # A note says so if the budget ran out first.
+    return "no fix: no try was finished" if result.notes else "no fix: there is nothing to try"
 
 
 def print_fixes(terminal: Terminal, result: FixResult) -> None:

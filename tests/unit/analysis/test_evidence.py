@@ -42,6 +42,17 @@ def first(text):
             "link-flags",
             "libstdc++",
         ),
+        (
+            "a.cpp:4:6: error: 'std::array<int, 9> a' has incomplete type",
+            "host-compiler",
+            "<array>",
+        ),
+        ("a.cpp:4:6: error: 'Mine a' has incomplete type", "project", "it is not defined"),
+        (
+            'a.cu(4): error: name followed by "::" must be a class or namespace name',
+            "project",
+            "the name before `::`",
+        ),
         ("/env/include/cuda_fp16.hpp(9): error: expected a type", "toolkit", "toolkit's own"),
         ("/usr/local/cuda/bin/crt/link.stub:9:1: error: bad #include", "toolkit", "toolkit's own"),
         (

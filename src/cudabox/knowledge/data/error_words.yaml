@@ -350,12 +350,18 @@ code:
   means: a call's arguments do not fit the declaration
   advice: Compare the argument types that the message lists with the declaration, and cast or reorder them. A function that a template calls must be declared before it.
 - signs: [constant value, to a constant, constant expression]
-  means: a size or template argument is no compile-time constant, as with a variable-length array, which MSVC and device code lack
+  means: a value is no compile-time constant where it must be one, such as a template argument, a constexpr or the size of a variable-length array
   advice: Make it constexpr or a macro, or allocate the array (std::vector, or `extern __shared__` in a kernel).
 - signs: [lambda]
   means: the lambda breaks one of nvcc's rules for device lambdas
   advice: Mark it __device__, give --extended-lambda, and define it in a public function that is no constructor. Or write a functor.
-- signs: [is undefined, not declared, undeclared, no member, not a member, must be a class or namespace, incomplete type, does not name a type, is not a template, not a type name]
+- signs: [incomplete type]
+  means: a type is used where it is not defined
+  advice: Include the header that defines it, before that line.
+- signs: [must be a class or namespace]
+  means: the name before `::` is not declared
+  advice: Include the header that has it. If there is none, it was renamed or removed, so correct that line.
+- signs: [is undefined, not declared, undeclared, no member, not a member, does not name a type, is not a template, not a type name]
   means: '{name} is not declared'
   advice: Search the source for its declaration. Include the header that has it, or define the macro or build option that it stands under. If there is none, it was renamed or removed, so correct that line, or update the project with its submodules.
 - signs: [expected, syntax error, no storage class, illegal token]

@@ -17,7 +17,8 @@ functional: std::function std::bind
 memory: std::shared_ptr std::unique_ptr std::make_shared std::make_unique
 stdexcept: std::runtime_error std::logic_error std::invalid_argument std::out_of_range
 iostream: std::cout std::cerr std::endl
-sstream: std::stringstream std::ostringstream
+sstream: std::stringstream std::istringstream std::ostringstream
+fstream: std::fstream std::ifstream std::ofstream
 iomanip: std::setw std::setprecision
 string: std::string std::to_string
 vector: std::vector

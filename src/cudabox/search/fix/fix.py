@@ -105,7 +105,9 @@ class _Fixer:
         # The patch that is saved must be the one that the fix was seen to pass with.
         has_own_patch = result.patch_file or (best and best.keeps_toolchain and best.partial_patch)
         if first and first.partial and not has_own_patch:
-            result = replace(result, partial=first.partial, by_hand=first.by_hand)
+            result = replace(
+                result, partial=first.partial, by_hand=first.by_hand, furthest=first.furthest
+            )
         if best is None or best.patch or not best.keeps_toolchain or result.problem:
             return result
         is_of_variables = all(each.steps or each.name == PATCH for each in best.settings)

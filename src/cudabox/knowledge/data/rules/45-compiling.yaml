@@ -19,7 +19,7 @@ rules:
   ask: missing-header
 - name: no-such-member
   twin: undeclared-name
-  match: 'error: (class|struct|namespace|enum) "(?P<scope>[^"]+)" has no (member|field)( class| template)? "(?P<name>\w+)"|error: ''(?P<scope2>[^'']+)''( \{aka ''[^'']+''\})? has no member named ''(?P<name2>\w+)''|error: no (member|type|template) named ''(?P<name3>\w+)'' in (namespace )?''(?P<scope3>[^'']+)''|error: ''(?P<name4>\w+)'' (is not a member of|in namespace) ''(?P<scope4>[^'']+)''|error C2039: ''(?P<name5>\w+)''\s?: is not a member of ''(?P<scope5>[^'']+)'''
+  match: 'error: (class|struct|namespace|enum) "(?P<scope>[^"]+)" has no (member|field)( class| template)? "(?P<name>\w+)"|error: ''(?P<scope2>[^'']+)''( \{aka ''[^'']+''\})? has no member named ''(?P<name2>\w+)''|error: no (member|type|template) named ''(?P<name3>\w+)'' in (namespace )?''(?P<scope3>[^'']+)''|error: ''(?P<name4>\w+)'' (is not a member of|in namespace) ''(?P<scope4>[^'']+)''|error C2039: ''(?P<name5>\w+)''\s?: is not a member of ''(?P<scope5>[^'']+)''|error: (?=.*incomplete type)[^''"]*[''"](const |struct |class )*(?P<scope6>std)::(?P<name6>array|tuple|[io]?(string|f)stream)\b'
   phase: compile
   ask: undeclared-name
 - name: undeclared-name
