@@ -105,6 +105,13 @@ def test_no_read_of_a_field_is_ported_where_it_is_written_too(write):
     assert port(code, NO_RATE) == (code.replace("@", ""), [3, 4])
 
 
+@pytest.mark.parametrize(("kind", "by_hand"), [("P", [2]), ("cudaDeviceProp", [])])
+def test_a_field_of_a_templates_parameter_may_be_another_types(kind, by_hand):
+    code = f"template <class P>\nint f(const {kind} &p, P n) {{ return p.@clockRate * n; }}\n"
+    text, left = port(code, NO_RATE)
+    assert (left, "cudaDevAttrClockRate" in text) == (by_hand, not by_hand)
+
+
 def test_the_projects_own_function_of_the_same_name_stays():
     code = "int f() { return own.NAME() + my::NAME() + ::@NAME(); }\n"
     message = 'the global scope has no "cudaThreadSynchronize"'

@@ -49,6 +49,10 @@ def removed_fields(site: Site) -> Iterator[Rewrite | ByHand]:
             how = f"keep a variable of your own, and fill it from {port.to}"
             yield ByHand.at(use, port.name, how)
             continue
+        if owner and _is_generic(use, source.text_of(owner)):
+            how = f"its template may also serve other types; for a GPU, ask for {port.to}"
+            yield ByHand.at(use, port.name, how)
+            continue
         label = f"port {port.name}"
         if port.to.isdigit():  # no device has that feature any more
             yield Rewrite(label, use, ((start, use.end, port.to),), _SINCE, note=port.note)
@@ -77,6 +81,17 @@ def _is_written(use: Use, access: str) -> bool:
     changes = rf"(?<![\w.>]){field}\s*(([-+*/%|&^]|<<|>>)?=(?!=)|\+\+|--)"
     hands_on = rf"([(,=]\s*&|\+\+|--|>>|(?<!const )\b(auto|int)\s*&\s*\w+\s*=)\s*{field}\b"
     return re.search(f"{changes}|{hands_on}", Code("", code).bare) is not None
+
+
+def _is_generic(use: Use, properties: str) -> bool:
+    """Tell whether the type of these properties is a parameter of a template around them."""
+    root = re.findall(r"\w+", properties)[0]
+    for template in (e for e in ancestors(use.node) if e.type == "template_declaration"):
+        code = use.source.text_of(template)
+        for name in re.findall(r"\b(?:class|typename)\s+(\w+)\s*[,>=]", code):
+            if re.search(rf"\b{name}\b(\s+const\b)?[\s&*]+{root}\b", code):
+                return True
+    return False
 
 
 def _declares(function: str, properties: str) -> bool:
