@@ -180,9 +180,12 @@ def test_a_patch_is_given_where_only_the_link_fails_and_applies_from_the_top(pro
 
 
 def test_the_same_known_error_in_another_file_is_not_the_reported_one(project):
-    files = {"Makefile": f"all: b.o\n{BY_RULE}", "a.cpp": NO_INT, "b.cpp": NO_INT}
+    sound = f"#include <cstdint>\n{NO_INT}"
+    files = {"Makefile": f"all: b.o\n{BY_RULE}", "a.cpp": sound, "b.cpp": NO_INT}
     found = repro(project, f"$ make\n{NO_TYPE}", "--fix", files=files)
     assert (found["reproduced"], found["patch"]) == (None, None)
+    found = repro(project, NO_TYPE, "--command", "make", files=files)
+    assert found["reproduced"] is None
     assert "in another file here" in found["reason"]
 
 
