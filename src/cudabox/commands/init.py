@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -96,8 +96,13 @@ def first_recipes(
 ) -> Iterator[FirstRecipe]:
     """Yield a recipe for each way to build the project, the likeliest first."""
     project = ProjectFiles(folder.resolve(), {store.root, path.resolve()}, store.context.stop.check)
+    tests = _tests_of_the_machine(project)
+    probes = [e.name for e in project.units if e.name in tests or e.name in project.vendored]
+    sources = [name for name in project.code if name not in tests]
+    cuda_files = project.cuda_compiled_by()
     for draft in ways_to_build(project, kind, str(folder)):
-        yield _with_versions(store, project, draft, path, versions)
+        recipe = _with_versions(store, project, draft, path, versions)
+        yield replace(recipe, cuda_files=cuda_files, probes=probes, sources=sources)
 
 
 def _with_versions(
@@ -113,14 +118,7 @@ def _with_versions(
     if draft.pytorch is not None:
         draft.pip.insert(0, "torch==$TORCH" if pytorch else f"torch{draft.pytorch}")
     name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
-    cuda_files = project.cuda_compiled_by()
-    versions = list(dict.fromkeys(versions))
-    tests = _tests_of_the_machine(project)
-    probes = [e.name for e in project.units if e.name in tests or e.name in project.vendored]
-    sources = [name for name in project.code if name not in tests]
-    return FirstRecipe(
-        path, name, source, draft, versions, why, pytorch, cuda_files, probes, sources
-    )
+    return FirstRecipe(path, name, source, draft, list(dict.fromkeys(versions)), why, pytorch)
 
 
 def _tests_of_the_machine(project: ProjectFiles) -> set[str]:

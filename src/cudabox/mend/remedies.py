@@ -83,8 +83,8 @@ def defining(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
     # A macro such as CPU_ONLY would end the error by leaving the kernels out.
     harmless = (each for each in open_macros(draft.code) if not each.hides_kernels)
     declaring = [e.name for e in harmless if set(names) & set(re.split(r"\W+", e.with_it))]
-    commands = "\n".join(line for step in draft.steps for line in step.commands)
-    for macro in [each for each in declaring if f"-D{each}" not in commands.split()][:3]:
+    flags = {word for step in draft.steps for line in step.commands for word in line.split()}
+    for macro in [each for each in declaring if f"-D{each}" not in flags][:3]:
         why = f"the code uses what `#ifdef {macro}` declares"
         yield Proposal(with_flags(f"-D{macro}"), why, "macro")
     if tried.sites:

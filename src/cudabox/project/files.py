@@ -45,6 +45,7 @@ _STOPS_WITHOUT_ARGUMENTS = re.compile(
     r"\bif\s*\([^;{}]*?\bargc\s*(<\s*[2-9]|!=\s*[2-9]|<=\s*[1-9]|==\s*1\b)(?!\s*&&)"
     r"[^;{}]*?(\{[^{}]*?)?(\b(return|throw|exit|abort)\b|(?i:usage|help)\w*\s*\()"
 )
+_PATH = re.compile(r'\s*[<"]([^">]+)')  # after `#include`
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)(.*)")
 
 
@@ -96,8 +97,7 @@ class Code:
                 conditions[-1:] = [rest.strip()]
             elif directive == "endif":
                 del conditions[-1:]
-            path = re.match(r'\s*[<"]([^">]+)', rest)
-            if directive == "include" and path and "0" not in conditions:
+            elif directive == "include" and "0" not in conditions and (path := _PATH.match(rest)):
                 name = as_on_linux(path[1])
                 is_certain = not (conditions[1:] if is_guarded else conditions)
                 found[name] = found.get(name, False) or is_certain
