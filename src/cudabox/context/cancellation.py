@@ -13,12 +13,12 @@ T = TypeVar("T")
 
 
 class Stop:
-    """A request to stop, which every wait in a run looks at."""
+    """A flag that asks all work to stop. Every wait in a run polls it."""
 
     def __init__(self) -> None:
         # Plain attributes: a signal handler must not take a lock.
         self.requested = False
-        self.interrupted = False
+        self.interrupted = False  # whether the request came from a signal
 
     def request(self) -> None:
         self.requested = True
@@ -40,7 +40,7 @@ class Stop:
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Run in a thread that does not keep the process alive."""
+    """Run `work` in a thread that does not keep the process alive."""
     future: Future[T] = Future()
 
     def complete() -> None:

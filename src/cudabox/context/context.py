@@ -20,7 +20,7 @@ class Context:
     stop: Stop = field(default_factory=Stop)
     observer: Observer = field(default_factory=Observer)
     lock: LockInUse = field(default_factory=LockInUse)
-    asks_servers_anew: bool = False  # in place of the answers that earlier commands remembered
+    asks_servers_anew: bool = False  # ignore the answers that earlier commands cached
     pins: Pins = field(init=False)
     _noted: Once = field(init=False, default_factory=Once)
 
@@ -37,7 +37,7 @@ class Context:
         return processor_named(self.machine)
 
     def note_once(self, subject: Hashable, text: str) -> None:
-        """Tell of a server's trouble once, however many questions run into it."""
+        """Show a note only the first time that its `subject` comes up."""
         self._noted(subject, lambda: self.observer.note(text))
 
     def require_network(self, what: str) -> None:

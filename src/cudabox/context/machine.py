@@ -1,4 +1,4 @@
-"""The machine on which sandboxes run. It is not this one where Docker's daemon is elsewhere."""
+"""Find the processor on which sandboxes run. With a remote Docker daemon it may not be ours."""
 
 import os
 import platform
@@ -19,11 +19,11 @@ def sandbox_machine(settings: Settings) -> str:
     is_here = platform.system() == "Linux" and (not address or address.startswith("unix:"))
     if is_here or (settings.engine and ENGINES[settings.engine].needs_this_machine):
         return own_machine()
-    return _daemons_machine(address) or own_machine()
+    return _machine_of_daemon(address) or own_machine()
 
 
 @cache
-def _daemons_machine(address: str) -> str | None:
+def _machine_of_daemon(address: str) -> str | None:  # `address` is only the key for `cache`
     try:
         import docker
 

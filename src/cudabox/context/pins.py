@@ -1,4 +1,4 @@
-"""The answers of indexes, fixed by a lock file or collected for one."""
+"""Pins: the answers of package indexes and servers that a lock file fixes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,38 +21,39 @@ class LockInUse:
 
     content: Lock | None = None
     where: str = ""
-    is_strict: bool = False  # what it does not pin is an error, and is not resolved afresh
+    is_strict: bool = False  # if so, a question that it does not pin is an error
 
 
 class Pins:
+    """Answers questions from the lock where it can, and collects all answers for a new lock."""
+
     def __init__(self, machine: str, in_use: LockInUse) -> None:
-        """`machine` is the sandboxes' processor."""
         self.lock = in_use.content
-        self._machine = machine
+        self._machine = machine  # the sandboxes' processor
         self._in_use = in_use
-        self._given: dict[Section, dict[str, Any]] = {}
+        self._collected: dict[Section, dict[str, Any]] = {}
 
     def for_machine(self, question: str) -> str:
         """Word a question for this processor: one lock holds the pins of every processor."""
         return question if self._machine == X86_64.name else f"{question} [{self._machine}]"
 
-    def _worded(self, section: Section, question: str) -> str:
+    def _key_in_lock(self, section: Section, question: str) -> str:
         return question if section == "sources" else self.for_machine(question)
 
     def pinned(self, section: Section, question: str) -> Any:
         """Return the lock's answer to a question, or None if it has none."""
-        question = self._worded(section, question)
+        question = self._key_in_lock(section, question)
         return getattr(self.lock, section).get(question) if self.lock else None
 
     def answer(self, section: Section, question: str, ask: Callable[[], T]) -> T:
         """Return the lock's answer, or else `ask`'s, and note it for `collected`."""
         answer: T | None = self.pinned(section, question)
-        question = self._worded(section, question)
+        question = self._key_in_lock(section, question)
         if answer is None:
             if self._in_use.is_strict:
                 raise self.stale(question)
             answer = ask()
-        self._given.setdefault(section, {})[question] = answer
+        self._collected.setdefault(section, {})[question] = answer
         return answer
 
     def stale(self, what: str) -> UsageError:
@@ -62,7 +63,7 @@ class Pins:
     def collected(self) -> Lock:
         """Return a lock of every answer given so far, with no pin that was not asked for."""
         sections: dict[str, Any] = {
-            section: dict(sorted(answers.items())) for section, answers in self._given.items()
+            section: dict(sorted(answers.items())) for section, answers in self._collected.items()
         }
         return Lock(**sections)
 
@@ -70,11 +71,11 @@ class Pins:
         """Return the pins of other processors, which this machine cannot resolve anew."""
 
         def is_foreign(question: str) -> bool:
-            named = (each.name for each in PROCESSORS if question.endswith(f" [{each.name}]"))
+            named = (cpu.name for cpu in PROCESSORS if question.endswith(f" [{cpu.name}]"))
             return next(named, X86_64.name) != self._machine
 
         sections: dict[str, Any] = {
-            section: {q: pin for q, pin in getattr(lock, section).items() if is_foreign(q)}
+            section: {key: pin for key, pin in getattr(lock, section).items() if is_foreign(key)}
             for section in get_args(Section)
             if section != "sources"
         }

@@ -17,14 +17,14 @@ class Missing:
 
 
 class Observer:
-    """Hears of a run's progress, from any thread. This one ignores all of it."""
+    """Receives a run's progress, from any thread. This base class ignores all of it."""
 
     def note(self, text: str) -> None:
         pass
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
-        """A download of `size` bytes, or other slow work. Yields a counter of bytes done."""
+        """Mark a download of `size` bytes, or other slow work. Yield a counter of bytes done."""
         yield lambda count: None
 
     def will_download(self, downloads: Sequence[Missing]) -> None:
@@ -40,10 +40,10 @@ class Observer:
         pass
 
     def step_abandoned(self, cell_ids: Sequence[str]) -> None:
-        """It was started, and will start again."""
+        """Report that a step was started, did not finish, and will start again."""
 
     def cell_finished(self, cell: CellRecord) -> None:
         pass
 
     def queue_changed(self, summary: str) -> None:
-        """How the run's jobs stand on a cluster. Empty when it has none."""
+        """Report how the run's jobs stand on a cluster. `summary` is empty if it has none."""

@@ -25,7 +25,7 @@ from cudabox.model.toolkit_sources import SLIM, TOOLKIT_SOURCES
 LOCAL, SLURM = "local", "slurm"
 NVIDIA_REDIST = "https://developer.download.nvidia.com/compute/cuda/redist"
 
-# With less, a sandbox does not start. The most are what the kernel takes.
+# Below the lower bounds a sandbox does not start. The upper bounds are the kernel's.
 _LEAST_MEMORY, _MOST_MEMORY = 32 * 10**6, 2**60
 _FEWEST_PROCESSES, _MOST_PROCESSES = 16, 3 * 10**6
 _LEAST_LOG = 1000
@@ -36,7 +36,7 @@ _OWN_OPTIONS = (
     *("array", "chdir", "clusters", "error", "hold", "job-name"),
     *("nodes", "ntasks", "output", "requeue", "wait", "wrap"),
 )
-_SET_OTHERWISE = {
+_WHY_REFUSED = {
     **{name: f"use slurm-{name}" for name in ("partition", "account", "time")},
     "cpus-per-task": "use slurm-cpus",
     "mem": "use slurm-memory",
@@ -65,16 +65,12 @@ def _count(text: str, least: int = 1) -> int:
     return int(text)
 
 
-def _or_none(parse: Callable[[str], object]) -> Callable[[str], object]:
-    return lambda text: None if text.lower() == "none" else parse(text)
+def _or_none(parse: Callable[[str], object], none: str | None = None) -> Callable[[str], object]:
+    """Also accept the word `none`. A setting for which None means "detect it" keeps the word."""
+    return lambda text: none if text.lower() == "none" else parse(text)
 
 
-def _or_the_word_none(parse: Callable[[str], str]) -> Callable[[str], str]:
-    """For a setting whose default is found on the machine, so that unset differs from `none`."""
-    return lambda text: "none" if text.lower() == "none" else parse(text)
-
-
-def _size_from(least: int, text: str) -> int:
+def _size_at_least(least: int, text: str) -> int:
     if (size := parse_size(text)) < least:
         raise ValueError(f"give {size_in_words(least)} or more, with its unit, or `none`")
     return size
@@ -82,7 +78,7 @@ def _size_from(least: int, text: str) -> int:
 
 def _memory(text: str) -> int | Fraction:
     if not text.endswith("%"):
-        return min(_size_from(_LEAST_MEMORY, text), _MOST_MEMORY)
+        return min(_size_at_least(_LEAST_MEMORY, text), _MOST_MEMORY)
     if not re.fullmatch(r"(100|[1-9][0-9]?) ?%", text):
         raise ValueError("give a share from 1% to 100%, a size such as 8GB, or `none`")
     return Fraction(int(text[:-1]), 100)
@@ -94,7 +90,7 @@ def _processes(text: str) -> int:
     return min(int(text), _MOST_PROCESSES)
 
 
-def _switch(text: str) -> bool:
+def _boolean(text: str) -> bool:
     yes, no = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
     return _one_of(*yes, *no)(text.lower()) in yes
 
@@ -137,8 +133,8 @@ def _sbatch_options(text: str) -> SbatchOptions:
     for word in shlex.split(text):
         if not (match := re.fullmatch(r"--([a-z][a-z-]*)(?:=(.+))?", word)):
             raise ValueError("write sbatch's long options, as --qos=debug --exclusive")
-        if match[1] in _SET_OTHERWISE:
-            raise ValueError(f"leave --{match[1]} out: {_SET_OTHERWISE[match[1]]}")
+        if match[1] in _WHY_REFUSED:
+            raise ValueError(f"leave --{match[1]} out: {_WHY_REFUSED[match[1]]}")
         options.append((match[1], match[2] or True))
     return tuple(options)
 
@@ -157,21 +153,21 @@ class Settings:
     rules: Annotated[tuple[Path, ...], _paths] = ()
     jobs: Annotated[int, _count] = field(default_factory=cores)
     gpus: Annotated[str | None, str] = None
-    offline: Annotated[bool, _switch] = False
+    offline: Annotated[bool, _boolean] = False
     cache_limit: Annotated[int | None, _or_none(parse_size)] = 50 * 10**9
     # Bytes, or a share of the machine's memory.
     memory_limit: Annotated[int | Fraction | None, _or_none(_memory)] = Fraction(9, 10)
     process_limit: Annotated[int | None, _or_none(_processes)] = field(
         default_factory=lambda: max(8192, 256 * cores())
     )
-    log_limit: Annotated[int | None, _or_none(partial(_size_from, _LEAST_LOG))] = 50 * 10**6
+    log_limit: Annotated[int | None, _or_none(partial(_size_at_least, _LEAST_LOG))] = 50 * 10**6
     image: Annotated[str | None, lambda text: parse_template(text) and text] = None
-    registry_mirror: Annotated[str | None, _or_the_word_none(parse_mirror)] = None
+    registry_mirror: Annotated[str | None, _or_none(parse_mirror, "none")] = None
     conda_channel: Annotated[str, str] = "conda-forge"
-    pip_index: Annotated[str | None, _or_the_word_none(_address)] = None
+    pip_index: Annotated[str | None, _or_none(_address, "none")] = None
     redist_mirror: Annotated[str | None, _or_none(_address)] = NVIDIA_REDIST
     debian_mirror: Annotated[str | None, _address] = None
-    snapshot_mirror: Annotated[str | None, _or_the_word_none(_address)] = None
+    snapshot_mirror: Annotated[str | None, _or_none(_address, "none")] = None
     ca_file: Annotated[Path | None, _file] = None
     on: Annotated[str, _one_of(LOCAL, SLURM)] = LOCAL
     slurm_partition: Annotated[str | None, _slurm_name] = None
@@ -180,13 +176,13 @@ class Settings:
     slurm_account: Annotated[str | None, _slurm_name] = None
     slurm_time: Annotated[int | None, _minutes] = None
     slurm_cpus: Annotated[int, _count] = 4
-    slurm_memory: Annotated[int | None, _or_none(partial(_size_from, _LEAST_JOB_MEMORY))] = None
+    slurm_memory: Annotated[int | None, _or_none(partial(_size_at_least, _LEAST_JOB_MEMORY))] = None
     slurm_options: Annotated[SbatchOptions, _sbatch_options] = ()
     slurm_gpu_options: Annotated[SbatchOptions, _sbatch_options] = ()
     slurm_retries: Annotated[int, partial(_count, least=0)] = 2
     slurm_max_jobs: Annotated[int, _count] = 200
     slurm_wait: Annotated[int | None, _or_none(_minutes)] = 24 * 60
-    slurm_network: Annotated[bool, _switch] = False
+    slurm_network: Annotated[bool, _boolean] = False
 
     @property
     def allows_registries(self) -> bool:
@@ -202,14 +198,11 @@ class Settings:
 _PARSERS = {each.name.replace("_", "-"): get_args(each.type)[1] for each in fields(Settings)}
 
 
-def settings_file() -> Path:
-    named = os.environ.get("CUDABOX_CONFIG")
-    return _path(named) if named else platformdirs.user_config_path("cudabox") / "config.yaml"
-
-
 def load_settings(flags: Mapping[str, object]) -> Settings:
-    """`flags` maps setting names to what the caller gave, or to None."""
-    given = _read_file(settings_file())
+    """Read the settings. `flags` maps their names to the command line's values, or to None."""
+    named = os.environ.get("CUDABOX_CONFIG")
+    file = _path(named) if named else platformdirs.user_config_path("cudabox") / "config.yaml"
+    given = _read_file(file)
     for name in _PARSERS:
         variable = "CUDABOX_" + name.upper().replace("-", "_")
         if flags.get(name) is not None:
@@ -230,6 +223,7 @@ def load_settings(flags: Mapping[str, object]) -> Settings:
 
 
 def _read_file(path: Path) -> dict[str, tuple[str, str]]:
+    """Return each setting in the user's file: its text, and its place as FILE:LINE."""
     try:
         root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
     except (FileNotFoundError, NotADirectoryError):

@@ -1,1 +1,1 @@
-"""Downloads, sources and the content-addressed store."""
+"""The cache folder: its files, trees and toolchains, their integrity, and pruning."""

@@ -30,22 +30,22 @@ def _leads_outside(member: str) -> UnavailableError:
 
 
 class Unpacker:
-    """Links may point anywhere, as those of a system do. Nothing is written through them."""
+    """Writes an archive's members. Links may point anywhere, but never lead a write outside."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._root = os.path.realpath(folder)
-        self._folders: dict[str, tuple[int, int]] = {}
-        self._parents: dict[str, str] = {}
+        self._folders: dict[str, tuple[int, int]] = {}  # modes and times, which `finish` sets
+        self._real_parents: dict[str, str] = {}  # a cache, cleared whenever a link may change
 
-    def _inside(self, name: str) -> str:
+    def _destination(self, name: str) -> str:
         """Return where a member goes, with the links among its parents followed."""
         parent, base = os.path.split(os.path.normpath(name))
-        if parent not in self._parents:
-            self._parents[parent] = self._resolve(parent, name)
+        if parent not in self._real_parents:
+            self._real_parents[parent] = self._resolve(parent, name)
         if base == "..":
             raise _leads_outside(name)
-        return os.path.normpath(os.path.join(self._parents[parent], base))
+        return os.path.normpath(os.path.join(self._real_parents[parent], base))
 
     def _resolve(self, path: str, member: str) -> str:
         real = os.path.realpath(os.path.join(self._root, path))
@@ -54,54 +54,54 @@ class Unpacker:
             raise _leads_outside(member)
         return real
 
-    def _vacant(self, name: str) -> str:
-        path = self._inside(name)
+    def _make_room(self, name: str) -> str:
+        path = self._destination(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if os.path.lexists(path):
             os.unlink(path)
-            self._parents.clear()
+            self._real_parents.clear()
         return path
 
     def folder(self, name: str, mode: int, mtime: int) -> None:
-        path = self._inside(name)
+        path = self._destination(name)
         if not os.path.islink(path):
             os.makedirs(path, exist_ok=True)
             self._folders[path] = (mode, mtime)
 
     def file(self, name: str, content: IO[bytes], mode: int, mtime: int) -> None:
-        path = self._vacant(name)
+        path = self._make_room(name)
         with open(path, "xb") as file:
             shutil.copyfileobj(content, file, 1 << 20)
-        self._stamp(path, mode, mtime)
+        self._set_mode_and_time(path, mode, mtime)
 
     def pipe(self, name: str, mode: int, mtime: int) -> None:
-        path = self._vacant(name)
+        path = self._make_room(name)
         os.mkfifo(path)
-        self._stamp(path, mode, mtime)
+        self._set_mode_and_time(path, mode, mtime)
 
     def symlink(self, name: str, target: str, mtime: int) -> None:
-        path = self._vacant(name)
+        path = self._make_room(name)
         os.symlink(target, path)
         os.utime(path, ns=(mtime, mtime), follow_symlinks=False)
-        self._parents.clear()
+        self._real_parents.clear()
 
     def hard_link(self, name: str, target: str) -> None:
-        os.link(self._inside(target), self._vacant(name), follow_symlinks=False)
-        self._parents.clear()  # it may be a link to a symbolic link
+        os.link(self._destination(target), self._make_room(name), follow_symlinks=False)
+        self._real_parents.clear()  # it may be a link to a symbolic link
 
     def finish(self) -> None:
         for path in sorted(self._folders, reverse=True):
-            self._stamp(path, *self._folders[path])
+            self._set_mode_and_time(path, *self._folders[path])
 
     @staticmethod
-    def _stamp(path: str, mode: int, mtime: int) -> None:
+    def _set_mode_and_time(path: str, mode: int, mtime: int) -> None:
         is_folder = os.path.isdir(path)
         os.chmod(path, mode & (0o3777 if is_folder else 0o777))  # no set-user-id programs
         os.utime(path, ns=(mtime, mtime))
 
 
 class ConfinedUnpacker(Unpacker):
-    """For an archive that stands alone, whose links must stay inside it too."""
+    """Also refuses links that point outside the folder, for an archive that stands alone."""
 
     def finish(self) -> None:
         # Only now, since a later member can change where an earlier link leads.
@@ -114,6 +114,7 @@ class ConfinedUnpacker(Unpacker):
 
 @contextmanager
 def _unpacking(folder: Path, kind: type[Unpacker]) -> Iterator[Unpacker]:
+    """Yield an unpacker, and turn the errors of a bad archive into `UnavailableError`."""
     unpacker = kind(folder)
     try:
         yield unpacker
@@ -198,7 +199,7 @@ def add_to_tar(
     Its subfolders that are named in `emptied` are added without their content.
     """
 
-    def exact(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    def with_exact_time(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         checkpoint()
         below = os.path.relpath(member.name, name)
         if os.path.dirname(below) in emptied:
@@ -209,4 +210,4 @@ def add_to_tar(
         member.uname = member.gname = ""
         return member
 
-    archive.add(source, name, filter=exact)
+    archive.add(source, name, filter=with_exact_time)

@@ -1,4 +1,4 @@
-"""Files kept under the digest of their bytes. None is used before it is seen to match its name."""
+"""Blobs: files stored under their SHA-256. Each is checked against it before it is used."""
 
 import fcntl
 import hashlib
@@ -46,17 +46,17 @@ def is_intact(store: Store, digest: str) -> bool:
     """Whether a blob matches its digest. A damaged one is removed, so that it is stored again."""
     path = blob_path(store, digest)
     try:
-        identity = _identity(path)
+        mark = _change_mark_of(path)
     except OSError:
         return False
-    if store.verified_blobs.get(digest) == identity:
+    if store.verified_blobs.get(digest) == mark:
         return True
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         if _digest(store.context.stop, file) == digest:
-            store.verified_blobs[digest] = identity
+            store.verified_blobs[digest] = mark
             return True
     with suppress(OSError):
-        if _identity(path) == identity:  # or another run has just replaced it
+        if _change_mark_of(path) == mark:  # otherwise another run has just replaced it
             os.unlink(path)
     return False
 
@@ -66,20 +66,20 @@ def read_blob(store: Store, digest: str) -> bytes | None:
 
 
 def move_in(store: Store, path: Path | str) -> str:
-    """Give a file of the scratch folder to the store. Returns its digest."""
+    """Move a file from the scratch folder into the store, and return its digest."""
     os.chmod(path, 0o644)
     with open(path, "rb", buffering=0) as file:
         digest = _digest(store.context.stop, file)
-    # Reading a twin costs less than replacing it, which makes ext4 write the file out at once.
+    # Checking an existing copy is cheaper than replacing it, which makes ext4 flush the file.
     if is_intact(store, digest):
         os.unlink(path)
         return digest
-    _enter(store, path, digest)
-    store.verified_blobs[digest] = _identity(blob_path(store, digest))
+    _rename_into_place(store, path, digest)
+    store.verified_blobs[digest] = _change_mark_of(blob_path(store, digest))
     return digest
 
 
-def _enter(store: Store, draft: Path | str, digest: str) -> None:
+def _rename_into_place(store: Store, draft: Path | str, digest: str) -> None:
     target = blob_path(store, digest)
     try:
         os.replace(draft, target)
@@ -94,7 +94,7 @@ def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
         digest = hashlib.sha256(content).hexdigest()
         if not has_blob(store, digest, len(content)):
             _write_new(draft := store.new_name(), content, 0o644)
-            _enter(store, draft, digest)
+            _rename_into_place(store, draft, digest)
         return digest, len(content)
     file.seek(0)
     digest, size = _digest(store.context.stop, file), file.tell()
@@ -107,7 +107,7 @@ def copy_in(store: Store, file: BinaryIO) -> tuple[str, int]:
 
 
 def copy_blob(store: Store, digest: str, path: Path | str, mode: int, mtime: int) -> None:
-    if (content := _small_and_intact(store, digest)) is not None:
+    if (content := _read_small_blob(store, digest)) is not None:
         _write_new(path, content, mode, mtime)
         return
     if not is_intact(store, digest):
@@ -118,8 +118,8 @@ def copy_blob(store: Store, digest: str, path: Path | str, mode: int, mtime: int
     os.utime(path, ns=(mtime, mtime))
 
 
-def _small_and_intact(store: Store, digest: str) -> bytes | None:
-    """Return a small blob's bytes if they match. Hashing them costs less than remembering."""
+def _read_small_blob(store: Store, digest: str) -> bytes | None:
+    """Return a blob's bytes, or None if it is large, absent or damaged."""
     try:
         descriptor = os.open(blob_path(store, digest), os.O_RDONLY)
         try:
@@ -169,13 +169,13 @@ def _digest(stop: Stop, file: BinaryIO) -> str:
     return digest.hexdigest()
 
 
-def _identity(path: str) -> int:
+def _change_mark_of(path: str) -> int:
     status = os.stat(path)
     return change_mark(status.st_ino, status.st_ctime_ns)
 
 
 def change_mark(inode: int, change_time: int) -> int:
-    """Return both as one number, which takes a third of the memory of a pair."""
+    """Return a number that changes when a file is touched. It takes less memory than a pair."""
     return change_time << 64 | inode
 
 

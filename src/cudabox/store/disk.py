@@ -12,20 +12,20 @@ from cudabox.store.file_system import file_system_of
 
 Watch = TypeVar("Watch", bound="DiskWatch")
 
-# Free bytes and files. A disk may fill and empty again between two looks, so tight is near enough.
-_FULL = (256 << 10, 8)
-_TIGHT = (256 << 20, 1000)
+# A disk may fill and empty again between two looks, so one that is tight counts as suspect.
+_FULL_BYTES, _FULL_INODES = 256 << 10, 8
+_TIGHT_BYTES, _TIGHT_INODES = 256 << 20, 1000
 _TIGHT_POLL_SECONDS = 0.001
 _SHARED_POLL_SECONDS = 2.0  # each look is a request to a server that a whole cluster uses
 
 
 class DiskWatch:
-    """The least room that the cache had during some work: a failing tool removes its files."""
+    """Polls the cache's free space during a `with` block, as a failing tool removes its files."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
-        self._over = threading.Event()
-        self._least: float = float("inf")
+        self._has_ended = threading.Event()
+        self._least_free: float = float("inf")
         self.was_tight = self.was_full = False
 
     def __enter__(self: Watch) -> Watch:
@@ -34,7 +34,7 @@ class DiskWatch:
             usual, tight = _SHARED_POLL_SECONDS, POLL_SECONDS
 
         def watch() -> None:
-            while not self._over.wait(tight if self.was_tight else usual):
+            while not self._has_ended.wait(tight if self.was_tight else usual):
                 self._look()
 
         self._look()
@@ -42,7 +42,7 @@ class DiskWatch:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._over.set()
+        self._has_ended.set()
         self._look()
 
     def _look(self) -> None:
@@ -50,17 +50,17 @@ class DiskWatch:
             status = os.statvfs(self._cache)
             # Some file systems state no size, or no number of files.
             free = status.f_bavail * status.f_frsize if status.f_blocks else float("inf")
-            files = status.f_favail if status.f_files else float("inf")
-            self._least = min(self._least, free)
-            if free < _TIGHT[0] or files < _TIGHT[1]:
+            inodes = status.f_favail if status.f_files else float("inf")
+            self._least_free = min(self._least_free, free)
+            if free < _TIGHT_BYTES or inodes < _TIGHT_INODES:
                 self.was_tight = True
-            if free < _FULL[0] or files < _FULL[1]:
+            if free < _FULL_BYTES or inodes < _FULL_INODES:
                 self.was_full = True
 
     def error(self) -> CudaboxError:
-        if self.was_full or self._least >= _TIGHT[0]:
+        if self.was_full or self._least_free >= _TIGHT_BYTES:
             return full_disk(self._cache)
-        free = f"{self._least / 1e6:.0f} MB"
+        free = f"{self._least_free / 1e6:.0f} MB"
         return full_disk(self._cache, f"had only {free} free, too little to trust a failure")
 
 

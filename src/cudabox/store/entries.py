@@ -31,7 +31,7 @@ def decode(path: Path) -> Any:
 
 
 def is_intact_entry(path: Path) -> bool:
-    """Whether `encode` wrote this. It may be anything else, such as a pipe or a huge file."""
+    """Whether `encode` wrote this file. It is safe to ask of a pipe or a huge file."""
     with suppress(OSError, UnicodeError):
         status = path.lstat()
         if stat.S_ISREG(status.st_mode) and status.st_size >= _LAST_LINE_BYTES:

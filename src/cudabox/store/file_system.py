@@ -48,13 +48,14 @@ class FileSystem:
             lock.release()
 
     def catch_up(self, folder: Path) -> None:
-        """See what other hosts have added to the folders in this one.
+        """Make the files that other hosts have added to this folder's subfolders visible here.
 
         NFS remembers for up to a minute that a name is absent, unless its folder is opened.
         """
-        for each in folder.iterdir() if self.is_shared and folder.is_dir() else ():
-            with suppress(OSError):
-                os.close(os.open(each, os.O_RDONLY | os.O_DIRECTORY))
+        if self.is_shared and folder.is_dir():
+            for subfolder in folder.iterdir():
+                with suppress(OSError):
+                    os.close(os.open(subfolder, os.O_RDONLY | os.O_DIRECTORY))
 
 
 def _lock_by_fcntl(descriptor: int) -> bool:

@@ -1,4 +1,4 @@
-"""An image's layers as a folder, with no daemon and no root."""
+"""Unpack a container image's layers into a folder, with no daemon and no root."""
 
 import os
 import posixpath
@@ -21,11 +21,11 @@ def resolve_in(root: Path, path: str) -> str:
     resolved, pending, hops = "/", path.split("/"), 0
     while pending:
         candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
-        outside = root / candidate.lstrip("/")
-        if pending and os.path.islink(outside):
+        on_host = root / candidate.lstrip("/")
+        if pending and os.path.islink(on_host):
             if (hops := hops + 1) > 40:
                 raise UnavailableError(f"the links that lead to {path} go in a circle")
-            target = os.readlink(outside)
+            target = os.readlink(on_host)
             pending[:0] = target.split("/")
             resolved = "/" if target.startswith("/") else resolved
         else:
@@ -47,28 +47,28 @@ def unzstd(file: IO[bytes]) -> IO[bytes]:
 
 
 class _LayerUnpacker(Unpacker):
-    """Members replace what earlier layers have, and whiteouts remove it."""
+    """Unpacks a layer over the earlier ones. Its `.wh.` members ("whiteouts") delete files."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self._added: set[str] = set()
 
-    def _inside(self, name: str) -> str:
+    def _destination(self, name: str) -> str:
         parent, base = posixpath.split(posixpath.normpath(f"/{name.lstrip('/')}"))
-        if parent not in self._parents:
-            self._parents[parent] = self._root + resolve_in(Path(self._root), f"{parent}/.")
-        return os.path.normpath(os.path.join(self._parents[parent], base))
+        if parent not in self._real_parents:
+            self._real_parents[parent] = self._root + resolve_in(Path(self._root), f"{parent}/.")
+        return os.path.normpath(os.path.join(self._real_parents[parent], base))
 
-    def _vacant(self, name: str) -> str:
-        path = self._inside(name)
+    def _make_room(self, name: str) -> str:
+        path = self._destination(name)
         if path == self._root:
             raise UnavailableError("a layer of the image replaces its root")
         self._remove(path)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        self._note(path)
+        self._mark_added(path)
         return path
 
-    def _note(self, path: str) -> None:
+    def _mark_added(self, path: str) -> None:
         while path != self._root and path not in self._added:
             self._added.add(path)
             path = os.path.dirname(path)
@@ -78,35 +78,33 @@ class _LayerUnpacker(Unpacker):
             return
         if stat.S_ISDIR(os.lstat(path).st_mode):
             remove_tree(Path(path))
-            self._folders = {
-                each: stamp
-                for each, stamp in self._folders.items()
-                if not f"{each}/".startswith(f"{path}/")
-            }
+            for folder in list(self._folders):
+                if f"{folder}/".startswith(f"{path}/"):
+                    del self._folders[folder]
         else:
             os.unlink(path)
-        self._parents.clear()
+        self._real_parents.clear()
 
-    def _remove_older(self, folder: str) -> None:
+    def _remove_earlier_layers(self, folder: str) -> None:
         for path in (f"{folder}/{name}" for name in os.listdir(folder)):
             if path not in self._added:
                 self._remove(path)
             elif stat.S_ISDIR(os.lstat(path).st_mode):
-                self._remove_older(path)
+                self._remove_earlier_layers(path)
 
     def folder(self, name: str, mode: int, mtime: int) -> None:
-        path = self._inside(name)
+        path = self._destination(name)
         if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):
             self._remove(path)
-        self._note(path)
+        self._mark_added(path)
         # One user owns it all, and must be able to read and to remove it.
         super().folder(name, mode | stat.S_IRWXU, mtime)
 
     def file(self, name: str, content: IO[bytes], mode: int, mtime: int) -> None:
-        parent, base = os.path.split(self._inside(name))
+        parent, base = os.path.split(self._destination(name))
         if base == _OPAQUE:
             if os.path.isdir(parent):
-                self._remove_older(parent)
+                self._remove_earlier_layers(parent)
         elif base.startswith(_WHITEOUT):
             if (hidden := base.removeprefix(_WHITEOUT)) not in ("", ".", ".."):
                 self._remove(f"{parent}/{hidden}")

@@ -59,7 +59,7 @@ def is_lock_file(path: Path) -> bool:
 
 
 def update_tags(root: Path) -> None:
-    """Tag for backups to skip each folder that holds nothing of the user's, and no other."""
+    """Put a CACHEDIR.TAG, which backups skip, in just the folders that hold no user's file."""
     is_ours = _survey(root, is_new=False)
     is_all_ours = os.access(root, os.R_OK) and all(is_ours.values())
     _set_tag(root, is_wanted=is_all_ours)
@@ -75,7 +75,7 @@ def _has_been_a_cache(folder: Path) -> bool:
 
 
 def _survey(root: Path, *, is_new: bool) -> dict[str, bool]:
-    """For each thing in the folder, whether all of it seems to be cudabox's.
+    """Map each name in the folder to whether all that it holds seems to be cudabox's.
 
     Every command asks this, so it lists folders and reads no entry. `is_new` says that no command
     is known to have used the folder yet.
@@ -96,6 +96,7 @@ def _survey(root: Path, *, is_new: bool) -> dict[str, bool]:
 
 
 def _seems_own(folder: Path, name: str, receipts: Collection[str] | None) -> bool:
+    """Judge an entry by its name and by the `receipts`: the names of all seals and locks."""
     kind = KINDS[folder.name]
     if name == TAG:
         return _has_tag(folder)
@@ -107,7 +108,7 @@ def _seems_own(folder: Path, name: str, receipts: Collection[str] | None) -> boo
     if folder.name == SCRATCH:  # a run that has just ended took both its folder and its lock
         return f"run-{name}" in receipts or not os.path.lexists(folder / name)
     if kind.proof is Proof.SEAL:
-        return any(each in receipts for each in _receipts(folder / name))
+        return any(receipt in receipts for receipt in _receipts(folder / name))
     return True
 
 

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from cudabox.context.cancellation import Stop
 from cudabox.context.context import Context
 from cudabox.model.errors import CudaboxError
 from cudabox.model.once import Once
@@ -25,13 +26,13 @@ _IN_SANDBOXES = {name for name, kind in KINDS.items() if kind.enters_sandboxes}
 _READ_ALL_EVERY_SECONDS = 24 * 3600
 _BETWEEN_CHECKS_SECONDS = 2
 _WORTH_RESEALING_BYTES = 16 << 20
-# The type, and the bits that survive a copy under any umask.
+# The bits of a mode that are compared: the type, and those that survive a copy under any umask.
 _MODE = 0o170500
 
 
 class Damage(NamedTuple):
     what: str
-    since: int  # in nanoseconds
+    since: int  # when it happened, in nanoseconds
 
 
 def seal_name(entry: Path) -> str:
@@ -60,43 +61,48 @@ class SealedStore(Protocol):
 
 
 class Seals:
+    """Writes and checks the seals of one run's cache entries, and rebuilds damaged entries."""
+
     def __init__(self, store: SealedStore) -> None:
         self._store = store
         self._builders: dict[Path, Callable[[], object]] = {}
         self._once = Once()
-        self._held: list[int] = []
+        self._open_folders: list[int] = []
         self._unconfirmed: set[Path] = set()
         self._trusted_until: dict[Path, float] = {}
-        self._lent: dict[tuple[int, int, int], object] = {}  # checksums, by `_identity`
+        self._lent_checksums: dict[tuple[int, int, int], object] = {}  # by `_identity`
 
     def close(self) -> None:
-        while self._held:
-            os.close(self._held.pop())
+        while self._open_folders:
+            os.close(self._open_folders.pop())
 
     def has(self, entry: Path) -> bool:
         return entry.exists() and self._store.path(SEALS, seal_name(entry)).exists()
 
     def seal(self, entry: Path, folder: Path) -> None:
-        """List the files of `folder`, which is the entry or is about to become it."""
+        """Write the entry's seal from `folder`, which is the entry or is about to become it."""
         now, files = self._store.clock(), {}
         for name, status in _walk(folder):
             self._store.context.stop.check()
-            known = self._lent.pop(_identity(status), None)
-            files[name] = [*_shape(status), known or _content(f"{folder}/{name}", status)]
+            known = self._lent_checksums.pop(_identity(status), None)
+            files[name] = [*_mode_and_size(status), known or _content(f"{folder}/{name}", status)]
         seal = {"checked": now, "read": time.time(), "files": files}
         self._store.write_json(SEALS, seal_name(entry), seal)
 
     def lend(self, entries: Iterable[Path], checked_since: int) -> None:
-        """Spare gigabytes of reading, after these entries' files were linked into a new one.
+        """Reuse these entries' checksums for a new entry into which their files were hard-linked.
 
-        A new link marks a file as touched, as a write does, but leaves its modification time.
+        A new link marks a file as touched, which would cost gigabytes of reading. Unlike a write,
+        it leaves the modification time as it is.
         """
         for entry in entries:
             now, seal = self._store.clock(), self._store.read_json(SEALS, seal_name(entry))
             files = {name: status for name, status in _walk(entry) if stat.S_ISREG(status.st_mode)}
-            is_unwritten = all(each.st_mtime_ns < checked_since for each in files.values())
+            is_unwritten = all(status.st_mtime_ns < checked_since for status in files.values())
             if seal and is_unwritten and files.keys() <= seal["files"].keys():
-                self._lent |= {_identity(s): seal["files"][name][2] for name, s in files.items()}
+                for name, status in files.items():
+                    _, _, checksum = seal["files"][name]
+                    self._lent_checksums[_identity(status)] = checksum
                 self._store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
 
     def can_rebuild(self, entry: Path, rebuild: Callable[[], object]) -> None:
@@ -104,12 +110,12 @@ class Seals:
         self._builders[entry] = rebuild
 
     def require(self, paths: Iterable[Path]) -> None:
-        """Make sure that the entries under these paths are whole, before and after a use.
+        """Raise if an entry that holds one of these paths was removed or replaced in this run.
 
-        The first time in a run, what is damaged is built again.
+        The first call for an entry also checks its files, and rebuilds it if it is damaged.
         """
         for entry in self._entries(paths):
-            held = self._once(entry, partial(self._admit, entry))
+            held = self._once(entry, partial(self._repair_and_open, entry))
             if not (entry.exists() and os.path.samestat(held, entry.stat())):
                 raise _lost(entry)
 
@@ -131,7 +137,7 @@ class Seals:
         self.require(entries)
 
     def confirm_passes(self) -> dict[Path, CudaboxError]:
-        """Return the entries that were damaged while steps passed in them."""
+        """Check the entries that `confirm_later` noted. Return an error for each damaged one."""
         spoiled = {}
         while self._unconfirmed:
             entry = self._unconfirmed.pop()
@@ -143,25 +149,24 @@ class Seals:
         return spoiled
 
     def _entries(self, paths: Iterable[Path]) -> list[Path]:
+        """Return the cache entries that hold these paths, of the kinds that sandboxes use."""
         root = self._store.root
         inside = (path.relative_to(root).parts for path in paths if path.is_relative_to(root))
-        return [root / p[0] / p[1] for p in inside if p[1:] and p[0] in _IN_SANDBOXES]
+        kinds_and_keys = (parts[:2] for parts in inside if len(parts) >= 2)
+        return [root / kind / key for kind, key in kinds_and_keys if kind in _IN_SANDBOXES]
 
-    def _admit(self, entry: Path) -> os.stat_result:
+    def _repair_and_open(self, entry: Path) -> os.stat_result:
         self.discard_if_damaged(entry)
         if not entry.exists():
             if entry not in self._builders:
                 raise _lost(entry)
             self._builders[entry]()
         # While it is open, a folder that another run builds in its place gets another inode.
-        self._held.append(descriptor := os.open(entry, os.O_RDONLY))
+        self._open_folders.append(descriptor := os.open(entry, os.O_RDONLY))
         return os.fstat(descriptor)
 
     def discard_unless_sealed(self, entry: Path) -> None:
-        """Discard an unpacked package that has no seal.
-
-        What is built of it shares its files, and so its damage.
-        """
+        """Discard an unsealed or damaged package, as what is built from it shares its files."""
         if os.path.lexists(entry) and not self.has(entry):
             with self._store.lock(seal_name(entry)):
                 if not self.has(entry):
@@ -179,7 +184,8 @@ class Seals:
             if damage is None:
                 return
             # Results first: if this run is killed in between, the damage is found again.
-            for result in store.own_entries("steps") if self._entries([entry]) else ():
+            results = store.own_entries("steps") if self._entries([entry]) else []
+            for result in results:
                 with suppress(FileNotFoundError):
                     if result.lstat().st_mtime_ns >= damage.since:
                         store.discard(result)
@@ -199,9 +205,7 @@ class Seals:
             return Damage("the list of its files is damaged", now)
         if is_suspect and time.time() - seal["read"] > _READ_ALL_EVERY_SECONDS:
             seal |= {"checked": 0, "read": time.time()}
-        damage, bytes_read = _compare(
-            entry, seal["files"], seal["checked"], store.context.stop.check
-        )
+        damage, bytes_read = _compare(entry, seal["files"], seal["checked"], store.context.stop)
         if not damage and (bytes_read > _WORTH_RESEALING_BYTES or not seal["checked"]):
             with suppress(OSError):  # it only spares the next check some reading
                 store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
@@ -225,15 +229,15 @@ def _lost(entry: Path) -> CudaboxError:
 
 
 def _compare(
-    folder: Path, sealed: dict[str, Any], checked: int, checkpoint: Callable[[], None]
+    folder: Path, sealed: dict[str, Any], checked: int, stop: Stop
 ) -> tuple[Damage | None, int]:
     """Return a folder's earliest damage, if it has any, and how many bytes were read."""
     found, unseen, bytes_read = [], dict(sealed), 0
     for name, status in _walk(folder):
-        expected = unseen.pop(name, None)
-        is_same = expected is not None and _shape(status) == expected[:2]
+        expected = unseen.pop(name, None)  # its mode, size and checksum
+        is_same = expected is not None and _mode_and_size(status) == expected[:2]
         if is_same and status.st_ctime_ns >= checked:
-            checkpoint()
+            stop.check()
             bytes_read += expected[1]
             is_same = _content(f"{folder}/{name}", status) == expected[2]
         if not is_same:
@@ -254,23 +258,23 @@ def _walk(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
             suppress(FileNotFoundError, NotADirectoryError, PermissionError),
             os.scandir(f"{folder}/{prefix}") as entries,
         ):
-            for each in entries:
-                status = each.stat(follow_symlinks=False)
-                yield prefix + each.name, status
+            for child in entries:
+                status = child.stat(follow_symlinks=False)
+                yield prefix + child.name, status
                 if stat.S_ISDIR(status.st_mode):
-                    prefixes.append(f"{prefix}{each.name}/")
+                    prefixes.append(f"{prefix}{child.name}/")
 
 
 def _identity(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def _shape(status: os.stat_result) -> list[int]:
+def _mode_and_size(status: os.stat_result) -> list[int]:
     return [status.st_mode & _MODE, status.st_size if stat.S_ISREG(status.st_mode) else 0]
 
 
 def _content(path: str, status: os.stat_result) -> int | str | None:
-    """Return a link's target or a file's CRC. Whoever could forge a file could forge its seal."""
+    """Return a link's target or a file's CRC. A CRC will do, as seals only detect accidents."""
     with suppress(FileNotFoundError, PermissionError):
         if stat.S_ISLNK(status.st_mode):
             return os.readlink(path)

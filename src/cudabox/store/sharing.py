@@ -1,4 +1,4 @@
-"""Let the cache's systems share their equal files, so that each takes only the room of its own.
+"""Save space by hard-linking the files that the cache's base systems have in common.
 
 An installation that wrote into a shared file would change every system that has it. So it works on
 a copy, whose files become hard links afterwards, when nothing writes to them any more.
@@ -14,14 +14,14 @@ from pathlib import Path
 
 from cudabox.store.store import Store
 
-# The time of all that an installation made itself: the start of 2020, in nanoseconds.
+# The modification time given to all that an installation wrote: 2020, in nanoseconds.
 _INSTALLED_AT = 1_577_836_800 * 10**9
 
 
 def copy_system(
     store: Store, source: Path, target: Path, may_link: Callable[[str], object]
 ) -> None:
-    """Copy a system to install in. `may_link` is asked of each file, by its path in the system."""
+    """Copy a system to install in. Hard-link the files whose path in it `may_link` accepts."""
 
     def copy(file: str, copied: str) -> None:
         store.context.stop.check()
@@ -42,16 +42,16 @@ def share_files(store: Store, root: Path, started: int, others: Sequence[Path] =
     started -= started % 10**9  # Docker exports whole seconds
     link = store.new_name()
 
-    def share_folder(folder: str, twins: Sequence[str]) -> None:
+    def share_folder(folder: str, counterparts: Sequence[str]) -> None:
         store.context.stop.check()
         for entry in list(os.scandir(folder)):
             status = entry.stat(follow_symlinks=False)
             is_new = status.st_mtime_ns >= started
-            namesakes = (f"{twin}/{entry.name}" for twin in twins)
+            namesakes = (f"{other}/{entry.name}" for other in counterparts)
             if stat.S_ISDIR(status.st_mode):
                 share_folder(entry.path, list(filter(_is_real_folder, namesakes)))
                 _set_fixed_time(entry.path)  # linking has changed it
-            elif is_new and status.st_nlink == 1:  # or it may be another system's file too
+            elif is_new and status.st_nlink == 1:  # a linked file may be another system's too
                 _set_fixed_time(entry.path)
             if stat.S_ISREG(status.st_mode):
                 for namesake in namesakes:
@@ -77,12 +77,12 @@ def _link_if_equal(file: str, other: str, link: str) -> bool:
         ours, theirs = os.lstat(file), os.lstat(other)
         if os.path.samestat(ours, theirs):
             return True
-        if _looks(ours) == _looks(theirs) and filecmp.cmp(file, other, shallow=False):
+        if _metadata(ours) == _metadata(theirs) and filecmp.cmp(file, other, shallow=False):
             os.link(other, link)
             os.replace(link, file)
             return True
     return False
 
 
-def _looks(status: os.stat_result) -> tuple[int, ...]:
+def _metadata(status: os.stat_result) -> tuple[int, ...]:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_uid

@@ -51,10 +51,9 @@ def file_digest(path: Path | str, algorithm: str = "sha256") -> str:
 def state_of(path: Path) -> str:
     """Return a digest that changes with every write under this path, without reading files."""
     below = (f"{at}/{name}" for at, folders, files in os.walk(path) for name in (*folders, *files))
-    statuses = ((each, os.lstat(each)) for each in (str(path), *below))
-    return digest_of(
-        sorted((each, status.st_size, status.st_ctime_ns) for each, status in statuses)
-    )
+    statuses = ((file, os.lstat(file)) for file in (str(path), *below))
+    stamps = [(file, status.st_size, status.st_ctime_ns) for file, status in statuses]
+    return digest_of(sorted(stamps))
 
 
 def remove_tree(path: Path) -> None:
@@ -70,11 +69,11 @@ def remove_tree(path: Path) -> None:
     for folder in folders:
         below = []
         with suppress(OSError), os.scandir(folder) as entries:
-            below = [each.path for each in entries if each.is_dir(follow_symlinks=False)]
-        for each in below:
+            below = [child.path for child in entries if child.is_dir(follow_symlinks=False)]
+        for child in below:
             with suppress(OSError):
-                os.chmod(each, stat.S_IRWXU)
-                os.rename(each, moved := f"{path}/{uuid.uuid4().hex}")
+                os.chmod(child, stat.S_IRWXU)
+                os.rename(child, moved := f"{path}/{uuid.uuid4().hex}")
                 folders.append(moved)
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
@@ -96,9 +95,6 @@ class Store:
         self._numbers = itertools.count()
         self._exit = ExitStack()
         self.seals = BorrowedSeals(self) if borrows_seals else Seals(self)
-
-    def note_growth(self) -> None:
-        self.has_grown = True
 
     def __enter__(self) -> "Store":
         try:
@@ -137,7 +133,7 @@ class Store:
         """Return the ids of the other runs that have not cleared up, whether live or dead."""
         locks = filter(is_lock_file, (self.root / LOCKS).glob("run-*"))
         ids = (lock.name.removeprefix("run-") for lock in locks)
-        return [each for each in ids if re.fullmatch(RUN_ID, each) and each != self.run_id]
+        return [run for run in ids if re.fullmatch(RUN_ID, run) and run != self.run_id]
 
     def clear_run(self, scratch: Path) -> None:
         remove_tree(scratch)
@@ -145,7 +141,7 @@ class Store:
 
     def is_running(self, run_id: str) -> bool:
         """Whether a run still has its scratch folder and holds its lock."""
-        # One at a time, or another who asks would be taken for the run itself.
+        # Asking takes the run's lock briefly, so a second asker would mistake the first for it.
         with self.lock("asking"):
             return self.seems_running(run_id)
 
@@ -169,7 +165,7 @@ class Store:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Exclude other threads and other runs, and see the entries that they have made."""
+        """Hold a lock against other threads and runs. Entries made on other hosts show after it."""
         while True:
             with self.try_lock(name) as acquired:
                 if acquired:
@@ -246,10 +242,10 @@ class Store:
             path.parent.mkdir(exist_ok=True)
             path.unlink(missing_ok=True)  # a link to nothing
             os.rename(draft, path)
-            self.note_growth()
+            self.has_grown = True
 
     def discard(self, path: Path) -> None:
-        """Take an entry out, whatever it has become."""
+        """Remove an entry, whether it is a folder, a file or a link."""
         with suppress(FileNotFoundError):
             if stat.S_ISDIR(path.lstat().st_mode):
                 os.rename(path, aside := self.new_path())  # first, so that it is whole or absent
@@ -265,7 +261,7 @@ class Store:
         return kept
 
     def mark_used(self, kind: str, key: str) -> None:
-        """Set an entry's modification time, by which pruning goes."""
+        """Set an entry's modification time, since pruning removes the least recently used."""
         with suppress(OSError):
             os.utime(self.path(kind, key))
 

@@ -20,7 +20,7 @@ from cudabox.store.store import Store
 Kind = Literal["folder", "file", "link", "pipe"]
 T = TypeVar("T")
 
-_ENTRIES_A_PIECE = 1000
+_ENTRIES_PER_PIECE = 1000
 
 
 class Entry(NamedTuple):
@@ -45,13 +45,13 @@ class Status(NamedTuple):
 
     @classmethod
     def of(cls, full: os.stat_result) -> "Status":
-        mode, device = _shared(full.st_mode), _shared(full.st_dev)
-        times = _shared(full.st_mtime_ns), _shared(full.st_ctime_ns)
-        return cls(mode, full.st_ino, device, full.st_nlink, _shared(full.st_size), *times)
+        mode, device = _interned(full.st_mode), _interned(full.st_dev)
+        times = _interned(full.st_mtime_ns), _interned(full.st_ctime_ns)
+        return cls(mode, full.st_ino, device, full.st_nlink, _interned(full.st_size), *times)
 
 
 @lru_cache(maxsize=256)
-def _shared(value: T) -> T:
+def _interned(value: T) -> T:
     """Return an equal value that is in memory already. Neighbouring files have much in common."""
     return value
 
@@ -64,15 +64,16 @@ def listing_of(tree: Tree, with_times: bool = True) -> Iterator[bytes]:
     """Yield the tree as JSON with sorted keys, in pieces, so that a large one is not held twice."""
     names = sorted(tree)
     yield b"{"
-    for start in range(0, len(names), _ENTRIES_A_PIECE):
-        entries = ((name, tree[name]) for name in names[start : start + _ENTRIES_A_PIECE])
-        piece = {name: e if with_times else (*e[:2], 0, *e[3:]) for name, e in entries}
+    for start in range(0, len(names), _ENTRIES_PER_PIECE):
+        piece = {name: tree[name] for name in names[start : start + _ENTRIES_PER_PIECE]}
+        if not with_times:
+            piece = {name: entry._replace(mtime=0) for name, entry in piece.items()}
         yield f"{', ' if start else ''}{json.dumps(piece)[1:-1]}".encode()
     yield b"}"
 
 
 def digest_of_tree(tree: Tree, with_times: bool = True) -> str:
-    """Return `digest_of(tree)`. Records and cached steps of earlier releases hold these."""
+    """Return the same as `digest_of(tree)`, with less memory. Stored records depend on it."""
     digest = hashlib.sha256()
     for piece in itertools.chain([b"["], listing_of(tree, with_times), [b"]"]):
         digest.update(piece)
@@ -92,7 +93,7 @@ def read_listing(store: Store, digest: str) -> Tree | None:
         return None
     tree = json.loads(listing)
     for path, (kind, mode, mtime, *rest) in tree.items():  # in place, or it would be held twice
-        tree[path] = Entry(_shared(kind), _shared(mode), _shared(mtime), *rest)
+        tree[path] = Entry(_interned(kind), _interned(mode), _interned(mtime), *rest)
     return cast(Tree, tree)
 
 
@@ -102,7 +103,7 @@ def load_tree(store: Store, digest: str) -> Tree | None:
     if tree is None:
         return None
     files = (entry for entry in tree.values() if entry.kind == "file")
-    return tree if all(has_blob(store, each.content, each.size) for each in files) else None
+    return tree if all(has_blob(store, file.content, file.size) for file in files) else None
 
 
 def cached_tree(store: Store, key: str, make: Callable[[], Tree]) -> Tree:
@@ -116,7 +117,7 @@ def cached_tree(store: Store, key: str, make: Callable[[], Tree]) -> Tree:
 
 
 def is_whole(store: Store, tree: Tree) -> bool:
-    """Whether every file is intact. It reads on past damage, so that one repair serves for all."""
+    """Whether every file is intact. All are checked, so that one repair mends all damage."""
     digests = {entry.content for entry in tree.values() if entry.kind == "file"}
     return not [digest for digest in digests if not is_intact(store, digest)]
 
@@ -132,29 +133,32 @@ def entry_for(path: str, status: Status | os.stat_result) -> Entry | None:
 
 
 def walk(folder: Path) -> Statuses:
-    """Return the status of all below a scratch folder. Folders that a step closed are opened."""
+    """Return the status of all below a scratch folder, making unreadable folders readable."""
     folder.chmod(stat.S_IRWXU)
     statuses: Statuses = {}
     prefixes = [""]
     for prefix in prefixes:
         with os.scandir(f"{folder}/{prefix}") as entries:
-            for each in entries:
-                status = statuses[prefix + each.name] = Status.of(each.stat(follow_symlinks=False))
+            for child in entries:
+                status = statuses[prefix + child.name] = Status.of(
+                    child.stat(follow_symlinks=False)
+                )
                 if stat.S_ISDIR(status.st_mode):
-                    prefixes.append(f"{prefix}{each.name}/")
+                    prefixes.append(f"{prefix}{child.name}/")
                     if is_closed(status):
-                        os.chmod(each.path, stat.S_IRWXU)
+                        os.chmod(child.path, stat.S_IRWXU)
     return statuses
 
 
 def is_closed(folder: Status) -> bool:
+    """Whether a folder's owner may not read, write or enter it."""
     return folder.st_mode & stat.S_IRWXU != stat.S_IRWXU
 
 
 def capture(
     store: Store, folder: Path, statuses: Statuses | None = None, unchanged: Tree | None = None
 ) -> Tree:
-    """Take a folder of the scratch area into the store. Its files are used up.
+    """Move the files of a scratch folder into the store, and return its tree.
 
     `statuses` says what to take, if not all. Files that are `unchanged` stay, and are not read.
     """
@@ -199,36 +203,35 @@ def restore(
             os.link(f"{folder}/{entry.same_as}", path)
         elif entry.kind == "pipe":
             os.mkfifo(path)
-            _stamp(path, entry)
+            _set_mode_and_time(path, entry)
         else:
             copy_out(store, entry, path)
     for name in reversed(names):
         if tree[name].kind == "folder":
-            _stamp(f"{folder}/{name}", tree[name])
+            _set_mode_and_time(f"{folder}/{name}", tree[name])
 
 
 def copy_out(store: Store, entry: Entry, path: Path | str) -> None:
     copy_blob(store, entry.content, path, entry.mode & 0o777, entry.mtime)
 
 
-def _stamp(path: Path | str, entry: Entry) -> None:
+def _set_mode_and_time(path: Path | str, entry: Entry) -> None:
     os.chmod(path, entry.mode & (0o3777 if entry.kind == "folder" else 0o777))
     os.utime(path, ns=(entry.mtime, entry.mtime))
 
 
 def overlay(layers: Iterable[tuple[str, Tree]]) -> Tree:
-    """Lay trees one over the other, each under its folder."""
+    """Merge trees, each under its folder. A later one's files replace an earlier one's."""
     merged: Tree = {}
     for into, tree in layers:
         parts = Path(into).parts
         newest = max((entry.mtime for entry in tree.values()), default=0)
-        parents = {
-            "/".join(parts[: n + 1]): Entry("folder", 0o755, newest) for n in range(len(parts))
-        }
+        ancestors = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
+        parents = dict.fromkeys(ancestors, Entry("folder", 0o755, newest))
         prefix = "".join(f"{part}/" for part in parts)
         below = ((prefix + name, entry) for name, entry in tree.items())
         for name, entry in itertools.chain(parents.items(), below):
             if entry.kind != "folder" and name in merged and merged[name].kind == "folder":
-                merged = {n: e for n, e in merged.items() if not n.startswith(name + "/")}
+                merged = {path: merged[path] for path in merged if not path.startswith(f"{name}/")}
             merged[name] = entry._replace(same_as="") if entry.same_as else entry
     return merged

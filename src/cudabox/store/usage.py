@@ -24,18 +24,18 @@ class Item:
     """Something that is kept or removed whole."""
 
     group: str
-    used: float
+    used: float  # when it was last used, or 0 if nothing needs it
     files: Mapping[Hashable, int]  # their identities and sizes
     remove: Callable[[], bool]
     is_last_to_go: bool = False
 
 
 def stored_items(store: Store, *, is_estimate: bool = False) -> list[Item]:
-    """What cudabox has made in the cache folder.
+    """Return what cudabox has made in the cache folder.
 
     An estimate reads no blobs, so it may count a user's file as one. Nothing is pruned by it.
     """
-    blobs = {path.name: _size(path) for path in _blob_files(store)}
+    blobs = {path.name: size for path in _blob_files(store) for _, size in _files(path)}
     items = []
     for name, kind in KINDS.items():
         if kind.group is None:
@@ -43,7 +43,7 @@ def stored_items(store: Store, *, is_estimate: bool = False) -> list[Item]:
         for path, used in _last_uses(store.own_entries(name)):
             files = dict(_files(path))
             if kind.owns_blobs:
-                files |= {each: blobs[each] for each in _blobs_of(store, path) if each in blobs}
+                files |= {blob: blobs[blob] for blob in _blobs_of(store, path) if blob in blobs}
             # Memos are small, and without them no toolchain is found offline.
             remove = partial(_remove, store, path)
             items.append(Item(kind.group, used, files, remove, is_last_to_go=name == "memos"))
@@ -79,18 +79,15 @@ def _last_uses(entries: Iterable[Path]) -> Iterator[tuple[Path, float]]:
             yield path, path.lstat().st_mtime
 
 
-def _size(path: Path) -> int:
-    return sum(size for _, size in _files(path))
-
-
 def _files(path: Path) -> Iterator[tuple[Hashable, int]]:
+    """Yield the inode and the size on disk of this path and of all below it."""
     pending = [str(path)]
-    for each in pending:
+    for file in pending:
         with suppress(OSError):
-            status = os.lstat(each)
+            status = os.lstat(file)
             yield status.st_ino, status.st_blocks * 512
             if stat.S_ISDIR(status.st_mode):
-                pending += [f"{each}/{name}" for name in os.listdir(each)]
+                pending += [f"{file}/{name}" for name in os.listdir(file)]
 
 
 def _blobs_of(store: Store, entry: Path) -> Iterator[str]:
@@ -99,7 +96,7 @@ def _blobs_of(store: Store, entry: Path) -> Iterator[str]:
         yield from filter(None, (fields.get("log"), fields["tree"]))
         if fields["tree"]:
             listing = json.loads(Path(blob_path(store, fields["tree"])).read_bytes())
-            yield from (each[3] for each in listing.values() if each[0] == "file")
+            yield from (digest for kind, _, _, digest, *_ in listing.values() if kind == "file")
 
 
 def _remove(store: Store, path: Path) -> bool:
@@ -151,7 +148,7 @@ def choose_victims(items: Sequence[Item], limits: PruneLimits) -> list[Item]:
 
 def remove_items(store: Store, victims: Sequence[Item], items: Sequence[Item]) -> list[Item]:
     """Remove the victims, and the blobs and seals that only they needed. Return what is left."""
-    # An image is newer than the one that it is built on, and must go before it.
+    # An image cannot go before the newer ones that are built on it, so retry newest first.
     stuck = [item for item in victims if not item.remove()]
     stuck = [item for item in reversed(stuck) if not item.remove()]
     gone = set(victims) - set(stuck)

@@ -33,13 +33,15 @@ Marks = dict[str, int]  # each a `change_mark`
 
 @dataclass(eq=False)
 class WorkFolder:
+    """A step's /work, with what is needed to tell afterwards which files the step touched."""
+
     path: Path
     tree: Tree  # what was laid out
     marks: Marks
 
     @cached_property
     def statuses(self) -> Statuses:
-        """What the step left. Ask only when it has ended."""
+        """The status of each file that the step left. Read it only after the step has ended."""
         return walk(self.path)
 
     @cached_property
@@ -53,19 +55,19 @@ class WorkFolder:
 
 @dataclass
 class _Spares:
-    """A step takes one if there is any, so there are never more than steps ran at once."""
+    """The /work folders of finished steps. There are never more than steps ran at once."""
 
     sees_all_writes: bool
     folders: list[WorkFolder] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def take(self, tree: Tree) -> WorkFolder | None:
-        def alike(spare: WorkFolder) -> int:
+        def files_in_common(spare: WorkFolder) -> int:
             return sum(tree.get(name) == entry for name, entry in spare.unchanged.items())
 
         with self.lock:
-            if self.folders[1:]:
-                self.folders.sort(key=alike)
+            if len(self.folders) > 1:
+                self.folders.sort(key=files_in_common)
             return self.folders.pop() if self.folders else None
 
 
@@ -73,6 +75,7 @@ _spares: WeakKeyDictionary[Store, _Spares] = WeakKeyDictionary()
 
 
 def lay_out(store: Store, tree: Tree, path: Path) -> WorkFolder:
+    """Make a /work with the tree's files, moving in those that a spare folder has unchanged."""
     size = sum(entry.size for entry in tree.values())
     if len(tree) < _WORTH_ENTRIES and size < _WORTH_BYTES:
         restore(store, tree, path)
@@ -113,19 +116,19 @@ def clear_spares(store: Store) -> None:
 
 def _restore_from(store: Store, tree: Tree, path: Path, spare: WorkFolder) -> Marks:
     """Lay a tree out with a spare's unchanged files. Return the marks that still hold."""
-    fit = {
+    reusable = {
         name
         for name, entry in spare.unchanged.items()
         if tree.get(name) == entry and _can_move(spare.statuses[name])
     }
-    unfit = (tree.keys() | spare.statuses.keys()) - fit
-    for name in unfit:
-        while (name := _parent(name)) in fit:
-            fit.remove(name)
-    _remove_files(spare, unfit & spare.unchanged.keys())  # first, or the disk would hold two trees
-    inside = {name for name in fit if _parent(name) in fit}
+    others = (tree.keys() | spare.statuses.keys()) - reusable
+    for name in others:
+        while (name := _parent(name)) in reusable:
+            reusable.remove(name)
+    _remove_files(spare, others & spare.unchanged.keys())  # first, or the disk would hold two trees
+    inside = {name for name in reusable if _parent(name) in reusable}
     rest = {name: entry for name, entry in tree.items() if name not in inside}
-    restore(store, rest, path, {name: f"{spare.path}/{name}" for name in fit - inside})
+    restore(store, rest, path, {name: f"{spare.path}/{name}" for name in reusable - inside})
     return {name: spare.marks[name] for name in inside}
 
 
@@ -140,7 +143,7 @@ def _parent(name: str) -> str:
 
 
 def _can_move(status: Status) -> bool:
-    """Whether this is neither a folder that walking has opened, nor a file with other links."""
+    """Whether this is neither a folder whose mode `walk` changed, nor a file with other links."""
     return not is_closed(status) if stat.S_ISDIR(status.st_mode) else status.st_nlink == 1
 
 

@@ -75,7 +75,7 @@ class Images:
         with self._daemon.faults("make an image"):
             self._api.commit(container, *tag.split(":"), conf={"Labels": labels})
         self.ledger.claim(tag)
-        self._store.note_growth()
+        self._store.has_grown = True
 
     def send(self, container: str, folder: Path, target: str, owner: Owner = ROOT) -> None:
         with self._archive(self._adding(folder, owner), "receive files") as data:

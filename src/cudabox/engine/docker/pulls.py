@@ -147,7 +147,7 @@ class DockerPulls:
                 size = image_size(self._store, image)
                 with self._context.observer.activity(f"pulling {image.tagged}", size) as advance:
                     with_retries(self._context, lambda: self._pull_once(image, advance))
-                self._store.note_growth()
+                self._store.has_grown = True
         if (found := self._find(image)) is None:
             message = f"Docker ended its pull without {image.tagged}"
             raise UnavailableError(message, hint="run again")
