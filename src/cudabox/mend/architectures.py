@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cudabox.knowledge.gpus import architectures
-from cudabox.mend.patching.build_guards import Statement, live_statements
+from cudabox.mend.file_names import FileNames, Span
+from cudabox.mend.patching.branches import Statement, live_statements
 from cudabox.mend.patching.dialects import Dialect
 from cudabox.mend.patching.files import spliced
 from cudabox.model.versions import series, version_order
@@ -56,6 +57,15 @@ class Wanted:
     refused: str = ""  # what the build has failed on: a number, or `native`
     oldest_substitute: int = 0  # for the choice of one, where none of a build's own is left
     in_any_branch: bool = False  # even one that seems to be for other toolkits
+    in_file_names: frozenset[str] = frozenset()  # variables that some build file puts there
+
+    @classmethod
+    def by(cls, asked: str, cuda: str, error: str) -> "Wanted | None":
+        """Return what a patch must give for the remedy `arch ASKED`, if a patch can."""
+        refused = refused_in(error)
+        text = "known" if refused else asked.removeprefix("sm_")
+        is_for_a_patch = refused or re.fullmatch(r"\d+[af]?", text)
+        return cls(text, cuda, refused) if is_for_a_patch else None
 
     def _is_known(self, number: int) -> bool:
         known, here = architectures().get(number), version_order(series(self.cuda))
@@ -115,6 +125,11 @@ class Target:
     @property
     def has_machine_code(self) -> bool:
         return "sm_" in self.text or not re.search("compute_|-virtual", self.text)
+
+    def is_element_in(self, spans: Iterable[Span]) -> bool:
+        """Tell whether it lies in one of these, and is no flag: only an element names a file."""
+        is_inside = any(start <= self.start < end for start, end in spans)
+        return is_inside and _ELEMENT.fullmatch(self.text) is not None
 
     def further_codes(self, wanted: Wanted) -> list[str]:
         """Return the `80` of `-arch=compute_50 -code=sm_50,sm_80`, which must not get lost."""
@@ -284,13 +299,34 @@ class Change:
         return start - 1 if is_a_word else start, end, ""
 
 
-def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:
+def _unfit_lists(
+    text: str, dialect: Dialect, wanted: Wanted
+) -> Iterator[tuple[list[Run], dict[Target, str], bool]]:
+    """Yield each list that must change, its successors, and whether files are named after it."""
     statements = live_statements(text, dialect, wanted.cuda)
     if wanted.in_any_branch:
         live, every = set(statements), live_statements(text, dialect)
         statements = [e for e in every if e in live or wanted.refused in e.code.replace(".", "")]
-    for runs in _lists(statements):
-        successors = _successors([each for run in runs for each in run], wanted)
+    lists = [runs for runs in _lists(statements) if runs]
+    if not lists:
+        return
+    names = FileNames(text, dialect, wanted.in_file_names)
+    for found in lists:
+        runs = [run for run in found if not run[0].is_element_in(names.written)]
+        if successors := _successors([each for run in runs for each in run], wanted):
+            yield runs, successors, any(each.is_element_in(names.values) for each in successors)
+
+
+def named_in_files(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Target]:
+    """Yield the architectures that will not do, and stay since files are named after them."""
+    for _, successors, names_files in _unfit_lists(text, dialect, wanted):
+        yield from successors if names_files else ()
+
+
+def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:
+    for runs, successors, names_files in _unfit_lists(text, dialect, wanted):
+        if names_files:
+            continue
         dropped = tuple(each.number for each in successors)
         for run in (each for each in runs if not successors.keys().isdisjoint(each)):
             pieces: list[str] = []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
@@ -14,13 +15,14 @@ from cudabox.logs.faults import (
     missing_in_text,
     tells_of_absence,
 )
-from cudabox.mend.architectures import refused_in, stops_at_ptx
+from cudabox.mend.architectures import Wanted, named_in_files, refused_in, stops_at_ptx
 from cudabox.mend.changes import Edits, TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
+from cudabox.mend.file_names import variables_in_file_names
 from cudabox.mend.knobs import read_build
 from cudabox.mend.loop import Proposal
 from cudabox.mend.patching.build_guards import Since
-from cudabox.mend.patching.dialects import build_paths, dialect_of
+from cudabox.mend.patching.dialects import Dialect, build_paths, dialect_of
 from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.hidden import hidden_faults
 from cudabox.mend.patching.proposals import answers_to, source_edit
@@ -45,6 +47,9 @@ from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_
 Source = Callable[[TriedChange], Iterable[Proposal[Edit]]]
 
 _IN_THE_SOURCE = "what ports and includes mend"
+_RENAMES_FILES = (
+    "the build names files after this architecture: choose another, and change what looks for them"
+)
 _BEFORE_PORTS = -2  # a cost
 _MOST_SCOPES = 3
 _MOST_LIBRARIES = 4
@@ -109,16 +114,45 @@ def ported(trials: Trials) -> Source:
 
 def hidden_in(passed: TriedChange) -> list[Rewrite | ByHand]:
     """Return the ports that a passing change still lacks, since no compiler asks for them."""
-    files, nodes, record = passed.files, passed.trial.path, passed.trial.record
+    files, record = passed.files, passed.trial.record
     if record.toolchain is None:
         return []
-    reached = [each for n in nodes for each in files_run_by(files, n.step.run, n.directory)]
-    texts = [(files.text(path), dialect_of(path)) for path in build_paths(files, reached)]
-    for node in nodes:
-        lines = [*map("=".join, node.variables.items()), node.step.run]
-        texts.append(("\n".join(lines), "shell"))
-    is_unchecked = stops_at_ptx(texts, record.toolchain.cuda)
+    is_unchecked = stops_at_ptx(_build_texts(passed.trial, files).values(), record.toolchain.cuda)
     return list(hidden_faults(files, record, stops_at_ptx=is_unchecked))
+
+
+def by_hand_in(failed: TriedChange) -> list[ByHand]:
+    """Return the places that take judgement: in sources, and in lists of architectures."""
+    places = [each for each in answers_to(failed.sites) if isinstance(each, ByHand)]
+    said = failed.trial.record.diagnosis
+    lists = _lists_that_name_files(failed.trial, failed.files, "known", said) if said else []
+    return places + [each for each in lists if each.file in failed.files.paths]
+
+
+def _build_texts(trial: Trial, files: EditedFiles) -> dict[str, tuple[str, Dialect]]:
+    """Return the build files by their paths, and each step's variables and command as a script."""
+    reached = [each for n in trial.path for each in files_run_by(files, n.step.run, n.directory)]
+    texts = {path: (files.text(path), dialect_of(path)) for path in build_paths(files, reached)}
+    for node in trial.path:
+        lines = [*map("=".join, node.variables.items()), node.step.run]
+        texts[f"step {node.step.name}"] = "\n".join(lines), "shell"
+    return texts
+
+
+def _lists_that_name_files(
+    trial: Trial, files: EditedFiles, asked: str, said: Diagnosis
+) -> list[ByHand]:
+    """Return where the remedy `arch ASKED` would rename what the build makes."""
+    cuda = trial.record.toolchain.cuda if trial.record.toolchain else ""
+    if (wanted := Wanted.by(asked, cuda, " ".join(said.evidence))) is None:
+        return []
+    texts = _build_texts(trial, files)
+    wanted = replace(wanted, in_file_names=variables_in_file_names(texts.values()))
+    return [
+        ByHand(path, text.count("\n", 0, each.start) + 1, each.text, _RENAMES_FILES)
+        for path, (text, dialect) in texts.items()
+        for each in named_in_files(text, dialect, wanted)
+    ]
 
 
 def has_reached(proposal: Proposal[Edit], tried: TriedChange) -> bool:
@@ -193,7 +227,10 @@ class Candidates:
         ranked, torch = [], installed_torch(self._toolchain)
         for place, remedy in enumerate([*remedies, *guesses]):
             cause = remedies.get(remedy, first)
-            found = dict.fromkeys(self._ways(remedy, cause, as_patch))
+            renames_files = remedy.verb == "arch" and _lists_that_name_files(
+                self._trial, files, remedy.argument, cause.diagnosis
+            )
+            found = dict.fromkeys(() if renames_files else self._ways(remedy, cause, as_patch))
             ways = [way for way in found if not any(map(hides_the_failure, way))]
             error, cuda = " ".join(cause.diagnosis.evidence), self._toolchain.cuda
             paths = [] if _HIDES.search(remedy.argument) else self.build_paths(files)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Change, Wanted, changes_in, variable_of
-from cudabox.mend.patching.build_guards import Guard, Statement, live_statements
+from cudabox.mend.patching.branches import Statement, live_statements
+from cudabox.mend.patching.build_guards import Guard
 from cudabox.mend.patching.dialects import (
     BUILD_FILE,
     Dialect,

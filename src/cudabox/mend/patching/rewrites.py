@@ -8,16 +8,11 @@ from functools import partial
 
 from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.mend.architectures import Change, Wanted, changes_in, refused_in
+from cudabox.mend.file_names import variables_in_file_names
 from cudabox.mend.knobs import link_inputs
 from cudabox.mend.patching.architecture_lists import with_guard, with_guarded_lists
-from cudabox.mend.patching.build_guards import (
-    FromTorch,
-    Guard,
-    Since,
-    TakesFlag,
-    live_statements,
-    with_raised_limit,
-)
+from cudabox.mend.patching.branches import live_statements, with_raised_limit
+from cudabox.mend.patching.build_guards import FromTorch, Guard, Since, TakesFlag
 from cudabox.mend.patching.dialects import (
     BUILD_FILE,
     FIND_CUDA,
@@ -78,7 +73,12 @@ def rewrites(
     others = [e for e in files.paths if refused and BUILD_FILE.search(e) and e not in paths]
     others = [each for each in others if not re.search(r"(?i)win(32|64|dows|\b)|msvc", each)]
     seen = set[tuple[str, ...]]()
-    for label, rewrite in _ways(remedy, cuda, error, torch):
+    if remedy.verb == "arch":
+        named = variables_in_file_names((files.text(each), dialect_of(each)) for each in paths)
+        ways = _ways_to_retarget(remedy, cuda, error, named)
+    else:
+        ways = _ways(remedy, cuda, error, torch)
+    for label, rewrite in ways:
         new = rewritten([*paths, *others], rewrite, files)
         changed = [path for path in new if new[path] != files.text(path)]
         changed = [path for path in changed if is_well_formed(new[path], dialect_of(path))]
@@ -118,8 +118,25 @@ def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
     return series(cuda) if is_by_release else ""
 
 
+def _ways_to_retarget(
+    remedy: Remedy, cuda: str, error: str, in_file_names: frozenset[str]
+) -> Iterator[tuple[str, Rewrite]]:
+    if (wanted := Wanted.by(remedy.argument, cuda, error)) is None:
+        return
+    wanted = replace(wanted, in_file_names=in_file_names)
+    if wanted.refused:
+        label = f"build for other GPUs where nvcc lacks sm_{wanted.refused}"
+        yield label, partial(with_guarded_lists, wanted)
+        # A condition may test a variable that was never set.
+        doubting = replace(wanted, in_any_branch=True)
+        yield f"{label}, whatever the file tests", partial(with_guarded_lists, doubting)
+    else:
+        since = applies_since(remedy, cuda, error)
+        yield f"build for sm_{wanted.text}", partial(_retargeted, wanted, since)
+
+
 def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[str, Rewrite]]:
-    verb, argument = remedy.verb, remedy.argument.removeprefix("sm_")
+    verb, argument = remedy.verb, remedy.argument
     old, _, new = argument.partition(" ")
     since = applies_since(remedy, cuda, error)
     if verb != "replace" and (standard := _ASKS_FOR_A_STANDARD.match(argument)):
@@ -129,14 +146,6 @@ def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[s
             yield f"build the extension as C++{standard[1]}", for_torch
         for what, scope in _SCOPES_OF_A_STANDARD.items():
             yield f"build {what} as C++{standard[1]}", partial(raised, scope)
-    elif verb == "arch" and (refused := refused_in(error)):
-        label = f"build for other GPUs where nvcc lacks sm_{refused}"
-        yield label, partial(with_guarded_lists, Wanted("known", cuda, refused))
-        # A condition may test a variable that was never set.
-        doubting = Wanted("known", cuda, refused, in_any_branch=True)
-        yield f"{label}, whatever the file tests", partial(with_guarded_lists, doubting)
-    elif verb == "arch" and re.fullmatch(r"\d+[af]?", argument):
-        yield f"build for sm_{argument}", partial(_retargeted, Wanted(argument, cuda), since)
     elif verb == "replace" and new.startswith("-Xcompiler"):
         flag = "-Werror" if "option 'Werror'" in error else old  # nvcc's own takes a value
         yield f"keep {flag} for the host compiler", partial(_for_the_host, flag)

@@ -9,7 +9,8 @@ from functools import partial
 from cudabox.mend.edits import TextEdit
 from cudabox.mend.knobs import MAKES_OWN_RULES, NVCC, NVCC_LINK, read_command
 from cudabox.mend.patching.architecture_lists import with_guard, with_imports
-from cudabox.mend.patching.build_guards import Guard, Since, live_statements
+from cudabox.mend.patching.branches import live_statements
+from cudabox.mend.patching.build_guards import Guard, Since
 from cudabox.mend.patching.dialects import (
     FIND_CUDA,
     Dialect,

@@ -1,0 +1,76 @@
+"""No edit of architectures renames what a build makes."""
+
+import pytest
+from build_files import printed
+from porting import TextFiles
+
+from cudabox.analysis.diagnosis.remedies import Remedy
+from cudabox.mend.architectures import Wanted, named_in_files
+from cudabox.mend.patching.architecture_lists import with_guarded_lists
+from cudabox.mend.patching.rewrites import rewrites
+
+WANTED = Wanted("known", "13.2", "70")
+BY_STEM = "k_%.cubin:\n\tnvcc -arch=sm_$* -o $@\n"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("shell", "for a in 70 80; do nvcc -arch=sm_$a -o k_$a.cubin; done\n"),
+        ("shell", "for a in sm_70 sm_80; do\n  nvcc -arch=$a \\\n -o app_${a}\ndone\n"),
+        ("shell", 'SMS="70 80"\nfor a in $SMS; do\n n=k$a\n nvcc -arch=sm_$a -o "$n"\ndone\n'),
+        ("shell", "make_one() {\n  nvcc -arch=$1 -o k_$1.ptx\n}\nmake_one sm_70\n"),
+        ("shell", "ARCH=${ARCH:-sm_70}\nmkdir -p $ARCH\n"),
+        ("make", "ARCH ?= sm_70\nall:\n\tnvcc -arch=$(ARCH) -o kernel_$(ARCH).cubin\n"),
+        ("make", "SM = 70\napp$(SM):\n\tnvcc -arch=sm_$(SM) -o $@\n"),
+        ("make", "all:\n\tfor a in 70 80; do nvcc -arch=sm_$$a -o k_$$a.cubin; done\n"),
+        ("make", f"SMS = 70 80\nOUT = $(SMS:%=k_%.cubin)\n{BY_STEM}"),
+        ("make", f"SMS = 70 80\nOUT = $(patsubst %,k_%.cubin,$(SMS))\n{BY_STEM}"),
+        ("make", f"SMS = 70 80\nall: $(foreach a,$(SMS),k_$(a).cubin)\n{BY_STEM}"),
+        ("make", f"OUT = $(foreach sm,70 80,k_$(sm).cubin)\n{BY_STEM}"),
+        (
+            "make",
+            "SMS = 70\ndefine one\nk$(1).ptx:\nendef\n$(foreach a,$(SMS),$(eval $(call one,$(a))))",
+        ),
+        ("cmake", "foreach(a 70 80)\n  f(OUTPUT k${a}.cubin -arch=sm_${a})\nendforeach()\n"),
+        ("cmake", "set(SMS 70)\nforeach(a IN LISTS SMS)\n add_library(k${a} k.cu)\nendforeach()\n"),
+        ("python", "archs = [70, 80]\nfor a in archs:\n    run(f'-arch=sm_{a} -o k_{a}.cubin')\n"),
+        ("python", "for arch in [70, 80]:\n    run('-o', 'k_%d.cubin' % arch)\n"),
+        ("python", "for arch in ['70']:\n    out = 'k_' + arch + '.cubin'\n"),
+        ("meson", "archs = ['70']\nforeach a : archs\n f(output: 'k@0@'.format(a))\nendforeach\n"),
+    ],
+)
+def test_a_list_that_names_files_is_left_by_hand(dialect, text):
+    assert with_guarded_lists(WANTED, text, dialect) == text
+    assert [each.number for each in named_in_files(text, dialect, WANTED)] == [70]
+
+
+@pytest.mark.parametrize("output", ["kernel_sm_70.cubin", "sm_70/k.cubin", "sm_70"])
+@pytest.mark.parametrize(("dialect", "start"), [("shell", ""), ("make", "all:\n\t")])
+def test_a_name_that_is_written_out_stays(tmp_path, dialect, start, output):
+    after = with_guarded_lists(WANTED, f"{start}nvcc -arch=sm_70 -o {output}\n", dialect)
+    assert printed(tmp_path, after, dialect, "13.2") == f"-arch=sm_75 -o {output}"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("shell", 'SM=7.0\nnvcc -arch=sm_${SM/./} -o $OUT/k.o\necho "built for $SM.x"\n'),
+        ("make", "SM = 70\nCU = $(D)/nvcc -arch=sm_$(SM)\nI = $(dir $(CU))/..\n"),
+        ("make", "SMS = 70\n$(B)/%.o: %.cu\n\tnvcc $(SMS:%=-arch=sm_%) -o $@ $<\n"),
+        ("python", "archs = [70]\nflags = [f'-arch=sm_{a}' for a in archs]\nf(f'{b}/k.cu', flags)"),
+    ],
+)
+def test_a_list_that_only_makes_flags_is_edited(dialect, text):
+    assert with_guarded_lists(WANTED, text, dialect) != text
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_edited"),
+    [("k_$(SM).cubin:\n", False), ("A = $(foreach SM,a b,$(SM).o)\n", True)],
+)
+def test_another_file_may_name_files_after_a_list(rules, is_edited):
+    files = TextFiles({"Makefile": f"include gpus.mk\n{rules}", "gpus.mk": "SM = 70\n"})
+    error = "Unsupported gpu architecture 'compute_70'"
+    ways = rewrites(Remedy("arch", "known"), files, files.paths, "13.2", error)
+    assert bool(list(ways)) == is_edited
