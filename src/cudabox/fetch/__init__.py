@@ -1,1 +1,1 @@
-"""All that asks the network, and the sources that a recipe names."""
+"""All that uses the network (downloads, indexes, registries, git), and a recipe's sources."""

@@ -13,14 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from cudabox.fetch.download import (
-    STALL_SECONDS,
-    Download,
-    PassingError,
-    ca_file,
-    transport_error,
-    with_retries,
-)
+from cudabox.fetch import download
+from cudabox.fetch.download import STALL_SECONDS, Download, PassingError
 from cudabox.fetch.unpacked import UnpackedArchives
 from cudabox.model.addresses import safe_to_show, without_credentials
 from cudabox.model.errors import NetworkError, UnavailableError
@@ -35,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class NoSolutionError(UnavailableError):
-    """The channel answered, and does not have it."""
+    """The channel answered, and has no packages that meet the request."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,8 @@ class CondaPackage(PackageFile):
 
 
 class Channel:
+    """The conda channel that the settings name: searches it, solves, and unpacks packages."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._context = store.context
@@ -86,6 +82,7 @@ class Channel:
             import rattler
 
             system = {"__unix": "0", "__linux": "4.18", "__glibc": glibc}
+            build = rattler.BuildString("0")
             return await rattler.solve(
                 [self._alias],
                 specs,
@@ -94,9 +91,9 @@ class Channel:
                 constraints=[*constraints, *self._context.processor.conda_variants],
                 virtual_packages=[
                     rattler.GenericVirtualPackage(
-                        rattler.PackageName(n), rattler.Version(v), rattler.BuildString("0")
+                        rattler.PackageName(name), rattler.Version(version), build
                     )
-                    for n, v in system.items()
+                    for name, version in system.items()
                 ],
             )
 
@@ -120,7 +117,7 @@ class Channel:
             if self._failure:  # one round of retries is enough for a run
                 raise self._failure
             try:
-                records = with_retries(self._context, attempt)
+                records = download.with_retries(self._context, attempt)
             except NetworkError as error:
                 self._failure = error
                 raise
@@ -136,25 +133,25 @@ class Channel:
             return NetworkError(
                 f"{subject} is absent or refused", hint="check CUDABOX_CONDA_CHANNEL"
             )
-        return transport_error(subject, detail)
+        return download.transport_error(subject, detail)
 
     def _connect(self) -> "rattler.Gateway":
         import rattler
 
         if self._gateway is None:
-            before, ca = os.environ.get("SSL_CERT_FILE"), ca_file(self._context.settings)
-            if ca:  # the only way to tell rattler, which reads it as the client is made
-                os.environ["SSL_CERT_FILE"] = ca
+            before = os.environ.get("SSL_CERT_FILE")
+            if ca_file := download.ca_file(self._context.settings):
+                os.environ["SSL_CERT_FILE"] = ca_file  # rattler reads it when a client is made
             try:
-                client = rattler.Client(self._redirections(), timeout=10 * STALL_SECONDS)
+                client = rattler.Client(self._middlewares(), timeout=10 * STALL_SECONDS)
                 self._gateway = rattler.Gateway(self._store.root / "conda-index", client=client)
             finally:
                 os.environ.pop("SSL_CERT_FILE", None)
                 os.environ.update({"SSL_CERT_FILE": before} if before else {})
         return self._gateway
 
-    def _redirections(self) -> list[Any] | None:
-        """Return what leads rattler from the alias to the channel, and logs it in there."""
+    def _middlewares(self) -> list[Any] | None:
+        """Return middlewares that send rattler from the alias to the channel, with its login."""
         from rattler.networking import AddHeadersMiddleware, MirrorMiddleware
 
         if self._alias == self.name:
@@ -229,6 +226,7 @@ def link_files(source: Path, target: Path, skip: Sequence[str] = ("info",)) -> N
         relative = Path(folder).relative_to(source)
         (target / relative).mkdir(parents=True, exist_ok=True)
         subfolders[:] = [name for name in subfolders if str(relative / name) not in skip]
-        for name in (*files, *(n for n in subfolders if os.path.islink(f"{folder}/{n}"))):
+        links = [name for name in subfolders if os.path.islink(f"{folder}/{name}")]
+        for name in (*files, *links):
             if str(relative / name) not in skip and not os.path.lexists(target / relative / name):
                 os.link(f"{folder}/{name}", target / relative / name, follow_symlinks=False)

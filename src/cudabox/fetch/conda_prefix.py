@@ -1,4 +1,4 @@
-"""Install unpacked conda packages for a path that only a sandbox has."""
+"""Install conda packages so that they work at the path where a sandbox will mount them."""
 
 import asyncio
 import json
@@ -46,7 +46,7 @@ def install_prefix(
         except InstallerError as error:
             detail = " ".join(str(error).split())
             raise UnavailableError(f"cannot install {label}: {detail}") from None
-    installed = [json.loads(each.read_bytes()) for each in sorted(at.glob("conda-meta/*.json"))]
+    installed = [json.loads(path.read_bytes()) for path in sorted(at.glob("conda-meta/*.json"))]
     remove_tree(at / "conda-meta")  # it has this machine's paths
     (at / "CACHEDIR.TAG").unlink(missing_ok=True)  # backups would leave it out of the cache
-    return {each["name"]: each["files"] for each in installed}
+    return {metadata["name"]: metadata["files"] for metadata in installed}

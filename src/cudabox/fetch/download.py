@@ -33,7 +33,7 @@ FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 30
 PARALLEL_DOWNLOADS = 6
 _LEAST_PROGRESS_BYTES = 4096  # in STALL_SECONDS
-_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,17 @@ class Download:
 
 
 class PassingError(NetworkError):
-    """A fault that may be gone on the next try."""
+    """A transient failure, which a retry may get past."""
 
     retry_after = 0.0
 
 
 def ca_file(settings: Settings) -> str | None:
     variables = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
-    named = settings.ca_file or next(filter(None, map(os.environ.get, variables)), None)
-    return str(named) if named else ssl.get_default_verify_paths().cafile
+    for named in (settings.ca_file, *map(os.environ.get, variables)):
+        if named:
+            return str(named)
+    return ssl.get_default_verify_paths().cafile
 
 
 def with_retries(context: Context, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
@@ -77,7 +79,7 @@ def with_retries(context: Context, attempt: Callable[[], T], attempts: int = ATT
 
 
 def total_size(downloads: Sequence[Download]) -> int | None:
-    sizes = [each.size for each in downloads]
+    sizes = [download.size for download in downloads]
     return None if None in sizes else sum(filter(None, sizes))
 
 
@@ -87,8 +89,8 @@ def absent(store: Store, downloads: Sequence[Download]) -> list[Download]:
 
 def fetch_all(store: Store, label: str, downloads: Sequence[Download]) -> list[Path]:
     """Return the files' paths in the store, and first download those that it lacks."""
-    for each in downloads:
-        discard_if_damaged(store, each.sha256)
+    for file in downloads:
+        discard_if_damaged(store, file.sha256)
     if wanted := absent(store, downloads):
         store.context.require_network(label)
         with (
@@ -96,7 +98,7 @@ def fetch_all(store: Store, label: str, downloads: Sequence[Download]) -> list[P
             ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool,
         ):
             list(pool.map(lambda download: fetch(store, download, advance), wanted))
-    return [store.path("downloads", each.sha256) for each in downloads]
+    return [store.path("downloads", file.sha256) for file in downloads]
 
 
 def discard_if_damaged(store: Store, sha256: str) -> None:
@@ -116,7 +118,7 @@ def fetch(
 
         def addresses() -> Iterator[str]:
             yield from download.urls() if callable(download.urls) else download.urls
-            if any(isinstance(each, GoneError) for each in failures):
+            if any(isinstance(failure, GoneError) for failure in failures):
                 try:
                     yield from download.archived_at()
                 except UnavailableError as error:
@@ -129,7 +131,8 @@ def fetch(
                 failures.append(error)
         if not failures:
             raise GoneError(f"the index no longer lists the file with digest {download.sha256}")
-        raise type(failures[0])("; ".join(e.message for e in failures), hint=failures[0].hint)
+        message = "; ".join(failure.message for failure in failures)
+        raise type(failures[0])(message, hint=failures[0].hint)
 
     store.ensure("downloads", download.sha256, build, check=False)
 
@@ -155,12 +158,11 @@ def save(
         try:
             found = _transfer(context, url, target, expected.headers() if expected else {}, count)
             if expected and found != expected.sha256:
+                shown = without_credentials(url)
                 if received < (expected.size or 0):  # not every server states a length
-                    raise PassingError(
-                        f"{without_credentials(url)} broke off", hint="try again later"
-                    )
+                    raise PassingError(f"{shown} broke off", hint="try again later")
                 raise GoneError(
-                    f"{without_credentials(url)} has the digest {found}, not {expected.sha256}",
+                    f"{shown} has the digest {found}, not {expected.sha256}",
                     hint="the file was changed, or the digest is wrong",
                 )
         except UnavailableError:
@@ -172,7 +174,7 @@ def save(
 
 @cache
 def _session(own_hosts: frozenset[str], is_for_pip: bool) -> "requests.Session":
-    """Share connections: a base system is 150 files, and resolvers drop bursts of lookups."""
+    """Return a shared session: a base system is 150 files, and DNS drops bursts of lookups."""
     import requests
 
     from cudabox.fetch.logins import HttpSession, PipAdapter
@@ -192,7 +194,7 @@ def _own_hosts(settings: Settings) -> frozenset[str]:
         settings.redist_mirror,
         settings.snapshot_mirror,
     )
-    return frozenset(urlsplit(each).hostname or "" for each in mirrors if each)
+    return frozenset(urlsplit(mirror).hostname or "" for mirror in mirrors if mirror)
 
 
 @contextmanager
@@ -212,9 +214,8 @@ def _request(
         raise NetworkError(f"the CA file {ca} does not exist", hint="correct the setting")
     options |= {"headers": {"User-Agent": "cudabox", **headers}, "verify": ca or True}
     try:
-        with _session(_own_hosts(context.settings), isinstance(url, PipUrl)).request(
-            method, url, timeout=patience or STALL_SECONDS, **options
-        ) as response:
+        session = _session(_own_hosts(context.settings), isinstance(url, PipUrl))
+        with session.request(method, url, timeout=patience or STALL_SECONDS, **options) as response:
             yield response
     except (requests.RequestException, urllib3.exceptions.HTTPError, TimeoutError) as error:
         raise transport_error(without_credentials(url), repr(error)) from None
@@ -231,11 +232,11 @@ def ask(
     attempts: int = ATTEMPTS,
     patience: float | None = None,
 ) -> "requests.Response":
-    """Return a short answer of any status. A passing fault is retried, unless it is `final`."""
+    """Request a short response, of any status. Retry transient statuses not listed in `final`."""
 
     def attempt() -> "requests.Response":
         with _request(context, method, url, headers or {}, patience, data=form) as response:
-            if response.status_code in _PASSING_STATUSES and response.status_code not in final:
+            if response.status_code in _TRANSIENT_STATUSES and response.status_code not in final:
                 raise refusal(response)
             return response
 
@@ -248,11 +249,10 @@ def read_range(context: Context, url: str, start: int, length: int) -> tuple[byt
 
     def attempt() -> tuple[bytes, int] | None:
         with _request(context, "GET", url, headers, stream=True) as response:
-            if response.status_code in _PASSING_STATUSES:
+            if response.status_code in _TRANSIENT_STATUSES:
                 raise refusal(response)
-            part = re.fullmatch(
-                rf"bytes {start}-\d+/(\d+)", response.headers.get("Content-Range", "")
-            )
+            content_range = response.headers.get("Content-Range", "")
+            part = re.fullmatch(rf"bytes {start}-\d+/(\d+)", content_range)
             if response.status_code != 206 or part is None:
                 return None
             return response.raw.read(length), int(part[1])
@@ -273,14 +273,14 @@ def _transfer(
         if response.status_code != 200:
             raise refusal(response)
         with target.open("wb") as file:
-            for chunk in _unless_trickling(response.raw):
+            for chunk in _read_chunks(response.raw):
                 file.write(chunk)
                 digest.update(chunk)
                 count(len(chunk))
     return digest.hexdigest()
 
 
-def _unless_trickling(body: Any) -> Iterator[bytes]:
+def _read_chunks(body: Any) -> Iterator[bytes]:
     """Yield the body, or time out if it trickles, which the socket's own time-out misses."""
     read = getattr(body, "read1", body.read)  # urllib3 2.2 can hand over less than was asked for
     since, received = time.monotonic(), 0
@@ -295,11 +295,12 @@ def _unless_trickling(body: Any) -> Iterator[bytes]:
 
 
 def refusal(response: "requests.Response") -> UnavailableError:
+    """Return the error for an HTTP status that is not a success."""
     # The address that was asked for: a redirect's may carry a signature.
     url = without_credentials([*response.history, response][0].url)
     status, retry_after = response.status_code, response.headers.get("Retry-After", "")
     message = f"{url} answered HTTP {status}"
-    if status not in _PASSING_STATUSES:
+    if status not in _TRANSIENT_STATUSES:
         return (GoneError if status in (404, 410) else UnavailableError)(message)
     wait = int(retry_after) if retry_after.isdecimal() else 0
     if wait > LONGEST_WAIT_SECONDS:
@@ -310,7 +311,7 @@ def refusal(response: "requests.Response") -> UnavailableError:
 
 
 def transport_error(subject: str, detail: str) -> NetworkError:
-    """Sort a failed transfer by what the HTTP library said of it."""
+    """Return the error for a failed transfer, judging by the HTTP library's `detail`."""
     detail = detail.lower()
     hint = "check the network and HTTPS_PROXY, or use `--toolkits host --set os=host`"
     if "certificate" in detail or "x509" in detail:

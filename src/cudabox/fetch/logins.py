@@ -25,7 +25,10 @@ from cudabox.model.errors import NetworkError
 def _entries(file: Path) -> dict[str, tuple[str, str]]:
     with suppress(OSError, netrc.NetrcParseError, UnicodeError):
         hosts = netrc.netrc(file).hosts
-        return {host: (each[0] or each[1] or "", each[2] or "") for host, each in hosts.items()}
+        return {
+            host: (login or account or "", password or "")
+            for host, (login, account, password) in hosts.items()
+        }
     return {}
 
 
@@ -39,14 +42,15 @@ class HttpSession(requests.Session):
         if "Authorization" in request.headers:
             return request
         entries = _entries(Path(os.environ.get("NETRC") or "~/.netrc").expanduser())
-        default, host = entries.pop("default", None), urlsplit(request.url or "").hostname or ""
+        default = entries.pop("default", None)
+        host = urlsplit(request.url or "").hostname or ""
         in_address = get_auth_from_url(request.url or "")
         login = in_address if any(in_address) else entries.get(host)
         login = login or (default if host in self._own_hosts else None)
         return HTTPBasicAuth(*login)(request) if login else request
 
     def rebuild_auth(self, request: requests.PreparedRequest, response: requests.Response) -> None:
-        """requests calls this for each redirect."""
+        """Choose the login anew for a redirect's host. requests calls this method."""
         if self.should_strip_auth(response.request.url, request.url):  # type: ignore[no-untyped-call]
             request.headers.pop("Authorization", None)
         self._log_in(request)
@@ -56,7 +60,7 @@ class PipAdapter(requests.adapters.HTTPAdapter):
     """Checks certificates as pip's `cert` and `trusted-host` say."""
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
-        """requests calls this for each request, so a redirect's host is judged by itself."""
+        """Set up the check for one request's host. requests calls this for redirects too."""
         address, is_new = urlsplit(url), "ssl_context" not in conn.conn_kw
         names = {address.hostname, address.netloc.rpartition("@")[2].lower()}
         if names.intersection((pip_setting("trusted-host") or "").lower().split()):

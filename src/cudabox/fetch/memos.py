@@ -1,8 +1,8 @@
-"""Servers' answers, kept in the cache: when one still serves, and when the server is asked."""
+"""Memos: servers' answers, kept in the cache until they are too old."""
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from cudabox.model.errors import NetworkError
 from cudabox.store.store import Store, digest_of
@@ -27,7 +27,7 @@ def remember(
     """
     context, key = store.context, digest_of(question)
     memo = store.read_json("memos", key)
-    answer: T = memo and memo["answer"]
+    answer = cast(T, memo["answer"] if memo else None)
     trusts_memos = not context.asks_servers_anew
     oldest = min(store.started, time.time() - lifetime) if trusts_memos else store.started
     if memo and (context.settings.offline or oldest <= memo["time"] <= time.time()):

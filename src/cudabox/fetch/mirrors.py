@@ -1,4 +1,4 @@
-"""Which Debian mirror to use: the settings', one that this machine knows, or Debian's image's."""
+"""Choose a Debian mirror: from the settings, this machine's apt, or Debian's container image."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +18,7 @@ from cudabox.store.store import Store
 
 MACHINE_ROOT = Path("/")
 DEBIAN_SCHEME = "mirror://debian/"
+_HINT = "set CUDABOX_DEBIAN_MIRROR to one (http://HOST/debian; Debian's web site lists them)"
 
 _AptSource = tuple[str, str, list[str]]  # an address, a suite and its components
 
@@ -36,28 +37,27 @@ _DEFAULTS = {
 
 
 def known_debian_mirror(settings: Settings, root: Path | None = None) -> str | None:
-    """Return the likeliest one, without asking any server."""
+    """Return the likeliest mirror, without asking any server."""
     return settings.debian_mirror or next(iter(_candidates(root or MACHINE_ROOT)), None)
 
 
 def _candidates(root: Path) -> list[str]:
+    """Return the Debian mirrors that a system's files name, the likeliest first."""
     listed = [
         (address.rstrip("/"), suite)
         for address, suite, components in _apt_sources(root / "etc/apt")
         if re.fullmatch(r"https?://[^/]+(/pub|/mirrors?|/linux)*/debian/?", address)
         if _DEBIAN_SUITE.fullmatch(suite) and "main" in components
     ]
-    found = (
-        re.search(each, text_of(root / name), re.MULTILINE) for name, each in _DEFAULTS.items()
-    )
     # Many vendors call their one suite `stable`, and their folder `debian`.
     likely = [address for address, suite in listed if suite != "stable"]
-    defaults = [each[1] for each in found if each]
+    found = (re.search(line, text_of(root / file), re.M) for file, line in _DEFAULTS.items())
+    defaults = [match[1] for match in found if match]
     return list(dict.fromkeys([*likely, *defaults, *(address for address, _ in listed)]))
 
 
 def debian_mirror(store: Store) -> str:
-    """Return the first that has Debian's index. Whoever reads the index checks its signature."""
+    """Return the first mirror that serves Debian's index. Its reader checks the signature."""
     settings = store.context.settings
     if settings.debian_mirror:
         return settings.debian_mirror
@@ -73,11 +73,7 @@ def debian_mirror(store: Store) -> str:
         except UnavailableError as error:
             failures.append(f"Debian's image, whose apt sources name one: {error.message}")
         if mirror is None:
-            hint = (
-                "set CUDABOX_DEBIAN_MIRROR to one (http://HOST/debian; Debian's web site lists "
-                "them)"
-            )
-            raise NetworkError(f"no Debian mirror was found ({'; '.join(failures)})", hint=hint)
+            raise NetworkError(f"no Debian mirror was found ({'; '.join(failures)})", hint=_HINT)
         return mirror
 
     try:
@@ -126,7 +122,8 @@ def text_of(path: Path) -> str:
 
 def _apt_sources(folder: Path) -> Iterator[_AptSource]:
     """Yield the entries of apt's sources, from Debian's own files first."""
-    others = sorted(folder.glob("sources.list.d/*"), key=lambda p: (p.stem != "debian", p.name))
+    others = sorted(folder.glob("sources.list.d/*"))
+    others.sort(key=lambda path: path.stem != "debian")
     for path in (folder / "sources.list", *others):
         if path.suffix == ".list":
             yield from _one_line_sources(text_of(path))
@@ -137,19 +134,21 @@ def _apt_sources(folder: Path) -> Iterator[_AptSource]:
 def _one_line_sources(text: str) -> Iterator[_AptSource]:
     text = re.sub(r"(?m)#.*$", "", text)
     for uri, suite, rest in re.findall(r"(?m)^\s*deb\s+(?:\[.*?\]\s+)?(\S+)\s+(\S+)(.*)", text):
-        yield from ((address, suite, rest.split()) for address in _listed(uri))
+        yield from ((address, suite, rest.split()) for address in _expand_mirror_list(uri))
 
 
 def _deb822_sources(text: str) -> Iterator[_AptSource]:
     for stanza in re.split(r"\n\s*\n", text):
-        fields = {k.lower(): v.split() for k, v in re.findall(r"(?m)^([\w-]+):(.*)", stanza)}
+        pairs = re.findall(r"(?m)^([\w-]+):(.*)", stanza)
+        fields = {name.lower(): text.split() for name, text in pairs}
         if fields.get("enabled") != ["no"]:
-            for address in (each for uri in fields.get("uris", ()) for each in _listed(uri)):
+            uris = fields.get("uris", ())
+            for address in (mirror for uri in uris for mirror in _expand_mirror_list(uri)):
                 for suite in fields.get("suites", ()):
                     yield address, suite, fields.get("components", [])
 
 
-def _listed(address: str) -> list[str]:
+def _expand_mirror_list(address: str) -> list[str]:
     """Return the address, or the mirrors in the file that it names, as on Debian's cloud images."""
     if address.startswith("mirror+file:"):
         return re.findall(r"(?m)^https?://\S+", text_of(Path(address.removeprefix("mirror+file:"))))

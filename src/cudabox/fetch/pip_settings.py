@@ -12,7 +12,7 @@ from cudabox.model.errors import NetworkError
 
 
 class PipUrl(str):
-    """An address that pip would ask. pip's `cert` and `trusted-host` hold for these alone."""
+    """Marks an address that pip would ask. pip's `cert` and `trusted-host` apply only to these."""
 
 
 def pip_setting(name: str) -> str | None:
@@ -39,7 +39,7 @@ def _pip_files() -> Iterator[str]:
     if named == os.devnull:
         return
     site_folders = platformdirs.site_config_dir("pip", multipath=True).split(":")
-    yield from (f"{each}/pip.conf" for each in site_folders)
+    yield from (f"{folder}/pip.conf" for folder in site_folders)
     yield "/etc/pip.conf"
     if not (named and os.path.exists(named)):
         yield os.path.expanduser("~/.pip/pip.conf")

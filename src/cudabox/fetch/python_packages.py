@@ -1,4 +1,4 @@
-"""What the files of Python packages need, and their digests, with as little download as can be."""
+"""Read the metadata and digests of wheels and sdists, downloading as little as possible."""
 
 import math
 import os
@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +23,7 @@ from cudabox.store.store import file_digest
 
 _MOST_METADATA_BYTES = 16 << 20
 
-# Hears of the bytes that arrive. None in its place forbids downloading a wheel.
+# Called with each count of bytes downloaded. Where None is passed, downloading is forbidden.
 Advance = Callable[[int], None]
 
 
@@ -33,17 +34,14 @@ class WouldDownloadError(Exception):
 class PythonPackages(Indexes):
     def versions(self, project: str) -> list[str]:
         """Return the versions that have a wheel which was not withdrawn."""
-        wheels = (e for e in self.files(project) if e.name.endswith(".whl") and not e.is_yanked)
-        return list({each.name.split("-")[1] for each in wheels if "-" in each.name})
+        names = (file.name for file in self.files(project) if not file.is_yanked)
+        return list({name.split("-")[1] for name in names if is_wheel(name) and "-" in name})
 
     def metadata_of_release(self, project: str, version: str) -> str:
         """Return the metadata of a release's wheel for this processor, without the wheel itself."""
         machine = self._context.processor.name
-        wheels = [
-            each
-            for each in self.files(project)
-            if re.match(rf"[^-]+-{re.escape(version)}(\+[^-]*)?-.*({machine}|any)\.whl$", each.name)
-        ]
+        pattern = rf"[^-]+-{re.escape(version)}(\+[^-]*)?-.*({machine}|any)\.whl$"
+        wheels = [file for file in self.files(project) if re.match(pattern, file.name)]
         return self.metadata(wheels[-1], None) if wheels else ""
 
     def metadata(self, file: Listed, advance: Advance | None) -> str:
@@ -51,7 +49,8 @@ class PythonPackages(Indexes):
         is_here = file.sha256 and self._archives.has(file.sha256)
         if not is_here and is_wheel(file.name):
             question = ("metadata", without_credentials(file.index or ""), file.name, file.sha256)
-            if text := remember(store, question, lambda: self._served(file), what=file.name):
+            read = partial(self._remote_metadata, file)
+            if text := remember(store, question, read, what=file.name):
                 return str(text)
         digest = self.digest(file, advance)
         if store.seals.has(folder := store.path("wheels", digest)):
@@ -72,8 +71,8 @@ class PythonPackages(Indexes):
             raise WouldDownloadError
         return build_requirements(self.unpack(sdist.file, [sdist])[0], sdist.file)
 
-    def _served(self, wheel: Listed) -> str:
-        """Return a wheel's metadata if that can be had without all of the wheel."""
+    def _remote_metadata(self, wheel: Listed) -> str:
+        """Return a wheel's metadata, or "" if the server can only send the whole wheel."""
         url = self.urls(wheel)[0]
         if wheel.has_metadata:
             response = ask(self._context, PipUrl(f"{url}.metadata"))

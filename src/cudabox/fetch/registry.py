@@ -33,10 +33,11 @@ _MANIFESTS = ", ".join(
 )
 _TOKEN_SECONDS = 45  # a registry must honour one for 60
 _MOST_PAGES = 200
+_UNREACHABLE_HINT = "check HTTPS_PROXY, set CUDABOX_REGISTRY_MIRROR, or use --toolkits slim"
 
 
 class RateLimitError(NetworkError):
-    """The limit lasts for hours, so a retry is of no use."""
+    """The registry's rate limit is reached. It lasts for hours, so nothing is retried."""
 
 
 def missing_image(image: Reference) -> GoneError:
@@ -78,6 +79,8 @@ class Manifest:
 
 
 class Repository:
+    """A client for one repository of a container registry, over its HTTP API."""
+
     def __init__(self, store: Store, image: Reference) -> None:
         from docker.auth import INDEX_NAME, resolve_index_name
 
@@ -95,38 +98,34 @@ class Repository:
         is_plain = mirror and f"http://{image.registry}/".startswith(f"{mirror}/")
         self._scheme = "http" if is_plain else None
         self._challenge = ""
-        self._authorization: tuple[float, str] | None = None
+        self._authorization: tuple[float, str] | None = None  # when it was got, and the header
         self._lock = threading.Lock()
 
     def tags(self) -> list[str]:
         def ask_all() -> list[str]:
             tags: list[str] = []
-            url: str | None = self._url("tags/list?n=1000")
+            url = self._url("tags/list?n=1000")
             for _ in range(_MOST_PAGES):
-                if url is None:
-                    break
                 response = self._ask(url, self._image)
                 tags += self._json(response).get("tags") or []
-                following = response.links.get("next", {}).get("url")
-                url = following and urljoin(url, following)
+                if not (next_page := response.links.get("next", {}).get("url")):
+                    break
+                url = urljoin(url, next_page)
             return tags
 
         what = f"the tags of {self._image.name}"
         return list(remember(self._store, ("tags", self._address), ask_all, what=what, lifetime=0))
 
     def digest(self, tag: str) -> str:
-        """Return what a tag stands for now. No registry counts a HEAD request as a pull.
-
-        Every run asks, since tags are pushed again.
-        """
+        """Return a tag's digest. Tags move, so every run asks, by a HEAD that counts as no pull."""
         image = replace(self._image, tag=tag)
 
         def ask_digest() -> str:
             url = self._url(f"manifests/{tag}")
             stated = self._ask(url, image, "HEAD").headers.get("Docker-Content-Digest", "")
-            return (
-                stated if re.fullmatch(DIGEST, stated) else _digest(self._ask(url, image).content)
-            )
+            if re.fullmatch(DIGEST, stated):
+                return stated
+            return _digest(self._ask(url, image).content)
 
         question = ("digest", self._address, tag)
         return remember(self._store, question, ask_digest, what=image.tagged, lifetime=0)
@@ -137,18 +136,17 @@ class Repository:
         document = self._document(image, image.digest)
         try:
             if "manifests" in document:
+                platform = {("os", "linux"), ("architecture", processor.debian)}
                 fitting = [
-                    each["digest"]
-                    for each in document["manifests"]
-                    if each.get("platform", {}).items()
-                    >= {("os", "linux"), ("architecture", processor.debian)}
+                    entry["digest"]
+                    for entry in document["manifests"]
+                    if entry.get("platform", {}).items() >= platform
                 ]
                 if not fitting:
                     raise other_processor(image, processor)
                 document = self._document(image, fitting[0])
-            return Manifest(
-                self._blob(document["config"]), tuple(map(self._blob, document["layers"]))
-            )
+            config = self._blob(document["config"])
+            return Manifest(config, tuple(map(self._blob, document["layers"])))
         except (KeyError, TypeError, ValueError):
             raise UnavailableError(f"{image.tagged} is not a Docker or OCI image") from None
 
@@ -195,9 +193,7 @@ class Repository:
             except NetworkError as error:
                 error.message = error.message.replace(url, f"the registry of {image.name}")
                 if "--toolkits" in (error.hint or ""):
-                    error.hint = (
-                        "check HTTPS_PROXY, set CUDABOX_REGISTRY_MIRROR, or use --toolkits slim"
-                    )
+                    error.hint = _UNREACHABLE_HINT
                 raise
 
         response = once()
@@ -236,19 +232,16 @@ class Repository:
             raise UnavailableError(f"{self._host} asks for the login without TLS")
         query = {"service": fields.get("service", ""), "scope": f"repository:{self._path}:pull"}
         if refresh := login.get("identitytoken"):
-            query |= {
-                "grant_type": "refresh_token",
-                "refresh_token": refresh,
-                "client_id": "cudabox",
-            }
+            query.update(grant_type="refresh_token", refresh_token=refresh, client_id="cudabox")
             response = ask(self._context, realm, method="POST", form=query, final=[429])
         else:
             url = f"{realm}{'&' if '?' in realm else '?'}{urlencode(query)}"
-            response = ask(
-                self._context, url, {"Authorization": basic} if basic else {}, final=[429]
-            )
+            headers = {"Authorization": basic} if basic else {}
+            response = ask(self._context, url, headers, final=[429])
+        if response.status_code == 429:
+            raise rate_limit(self._image)
         if response.status_code != 200:
-            raise (rate_limit if response.status_code == 429 else refused_login)(self._image)
+            raise refused_login(self._image)
         granted = self._json(response)
         return f"Bearer {granted.get('token') or granted.get('access_token')}"
 
@@ -264,7 +257,7 @@ def image_size(store: Store, image: Reference) -> int | None:
     try:
         return total_size(Repository(store, image).manifest(image).layers)
     except UnavailableError:
-        return None  # a daemon may still have its way, and the pull will tell
+        return None  # a Docker daemon may still reach the registry; if not, the pull reports it
 
 
 def _credentials(host: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A file on a server, read in pieces, as a large wheel is for its few lines of metadata."""
+"""Read parts of a file on a server by range requests, such as a large wheel's metadata."""
 
 import io
 from typing import Any
@@ -21,11 +21,11 @@ class _RemoteFile(io.RawIOBase):
     def __init__(self, context: Context, url: str) -> None:
         self._context = context
         self._url = url
-        self._at = 0
+        self._position = 0
         self._size = self._piece(1)[1]
 
     def _piece(self, length: int) -> tuple[bytes, int]:
-        if (answer := read_range(self._context, self._url, self._at, length)) is None:
+        if (answer := read_range(self._context, self._url, self._position, length)) is None:
             raise NoRangesError
         return answer
 
@@ -36,13 +36,13 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = max(0, offset + (0, self._at, self._size)[whence])
-        return self._at
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        if (length := min(len(buffer), self._size - self._at)) <= 0:
+        if (length := min(len(buffer), self._size - self._position)) <= 0:
             return 0
         content = self._piece(length)[0]
         buffer[: len(content)] = content
-        self._at += len(content)
+        self._position += len(content)
         return len(content)

@@ -1,4 +1,4 @@
-"""What a source distribution needs, as far as its files say so. Nothing of it runs here."""
+"""Read a source distribution's requirements from its files, without running any of its code."""
 
 import re
 import tarfile
@@ -20,14 +20,15 @@ _MOST_BYTES = 4 << 20
 def sdist_metadata(archive: Path, file: str) -> str:
     """Return metadata like a wheel's."""
     texts = _texts(archive, file)
-    older = _of_older_setuptools(texts.get("requires.txt", ""))
+    older = _parse_requires_txt(texts.get("requires.txt", ""))
     return "".join(f"Requires-Dist: {each}\n" for each in older) + texts.get("PKG-INFO", "")
 
 
 def build_requirements(archive: Path, file: str) -> list[str]:
     try:
         settings = tomli.loads(_texts(archive, file).get("pyproject.toml", ""))
-        return [str(Requirement(e)) for e in settings.get("build-system", {}).get("requires", ())]
+        requires = settings.get("build-system", {}).get("requires", ())
+        return [str(Requirement(text)) for text in requires]
     except (ValueError, TypeError, AttributeError):
         raise UnavailableError(f"{file} has a malformed pyproject.toml") from None
 
@@ -44,11 +45,12 @@ def _texts(archive: Path, file: str) -> dict[str, str]:
 
 
 def _read_wanted(names: list[str], open_member: Callable[[str], Any]) -> dict[str, str]:
-    wanted = {each.rpartition("/")[2]: each for each in filter(_WANTED.fullmatch, names)}
-    return {e: open_member(wanted[e]).read(_MOST_BYTES).decode(errors="replace") for e in wanted}
+    paths = {path.rpartition("/")[2]: path for path in filter(_WANTED.fullmatch, names)}
+    contents = {name: open_member(path).read(_MOST_BYTES) for name, path in paths.items()}
+    return {name: content.decode(errors="replace") for name, content in contents.items()}
 
 
-def _of_older_setuptools(text: str) -> Iterator[str]:
+def _parse_requires_txt(text: str) -> Iterator[str]:
     """Yield the requirements of a requires.txt, each with its markers.
 
     A heading such as `[socks:python_version<"3.8"]` names an extra, a condition or both.

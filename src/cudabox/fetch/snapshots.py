@@ -1,4 +1,4 @@
-"""Where Debian's snapshot archive keeps a file that the mirrors have dropped.
+"""Find files that Debian's mirrors have dropped, in its snapshot archive.
 
 The archive's `/mr/` pages list the files of each version of a package by their SHA-1, and
 `/file/SHA1` serves them. It is not trusted: whoever downloads a file checks the pinned SHA-256.
@@ -49,7 +49,7 @@ def archived_source(store: Store, path: str) -> list[str]:
 def _files_named(context: Context, archive: str, pages: list[str], name: str) -> list[str]:
     for page in pages:
         files = _read_page(context, archive, f"{page}?fileinfo=1", _files_on)
-        if found := dict.fromkeys(sha1 for each, sha1 in files if each == name):
+        if found := dict.fromkeys(sha1 for listed, sha1 in files if listed == name):
             return [f"{archive}/file/{quote(sha1, safe='')}" for sha1 in found]
     raise GoneError(f"the snapshot archive {without_credentials(archive)} has no {name}")
 
@@ -99,8 +99,8 @@ def _known_to_apt() -> list[str]:
     """Read the address that newer versions of apt have built in, on Ubuntu too."""
     command = ["apt-config", "dump", "Acquire::Snapshots::URI::Origin::Debian"]
     with suppress(OSError):
-        said = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-        return _SNAPSHOT_ADDRESS.findall(said)
+        dump = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+        return _SNAPSHOT_ADDRESS.findall(dump)
     return []
 
 

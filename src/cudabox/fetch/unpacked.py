@@ -1,4 +1,4 @@
-"""Archives that the cache keeps only in their unpacked form."""
+"""Download archives and unpack them into the cache, which then drops the archive itself."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -1,8 +1,8 @@
-"""The indexes of Python packages: which files they list, and those files in the cache."""
+"""List the files that Python package indexes have, and download them into the cache."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
@@ -25,7 +25,7 @@ from cudabox.store.store import Store
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
-_FOR_A_MACHINE = r"-(any|[^-]*manylinux[^-]*{})\.whl$"
+_WHEEL_FOR_PROCESSOR = r"-(any|[^-]*manylinux[^-]*{})\.whl$"
 INDEX_NAME = "pip's index"
 
 
@@ -45,16 +45,18 @@ class Listed:
     size: int | None
     requires_python: str | None
     is_yanked: bool
-    has_metadata: bool  # beside it, so that it need not be downloaded to be resolved
+    has_metadata: bool  # whether the index serves its metadata as a file of its own
 
 
 class Indexes:
+    """The indexes and --find-links pages that a recipe names, followed by the user's own."""
+
     def __init__(self, store: Store, options: Sequence[PipOption] = ()) -> None:
         """`options` are those of a recipe and of its requirements files."""
         self._store = store
         self._context = store.context
         self._options = [each for each in options if each[0] in ADDRESS_OPTIONS]
-        self._of_the_recipe = [address for _, address in self._options]
+        self._recipe_indexes = [address for _, address in self._options]
         self._link_pages = [address for kind, address in options if kind == "find-links"]
         self._failures: dict[str | None, PassingError] = {}
         self._once = Once()
@@ -62,19 +64,19 @@ class Indexes:
         self.missing, self.unpack = self._archives.missing, self._archives.unpack
 
     @cached_property
-    def _of_the_user(self) -> list[str | None]:
-        """pip's own `extra-index-url` counts unless the cudabox setting says where packages are."""
+    def _user_indexes(self) -> list[str | None]:
+        """The main index, and pip's `extra-index-url` unless cudabox's `pip-index` is set."""
         settings = self._context.settings
         extra = None if settings.pip_index else pip_setting("extra-index-url")
         return [configured_index(settings), *(extra or "").split()]
 
     @property
     def identity(self) -> object:
-        return self._options, [without_credentials(each or "") for each in self._of_the_user]
+        return self._options, [without_credentials(each or "") for each in self._user_indexes]
 
     @property
     def label(self) -> str:
-        addresses = safe_to_show(", ".join(self._of_the_recipe))
+        addresses = safe_to_show(", ".join(self._recipe_indexes))
         return f"{addresses}, with {INDEX_NAME}," if addresses else INDEX_NAME
 
     def files(self, project: str) -> list[Listed]:
@@ -82,20 +84,22 @@ class Indexes:
 
     def _files_by_group(self, project: str) -> Iterator[list[Listed]]:
         """Yield the files of each of the recipe's own indexes, then of those that pip merges."""
-        groups = [[*self._of_the_user]]
+        groups = [[*self._user_indexes]]
         for kind, address in self._options:
-            if kind == "index-url":  # pip forgets those before it; here they have what it lacks
+            if kind == "index-url":  # pip drops the earlier indexes; here they are a fallback
                 groups.insert(0, [address])
             elif kind == "extra-index-url":
                 groups[0].append(address)
-        groups[0][:0] = self._link_pages
-        groups[:0] = [[address] for kind, address in self._options if kind == "index"]
+        groups[0] = [*self._link_pages, *groups[0]]
+        for kind, address in reversed(self._options):
+            if kind == "index":
+                groups.insert(0, [address])
         for group in groups:
-            pages = (self._once((e, project), partial(self._page, e, project)) for e in group)
-            yield [each for page in pages for each in page]
+            pages = (self._once((url, project), partial(self._page, url, project)) for url in group)
+            yield [file for page in pages for file in page]
 
     def _page(self, index: str | None, project: str) -> list[Listed]:
-        if index == "none" and self._of_the_recipe:
+        if index == "none" and self._recipe_indexes:
             return []
         if index == "none":
             raise NetworkError(f"{project} needs {INDEX_NAME}", hint="unset CUDABOX_PIP_INDEX")
@@ -103,31 +107,29 @@ class Indexes:
         def read() -> list[list[Any]]:
             return [
                 [
-                    *(each.filename, _sha256(each.digests), each.size),
-                    *(each.requires_python, each.is_yanked, bool(each.has_metadata)),
+                    *(link.filename, _sha256(link.digests), link.size),
+                    *(link.requires_python, link.is_yanked, bool(link.has_metadata)),
                 ]
-                for each in self._links(index, project)
-                if not re.search(r"-(win|macosx|musllinux|ios|android)[^-]*\.whl$", each.filename)
+                for link in self._links(index, project)
+                if not re.search(r"-(win|macosx|musllinux|ios|android)[^-]*\.whl$", link.filename)
             ]
 
-        store, is_the_users = self._store, index not in self._of_the_recipe
+        store, is_the_users = self._store, index not in self._recipe_indexes
         kind = "linked files" if index in self._link_pages else "python files"
         what = INDEX_NAME if is_the_users else safe_to_show(index or "")
+        question = (kind, without_credentials(index or ""), project)
         try:
-            page = remember(
-                store, (kind, without_credentials(index or ""), project), read, what=what
-            )
+            page = remember(store, question, read, what=what)
         except NetworkError as error:
             is_lasting = not (isinstance(error, PassingError) or store.context.settings.offline)
-            if is_lasting and is_the_users and index != self._of_the_user[0]:
-                store.context.note_once(
-                    index, f"passing over pip's extra-index-url: {error.message}"
-                )
+            if is_lasting and is_the_users and index != self._user_indexes[0]:
+                note = f"passing over pip's extra-index-url: {error.message}"
+                store.context.note_once(index, note)
                 return []
             setting = "pip's index-url and extra-index-url" if is_the_users else what
             error.hint = error.hint or f"check {setting}"
             raise
-        return [Listed(index, project, *each) for each in page]
+        return [Listed(index, project, *fields) for fields in page]
 
     def _links(self, index: str | None, project: str) -> list["DistributionPackage"]:
         """Return a project's page as the index serves it in this run."""
@@ -138,12 +140,12 @@ class Indexes:
                 raise self._failures[index]
             # Some answer 403 for what they lack, as every bucket of S3 does. From the only index,
             # it more likely means a wrong login.
-            absent = (403, 404) if self._of_the_recipe or self._of_the_user[1:] else (404,)
-            if index is None or index not in self._of_the_recipe:
+            absent = (403, 404) if self._recipe_indexes or len(self._user_indexes) > 1 else (404,)
+            if index is None or index not in self._recipe_indexes:
                 return project_files(self._context, index, project, absent)
             if index in self._link_pages:
                 every = self._once(index, partial(_linked_files, self._context, revealed(index)))
-                files = [e for e in every if canonicalize_name(e.project or "") == project]
+                files = [link for link in every if canonicalize_name(link.project or "") == project]
             else:
                 files = project_files(self._context, revealed(index), project, absent)
             # An HTTPS index takes no permission, so it must not lead elsewhere.
@@ -157,30 +159,30 @@ class Indexes:
             raise
 
     def urls(self, *files: Listed) -> list[str]:
-        if urls := [
+        urls = [
             with_login(link.url, file.index)
             for file in files
             for link in self._links(file.index, file.project)
             if link.filename == file.name
-        ]:
-            return urls
-        raise GoneError(f"{self.label} no longer has {files[0].name}")
+        ]
+        if not urls:
+            raise GoneError(f"{self.label} no longer has {files[0].name}")
+        return urls
 
     def _download(self, file: PackageFile) -> Download:
         """Find a pinned file by name and digest, since two indexes may differ under one name."""
         for page in self._files_by_group(file.name):
-            if found := [
-                e for e in page if e.name == file.file and e.sha256 in (None, file.sha256)
-            ]:
+            named = (listed for listed in page if listed.name == file.file)
+            if found := [listed for listed in named if listed.sha256 in (None, file.sha256)]:
                 return Download(partial(self.urls, *found), file.sha256, file.size or None)
         raise GoneError(f"{self.label} has no {file.file} with the digest {file.sha256}")
 
 
 class PipIndex(Indexes):
-    """NVIDIA's wheels of the toolkit. They come from the user's main index alone."""
+    """The user's main index alone, from which NVIDIA's wheels of the toolkit come."""
 
     @cached_property
-    def _of_the_user(self) -> list[str | None]:
+    def _user_indexes(self) -> list[str | None]:
         return [configured_index(self._context.settings)]
 
     def metadata(self, wheel: PackageFile) -> str:
@@ -195,11 +197,11 @@ class PipIndex(Indexes):
         except NetworkError as error:
             error.hint = "check pip's index-url, or set CUDABOX_PIP_INDEX=none to do without wheels"
             raise
-        fits = re.compile(_FOR_A_MACHINE.format(self._context.processor.name)).search
+        fits = re.compile(_WHEEL_FOR_PROCESSOR.format(self._context.processor.name)).search
         return [
-            PackageFile(project, each.name.split("-")[1], each.name, each.sha256, each.size or 0)
-            for each in files
-            if fits(each.name) and each.sha256 and not each.is_yanked
+            PackageFile(project, file.name.split("-")[1], file.name, file.sha256, file.size or 0)
+            for file in files
+            if fits(file.name) and file.sha256 and not file.is_yanked
         ]
 
 
@@ -224,7 +226,7 @@ def project_files(
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         files = None
     # A proxy's or a hotel's own page must not be remembered as a list with no wheels.
-    if files is None or (project not in response.text and not any(e.project for e in files)):
+    if files is None or (project not in response.text and not any(file.project for file in files)):
         raise NetworkError(f"{without_credentials(url)} is not a package index")
     return files
 
@@ -238,8 +240,9 @@ def _linked_files(context: Context, url: str) -> list["DistributionPackage"]:
         raise NetworkError(refusal(response).message)
     links = pypi_simple.RepositoryPage.from_html(response.content, response.url).links
     # A link's text is free on such a page, so only its address names the file.
-    named = (replace(e, text=unquote(urlsplit(e.url).path).rpartition("/")[2]) for e in links)
-    return [pypi_simple.DistributionPackage.from_link(each) for each in named]
+    for link in links:
+        link.text = unquote(urlsplit(link.url).path).rpartition("/")[2]
+    return [pypi_simple.DistributionPackage.from_link(link) for link in links]
 
 
 def with_login(url: str, index: str | None) -> str:

@@ -15,6 +15,7 @@ from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store
 from cudabox.store.trees import Entry, Tree
 
+_FILE_MODE = "100"  # followed by the permissions
 _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
 
@@ -34,14 +35,14 @@ class Checkout:
 
 
 def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) -> Checkout:
-    """Raise UnavailableError, with the reason, unless git knows a commit of this folder."""
+    """Ask git about a folder. Raise UnavailableError, with the reason, if it has no commit."""
     if (top := checkout_around(folder)) is None:
         raise UnavailableError("it is not in a git checkout")
     options = ["--no-optional-locks", *_without_own_programs(store, folder)]
     git = partial(run_git_offline, store.context.stop, folder, *options)
 
     places = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
-    found, objects, shallow = (folder / each for each in git("rev-parse", *places).splitlines())
+    found, objects, shallow = (folder / line for line in git("rev-parse", *places).splitlines())
     if found != top:
         raise UnavailableError(f"{top / '.git'} is not the repository of {top}")
     try:
@@ -50,8 +51,8 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
         raise UnavailableError("its checkout has no commit yet") from None
     # Each row has a letter for the entry's flags, its mode, its object, its stage and its name.
     index = re.findall(r"(.) (\d+) (\w+) \d\t([^\0]*)\0", git("ls-files", "-z", "-v", "--stage"))
-    how = ("--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
-    status = filter(None, git("status", "--porcelain", "-z", *how, "--", ".").split("\0"))
+    flags = ("--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
+    status = filter(None, git("status", "--porcelain", "-z", *flags, "--", ".").split("\0"))
     changed = {os.path.relpath(top / row[3:], folder) for row in status}
     if not index and not changed and folder != top:
         raise UnavailableError(f"the checkout {top} tracks nothing in it")
@@ -59,13 +60,13 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     unseen = {
         name: blob
         for flag, mode, blob, name in index
-        if flag not in "HM" and mode.startswith("100") and (folder / name).is_file()
+        if flag not in "HM" and mode.startswith(_FILE_MODE) and (folder / name).is_file()
     }
     if unseen:
         paths = "".join(f"{folder / name}\n" for name in unseen)
         blobs = git("hash-object", "--stdin-paths", given=paths).split()
         changed |= {name for name, blob in zip(unseen, blobs, strict=True) if blob != unseen[name]}
-    linked = (name for _, mode, _, name in index if mode == _SUBMODULE_MODE)
+    submodules = (name for _, mode, _, name in index if mode == _SUBMODULE_MODE)
     return Checkout(
         top,
         folder,
@@ -74,12 +75,12 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
         shallow.read_text() if shallow.is_file() else "",
         frozenset(name for *_, name in index),
         frozenset(name for name in changed if folder / name not in leave_out),
-        tuple(name for name in linked if (folder / name / ".git").exists()),
+        tuple(name for name in submodules if (folder / name / ".git").exists()),
     )
 
 
 def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
-    """Yield options that keep a checkout's settings, maybe a stranger's, from running a program."""
+    """Yield options that stop git from running programs named in a checkout's own config."""
     yield from ("-c", "core.fsmonitor=false")
     listing = run_git(store, folder, "config", "--list", "--name-only", "--show-scope")
     for name in set(re.findall(r"(?m)^(?:local|worktree)\tfilter\.(.*)\.\w+$", listing)):
@@ -110,8 +111,8 @@ def committed_files(store: Store, checkout: Checkout, given: Tree, mtime: int) -
 
 
 def has_edits(store: Store, checkout: Checkout, files: Collection[str]) -> bool:
-    """Whether `files`, the names of what steps get but for folders, differ from the commit."""
-    inside = tuple(f"{each}/" for each in checkout.submodules)
+    """Whether the source differs from the commit. `files` names all in it but the folders."""
+    inside = tuple(f"{submodule}/" for submodule in checkout.submodules)
     is_untracked = (name not in checkout.tracked and not name.startswith(inside) for name in files)
     if checkout.changed or any(is_untracked):
         return True

@@ -41,7 +41,7 @@ def list_remote(store: Store, *arguments: str) -> str:
 
 
 def run_git_offline(stop: Stop, folder: Path, *arguments: str, given: str = "") -> str:
-    """Run git in a checkout that may be a stranger's, and let it fetch nothing."""
+    """Run git in an untrusted checkout, with fetching turned off. `given` is its input."""
     return run_git_with(git_environment() | _NO_FETCHING, stop, folder, *arguments, given=given)
 
 
@@ -77,13 +77,13 @@ def run_git_with(
     except FileNotFoundError:
         raise UnavailableError("this source needs git", hint="install it") from None
     try:
-        output, complaint = stop.call(lambda: process.communicate(os.fsencode(given)))
+        output, errors = stop.call(lambda: process.communicate(os.fsencode(given)))
     finally:
         if process.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode != 0:
-        lines = complaint.decode(errors="replace").strip().splitlines() or ["no reason given"]
+        lines = errors.decode(errors="replace").strip().splitlines() or ["no reason given"]
         reason = next((line for line in lines if line.startswith("fatal:")), lines[-1])
         raise UnavailableError(without_credentials(f"git failed: {reason.removeprefix('fatal: ')}"))
     return os.fsdecode(output)

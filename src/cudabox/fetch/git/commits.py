@@ -1,4 +1,4 @@
-"""A git commit and its submodules as a tree."""
+"""Fetch a git commit and its submodules into the store, as a tree."""
 
 import os
 import posixpath
@@ -47,14 +47,14 @@ def read_git(
         )
         permit(submodule)
         layers.append((path, read_git(store, submodule, permit, tags_of)))
-    tree = _below(overlay(layers), source)
+    tree = _only_subdir(overlay(layers), source)
     if source.history and ".git" not in tree:  # `subdir` may be a submodule, which has its own
         history = GitHistory(store, source, commit)
         tree |= history.dot_git(tree, tags_of(source, history))
     return tree
 
 
-def _below(tree: Tree, source: GitSource) -> Tree:
+def _only_subdir(tree: Tree, source: GitSource) -> Tree:
     folder = posixpath.normpath(source.subdir)
     if folder == ".":
         return tree
@@ -112,10 +112,7 @@ def _resolve(store: Store, source: GitSource) -> str:
 def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any]]:
     """Return a commit's own files, and the address and commit of each of its submodules."""
     with store.temporary_folder() as repository, store.temporary_folder() as files:
-
-        def git(*arguments: str) -> str:
-            return run_git(store, repository, *arguments)
-
+        git = partial(run_git, store, repository)
         git("init", "--bare")
         try:
             git("fetch", "--depth=1", "--", url, commit)
@@ -134,7 +131,8 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
         submodules = {}
         if pinned and (files / ".gitmodules").is_file():
             listing = git("config", "-z", "--list", f"--blob={commit}:.gitmodules")
-            modules = dict(entry.partition("\n")[::2] for entry in listing.split("\0"))
+            entries = (entry.partition("\n") for entry in listing.split("\0"))
+            modules = {key: value for key, _, value in entries}
             for name, path in modules.items():
                 address = modules.get(name.removesuffix(".path") + ".url")
                 if name.endswith(".path") and path in pinned and address:

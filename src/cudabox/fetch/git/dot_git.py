@@ -1,4 +1,4 @@
-"""`history: true`: a .git with one commit's ancestors and their tags, and nothing else."""
+"""Build the .git folder for `history: true`. It has one commit's ancestors and their tags."""
 
 import json
 import math
@@ -58,10 +58,7 @@ class GitHistory:
         self._label = f"the history of {without_credentials(source.url)}"
 
     def tags_now(self) -> str:
-        """Return a digest of the commit's tags.
-
-        Tags come and go, so the server is asked on every run.
-        """
+        """Return a digest of the commit's tags. They change, so every run asks the server."""
         store, url, what = self._store, self._source.url, self._label
         question = ("git tags", url, self._commit)
 
@@ -81,11 +78,11 @@ class GitHistory:
         subdir = os.path.normpath(self._source.subdir)
 
         def make() -> Tree:
-            past = _Past(self._mirror() / "objects", self._commit, self._tags_as_then(tags))
-            index = _index(self._store, past, files, is_subfolder=subdir != ".")
-            return _commits(self._store, past) | index
+            ancestry = _Ancestry(self._mirror() / "objects", self._commit, self._pinned_tags(tags))
+            index = _index(self._store, ancestry, files, is_subfolder=subdir != ".")
+            return _commits(self._store, ancestry) | index
 
-        return _dated(_stored(self._store, make, self._commit, tags, subdir), files)
+        return _dated_after(_cached(self._store, make, self._commit, tags, subdir), files)
 
     def _mirror(self) -> Path:
         folder = self._store.once(("git clone", self._source.url), self._clone)
@@ -112,7 +109,7 @@ class GitHistory:
     def _tags(self) -> Tags:
         return _tags_of(self._store.context.stop, self._mirror(), self._commit)
 
-    def _tags_as_then(self, digest: str) -> Tags:
+    def _pinned_tags(self, digest: str) -> Tags:
         """Return the tags that a lock's digest stands for, by dropping those that came later."""
         tags = dict(self._tags())
         for _ in range(min(len(tags), _MOST_LATER_TAGS)):
@@ -124,8 +121,8 @@ class GitHistory:
 
 
 @dataclass(frozen=True)
-class _Past:
-    """What a .git is made from."""
+class _Ancestry:
+    """A commit with its tags and the place of its objects: all that a .git is made from."""
 
     objects: Path  # the folder of a repository that has them
     commit: str
@@ -136,17 +133,18 @@ class _Past:
 def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
     """Return a .git for working files, in which the user's edits are uncommitted changes too."""
     tags = _tags_of(store.context.stop, checkout.top, checkout.commit)
-    past = _Past(checkout.objects, checkout.commit, tags, checkout.shallow)
+    ancestry = _Ancestry(checkout.objects, checkout.commit, tags, checkout.shallow)
     subdir = checkout.folder.relative_to(checkout.top)
     edits = sorted(str(subdir / name) for name in checkout.changed)
     present = checkout.changed & checkout.tracked & files.keys()
-    staged = [] if subdir.parts else sorted(present.difference(checkout.submodules))
-    make_index = partial(_index, store, past, files, edits, staged, is_subfolder=bool(subdir.parts))
-    commits = _stored(store, partial(_commits, store, past), past.commit, tags, past.shallow)
-    index = _stored(
-        store, make_index, past.commit, digest_of_tree(files), str(subdir), edits, staged
-    )
-    return _dated(commits | index, files)
+    is_subfolder = bool(subdir.parts)
+    staged = [] if is_subfolder else sorted(present.difference(checkout.submodules))
+    make_index = partial(_index, store, ancestry, files, edits, staged, is_subfolder=is_subfolder)
+    make_commits = partial(_commits, store, ancestry)
+    commits = _cached(store, make_commits, ancestry.commit, tags, ancestry.shallow)
+    identity = (ancestry.commit, digest_of_tree(files), str(subdir), edits, staged)
+    index = _cached(store, make_index, *identity)
+    return _dated_after(commits | index, files)
 
 
 def _tags_of(stop: Stop, repository: Path, commit: str) -> Tags:
@@ -155,32 +153,33 @@ def _tags_of(stop: Stop, repository: Path, commit: str) -> Tags:
     return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
-def _stored(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
+def _cached(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
     return cached_tree(store, digest_of("git history", _LAYOUT, *identity), make)
 
 
-def _start_repository(stop: Stop, past: _Past, top: Path) -> Callable[..., str]:
+def _start_repository(stop: Stop, ancestry: _Ancestry, top: Path) -> Callable[..., str]:
     """Write a .git that borrows the objects, and return a way to run git there."""
     for name in _FOLDERS:
         (top / ".git" / name).mkdir(parents=True)
     texts = {
-        "HEAD": f"{past.commit}\n",
+        "HEAD": f"{ancestry.commit}\n",
         "config": _CONFIG,
-        "packed-refs": "".join(f"{past.tags[name]} {name}\n" for name in sorted(past.tags)),
+        "packed-refs": "".join(f"{ancestry.tags[name]} {name}\n" for name in sorted(ancestry.tags)),
     }
-    for name, text in (texts | ({"shallow": past.shallow} if past.shallow else {})).items():
+    if ancestry.shallow:
+        texts["shallow"] = ancestry.shallow
+    for name, text in texts.items():
         (top / ".git" / name).write_bytes(os.fsencode(text))
+    objects = json.dumps(str(ancestry.objects), ensure_ascii=False)  # quoted, as it may have a `:`
     # The user's settings could ask for formats that the sandbox's git cannot read.
-    borrowing = {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(past.objects), ensure_ascii=False)
-    }
-    return partial(run_git_with, plain_git_environment() | borrowing, stop, top)
+    variables = plain_git_environment() | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
+    return partial(run_git_with, variables, stop, top)
 
 
-def _commits(store: Store, past: _Past) -> Tree:
+def _commits(store: Store, ancestry: _Ancestry) -> Tree:
     """Return all of a .git but its index."""
     with store.temporary_folder() as top:
-        git = _start_repository(store.context.stop, past, top)
+        git = _start_repository(store.context.stop, ancestry, top)
         # A partial clone has the commits, and lacks the files of older ones.
         git("pack-objects", "--all", "--missing=allow-any", ".git/objects/pack/pack")
         return capture(store, top / ".git")
@@ -188,7 +187,7 @@ def _commits(store: Store, past: _Past) -> Tree:
 
 def _index(
     store: Store,
-    past: _Past,
+    ancestry: _Ancestry,
     files: Tree,
     edits: Collection[str] = (),
     staged: Collection[str] = (),
@@ -198,10 +197,10 @@ def _index(
     """Return an index by which only `edits` differ from the commit, and `staged` are tracked."""
     with store.temporary_folder() as scratch:
         restore(store, files, top := scratch / "checkout")
-        git = _start_repository(store.context.stop, past, top)
-        git("read-tree", past.commit)
+        git = _start_repository(store.context.stop, ancestry, top)
+        git("read-tree", ancestry.commit)
         git("update-index", "-q", "--refresh")
-        # What steps do not get is no change: the recipe, or all that lies outside a subfolder.
+        # Files that steps do not get (the recipe, all outside a subfolder) must not look deleted.
         unlike = git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty").split("\0")
         left_out = "\0".join(set(unlike) - {"", *edits})
         git("update-index", "--skip-worktree", "-z", "--stdin", given=left_out)
@@ -215,7 +214,7 @@ def _index(
     return {name: made[name] for name in ("index", "info/exclude", "info/cudabox")}
 
 
-def _dated(dot_git: Tree, files: Tree) -> Tree:
+def _dated_after(dot_git: Tree, files: Tree) -> Tree:
     """Date a .git after the files, or git would suspect each that is as new as the index."""
     mtime = max((entry.mtime for entry in files.values()), default=0) + 10**9
     dated = {

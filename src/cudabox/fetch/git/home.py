@@ -11,10 +11,10 @@ _TAKES_A_VALUE = ("machine", "login", "password", "account")
 
 
 def without_default_login(store: Store) -> dict[str, str]:
-    """Return git's variables for a home that is the user's in all but that entry."""
+    """Return variables that give git a copy of the user's home without that login."""
     home = Path.home()
     file = Path(os.environ.get("NETRC") or home / ".netrc")
-    texts = {each: _read(each) for each in (file, home / ".netrc")}
+    texts = {path: _read(path) for path in (file, home / ".netrc")}
     if all(text == _named_entries(text) for text in texts.values()):
         return {}
     stand_in = store.new_folder()

@@ -1,4 +1,4 @@
-"""The commits between two others."""
+"""Read a repository's commit graph, for `bisect` to walk."""
 
 from contextlib import suppress
 
@@ -17,9 +17,9 @@ class History:
         if not source.is_local:
             store.context.require_network(f"the history of {self._label}")
         # A checkout's own refs, such as origin/main, are the ones that its user means.
-        how = ["--mirror", "--shared"] if source.is_local else ["--bare", "--filter=tree:0"]
+        options = ["--mirror", "--shared"] if source.is_local else ["--bare", "--filter=tree:0"]
         with store.context.observer.activity(f"reading the history of {self._label}"):
-            self._git("clone", *how, "--", source.url, ".")
+            self._git("clone", *options, "--", source.url, ".")
 
     def _git(self, *arguments: str) -> str:
         return run_git(self._store, self._folder, *arguments).strip()
@@ -55,10 +55,7 @@ class History:
         return [*self._back_to(start, fork), fork, *reversed(self._back_to(end, fork))]
 
     def _back_to(self, commit: str, ancestor: str) -> list[str]:
-        """Return the commits back to an ancestor, by first parents where those lead there.
-
-        The ancestor itself is left out.
-        """
+        """List the commits down to an ancestor, without it. Prefer first parents on the way."""
         listing = self._git("rev-list", "--parents", "--ancestry-path", f"{ancestor}..{commit}")
         parents = {words[0]: words[1:] for words in map(str.split, listing.splitlines())}
         commits = []

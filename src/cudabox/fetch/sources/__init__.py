@@ -1,1 +1,1 @@
-"""A recipe's sources as the tree that /work starts from."""
+"""Read a recipe's sources (folders, git commits and downloads) into the store."""

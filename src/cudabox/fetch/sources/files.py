@@ -1,4 +1,4 @@
-"""The files of a source folder. One that has not changed since the last run is not read again.
+"""Store the files of a source folder, without reading those unchanged since the last run.
 
 A file's size and modification time can be put back after a write, but not its change time. So a
 file is known by a stamp that holds all three, and its inode.
@@ -25,7 +25,6 @@ _READINGS = 3  # of a file that changes while it is read
 _TICK_SECONDS = 0.02  # longer than a tick of the clocks that kernels stamp files with
 _COARSE_NS = 10_000_000
 _IN_MEMORY = ("tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "rootfs")
-_WRITEBACK_SETTINGS = ("dirty_expire_centisecs", "dirty_writeback_centisecs")
 _SLACK_SECONDS = 60  # for a busy disk, and for a file server's clock
 
 
@@ -36,7 +35,7 @@ def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> 
     tree: Tree = {}
     stamps: dict[str, str] = {}
     for name, entry in known.items():
-        stamp = name in files and _current_stamp(f"{folder}/{name}", files[name])
+        stamp = _current_stamp(f"{folder}/{name}", files[name]) if name in files else None
         if stamp and stamp == known_stamps.get(name) and has_blob(store, entry.content, entry.size):
             tree[name], stamps[name] = entry, stamp
     unread = {name: status for name, status in files.items() if name not in tree}
@@ -98,7 +97,8 @@ def _read(
 def _fresh_seconds() -> float:
     """Return how long after a write the kernel may still hold its page as dirty."""
     try:
-        expiry, period = (int(Path("/proc/sys/vm", e).read_text()) for e in _WRITEBACK_SETTINGS)
+        expiry = int(Path("/proc/sys/vm/dirty_expire_centisecs").read_text())
+        period = int(Path("/proc/sys/vm/dirty_writeback_centisecs").read_text())
     except (OSError, ValueError):
         return math.inf
     return (expiry + period) / 100 + _SLACK_SECONDS if period else math.inf

@@ -77,14 +77,15 @@ def walk_folder(
         current = folder / prefix
         if ignores is None or (current / ".git").exists():
             from_git = _ask_git(current)
-            ignores, by_git = from_git or ignores or (lambda *_: False), from_git is not None
+            by_git = from_git is not None
+            ignores = from_git or ignores or (lambda *_: False)
         if not by_git:
             ignores = _with_ignore_file(current, ignores)
-        for each in list(os.scandir(current)):
+        for child in list(os.scandir(current)):
             with suppress(FileNotFoundError):  # such as an editor's, gone since it was listed
-                path, status = each.path, Status.of(os.lstat(each.path))
+                path, status = child.path, Status.of(os.lstat(child.path))
                 is_folder, is_file = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
-                if each.name in (".git", ".cudabox") or path in left_out:
+                if child.name in (".git", ".cudabox") or path in left_out:
                     continue
                 if not prefix and is_file and is_own_report(Path(path)):
                     continue
@@ -93,26 +94,23 @@ def walk_folder(
                 if ignores(path, is_folder):
                     omitted(_ignored(Path(path), by_git=by_git))
                     continue
-                yield prefix + each.name, status
+                yield prefix + child.name, status
                 if is_folder:
-                    pending.append((f"{prefix}{each.name}/", ignores, by_git))
+                    pending.append((f"{prefix}{child.name}/", ignores, by_git))
 
 
 def _ignored(path: Path, *, by_git: bool) -> Omission:
     if by_git:
         remedy = "Make it in a step, or track it with `git add --force`."
         return Omission(path, "git ignores it", remedy, is_surprising=False)
-    checkout = next((each for each in path.parents if os.path.exists(each / ".git")), None)
+    checkout = next((parent for parent in path.parents if os.path.exists(parent / ".git")), None)
     if checkout and checkout.stat().st_uid != os.getuid():
-        why = (
-            f".gitignore names it, and git will not say what it tracks in another user's {checkout}"
-        )
+        why = ".gitignore names it, and git will not say what it tracks in another user's"
         trust = shlex.join(["git", "config", "--global", "--add", "safe.directory", str(checkout)])
-        return Omission(path, why, f"If you trust that checkout, run `{trust}`.")
+        return Omission(path, f"{why} {checkout}", f"If you trust that checkout, run `{trust}`.")
     why = ".gitignore names it, and there is no git checkout to say whether it is tracked"
-    return Omission(
-        path, why, "Take it out of .gitignore, or use the archive or commit as `source`."
-    )
+    remedy = "Take it out of .gitignore, or use the archive or commit as `source`."
+    return Omission(path, why, remedy)
 
 
 def _holds_runs(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""A git source that is the user's own project, whose latest work a run must not miss unsaid."""
+"""Recognise a git source that is the user's own project, to warn of edits that a run omits."""
 
 import stat
 from collections.abc import Collection
@@ -15,14 +15,14 @@ from cudabox.store.store import Store
 
 
 def is_own(store: Store, source: GitSource, recipe_folder: Path) -> bool:
-    """Whether it is a checkout around the recipe, a part of one, or another of its worktrees."""
+    """Whether the source is a checkout around the recipe, a part of one, or a worktree of it."""
     if not source.is_local:
         return False
     repository, nearest = Path(source.url), checkout_around(recipe_folder)
     if nearest is None:  # `init --out` has drafted such recipes for a project that lies elsewhere
         return source.history and _is_head_of_a_checkout(source)
     # The recipe may lie in a submodule of the project, or in a clone inside it.
-    tops = [each for each in (nearest, *nearest.parents) if (each / ".git").exists()]
+    tops = [folder for folder in (nearest, *nearest.parents) if (folder / ".git").exists()]
     for top in tops:
         # A home folder that is itself a checkout, of dotfiles say, holds other projects too.
         if repository.is_relative_to(top) and not Path.home().is_relative_to(top):
@@ -43,9 +43,8 @@ def leaves_out_edits(
         return False
     checkout = read_checkout(store, folder, leave_out)
     found = walk_folder(folder, leave_out)
-    return has_edits(
-        store, checkout, [n for n, status in found if not stat.S_ISDIR(status.st_mode)]
-    )
+    files = [name for name, status in found if not stat.S_ISDIR(status.st_mode)]
+    return has_edits(store, checkout, files)
 
 
 def _is_head_of_a_checkout(source: GitSource) -> bool:

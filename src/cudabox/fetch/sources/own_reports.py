@@ -1,4 +1,4 @@
-"""Know a report that cudabox wrote, so that it is not taken for a change to the source."""
+"""Recognise reports that cudabox wrote, so that they do not count as changes to the source."""
 
 import re
 from contextlib import suppress

@@ -10,17 +10,10 @@ from cudabox.fetch.sources.sources import SourceTree, content_of
 from cudabox.model.errors import UnavailableError
 from cudabox.model.recipe import Patch, Source
 from cudabox.recipe.git_apply import Diff, PatchError, apply_diff, read_diff, touched_names
+from cudabox.store import trees
 from cudabox.store.blobs import DamagedError
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import (
-    Tree,
-    capture,
-    digest_of_tree,
-    is_whole,
-    read_listing,
-    restore,
-    save_tree,
-)
+from cudabox.store.trees import Tree
 
 _SECOND = 10**9
 
@@ -50,18 +43,18 @@ def patched(
 
     return replace(
         source,
-        tree=save_tree(store, tree),
+        tree=trees.save_tree(store, tree),
         content=digest_of(source.content, digest_of(content_of(changed), removed)),
-        key=digest_of(source.key, digest_of_tree(changed), removed),
+        key=digest_of(source.key, trees.digest_of_tree(changed), removed),
         mend=mend,
         origins=(replace(source.origins[0], patches=names), *source.origins[1:]),
     )
 
 
 def stored_tree(store: Store, source: SourceTree) -> Tree:
-    if read_listing(store, source.tree) is None:
+    if trees.read_listing(store, source.tree) is None:
         source.mend()
-    if (tree := read_listing(store, source.tree)) is None:
+    if (tree := trees.read_listing(store, source.tree)) is None:
         raise DamagedError(store, source.tree)
     return tree
 
@@ -72,15 +65,16 @@ def _applied(store: Store, source: SourceTree, tree: Tree, diff: Diff, into: str
     if top != "." and (top not in tree or tree[top].kind != "folder"):
         raise PatchError(f"a later source has replaced the folder {top}")
     named = {posixpath.normpath(f"{top}/{name}") for name in touched_names(diff)}
-    wanted, inside = named | {top} | _parents(named | {top}), tuple(f"{each}/" for each in named)
-    before = {n: entry for n, entry in tree.items() if n in wanted or n.startswith(inside)}
-    if not is_whole(store, before):
+    wanted = named | {top} | _parents(named | {top})
+    inside = tuple(f"{name}/" for name in named)
+    before = {name: tree[name] for name in tree if name in wanted or name.startswith(inside)}
+    if not trees.is_whole(store, before):
         source.mend()
     with store.temporary_folder() as scratch:
-        restore(store, before, scratch / "work")
+        trees.restore(store, before, scratch / "work")
         apply_diff(diff, scratch / "work" / top)
-        after = capture(store, scratch / "work")
-    # make must take whatever was made from a patched file for out of date.
+        after = trees.capture(store, scratch / "work")
+    # Patched files are the newest, so that make rebuilds what depends on them.
     later = max((entry.mtime for entry in tree.values()), default=0) + _SECOND
     result = {name: entry for name, entry in tree.items() if name not in before}
     # Git removes a folder that it has emptied, but it saw only a part of what some folders hold.
@@ -94,4 +88,4 @@ def _applied(store: Store, source: SourceTree, tree: Tree, diff: Diff, into: str
 
 def _parents(names: set[str]) -> set[str]:
     folders = {posixpath.dirname(name) for name in names}
-    return folders | {str(each) for name in folders for each in PurePosixPath(name).parents}
+    return folders | {str(parent) for name in folders for parent in PurePosixPath(name).parents}

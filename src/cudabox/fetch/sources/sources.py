@@ -1,4 +1,4 @@
-"""A recipe's sources as the tree that /work starts from."""
+"""Merge a recipe's sources into the tree that /work starts from."""
 
 import os
 import re
@@ -15,16 +15,10 @@ from cudabox.context.progress import Missing
 from cudabox.fetch.git.checkout import committed_files, has_edits, read_checkout
 from cudabox.fetch.git.commits import find_commit, is_fixed_name, read_git
 from cudabox.fetch.git.dot_git import GitHistory, dot_git_of, without_varying_files
+from cudabox.fetch.sources import times
 from cudabox.fetch.sources.downloads import file_name, is_downloaded, read_download
 from cudabox.fetch.sources.folders import Omission, read_folder
 from cudabox.fetch.sources.own_checkout import is_own, leaves_out_edits
-from cudabox.fetch.sources.times import (
-    next_time,
-    order_of_writing,
-    settled,
-    time_after,
-    with_settled_folders,
-)
 from cudabox.model.addresses import without_credentials
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import lock_path
@@ -32,17 +26,12 @@ from cudabox.model.recipe import FolderSource, GitSource, Source, UrlSource
 from cudabox.model.record import SourceOrigin
 from cudabox.store.blobs import add_blob
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import (
-    Tree,
-    digest_of_tree,
-    listing_of,
-    overlay,
-)
+from cudabox.store.trees import Tree, digest_of_tree, listing_of, overlay
 
 
 @dataclass(frozen=True)
 class SourceTree:
-    tree: str
+    tree: str  # the digest of its listing in the store
     content: str  # a digest that leaves out times, by which records tell sources apart
     key: str  # a digest of all that a step sees of it
     mend: Callable[[], None] = field(compare=False)  # stores again what the cache has lost of it
@@ -65,6 +54,8 @@ def content_of(tree: Tree) -> str:
 
 
 class Sources:
+    """Reads the sources of one recipe. `permit` raises to refuse a submodule's address."""
+
     def __init__(
         self,
         store: Store,
@@ -75,13 +66,9 @@ class Sources:
         """`reads_all` reads even the files that have not changed since the last run."""
         self._folder = recipe.parent.resolve()
         # The recipe is no part of the source, or changing its last step would rerun them all.
-        own_files = [
-            recipe.resolve(),
-            self._folder / recipe.name,
-            self._folder / lock_path(recipe).name,
-        ]
+        beside = (self._folder / file.name for file in (recipe, lock_path(recipe)))
+        self._leave_out = {store.root, recipe.resolve(), *beside}
         self._store = store
-        self._leave_out = {store.root, *own_files}
         self._permit = permit
         self._reads_all = reads_all
         self._mending = threading.Lock()
@@ -94,10 +81,11 @@ class Sources:
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
         read = [self._read(source) for source in sources]
         layers = list(self._for_steps(read))
-        tree = steady = _merge(layers)
+        tree = steady = _merge(layers)  # `steady` lacks what differs between equal fetches
         if any(map(_has_history, sources)):
             steady = _merge(
-                [(s, without_varying_files(own) if _has_history(s) else own) for s, own in layers]
+                (source, without_varying_files(files) if _has_history(source) else files)
+                for source, files in layers
             )
         listing = b"".join(listing_of(tree))
         return SourceTree(
@@ -105,22 +93,22 @@ class Sources:
             content=content_of(steady),
             key=digest_of_tree(steady),
             mend=partial(self._mend, sources, listing),
-            origins=tuple(each.origin for each in read),
+            origins=tuple(layer.origin for layer in read),
         )
 
     def _for_steps(self, layers: Sequence[_Layer]) -> Iterator[tuple[Source, Tree]]:
         """Yield each source's files with the times, modes and history that steps see."""
-        when = time_after(each.files for each in layers if _has_own_times(each.source))
+        when = times.time_after(layer.files for layer in layers if _has_own_times(layer.source))
         for layer in layers:
             source = layer.source
             if _has_own_times(source):
-                files = with_settled_folders(layer.files)
+                files = times.with_settled_folders(layer.files)
             else:
-                files = settled(self._store, layer.files, when, layer.order)
+                files = times.settled(self._store, layer.files, when, layer.order)
             if isinstance(source, FolderSource) and source.history:
                 files = self._with_history(source, source.path, files, when)
             yield source, files
-            when = next_time(when, layer.order)
+            when = times.next_time(when, layer.order)
 
     def _with_history(self, source: FolderSource, folder: Path, files: Tree, when: int) -> Tree:
         """Add a .git to the files of a folder, and one to each of its submodules."""
@@ -130,14 +118,13 @@ class Sources:
             message = f"{folder} has no history to give: {error.message}"
             hint = "use a git clone of the project, or take `history` out"
             raise UnavailableError(message, hint=hint, where=source.where) from None
-        # What git lists must be there. Unlike the recipe, the commit's copy outlasts an edit.
+        # Tracked files that were left out, such as the recipe, come from the commit instead.
         files = files | committed_files(self._store, checkout, files, when)
         layers = [("", files | dot_git_of(self._store, checkout, files))]
         for name in checkout.submodules:
             self._permit(GitSource(str(folder / name), where=source.where))
-            inside = {
-                n.removeprefix(f"{name}/"): files[n] for n in files if n.startswith(f"{name}/")
-            }
+            paths = (path for path in files if path.startswith(f"{name}/"))
+            inside = {path.removeprefix(f"{name}/"): files[path] for path in paths}
             layers.append((name, self._with_history(source, folder / name, inside, when)))
         return overlay(layers)
 
@@ -174,9 +161,10 @@ class Sources:
 
     def notes(self, sources: Iterable[Source]) -> Iterator[str]:
         """Say where steps get less of a checkout on this machine than its user may expect."""
-        for source in (each for each in sources if not isinstance(each, UrlSource)):
-            with suppress(UnavailableError):  # reading the source will report it, if it matters
-                yield from self._notes_on(source)
+        for source in sources:
+            if not isinstance(source, UrlSource):
+                with suppress(UnavailableError):  # reading the source reports it, if it matters
+                    yield from self._notes_on(source)
 
     def _notes_on(self, source: FolderSource | GitSource) -> Iterator[str]:
         store = self._store
@@ -213,30 +201,30 @@ class Sources:
         store, name = self._store, self._name(source)
         found: list[Omission] = []
         own = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
-        for each in found:
-            self.omissions[str(source.into / each.path.relative_to(source.path))] = each
+        for omission in found:
+            self.omissions[str(source.into / omission.path.relative_to(source.path))] = omission
         try:
             checkout = read_checkout(store, source.path, self._leave_out)
             files = [path for path, entry in own.items() if entry.kind != "folder"]
             origin = SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
-            return _Layer(source, own, origin, order_of_writing(own, checkout.changed))
+            return _Layer(source, own, origin, times.order_of_writing(own, checkout.changed))
         except UnavailableError:
-            return _Layer(source, own, SourceOrigin(name), order_of_writing(own, edited=()))
+            return _Layer(source, own, SourceOrigin(name), times.order_of_writing(own, edited=()))
 
     def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
         context = store.context
         pins = context.pins if self.is_pinned(source) else Pins(context.machine, LockInUse())
 
-        def tags_of(each: GitSource, history: GitHistory) -> str:
-            return pins.answer("sources", f"the tags of {self.pin_name(each)}", history.tags_now)
+        def tags_of(repo: GitSource, history: GitHistory) -> str:
+            return pins.answer("sources", f"the tags of {self.pin_name(repo)}", history.tags_now)
 
         commit = pins.answer("sources", self.pin_name(source), lambda: find_commit(store, source))
         tree = read_git(store, replace(source, ref=commit), self._permit, tags_of)
         return _Layer(source, tree, SourceOrigin(self._name(source), commit))
 
 
-def _merge(layers: Sequence[tuple[Source, Tree]]) -> Tree:
+def _merge(layers: Iterable[tuple[Source, Tree]]) -> Tree:
     tree = overlay((source.into, own) for source, own in layers)
     for name, entry in tree.items():
         if entry.kind == "folder":  # a read-only original must not make the build fail

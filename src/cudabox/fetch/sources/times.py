@@ -44,7 +44,7 @@ def order_of_writing(tree: Tree, edited: Collection[str]) -> dict[str, int]:
 
 
 def settled(store: Store, tree: Tree, when: int, order: Mapping[str, int]) -> Tree:
-    """Date the files from `when` on, in `order`. A compiler's are older, to be built again."""
+    """Date the files from `when` on, in `order`. Compiled files are older, so get rebuilt."""
 
     def time_of(name: str, entry: Entry) -> int:
         if _is_built(store, name, entry):
@@ -64,11 +64,10 @@ def next_time(when: int, order: Mapping[str, int]) -> int:
 
 def with_settled_folders(archive: Tree) -> Tree:
     """Give folders and links a fixed time and mode, as an archive need not list its folders."""
-    return {
-        name: entry
-        if entry.kind == "file"
-        else entry._replace(mode=_as_under_usual_umask(entry.mode), mtime=SETTLED_TIME)
+    return archive | {
+        name: entry._replace(mode=_as_under_usual_umask(entry.mode), mtime=SETTLED_TIME)
         for name, entry in archive.items()
+        if entry.kind != "file"
     }
 
 
@@ -79,8 +78,11 @@ def _as_under_usual_umask(mode: int) -> int:
 
 
 def _is_built(store: Store, name: str, entry: Entry) -> bool:
-    if entry.kind != "file" or name.endswith(_BUILT_SUFFIXES):
-        return entry.kind == "file"
+    """Whether this is a compiler's output: an object file, a library or an ELF program."""
+    if entry.kind != "file":
+        return False
+    if name.endswith(_BUILT_SUFFIXES):
+        return True
     if not entry.mode & stat.S_IXUSR:
         return False
     try:
