@@ -37,7 +37,7 @@ def store_on(monkeypatch, tmp_path, server):
         monkeypatch.setattr(platform, "system", lambda: system)
         monkeypatch.setattr(platform, "machine", lambda: processor)
         monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{server.port}")
-        machine._daemons_machine.cache_clear()
+        machine._machine_of_daemon.cache_clear()
         if daemon:
             server.routes["/version"] = [b'{"ApiVersion": "1.41"}']
             server.routes["/v1.41/info"] = [json.dumps({"Architecture": daemon}).encode()]
