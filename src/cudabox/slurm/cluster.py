@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from weakref import WeakKeyDictionary
 
 from cudabox.context.settings import Settings
 from cudabox.model.errors import CudaboxError, UsageError, suggest
@@ -22,7 +21,7 @@ MEBIBYTE = 1 << 20
 LEAST_STATED_MEMORY = 100 * MEBIBYTE  # a cluster that does not count memory gives nodes 1 MB
 
 _PROBE_MINUTES = 5
-_MEMORY_A_CPU = 10**9  # for the steps that declare none, in a job where another does
+_MEMORY_PER_CPU = 10**9  # for the steps that declare none, in a job where another does
 _OWN_MEMORY = 200 * 10**6
 _HEADROOM = 1.15  # a step may have nine tenths of its job's memory
 
@@ -47,9 +46,9 @@ def parse_machines(listing: str) -> list[ClusterNode]:
     rows = re.findall(r"(?m)^(\S+)\|(\S+)\|(\d+)\+?\|(\d+)\+?\|(.*)$", listing)
     for name, partition, cpus, memory, gres in rows:
         # An item is gpu:4 or gpu:a100:4, and may have its sockets after it in parentheses.
-        items = (each.split(":") for each in re.sub(r"\(.*?\)", "", gres).strip().split(","))
-        of_gpus = (each for each in items if each[0] == "gpu" and each[-1].isdecimal())
-        gpus = tuple((each[1] if len(each) > 2 else "", int(each[-1])) for each in of_gpus)
+        items = (item.split(":") for item in re.sub(r"\(.*?\)", "", gres).strip().split(","))
+        of_gpus = (parts for parts in items if parts[0] == "gpu" and parts[-1].isdecimal())
+        gpus = tuple((parts[1] if len(parts) > 2 else "", int(parts[-1])) for parts in of_gpus)
         is_default, size = partition.endswith("*"), int(memory) * MEBIBYTE
         machines.append(ClusterNode(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
     return machines
@@ -62,16 +61,18 @@ def parse_array_size(config: str) -> int:
 
 
 class Cluster:
+    """The nodes and partitions that Slurm lists, and the sbatch options that fit a job to them."""
+
     def __init__(
         self, settings: Settings, machines: Sequence[ClusterNode], array_size: int
     ) -> None:
         self._settings = settings
-        self._machines = machines
+        self._nodes = machines
         self.array_size = array_size
         self.is_probed = False
         self.obstacle: str | None = None  # why its nodes can run nothing
-        self._default = next((each.partition for each in machines if each.is_default), "")
-        known = list(dict.fromkeys(each.partition for each in machines))
+        self._default = next((node.partition for node in machines if node.is_default), "")
+        known = list(dict.fromkeys(node.partition for node in machines))
         for where, gpus in (("slurm-partition", 0), ("slurm-gpu-partition", 1)):
             for name in self._partitions(gpus):
                 if name not in known:
@@ -79,7 +80,7 @@ class Cluster:
                     raise UsageError(f"Slurm has no {what}", hint=suggest(name, known), where=where)
 
     def _named_partition(self, gpus: int) -> str | None:
-        """Where the user names none, sbatch is not told one either: a site may route jobs."""
+        """Return the user's partition. None leaves the choice to the site, which may route jobs."""
         if gpus and self._settings.slurm_gpu_partition:
             return self._settings.slurm_gpu_partition
         return self._settings.slurm_partition or os.environ.get("SBATCH_PARTITION")
@@ -87,33 +88,35 @@ class Cluster:
     def _partitions(self, gpus: int) -> list[str]:
         return (self._named_partition(gpus) or self._default).split(",")
 
-    def _fitting(self, gpus: int) -> list[ClusterNode]:
+    def _nodes_with(self, gpus: int) -> list[ClusterNode]:
         partitions, kind = self._partitions(gpus), self._settings.slurm_gpu_type
-        return [e for e in self._machines if e.partition in partitions and e.count(kind) >= gpus]
+        in_partitions = (node for node in self._nodes if node.partition in partitions)
+        return [node for node in in_partitions if node.count(kind) >= gpus]
 
     def lack_of_gpus(self, count: int) -> str | None:
         """Return why no job could ever get so many GPUs, or None if one could."""
         if self._settings.gpus == "none":
             return "no GPU was chosen"
-        if self._fitting(count):
+        if self._nodes_with(count):
             return None
         kind = self._settings.slurm_gpu_type
         wanted = ("a GPU" if count == 1 else f"{count} GPUs") + (f" of type {kind}" if kind else "")
         lack = f"no node of Slurm's partition {','.join(self._partitions(count))} has {wanted}"
-        if others := sorted({e.partition for e in self._machines if e.count(kind) >= count}):
+        if others := sorted({node.partition for node in self._nodes if node.count(kind) >= count}):
             return f"{lack} (set slurm-gpu-partition to {' or '.join(others)})"
-        kinds = sorted({name for each in self._machines for name, _ in each.gpus if name})
+        kinds = sorted({name for node in self._nodes for name, _ in node.gpus if name})
         if kind and kinds and kind not in kinds:
             return f"{lack} (set slurm-gpu-type to {' or '.join(kinds)})"
         return lack
 
     def options_for(self, share: Share) -> Options:
-        settings, machines = self._settings, self._fitting(share.gpus)
-        cpus = min(settings.slurm_cpus, max(each.cpus for each in machines))
+        settings, machines = self._settings, self._nodes_with(share.gpus)
+        cpus = min(settings.slurm_cpus, max(node.cpus for node in machines))
         minutes = settings.slurm_time
         if share.is_probe:
             cpus, minutes = 1, min(minutes or _PROBE_MINUTES, _PROBE_MINUTES)
-        memory = self._memory(share, cpus, max(e.memory for e in machines if e.cpus >= cpus))
+        most_memory = max(node.memory for node in machines if node.cpus >= cpus)
+        memory = self._memory(share, cpus, most_memory)
         gres = ":".join(filter(None, ("gpu", settings.slurm_gpu_type, str(share.gpus))))
         ours = {
             "partition": self._named_partition(share.gpus),
@@ -121,17 +124,17 @@ class Cluster:
             "time": minutes,
             "ntasks": 1,
             "cpus-per-task": cpus,
-            "mem": memory and f"{math.ceil(memory / MEBIBYTE)}M",
-            "gres": share.gpus and gres,
+            "mem": f"{math.ceil(memory / MEBIBYTE)}M" if memory else None,
+            "gres": gres if share.gpus else None,
             "export": "ALL",
             "no-requeue": True,  # it would start over, and never stop trying
         }
-        options = {name: each for name, each in ours.items() if each}
+        options = {name: value for name, value in ours.items() if value}
         options |= settings.slurm_options + (settings.slurm_gpu_options if share.gpus else ())
         if options.keys() & {"mem-per-cpu", "mem-per-gpu"}:  # sbatch takes only one of the three
             options.pop("mem", None)
         if share.bad_nodes and "nodelist" not in options:
-            has_other_nodes = any(each.name not in share.bad_nodes for each in machines)
+            has_other_nodes = any(node.name not in share.bad_nodes for node in machines)
             shunned = share.bad_nodes if has_other_nodes else ()
             if names := [*filter(None, [options.get("exclude")]), *sorted(shunned)]:
                 options["exclude"] = ",".join(map(str, names))
@@ -148,22 +151,21 @@ class Cluster:
             return int(max(reserved(step, jobs) for step in steps) * _HEADROOM) + _OWN_MEMORY
 
         # With less than its CPUs could use, a step gets a smaller $JOBS.
-        wanted = max(given, needed(1)) if given else max(needed(cpus), _MEMORY_A_CPU * cpus)
+        wanted = max(given, needed(1)) if given else max(needed(cpus), _MEMORY_PER_CPU * cpus)
         return min(wanted, of_a_node)
-
-
-_clusters: WeakKeyDictionary[Store, Cluster] = WeakKeyDictionary()
 
 
 def cluster_of(store: Store) -> Cluster:
     """Ask Slurm what it has, only once however many rounds a search has."""
-    if store not in _clusters:
+
+    def ask_slurm() -> Cluster:
         _check_this_host(store)
         sinfo = ("sinfo", "--noheader", "--all", "--Node", "--format", SINFO_FORMAT)
         machines = parse_machines(store.context.stop.call(lambda: commands.ask(*sinfo)))
         config = store.context.stop.call(lambda: commands.ask("scontrol", "show", "config"))
-        _clusters[store] = Cluster(store.context.settings, machines, parse_array_size(config))
-    return _clusters[store]
+        return Cluster(store.context.settings, machines, parse_array_size(config))
+
+    return store.once("slurm cluster", ask_slurm)
 
 
 def _check_this_host(store: Store) -> None:

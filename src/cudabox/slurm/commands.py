@@ -1,4 +1,4 @@
-"""Slurm's commands. submitit submits, but without accounting it never learns that a job died."""
+"""Run Slurm's commands. submitit only submits: without accounting it misses a job's death."""
 
 import os
 import shlex
@@ -15,7 +15,7 @@ Options = Mapping[str, str | int | bool]  # of sbatch, by their long names
 
 _ANSWER_SECONDS = 120
 
-# Each of sbatch's variables goes before the script's option.
+# An SBATCH_* variable overrides the script's option. These two are not named after theirs.
 _VARIABLE_OF = {"time": "TIMELIMIT", "mem": "MEM_PER_NODE"}
 _NEVER_INHERITED = ("ARRAY_INX", "CLUSTERS", "ERROR", "OUTPUT", "REQUEUE", "WAIT")
 # All of Slurm's commands obey these, and sbatch must reach the cluster that squeue asks.
@@ -63,7 +63,7 @@ def ask(*command: str) -> str:
 
 
 def standings(name: str) -> dict[str, JobStanding]:
-    """The jobs of this name, by their ids. Slurm lists those that have ended for some minutes."""
+    """Return the state of each job of this name by its id, recently ended ones included."""
     listing = ask("squeue", *_ours(name), "-h", "--all", "-r", "-t", "all", "-o", "%i|%T|%N|%P|%r")
     rows = (line.split("|", 4) for line in listing.splitlines() if line.count("|") >= 4)
     return {job: JobStanding(state, node, why, parts) for job, state, node, parts, why in rows}
@@ -71,10 +71,6 @@ def standings(name: str) -> dict[str, JobStanding]:
 
 def cancel_all(name: str) -> None:
     ask("scancel", *_ours(name))
-
-
-def cancel_job(job_id: str) -> None:
-    ask("scancel", job_id)
 
 
 def _ours(name: str) -> list[str]:
@@ -107,12 +103,12 @@ def submit(folder: Path, options: Options, calls: Sequence[Callable[[], object]]
 
 @contextmanager
 def _variables_for_sbatch(options: Options) -> Iterator[None]:
-    """A run that is itself in a job must not pass that job's GPUs and memory on."""
-    names = (_VARIABLE_OF.get(each, each.upper().replace("-", "_")) for each in options)
-    unwanted = {f"SBATCH_{each}" for each in (*names, *_NEVER_INHERITED)} | {"CUDA_VISIBLE_DEVICES"}
+    """Hide the variables that would override `options`, or pass on an enclosing job's."""
+    names = (_VARIABLE_OF.get(key, key.upper().replace("-", "_")) for key in options)
+    unwanted = {f"SBATCH_{key}" for key in (*names, *_NEVER_INHERITED)} | {"CUDA_VISIBLE_DEVICES"}
     if "mem" in options:
         unwanted |= {"SBATCH_MEM_PER_CPU", "SBATCH_MEM_PER_GPU"}
-    unwanted |= {each for each in os.environ if each.startswith("SLURM_")} - {*_FINDS_THE_CLUSTER}
+    unwanted |= {key for key in os.environ if key.startswith("SLURM_")} - {*_FINDS_THE_CLUSTER}
     kept = {name: os.environ.pop(name) for name in unwanted if name in os.environ}
     try:
         yield

@@ -32,6 +32,8 @@ _GATHERING_SECONDS = 30  # how long a build waits for other toolchains to join i
 
 
 class SlurmExecutor:
+    """The `Executor` for `--on slurm`."""
+
     def check(self, store: Store) -> None:
         cluster_of(store)
 
@@ -58,7 +60,7 @@ class _Dispatcher(Walker):
         self._is_probing = self._has_lost_jobs = False
 
     def run(self, prepare: Callable[[Root], State]) -> None:
-        def prepare_unless_in_vain(root: Root) -> State:
+        def prepare_if_nodes_work(root: Root) -> State:
             if self._cluster.obstacle:
                 raise CudaboxError(self._cluster.obstacle)
             return prepare(root)
@@ -66,7 +68,7 @@ class _Dispatcher(Walker):
         with suppress(Cancelled):
             if self._work.downloads():
                 self._probe()  # its answer may spare the downloads
-            self.walk(self._work.plan, prepare_unless_in_vain)
+            self.walk(self._work.plan, prepare_if_nodes_work)
         if self._has_lost_jobs:
             with suppress(Cancelled):
                 clear_dead_runs(self._store)
@@ -77,10 +79,10 @@ class _Dispatcher(Walker):
     def _start_steps(self) -> None:
         self._stop.check()
         for job, news in self._queue.news():
-            self._hear(job, news)
+            self._handle_news(job, news)
         self._stop.check()
         busy = {self._root_of_cell[node.cells[0]] for node in self._running}
-        for root in [each for each in self._reached if each not in busy]:
+        for root in [root for root in self._reached if root not in busy]:
             self._take_next_step(root)
         self._submit_waiting()
 
@@ -97,11 +99,11 @@ class _Dispatcher(Walker):
             self._reached[self._root_of_cell[node.cells[0]]].append((node, state))
 
     def _take_next_step(self, root: Root) -> None:
-        """Look a root's next step up. With none left, enlist jobs for all that need one."""
+        """Look a root's next step up. With none left, queue jobs for all that need one."""
         if not self._reached[root]:
             del self._reached[root]
             for share in divide(root.toolchain, self._for_jobs.pop(root, {})):
-                self._enlist(share)
+                self._queue_share(share)
             return
         node, state = self._reached[root].popleft()
 
@@ -134,15 +136,16 @@ class _Dispatcher(Walker):
     # Jobs.
 
     def _probe(self) -> None:
+        """Queue one small job, with no steps, that shows whether the nodes can run sandboxes."""
         if not (self._cluster.is_probed or self._cluster.obstacle or self._is_probing):
             self._is_probing = True
             if self._settings.engine == "bubblewrap":
                 with suppress(CudaboxError):  # for nodes that lack one, as they cannot download it
                     bwrap_from_conda(self._store)
             self._store.context.observer.note("probing a node with a small job")
-            self._enlist(Share(None, {}))
+            self._queue_share(Share(None, {}))
 
-    def _enlist(self, share: Share) -> None:
+    def _queue_share(self, share: Share) -> None:
         self._probe()
         self._waiting[share] = time.monotonic()
 
@@ -152,14 +155,14 @@ class _Dispatcher(Walker):
             while self._waiting:
                 self._close(self._waiting.popitem()[0], obstacle)
         room = self._settings.slurm_max_jobs - len(self._queue.jobs)
-        ready = [each for each in self._waiting if self._cluster.is_probed or each.is_probe]
+        ready = [share for share in self._waiting if self._cluster.is_probed or share.is_probe]
         if not (ready and room > 0):
             return
         is_more_coming = self._preparing or self._reached
         if is_more_coming and time.monotonic() < self._waiting[ready[0]] + _GATHERING_SECONDS:
-            ready = [each for each in ready if each.gpus or each.losses or each.is_probe]
+            ready = [share for share in ready if share.gpus or share.losses or share.is_probe]
         arrays: dict[tuple[tuple[str, str | int | bool], ...], list[Share]] = {}
-        for share in sorted(ready, key=lambda each: not each.gpus)[:room]:
+        for share in sorted(ready, key=lambda share: not share.gpus)[:room]:
             del self._waiting[share]
             arrays.setdefault(tuple(self._cluster.options_for(share).items()), []).append(share)
         size = self._cluster.array_size
@@ -171,9 +174,9 @@ class _Dispatcher(Walker):
                 except SlurmError as error:
                     self._stop.check()  # Ctrl-C reaches sbatch too
                     for share in array:
-                        self._lose(share, "Slurm's", _refusal(error))
+                        self._retry_or_give_up(share, "Slurm's", _refusal(error))
 
-    def _hear(self, job: SlurmJob, news: Event | Loss) -> None:
+    def _handle_news(self, job: SlurmJob, news: Event | Loss) -> None:
         share = job.share
         match news:
             case Started(node) if node in share.starts:
@@ -191,11 +194,11 @@ class _Dispatcher(Walker):
             case Loss():
                 self._has_lost_jobs = True
                 cells = self._work.plan.cells
-                ids = [cells[each].id for node in share.starts for each in node.cells]
+                ids = [cells[cell].id for node in share.starts for cell in node.cells]
                 self._store.context.observer.step_abandoned(ids)
                 if news.blames_node and job.host:
                     share.bad_nodes |= {job.host}
-                self._lose(share, str(job), news)
+                self._retry_or_give_up(share, str(job), news)
 
     def _accept(self, job: SlurmJob, news: Finished) -> None:
         """Record a step that a job ran, if its log has arrived and its toolchain is intact."""
@@ -220,14 +223,14 @@ class _Dispatcher(Walker):
         if outcome.after:
             job.share.go_on(node, outcome.after, self._settings)
 
-    def _lose(self, share: Share, subject: str, loss: Loss) -> None:
+    def _retry_or_give_up(self, share: Share, subject: str, loss: Loss) -> None:
         """Submit a lost job's share again, or give it up if no try is left."""
         share.losses += 1
         retries = self._settings.slurm_retries
         if loss.may_retry and share.losses <= retries and (share.starts or share.is_probe):
             again = f"submitting it again ({share.losses} of {retries})"
             self._store.context.observer.note(f"{subject} {loss.what}; {again}")
-            self._enlist(share)
+            self._queue_share(share)
             return
         tries = f"after {share.losses} tries, " if share.losses > 1 else ""
         if share.is_probe:
@@ -244,6 +247,6 @@ class _Dispatcher(Walker):
 
 def _refusal(error: SlurmError) -> Loss:
     text = error.message
-    is_passing = any(each in text for each in ("timed out", "Unable to contact", "temporarily"))
+    is_passing = any(sign in text for sign in ("timed out", "Unable to contact", "temporarily"))
     hint = "lower slurm-max-jobs" if "Submit" in text else "see the slurm-* settings"
     return Loss(text, is_passing, hint=hint)

@@ -31,7 +31,7 @@ class Grant:
         )
 
     def shortage(self, settings: Settings) -> str | None:
-        """Return what to say of a step that ran out of memory, or None if `memory-limit` did it."""
+        """Return the reason for a step that ran out of memory. None if it met `memory-limit`."""
         limit = settings.memory_limit
         if isinstance(limit, int) and (self.memory is None or limit < self.memory):
             return None

@@ -1,4 +1,4 @@
-"""A job, on its node: run a share of the plan, and tell the run what happened."""
+"""The part that runs on a node: run a share of the plan, and report to the submitting run."""
 
 import os
 import platform
@@ -26,32 +26,23 @@ from cudabox.runner.plan.tree import Branch, Node, Plan, Root
 from cudabox.runner.scheduler import Allotment, Scheduler
 from cudabox.runner.step.state import Outcome, State, StepCache, step_key
 from cudabox.runner.step.steps import Steps
-from cudabox.slurm import commands
+from cudabox.slurm import commands, journal
 from cudabox.slurm.cluster import check_locks, no_locks
 from cudabox.slurm.grant import Grant, read_grant
-from cudabox.slurm.journal import (
-    Began,
-    Ended,
-    Event,
-    Finished,
-    JournalWriter,
-    NotRun,
-    Signalled,
-    Started,
-)
+from cudabox.slurm.journal import Event, JournalWriter
 from cudabox.slurm.shares import Share, needs_network
 from cudabox.slurm.terms import Terms
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolchains import Needs, Toolchain, Toolchains
 
-# Slurm signals a job's processes one by one, so a step may end of it before this one hears.
+# Slurm signals a job's processes one by one, so a step may die before this process is signalled.
 _DOUBT_SECONDS = 1.0
 _LIFE_SIGN_EVERY_SECONDS = 5.0
 
 
 class _HeldBackCache(StepCache):
-    """Keeps new results back, for the run to store once it believes them."""
+    """Holds new results back. The submitting run stores them once it has checked them."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -95,7 +86,7 @@ class _Reporter:
 
     def started(self, node: Node) -> None:
         self._starts[node] = time.monotonic()
-        self._hold(Started(node))
+        self._hold(journal.Started(node))
 
     def finished(self, node: Node, state: State, outcome: Outcome) -> None:
         if outcome.result.timed_out and self.signals.last_resumed > self._starts[node]:
@@ -103,14 +94,15 @@ class _Reporter:
         if outcome.limit == "memory-limit" and (lack := self.grant.shortage(self.terms.settings)):
             self.error(node, f"`{node.step.name}` {lack}")
         else:
-            self._hold(Finished(node, outcome, self.cache.held.pop(step_key(node, state), None)))
+            entry = self.cache.held.pop(step_key(node, state), None)
+            self._hold(journal.Finished(node, outcome, entry))
 
     def no_gpu(self, node: Node, reason: str) -> None:
-        self._hold(NotRun(node, reason, lacks_gpu=True))
+        self._hold(journal.NotRun(node, reason, lacks_gpu=True))
 
     def error(self, branch: Branch, reason: str) -> None:
         for node in [branch] if isinstance(branch, Node) else branch.children.values():
-            self._hold(NotRun(node, reason, lacks_gpu=False))
+            self._hold(journal.NotRun(node, reason, lacks_gpu=False))
 
     def save_if_due(self) -> None:
         """Write the events that are no longer in doubt, and see that the run is still alive.
@@ -136,21 +128,21 @@ class _Reporter:
             self.save_if_due()
 
 
-def run_job(terms: Terms, share: Share, journal: Path) -> None:
-    signals, writer = _Signals(), JournalWriter(journal, share.nodes(terms.settings))
-    writer.write(Began(os.environ.get("SLURMD_NODENAME") or socket.gethostname()))
-    last: Event = Ended()
+def run_job(terms: Terms, share: Share, journal_path: Path) -> None:
+    signals, writer = _Signals(), JournalWriter(journal_path, share.nodes(terms.settings))
+    writer.write(journal.Began(os.environ.get("SLURMD_NODENAME") or socket.gethostname()))
+    last: Event = journal.Ended()
     try:
         _work(terms, share, writer, signals)
     except Cancelled:
-        last = Signalled()
+        last = journal.Signalled()
     except Exception as error:
         time.sleep(_DOUBT_SECONDS)
-        last = Signalled() if signals.stop.interrupted else Ended(describe(error))
+        last = journal.Signalled() if signals.stop.interrupted else journal.Ended(describe(error))
     with suppress(FileNotFoundError):
         writer.write(last)
     # To return would have submitit write into a folder that the run may now remove.
-    raise SystemExit(0 if last == Ended() else 1)
+    raise SystemExit(0 if last == journal.Ended() else 1)
 
 
 def _work(terms: Terms, share: Share, writer: JournalWriter, signals: _Signals) -> None:
@@ -199,16 +191,20 @@ def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) ->
 def _on_this_host(
     store: Store, engine: Engine, needs: Needs, spec: Spec, planned: Toolchain
 ) -> Toolchain:
-    """What is installed on a node need not be what is installed on the submitting host."""
+    """Return the toolchain to use on this node. Raise if it differs from the planned one."""
     own = Toolchains(store, lambda: engine, needs).provide(spec)
-    records = (own.record, planned.record)
-    here, there = (f"nvcc {each.nvcc} with {each.compiler} on {each.os}" for each in records)
+    here, there = _describe(own), _describe(planned)
     if here != there:
         raise CudaboxError(
             f"the node's toolchain ({here}) is not the submitting host's ({there})",
             hint="submit from a node like it, or use --toolkits slim without `os: host`",
         )
     return own if own.system.is_host else planned  # it has its own CUDA files to hide
+
+
+def _describe(toolchain: Toolchain) -> str:
+    record = toolchain.record
+    return f"nvcc {record.nvcc} with {record.compiler} on {record.os}"
 
 
 def _open_engine(store: Store) -> Engine:

@@ -1,4 +1,4 @@
-"""What a job tells its run: a file in the shared cache, to which it appends."""
+"""The journal: a file in the shared cache to which a job appends events, and its run reads."""
 
 import io
 import os
@@ -55,11 +55,11 @@ Event = Began | Started | Finished | NotRun | Ended | Signalled
 
 
 def no_mend() -> None:
-    """A job cannot read the sources again. Its run has seen to them."""
+    """Stand in for `State.mend` in a job, which cannot read the sources again."""
 
 
 class _Pickler(pickle.Pickler):
-    """Names what the run has already, in place of sending it back."""
+    """Pickles nodes and toolchains as references, since the run has the objects already."""
 
     positions: dict[Node, int]
 
@@ -85,7 +85,7 @@ class JournalWriter:
         self._positions = {node: position for position, node in enumerate(nodes)}
 
     def write(self, *events: Event) -> None:
-        """Raises FileNotFoundError once the run has given the job up."""
+        """Append events. Raise FileNotFoundError once the run has given the job up."""
         pickler = _Pickler(body := io.BytesIO())
         pickler.positions = self._positions
         pickler.dump(events)

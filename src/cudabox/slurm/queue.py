@@ -18,7 +18,7 @@ from cudabox.slurm.shares import Share
 from cudabox.slurm.terms import Terms
 from cudabox.store.store import Store, digest_of
 
-_READ_EVERY_SECONDS, _JOURNALS_A_SECOND = 0.2, 100
+_READ_EVERY_SECONDS, _JOURNALS_PER_SECOND = 0.2, 100
 _LEAST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
 _LONG_WAIT_SECONDS = 60
 _COMPLETING_SECONDS = 120  # Slurm may wait for ever for a dead node to confirm a job's end
@@ -36,7 +36,7 @@ _GONE = JobStanding("GONE")
 
 @dataclass(frozen=True)
 class Loss:
-    """A job's end, with steps left undone."""
+    """Why a job ended with steps left undone."""
 
     what: str
     may_retry: bool = True  # whether another job could fare better
@@ -78,7 +78,7 @@ class SlurmJob:
 def loss_of(
     standing: JobStanding, has_progressed: bool, idle: float, most: int | None
 ) -> Loss | None:
-    """Return the loss of a job, if any, that was idle for `idle` s and may wait `most` minutes."""
+    """Return the loss that a job's state means, if any. `idle` is in seconds, `most` minutes."""
     state, reason = standing.state, standing.reason
     if loss := _LOSSES.get(state):
         # The next job takes up where this one ended, so it gets further only if this one did.
@@ -115,7 +115,7 @@ class Queue:
             first = next(iter(share.starts.values()), None)
             reader = JournalReader(self._store.new_path(), share.nodes(self._terms.settings), first)
             # Steps that share a state must still share it in the job, which groups them by it.
-            sent = {id(each): replace(each, mend=no_mend) for each in share.starts.values()}
+            sent = {id(state): replace(state, mend=no_mend) for state in share.starts.values()}
             starts = {node: sent[id(state)] for node, state in share.starts.items()}
             own = replace(share, starts=starts, later={})
             readers.append(reader)
@@ -136,13 +136,13 @@ class Queue:
         # Slurm first, so that all that a job wrote before its end is read before it is missed.
         if is_fresh := time.monotonic() >= self._next_asking:
             self._ask_slurm()
-        pause = max(_READ_EVERY_SECONDS, len(self.jobs) / _JOURNALS_A_SECOND)
+        pause = max(_READ_EVERY_SECONDS, len(self.jobs) / _JOURNALS_PER_SECOND)
         self._next_reading = time.monotonic() + pause
         reports = [(job, job.reader.read()) for job in self.jobs]
         if any(events for _, events in reports):
             self._store.file_system.catch_up(self._store.root / "blobs")
         for job, events in reports:
-            yield from ((job, each) for each in self._digest(job, events, is_fresh))
+            yield from ((job, news) for news in self._news_of(job, events, is_fresh))
         if is_fresh or not self.jobs:
             self._summarise()
 
@@ -155,7 +155,7 @@ class Queue:
         self.jobs = []
         self._summarise()
 
-    def _digest(
+    def _news_of(
         self, job: SlurmJob, events: Sequence[Event], is_fresh: bool
     ) -> Iterator[Event | Loss]:
         for event in events:
@@ -180,7 +180,7 @@ class Queue:
         self._drop(job)
         if job.standing.state not in (*_LOSSES, *_EXITED):
             with suppress(SlurmError):
-                commands.cancel_job(job.id)
+                commands.ask("scancel", job.id)
         return loss
 
     def _drop(self, job: SlurmJob) -> None:
@@ -188,6 +188,7 @@ class Queue:
         job.reader.path.unlink()  # a job that was only cut off ends when it finds that gone
 
     def _silent_loss(self, job: SlurmJob) -> Loss | None:
+        """Return the loss of a job that has reported no end, judging by Slurm and by its log."""
         idle, most = time.monotonic() - job.last_ran, self._terms.settings.slurm_wait
         if job.standing.state not in _EXITED:
             if idle > _LONG_WAIT_SECONDS and job.standing.state == "PENDING":
@@ -228,9 +229,10 @@ class Queue:
     def _summarise(self) -> None:
         states = Counter(job.standing.state.lower() for job in self.jobs)
         reasons = {job.standing.reason for job in self.jobs if job.standing.state == "PENDING"}
-        summary = ", ".join(f"{count} {state}" for state, count in sorted(states.items())[::-1])
+        summary = ", ".join(f"{states[state]} {state}" for state in sorted(states, reverse=True))
         if why := ", ".join(sorted(reasons - {"None", ""})):
             summary += f" ({why})"
         if summary != self._summary:
             self._summary = summary
-            self._store.context.observer.queue_changed(summary and f"Slurm's jobs: {summary}")
+            text = f"Slurm's jobs: {summary}" if summary else ""
+            self._store.context.observer.queue_changed(text)

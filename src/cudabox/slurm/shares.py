@@ -1,4 +1,4 @@
-"""Which steps of the plan go into one job."""
+"""Divide the plan into shares. A share is the steps that one Slurm job runs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from cudabox.runner.plan.tree import Node
 from cudabox.runner.step.state import State
 from cudabox.toolchain.interface import Spec
 
-Starts = dict[Node, State]  # steps whose forerunners have passed
+Starts = dict[Node, State]  # steps that are ready to run, each with the state that it starts from
 
 
 def needs_network(node: Node) -> bool:
@@ -16,7 +16,7 @@ def needs_network(node: Node) -> bool:
 
 
 def stays_with_submitter(node: Node, settings: Settings) -> bool:
-    """Compute nodes often have no network."""
+    """Whether a step runs on the submitting host, as compute nodes often have no network."""
     return needs_network(node) and not (node.step.gpu or settings.slurm_network)
 
 
@@ -49,7 +49,7 @@ class Share:
         """Yield all the share's steps, in an order on which a job and its run agree."""
         found = list(self.starts)
         for node in found:
-            found += (each for each in node.children.values() if self.has(each, settings))
+            found += (child for child in node.children.values() if self.has(child, settings))
             yield node
 
     def go_on(self, node: Node, after: State, settings: Settings) -> None:
@@ -69,4 +69,4 @@ def divide(spec: Spec, starts: Starts) -> list[Share]:
     if builds := by_gpus.pop(0, None):
         later = {node: state for node, state in starts.items() if node not in builds}
         return [Share(spec, builds, later=later)]
-    return [Share(spec, each, count) for count, each in by_gpus.items()]
+    return [Share(spec, steps, count) for count, steps in by_gpus.items()]
