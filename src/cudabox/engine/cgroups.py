@@ -1,4 +1,4 @@
-"""A cgroup of a step's own, where this process may make one."""
+"""Limit a step's memory and processes by a cgroup, where this process may make one."""
 
 import os
 import re
@@ -40,20 +40,20 @@ def usable_memory(membership: str | None = None, root: Path = _ROOT) -> int:
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for controller, path in re.findall(r"(?m)^\d+:(memory|):/(.*)$", membership):
         name = "memory.limit_in_bytes" if controller else "memory.max"
-        for each in (Path(path), *Path(path).parents):
-            limit = read_or_nothing(root / controller / each / name).strip()
-            sizes += [int(limit)] if limit.isdecimal() else []
+        for cgroup in (Path(path), *Path(path).parents):
+            if (limit := read_or_nothing(root / controller / cgroup / name).strip()).isdecimal():
+                sizes.append(int(limit))
     return min(sizes)
 
 
 def find_parents(membership: str, root: Path = _ROOT) -> dict[str, Path]:
-    """For each controller, where a cgroup can be made that escapes no limit of this process."""
+    """Return, by controller, where a new cgroup stays within this process's own limits."""
     parents = {}
     for names, path in re.findall(r"(?m)^\d+:([^:]*):/(.*)$", membership):
         if names in _CONTROLLERS:
             parents[names] = root / names / path
         elif not names:
-            # In version 2, a cgroup with processes can have no limited children, but the root.
+            # In version 2, only the root may have both processes and limited children.
             own = root / path
             parent = own.parent if _may_have_a_sibling(own) else own
             offered = read_or_nothing(parent / "cgroup.subtree_control").split()
@@ -62,9 +62,10 @@ def find_parents(membership: str, root: Path = _ROOT) -> dict[str, Path]:
 
 
 def _may_have_a_sibling(own: Path) -> bool:
-    is_the_users = any(re.fullmatch(r"user@\d+\.service", each.name) for each in own.parents)
+    """Whether a cgroup beside this one would be the user's too, and would escape no limit."""
+    is_the_users = any(re.fullmatch(r"user@\d+\.service", parent.name) for parent in own.parents)
     limits = (read_or_nothing(own / name) for name in ("memory.max", "memory.high", "cpu.max"))
-    return is_the_users and not any(each[:1].isdigit() for each in limits)
+    return is_the_users and not any(limit[:1].isdigit() for limit in limits)
 
 
 class Cgroup:
@@ -89,8 +90,9 @@ class Cgroup:
                 (folder / "cgroup.procs").write_text(str(process))
 
     def events(self, controller: str) -> str:
-        folder = self.folders.get(controller)
-        return "".join(read_or_nothing(folder / n) for n in EVENTS[controller]) if folder else ""
+        if (folder := self.folders.get(controller)) is None:
+            return ""
+        return "".join(read_or_nothing(folder / name) for name in EVENTS[controller])
 
     def remove(self) -> None:
         _remove(self._made)

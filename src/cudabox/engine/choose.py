@@ -42,17 +42,17 @@ def open_engine(store: Store) -> Engine:
             except CudaboxError as error:
                 failures.append(error)
                 continue
-            for failure in _of_present_engines(failures):
+            for failure in _of_installed_engines(failures):
                 store.context.observer.note(f"using {name}, since {failure.message}")
             return engine
-    hint = (_of_present_engines(failures) or failures)[0].hint
+    hint = (_of_installed_engines(failures) or failures)[0].hint
     if is_this_machine(store.context.machine):
         hint = f"{hint}; or {LAST_RESORT}" if hint else LAST_RESORT
-    raise EngineError(", and ".join(each.message for each in failures), hint=hint)
+    raise EngineError(", and ".join(failed.message for failed in failures), hint=hint)
 
 
-def _of_present_engines(failures: list[CudaboxError]) -> list[CudaboxError]:
-    return [each for each in failures if not isinstance(each, NoSuchEngineError)]
+def _of_installed_engines(failures: list[CudaboxError]) -> list[CudaboxError]:
+    return [failure for failure in failures if not isinstance(failure, NoSuchEngineError)]
 
 
 def open_working_engine(store: Store, name: str) -> Engine:

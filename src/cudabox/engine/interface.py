@@ -1,15 +1,14 @@
-"""What an engine does. Every engine is held to tests/runs/engine/test_contract.py."""
+"""The interface of every engine. tests/runs/engine/test_contract.py holds them to it."""
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 from cudabox.engine.step_log import StepLog
-from cudabox.engine.ulimits import Ulimits
-from cudabox.model.environment import HOME, HOSTNAME, PRIVATE, SYSTEM_PATH, WORK
+from cudabox.model.environment import HOME, PRIVATE, WORK
 from cudabox.model.images import Reference
 from cudabox.model.limits import Limits
 from cudabox.store.usage import Item
@@ -17,11 +16,11 @@ from cudabox.store.usage import Item
 
 @dataclass(frozen=True)
 class Mount:
-    """A folder or file. If it is read-only, `key` changes whenever its content does."""
+    """A folder or file of this machine, shown in a sandbox at `target`."""
 
     source: Path
     target: str
-    key: str = ""
+    key: str = ""  # of a read-only mount's content, so it changes when that does
     is_writable: bool = False  # left out where the engine could only copy it
 
 
@@ -30,8 +29,8 @@ class Folder:
     """A folder of the cache that one job writes to. Where it cannot be bound, it is copied."""
 
     source: Path
-    target: str  # if it is under /work, an empty folder there
-    comes_back: bool = True
+    target: str  # one under /work must be an empty folder there
+    comes_back: bool = True  # if it was copied in, whether it is copied back afterwards
 
     def below(self, place: str) -> str | None:
         """Return the folder's path from that place, or None if it lies elsewhere."""
@@ -57,7 +56,7 @@ class System:
     links: Mapping[str, str] = field(default_factory=dict)  # likewise
     mounts: tuple[Mount, ...] = ()
     libraries: str = "/usr/lib/x86_64-linux-gnu"  # a folder that its loader always searches
-    places: tuple[str, ...] = ()  # empty folders, for those of a job
+    places: tuple[str, ...] = ()  # empty folders, as mount points for a job's folders
 
     @property
     def folder(self) -> Path:
@@ -91,7 +90,8 @@ class Image:
 
 
 def image_variables(config: Mapping[str, Any] | None) -> dict[str, str]:
-    return dict(each.partition("=")[::2] for each in (config or {}).get("Env") or ())
+    assignments = (text.partition("=") for text in (config or {}).get("Env") or ())
+    return {name: value for name, _, value in assignments}
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,8 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Job:
+    """One script to run in a sandbox, with all that it may use."""
+
     system: System
     script: str
     variables: Mapping[str, str]
@@ -127,7 +129,7 @@ class Job:
     scratch: Path | None = None  # if given, its `home` and `tmp` become $HOME and /tmp, and stay
 
     def with_folders(self, *folders: Folder) -> "Job":
-        places = (each.target for each in folders if not (each.below(WORK) or each.below(HOME)))
+        places = (new.target for new in folders if not (new.below(WORK) or new.below(HOME)))
         system = replace(self.system, places=(*self.system.places, *places))
         return replace(self, system=system, folders=(*self.folders, *folders))
 
@@ -157,6 +159,8 @@ def with_private_variables(job: Job, variables: Mapping[str, str], folder: Path)
 
 @dataclass(frozen=True)
 class Exit:
+    """How a job ended."""
+
     code: int
     seconds: float
     timed_out: bool = False
@@ -165,7 +169,7 @@ class Exit:
     machine_ran_short: bool = False  # a process was killed for memory meanwhile, maybe another's
     left_out: int = 0  # bytes of output that the log lacks
     folders_were_copied: bool = False  # so nothing that the job did could be watched from here
-    was_suspended: bool = False  # it outlasted its timeout while cudabox stood still
+    was_suspended: bool = False  # it outlasted its timeout, but cudabox was suspended meanwhile
 
 
 class Sink(Protocol):
@@ -176,20 +180,20 @@ class ImageStore(Protocol):
     """Where an engine keeps container images."""
 
     def local_tags(self, image: Reference) -> dict[str, str]:
-        """The tags of this name that were built or loaded here, with their digests."""
+        """Return the tags of this name that were built or loaded here, with their digests."""
 
     def digest(self, image: Reference) -> str:
-        """What its tag stands for now."""
+        """Return the digest that the image's tag stands for now."""
 
     def has(self, image: Reference) -> bool: ...
 
     def pull(self, image: Reference) -> Image:
-        """The image with this digest, downloaded if need be."""
+        """Return the image with this digest, and download it if need be."""
 
     def derive(
         self, base: System, script: str, inputs: Path, log: Path, name: Callable[[], str]
     ) -> System | None:
-        """A copy of an image, changed by a script that runs as its root, with the network.
+        """Copy an image and run a script in it as root, with the network. None if that fails.
 
         If the script succeeds, the copy is kept under the key that `name` then gives.
         """
@@ -212,7 +216,7 @@ class Engine(Protocol):
         """Start a sandbox as a job's would be, with no download. Raises EngineError if it fails."""
 
     def inherited(self, system: System) -> list[str]:
-        """What sets a job here apart from the usual one, such as a low hard limit."""
+        """List what sets a job here apart from the usual one, such as a low hard limit."""
 
     def run(self, job: Job) -> Exit:
         """Run a job to its end, leaving no process. Raises EngineError if it did not run."""
@@ -224,7 +228,7 @@ class Engine(Protocol):
         """Change a system in place by a script that runs as its root, with `inputs` at /inputs."""
 
     def gpus(self, system: System) -> list[Gpu]:
-        """The GPUs that this engine can give to a job."""
+        """Return the GPUs that this engine can give to a job."""
 
     def grants_capabilities(self) -> bool:
         """Whether a job can be given a capability that the driver honours."""
@@ -233,74 +237,6 @@ class Engine(Protocol):
         """End whatever killed runs left running."""
 
     def stored_items(self) -> list[Item]:
-        """What it keeps outside the cache folder."""
+        """Return what the engine keeps outside the cache folder, such as a daemon's images."""
 
     def close(self) -> None: ...
-
-
-# The wrapper stays as the step's parent, so the step is never process 1, and a broken PATH or
-# LD_PRELOAD in the step's variables cannot break it.
-_WRAPPER = (
-    'umask 022; {ulimits}; exec 3>&{errors_to}; cd -- "$1" 2>&3 || exit; shift; "$@" 2>&3 3>&-; '
-    "code=$?; {then}exit $code"
-)
-# A filter such as `exec > >(tee log)` may still hold output when the step's shell exits. So once
-# the processes that are left have settled, those that read no pipe are ended, and those that do get
-# some seconds to finish. `spared` lists the processes that are not the step's.
-DRAIN_FILTERS = r"""
-left_over() {
-    left=()
-    for process in /proc/[0-9]*; do
-        [[ $spared != *" ${process#/proc/} "* ]] && read -r status <$process/stat &&
-            [[ ${status##*) } == [$1]* ]] && left+=($process)
-    done
-    ((${#left[@]}))
-}
-drain_filters() {
-    local left process status turn
-    left_over RDS || return 0
-    for ((turn = 0; turn < 25; turn++)); do /bin/sleep 0.02; left_over RD || break; done
-    for ((turn = 0; turn < 500; turn++)); do
-        left_over RDS || break
-        for process in "${left[@]}"; do
-            [[ -p $process/fd/0 ]] || kill -KILL "${process#/proc/}"
-        done
-        /bin/sleep 0.02
-    done
-} 2>/dev/null
-"""
-# Only with a process namespace of its own is every other process the step's.
-_DRAIN = DRAIN_FILTERS + 'spared=" 1 $$ "; (($$ == 1 || PPID == 1)) && drain_filters; '
-# With -p, bash leaves the step's BASH_ENV to the step.
-_WITH_PRIVATE_VARIABLES = (
-    *("/bin/bash", "-p", "-c"),
-    *(f'. {PRIVATE}/variables && : >{PRIVATE}/variables && exec "$@"', "cudabox"),
-)
-
-
-def job_command(
-    job: Job, gpu_variables: Mapping[str, str], ulimits: Ulimits, errors_to: int = 1, then: str = ""
-) -> list[str]:
-    """`errors_to` is the descriptor for standard error. The wrapper runs `then` after the step."""
-    set_limits = ulimits.script(has_gpu=bool(job.gpus))
-    wrapper = _WRAPPER.format(ulimits=set_limits, errors_to=errors_to, then=_DRAIN + then)
-    through = _WITH_PRIVATE_VARIABLES if job.has_private_variables else ()
-    step = _script_command(job.script, {**gpu_variables, **job.variables}, through)
-    return ["/bin/bash", "-c", wrapper, "cudabox", f"{WORK}/{job.directory}", *step]
-
-
-def install_command(script: str) -> list[str]:
-    wrapper = _WRAPPER.format(ulimits="ulimit -c 0", errors_to=1, then="")
-    variables = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": "/root"}
-    return ["/bin/bash", "-c", wrapper, "cudabox", "/", *_script_command(script, variables, ())]
-
-
-def _script_command(script: str, variables: Mapping[str, str], through: Sequence[str]) -> list[str]:
-    assignments = [f"{name}={value}" for name, value in variables.items()]
-    shell = ["/bin/bash", "-eo", "pipefail", "-c", "--", script, "bash"]
-    return ["/usr/bin/env", "-i", *assignments, *through, *shell]
-
-
-# The lines of /etc/hosts.
-LOOPBACK_NAMES = b"127.0.0.1 localhost\n::1 localhost"
-OWN_NAME = f"\n127.0.0.1 {HOSTNAME}\n".encode()

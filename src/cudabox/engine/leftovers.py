@@ -17,11 +17,11 @@ def clear_dead_runs(store: Store) -> None:
 
 
 def _end_sandboxes(scratch: Path) -> None:
-    """bubblewrap dies with its parent, except while it is still setting the sandbox up."""
+    """Kill a dead run's bubblewraps. One outlives its parent if it was still setting up."""
     inside = os.fsencode(f"{scratch}/")
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
             is_sandbox = os.path.basename(program) == b"bwrap"
-            if is_sandbox and any(each.startswith(inside) for each in arguments):
+            if is_sandbox and any(word.startswith(inside) for word in arguments):
                 os.kill(int(process.name), signal.SIGKILL)

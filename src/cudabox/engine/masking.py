@@ -19,7 +19,7 @@ _BREAK = rb"(?:\\?\r?\n {0,16}|\x1b\[[0-9;]{0,9}m(?:\x1b\[K)?)?"
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
 
-def _character(character: str) -> bytes:
+def _character_pattern(character: str) -> bytes:
     """Return a pattern for a character as shells, make, addresses, JSON, C and XML write it."""
     raw, number = os.fsencode(character), ord(character)
     if raw.isalnum():
@@ -44,10 +44,13 @@ def _character(character: str) -> bytes:
 
 
 def _in_base64(secret: bytes) -> Iterator[bytes]:
-    """Alone, and within a longer text, less the characters that depend on its neighbours."""
+    """Yield the secret's base64, alone and at each alignment within a longer text."""
     if len(secret) < _LEAST_WRAPPED:
         yield from (base64.b64encode(secret), base64.b64encode(secret + b"\n"))
-    for before in range(3) if len(secret) >= _LEAST_MASKED_LINE else ():
+    if len(secret) < _LEAST_MASKED_LINE:
+        return
+    for before in range(3):
+        # The characters at either end also depend on the secret's neighbours, so they are cut.
         first, end = (before * 4 + 2) // 3, (before + len(secret)) * 4 // 3
         yield base64.b64encode(bytes(before) + secret)[first:end]
 
@@ -56,7 +59,7 @@ def _in_base64(secret: bytes) -> Iterator[bytes]:
 def quoted(secret: bytes) -> re.Pattern[bytes]:
     """Return a pattern for the secret as it is, and with any of its characters escaped."""
     between = _BREAK if len(secret) >= _LEAST_WRAPPED else b""
-    return re.compile(between.join(map(_character, os.fsdecode(secret))))
+    return re.compile(between.join(map(_character_pattern, os.fsdecode(secret))))
 
 
 @lru_cache(maxsize=256)
@@ -74,7 +77,7 @@ def spellings(secret: bytes) -> tuple[re.Pattern[bytes], ...]:
 
 
 class Masker:
-    """It holds back what may be the start of a secret, until the rest has come."""
+    """Masks secrets in a stream. It holds back what may be the start of one."""
 
     def __init__(self, secrets: Collection[bytes]) -> None:
         lines = {line.strip() for secret in secrets for line in secret.splitlines()}
@@ -83,9 +86,9 @@ class Masker:
         words = {word for line in lines for word in re.split(rb"[\s\\]", line)}
         lines |= {word for word in words if len(word) >= _LEAST_MASKED_WORD and not word.isalpha()}
         self._texts = {*secrets, *lines}
-        self._patterns = {*map(quoted, lines), *(e for text in secrets for e in spellings(text))}
+        self._patterns = set(map(quoted, lines)).union(*map(spellings, secrets))
         # An unquoted `echo $SECRET` squeezes its blanks.
-        self._patterns |= {quoted(re.sub(rb"[ \t]+", b" ", each)) for each in secrets}
+        self._patterns |= {quoted(re.sub(rb"[ \t]+", b" ", secret)) for secret in secrets}
         self._margin = MOST_GROWTH * max(map(len, secrets), default=0)
         self._held = b""
         self._covered = 0  # how many of the held bytes belong to the mask that was last put out
@@ -97,7 +100,7 @@ class Masker:
         return self._release(len(self._held) - self._margin, list(self._spans()))
 
     def finish(self) -> bytes:
-        """A step may be killed in the middle of a secret."""
+        """Return the rest. A secret's start at the very end is masked, as a kill may cut one."""
         end = len(self._held)
         begun = [
             (end - length, end)

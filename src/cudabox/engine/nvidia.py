@@ -66,7 +66,8 @@ def without_runtime(gpus: Sequence[Gpu], why: str) -> list[Gpu]:
 
 def with_instances(gpus: Sequence[Gpu], choice: str) -> list[Gpu]:
     """Put the MIG instances that `choice` names in the place of the GPU that they are parts of."""
-    listing, found = _nvidia_smi("-L") if MIG in choice else "", []
+    listing = _nvidia_smi("-L") if MIG in choice else ""
+    found = []
     chosen = tuple(word for word in map(str.strip, choice.split(",")) if word.startswith(MIG))
     for gpu in gpus:
         below = re.search(rf"{re.escape(gpu.uuid)}\)((?:\n +MIG .*)*)", listing)
@@ -94,7 +95,7 @@ def visible_devices(gpus: Sequence[Gpu]) -> str:
 
 
 def driver_cuda() -> str | None:
-    """The newest CUDA that the driver knows."""
+    """Return the newest CUDA version that the driver supports."""
     match = re.search(r"CUDA (?:UMD )?Version: *([\d.]+)", _nvidia_smi())
     return match[1] if match else None
 
@@ -107,7 +108,7 @@ def driver_too_old(needed: str, driver: str) -> UnfitGpuError:
 
 
 def check_toolkit(cuda: str, driver: str, its_cuda: str) -> None:
-    """A driver runs the programs of every toolkit of its own major version, and of older ones."""
+    """Raise if the toolkit's major version is newer than the CUDA that the driver has."""
     if (major := version_order(cuda)[0]) > version_order(its_cuda)[0]:
         raise UnfitGpuError(
             f"driver {driver} is too old for CUDA {major}, since it has CUDA {its_cuda} "
@@ -116,16 +117,17 @@ def check_toolkit(cuda: str, driver: str, its_cuda: str) -> None:
 
 
 def check_requirement(requirement: str, driver: str, its_cuda: str) -> None:
-    """An image's NVIDIA_REQUIRE_CUDA, where a space means or and a comma means and.
+    """Raise unless the driver meets NVIDIA_REQUIRE_CUDA, where space is "or" and comma "and".
 
     Only NVIDIA's runtime knows a GPU's brand, so every brand counts as met. Those terms stand for
     the image's compatibility libraries, and `check_toolkit` tells whether these were loaded.
     """
 
     def is_met(term: str) -> bool:
-        match = re.fullmatch(r"(cuda|driver)([<>=!].*)", term)
-        span = match and Range.parse(re.sub("^=(?!=)", "==", match[2]))
-        return not (match and span) or (its_cuda if match[1] == "cuda" else driver) in span
+        if not (match := re.fullmatch(r"(cuda|driver)([<>=!].*)", term)):
+            return True
+        span = Range.parse(re.sub("^=(?!=)", "==", match[2]))
+        return not span or (its_cuda if match[1] == "cuda" else driver) in span
 
     alternatives = requirement.split()
     if alternatives and not any(all(map(is_met, each.split(","))) for each in alternatives):
@@ -139,7 +141,7 @@ def profiling_is_restricted() -> bool:
 
 @cache
 def host_libraries() -> tuple[Path, ...]:
-    """The 64-bit libraries in this machine's loader cache, in its order."""
+    """Return the 64-bit libraries in this machine's loader cache, in its order."""
     ldconfig = shutil.which("ldconfig", path="/sbin:/usr/sbin:" + os.environ.get("PATH", ""))
     listing = subprocess.run([ldconfig, "-p"], capture_output=True).stdout if ldconfig else b""
     return tuple(map(Path, re.findall(r"\([^)]*64[^)]*\) => (.*)", os.fsdecode(listing))))
@@ -182,10 +184,10 @@ def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
 
 
 def driver_libraries() -> dict[str, Path]:
-    searched = [Path(each) for each in os.environ.get("LD_LIBRARY_PATH", "").split(":") if each]
-    candidates = [*host_libraries(), *(folder / "libcuda.so.1" for folder in searched)]
-    drivers = (each for each in candidates if each.name == "libcuda.so.1" and each.exists())
-    driver = next((each for each in drivers if "stubs" not in str(each.resolve())), None)
+    searched = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    candidates = [*host_libraries(), *(Path(folder, "libcuda.so.1") for folder in searched)]
+    drivers = (path for path in candidates if path.name == "libcuda.so.1" and path.exists())
+    driver = next((path for path in drivers if "stubs" not in str(path.resolve())), None)
     if driver is None:
         return {}
     libraries: dict[str, Path] = {}

@@ -40,7 +40,7 @@ class Podman(Docker):
         store.path("docker-runs", digest_of(self.name)).mkdir(exist_ok=True)
 
     def inherited(self, system: System) -> list[str]:
-        """The service is a child of this process, unlike Docker's daemon."""
+        """Add what the service inherits, as unlike Docker's daemon it is cudabox's child."""
         return list(dict.fromkeys([*super().inherited(system), *lasting_traits()]))
 
     def close(self) -> None:

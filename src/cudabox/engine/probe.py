@@ -1,4 +1,4 @@
-"""cudabox's own short commands in a sandbox."""
+"""Probes: short commands that cudabox itself runs in a sandbox, to learn about a toolchain."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

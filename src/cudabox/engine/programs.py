@@ -33,7 +33,7 @@ def version_of(program: str) -> str:
 
 
 def require_new_enough(product: str, version: str) -> None:
-    """Raise if this version is too old. One that is not a number is a build from source."""
+    """Raise if this version is too old. One with no number, as built from source, passes."""
     number, oldest = _NUMBER.match(version), OLDEST[product]
     if number and version_order(number[0]) < version_order(oldest):
         message = f"{product} {version} is too old: cudabox needs {oldest} or later"

@@ -50,7 +50,7 @@ echo "this engine can add packages only to a system that has Perl or Python 3"; 
 
 
 def ignore_chown_and_sync() -> bytes:
-    """Return a filter for a namespace that has only one user to own files."""
+    """Return a filter under which chown and sync do nothing, for a namespace with one user."""
     return _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS)
 
 

@@ -22,7 +22,7 @@ class StepLog:
         self._listener = listener
         self._masker = Masker(masked)
         self._written = 0
-        self._end = bytearray()  # what follows the first half of the limit
+        self._tail = bytearray()  # what follows the first half of the limit
         self.left_out = 0
 
     def write(self, chunk: bytes, /) -> None:
@@ -35,21 +35,21 @@ class StepLog:
         self._file.write(start)
         self._file.flush()
         self._written += len(start)
-        self._end += chunk[len(start) :]
+        self._tail += chunk[len(start) :]
         if self._limit is not None:
-            self._drop(max(0, self._written + len(self._end) - self._limit))
+            self._drop(max(0, self._written + len(self._tail) - self._limit))
 
     def close(self) -> None:
         with self._file:
             self._keep(self._masker.finish())
             if self.left_out and self._limit is not None:
-                self._drop(self._end.find(b"\n", 0, min(_LONGEST_LINE, len(self._end) // 2)) + 1)
+                self._drop(self._tail.find(b"\n", 0, min(_LONGEST_LINE, len(self._tail) // 2)) + 1)
                 self._file.write(
                     f"\n[cudabox: {self.left_out:,} bytes are left out here. To keep more than "
                     f"{size_in_words(self._limit)}, {how_to_raise('log-limit')}.]\n".encode()
                 )
-            self._file.write(self._end)
+            self._file.write(self._tail)
 
     def _drop(self, count: int) -> None:
-        del self._end[:count]
+        del self._tail[:count]
         self.left_out += count

@@ -1,4 +1,4 @@
-"""A step's time, without that in which cudabox was suspended."""
+"""Time a step, leaving out the time in which cudabox itself was suspended."""
 
 import time
 
@@ -7,7 +7,7 @@ _LONGEST_GAP_SECONDS = 1.0
 
 
 class Stopwatch:
-    """While cudabox stands still, nothing reads a step's output, so the step may be held up too."""
+    """Counts a step's seconds. Suspensions are left out, since unread output blocks a step."""
 
     def __init__(self, timeout: float | None) -> None:
         self._timeout = timeout

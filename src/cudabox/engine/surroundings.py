@@ -1,4 +1,4 @@
-"""A command's result counts only if its toolchain was whole and the disk had room."""
+"""Check that a job's toolchain was whole and the disk had room, or its result is void."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ def folders_of(system: System) -> list[Path]:
 
 
 class Surroundings(DiskWatch):
-    """Stands around a job. Then `confirm` raises if its result may be this machine's doing."""
+    """Run a job inside this context manager, and call `confirm` afterwards."""
 
     def __init__(self, store: Store, system: System) -> None:
         super().__init__(store.root)
@@ -22,7 +22,10 @@ class Surroundings(DiskWatch):
         self._seals.require(self._folders)
 
     def confirm(self, has_failed: bool, is_step: bool = False) -> None:
-        """A step's result can still be withdrawn at the run's end, so its check may wait."""
+        """Raise if a full disk or a damaged toolchain may have caused the job's result.
+
+        A step's result can still be withdrawn at the run's end, so its check may wait.
+        """
         if self.was_full or (has_failed and self.was_tight):
             raise self.error()
         if has_failed:

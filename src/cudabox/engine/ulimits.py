@@ -61,7 +61,7 @@ class Ulimits:
         return [f"{resource.name} {hard}" for resource, hard in given if hard < resource.hard]
 
     def script(self, *, has_gpu: bool = False) -> str:
-        """Bash commands that set all the limits."""
+        """Return the bash commands that set all the limits."""
         commands = []
         for resource in _RESOURCES:
             hard = self._hard(resource)

@@ -12,9 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cudabox.engine.interface import Mount, System
-from cudabox.model.environment import HOME, WORK
+from cudabox.model.environment import HOME, HOSTNAME, WORK
 from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store, digest_of
+
+# The lines of a sandbox's /etc/hosts.
+LOOPBACK_NAMES = b"127.0.0.1 localhost\n::1 localhost"
+OWN_NAME = f"\n127.0.0.1 {HOSTNAME}\n".encode()
 
 WRITABLE = (WORK, HOME, "/tmp")
 _ENGINE_FOLDERS = (*WRITABLE, "/var/tmp", "/proc", "/dev", "/sys")
@@ -26,6 +30,8 @@ _ASIDE = "/.cudabox"
 
 @dataclass(frozen=True)
 class View:
+    """A system as a sandbox mounts it: a root folder of mount points, and the binds over it."""
+
     skeleton: Path
     binds: tuple[Mount, ...]  # all that goes over the skeleton, the system's own mounts too
     # The same with fewer binds, if the root itself can be the skeleton.
@@ -49,22 +55,25 @@ class Views:
 
 
 class _Composer:
+    """Builds one `View`: rebuilds the folders that must differ, and binds all the others."""
+
     def __init__(self, system: System, skeleton: Path) -> None:
         root = self._root = system.folder
         self._skeleton = skeleton
-        self._mounts = [replace(m, target=resolve_in(root, m.target)) for m in system.mounts]
+        self._mounts = [
+            replace(mount, target=resolve_in(root, mount.target)) for mount in system.mounts
+        ]
         self._files = {resolve_in(root, path): content for path, content in system.files.items()}
         self._links = {resolve_in(root, path): target for path, target in system.links.items()}
         self._hidden = {resolve_in(root, path) for path in system.hidden}
         # Many programs find their data by their real path, so a folder of programs stays in place.
-        self._masked = {p for p in self._hidden if Path(p).parent.name in ("bin", "sbin")}
+        self._masked = {path for path in self._hidden if Path(path).parent.name in ("bin", "sbin")}
         self._places = (*_ENGINE_FOLDERS, *(resolve_in(root, path) for path in system.places))
         added = {*self._places, *self._files, *(mount.target for mount in self._mounts)}
         self._absent = added | set(self._links) | (self._hidden - self._masked)
         self._covered = {path for path in added if self._can_mount_over(path)}
-        self._rebuilt = {
-            str(p) for path in self._absent - self._covered for p in Path(path).parents
-        }
+        changed = self._absent - self._covered
+        self._rebuilt = {str(parent) for path in changed for parent in Path(path).parents}
 
     def view(self) -> View:
         of_root, binds = self._rebuild("/"), []
@@ -79,7 +88,8 @@ class _Composer:
             self._mount_point(path, is_folder=False).write_bytes(content)
             if str(Path(path).parent) not in self._rebuilt:
                 binds.append(Mount(self._skeleton / path.lstrip("/"), path))
-        binds += [self._mask(self._outside(p), p) for p in sorted(self._masked) if self._is_real(p)]
+        for path in filter(self._is_real, sorted(self._masked)):
+            binds.append(self._mask(self._on_host(path), path))
         for folder, _, _ in os.walk(self._skeleton):
             os.chmod(folder, 0o755)
         binds += self._mounts
@@ -87,22 +97,23 @@ class _Composer:
         direct = View(self._root, tuple(binds)) if is_plain and not self._rebuilt else None
         return View(self._skeleton, (*of_root, *binds), direct)
 
-    def _outside(self, path: str) -> Path:
+    def _on_host(self, path: str) -> Path:
         return self._root / path.lstrip("/")
 
     def _is_real(self, path: str) -> bool:
-        return os.path.exists(self._outside(path)) and not self._outside(path).is_symlink()
+        return os.path.exists(self._on_host(path)) and not self._on_host(path).is_symlink()
 
     def _can_mount_over(self, path: str) -> bool:
         return self._is_real(path) and not any(map(Path(path).is_relative_to, self._hidden))
 
     def _rebuild(self, folder: str) -> list[Mount]:
-        original, copy = self._outside(folder), self._mount_point(folder, is_folder=True)
+        original, copy = self._on_host(folder), self._mount_point(folder, is_folder=True)
         binds, files, changed = [], [], []
         for name in sorted(os.listdir(original)):
             path, entry = posixpath.join(folder, name), original / name
             if path in self._absent:
-                changed += [name] if self._is_real(path) else []
+                if self._is_real(path):
+                    changed.append(name)
             elif entry.is_symlink():
                 (copy / name).symlink_to(os.readlink(entry))
             elif entry.is_dir() and path in self._rebuilt:

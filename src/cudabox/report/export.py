@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cudabox import __version__
 from cudabox.commands.export.export import Export
-from cudabox.engine.interface import DRAIN_FILTERS
+from cudabox.engine.wrapper import DRAIN_FILTERS
 from cudabox.model.components import COMPONENTS
 from cudabox.model.environment import CUDA_HOME, HOME, JOBS, SYSTEM_PATH, WORK, extra_toolkit_home
 from cudabox.model.gpu_need import GpuNeed

@@ -70,7 +70,9 @@ class _Exec(Launch):
                 _LIBC.mount(bytes(copy), node.encode(), None, ctypes.c_ulong(_MS_BIND), None)
 
     def first_process(self) -> int | None:
-        for child in children_of(self.process.pid) if self.process.returncode is None else ():
+        if self.process.returncode is not None:
+            return None
+        for child in children_of(self.process.pid):
             if re.search(r"\nNSpid:.*\d\t1\n", read_or_nothing(f"/proc/{child}/status")):
                 return child
         return None
@@ -92,7 +94,7 @@ class Apptainer(DaemonlessEngine):
             hint = "install it or SingularityCE; on a cluster, try `module load` with either name"
             raise NoSuchEngineError("apptainer is not on PATH", hint=hint)
         product, _, version = output_of(program, "--version").strip().partition(" version ")
-        is_singularity = product.lower().startswith("singularity")  # or else, a link to Apptainer
+        is_singularity = product.lower().startswith("singularity")  # `singularity` may be a link
         require_new_enough("SingularityCE" if is_singularity else "Apptainer", version)
         super().__init__(store, program, f"SingularityCE {version}" if is_singularity else version)
         self._is_singularity = is_singularity
@@ -111,7 +113,7 @@ class Apptainer(DaemonlessEngine):
         return super().install(root, script, inputs, log, network)
 
     def _view(self, system: System) -> View:
-        """Apptainer would make a missing mount point in the cache's own copy of the system."""
+        """Add the files that Apptainer mounts over, or it would create them in the cache."""
         its_files = {"/etc/hostname": f"{HOSTNAME}\n".encode(), "/etc/resolv.conf": b""}
         return super()._view(replace(system, files={**its_files, **system.files}))
 
@@ -140,9 +142,12 @@ class Apptainer(DaemonlessEngine):
             message = "Apptainer's /dev/shm holds only half of this machine's memory"
             raise EngineError(message, hint="ask for less `shm`, or use another --engine")
         options, mounts = list(_ISOLATION), list(layout.system)
-        options += ["--no-oci"] if self._is_singularity else []
-        options += [] if layout.network else ["--net", "--network", "none"]
-        options += ["--add-caps", "CAP_SYS_ADMIN"] if layout.privileged_profiling else []
+        if self._is_singularity:
+            options.append("--no-oci")
+        if not layout.network:
+            options += ["--net", "--network", "none"]
+        if layout.privileged_profiling:
+            options += ["--add-caps", "CAP_SYS_ADMIN"]
         if layout.is_installation:
             options.append("--writable")
         else:
@@ -150,7 +155,8 @@ class Apptainer(DaemonlessEngine):
             mounts.insert(0, Mount(layout.root / "etc", "/etc"))
             var_tmp = Mount(self._new_folder(held), "/var/tmp", is_writable=True)
             mounts += [Mount(Path("/sys"), "/sys"), var_tmp, *layout.folders]
-        mounts += [Mount(Path(n), n, is_writable=True) for n in ("/dev/full", *layout.devices)]
+        for node in ("/dev/full", *layout.devices):
+            mounts.append(Mount(Path(node), node, is_writable=True))
         if os.getuid() == 0:
             options.append("--no-privs")
             paths = [*as_root.kernel_settings(), *filter(os.path.exists, _MORE_KERNEL_SETTINGS)]

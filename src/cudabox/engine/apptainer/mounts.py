@@ -12,29 +12,29 @@ def mount_options(mounts: Iterable[Mount]) -> list[str]:
     writable_points = _writable_mount_points()
     by_target: dict[str, Mount] = {}
     for mount in mounts:
-        for each in (mount, *_submounts(mount, writable_points)):
-            by_target.pop(each.target, None)  # Apptainer would keep the first, and not the last
-            by_target[each.target] = each
+        for bind in (mount, *_submounts(mount, writable_points)):
+            by_target.pop(bind.target, None)  # Apptainer would keep the first, and not the last
+            by_target[bind.target] = bind
     return [word for mount in by_target.values() for word in ("--mount", _specification(mount))]
 
 
 def _specification(mount: Mount) -> str:
-    """Unlike --bind, this line of CSV can hold a path with a comma or a colon."""
+    """Return the CSV for --mount, which unlike --bind takes a path with a comma or a colon."""
     fields = ["type=bind", f"source={mount.source}", f"destination={mount.target}"]
     fields += [] if mount.is_writable else ["ro"]
-    return ",".join('"' + each.replace('"', '""') + '"' for each in fields)
+    return ",".join('"' + field.replace('"', '""') + '"' for field in fields)
 
 
 def _submounts(mount: Mount, writable_points: Iterable[str]) -> Iterator[Mount]:
-    """Apptainer's `ro` leaves out what is mounted below a folder, so each gets a bind too."""
+    """Yield read-only binds for what is mounted below a folder, which `ro` does not cover."""
     inside = f"{os.path.realpath(mount.source)}/"
-    for point in () if mount.is_writable else writable_points:
-        if point.startswith(inside) and os.path.exists(point):
+    for point in writable_points:
+        if not mount.is_writable and point.startswith(inside) and os.path.exists(point):
             yield Mount(Path(point), f"{mount.target}/{point.removeprefix(inside)}")
 
 
 def _writable_mount_points() -> list[str]:
-    """Return them with parents first. To look at one of autofs would mount it."""
+    """Return this machine's, parents first. autofs is left out, as a look would mount it."""
     rows = map(bytes.split, Path("/proc/self/mounts").read_bytes().splitlines())
     points = {row[1] for row in rows if row[2] != b"autofs" and row[3].startswith(b"rw")}
     return sorted(

@@ -28,9 +28,9 @@ _FIRST_WITH_SIZE = (0, 7)
 
 
 class _Bwrap(Launch):
-    """bubblewrap reports in the status file, a line of JSON at a time."""
+    """One start of bubblewrap, which reports in the status file, a line of JSON at a time."""
 
-    folders_in_memory = ("/dev", "/dev/shm", "/var/tmp")  # the second may be a folder of the first
+    folders_in_memory = ("/dev", "/dev/shm", "/var/tmp")  # /dev/shm may be part of /dev
 
     def needs_preparing(self) -> bool:
         return needs_disinheriting()
@@ -39,7 +39,7 @@ class _Bwrap(Launch):
         return self._reported("child-pid")
 
     def exit_code(self, complaints: str) -> int | None:
-        """bubblewrap reports an exit code only for a command that it did start."""
+        """Return the exit code, which bubblewrap reports only if it started the command."""
         return self._reported("exit-code")
 
     def _reported(self, name: str) -> int | None:
@@ -70,12 +70,14 @@ class Bubblewrap(DaemonlessEngine):
         options = [*_ISOLATION, "--json-status-fd", str(status)]
         # A new session keeps the user's terminal from the sandbox. With a terminal of its own, it
         # stays in that one's session, for job control.
-        options += [] if layout.has_terminal else ["--new-session"]
-        options += [] if layout.network else ["--unshare-net"]
+        if not layout.has_terminal:
+            options.append("--new-session")
+        if not layout.network:
+            options.append("--unshare-net")
         root = Mount(layout.root, "/", is_writable=layout.is_installation)
         options += [*_bind_options([root, *layout.system]), "--proc", "/proc", "--dev", "/dev"]
         # bubblewrap closes /proc/irq, /proc/bus and /proc/sysrq-trigger itself.
-        options += _bind_options([Mount(Path(each), each) for each in as_root.kernel_settings()])
+        options += _bind_options([Mount(Path(path), path) for path in as_root.kernel_settings()])
         if layout.is_installation:
             descriptors.append(rules := self._new_file(held, ignore_chown_and_sync()))
             options += ["--unshare-user-try", "--uid", "0", "--gid", "0", "--seccomp", str(rules)]
@@ -92,7 +94,8 @@ class Bubblewrap(DaemonlessEngine):
             options += ["--dev-bind", node, node]
         for node, copy in as_root.own_devices(self._new_folder(held)).items():
             options += ["--dev-bind", str(copy), node]
-        options += ["--cap-drop", "ALL"] if os.getuid() == 0 else []
+        if os.getuid() == 0:
+            options += ["--cap-drop", "ALL"]
         # The driver honours no capability that is held inside a user namespace.
         if layout.privileged_profiling:
             return [*options, "--cap-add", "CAP_SYS_ADMIN"]

@@ -51,7 +51,7 @@ def try_bwrap(program: str) -> None:
 
 
 def namespace_limits(settings: Path = Path("/proc/sys")) -> list[tuple[str, str]]:
-    """The kernel's settings that stand against user namespaces, each with its remedy."""
+    """Return the kernel's settings that forbid user namespaces, each with its remedy."""
     return [
         (what, f"use Docker or Apptainer, or have an administrator {remedy}")
         for name, (value, what, remedy) in _LIMITS.items()
@@ -68,13 +68,11 @@ def bwrap_from_conda(store: Store) -> str:
         except ImportError:
             message = "there is no py-rattler to fetch conda-forge's bwrap"
             raise NoSuchEngineError(message, hint="install py-rattler") from None
-        return packages_to_json(
-            [each for each in packages if each.name in ("bubblewrap", "libcap")]
-        )
+        needed = [package for package in packages if package.name in ("bubblewrap", "libcap")]
+        return packages_to_json(needed)
 
-    packages = packages_from_json(
-        remember(store, ("bwrap", channel.name), solve, what="bubblewrap")
-    )
+    solution = remember(store, ("bwrap", channel.name), solve, what="bubblewrap")
+    packages = packages_from_json(solution)
 
     def build(folder: Path) -> None:
         for unpacked in channel.unpack("bubblewrap", packages):

@@ -1,4 +1,4 @@
-"""What a step of root's needs besides: with no capability, it still owns the host's files."""
+"""Protect the host from a step that runs as root, and so owns /proc/sys and /dev."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 @cache
 def kernel_settings() -> tuple[str, ...]:
-    """Return the folders to make read-only. A mount takes time, so only those that need it."""
+    """Return the folders of /proc to make read-only: just those with a writable file."""
     return tuple(filter(_has_writable_file, _KERNEL_SETTINGS)) if os.getuid() == 0 else ()
 
 

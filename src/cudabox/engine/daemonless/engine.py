@@ -1,4 +1,4 @@
-"""What the engines with no daemon share. Each adds only how its program starts a sandbox."""
+"""The base class of the engines with no daemon. Each adds how its program starts a sandbox."""
 
 import io
 import os
@@ -17,21 +17,10 @@ from cudabox.engine.daemonless.inheritance import lasting_traits, own_ulimits
 from cudabox.engine.daemonless.launch import Launch, Layout
 from cudabox.engine.daemonless.process import run_attached, run_watched
 from cudabox.engine.daemonless.watchdog import Watchdog
-from cudabox.engine.interface import (
-    LOOPBACK_NAMES,
-    OWN_NAME,
-    Engine,
-    Exit,
-    Gpu,
-    Job,
-    Mount,
-    Sink,
-    System,
-    install_command,
-    job_command,
-)
+from cudabox.engine.interface import Engine, Exit, Gpu, Job, Mount, Sink, System
 from cudabox.engine.step_log import StepLog
-from cudabox.engine.view import View, Views
+from cudabox.engine.view import LOOPBACK_NAMES, OWN_NAME, View, Views
+from cudabox.engine.wrapper import install_command, job_command
 from cudabox.model.environment import HOME
 from cudabox.model.errors import EngineError
 from cudabox.model.limits import Limits
@@ -66,7 +55,7 @@ class DaemonlessEngine(Engine):
         others = frozenset(f"/{name}" for name in os.listdir("/") if name not in _NEEDED_BY_BASH)
         view = self._view(System(Path("/"), "trial", hidden=others))
         layout = Layout(view.skeleton, view.binds)
-        command = ["/bin/bash", "-c", f"test -d {HOME}"]  # it is there only inside
+        command = ["/bin/bash", "-c", f"test -d {HOME}"]  # which exists only in a sandbox
         try:
             code = self._run(layout, command, io.BytesIO(), Limits(), _TRIAL_SECONDS).code
         except EngineError as error:
@@ -124,7 +113,7 @@ class DaemonlessEngine(Engine):
         return os.getuid() == 0
 
     def remove_leftovers(self) -> None:
-        """A sandbox dies with the run that started it, but its cgroup stays."""
+        """Remove the cgroups of killed runs. Their sandboxes died with them."""
         self.cgroups.remove_leftovers()
 
     def stored_items(self) -> list[Item]:
@@ -154,7 +143,7 @@ class DaemonlessEngine(Engine):
             layout = Layout(
                 view.skeleton,
                 view.binds,
-                tuple(Mount(each.source, each.target, is_writable=True) for each in folders),
+                tuple(Mount(folder.source, folder.target, is_writable=True) for folder in folders),
                 devices=gpu.nodes,
                 network=job.network,
                 shm=job.shm,

@@ -69,9 +69,8 @@ class FolderImages:
                 return None
             key = name()
             share_files(self._store, root, started, [base.folder])
-            return System(
-                self._store.ensure("systems", key, lambda entry: os.rename(root, entry)), key
-            )
+            stored = self._store.ensure("systems", key, lambda entry: os.rename(root, entry))
+            return System(stored, key)
 
 
 def _key(image: Reference) -> str:

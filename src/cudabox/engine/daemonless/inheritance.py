@@ -1,4 +1,4 @@
-"""What a step would inherit from the process that started cudabox."""
+"""Keep a step from inheriting cudabox's signal masks, soft limits and personality."""
 
 import ctypes
 import math
@@ -17,7 +17,7 @@ _RESOURCE_COUNT = 16
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _ASK_PERSONALITY = 0xFFFFFFFF
 # subprocess restores the two that Python ignores.
-_INHERITED_SIGNALS = sum(1 << each - 1 for each in _SIGNALS - {signal.SIGPIPE, signal.SIGXFSZ})
+_INHERITED_SIGNALS = sum(1 << (sig - 1) for sig in _SIGNALS - {signal.SIGPIPE, signal.SIGXFSZ})
 # The soft limits that a login usually has below the hard ones. They let a sandbox start.
 _USUAL_SOFT_LIMITS = {
     resource.RLIMIT_CORE: 0,
@@ -32,13 +32,13 @@ def own_ulimits() -> Ulimits:
 
 
 def lasting_traits() -> list[str]:
-    """What a step inherits all the same, because no process can undo it."""
+    """Describe what a step inherits regardless: low hard limits, and niceness."""
     niceness = os.getpriority(os.PRIO_PROCESS, 0)
     return [*own_ulimits().shortfall, *([f"niceness {niceness}"] if niceness else [])]
 
 
 def needs_disinheriting() -> bool:
-    """Mostly it does not, and a sandbox can start without a copy of this whole process."""
+    """Whether `disinherit` has anything to undo. If not, a sandbox starts without a slow fork."""
     status = Path("/proc/thread-self/status").read_text()
     masks = dict(re.findall(r"(?m)^Sig(Blk|Ign):\s*(\w+)", status))
     if int(masks["Blk"], 16) or int(masks["Ign"], 16) & _INHERITED_SIGNALS:

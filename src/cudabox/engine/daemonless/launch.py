@@ -1,4 +1,4 @@
-"""What an engine with no daemon is asked to start, and one start of it."""
+"""Describe a sandbox (`Layout`) and start it as a child process (`Launch`)."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ _DYING_SECONDS = 10
 
 @dataclass(frozen=True)
 class Layout:
-    """A sandbox, less its /proc, /sys, /var/tmp and the usual devices."""
+    """What a sandbox holds. The engine adds /proc, /sys, /var/tmp and the usual devices."""
 
     root: Path  # with a mount point for all that follows
     system: tuple[Mount, ...]  # in order, and all before the engine's own
@@ -30,7 +30,7 @@ class Layout:
     network: bool = False
     shm: int | None = None
     privileged_profiling: bool = False
-    has_terminal: bool = False  # one that is all its own
+    has_terminal: bool = False  # a pseudo-terminal of its own, never the user's
     is_installation: bool = False  # only then is the root writable, by a command that acts as root
 
 
@@ -57,7 +57,7 @@ class Launch(ABC):
         """Return the command's exit code, or None if it did not run as it was asked to."""
 
     def prepare(self) -> None:
-        """Run between fork and exec."""
+        """Set the child process up. This runs between fork and exec."""
         disinherit()
 
     def needs_preparing(self) -> bool:
@@ -105,5 +105,5 @@ class Launch(ABC):
 
 
 def in_utf_8(command: Sequence[str]) -> list[bytes]:
-    """A step's words are UTF-8, whatever this process's locale is."""
+    """Encode a step's command as UTF-8, whatever this process's locale is."""
     return [word.encode("utf-8", "surrogateescape") for word in command]

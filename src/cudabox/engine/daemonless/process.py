@@ -25,7 +25,7 @@ def run_watched(
     store: Store, engine: str, launch: Launch, watchdog: Watchdog, log: Sink, timeout: float | None
 ) -> Exit:
     store.context.stop.check()
-    kills, stopwatch = machine_kills(), Stopwatch(timeout)
+    kills_before, stopwatch = machine_kills(), Stopwatch(timeout)
     prepare = launch.prepare if launch.needs_preparing() else None
     with store.temporary_file() as errors:
         # The output goes through a pipe, as `> /dev/stderr` in a step would truncate a file.
@@ -37,13 +37,14 @@ def run_watched(
     if code is None:
         reason = " ".join(complaints.split()) or "it was killed"
         raise EngineError(f"{engine} did not run the step: {reason}")
+    may_be_an_unseen_kill = code != 0 and not watchdog.sees_every_kill
     return Exit(
         code,
         stopwatch.seconds,
         timed_out=not (finished or watchdog.out_of_memory or watchdog.out_of_processes),
         out_of_memory=watchdog.out_of_memory,
         out_of_processes=watchdog.out_of_processes,
-        machine_ran_short=code != 0 and not watchdog.sees_every_kill and machine_kills() > kills,
+        machine_ran_short=may_be_an_unseen_kill and machine_kills() > kills_before,
         was_suspended=finished and stopwatch.was_lenient,
     )
 
@@ -51,7 +52,7 @@ def run_watched(
 def _copy_output(
     launch: Launch, log: Sink, stopwatch: Stopwatch, watchdog: Watchdog, stop: Stop
 ) -> bool:
-    """Return whether the command came to its own end."""
+    """Copy output to the log. Return False if the command met its timeout or a limit."""
     output, poller = launch.process.stdout, select.poll()
     assert output is not None
     poller.register(output, select.POLLIN)

@@ -11,32 +11,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from cudabox.context.cancellation import POLL_SECONDS
-from cudabox.engine.cgroups import (
-    Cgroup,
-    Cgroups,
-    ran_out_of_memory,
-    ran_out_of_processes,
-    read_or_nothing,
-)
+from cudabox.engine import cgroups
+from cudabox.engine.cgroups import Cgroup, Cgroups, read_or_nothing
 from cudabox.engine.daemonless.launch import Launch
 from cudabox.engine.proot.keeper import children_of, descendants_of
 from cudabox.model.limits import Limits
 
 _LONGEST_PAUSE_SECONDS = 1.0
-_PAUSE_PER_EFFORT = 20
-_ADOPTION_ROUNDS = 3
+_PAUSE_PER_EFFORT = 20  # so that looking takes a twentieth of a core
+_MOVING_ROUNDS = 3
 
 
 def machine_kills() -> int:
-    """How many processes the kernel has killed for want of memory, anyone's."""
+    """Return how many processes the kernel's OOM killer has ended on this whole machine."""
     return _number(read_or_nothing("/proc/vmstat"), "oom_kill")
 
 
 class Watchdog:
-    def __init__(self, launch: Launch, limits: Limits, cgroups: Cgroups) -> None:
+    def __init__(self, launch: Launch, limits: Limits, run_cgroups: Cgroups) -> None:
         self._launch = launch
         self._limits = limits
-        self._cgroups = cgroups
+        self._cgroups = run_cgroups
         self._cgroup: Cgroup | None = None
         self._next_look = time.monotonic() + POLL_SECONDS
         self._was_over = False
@@ -54,26 +49,28 @@ class Watchdog:
 
     @property
     def sees_every_kill(self) -> bool:
-        """A cgroup counts the kills in it, whichever limit they were for."""
+        """Whether the sandbox has a memory cgroup, which counts all of its OOM kills."""
         return self._cgroup is not None and "memory" in self._cgroup.folders
 
     def close(self) -> None:
         """Read the cgroup a last time and remove it, once the sandbox's processes are gone."""
         if self._cgroup:
-            self._ask(self._cgroup)
+            self._read_events(self._cgroup)
             self._cgroup.remove()
 
     def _look(self) -> None:
         first = self._launch.first_process()
-        root, has_namespace = f"/proc/{first}/root", first != self._launch.process.pid
+        root = f"/proc/{first}/root"
+        has_namespace = first != self._launch.process.pid
         # Until the sandbox is set up, its root is the host's.
         if first is None or (has_namespace and os.path.samefile(f"{root}/proc", "/proc")):
             return
         if self._cgroup is None and children_of(first):
             self._cgroup = self._cgroups.new(self._limits)
-            _adopt(self._cgroup, first)
+            if self._cgroup.folders:
+                _move_into(self._cgroup, first)
         if self._cgroup:
-            self._ask(self._cgroup)
+            self._read_events(self._cgroup)
         most, memory = self._limits.processes, self._limits.memory
         listed = os.listdir(f"{root}/proc") if has_namespace else map(str, descendants_of(first))
         names = [name for name in listed if name.isdecimal() and name != "1"]
@@ -81,7 +78,7 @@ class Watchdog:
             self.out_of_processes = True
             return
         statuses = {name: read_or_nothing(f"{root}/proc/{name}/status") for name in names}
-        if most and sum(_number(each, "Threads:") for each in statuses.values()) > most:
+        if most and sum(_number(text, "Threads:") for text in statuses.values()) > most:
             self.out_of_processes = True
         # Between vfork and exec, a child seems to have all of its parent's memory a second time.
         in_memory = self._launch.folders_in_memory
@@ -89,16 +86,16 @@ class Watchdog:
         self.out_of_memory |= is_over and self._was_over
         self._was_over = is_over
 
-    def _ask(self, cgroup: Cgroup) -> None:
-        self.out_of_memory |= ran_out_of_memory(cgroup.events("memory"))
-        self.out_of_processes |= ran_out_of_processes(cgroup.events("pids"))
+    def _read_events(self, cgroup: Cgroup) -> None:
+        self.out_of_memory |= cgroups.ran_out_of_memory(cgroup.events("memory"))
+        self.out_of_processes |= cgroups.ran_out_of_processes(cgroup.events("pids"))
 
 
-def _adopt(cgroup: Cgroup, first: int) -> None:
-    """Parents go first, so a child is born inside, or is listed. Further rounds find orphans."""
+def _move_into(cgroup: Cgroup, first: int) -> None:
+    """Move a sandbox's processes into the cgroup, parents first. Later rounds find orphans."""
     moved: set[int] = set()
-    for _ in range(_ADOPTION_ROUNDS if cgroup.folders else 0):
-        processes = [each for each in children_of(first) if each not in moved]
+    for _ in range(_MOVING_ROUNDS):
+        processes = [child for child in children_of(first) if child not in moved]
         for process in processes:
             cgroup.add(process)
             moved.add(process)
@@ -115,14 +112,15 @@ def _uses_more(
     in_files = sum((each.f_blocks - each.f_bfree) * each.f_frsize for each in by_device.values())
 
     def is_over(texts: list[str], private: str, shared: str) -> bool:
-        own, common = (1024 * sum(_number(e, name) for e in texts) for name in (private, shared))
+        own = 1024 * sum(_number(text, private) for text in texts)
+        common = 1024 * sum(_number(text, shared) for text in texts)
         return own + max(common, in_files) > limit  # shared memory may be those very files
 
     if not is_over(list(statuses.values()), "RssAnon:", "RssShmem:"):
         return False
     # That counted a page once for each process that has it. The exact shares are slow to read.
     shares = [read_or_nothing(f"{root}/proc/{name}/smaps_rollup") for name in statuses]
-    is_itemised = any("Pss_Anon:" in each for each in shares)  # since Linux 5.3
+    is_itemised = any("Pss_Anon:" in share for share in shares)  # since Linux 5.3
     return is_over(shares, "Pss_Anon:" if is_itemised else "Pss:", "Pss_Shmem:")
 
 

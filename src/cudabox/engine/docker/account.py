@@ -30,7 +30,7 @@ class Account:
 
     @property
     def ids_in_images(self) -> tuple[int, int]:
-        """Podman keeps the user's numbers in a step's container, and not where it makes images."""
+        """The owner for files in images. Podman cannot map a high id while it makes one."""
         return (0, 0) if self.keeps_ids and max(self.ids) >= _USUAL_MAPPED_IDS else self.ids
 
     @property

@@ -29,7 +29,7 @@ class DaemonHungError(docker.errors.DockerException):
 
 
 class Client:
-    """Has the SDK's methods. A slow daemon is waited for, and a silent one is given up for good."""
+    """Wraps each method of the SDK's client: waits for a slow daemon, gives up on a hung one."""
 
     def __init__(self, api: Any, stop: Stop) -> None:
         self._api = api
@@ -37,7 +37,7 @@ class Client:
         self._is_hung = False
         self._lock = threading.Lock()
         self._ping: Future[Any] | None = None
-        self._pinged = self._heard = 0.0
+        self._last_ping = self._last_pong = 0.0
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._api, name)
@@ -84,16 +84,17 @@ class Client:
         """Wait for a call while the daemon answers pings. Only a long one has no time limit."""
         if self._is_hung:
             raise DaemonHungError
-        answer, asked = in_background(call), time.monotonic()
-        uninterrupted = asked
+        answer = in_background(call)
+        asked = last_uninterrupted = time.monotonic()
         while not wait([answer], POLL_SECONDS).done:
             now = time.monotonic()
             if now - asked > _PING_EVERY_SECONDS:
                 self._keep_pinging(now)
             # Containers are removed after an interrupt too, so it only shortens the patience.
-            uninterrupted = uninterrupted if self._stop.interrupted else now
-            is_silent = now - max(asked, self._heard) > SILENCE_SECONDS
-            is_impatient = now - uninterrupted > INTERRUPTED_SECONDS
+            if not self._stop.interrupted:
+                last_uninterrupted = now
+            is_silent = now - max(asked, self._last_pong) > SILENCE_SECONDS
+            is_impatient = now - last_uninterrupted > INTERRUPTED_SECONDS
             is_overdue = not is_long and (is_impatient or now - asked > CALL_SECONDS)
             if self._is_hung or is_silent or is_overdue:
                 self._is_hung = True
@@ -105,7 +106,8 @@ class Client:
     def _keep_pinging(self, now: float) -> None:
         with self._lock:
             if self._ping and self._ping.done():
-                self._heard = self._heard if self._ping.exception() else now
+                if not self._ping.exception():
+                    self._last_pong = now
                 self._ping = None
-            if self._ping is None and now - self._pinged > _PING_EVERY_SECONDS:
-                self._ping, self._pinged = in_background(self._api.ping), now
+            if self._ping is None and now - self._last_ping > _PING_EVERY_SECONDS:
+                self._ping, self._last_ping = in_background(self._api.ping), now

@@ -37,7 +37,7 @@ _SLOW_CALL_SECONDS = 1800  # importing a toolkit on a slow disk
 
 class Daemon:
     def __init__(self, store: Store, own_podman: str | None = None) -> None:
-        """`own_podman` is the address of a service that this run started, if it did."""
+        """Connect to Docker, or to the Podman service of this run at the address `own_podman`."""
         self.store = store
         self.stop = store.context.stop
         self.product = "Podman" if own_podman else "Docker"
@@ -67,14 +67,14 @@ class Daemon:
         keeps_ids = self.is_rootless and own_podman is not None
         self.account = Account.of_user(is_mapped=self.maps_users, keeps_ids=keeps_ids)
         try:
-            self._require_fit()
+            self._check_processor_and_version()
         except EngineError:
             client.close()
             raise
         client.api.timeout = _SLOW_CALL_SECONDS
         self.api: Any = Client(client.api, self.stop)
 
-    def _require_fit(self) -> None:
+    def _check_processor_and_version(self) -> None:
         expected = self.store.context.machine
         if (machine := usual_name(self.info.get("Architecture", expected))) != expected:
             raise EngineError(
@@ -86,14 +86,14 @@ class Daemon:
 
     @property
     def identity(self) -> object:
-        """What tells this daemon's images and containers from another's."""
+        """A value that tells this daemon from any other that uses the same cache."""
         if self.is_podman:  # which makes up an ID for each answer
             return self.info["Name"], self.info["DockerRootDir"]
         return self.info.get("ID")
 
     @property
     def gives_every_image_a_digest(self) -> bool:
-        """Docker's older store gives one only to an image that a registry has had."""
+        """Whether local builds have digests too. In Docker's older store they have none."""
         return self.is_podman or "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
 
     def short_names(self, names: Sequence[str] | None) -> list[str]:
@@ -103,13 +103,14 @@ class Daemon:
 
     @contextmanager
     def faults(self, doing: str) -> Iterator[None]:
+        """Turn the SDK's exceptions into an `EngineError` that says what it was `doing`."""
         try:
             yield
         except docker.errors.APIError as error:
-            said = str(error.explanation)
-            if needed := re.search(r"unsatisfied condition: cuda>=([\d.]*\d)", said):
+            reason = str(error.explanation)
+            if needed := re.search(r"unsatisfied condition: cuda>=([\d.]*\d)", reason):
                 raise driver_too_old(needed[1], "this machine's driver") from None
-            raise EngineError(f"{self.product} could not {doing}: {said}") from None
+            raise EngineError(f"{self.product} could not {doing}: {reason}") from None
         except DaemonHungError:
             message = f"the {self.product} daemon has stopped answering"
             raise EngineError(message, hint="restart it, or use --engine bubblewrap") from None
@@ -121,7 +122,7 @@ class Daemon:
     def container(
         self, image: str, command: Sequence[str], *, host: dict[str, Any], **options: Any
     ) -> Iterator[str]:
-        """`host` holds the SDK's host options, `options` the container's."""
+        """Create a container, yield its id, and remove it. `host` has the SDK's host options."""
         self.stop.check()
         host = {"network_mode": "none", "log_config": {"type": "none"}} | host
         # An image's NVIDIA_VISIBLE_DEVICES=all would bring GPUs in where `nvidia` is the default
@@ -177,8 +178,8 @@ class Daemon:
         label = {"label": f"{RUN_LABEL}={run_id}"}
         with suppress(*FAULTS):
             found = self.api.containers(all=True, filters=label)
-            for each in found:
-                self._remove(each["Id"])
+            for container in found:
+                self._remove(container["Id"])
             if run_id != self.store.run_id:  # it may have been installing a system
                 for image in self.api.images(filters=label):
                     # What the user commits from a run's container has its label too.

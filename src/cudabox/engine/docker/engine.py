@@ -10,7 +10,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,18 +26,10 @@ from cudabox.engine.docker.install import install
 from cudabox.engine.docker.pulls import DockerPulls
 from cudabox.engine.docker.system_views import Contents, SystemViews, bind_option
 from cudabox.engine.docker.trial import try_container
-from cudabox.engine.interface import (
-    LOOPBACK_NAMES,
-    OWN_NAME,
-    Engine,
-    Exit,
-    Folder,
-    Gpu,
-    Job,
-    System,
-    job_command,
-)
+from cudabox.engine.interface import Engine, Exit, Folder, Gpu, Job, System
 from cudabox.engine.ulimits import Ulimits
+from cudabox.engine.view import LOOPBACK_NAMES, OWN_NAME
+from cudabox.engine.wrapper import job_command
 from cudabox.model.environment import HOME, HOSTNAME
 from cudabox.model.errors import EngineError
 from cudabox.model.limits import Limits
@@ -75,7 +67,7 @@ class Docker(Engine):
         try_container(self._daemon, self._images)
 
     def inherited(self, system: System) -> list[str]:
-        """A container inherits from the daemon, and nothing from this process."""
+        """List the daemon's low limits. A container inherits nothing from this process."""
         return self._ulimits(system).shortfall
 
     def run(self, job: Job) -> Exit:
@@ -108,39 +100,43 @@ class Docker(Engine):
     ) -> Iterator[tuple[str, Callable[[], None] | None]]:
         """Yield the job's container, and a function that copies its folders back if need be."""
         via = job.gpus[0].via if job.gpus else None
-        gpu, by_daemon = nvidia.Access(job.system), via in ("runtime", "cdi")
+        by_daemon = via in ("runtime", "cdi")
+        gpu = nvidia.Access(job.system)
         if via == "devices":
             gpu = nvidia.direct_access(job.system, job.gpus)
         contents = self._views.contents(job.system, gpu.system, as_image=by_daemon)
-        image, binds, is_shared = contents.image, contents.binds, contents.is_shared
+        image, is_shared = contents.image, contents.is_shared
         host: dict[str, Any] = {
             **self._account.host_options,
             "network_mode": "host" if job.network else "none",
             "extra_hosts": {HOSTNAME: "127.0.0.1"},
             "tmpfs": {"/var/tmp": "exec,mode=1777"},
             "shm_size": job.shm or self.memory // 2,  # as much as any tmpfs may take
-            "mounts": [bind_option(m.source, m.target, read_only=not m.is_writable) for m in binds],
+            "mounts": [
+                bind_option(bind.source, bind.target, read_only=not bind.is_writable)
+                for bind in contents.binds
+            ],
             "devices": list(gpu.nodes),
             **docker_limits.host_options(job.limits),
         }
         options |= {"user": self._account.user, "hostname": HOSTNAME}
         if is_shared and not job.network:
-            # Half of a container's start goes into a network that it does not have. Without, it
-            # still gets its loopback, and lacks only this file.
+            # Setting up an unused network takes half of a container's start. With none, it
+            # still gets its loopback, and lacks only /etc/hosts.
             options["network_disabled"] = True
             host["mounts"].append(bind_option(self._hosts, "/etc/hosts"))
         if via and by_daemon:
             _request_gpus(via, job.gpus, host, options)
-        with ExitStack() as stack:
-            folders = job.writable_folders(stack.enter_context(self._store.temporary_folder()))
-            home = next(each.source for each in folders if each.target == HOME)
-            for name in filter(None, (each.below(HOME) for each in job.folders)):
+        with self._store.temporary_folder() as temporary:
+            folders = job.writable_folders(temporary)
+            home = next(folder.source for folder in folders if folder.target == HOME)
+            for name in filter(None, (folder.below(HOME) for folder in job.folders)):
                 (home / name).mkdir(parents=True)  # or the daemon would, and they would be root's
             host["mounts"] += [
-                bind_option(each.source, each.target, read_only=False)
+                bind_option(folder.source, folder.target, read_only=False)
                 if is_shared
-                else {"Type": "volume", "Target": each.target}
-                for each in folders
+                else {"Type": "volume", "Target": folder.target}
+                for folder in folders
             ]
             report = docker_limits.report_script(job.limits)
             command = job_command(job, gpu.variables, self._ulimits(job.system), errors_to, report)
@@ -148,15 +144,15 @@ class Docker(Engine):
                 self._require_setpriv(contents)
                 granted = self._account.with_capability("sys_admin", command)
                 command, options["user"], host["cap_add"] = granted
-            container = stack.enter_context(
-                self._daemon.container(image, command, host=host, **options)
-            )
-            if is_shared:
-                yield container, None
-            else:
-                for each in (each for each in folders if os.listdir(each.source)):
-                    self._images.send(container, each.source, each.target, self._account.ids)
-                yield container, partial(self._receive, image, container, folders)
+            with self._daemon.container(image, command, host=host, **options) as container:
+                if is_shared:
+                    yield container, None
+                    return
+                owner = self._account.ids
+                for folder in folders:
+                    if os.listdir(folder.source):
+                        self._images.send(container, folder.source, folder.target, owner)
+                yield container, partial(self._copy_folders_back, image, container, folders)
 
     def _require_setpriv(self, contents: Contents) -> None:
         if self._account.uid == 0:
@@ -216,7 +212,7 @@ class Docker(Engine):
         self._daemon.api.close()
 
     def _ulimits(self, system: System) -> Ulimits:
-        """Only a container can tell which limits the daemon gives to one."""
+        """Return the resource limits that the daemon gives, as read once inside a container."""
         with self._lock:
             if self._known_ulimits is None:
                 contents = self._views.contents(replace(system, places=()))
@@ -228,7 +224,7 @@ class Docker(Engine):
                 self._known_ulimits = Ulimits.parse(table)
             return self._known_ulimits
 
-    def _receive(self, image: str, container: str, folders: Sequence[Folder]) -> None:
+    def _copy_folders_back(self, image: str, container: str, folders: Sequence[Folder]) -> None:
         host = {"volumes_from": [f"{container}:ro"]}
         for folder in (each for each in folders if each.comes_back):
             inner = filter(None, (each.below(folder.target) for each in folders))
@@ -249,11 +245,11 @@ class Docker(Engine):
 
 
 def _gpu_route(info: Mapping[str, Any]) -> str | None:
-    """Return what a daemon says that it has for GPUs. A run tries them instead."""
+    """Return how the daemon says that it provides GPUs. `gpus` finds out by trying."""
     if "nvidia" in (info.get("Runtimes") or {}):
         return "NVIDIA's runtime"
     devices = info.get("DiscoveredDevices") or ()
-    return "CDI" if any("nvidia.com/gpu" in each.get("ID", "") for each in devices) else None
+    return "CDI" if any("nvidia.com/gpu" in device.get("ID", "") for device in devices) else None
 
 
 def _request_gpus(
@@ -261,8 +257,9 @@ def _request_gpus(
 ) -> None:
     """Ask the NVIDIA runtime or CDI for some GPUs, or for all."""
     if via == "cdi":
-        names = [g.uuid if g.uuid.startswith(nvidia.MIG) else str(g.index) for g in gpus] or ["all"]
-        request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={n}" for n in names])
+        names = [gpu.uuid if gpu.uuid.startswith(nvidia.MIG) else gpu.index for gpu in gpus]
+        devices = [f"nvidia.com/gpu={name}" for name in names or ["all"]]
+        request = DeviceRequest(driver="cdi", device_ids=devices)
     else:
         uuids = [gpu.uuid for gpu in gpus]
         which: dict[str, Any] = {"device_ids": uuids} if gpus else {"count": -1}

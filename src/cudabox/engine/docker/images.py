@@ -1,4 +1,4 @@
-"""Systems as Docker images, sent through the API so that the daemon may be anywhere."""
+"""Make Docker images of systems. Files go through the API, so the daemon may be remote."""
 
 import io
 import json
@@ -17,8 +17,9 @@ from docker.utils import parse_repository_tag
 
 from cudabox.engine.docker.daemon import RUN_LABEL, Daemon
 from cudabox.engine.docker.ledger import CACHE_LABEL, Ledger
-from cudabox.engine.interface import DaemonImage, Mount, System, install_command
+from cudabox.engine.interface import DaemonImage, Mount, System
 from cudabox.engine.view import WRITABLE
+from cudabox.engine.wrapper import install_command
 from cudabox.model.environment import WORK
 from cudabox.model.errors import EngineError
 from cudabox.store.archives import add_to_tar
@@ -105,7 +106,7 @@ class Images:
         ):
             files, full_name = self._api.export(container), f"{repository}:{tag or 'latest'}"
             send = partial(self._api.import_image_from_data, files, full_name, changes=changes)
-            return _imported(self._daemon.stop.call(send))
+            return _id_of_import(self._daemon.stop.call(send))
 
     def of_skeleton(self, skeleton: Path) -> str:
         paths = sorted(skeleton.rglob("*"))
@@ -129,10 +130,11 @@ class Images:
         """Make an image of a folder, and return its id."""
         self._store.seals.require([root])
         labels = [f'LABEL {CACHE_LABEL}="{self.ledger.cache_id}"']
-        labels += [] if tag else [f'LABEL {RUN_LABEL}="{self._store.run_id}"']
+        if not tag:
+            labels.append(f'LABEL {RUN_LABEL}="{self._store.run_id}"')
         with self._archive(self._adding(root, owner, emptied), "import an image") as data:
             # The tag goes with the repository's name: Podman before 4.5.1 ignores one given apart.
-            return _imported(self._api.import_image_from_data(data, tag, changes=labels))
+            return _id_of_import(self._api.import_image_from_data(data, tag, changes=labels))
 
     def _adding(self, folder: Path, owner: Owner, emptied: Sequence[str] = ()) -> _Fill:
         return lambda tar: add_to_tar(tar, folder, ".", owner, self._daemon.stop.check, emptied)
@@ -155,16 +157,16 @@ class Images:
             folder.type, folder.mode, (folder.uid, folder.gid) = tarfile.DIRTYPE, 0o755, self._owner
             archive.addfile(folder)
         for path, content in system.files.items():
-            file = tarfile.TarInfo(_member(system, path))
+            file = tarfile.TarInfo(_name_in_tar(system, path))
             file.size = len(content)
             archive.addfile(file, io.BytesIO(content))
         for path, target in system.links.items():
-            link = tarfile.TarInfo(_member(system, path))
+            link = tarfile.TarInfo(_name_in_tar(system, path))
             link.type, link.linkname = tarfile.SYMTYPE, target
             archive.addfile(link)
         self._store.seals.require(mount.source for mount in copied)
         for mount in copied:
-            name = _member(system, mount.target)
+            name = _name_in_tar(system, mount.target)
             add_to_tar(archive, mount.source, name, self._owner, self._daemon.stop.check)
 
     def _ensure(self, kind: str, key: str, make: Callable[[str], object]) -> str:
@@ -180,7 +182,7 @@ class Images:
         return tag
 
 
-def _member(system: System, path: str) -> str:
+def _name_in_tar(system: System, path: str) -> str:
     return (resolve_in(system.root, path) if isinstance(system.root, Path) else path).lstrip("/")
 
 
@@ -188,8 +190,8 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["$\\]', r"\\\g<0>", text.replace("\n", " ")) + '"'
 
 
-def _imported(answer: str) -> str:
-    """The image's id. The daemon answers 200 and reports a failure in the body."""
+def _id_of_import(answer: str) -> str:
+    """Return an imported image's id. The daemon reports a failure in the body of a 200."""
     last = json.loads(answer.strip().splitlines()[-1])
     if "errorDetail" in last:
         raise EngineError(f"Docker could not import an image: {last['errorDetail']['message']}")

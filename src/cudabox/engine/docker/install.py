@@ -5,8 +5,9 @@ from pathlib import Path
 
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.system_views import Contents, SystemViews, bind_option
-from cudabox.engine.interface import Mount, install_command
+from cudabox.engine.interface import Mount
 from cudabox.engine.seccomp import as_if_root
+from cudabox.engine.wrapper import install_command
 from cudabox.store.archives import unpack_tar
 
 # The folders that packages fill. The daemon has files of its own for /etc.
@@ -14,7 +15,7 @@ _BOUND = ("usr", "var")
 
 
 def install(views: SystemViews, root: Path, script: str, inputs: Path, log: Path) -> int:
-    """Work in place where the daemon sees the cache, and else on a copy."""
+    """Run the script on `root` in place if the daemon sees the cache, and else on a copy."""
     daemon, images, account = views.daemon, views.images, views.daemon.account
     (root / "inputs").mkdir(exist_ok=True)
     if not daemon.maps_users:
@@ -23,7 +24,7 @@ def install(views: SystemViews, root: Path, script: str, inputs: Path, log: Path
             if views.sees(daemon.store.root, lambda: Contents(image, binds)):
                 # The script runs as the user, so that the files it leaves in the cache are the
                 # user's. Changes of owner are ignored, as on the other engines.
-                mounts = [bind_option(each.source, each.target, read_only=False) for each in binds]
+                mounts = [bind_option(bind.source, bind.target, read_only=False) for bind in binds]
                 mounts.append(bind_option(inputs, "/inputs"))
                 host = {**account.host_options, "read_only": False, "mounts": mounts}
                 # A container's / is always root's, and packages add folders to it.
@@ -39,7 +40,7 @@ def install(views: SystemViews, root: Path, script: str, inputs: Path, log: Path
 
 
 def _execute(daemon: Daemon, container: str, root: Path, log: Path, kept: Sequence[str]) -> int:
-    """After a success, the container's files replace all of the root but the `kept` folders."""
+    """Run the container. If it succeeds, its files replace all of `root` but `kept`."""
     with log.open("wb") as output:
         if code := daemon.execute(container, output).code:
             return code

@@ -17,7 +17,7 @@ CACHE_LABEL = "cudabox.cache"
 
 
 def cache_id(root: Path) -> str:
-    """A cache goes by its path, so that one whose folder was deleted finds its images again."""
+    """Name a cache by its path, so that it finds its images again if its folder is deleted."""
     return digest_of(str(root))[:8]
 
 
@@ -34,11 +34,8 @@ class Ledger:
         self._store.write_json("docker", self._key(reference), reference)
 
     def touch(self, reference: str) -> None:
-        """An image that was the user's before a run used it stays the user's."""
+        """Record a use of a claimed image. An image that is the user's stays unclaimed."""
         self._store.mark_used("docker", self._key(reference))
-
-    def disclaim(self, reference: str) -> None:
-        self._entry(reference).unlink(missing_ok=True)
 
     def items(self) -> Iterator[Item]:
         with self._daemon.faults("list images"):
@@ -47,7 +44,7 @@ class Ledger:
                 if reference := self._made_here(image, tags):
                     remove = partial(self._remove_made, reference, image["Id"])
                     yield self._item(reference, self._own_size(image), image["Created"], remove)
-                elif not any("@" not in tag for tag in tags):  # a tag is the user's doing
+                elif all("@" in tag for tag in tags):  # a tag would be the user's doing
                     for name in self._daemon.short_names(image["RepoDigests"]):
                         if self._entry(name).exists():
                             remove = partial(self._remove, name)
@@ -61,7 +58,7 @@ class Ledger:
         return int(max(0, image["Size"] - (parent["Size"] if parent else 0)))
 
     def _made_here(self, image: Mapping[str, Any], tags: Sequence[str]) -> str | None:
-        """The name by which this cache holds the image, if it made it.
+        """Return the name by which this cache holds the image, or None if it did not make it.
 
         The label alone proves nothing, since an image that the user builds on ours inherits it.
         """
@@ -84,7 +81,7 @@ class Ledger:
         return Item(f"{self._daemon.product} images", used, {reference: size}, remove)
 
     def _remove_made(self, reference: str, image_id: str) -> bool:
-        """An image that another is built on only loses its tag, and is then known by its id."""
+        """Remove an image. If another is built on it, it loses its tag and is claimed by id."""
         if self._daemon.inspect_image(reference) and not self._remove(reference):
             return False
         left = self._daemon.inspect_image(image_id)
@@ -98,6 +95,6 @@ class Ledger:
             # Never by force, since the user may build on it, and never with the nameless image
             # that it is built on, which may be the user's.
             self._daemon.api.remove_image(reference, noprune=True)
-            self.disclaim(reference)
+            self._entry(reference).unlink(missing_ok=True)
             return True
         return False

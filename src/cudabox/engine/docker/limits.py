@@ -43,26 +43,27 @@ def host_options(limits: Limits) -> dict[str, int]:
 
 
 def report_script(limits: Limits) -> str:
-    """Prints the container's own counters, with no new process.
+    """Return bash that prints the container's cgroup counters, and starts no process.
 
     The daemon does not tell of a refused fork, and may learn of a kill only after the exit.
     """
     limited = {"memory": limits.memory, "pids": limits.processes}
-    wanted = [(each, name) for each in limited if limited[each] for name in cgroups.EVENTS[each]]
     return "".join(
         f"for file in /sys/fs/cgroup/{{,{controller}/}}{name}; do [ -r $file ] && "
         f'while read -r line; do echo "{controller}: $line"; done <$file >&2; done; '
-        for controller, name in wanted
+        for controller, limit in limited.items()
+        if limit
+        for name in cgroups.EVENTS[controller]
     )
 
 
 class Guard:
-    """Watches a container, and is the sink for its standard error, where the wrapper reports."""
+    """Watches a container's process count, and reads `report_script`'s output as a `Sink`."""
 
     def __init__(self, daemon: Daemon, container: str, limits: Limits) -> None:
         self._daemon = daemon
         self._container = container
-        self._most = limits.processes
+        self._process_limit = limits.processes
         self._report = b""
         self._has_killed = False
 
@@ -75,9 +76,9 @@ class Guard:
         is_over = threading.Event()
 
         def watch() -> None:
-            while self._most and not is_over.wait(_PAUSE_SECONDS):
+            while self._process_limit and not is_over.wait(_PAUSE_SECONDS):
                 with suppress(EngineError), self._daemon.faults("watch a container"):
-                    if self._processes() > self._most and not is_over.is_set():
+                    if self._processes() > self._process_limit and not is_over.is_set():
                         self._has_killed = True
                         self._daemon.api.kill(self._container)
 

@@ -19,36 +19,28 @@ from cudabox.context.cancellation import POLL_SECONDS, in_background
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
 from cudabox.engine.interface import DaemonImage, Image, System, image_variables
+from cudabox.fetch import registry
 from cudabox.fetch.download import PassingError, transport_error, with_retries
-from cudabox.fetch.registry import (
-    RateLimitError,
-    Repository,
-    image_size,
-    missing_image,
-    other_processor,
-    rate_limit,
-    refused_login,
-)
+from cudabox.fetch.registry import RateLimitError, Repository
 from cudabox.model.errors import NetworkError, UnavailableError
 from cudabox.model.images import Reference
 
 STALL_SECONDS = 300
+_REFUSED_LOGIN = r"unauthorized|access denied|denied:|authentication required|basic auth|forbidden"
 
 
 def _pull_error(daemon: Daemon, image: Reference, said: str) -> UnavailableError:
-    """Return the error that the daemon's words stand for. It gives no code."""
+    """Return the error for the daemon's message, since it gives no error code."""
     processor, product = daemon.store.context.processor, daemon.product
     words = re.sub(r"\S*[/@]\S*", "", said).lower()  # less the names, which may hold any word
     if re.search(r"toomanyrequests|too many requests|rate limit", words):
-        return rate_limit(image)
-    if re.search(
-        r"unauthorized|access denied|denied:|authentication required|basic auth|forbidden", words
-    ):
-        return refused_login(image)
+        return registry.rate_limit(image)
+    if re.search(_REFUSED_LOGIN, words):
+        return registry.refused_login(image)
     if re.search(r"no matching manifest|not match the specified platform|no image found in", words):
-        return other_processor(image, processor)
+        return registry.other_processor(image, processor)
     if re.search(r"manifest unknown|name unknown|unknown blob|not found", words):
-        return missing_image(image)
+        return registry.missing_image(image)
     failed = f"{product} could not pull {image.tagged}"
     if "no space left" in words:
         return UnavailableError(f"{failed}: its disk is full", hint="see `cudabox cache prune`")
@@ -74,14 +66,14 @@ class DockerPulls:
         return {tag: found["Id"] for tag, found in self._perhaps_made_here(image).items()}
 
     def _perhaps_made_here(self, image: Reference) -> dict[str, dict[str, Any]]:
-        """Return the daemon's images of this name by tag, but for those that it knows as pulled."""
+        """Return the daemon's images of this name by tag, less those known to be pulled."""
         with self._daemon.faults("list images"):
             found = self._daemon.api.images(name=image.name)
         return {
-            tag.removeprefix(f"{image.name}:"): each
-            for each in found
-            if self._daemon.gives_every_image_a_digest or not self._digests(image, each)
-            for tag in self._daemon.short_names(each["RepoTags"])
+            tag.removeprefix(f"{image.name}:"): listed
+            for listed in found
+            if self._daemon.gives_every_image_a_digest or not self._digests(image, listed)
+            for tag in self._daemon.short_names(listed["RepoTags"])
             if tag.startswith(f"{image.name}:")
         }
 
@@ -90,7 +82,7 @@ class DockerPulls:
         return [name.partition("@")[2] for name in names if name.startswith(f"{image.name}@")]
 
     def _was_pulled(self, image: Reference, found: dict[str, Any]) -> bool:
-        """Only the registry can tell, where the daemon gives every image a digest."""
+        """Whether the registry has one of this image's digests, so that it is no local build."""
         for digest in self._digests(image, found):
             try:
                 Repository(self._store, image).manifest(replace(image, digest=digest))
@@ -113,16 +105,16 @@ class DockerPulls:
             return self._digest_from_daemon(image, unreachable)
 
     def _digest_from_daemon(self, image: Reference, unreachable: NetworkError) -> str:
-        """The daemon may have a mirror, a proxy or a certificate that this process lacks."""
+        """Ask the daemon, which may have a mirror, proxy or certificate that cudabox lacks."""
         settings = self._context.settings
         if settings.allows_registries and not settings.offline:
             try:
                 ask = partial(self._daemon.api.inspect_distribution, image.tagged)
                 return str(self._context.stop.call(ask)["Descriptor"]["digest"])
             except docker.errors.APIError as error:
-                said = _pull_error(self._daemon, image, str(error.explanation))
-                if not isinstance(said, NetworkError):
-                    raise said from None
+                failure = _pull_error(self._daemon, image, str(error.explanation))
+                if not isinstance(failure, NetworkError):
+                    raise failure from None
         if digests := self._digests(image, self._daemon.inspect_image(image.tagged) or {}):
             note = f"using {self._daemon.product}'s {image.tagged}: {unreachable.message}"
             self._context.observer.note(note)
@@ -144,7 +136,7 @@ class DockerPulls:
                 self._context.require_network(image.tagged)
                 self._context.require_registry(image.tagged)
                 self._images.ledger.claim(pinned)
-                size = image_size(self._store, image)
+                size = registry.image_size(self._store, image)
                 with self._context.observer.activity(f"pulling {image.tagged}", size) as advance:
                     with_retries(self._context, lambda: self._pull_once(image, advance))
                 self._store.has_grown = True
@@ -152,7 +144,7 @@ class DockerPulls:
             message = f"Docker ended its pull without {image.tagged}"
             raise UnavailableError(message, hint="run again")
         if found["Architecture"] != self._context.processor.debian:
-            raise other_processor(image, self._context.processor)
+            raise registry.other_processor(image, self._context.processor)
         self._images.ledger.touch(pinned)
         system = System(DaemonImage(found["Id"]), image.digest)
         return Image(system, image_variables(found["Config"]))
@@ -188,7 +180,7 @@ class DockerPulls:
                 except docker.errors.APIError as error:
                     raise _pull_error(self._daemon, image, str(error.explanation)) from None
                 except StoreError:
-                    raise refused_login(image) from None
+                    raise registry.refused_login(image) from None
         except UnavailableError:
             advance(-sum(received.values()))
             raise

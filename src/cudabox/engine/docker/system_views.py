@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
@@ -44,7 +44,10 @@ class SystemViews:
     def contents(
         self, system: System, with_driver: System | None = None, *, as_image: bool = False
     ) -> Contents:
-        """`as_image` is for NVIDIA's runtime and CDI, which write the driver's files into /usr."""
+        """Return the image and the binds that give a container this system.
+
+        `as_image` is for NVIDIA's runtime and CDI, which write the driver's files into /usr.
+        """
         with_driver = with_driver or system
         if system.is_host:
             return self._of_host(replace(with_driver, places=()))
@@ -53,7 +56,8 @@ class SystemViews:
         # Most runs ask only once what the daemon sees, and then need no container to ask in.
         probe = partial(self._without_mounts, system)
         if is_shared := self.sees(self._store.root, probe):
-            outside = [m for m in system.mounts if not m.source.is_relative_to(self._store.root)]
+            root = self._store.root
+            outside = [mount for mount in system.mounts if not mount.source.is_relative_to(root)]
             copied = [mount for mount in outside if not self.sees(mount.source, probe)]
         else:
             copied = list(system.mounts)
@@ -86,7 +90,7 @@ class SystemViews:
 
     def output_as_step(self, contents: Contents, command: Sequence[str]) -> str:
         """Return the output of a command that has a step's user and privileges."""
-        mounts = [bind_option(each.source, each.target) for each in contents.binds]
+        mounts = [bind_option(bind.source, bind.target) for bind in contents.binds]
         host = {**self.daemon.account.host_options, "mounts": mounts}
         return self.daemon.output(contents.image, command, host, user=self.daemon.account.user)
 
@@ -94,14 +98,14 @@ class SystemViews:
         if not _has_bulk_folder(system):
             return Contents(self.images.of_system(system))
         binds = [Mount(system.folder / _BULK, f"/{_BULK}"), *_package_database(system)]
-        emptied = [each.target.lstrip("/") for each in binds]
+        emptied = [bind.target.lstrip("/") for bind in binds]
         return Contents(self.images.of_system(system, emptied=emptied), binds)
 
     def _bulk_and_mounts(self, system: System) -> list[Mount]:
         """Return the binds that make up /usr with what is laid over it, and the system's own."""
         view, top = self._views.of(system), f"/{_BULK}"
-        own = len(view.binds) - len(system.mounts)
-        binds = [m for m in view.binds[:own] if PurePosixPath(m.target).is_relative_to(top)]
+        own = len(view.binds) - len(system.mounts)  # the system's own mounts come last
+        binds = [bind for bind in view.binds[:own] if Path(bind.target).is_relative_to(top)]
         if all(mount.target != top for mount in binds):
             binds.insert(0, Mount(view.skeleton / _BULK, top))
         return [*binds, *view.binds[own:]]
@@ -125,7 +129,7 @@ def _has_bulk_folder(system: System) -> bool:
 
 
 def _package_database(system: System) -> list[Mount]:
-    """Return its bind, if the system has one. A link on the way could lead out of the system."""
+    """Return the bind for dpkg's database, unless it is absent or behind a symbolic link."""
     folder = system.folder.resolve() / _PACKAGE_DATABASE
     is_real = folder.is_dir() and os.path.realpath(folder) == str(folder)
     return [Mount(system.folder / _PACKAGE_DATABASE, f"/{_PACKAGE_DATABASE}")] if is_real else []

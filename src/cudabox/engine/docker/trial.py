@@ -17,7 +17,7 @@ _FILE_HEADER, _SEGMENT_HEADER = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struc
 
 
 def true_program(machine: str) -> bytes:
-    """Return a `true` that needs no library. The daemon may be unable to run any of the host's."""
+    """Return an ELF program that exits with 0, so that a trial needs no image or library."""
     number, instructions = _EXIT[machine]
     code, start = bytes.fromhex(instructions), _FILE_HEADER.size + _SEGMENT_HEADER.size
     size = start + len(code)

@@ -1,4 +1,4 @@
-"""The system calls that can change a file, and the seccomp filter that hands them to the keeper."""
+"""Build the seccomp filter that hands each system call that can change a file to keeper.py."""
 
 import errno
 import os

@@ -41,7 +41,7 @@ _SIDE_EFFECTS = {
 
 
 class _Keeper(Launch):
-    """PRoot under its keeper. /dev/shm is the machine's, so no folder counts as its memory."""
+    """One start of PRoot under keeper.py. It has no `folders_in_memory`: /dev/shm is shared."""
 
     def first_process(self) -> int | None:
         return self.process.pid if self.process.returncode is None else None
@@ -68,7 +68,7 @@ class Proot(DaemonlessEngine):
         return False
 
     def run(self, job: Job) -> Exit:
-        """A failure that may be the engine's doing is neither blamed on the project nor cached."""
+        """Run a job. Raise if its failure may be PRoot's doing, so the project is not blamed."""
         ended = super().run(job)
         met_a_limit = ended.timed_out or ended.out_of_memory or ended.out_of_processes
         output = job.log.read_bytes() if ended.code and not met_a_limit else b""
@@ -80,7 +80,7 @@ class Proot(DaemonlessEngine):
         return ended
 
     def _view(self, system: System) -> View:
-        """With no name server, a step that did not ask for the network can resolve no name."""
+        """Empty resolv.conf, so that a step that did not ask for the network resolves no name."""
         files = {"/etc/resolv.conf": b"", "/etc/hosts": b"", **system.files}
         files["/etc/hosts"] += f"127.0.0.1 {platform.node()}\n".encode()
         return super()._view(replace(system, files=files))

@@ -85,7 +85,7 @@ def _answer_calls(listener: int, proot: int, settings: dict[str, Any]) -> None:
             request, process, _, call, _, _, *arguments = _NOTIFICATION.unpack(notification)
             error = 0
             try:
-                uses = settings["calls"].get(str(call), ())  # none for a read
+                uses = settings["calls"].get(str(call), ())  # empty for `read`
                 if process == proot and not uses:
                     with open(f"/proc/{proot}/fd/{arguments[0]}", "rb") as program:
                         error = errno.ENOENT if _CRLF_SCRIPT.match(program.read(256)) else 0
@@ -136,8 +136,8 @@ def children_of(process: int) -> list[int]:
 
 def descendants_of(process: int) -> list[int]:
     found = children_of(process)
-    for each in found:
-        found += children_of(each)
+    for descendant in found:
+        found += children_of(descendant)
     return found
 
 
