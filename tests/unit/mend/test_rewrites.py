@@ -303,6 +303,27 @@ def test_a_standard_that_cmake_was_not_given_comes_before_the_targets(lines):
     assert edit.texts(files)[CMAKE] == lines.replace("@", "set(CMAKE_CUDA_STANDARD 17)\n")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "if(GPU)\n  find_package(CUDAToolkit)\nelse()\n  set(A 1)\nendif()\n@add_library(a a.cc)\n",
+        "if(A)\n  find_package(CUDAToolkit)\nelseif(B)\nendif()\n@add_library(a a.cc)\n",
+        "add_subdirectory(json)\nfind_package(CUDAToolkit)\n@add_library(a a.cc)\n",
+    ],
+)
+def test_a_folder_of_the_toolkit_is_added_where_cmake_has_found_that(lines):
+    files = Files({CMAKE: "project(a CXX)\n" + lines.replace("@", "")})
+    edit = written_into([CMAKE], TextEdit("CXXFLAGS", (), "append", f"-I{CUDA_HOME}/include/cccl"))
+    added = 'string(APPEND CMAKE_CXX_FLAGS " -I${CUDAToolkit_TARGET_DIR}/include/cccl")\n'
+    assert edit.texts(files)[CMAKE].endswith(lines.replace("@", added))
+
+
+def test_a_flag_is_not_added_in_the_other_branch_of_a_makefile():
+    text = "ifdef GPU\nFLAGS = -O2\nelse\nB = 1\nendif\n"
+    edit = written_into(["Makefile"], TextEdit("FLAGS", (), "append", "-g"))
+    assert edit.texts(Files(Makefile=text))["Makefile"] == f"{text}FLAGS += -g\n"
+
+
 def test_a_compiler_is_known_under_any_variables_name():
     makefile = BuildFile("Makefile", ("TOOL = mpif90", "OPTS = -O2", "\t$(TOOL) $(OPTS) -c a.f90"))
     roles = {each.name: each.roles for each in read_build([makefile], {}).knobs}

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Change, Wanted, changes_in, variable_of
@@ -90,13 +91,15 @@ def _through_variables(
 ) -> Iterator[Splice]:
     """Define a variable behind the guard for each value, once in a branch, and use that."""
     text, dialect = guard.text, guard.dialect
-    variables: dict[tuple[str, str, tuple[int, ...]], str] = {}
+    variables: dict[tuple[str, str, str | None, tuple[int, ...]], str] = {}
     for change, ((first, last), definition, reference) in changes:
         old, new, statement = text[change.start : change.end], change.new, change.statement
         start, indent, branches = statement.start, indentation(statement.code), statement.branches
         if dialect == "make" and indent.startswith("\t") and start >= _before_the_rules(text):
             start, indent, branches = _before_the_rules(text), "", ()
-        scopes = [(old, new, branches[:depth]) for depth in range(len(branches) + 1)]
+        guard = replace(guard, user=statement.start)
+        nvcc = guard.nvcc(len(text)) if dialect in ("make", "shell", "cmake") else None
+        scopes = [(old, new, nvcc, branches[:depth]) for depth in range(len(branches) + 1)]
         key = next((each for each in scopes if each in variables), scopes[-1])
         if key not in variables:
             name = variables[key] = _free_name(stem, " ".join([text, *variables.values()]), dialect)

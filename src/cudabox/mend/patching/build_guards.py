@@ -4,11 +4,9 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from cudabox.mend.patching.branches import live_statements
+from cudabox.mend.patching import own_nvcc
 from cudabox.mend.patching.dialects import FIND_CUDA, Dialect, code_of
-from cudabox.project.readers.make import ASSIGNMENT
 
-_IS_NVCC = re.compile(r"(?!.*dir(name)? ).*\bnvcc\W*$")
 # The variables with the toolkit's version, each with what shows that it has been set.
 _CMAKE_VERSIONS = {
     "CUDA_VERSION": rf"{FIND_CUDA}|include\s*\(\s*FindCUDA\s*\)",
@@ -57,6 +55,7 @@ class Guard:
     text: str  # of the whole file
     dialect: Dialect
     since: Since
+    user: int | None = None  # where the statement is that needs it, if it stands far before that
 
     def around(self, at: int, indent: str, before: str, since: str) -> str:
         """Return lines for the offset `at`, with those for each side. One side may have none."""
@@ -94,30 +93,50 @@ class Guard:
         if self.dialect == "make":
             asked = f"{self._command(at)} && echo yes"
             if isinstance(self.since, str):
-                asked = f"{self._nvcc(at)} --version 2>/dev/null | grep -E '{self._banner}'"
+                asked = f"{self.nvcc(at)} --version 2>/dev/null | grep -E '{self._banner}'"
             return f"{'ifeq' if is_before else 'ifneq'} ($(shell {asked}),)"
         sign, negation = ("<", "not ") if is_before else (">=", "")
         if isinstance(self.since, FromTorch):  # PyTorch's versions compare by their numbers
             return f'torch.__version__ {sign} "{self.since.release}"'
-        if isinstance(self.since, TakesFlag):
-            has = "has_link_argument" if self.since.flag.startswith("-Wl,") else "has_argument"
-            language = _COMPILERS[self.since.compiler][2]
-            return {
-                "meson": f"{negation}meson.get_compiler('{language}').{has}('{self.since.flag}')",
-                "python": f'{negation}os.system("{self._command(at)}") == 0',
-                "cmake": f"{negation.upper()}FLAG_STATUS EQUAL 0",
-            }[self.dialect]
         if self.dialect == "meson":
-            return f"meson.get_compiler('cuda').version().version_compare('{sign}{self.since}')"
+            return self._in_meson(at, sign, negation)
         if self.dialect == "python":
-            # PyTorch refuses an nvcc of another major version, but not of another minor one.
-            if "." not in self.since and re.search(r"(?m)^(from|import) torch\b", self.text[:at]):
-                return f"float(torch.version.cuda or 0) {sign} {self.since}"
-            printed = f'subprocess.getoutput("{self._nvcc(at)} --version")'
-            return f'{negation}re.search("{self._banner}", {printed})'
-        if variable := self._cmake_variable(at):
+            return self._in_python(at, sign, negation)
+        if isinstance(self.since, TakesFlag):
+            return f"{negation.upper()}FLAG_STATUS EQUAL 0"
+        if not self.nvcc(at) and (variable := self._cmake_variable(at)):
             return f"{'' if is_before else 'NOT '}{variable} VERSION_LESS {self.since}"
         return f'{negation.upper()}NVCC_BANNER MATCHES "{self._banner}"'
+
+    def _in_meson(self, at: int, sign: str, negation: str) -> str:
+        if not isinstance(self.since, TakesFlag):
+            version = "meson.get_compiler('cuda').version()"
+            if nvcc := self.nvcc(at):
+                printed = f"run_command({nvcc}, '--version', check: true).stdout()"
+                version = f"{printed}.split('release ')[1].split(',')[0]"
+            return f"{version}.version_compare('{sign}{self.since}')"
+        if self.since.compiler == "NVCC" and (nvcc := self.nvcc(at)):
+            run = f"run_command({nvcc}, {self.since.arguments.split()}, check: false)"
+            return f"{run}.returncode() {'!=' if negation else '=='} 0"
+        has = "has_link_argument" if self.since.flag.startswith("-Wl,") else "has_argument"
+        language = _COMPILERS[self.since.compiler][2]
+        return f"{negation}meson.get_compiler('{language}').{has}('{self.since.flag}')"
+
+    def _in_python(self, at: int, sign: str, negation: str) -> str:
+        if isinstance(self.since, TakesFlag) and self.since.compiler != "NVCC":
+            return f'{negation}os.system("{self._command(at)}") == 0'
+        home = re.search(r"CUDA_?(HOME|PATH)", self.text.replace("cpp_extension", "CUDA_HOME"))
+        # The start of a string that has the command.
+        start = f'"${{{home[0]}:+${home[0]}/bin/}}nvcc' if home else '"nvcc'
+        if nvcc := self.nvcc(at):
+            start = f'str({nvcc}) + "'
+        if isinstance(self.since, TakesFlag):
+            return f'{negation}os.system({start} {self.since.arguments} >/dev/null 2>&1") == 0'
+        # PyTorch refuses an nvcc of another major version, but not of another minor one.
+        has_torch = re.search(r"(?m)^(from|import) torch\b", self.text[:at])
+        if has_torch and not nvcc and "." not in str(self.since):
+            return f"float(torch.version.cuda or 0) {sign} {self.since}"
+        return f'{negation}re.search("{self._banner}", subprocess.getoutput({start} --version"))'
 
     @property
     def _banner(self) -> str:
@@ -130,10 +149,10 @@ class Guard:
     def _command(self, at: int) -> str:
         """Return a shell command that succeeds from `since` on."""
         if not isinstance(self.since, TakesFlag):
-            return f"{self._nvcc(at)} --version | grep -qE '{self._banner}'"
+            return f"{self.nvcc(at)} --version | grep -qE '{self._banner}'"
         name = self.since.compiler
         host = f"$({name})" if self.dialect == "make" else _COMPILERS[name][0]
-        program = self._nvcc(at) if name == "NVCC" else host
+        program = self.nvcc(at) if name == "NVCC" else host
         return f"{program} {self.since.arguments} >/dev/null 2>&1"
 
     def _asked_by_cmake(self, at: int, test: str) -> str:
@@ -141,12 +160,15 @@ class Guard:
         if isinstance(self.since, TakesFlag) and self.dialect == "cmake":
             name = self.since.compiler
             rest = f"{self.since.arguments} RESULT_VARIABLE FLAG_STATUS OUTPUT_QUIET ERROR_QUIET"
-        elif "NVCC_BANNER" in test and "NVCC_BANNER" not in self.text[:at]:
+        elif "NVCC_BANNER" in test:
             name, rest = "NVCC", "--version OUTPUT_VARIABLE NVCC_BANNER"
         else:
             return ""
+        if name == "NVCC" and (nvcc := self.nvcc(at)):
+            return f"execute_process(COMMAND {nvcc} {rest})\n"
         search = f"find_program({name}_PROGRAM NAMES {_COMPILERS[name][1]})\n"
-        return f"{search}execute_process(COMMAND ${{{name}_PROGRAM}} {rest})\n"
+        lines = f"{search}execute_process(COMMAND ${{{name}_PROGRAM}} {rest})\n"
+        return "" if "NVCC_BANNER" in test and lines in self.text[:at] else lines
 
     def _cmake_variable(self, at: int) -> str | None:
         """Return a variable that holds the toolkit's version by the time CMake gets here."""
@@ -164,27 +186,15 @@ class Guard:
         has_language = re.search(r"\.cu\b|(?i:target)[^)]*(\bCUDA_[AS]|:CUDA>|cuda_std)", code)
         return "CMAKE_CUDA_COMPILER_VERSION" if has_language else None
 
-    def _nvcc(self, at: int) -> str:
-        """Return the build's own nvcc, in terms of the variables that are set before `at`."""
+    def nvcc(self, at: int) -> str | None:
+        """Return the build's own nvcc as the file names it, or None if the build tool knows it."""
+        user = at if self.user is None else self.user
+        if self.dialect == "cmake":
+            knows_a_version = self._cmake_variable(at) is not None
+            return own_nvcc.in_cmake(self.text, at, user, knows_a_version=knows_a_version)
+        if self.dialect == "meson":
+            return own_nvcc.in_meson(self.text, at, user)
         if self.dialect == "python":
-            home = re.search(r"CUDA_?(HOME|PATH)", self.text.replace("cpp_extension", "CUDA_HOME"))
-            return f"${{{home[0]}:+${home[0]}/bin/}}nvcc" if home else "nvcc"
-        is_command = re.compile(r"\t\w+=\S+ +[^\s-]").match  # with a variable in front of it
-        live = (e for e in live_statements(self.text, "make") if not is_command(e.code))
-        lines = ((each.end, ASSIGNMENT.match(each.code)) for each in live)
-        assigned = [(end, e[1], e[3].partition(" -")[0]) for end, e in lines if e and e[2] != "+="]
-        names = (name for _, name, value in assigned if name == "NVCC" or _IS_NVCC.match(value))
-        called = re.search(r"(?m)^[\s@]*([^\s=#]*\bnvcc)\s", self.text)
-        if name := next(names, None):
-            program = f"$({name})" if self.dialect == "make" else f"${name}"
-        elif called:
-            program = called[1]
-        else:
-            program = "$(or $(NVCC),nvcc)" if self.dialect == "make" else "${NVCC:-nvcc}"
-        later = {name: value.strip() for end, name, value in assigned if end > at}
-        if self.dialect == "make":  # its command line may have set them already
-            preset = {"CC", "CXX", *(name for end, name, _ in assigned if end <= at)}
-            later |= {n: f"$(or $({n}),{value})" for n, value in later.items() if n not in preset}
-        for _ in range(len(later)):
-            program = re.sub(r"\$[({]?(\w+)[)}]?", lambda e: later.pop(e[1], e[0]), program)
-        return program
+            # PyTorch's extensions are built with the nvcc that PyTorch finds.
+            return None if "cpp_extension" in self.text else own_nvcc.in_python(self.text, at)
+        return own_nvcc.in_make_or_shell(self.text, self.dialect, at, user)

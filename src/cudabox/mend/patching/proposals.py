@@ -10,6 +10,7 @@ from cudabox.mend.patching.device_properties import removed_fields
 from cudabox.mend.patching.files import EditedFiles, FileEdit
 from cudabox.mend.patching.guards import rewritten
 from cudabox.mend.patching.own_copies import own_copies, own_lerp
+from cudabox.mend.patching.own_nvcc import with_nvcc_of_other_files
 from cudabox.mend.patching.ports import debug_synchronous, listed_ports
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.mend.patching.torch_ports import torch_ports
@@ -80,6 +81,9 @@ def edited(files: EditedFiles, edits: Sequence[object]) -> EditedFiles:
     for edit in file_edits_among(edits):
         for path, new in edit.texts(files).items():
             # A compiler asks for edits of sources, and only build files get variables.
-            text = new if edit.is_needed else with_names_of_their_own(files, path, new)
+            text = new
+            if not edit.is_needed:
+                text = with_names_of_their_own(files, path, text)
+                text = with_nvcc_of_other_files(files, path, text)
             files = files.with_texts({path: text})
     return files

@@ -23,6 +23,7 @@ from cudabox.mend.patching.dialects import (
     is_well_formed,
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced
+from cudabox.mend.patching.own_nvcc import UnknownNvccError
 from cudabox.model.versions import series
 from cudabox.project.files import is_third_party
 from cudabox.project.readers.cmake import cmake_commands
@@ -164,7 +165,11 @@ def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[s
 
 
 def rewritten(paths: Sequence[str], rewrite: Rewrite, files: EditedFiles) -> dict[str, str]:
-    return {path: rewrite(files.text(path), dialect_of(path)) for path in paths}
+    texts = {path: files.text(path) for path in paths}
+    for path, text in texts.items():
+        with suppress(UnknownNvccError):
+            texts[path] = rewrite(text, dialect_of(path))
+    return texts
 
 
 def in_statements(text: str, dialect: Dialect, change: Callable[[str], str]) -> str:

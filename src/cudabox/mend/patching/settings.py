@@ -14,11 +14,13 @@ from cudabox.mend.patching.build_guards import Guard, Since
 from cudabox.mend.patching.dialects import (
     FIND_CUDA,
     Dialect,
+    code_of,
     dialect_of,
     is_well_formed,
     statements,
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
+from cudabox.mend.patching.own_nvcc import UnknownNvccError
 from cudabox.mend.patching.rewrites import changes_of
 from cudabox.mend.patching.setup_py import in_setup_py
 from cudabox.model.environment import CUDA_HOME, WORK
@@ -34,6 +36,7 @@ _CMAKE_FLAGS = {
     "FFLAGS": "Fortran",
 }
 _HOME_OF_THE_TOOLKIT = {"make": "$(CUDA_HOME)", "shell": "$CUDA_HOME", "cmake": "$ENV{CUDA_HOME}"}
+_FINDS_THE_TOOLKIT = r"(?i)find_package\s*\(\s*CUDA(Toolkit)?\b"
 _NAMES_THE_TOOLKIT = re.compile(r"(?mi)^\s*(?:export\s+)?(cuda_?(?:home|path|root|dir))\s*[:?]?=")
 
 # Takes a file's text, the edit, and the edit's words in the file's dialect.
@@ -58,7 +61,10 @@ def _placed(
             text, dialect = files.text(path), dialect_of(path)
             if place := placers.get(dialect):
                 new = place(text, edit, _in_dialect(edit.text, text, path, dialect))
-                new = _behind_a_guard(new, edit, Guard(text, dialect, since)) if since else new
+                try:
+                    new = _behind_a_guard(new, edit, Guard(text, dialect, since)) if since else new
+                except UnknownNvccError:
+                    continue
                 changed |= {path: new} if new != text and is_well_formed(new, dialect) else {}
             # Commands in several files may each need it, but a variable is set once.
             if changed and (placers is _AS_VARIABLES or dialect in ("cmake", "python")):
@@ -89,8 +95,8 @@ def _in_dialect(words: str, text: str, path: str, dialect: Dialect) -> str:
         home = home.replace("CUDA_HOME", own[1])
     if dialect == "cmake" and re.search(r"(?i:project|enable_language)\s*\([^)]*\bCUDA\b", text):
         home = "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
-    if dialect == "cmake" and re.search(r"(?i)find_package\s*\(\s*CUDA(Toolkit)?\b", text):
-        home = "${CUDAToolkit_TARGET_DIR}" if "CUDAToolkit" in text else "${CUDA_TOOLKIT_ROOT_DIR}"
+    if dialect == "cmake" and (finder := re.search(_FINDS_THE_TOOLKIT, code_of(text))):
+        home = "${CUDAToolkit_TARGET_DIR}" if finder[1] else "${CUDA_TOOLKIT_ROOT_DIR}"
 
     def relative(found: re.Match[str]) -> str:
         inside = posixpath.relpath(found[0], posixpath.join(WORK, posixpath.dirname(path)))
@@ -138,8 +144,9 @@ def _in_makefile(text: str, edit: TextEdit, words: str) -> str:
 
 def _outside_conditions(text: str, dialect: Dialect, at: int) -> int:
     """Return the end of the statement that ends at `at`, or of the outermost block around it."""
-    outermost = (each.end for each in live_statements(text, dialect) if not each.branches)
-    return next((end for end in outermost if end >= at), len(text))
+    outermost = (each for each in live_statements(text, dialect) if not each.branches)
+    ends = (each.end for each in outermost if not re.match(r"(?i)\s*else(if)?\b", each.code))
+    return next((end for end in ends if end >= at), len(text))
 
 
 def _at_the_top(text: str, line: str) -> str:
@@ -187,7 +194,9 @@ def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
         return text
     # It must follow whatever sets the same variable, and come before the first target.
     targets = r"(cuda_)?add_(executable|library|subdirectory)|cuda_compile\w*"
-    first_target = next((e.start() for e in cmake_commands(text, targets)), len(text))
+    finder = re.search(_FINDS_THE_TOOLKIT, code_of(text)) if "${CUDA" in words else None
+    starts = (each.start() for each in cmake_commands(text, targets))
+    first_target = next((at for at in starts if not finder or at > finder.start()), len(text))
     needed = rf"(?i:enable_language|find_package).*CUDA|{variable}"
     ends = (e.end() for e in cmake_commands(text[:first_target]) if re.search(needed, e[0]))
     at = min(_outside_conditions(text, "cmake", max([projects[0].end(), *ends])), first_target)

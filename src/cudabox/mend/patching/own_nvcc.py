@@ -1,0 +1,215 @@
+"""Which nvcc a build file calls. A guard must ask that one, since PATH may lead to another."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from cudabox.mend.patching.branches import Statement, live_statements
+from cudabox.mend.patching.dialects import BUILD_FILE, Dialect, dialect_of
+from cudabox.mend.patching.files import AS_BYTES, EditedFiles
+from cudabox.project.readers.make import ASSIGNMENT
+
+# For a file that does not say.
+ANY_NVCC = {"make": "$(or $(NVCC),nvcc)", "shell": "${NVCC:-nvcc}"}
+
+_IS_NVCC = re.compile(r"(?!.*dir(name)? ).*\bnvcc\W*$")
+_HAS_A_VARIABLE_IN_FRONT = re.compile(r"\t\w+=\S+ +[^\s-]")
+_WORD = re.compile(r"(?:\$\((?!shell )(?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|[^\s;&|()`=,])+")
+_ONLY_LOOKS = re.compile(r"(which|type|wildcard|-[efvx]|dirname|dir) +$")
+_REFERENCE = re.compile(r"\$\(\w+\)|\$\{\w+\}|(?<!\$)\$\w+")
+_INCLUDE = re.compile(r"(?m)^ *(?:[-s]?include|source|\.)[ \t]+(.*\S)[ \t]*$")
+_COMMAND_OF_CMAKE = re.compile(r"\bCOMMAND\s+(\S+)\s+(?!--version)")
+_SET_BY_CMAKE = re.compile(r"(?i)\s*(set|find_program)\s*\(\s*(\w+)\s+([^\s)]+)")
+_CMAKES_OWN = ("${CMAKE_CUDA_COMPILER}", "${CUDA_NVCC_EXECUTABLE}")
+_PROGRAM_OF_MESON = re.compile(
+    r"(?:(\w+)\s*=\s*)?(find_program\([^()]*nvcc(?:[^()]|\([^()]*\))*\))|'[^'\s]*/nvcc'"
+)
+
+
+class UnknownNvccError(Exception):
+    """The file calls an nvcc that no guard can name, so it gets no guarded edit."""
+
+
+def _serving(calls: Sequence[tuple[Statement, str]], text: str, user: int) -> list[str]:
+    """Return the programs of the calls that hold the offset `user`, or read what is set there."""
+    setting = re.match(r"\s*(?i:(?:set|list|string)\W+(?:APPEND )?|export )?(\w+)", text[user:])
+    holding = [program for each, program in calls if each.start <= user < each.end]
+    reads = rf"\b{setting[1]}\b" if setting else "(?!)"
+    return holding or [program for each, program in calls if re.search(reads, each.code)]
+
+
+def in_make_or_shell(text: str, dialect: Dialect, at: int, user: int) -> str:
+    """Return the nvcc for the statement at `user`, in terms of the variables set before `at`."""
+    live = live_statements(text, dialect)
+    plain = (each for each in live if not _HAS_A_VARIABLE_IN_FRONT.match(each.code))
+    lines = ((each.end, ASSIGNMENT.match(each.code)) for each in plain)
+    assigned = [(end, e[1], _less_flags(e[3])) for end, e in lines if e and e[2] != "+="]
+    form = "$({})" if dialect == "make" else "${}"
+    holders = [name for _, name, value in assigned if name == "NVCC" or _IS_NVCC.match(value)]
+    calls = []
+    for each in live:
+        for word in _WORD.finditer(code := each.settings):
+            bare = word[0].lstrip("@+-").replace('"', "")
+            has_arguments = re.match(r" +(?!--version|-V\b)[^\s;&|=:?+]", code[word.end() :])
+            if not has_arguments or _ONLY_LOOKS.search(code, 0, word.start()):
+                continue
+            if _REFERENCE.fullmatch(bare) and (name := bare.strip("$(){}")) in [*holders, "NVCC"]:
+                calls.append((each, form.format(name) if name in holders else ANY_NVCC[dialect]))
+            elif re.search(r"(^|/)nvcc(-[\d.]+)?$|^\$\{\w+:?[-=].*\bnvcc\}$", bare):
+                # What a variable holds by default, its user may replace.
+                owner = ASSIGNMENT.match(code)
+                if not (owner and owner[1] in holders):
+                    calls.append((each, f'"{bare}"' if word[0].endswith('"') else bare))
+    others = [*(program for _, program in calls), *map(form.format, holders), ANY_NVCC[dialect]]
+    program = [*_serving(calls, text, user), *others][0]
+    later = {name: value for end, name, value in assigned if end > at}
+    # Before make 4.4, $(shell) does not get the PATH that the makefile sets.
+    sets_path = "PATH" in (later if dialect == "shell" else [name for _, name, _ in assigned])
+    if sets_path and "/" not in _expanded(program, {name: value for _, name, value in assigned}):
+        program = f'env PATH="{form.format("PATH")}" {program}'
+    if dialect == "make":  # its command line may have set them already
+        preset = {"CC", "CXX", "PATH", *(name for end, name, _ in assigned if end <= at)}
+        later |= {n: f"$(or $({n}),{value})" for n, value in later.items() if n not in preset}
+    return _expanded(program, later)
+
+
+def with_nvcc_of_other_files(files: EditedFiles, path: str, new: str) -> str:
+    """Have a file's new guards ask the nvcc that the files around it call, if it names none."""
+    dialect = dialect_of(path)
+    unknown = ANY_NVCC.get(dialect, "")
+    if unknown in files.text(path) or unknown not in new:
+        return new
+
+    def included_by(name: str, line: re.Match[str]) -> str | None:
+        written = re.sub(r"^.*[$)}]\w*/", "", line[1].replace('"', ""))
+        found = files.find_include(name, posixpath.normpath(written))
+        return found[0] if found else None
+
+    def whole(name: str, outer: tuple[str, ...] = ()) -> str:
+        def text_of(line: re.Match[str]) -> str:
+            inner = included_by(name, line)
+            return whole(inner, (*outer, name)) if inner and inner not in outer else line[0]
+
+        return _INCLUDE.sub(text_of, new if name == path else files.text(name))
+
+    kin = (e for e in files.paths if BUILD_FILE.search(e) and dialect_of(e) == dialect)
+    includers = (
+        name
+        for name in kin
+        if path in (included_by(name, e) for e in _INCLUDE.finditer(files.text(name)))
+    )
+    text = whole(next(includers, path))
+    at = text.rfind("\n", 0, text.index(unknown)) + 1
+    return new.replace(unknown, in_make_or_shell(text.replace(unknown, ""), dialect, at, at))
+
+
+def _less_flags(value: str) -> str:
+    program = value.partition(" -")[0].strip()
+    return program + '"' * (program.count('"') % 2)
+
+
+def _expanded(program: str, values: dict[str, str]) -> str:
+    """Put in each of these variables' values once, since a value may name its own variable."""
+    for _ in range(len(values)):
+        program = _REFERENCE.sub(lambda e: values.pop(e[0].strip("$(){}"), e[0]), program)
+    return program
+
+
+def in_cmake(text: str, at: int, user: int, *, knows_a_version: bool) -> str | None:
+    """Return the nvcc of a custom command, or one that is chosen later. None means CMake's own."""
+    live = live_statements(text, "cmake")
+    settings = [(each.end, e) for each in live if (e := _SET_BY_CMAKE.match(each.code))]
+    holders = [f"${{{e[2]}}}" for _, e in settings if re.search(r"\bnvcc\b", e.string)]
+    calls = [
+        (each, program)
+        for each in live
+        for program in _COMMAND_OF_CMAKE.findall(each.code)
+        if program.strip('"') in holders or re.search(r'\bnvcc"?$', program)
+        if program.strip('"') not in _CMAKES_OWN
+    ]
+    later = {e[2]: e[3].strip('"') for end, e in settings if end > at and e[1].lower() == "set"}
+    programs = _serving(calls, text, user)
+    if not knows_a_version:
+        programs += [later["CMAKE_CUDA_COMPILER"]] if "CMAKE_CUDA_COMPILER" in later else []
+        programs += [program for _, program in calls]
+    return _expanded(programs[0], later) if programs else None
+
+
+def in_meson(text: str, at: int, user: int) -> str | None:
+    """Return the nvcc of a custom target, as an expression. None means Meson's CUDA compiler."""
+    if not (found := _PROGRAM_OF_MESON.search(text)):
+        return None
+    program = found[1] if found[1] and found.end() <= at else found[2] or found[0]
+    named = rf"[\[(]\s*{re.escape(found[1] or found[0])}\s*,"
+    calls = [(e, program) for e in live_statements(text, "meson") if re.search(named, e.code)]
+    has_language = re.search(r"(project|add_languages)\([^)]*'cuda'", text)
+    return program if _serving(calls, text, user) or not has_language else None
+
+
+def in_python(text: str, at: int) -> str | None:
+    """Return an expression for the path of the nvcc that a script calls, if it builds a path."""
+    try:
+        module = ast.parse(text.encode(AS_BYTES))
+    except (SyntaxError, ValueError):
+        return None
+    line = text.count("\n", 0, at) + 1
+    before = [each for each in module.body if (each.end_lineno or 0) < line]
+    known = {name for each in before for name in _names_bound_by(each)} | {"str"}
+    later = {
+        ast.unparse(each.targets[0]): each.value
+        for each in module.body
+        if isinstance(each, ast.Assign) and each not in before
+    }
+
+    def spelled_out(node: ast.expr, depth: int = 4) -> str | None:
+        code = _less_arguments(node)
+        for name in {e.id for e in ast.walk(ast.parse(code)) if isinstance(e, ast.Name)} - known:
+            if not (depth and name in later and (value := spelled_out(later[name], depth - 1))):
+                return None
+            is_in_braces = f"{{{name}}}" in code  # of an f-string, which takes no nested quotes
+            new = f"' + str({value}) + f'" if is_in_braces else f"({value})"
+            code = re.sub(rf"\{{{name}\}}|(?<![\w./']){name}\b", new.replace("\\", r"\\"), code)
+        return code.removeprefix("f'' + ")
+
+    paths = list(_paths_in(module))
+    program = next(filter(None, map(spelled_out, paths)), None)
+    if paths and not program and not re.search(r"CUDA_?(HOME|PATH)|cpp_extension", text):
+        raise UnknownNvccError
+    return program
+
+
+def _paths_in(node: ast.AST) -> Iterator[ast.expr]:
+    """Yield the outermost expressions that are a path of nvcc."""
+    if isinstance(node, ast.expr) and _is_path(node):
+        yield node
+    elif not isinstance(node, ast.Raise | ast.JoinedStr):
+        for each in ast.iter_child_nodes(node):
+            yield from _paths_in(each)
+
+
+def _names_bound_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    nodes = list(ast.walk(statement))
+    modules = [(e.asname or e.name).partition(".")[0] for e in nodes if isinstance(e, ast.alias)]
+    return modules + [e.id for e in nodes if isinstance(e, ast.Name) and type(e.ctx) is ast.Store]
+
+
+def _less_arguments(node: ast.expr) -> str:
+    """Return an expression's code. Of a whole command line in a string, keep only the program."""
+    code = ast.unparse(node)
+    is_text = isinstance(node, ast.JoinedStr | ast.Constant)
+    return re.sub(r"^(f?'[^\s']*/nvcc) .*", r"\1'", code) if is_text else code
+
+
+def _is_path(node: ast.expr) -> bool:
+    """Such as `join(home, "bin", "nvcc")`, `f"{home}/bin/nvcc"` or `CUDA["nvcc"]`."""
+    code = _less_arguments(node)
+    if isinstance(node, ast.Subscript):
+        return re.fullmatch(r"(?i)(?!\w*(flag|arg|opt))\w*cuda\w*\['nvcc'\]", code) is not None
+    if isinstance(node, ast.Call):
+        is_for_paths = re.search(r"(join|Path|get|getenv|format)$", ast.unparse(node.func))
+        return bool(is_for_paths and re.search(r"(/|'bin', ')nvcc'", code))
+    is_text = isinstance(node, ast.BinOp | ast.JoinedStr | ast.Constant)
+    return is_text and re.search(r"(?<!\S)(f?'\S*/|/ ')nvcc'( % \w+)?$", code) is not None
