@@ -1,1 +1,1 @@
-"""The frozen values and the versioned record that the other packages speak in."""
+"""The frozen values that the other packages share, and the versioned record of a run."""

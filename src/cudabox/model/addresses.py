@@ -19,15 +19,16 @@ _WORD = re.compile(
     r"|[a-z]{,13}([A-Z]{1,6}[a-z]{3,13})*([A-Z]{3,8})?"  # cuCollections, CUDALibrary, cuBLAS
 )
 _LONGEST_WORD = 20
+_NAMED_TOKEN = r"(?i)(?:token|key|sig|signature|password|secret|auth)=([^&]+)"
 _SHORTEST_TOKEN = 8
 
-# Of all the indexes and mirrors that this process has been told of.
+# What `safe_to_show` hides, from every index and mirror that was given to `keep_private`.
 _private_parts: set[tuple[str, str]] = set()  # each with its host
 _tokens: set[str] = set()  # an index may pass these on to the host that has its files
 
 
 def without_credentials(text: str) -> str:
-    """Take the logins out of addresses. What is left may be a key, but see `safe_to_show`."""
+    """Remove the logins from addresses, for a cache key. For a message, use `safe_to_show`."""
     return _LOGIN.sub("", text)
 
 
@@ -50,9 +51,10 @@ def safe_to_show(text: str) -> str:
 
     def hide(address: re.Match[str]) -> str:
         def hide_part(part: re.Match[str]) -> str:
-            texts = (part[0], part[0].rstrip(".:"))  # a sentence may go on after the address
-            is_private = any(e in _tokens or (address["host"], e) in _private_parts for e in texts)
-            return "***" if is_private else part[0]
+            for spelling in (part[0], part[0].rstrip(".:")):  # a sentence may go on after it
+                if spelling in _tokens or (address["host"], spelling) in _private_parts:
+                    return "***"
+            return part[0]
 
         query = "?***" if address["query"] else ""
         return address["host"] + _PART.sub(hide_part, address["path"]) + query
@@ -70,9 +72,8 @@ def looks_random(text: str) -> bool:
 def tokens_in(text: str) -> Iterator[str]:
     """Yield the parts of these indexes' paths and queries that look like tokens, not words."""
     for address in _ADDRESS.finditer(text):
-        values = [each.split("=", 1)[-1] for each in (address["query"] or "").split("&")]
+        query = address["query"] or ""
+        values = [each.split("=", 1)[-1] for each in query.split("&")]
         yield from filter(looks_random, (*_PART.findall(address["path"]), *values))
         yield from re.findall(r"/(?:t|token)/([^/]+)", address["path"])
-        yield from re.findall(
-            r"(?i)(?:token|key|sig|signature|password|secret|auth)=([^&]+)", address["query"] or ""
-        )
+        yield from re.findall(_NAMED_TOKEN, query)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Component:
     package: str  # on conda-forge
-    extras: str  # of NVIDIA's cuda-toolkit wheel, with those that it needs
+    extras: str  # of NVIDIA's cuda-toolkit wheel: its own first, then those that it needs
     files: tuple[str, ...]  # patterns; an installed toolkit has the component if one matches
 
 
@@ -45,7 +45,7 @@ COMPONENTS = CORE | {
     "sanitizer": Component("cuda-sanitizer-api", "sanitizer", ("bin/compute-sanitizer",)),
 }
 
-# Slim toolkits have these as shared libraries only. Its group is the shared one's name.
+# Slim toolkits have these as shared libraries only. The pattern's group is the shared one's name.
 STATIC_LIBRARY = (
     r"(cublas(?:Lt)?|cufftw?|cufile|cupti|curand|cusolver|cusparse|npp[a-z]+|nvJitLink|nvjpeg"
     r"|nvrtc(?:-builtins)?)_static(?:_nocallback)?"
@@ -58,7 +58,7 @@ class Library:
 
     title: str
     packages: tuple[str, ...]  # on conda-forge: its own, and those into which that is split
-    wheel: str  # less the CUDA major version
+    wheel: str  # its wheel's name, without the CUDA major version at the end
     macros: str  # its header's three version numbers
     loaded_is_same: str  # in C++: whether the library that loads is of the header's version
     opens: tuple[str, ...] = ()  # the toolkit's components that it loads as it runs

@@ -12,7 +12,7 @@ def parse_seconds(text: str) -> float | None:
     """Read a length of time such as 30s, 2m or 1h30m. Return None for zero or other text."""
     if not re.fullmatch(f"(?:{_PART})+", text):
         return None
-    return sum(float(n) * _UNITS[unit] for n, unit in re.findall(_PART, text)) or None
+    return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_PART, text)) or None
 
 
 def seconds_of_option(text: str, option: str, *, may_be_none: bool = True) -> float | None:

@@ -8,9 +8,9 @@ class EngineKind:
     implementation: str  # `module:callable`, which is imported only if it is used
     needs_this_machine: bool  # its sandboxes cannot be on another host or processor
     keeps_images: bool = False  # outside the cache folder, where `cudabox cache` must look too
-    is_slow_to_try: bool = False  # so where it is named, its first job is its trial
+    is_slow_to_try: bool = False  # so if the user names it, it gets no trial before its first job
     package: str = ""  # for pip, if it imports one that may be missing
-    warning: str = ""  # of one that isolates nothing, and so is used only where it is named
+    warning: str = ""  # set if it isolates nothing, and so is used only if the user names it
 
 
 # With no `engine` setting, the first that can start a sandbox is taken.

@@ -17,7 +17,7 @@ SANDBOX_VERSION = 4
 JOBS = "\0JOBS\0"
 
 
-# A step's stored tree is its /work, but for the top-level names that begin so.
+# A step's stored tree is its /work, plus cudabox's own top-level names, which begin with this.
 RESERVED_IN_TREE = ".cudabox-"
 PREFIX_IN_TREE = f"{RESERVED_IN_TREE}prefix"
 
@@ -32,9 +32,9 @@ def extra_toolkit_home(version: str) -> str:
     return f"/opt/cuda-{version}"
 
 
-def shipped_variables(of_image: Mapping[str, str]) -> dict[str, str]:
+def shipped_variables(image_variables: Mapping[str, str]) -> dict[str, str]:
     """Return the variables of `setup: as-shipped`: the image's, and those that a step needs."""
-    return {"PATH": SYSTEM_PATH, **of_image, "HOME": HOME, "TMPDIR": "/tmp", "JOBS": JOBS}
+    return {"PATH": SYSTEM_PATH, **image_variables, "HOME": HOME, "TMPDIR": "/tmp", "JOBS": JOBS}
 
 
 def sandbox_variables(cuda_version: str, setup: str) -> dict[str, str]:

@@ -20,7 +20,7 @@ class ExitCode(IntEnum):
 
 
 class CudaboxError(Exception):
-    """A fault with its place and its remedy."""
+    """An error for the user: what is wrong (`message`), `where`, and what to do (`hint`)."""
 
     exit_code = ExitCode.INCOMPLETE
 
@@ -77,7 +77,7 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a word that is none of the choices."""
+    """Return the hint for a word that is none of the choices: the closest one, or a list."""
     choices = list(choices)
     if match := closest(word, choices):
         return f"did you mean `{match}`?"
@@ -87,7 +87,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def describe(error: Exception) -> str:
-    """One line for a fault of cudabox or of this machine."""
+    """Return one line for the user about an error of cudabox or of this machine."""
     if isinstance(error, CudaboxError):
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -21,21 +21,21 @@ class GpuNeed:
             message, hint = f"`{count}` is not a number of GPUs", "give a whole number, 1 or more"
             raise UsageError(message, hint=hint, where=where)
         for arch in archs:
-            if _range(arch) is None:
+            if _as_range(arch) is None:
                 hint = 'write sm_90 for that one alone, or ">=sm_80" for a range'
                 raise UsageError(f"`{arch}` is not an architecture", hint=hint, where=where)
         return cls(int(count), tuple(archs))
 
     def fits(self, arch: str) -> bool:
         number = arch.removeprefix("sm_")
-        return not self.archs or any(number in (_range(each) or ()) for each in self.archs)
+        return not self.archs or any(number in (_as_range(each) or ()) for each in self.archs)
 
     def __str__(self) -> str:
         gpus = "a GPU" if self.count == 1 else f"{self.count} GPUs"
         return f"{gpus} ({' or '.join(self.archs)})" if self.archs else gpus
 
 
-def _range(text: str) -> Range | None:
+def _as_range(text: str) -> Range | None:
     clauses = []
     for clause in text.split(","):
         name = clause.strip().lstrip("<>=!")

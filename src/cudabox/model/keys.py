@@ -1,7 +1,7 @@
 """The kinds of value that a recipe's keys take, and how a key is declared.
 
-A `Shape` is a map as the file has it. Where a dataclass of the model has the same keys, it declares
-them itself with `key`, and `shape_of` derives the shape.
+A `Shape` is the pydantic model of one map in the recipe file. Where a dataclass has the same keys,
+it declares them on its fields with `key`, and `shape_of` derives the `Shape`.
 """
 
 import re
@@ -20,7 +20,7 @@ from cudabox.model.limits import parse_size
 T = TypeVar("T")
 M = TypeVar("M")
 
-_LEAST_SIZE = 10**6  # less is a number that lacks its unit
+_LEAST_SIZE = 10**6  # a smaller size is surely a number whose unit was forgotten
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
@@ -83,7 +83,9 @@ def _refused_with(key: str, hint: str) -> pydantic.WrapValidator:
 
 
 def as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [] if value == "" else [value]
+    if isinstance(value, list):
+        return value
+    return [] if value == "" else [value]
 
 
 class _OneOrMany:
@@ -96,7 +98,7 @@ class _OneOrMany:
 
 Many = Annotated[tuple[T, ...], BeforeValidator(as_list), _OneOrMany()]
 Some = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(as_list), _OneOrMany()]
-# A map is read as M and all else as T, so that a mistake is judged by the form that was meant.
+# Reads a map as M and anything else as T, so that an error speaks of the form that was written.
 OrMap = Annotated[
     Annotated[T, Tag("<other>")] | Annotated[M, Tag("<map>")],
     Discriminator(lambda value: "<map>" if isinstance(value, dict) else "<other>"),
@@ -137,7 +139,7 @@ class Shape(pydantic.BaseModel, extra="forbid", defer_build=True):
 
     @classmethod
     def _meant(cls, key: str, value: object) -> str | None:
-        """Return the remedy for a key that is no misspelling, but belongs elsewhere."""
+        """Return the hint for an unknown key that is not misspelt but belongs elsewhere."""
         return None
 
 

@@ -51,7 +51,7 @@ class Release:
 
     version: str
     packages: tuple[PackageFile, ...]
-    # For people, and only of a toolkit. An older lock that lacks it pins the same release.
+    # Where a toolkit came from, for people to read. Older locks lack it, so it is not compared.
     source: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -60,7 +60,7 @@ class Release:
 
 @dataclass(frozen=True)
 class SystemPackages:
-    unpacked: tuple[PackageFile, ...] = ()  # what dpkg needs before it can run
+    unpacked: tuple[PackageFile, ...] = ()  # unpacked by cudabox, since dpkg needs them to run
     base: tuple[PackageFile, ...] = ()
     added: tuple[PackageFile, ...] = ()  # for the recipe's `packages`
 

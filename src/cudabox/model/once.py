@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class Once:
-    """Shares the outcome for each key, a failure too."""
+    """Calls `compute` once for each key. Every caller gets that call's result or its exception."""
 
     def __init__(self) -> None:
         self._outcomes: dict[Hashable, Future[Any]] = {}

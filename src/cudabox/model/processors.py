@@ -35,9 +35,9 @@ def own_machine() -> str:
 
 
 def processor_named(machine: str) -> Processor:
-    for each in PROCESSORS:
-        if each.name == machine:
-            return each
+    for processor in PROCESSORS:
+        if processor.name == machine:
+            return processor
     raise UnavailableError(
         f"cudabox has toolchains for x86_64 and aarch64, and not for {machine}",
         hint="use this machine's own, with `--toolkits host --set os=host`",

@@ -87,7 +87,7 @@ class Selector:
 
 @dataclass(frozen=True)
 class Entry:
-    """One of `tools`, `pip`, `packages` or `components`, or pip's `index`. It may name axes."""
+    """An item of `tools`, `pip`, `packages` or `components`, or pip's `index`, before expansion."""
 
     key: str
     text: str
@@ -114,7 +114,7 @@ class Matrix:
     where: str
 
     def values(self, axis: str) -> list[Value]:
-        """Every value that the axis has anywhere in the matrix."""
+        """Return every value that the axis has anywhere in the matrix."""
         settings = (*self.rows.values(), *self.include)
         return [*self.axes.get(axis, ()), *(each[axis] for each in settings if axis in each)]
 
@@ -149,7 +149,7 @@ Metrics = dict[keys.MetricName, OrMap[Pattern, Metric]]
 
 @dataclass(frozen=True)
 class OwnMetric:
-    """A number that a step prints."""
+    """One of a step's `metrics`: a number that it prints, and the pattern that finds it."""
 
     name: str
     pattern: str
@@ -217,7 +217,7 @@ class HostMount:
 
 @dataclass(frozen=True)
 class Target:
-    """A GPU and a driver branch that the user does not have."""
+    """A GPU and a driver branch for which artifacts are checked without being run."""
 
     gpu: str
     driver: int | None
@@ -252,8 +252,9 @@ class Recipe:
 
     @property
     def failure_patterns(self) -> list[str]:
-        """The patterns that a failed step's output may be asked for."""
-        return list(filter(None, [self.bisect_match, *(e.matches for e in self.known_failures)]))
+        """The regular expressions to look for in a failed step's output."""
+        patterns = [self.bisect_match, *(failure.matches for failure in self.known_failures)]
+        return list(filter(None, patterns))
 
     def values(self, axis: str) -> list[Value]:
         return self.matrix.values(axis) + ([self.fixed[axis]] if axis in self.fixed else [])
@@ -261,6 +262,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Cell:
+    """One combination of the matrix's values. `fixed` has those that top-level keys set."""
+
     axes: Mapping[str, Value]
     fixed: Mapping[str, Value]
     row: str | None = None
@@ -270,7 +273,10 @@ class Cell:
 
     @property
     def id(self) -> str:
-        return ",".join(f"{axis}={_escape(value.name)}" for axis, value in self.axes.items())
+        def escaped(name: str) -> str:
+            return re.sub(r"[%,=\x00-\x1f\x7f]", lambda match: f"%{ord(match[0]):02X}", name)
+
+        return ",".join(f"{axis}={escaped(value.name)}" for axis, value in self.axes.items())
 
     def get(self, axis: str) -> Value | None:
         return self.axes.get(axis) or self.fixed.get(axis)
@@ -281,23 +287,15 @@ class Cell:
 
     @property
     def compilers(self) -> list[tuple[str, str]]:
-        """The host compilers that it names. Its own axes go before top-level keys."""
-        for values in (self.axes, self.fixed):
-            named = [(axis, values[axis].text) for axis in COMPILER_AXES if axis in values]
-            if found := [(axis, version) for axis, version in named if version]:
-                return found
-            if named:
-                break
-        return []
+        """The name and version of each host compiler. Its own axes override top-level keys."""
+        values = self.axes if any(axis in self.axes for axis in COMPILER_AXES) else self.fixed
+        versions = {axis: values[axis].text for axis in COMPILER_AXES if axis in values}
+        return [(axis, version) for axis, version in versions.items() if version]
 
     @property
     def sources(self) -> tuple[Source, ...]:
         value = self.get("source")
         return value.sources if value else ()
-
-
-def _escape(name: str) -> str:
-    return re.sub(r"[%,=\x00-\x1f\x7f]", lambda match: f"%{ord(match[0]):02X}", name)
 
 
 def axis_variable(axis: str) -> str:

@@ -11,7 +11,7 @@ NOT_UNDERSTOOD = "cudabox does not understand this failure"
 CellStatus = Literal["passed", "built", "failed", "error", "not-run"]
 StepStatus = Literal["passed", "failed", "error", "skipped", "not-run"]
 Phase = Literal["configure", "compile", "link", "load", "run"]
-# Proved: a toolchain was asked, or another cell shows it.
+# A diagnosis is proved if a probe of the toolchain or another cell confirms it.
 Confidence = Literal["proved", "likely", "guess"]
 KINDS = (
     *("toolkit", "host-compiler", "architecture", "compile-flags", "link-flags"),
@@ -40,7 +40,7 @@ class Part:
 
 @dataclass(frozen=True)
 class ToolchainRecord:
-    """What a cell's versions resolved to. `id` is its entry in the run's `toolchains`."""
+    """What a cell's versions resolved to. `id` is its key in the run's `toolchains`."""
 
     id: str
     toolkits: str
@@ -59,8 +59,8 @@ class ToolchainRecord:
     @property
     def driver(self) -> str | None:
         """Return the version of the driver that is one of its components, if one is."""
-        drivers = [each for each in self.libraries if each.startswith("driver ")]
-        return drivers[0].removeprefix("driver ") if drivers else None
+        drivers = (each for each in self.libraries if each.startswith("driver "))
+        return next((each.removeprefix("driver ") for each in drivers), None)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Metric:
-    """A number of a kernel, or with no `kernel` and `arch` one that a step printed."""
+    """A measured number: a kernel's, or one that a step printed if `kernel` and `arch` are None."""
 
     name: str
     kernel: str | None
@@ -126,14 +126,14 @@ class StepRecord:
     reason: str | None = None
     gpu: GpuRecord | None = None
     artifacts: tuple[Artifact, ...] = ()
-    limit: Limit | None = None  # the one for which it failed
+    limit: Limit | None = None  # the limit that made it fail
     left_out: int = 0  # bytes of output that the log lacks
     further_gpus: tuple[GpuRecord, ...] = ()  # where it had more than one
     node: str | None = None  # of the cluster, where it ran on one
     compiled_cuda: bool | None = None  # None if it did not run, or that cannot be told
     not_checked: tuple[str, ...] = ()  # faults of kernels that it could have had unseen, and why
-    compiled_sources: tuple[str, ...] = ()  # for each CUDA compile, its source's name up to the dot
-    failed_sources: tuple[str, ...] = ()  # likewise, for each that was seen to break off
+    compiled_sources: tuple[str, ...] = ()  # the stem of each CUDA source that it compiled
+    failed_sources: tuple[str, ...] = ()  # the stem of each whose compile was seen to fail
     matched: tuple[str, ...] | None = None  # patterns in its output, if the log masks secrets
 
 
@@ -210,8 +210,8 @@ class CellRecord:
     attempts: tuple[Attempt, ...] = ()
     artifacts: tuple[Comparison, ...] = ()
     predictions: tuple[Prediction, ...] = ()
-    bundle: str | None = None  # the id of the one that it was packed into
-    resumed_on: str | None = None  # the label of the GPU with which that was resumed
+    bundle: str | None = None  # the id of the bundle that it was packed into
+    resumed_on: str | None = None  # the label of the GPU on which that bundle was resumed
     # Whether any of its steps compiled device code. None if no step ran, or it cannot be told.
     compiled_cuda: bool | None = None
     metrics: tuple[Metric, ...] = ()
@@ -261,7 +261,7 @@ class BundleRecord:
 class Split:
     """How a matrix was cut into shards, and which of them a record has."""
 
-    id: str  # the same only for shards that complete each other
+    id: str  # equal only for shards of the same split
     recipe: str
     shards: tuple[tuple[str, ...], ...]  # the toolchains of each
     present: tuple[int, ...]  # numbered from 1
@@ -288,4 +288,4 @@ class RunRecord:
     recipes: dict[str, RecipeRecord] = field(default_factory=dict)  # if merged from several
     bundle: BundleRecord | None = None  # the one that it wrote or resumed
     gpu_axis: str | None = None  # if merged from bundles that were resumed on several GPUs
-    cover: str | None = None  # `pairs` if the cells are only a subset that covers the matrix so
+    cover: str | None = None  # `pairs` if the cells are a subset with every pair of values

@@ -41,7 +41,7 @@ _VALUE = (
     r"""(?=(?:\\*['"])*(?P<secret>(?<=')[^']+?(?=(?:\\?")?\\?')|(?<=").+?(?=\\*")"""
     r"""|(?:\\ |(?![;&,][\w-]+=|[;'"](?!\S))\S)+))"""
 )
-# Each finds a `secret` within a longer value. Where there is a `name`, that decides.
+# Each finds a `secret` within a longer value. If it finds a `name` too, `_is_secret` decides.
 _WITHIN_A_VALUE = (
     r"://[^/\s:@]*:(?!\d+/)(?P<secret>\S+)@",
     r"^[\w.-]+:(?P<secret>[^/\s]+)@(?!sha256:)[A-Za-z]",
@@ -64,14 +64,14 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     if _SECRET_NAME.search(words):
         return True
-    if words.endswith("pass") and re.fullmatch(r"[A-Za-z]{6,}\d+\W?", value):  # as people choose
+    if words.endswith("pass") and re.fullmatch(r"[A-Za-z]{6,}\d+\W?", value):  # like summer2024!
         return True
-    return (
-        bool(_AMBIGUOUS_NAME.search(words)) and looks_random(value) and not _PATH.fullmatch(value)
-    )
+    if not _AMBIGUOUS_NAME.search(words):
+        return False
+    return looks_random(value) and not _PATH.fullmatch(value)
 
 
-def _secrets_within(name: str, value: str) -> Iterator[tuple[int, int]]:
+def _secret_spans(name: str, value: str) -> Iterator[tuple[int, int]]:
     for pattern in _WITHIN_A_VALUE:
         for match in re.finditer(pattern, value):
             if "name" not in match.groupdict() or _is_secret(match["name"], match["secret"]):
@@ -79,19 +79,20 @@ def _secrets_within(name: str, value: str) -> Iterator[tuple[int, int]]:
     for pattern in _IF_RANDOM:
         matches = re.finditer(pattern, value)
         yield from (each.span("secret") for each in matches if looks_random(each["secret"]))
-    for token in tokens_in(value) if _ADDRESS_WITH_TOKENS.search(f"{name} {value}") else ():
-        if not re.match(r"[0-9a-f]{40}(\.|$)", token):  # a commit
-            yield from (each.span() for each in re.finditer(re.escape(token), value))
+    if _ADDRESS_WITH_TOKENS.search(f"{name} {value}"):
+        for token in tokens_in(value):
+            if not re.match(r"[0-9a-f]{40}(\.|$)", token):  # a commit is no secret
+                yield from (each.span() for each in re.finditer(re.escape(token), value))
 
 
 def with_stand_ins(name: str, value: str) -> str:
     """Return the value of this axis or variable with a stand-in for each secret in it."""
-    spans = [(0, len(value))] if _is_secret(name, value) else _secrets_within(name, value)
+    spans = [(0, len(value))] if _is_secret(name, value) else _secret_spans(name, value)
     pieces, done = [], 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         text = value[max(start, done) : end]
         if text and not (STAND_IN.search(value[start:end]) or _VARIABLE.fullmatch(text)):
-            secret = text.replace("$$", "$")  # as in any other value
+            secret = text.replace("$$", "$")  # $$ stands for a dollar, as in any other value
             os.environ[_variable_of(_stand_in_for(secret))] = secret
             pieces += [value[done:start], _stand_in_for(secret)]
             done = end

@@ -10,7 +10,7 @@ from cudabox.model.components import LIBRARIES
 
 # The components that have versions of their own, apart from the toolkit's.
 DRIVER = "driver"
-# This one keeps the system's libstdc++ and its like, in place of those of a newer gcc.
+# This one keeps the system's libstdc++, libgomp and so on, in place of those of a newer gcc.
 SYSTEM_LIBSTDCXX = "system-libstdcxx"
 LIBRARY_NAMES = (*LIBRARIES, DRIVER, SYSTEM_LIBSTDCXX)
 DRIVER_HOME = "/opt/driver"
@@ -25,8 +25,8 @@ PIP_WITH_INDEX = "`pip: {index: ADDRESS, requirements: [torch]}`"  # for hints
 
 _HASH = re.compile(r"""\s--hash(?:=|\s+)(["']?)(?P<hash>sha(?:256|384|512):\w*)\1(?!\S)""")
 
-# A kind and a value. The kind is `index` for a recipe's own. A requirements file's are named as
-# pip names them: those below, `pre`, and `constraint` for each line of a file of constraints.
+# An option's kind and value. The recipe's own `index` is of the kind `index`. A requirements file
+# gives the other ADDRESS_OPTIONS, `pre`, and one `constraint` for each line of a `-c FILE`.
 PipOption = tuple[str, str]
 ADDRESS_OPTIONS = ("index", "index-url", "extra-index-url", "find-links")
 
@@ -41,13 +41,13 @@ class Supplies:
     tools: tuple[str, ...] = ()  # such as cmake=3.28
     # Such as numpy==2.1.3, perhaps with --hash options. Unsorted, since the order counts for pip.
     pip: tuple[str, ...] = ()
-    pip_options: tuple[PipOption, ...] = ()  # likewise
+    pip_options: tuple[PipOption, ...] = ()  # unsorted too
     pip_files: tuple[str, ...] = field(default=(), compare=False)  # entries such as `-r FILE`
     libraries: tuple[str, ...] = ()  # such as cudnn or nccl=2.27, each name once
     # These two come on top of the recipe's, which every cell has.
     packages: tuple[str, ...] = ()
     components: tuple[str, ...] = ()
-    places: Mapping[str, str] = field(default_factory=dict, compare=False)  # of each text
+    places: Mapping[str, str] = field(default_factory=dict, compare=False)  # each text's FILE:LINE
 
     @property
     def has_tools(self) -> bool:
@@ -80,14 +80,13 @@ class Supplies:
 
     def over(self, sandbox: Mapping[str, str]) -> dict[str, str]:
         """Return the sandbox's variables, with the tools on PATH between toolkit and system."""
-        variables = dict(sandbox)
         if not self.has_tools:
-            return variables
+            return dict(sandbox)
         path = sandbox["PATH"].split(":")
-        ahead = itertools.takewhile(re.compile("/usr/local/(cuda|nvidia)/bin").fullmatch, path)
-        path.insert(len(list(ahead)), f"{TOOLS_HOME}/{COMMANDS}")
-        variables["PATH"] = ":".join([*path, f"{TOOLS_HOME}/{FALLBACKS}"])
-        return variables
+        is_of_toolkit = re.compile("/usr/local/(cuda|nvidia)/bin").fullmatch
+        toolkit_folders = list(itertools.takewhile(is_of_toolkit, path))
+        path.insert(len(toolkit_folders), f"{TOOLS_HOME}/{COMMANDS}")
+        return {**sandbox, "PATH": ":".join([*path, f"{TOOLS_HOME}/{FALLBACKS}"])}
 
 
 def split_hashes(entry: str) -> tuple[str, frozenset[str]]:

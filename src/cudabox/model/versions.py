@@ -28,7 +28,7 @@ def version_order(text: str) -> Version:
 
 
 def series(version: str) -> str:
-    """The X.Y of X.Y.Z."""
+    """Return the X.Y of X.Y.Z."""
     return ".".join(version.split(".")[:2])
 
 
@@ -39,6 +39,8 @@ def is_within(version: str, prefix: str) -> bool:
 
 @dataclass(frozen=True)
 class Range:
+    """Clauses such as `>=12.4,<13`. A version is cut to each bound's length: 12.4.1 is <=12.4."""
+
     clauses: tuple[tuple[str, Version], ...]
 
     @classmethod
