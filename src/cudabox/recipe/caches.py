@@ -19,15 +19,12 @@ def cache_places(
     """Return the caches' absolute paths. `programs` are the folders on the toolchain's PATH."""
     places: list[str] = []
     for text in written:
-        whole = HOME + text[1:] if text.partition("/")[0] == "~" else posixpath.join(WORK, text)
-        place = PurePosixPath("/" + posixpath.normpath(whole).lstrip("/"))
-        closed = (*_SYSTEM, *_SANDBOX, *(each.target for each in recipe.mounts), *places)
-        clashes = [each for each in closed if place.is_relative_to(each)]
-        clashes += [
-            each
-            for each in (WORK, HOME, *closed, *programs)
-            if PurePosixPath(each).is_relative_to(place)
-        ]
+        absolute = HOME + text[1:] if text.partition("/")[0] == "~" else posixpath.join(WORK, text)
+        place = PurePosixPath("/" + posixpath.normpath(absolute).lstrip("/"))
+        taken = (*_SYSTEM, *_SANDBOX, *(each.target for each in recipe.mounts), *places)
+        clashes = [each for each in taken if place.is_relative_to(each)]
+        needed = (WORK, HOME, *taken, *programs)
+        clashes += [each for each in needed if PurePosixPath(each).is_relative_to(place)]
         if str(place).startswith(f"{WORK}/{RESERVED_IN_TREE}"):
             clashes.append("a name that cudabox keeps for itself")
         if clashes:

@@ -21,6 +21,8 @@ _NOT_AXES = ("rows", "include", "exclude")
 
 
 class Document:
+    """A recipe file as plain `data`, which can tell the line of each key and list item."""
+
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
         self._lines: dict[Location, int] = {}
@@ -35,7 +37,7 @@ class Document:
             self._refuse_too_many(self.data)
 
     def locate(self, location: Sequence[str | int]) -> Location:
-        """The location as written. Parts that validation added, such as a list index, drop out."""
+        """Return the location without the parts that validation added, such as a list index."""
         found: Location = ()
         for part in location:
             if (*found, part) in self._lines:
@@ -51,7 +53,7 @@ class Document:
     def _place(self, line: int) -> str:
         return f"{self.path}:{line + 1}"
 
-    def _error_on(self, line: int, message: str, hint: str | None = None) -> UsageError:
+    def _error_on(self, line: int, message: str, hint: str) -> UsageError:
         return UsageError(message, hint=hint, where=self._place(line))
 
     def _refuse_too_many(self, data: dict[str, object]) -> None:
@@ -68,7 +70,7 @@ class Document:
         limits.DEPTH.check(len(at), self._place(node.start_mark.line))
         if isinstance(node, yaml.MappingNode):
             entries = {}
-            for name, (key, value) in self._entries(node, depth=0).items():
+            for name, (key, value) in self._map_entries(node, depth=0).items():
                 place = (*at, name)
                 self._lines[place] = key.start_mark.line
                 entries[name] = self._convert(value, place)
@@ -87,10 +89,10 @@ class Document:
         return text
 
     def _refuse_curly_quotes(self, script: yaml.ScalarNode) -> None:
-        """The shell would take them for letters, and the project would get the blame."""
+        """Raise for a curly quote: the shell takes it for a letter, and the project gets blamed."""
         if (index := curly_quote_in(script.value)) is not None:
-            further = 1 + script.value.count("\n", 0, index) if script.style == "|" else 0
-            raise CURLY_QUOTES.error(self._place(script.start_mark.line + further))
+            lines_down = 1 + script.value.count("\n", 0, index) if script.style == "|" else 0
+            raise CURLY_QUOTES.error(self._place(script.start_mark.line + lines_down))
 
     def _text(self, node: yaml.ScalarNode) -> str | None:
         text, line = str(node.value), node.start_mark.line
@@ -102,50 +104,52 @@ class Document:
             raise lookalike.error(self._place(line))
         return None if text == "null" else text
 
-    def _entries(
+    def _map_entries(
         self, node: yaml.MappingNode, depth: int
     ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """Return the key and value nodes of a map by name, with those that `<<` merges in."""
         if node.flow_style:
             self._refuse_cut_values(node)
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        own: dict[str, int] = {}
+        line_of: dict[str, int] = {}
         for key, value in node.value:
             line = key.start_mark.line
             if not isinstance(key, yaml.ScalarNode):
-                raise self._error_on(
-                    line, "a list or map as a key", "quote a value that has { or ["
-                )
+                hint = "quote a value that has { or ["
+                raise self._error_on(line, "a list or map as a key", hint)
             name = self._text(key) or key.value
-            if name in own:
-                hint = f"keep this one or that on line {own[name] + 1}"
+            if name in line_of:
+                hint = f"keep this one or that on line {line_of[name] + 1}"
                 raise self._error_on(line, f"`{name}` is given twice", hint)
             if name != "<<":
-                own[name] = line
+                line_of[name] = line
                 merged[name] = (key, value)
                 continue
             for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 limits.DEPTH.check(depth, self._place(line))
                 if not isinstance(other, yaml.MappingNode):
                     raise self._error_on(line, "`<<` takes maps", "write `<<: *ANCHOR`")
-                for other_name, entry in self._entries(other, depth + 1).items():
+                for other_name, entry in self._map_entries(other, depth + 1).items():
                     merged.setdefault(other_name, entry)
         return merged
 
     def _refuse_cut_flags(self, items: list[yaml.Node]) -> None:
+        """Raise if YAML took a flag such as `[-Wl,-rpath]` for several items."""
         for index, (left, right) in enumerate(itertools.pairwise(items)):
-            if _touch(left, right) and (
+            if _are_adjacent(left, right) and (
                 _WRAPPER_FLAG.search(left.value)
                 or (_OPTION_WITH_VALUE.search(left.value) and not right.value.startswith("-"))
             ):
-                raise self._cut(items[index:])
+                raise self._cut_error(items[index:])
 
     def _refuse_cut_values(self, node: yaml.MappingNode) -> None:
+        """Raise if YAML took a value such as `{ARCHS: 80,90}` for a value and a further key."""
         for index, ((_, left), (key, value)) in enumerate(itertools.pairwise(node.value)):
-            if _touch(left, key) and value.start_mark.index == key.end_mark.index:
-                raise self._cut([left, *(key for key, _ in node.value[index + 1 :])])
+            if _are_adjacent(left, key) and value.start_mark.index == key.end_mark.index:
+                raise self._cut_error([left, *(key for key, _ in node.value[index + 1 :])])
 
-    def _cut(self, nodes: list[yaml.Node]) -> UsageError:
-        joined = itertools.takewhile(lambda pair: _touch(*pair), itertools.pairwise(nodes))
+    def _cut_error(self, nodes: list[yaml.Node]) -> UsageError:
+        joined = itertools.takewhile(lambda pair: _are_adjacent(*pair), itertools.pairwise(nodes))
         whole = ",".join([nodes[0].value, *(right.value for _, right in joined)])
         return self._error_on(
             nodes[0].start_mark.line,
@@ -154,10 +158,11 @@ class Document:
         )
 
 
-def _touch(left: yaml.Node, right: yaml.Node) -> bool:
+def _are_adjacent(left: yaml.Node, right: yaml.Node) -> bool:
     """Whether two unquoted values have nothing but a comma between them."""
-    unquoted = all(isinstance(n, yaml.ScalarNode) and n.style is None for n in (left, right))
-    return unquoted and right.start_mark.index == left.end_mark.index + 1
+    if not all(isinstance(node, yaml.ScalarNode) and node.style is None for node in (left, right)):
+        return False
+    return right.start_mark.index == left.end_mark.index + 1
 
 
 def _members(value: object) -> list[object]:

@@ -46,8 +46,9 @@ def read_diff(patch: Patch, source: Source) -> Diff:
     depths = [(), ("-p0",)] if re.search(rb"(?m)^@@ -[1-9]", text) else [()]
     places = dict.fromkeys([subfolder, ""])
     readings = [Reading(place, options) for place in places for options in depths]
-    # Git reports success for a patch of which it skips every file.
-    return Diff(text, tuple(e for e in readings if not e.subfolder or _names(text, e)))
+    # Git reports success for a patch of which it skips every file, so drop such a reading.
+    usable = (each for each in readings if not each.subfolder or _names(text, each))
+    return Diff(text, tuple(usable))
 
 
 @lru_cache(maxsize=256)
@@ -104,7 +105,7 @@ def _git_apply(
         for name in ("objects", "refs"):
             (repository / name).mkdir(parents=True)
         (repository / "HEAD").write_text("ref: refs/heads/none\n")
-        places = {"GIT_DIR": str(repository), "GIT_WORK_TREE": str(top)}
+        variables = {"GIT_DIR": str(repository), "GIT_WORK_TREE": str(top)}
         (moved := top / reading.subfolder).parent.mkdir(parents=True, exist_ok=True)
         folder.rename(moved)
         try:
@@ -112,9 +113,8 @@ def _git_apply(
                 command,
                 input=text,
                 cwd=moved,
-                env=plain_git_environment() | places,
+                env=plain_git_environment() | variables,
                 capture_output=True,
-                check=False,
                 umask=0o022,
             )
         except FileNotFoundError:

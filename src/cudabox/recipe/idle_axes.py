@@ -1,26 +1,23 @@
-"""An axis `python: [3.12, 3.13]` that chooses no Python would report a pass for both."""
+"""Refuse an axis such as `python: [3.12, 3.13]` that chooses no Python, yet would pass for both."""
 
 import re
 from collections.abc import Iterator
 
 from cudabox.model.errors import UsageError
-from cudabox.model.recipe import COMMAND_LINE, TOOLCHAIN_AXES, Entry, Recipe, axis_variable
+from cudabox.model.recipe import COMMAND_LINE, TOOLCHAIN_AXES, Entry, Recipe, Value, axis_variable
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import parse_version
 
 
 def refuse_idle_axes(recipe: Recipe) -> None:
     """Refuse an axis of versions that is named after a tool or library, and that nothing reads."""
-    for axis in (each for each in recipe.matrix.order if each not in TOOLCHAIN_AXES):
-        values = recipe.matrix.values(axis)
-        # A bare number is more often a switch, as in `nccl: [0, 1]`.
-        versions = [e for e in values if "." in (e.text or "") and parse_version(e.text or "")]
-        is_set = any(each.where == COMMAND_LINE for each in values)
-        is_varied = is_set or len({each.text for each in values}) > 1
+    for axis in recipe.matrix.order:
+        if axis in TOOLCHAIN_AXES or not _varies_a_version(recipe.matrix.values(axis)):
+            continue
         name = re.sub(r"[-_]ver(sion)?$", "", axis.lower())
         name = "python" if name == "py" else name
-        entries = _supplying(recipe, name)
-        if not (versions and is_varied and entries) or _is_read(recipe, axis):
+        entries = _entries_that_supply(recipe, name)
+        if not entries or _is_read(recipe, axis):
             continue
         if not any(each.when or "$" in each.text for each in entries if name_of(each.text) == name):
             key = "tools" if name == "python" else entries[0].key
@@ -32,15 +29,25 @@ def refuse_idle_axes(recipe: Recipe) -> None:
             )
 
 
-def _supplying(recipe: Recipe, name: str) -> list[Entry]:
-    named = [e for e in recipe.entries if e.key != "packages" and name_of(e.text).lower() == name]
-    return named or [e for e in recipe.entries if (e.key, name) == ("pip", "python")]
+def _varies_a_version(values: list[Value]) -> bool:
+    texts = {value.text for value in values}
+    is_varied = len(texts) > 1 or any(value.where == COMMAND_LINE for value in values)
+    # A number with no dot is more often a switch, as in `nccl: [0, 1]`.
+    return is_varied and any("." in text and parse_version(text) for text in texts if text)
+
+
+def _entries_that_supply(recipe: Recipe, name: str) -> list[Entry]:
+    entries = [entry for entry in recipe.entries if entry.key != "packages"]
+    named = [entry for entry in entries if name_of(entry.text).lower() == name]
+    if name == "python" and not named:  # `pip` brings a Python along
+        return [entry for entry in entries if entry.key == "pip"]
+    return named
 
 
 def _is_read(recipe: Recipe, axis: str) -> bool:
     use = re.compile(rf"\$\{{?{axis_variable(axis)}\b")
-    conditions = (each for step in recipe.steps for each in step.when)
-    return any(map(use.search, _texts(recipe))) or any(axis in e.patterns for e in conditions)
+    selected = {name for step in recipe.steps for each in step.when for name in each.patterns}
+    return axis in selected or any(map(use.search, _texts(recipe)))
 
 
 def _texts(recipe: Recipe) -> Iterator[str]:

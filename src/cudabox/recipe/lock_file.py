@@ -21,7 +21,7 @@ _SIGNS_OF_A_LOCK = re.compile(rb"Written by `cudabox lock`|^toolchains:", re.MUL
 _MOST_BYTES = 16 << 20
 
 
-def _content(path: Path) -> bytes | None:
+def _read_if_ours(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
@@ -29,16 +29,16 @@ def _content(path: Path) -> bytes | None:
         return None
     except OSError as error:
         raise UsageError(f"cannot read the lock ({error.strerror})", where=str(path)) from None
-    letters = content.replace(b"\0", b"")  # an editor may have saved it as UTF-16
+    without_nulls = content.replace(b"\0", b"")  # an editor may have saved it as UTF-16
     is_cut_short = _HEADER.encode().startswith(content.strip())
-    if not (is_cut_short or _SIGNS_OF_A_LOCK.search(letters)):
+    if not (is_cut_short or _SIGNS_OF_A_LOCK.search(without_nulls)):
         hint = "rename the recipe, since its lock takes this name"
         raise UsageError("this file is not a lock of cudabox", hint=hint, where=str(path))
     return content
 
 
 def read_lock(path: Path) -> Lock | None:
-    content = _content(path)
+    content = _read_if_ours(path)
     if content is None:
         return None
     if len(content) > _MOST_BYTES:
@@ -46,7 +46,7 @@ def read_lock(path: Path) -> Lock | None:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        # No alias is ever written, and a few could stand for gigabytes.
+        # cudabox writes no aliases, and a few of them could expand to gigabytes.
         check_nesting(path, content, aliases=False, hint=_REMEDY)
         fields = yaml.load(content, FAST_LOADER)
         if int(fields["format"]) > LOCK_FORMAT:
@@ -66,7 +66,7 @@ def read_lock(path: Path) -> Lock | None:
 
 
 def write_lock(path: Path, lock: Lock) -> None:
-    _content(path)  # another program's file is not overwritten
+    _read_if_ours(path)  # raises, so that another program's file is not overwritten
     fields = {name: each for name, each in asdict(lock).items() if each}
     text = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
@@ -90,8 +90,8 @@ def _represent_map(dumper: _Dumper, fields: dict[str, Any]) -> yaml.Node:
 
 
 def _represent_list(dumper: _Dumper, items: tuple[Any, ...]) -> yaml.Node:
-    is_short = all(isinstance(each, str) and " " not in each for each in items)
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_short)
+    is_one_line = all(isinstance(each, str) and " " not in each for each in items)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_one_line)
 
 
 _Dumper.add_representer(dict, _represent_map)

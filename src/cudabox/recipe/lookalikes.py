@@ -10,7 +10,7 @@ from cudabox.model.errors import UsageError
 class Lookalike:
     name: str
     characters: str
-    meant: str  # for each of the characters
+    meant: str  # the ASCII character that each of them stands for
     hint: str
 
     def error(self, where: str) -> UsageError:
@@ -39,7 +39,7 @@ _MISPLACED = (
     (_SPACES, re.compile(rf"^(-|[\w-]+:)?{_SPACE}|{_SPACE}$")),
     (_DASHES, re.compile(rf"^[{_DASHES.characters}]( ?[A-Za-z][\w-]*$|[A-Za-z])")),
 )
-# What the shell takes as it is, and else a curly quote that is no apostrophe.
+# Skips escapes, quoted text, comments and here-documents, to find a curly quote but no apostrophe.
 _SHELL = re.compile(
     r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?|(?<!\S)#[^\n]*|<<<|<<.*"""
     "|(?P<curly>[\u201c\u201d\u201e\u2018\u201a])"

@@ -12,10 +12,11 @@ from cudabox.recipe import limits
 from cudabox.recipe.selectors import applies, comparisons, parse_cell_option, selects, vocabulary
 from cudabox.recipe.variables import refuse_too_many_variables
 
-# The values that a value of a version axis stands for on a system, with their versions resolved.
+# Takes a version axis, one of its values and a system. Returns the releases that the value means.
 Resolve = Callable[[str, Value, str | None], Sequence[Value]]
 _Choices = dict[str, Sequence[Value]]
 _Resolved = dict[tuple[str, str, str | None], Value]  # by axis, name and system
+_ONE_COMPILER = "a cell has one host compiler: give each its `rows`, or `include` those with clang"
 
 
 def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value]) -> list[Cell]:
@@ -23,15 +24,14 @@ def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value
     rows: Mapping[str, Mapping[str, Value]] = matrix.rows or {"": {}}
     # Each row and each included cell fixes some axes, and is multiplied by all the others.
     parts = [*rows.items(), *(("", settings) for settings in matrix.include)]
-    conditions = [each.when for each in recipe.steps] + [e.when for e in recipe.known_failures]
-    conditions += [each.when for each in recipe.entries]
-    for_each_cell = sum(map(comparisons, [matrix.exclude, *conditions])) + len(recipe.entries)
+    conditions = [each.when for each in recipe.steps + recipe.known_failures + recipe.entries]
+    per_cell = sum(map(comparisons, [matrix.exclude, *conditions])) + len(recipe.entries)
 
     def refuse_too_many(count: int) -> None:
         limits.CELLS.check(count, matrix.where)
-        limits.COMPARISONS.check(count * for_each_cell, matrix.where)
+        limits.COMPARISONS.check(count * per_cell, matrix.where)
 
-    # First as written, which takes no work. A range may then stand for many versions.
+    # Count before ranges are resolved, which is cheap, and again after, when there may be more.
     refuse_too_many(sum(_count(_choices(matrix, settings)) for _, settings in parts))
     kept: list[Cell] = []
     tried = 0
@@ -52,24 +52,25 @@ def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value
                 kept.append(cell)
     limits.CELL_STEPS.check(len(kept) * len(recipe.steps), matrix.where)
     refuse_too_many_variables(recipe, kept)
-    cells: dict[str, Cell] = {}
-    for cell in kept:
-        _add(cells, cell, recipe)
-    if not cells and matrix.exclude:
+    if not kept and matrix.exclude:
         where = matrix.exclude[0].where
         raise UsageError("`exclude` leaves no cell", hint="narrow it", where=where)
-    return list(cells.values())
+    return _distinct(kept, matrix.where)
 
 
-def _add(cells: dict[str, Cell], cell: Cell, recipe: Recipe) -> None:
-    if len(cell.compilers) > 1:
-        hint = "a cell has one host compiler: give each its `rows`, or `include` those with clang"
-        raise UsageError(f"{cell.id} has both gcc and clang", hint=hint, where=recipe.matrix.where)
-    if cell.is_included and cell.id in cells:
-        cells[cell.id] = replace(cells[cell.id], is_included=True)
-    if cells.setdefault(cell.id, cell).axes != cell.axes:
-        message, hint = f"two different cells are both {cell.id}", "give their values names"
-        raise UsageError(message, hint=hint, where=recipe.matrix.where)
+def _distinct(cells: Sequence[Cell], where: str) -> list[Cell]:
+    """Return each cell once. Raise if one has two compilers, or if two share an id."""
+    by_id: dict[str, Cell] = {}
+    for cell in cells:
+        if len(cell.compilers) > 1:
+            raise UsageError(f"{cell.id} has both gcc and clang", hint=_ONE_COMPILER, where=where)
+        first = by_id.setdefault(cell.id, cell)
+        if first.axes != cell.axes:
+            message = f"two different cells are both {cell.id}"
+            raise UsageError(message, hint="give their values names", where=where)
+        if cell.is_included:
+            by_id[cell.id] = replace(first, is_included=True)
+    return list(by_id.values())
 
 
 def _choices(matrix: Matrix, settings: Mapping[str, Value]) -> _Choices:
@@ -87,8 +88,8 @@ def _count(choices: _Choices) -> int:
 def _resolve_versions(recipe: Recipe, choices: _Choices, resolve: Resolve) -> _Resolved:
     """Replace each version or range in `choices` by the versions that it stands for."""
     # Not every system has every version.
-    on_offer: Sequence[Value | None] = choices.get("os") or [recipe.fixed.get("os")]
-    systems = [each.text if each else None for each in on_offer]
+    os_values: Sequence[Value | None] = choices.get("os") or [recipe.fixed.get("os")]
+    systems = [each.text if each else None for each in os_values]
     resolved: _Resolved = {}
     for axis in (axis for axis in VERSION_AXES if axis in choices):
         names: dict[str, Value] = {}
@@ -108,7 +109,7 @@ def _product(
         cell = Cell(axes, recipe.fixed, row, recipe.entries, patches=recipe.patches)
         system = cell.text("os")
         keys = {axis: (axis, axes[axis].name, system) for axis in VERSION_AXES if axis in axes}
-        if all(key in resolved for key in keys.values()):  # or this system lacks a version
+        if all(key in resolved for key in keys.values()):  # otherwise this system lacks a version
             yield replace(cell, axes=axes | {axis: resolved[key] for axis, key in keys.items()})
 
 

@@ -5,19 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cudabox.model import recipe as model
 from cudabox.model.errors import UsageError, closest, suggest
 from cudabox.model.keys import Variables
-from cudabox.model.recipe import (
-    COMPILER_AXES,
-    ROWS,
-    TOOLCHAIN_AXES,
-    Assignment,
-    GitSource,
-    Matrix,
-    Source,
-    UrlSource,
-    Value,
-)
+from cudabox.model.recipe import COMPILER_AXES, ROWS, TOOLCHAIN_AXES, Assignment, Matrix, Value
 from cudabox.model.versions import parse_version
 from cudabox.recipe import limits, schema
 from cudabox.recipe.document import Document, Location
@@ -39,7 +30,7 @@ class MatrixReader:
         self._listed: dict[str, dict[str, Value]] = {}  # the values under each axis, by name
 
     def matrix(self) -> Matrix:
-        """Return it without `exclude`, whose selectors may name what `--set` adds."""
+        """Return the matrix without `exclude`, whose selectors may name what `--set` adds."""
         shape = self._shape.matrix
         named_at: dict[str, Location] = {}  # where each axis first appears
         for key in self._document.data["matrix"]:
@@ -96,9 +87,9 @@ class MatrixReader:
         return values
 
     def _row(self, raw: Mapping[str, object], at: Location) -> dict[str, Value]:
-        return {axis: self._setting(axis, each, (*at, axis)) for axis, each in raw.items()}
+        return {axis: self._single_value(axis, each, (*at, axis)) for axis, each in raw.items()}
 
-    def _setting(self, axis: str, raw: object, at: Location) -> Value:
+    def _single_value(self, axis: str, raw: object, at: Location) -> Value:
         """Read a value in a row or an included cell: one of the axis's by name, or a new one."""
         listed = self._listed.get(axis, {})
         if isinstance(raw, str) and (value := find_named(axis, raw, listed)):
@@ -122,11 +113,12 @@ class MatrixReader:
     def _whole_cell(self, raw: Mapping[str, object], at: Location) -> dict[str, Value]:
         """Read an entry of `include`. It may leave out the axes that have a single value."""
         cell = self._row(raw, at)
-        for axis in [*self._listed, *(["cuda"] if self._shape.matrix.rows else [])]:
-            has_other_compiler = axis in COMPILER_AXES and not cell.keys().isdisjoint(COMPILER_AXES)
-            if axis not in cell and has_other_compiler:
+        has_compiler = any(axis in cell for axis in COMPILER_AXES)
+        required = [*self._listed, "cuda"] if self._shape.matrix.rows else list(self._listed)
+        for axis in (axis for axis in required if axis not in cell):
+            if axis in COMPILER_AXES and has_compiler:  # so the other compiler is off
                 cell[axis] = Value("null")
-            elif axis not in cell and len(self._listed.get(axis, ())) != 1:
+            elif len(self._listed.get(axis, ())) != 1:
                 hint = "`include` appends whole cells: give every axis a value"
                 raise self._document.error(at, f"this included cell has no `{axis}`", hint)
         return {axis: next(iter(values.values())) for axis, values in self._listed.items()} | cell
@@ -142,8 +134,8 @@ class MatrixReader:
         names, sources = zip(*layers, strict=True)
         return Value(name or "+".join(names), sources=sources, where=where)
 
-    def _source(self, raw: schema.OneSource, at: Location) -> tuple[str, Source]:
-        """Return the source with its name in cell ids."""
+    def _source(self, raw: schema.OneSource, at: Location) -> tuple[str, model.Source]:
+        """Return the name that cell ids use for the source, and the source."""
         folder, where = self._document.path.parent, self._document.where(*at)
         if isinstance(raw, str):
             return raw, folder_source(folder, raw, where)
@@ -152,8 +144,8 @@ class MatrixReader:
             return raw.path, replace(source, into=raw.into, history=raw.history)
         if isinstance(raw, schema.Url):
             file = raw.url[0].rsplit("/", 1)[-1]
-            return file, UrlSource(raw.url, raw.sha256.lower(), raw.into, where)
+            return file, model.UrlSource(raw.url, raw.sha256.lower(), raw.into, where)
         address = raw.git.removeprefix("file://")
         if not re.match(r"(https?|git|ssh)://|[\w.-]+@[\w.-]+:", address):
             address = str(folder_source(folder, address, where).path)
-        return raw.ref, GitSource(address, raw.ref, raw.into, where, raw.subdir, raw.history)
+        return raw.ref, model.GitSource(address, raw.ref, raw.into, where, raw.subdir, raw.history)

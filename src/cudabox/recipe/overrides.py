@@ -52,7 +52,7 @@ def cell_option_without_secrets(option: str, matrix: Matrix) -> str:
 
 
 def _without_secrets(axis: str, text: str, matrix: Matrix) -> str:
-    """Put stand-ins in place of a value's secrets. One that the recipe lists has none."""
+    """Put stand-ins in place of a value's secrets, unless the recipe itself lists the value."""
     is_listed = any(text in (each.name, each.text) for each in matrix.values(axis))
     if is_listed or axis in (*TOOLCHAIN_AXES, ROWS):
         return text
@@ -67,7 +67,6 @@ def apply_overrides(
 ) -> tuple[Matrix, Mapping[str, Value]]:
     chosen: dict[str, dict[str, Value]] = {}
     rows: dict[str, Mapping[str, Value]] = {}
-    written: dict[str, dict[str, Value]] = {}
     for override in (set_option_without_secrets(each, matrix) for each in overrides):
         where = f"--set {override}"
         axis, equals, text = override.partition("=")
@@ -82,20 +81,20 @@ def apply_overrides(
         if axis in NOT_AXES and axis not in matrix.order:
             hint = f"use --{axis}" if axis in ("toolkits", "image") else "change it in the recipe"
             raise UsageError(f"`{axis}` is not an axis", hint=hint, where=where)
-        if axis not in written:
-            check_axis_name(axis, [*matrix.order, *chosen], where)
-            limits.AXES.check(len({axis, *matrix.order, *chosen}), where)
-            written[axis] = {}
-            for each in matrix.values(axis):
-                written[axis].setdefault(each.name, each)
+        check_axis_name(axis, [*matrix.order, *chosen], where)
+        limits.AXES.check(len({axis, *matrix.order, *chosen}), where)
+        written: dict[str, Value] = {}  # the recipe's own values of this axis, by name
+        for each in matrix.values(axis):
+            written.setdefault(each.name, each)
         if axis == "source" and "@" in text and not os.path.isdir(text):
-            value = _revision(text, written[axis], fixed.get(axis), where)
+            value = _revision(text, written, fixed.get(axis), where)
         else:
-            value = _value(axis, text, written[axis], where)
+            value = _value(axis, text, written, where)
         chosen.setdefault(axis, {})[value.name] = value
 
     # A cell has one host compiler, so choosing clang takes the recipe's gcc away.
-    rivals = set(COMPILER_AXES) - set(chosen) if set(COMPILER_AXES) & set(chosen) else set()
+    has_compiler = any(axis in chosen for axis in COMPILER_AXES)
+    rivals = set(COMPILER_AXES) - set(chosen) if has_compiler else set()
 
     def without_chosen(settings: Mapping[str, T]) -> dict[str, T]:
         return {axis: each for axis, each in settings.items() if axis not in {*chosen, *rivals}}
@@ -112,12 +111,12 @@ def apply_overrides(
     return changed, without_chosen(fixed)
 
 
-def _revision(text: str, named: Mapping[str, Value], only: Value | None, where: str) -> Value:
+def _revision(text: str, named: Mapping[str, Value], top_level: Value | None, where: str) -> Value:
     """Read `source=@REF`, or `source=NAME@REF` where there are several sources."""
     name, _, ref = text.rpartition("@")
     if text in named or not re.fullmatch(r"[^-+\s:][^\s:*]*", ref):
         return _value("source", text, named, where)
-    sources = {only.name: only} if only and not named else named
+    sources = {top_level.name: top_level} if top_level and not named else named
     chosen = {key: each for key, each in sources.items() if name in ("", key)}
     if len(chosen) != 1:
         hint = f"write one of {', '.join(f'{each}@{ref}' for each in sources)}"
@@ -128,7 +127,7 @@ def _revision(text: str, named: Mapping[str, Value], only: Value | None, where: 
 
 def _value(axis: str, text: str, named: Mapping[str, Value], where: str) -> Value:
     if value := find_named(axis, text, named):
-        # Typing `host` is consent; typing a recipe's name for something is not.
+        # Typing a value such as `host` permits it. Typing the recipe's name for a value does not.
         return replace(value, where=COMMAND_LINE) if value.text == text else value
     if axis == "source":
         source = replace(folder_source(Path(), text, where), where=COMMAND_LINE)

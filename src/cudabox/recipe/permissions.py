@@ -69,14 +69,14 @@ def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
         permissions = dict.fromkeys(permission for permission, _, _ in missing)
         flags = " ".join(f"--allow {permission}" for permission in permissions)
         _, first, where = missing[0]
-        # One word grants every secret, so the user must see them all.
+        # `--allow secrets` grants every secret, so the user must see them all.
         secrets = [what for permission, what, _ in missing[1:] if permission == "secrets"]
         hint = f"if you trust this recipe, add {flags}"
         raise UsageError("; ".join([first, *secrets]), hint=hint, where=where)
 
 
 def _needs_to_plan(recipe: Recipe, cells: Sequence[Cell]) -> Iterator[Need]:
-    """Yield what must be reached to list the versions and the downloads."""
+    """Yield the permissions that even a dry run needs, to list the versions and the downloads."""
     if recipe.toolkits and is_installed(recipe.toolkits.name):
         yield HOST, "the recipe asks for this machine's toolkits", recipe.toolkits.where
     if recipe.image:
@@ -99,10 +99,12 @@ def _needs(
     yield from _needs_to_plan(recipe, cells)
     for mount in recipe.mounts:
         yield "path", f"the recipe asks to read {mount.source}", mount.where
-    for patch in (e for e in recipe.patches if not e.path.is_relative_to(own_ground(recipe))):
-        yield "path", f"the patch {patch.path} lies outside the recipe's folder", patch.where
+    for patch in recipe.patches:
+        if not patch.path.is_relative_to(_own_folder(recipe)):
+            yield "path", f"the patch {patch.path} lies outside the recipe's folder", patch.where
     for step in recipe.steps:
-        if not ((step.network or step.secrets) and any(applies(step.when, c) for c in cells)):
+        asks = step.network or step.secrets
+        if not (asks and any(applies(step.when, cell) for cell in cells)):
             continue
         if step.secrets:
             names = ", ".join(f"${name}" for name in step.secrets)
@@ -116,11 +118,11 @@ def _needs(
 def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Iterator[Need]:
     if isinstance(source, FolderSource) or (isinstance(source, GitSource) and source.is_local):
         path = source.path if isinstance(source, FolderSource) else Path(source.url)
-        if not path.is_relative_to(own_ground(recipe)):
+        if not path.is_relative_to(_own_folder(recipe)):
             yield "path", f"the source {path} lies outside the recipe's folder", source.where
         elif isinstance(source, GitSource) or source.history:
             top = path if isinstance(source, GitSource) else checkout_around(path) or path
-            if other := first_place_outside(top, own_ground(recipe)):
+            if other := first_place_outside(top, _own_folder(recipe)):
                 what = f"the repository {top} leads git to {other}, outside the recipe's folder"
                 yield "path", what, source.where
         return
@@ -130,8 +132,8 @@ def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Ite
             yield "network", f"the source {address} is not HTTPS", source.where
 
 
-def own_ground(recipe: Recipe) -> Path:
-    """Return the folder that a recipe may read unasked: its git checkout, or else its own."""
+def _own_folder(recipe: Recipe) -> Path:
+    """Return the folder that a recipe may read with no permission: its checkout, or its folder."""
     folder = recipe.path.parent.resolve()
     # A home folder that is itself a checkout, of dotfiles say, is not the recipe's.
     checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())

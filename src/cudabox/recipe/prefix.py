@@ -8,10 +8,10 @@ import re
 from collections.abc import Mapping
 
 from cudabox.model.environment import CUDA_HOME, PREFIX
-from cudabox.model.recipe import Assignment, Recipe, Value, axis_variable
+from cudabox.model.recipe import Assignment, Recipe, axis_variable
 from cudabox.model.supplies import name_of
 
-# `${PREFIX:-x}` and its kin are written for a variable that may be unset.
+# `${PREFIX:-x}` does not count as a use: it is written for a variable that may be unset.
 _USE = rf"(?:\$PREFIX\b|\$\{{PREFIX[}}%#/]|{PREFIX}\b)"
 _COMMAND = r"(?:^|[;&|({]|\b(?:then|else|do)\s)[ \t]*"
 _DECLARING = r"(?:(?:export|local|declare|readonly|typeset|env)[ \t]+(?:-\w+[ \t]+)*)?"
@@ -23,12 +23,8 @@ _SETS = re.compile(
 )
 
 
-def _values(recipe: Recipe) -> list[Value]:
-    return [value for axis in recipe.matrix.order for value in recipe.matrix.values(axis)]
-
-
 def _assignments(recipe: Recipe) -> list[Assignment]:
-    of_axes = (each for value in _values(recipe) for each in value.variables)
+    of_axes = (each for value in recipe.matrix.values("env") for each in value.variables)
     return [*recipe.env, *of_axes, *(each for step in recipe.steps for each in step.env)]
 
 
@@ -43,12 +39,11 @@ def uses_prefix(recipe: Recipe) -> bool:
         return False
     if recipe.prefix is not None:
         return recipe.prefix
-    if any(
-        e.key == "pip" or (e.key, name_of(e.text)) == ("tools", "python") for e in recipe.entries
-    ):
-        return True  # that Python is read-only, so `pip install` needs it
+    for entry in recipe.entries:
+        if entry.key == "pip" or (entry.key == "tools" and name_of(entry.text) == "python"):
+            return True  # that Python is read-only, so `pip install` needs $PREFIX
     templates = [each.template for each in _assignments(recipe)]
-    templates += [value.text for value in _values(recipe)]
+    templates += [each.text for axis in recipe.matrix.order for each in recipe.matrix.values(axis)]
     templates += [text for step in recipe.steps for text in (step.directory, *step.artifacts)]
     if any(re.search(_USE, text.replace("$$", "")) for text in templates if text):
         return True
@@ -59,16 +54,12 @@ def uses_prefix(recipe: Recipe) -> bool:
 
 
 def with_prefix(sandbox: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables with $PREFIX, whose programs go behind nvcc and before all others.
-
-    There is no loader or link path.
-    """
+    """Add $PREFIX to the variables. It goes on PATH after the toolkit, and on no library path."""
     path, toolkit = sandbox["PATH"].split(":"), f"{CUDA_HOME}/bin"
     path.insert(path.index(toolkit) + 1 if toolkit in path else 0, f"{PREFIX}/bin")
-    searched = {
-        "CMAKE_PREFIX_PATH": [PREFIX],
-        "PKG_CONFIG_PATH": [f"{PREFIX}/{each}/pkgconfig" for each in ("lib", "lib64", "share")],
-    }
-    lists = {n: ":".join(filter(None, [*own, sandbox.get(n)])) for n, own in searched.items()}
-    lists["PYTHONUSERBASE"] = PREFIX  # where pip installs when Python is read-only
-    return {**sandbox, **lists, "PREFIX": PREFIX, "PATH": ":".join(path)}
+    pkgconfig = ":".join(f"{PREFIX}/{each}/pkgconfig" for each in ("lib", "lib64", "share"))
+    variables = dict(sandbox)
+    for name, folders in (("CMAKE_PREFIX_PATH", PREFIX), ("PKG_CONFIG_PATH", pkgconfig)):
+        variables[name] = f"{folders}:{sandbox[name]}" if sandbox.get(name) else folders
+    # pip installs into PYTHONUSERBASE when Python is read-only.
+    return variables | {"PYTHONUSERBASE": PREFIX, "PREFIX": PREFIX, "PATH": ":".join(path)}

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -61,7 +61,7 @@ class _Reader:
         if "cuda" not in self._matrix.order:
             raise self._error(["matrix"], "`cuda` is missing from `matrix`", "add `cuda: [12.9]`")
         # Selectors may name the values that --set replaced as well as those it added.
-        self._known = vocabulary(self._matrix, self._fixed, vocabulary(written, written_fixed))
+        self._vocabulary = vocabulary(self._matrix, self._fixed, vocabulary(written, written_fixed))
 
     def recipe(self, sha256: str) -> model.Recipe:
         shape = self._shape
@@ -76,8 +76,8 @@ class _Reader:
             image=model.Value(shape.image, where=self._where("image")) if shape.image else None,
             extra_toolkits=dict(self._extra_toolkits()),
             mounts=self._mounts(),
-            components=tuple(sorted({e.text for e in common if e.key == "components"})),
-            packages=tuple(sorted({e.text for e in common if e.key == "packages"})),
+            components=tuple(sorted({each.text for each in common if each.key == "components"})),
+            packages=tuple(sorted({each.text for each in common if each.key == "packages"})),
             entries=tuple(each for each in entries if not is_common(each)),
             env=read_assignments(self._document, shape.env, ("env",)),
             fixed=self._fixed,
@@ -125,7 +125,8 @@ class _Reader:
                 key, where = str(at[0]), self._where(*at, index)
                 texts, raw = ([each], ()) if isinstance(each, str) else (each.name, each.when)
                 when = self._selectors(raw, (*at, index, "when"))
-                yield from (model.Entry(key, checked(key, e, where), when, where) for e in texts)
+                for text in texts:
+                    yield model.Entry(key, checked(key, text, where), when, where)
 
     def _targets(self) -> Iterator[model.Target]:
         if self._shape.targets and not any(step.artifacts for step in self._shape.steps):
@@ -172,7 +173,7 @@ class _Reader:
             for axis, texts in entry.items():
                 words = ["null" if text is None else text for text in texts or [""]]
                 where = self._where(*at, index, axis)
-                patterns[axis] = checked_patterns(axis, words, self._known, where)
+                patterns[axis] = checked_patterns(axis, words, self._vocabulary, where)
             selectors.append(model.Selector(patterns, self._where(*at, index)))
         return tuple(selectors)
 
@@ -186,15 +187,15 @@ class _Reader:
                 if getattr(raw, key) and not raw.gpu:
                     raise self._error((*at, key), f"`{key}` needs a GPU", "add `gpu: true`")
             gpus = raw.gpu if isinstance(raw.gpu, model.Gpus) else model.Gpus()
-            # Every other key passes into the field of its name as it is.
+            # The keys that need converting. Any other goes as it is into the field of its name.
             converted = {
                 "name": name,
                 "where": self._where(*at),
-                "sees": None if raw.sees is None else self._seen(raw.sees, (*at, "sees")),
+                "sees": None if raw.sees is None else self._seen_axes(raw.sees, (*at, "sees")),
                 "env": read_assignments(self._document, raw.env, (*at, "env")),
                 "when": self._selectors(raw.when, (*at, "when")),
                 "check": model.Check(**dict(raw.check or {})),
-                "metrics": tuple(_metrics(raw.metrics)),
+                "metrics": tuple(_own_metric(*pair) for pair in raw.metrics.items()),
                 "gpu": bool(raw.gpu),
                 "gpu_count": gpus.count,
                 "gpu_archs": gpus.arch,
@@ -204,10 +205,10 @@ class _Reader:
             steps[name] = model.Step(**dict(raw) | converted)
         return steps
 
-    def _seen(self, axes: Sequence[str], at: Location) -> frozenset[str]:
+    def _seen_axes(self, axes: Sequence[str], at: Location) -> frozenset[str]:
         for index, axis in enumerate(axes):
-            if axis not in self._known and axis not in model.TOOLCHAIN_AXES:
-                hint = suggest(axis, self._known)
+            if axis not in self._vocabulary and axis not in model.TOOLCHAIN_AXES:
+                hint = suggest(axis, self._vocabulary)
                 raise self._error((*at, index), f"`{axis}` is not an axis", hint)
         return frozenset(axes).union(*(self._rows.values() if model.ROWS in axes else ()))
 
@@ -221,7 +222,6 @@ class _Reader:
             yield model.KnownFailure(when, raw.step, raw.reason, raw.matches)
 
 
-def _metrics(raw: Mapping[str, str | model.Metric]) -> Iterator[model.OwnMetric]:
-    for name, each in raw.items():
-        metric = model.Metric(match=each) if isinstance(each, str) else each
-        yield model.OwnMetric(name, metric.match, metric.higher_is_better)
+def _own_metric(name: str, raw: str | model.Metric) -> model.OwnMetric:
+    metric = model.Metric(match=raw) if isinstance(raw, str) else raw
+    return model.OwnMetric(name, metric.match, metric.higher_is_better)

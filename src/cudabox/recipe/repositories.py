@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 _MOST_BYTES = 1 << 20
 _ANYWHERE = Path("/")
 
 
-def first_place_outside(repository: Path, ground: Path) -> Path | None:
-    """Follow `.git` files, links, alternates and the like, until one leaves `ground`."""
+def first_place_outside(repository: Path, allowed: Path) -> Path | None:
+    """Return the first place outside `allowed` to which `.git` files, links or alternates lead."""
     # git tries these names for an address, in this order.
     names = [f"{repository}{suffix}" for suffix in ("/.git", "", ".git/.git", ".git")]
     pending = [
@@ -19,26 +20,27 @@ def first_place_outside(repository: Path, ground: Path) -> Path | None:
     seen = set()
     for path in pending:
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(ground):
+        if not real.is_relative_to(allowed):
             return real
         if real not in seen:
             seen.add(real)
-            pending += _from_folder(real) if real.is_dir() else _from_file(path, ground)
+            pending += _from_folder(real) if real.is_dir() else _from_file(path, allowed)
     return None
 
 
-def _from_file(file: Path, ground: Path) -> Iterator[Path]:
+def _from_file(file: Path, allowed: Path) -> Iterator[Path]:
     if (text := _read(file)).startswith("gitdir:"):
         git_folder = Path(os.path.realpath(file.parent / text.removeprefix("gitdir:").strip()))
-        if git_folder.is_relative_to(ground) or not _knows_of(git_folder, file):
+        if git_folder.is_relative_to(allowed) or not _claims_worktree(git_folder, file):
             yield git_folder
 
 
-def _knows_of(git_folder: Path, file: Path) -> bool:
+def _claims_worktree(git_folder: Path, file: Path) -> bool:
     """Whether a repository claims this worktree or submodule, which a download cannot forge."""
     claims = re.findall(r"(?m)^\s*worktree = (.+)", _read(git_folder / "config"))
     claims += map(os.path.dirname, _read(git_folder / "gitdir").splitlines())
-    return os.path.realpath(file.parent) in (os.path.realpath(git_folder / e) for e in claims)
+    worktree = os.path.realpath(file.parent)
+    return any(os.path.realpath(git_folder / claim) == worktree for claim in claims)
 
 
 def _from_folder(folder: Path) -> Iterator[Path]:
@@ -46,7 +48,7 @@ def _from_folder(folder: Path) -> Iterator[Path]:
     yield from (folder / each for each in _read(folder / "commondir").splitlines())
     for line in _read(folder / "info/alternates").splitlines():
         if line and not line.startswith("#"):
-            yield _ANYWHERE if line.startswith('"') else folder / line  # quoted, with escapes
+            yield _ANYWHERE if line.startswith('"') else folder / line  # git would unescape it
     # A partial clone fetches the objects that it lacks from its remote.
     config = _read(folder / "config")
     if re.search(r"(?i)promisor|partialclone|\[include", config):
@@ -62,10 +64,8 @@ def _from_folder(folder: Path) -> Iterator[Path]:
 
 
 def _read(file: Path) -> str:
-    try:
+    with suppress(OSError):  # then git cannot read it either
         if file.is_file():
             with file.open("rb") as stream:
                 return os.fsdecode(stream.read(_MOST_BYTES))
-    except OSError:
-        pass  # git cannot read it either
     return ""

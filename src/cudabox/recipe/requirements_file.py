@@ -47,19 +47,8 @@ def _read(
     if (content := read_source_file(cell, name)) is None:
         hint = "give its path from the source's folder"
         raise UsageError(f"the source has no file {path.name} there", hint=hint, where=where)
-    # PowerShell's `pip freeze > FILE` writes UTF-16.
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    pending = ""
-    # The empty line ends a last one that has a backslash.
-    lines = [*content.decode(encoding, "replace").splitlines(), ""]
-    for number, line in enumerate(lines, 1):
-        # pip joins lines before it drops comments, so one after a requirement can take the next.
-        line = "" if line.lstrip().startswith("#") else line
-        if line.endswith("\\"):
-            pending += line.strip("\\")
-            continue
-        text = re.sub(r"(^|\s)#.*", "", pending + line).strip()
-        pending, place = "", f"{path}:{number}"
+    for number, text in _logical_lines(content):
+        place = f"{path}:{number}"
         if INCLUSION.fullmatch(text):
             yield from _read(text, posixpath.dirname(name), cell, root, place, seen)
         elif not _OPTION.sub("", text):  # a line may hold several options, or nothing
@@ -69,3 +58,20 @@ def _read(
                     yield _LONG_NAMES.get(option, option[2:]), value or option, place
         elif not _THE_PROJECT_ITSELF.fullmatch(text):
             yield kind, text, place
+
+
+def _logical_lines(content: bytes) -> Iterator[tuple[int, str]]:
+    """Yield each line's number and text, with continued lines joined and comments removed."""
+    # PowerShell's `pip freeze > FILE` writes UTF-16.
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    # The added empty line ends a last one that has a backslash.
+    lines = [*content.decode(encoding, "replace").splitlines(), ""]
+    pending = ""
+    for number, line in enumerate(lines, 1):
+        # pip joins lines before it drops comments, so one after a requirement can take the next.
+        line = "" if line.lstrip().startswith("#") else line
+        if line.endswith("\\"):
+            pending += line.strip("\\")
+        else:
+            yield number, re.sub(r"(^|\s)#.*", "", pending + line).strip()
+            pending = ""

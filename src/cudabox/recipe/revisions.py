@@ -8,7 +8,7 @@ from cudabox.model.recipe import FolderSource, GitSource, Source, Value
 
 
 def versioned_layer(value: Value, where: str) -> tuple[int, GitSource]:
-    """Return the first git source, or else the first folder in a checkout, with its position."""
+    """Return the position and repository of the first git source, or else folder in a checkout."""
     layers = sorted(enumerate(value.sources), key=lambda pair: not isinstance(pair[1], GitSource))
     for position, source in layers:
         if found := in_git(source):

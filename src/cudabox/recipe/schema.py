@@ -21,7 +21,7 @@ from cudabox.recipe.document import Document, Location
 _HISTORY = "write `source: {path: ., history: true}`, or `{git: ADDRESS, history: true}`"
 
 
-def _template(text: str) -> str:
+def _checked_image(text: str) -> str:
     try:
         parse_template(text)
     except ValueError as error:
@@ -35,17 +35,21 @@ def _source_form(value: object) -> str:
     for key in value:
         if kind := closest(key, ("git", "url", "path")):
             return f"<{kind}>"
-    return "<git>" if "ref" in value else "<url>" if "sha256" in value else "<path>"
+    if "ref" in value:
+        return "<git>"
+    return "<url>" if "sha256" in value else "<path>"
 
 
 def _sources_form(value: object) -> str:
-    """A map is one source if it has a source's keys, and otherwise names several."""
-    is_named = isinstance(value, dict) and not (
+    """Tell a `source` axis that names its values from a list, or from the map of one source."""
+    if not isinstance(value, dict):
+        return "<list>"
+    is_one_source = (
         {"git", "url", "path"} & set(value)
         and set(value) <= {"git", "ref", "subdir", "history", "url", "sha256", "path", "into"}
         and not any(isinstance(each, dict) for each in value.values())
     )
-    return "<map>" if is_named else "<list>"
+    return "<list>" if is_one_source else "<map>"
 
 
 Axis = OrMap[Many[Text | None], dict[str, Text | None]]
@@ -179,8 +183,7 @@ class Step(keys.shape_of(model.Step)):  # type: ignore[misc]
         return "did you mean `shm`?" if key.startswith("shm") else None
 
 
-class KnownFailure(keys.shape_of(model.KnownFailure)):  # type: ignore[misc]
-    pass
+KnownFailure: Any = keys.shape_of(model.KnownFailure)
 
 
 _DRIVER = matching(r"[0-9]{3,4}(\.[0-9]+)*", "a driver's version", "write it as 535 or 535.104.05")
@@ -209,7 +212,7 @@ class Recipe(Shape):
         (), description="Unified diffs to apply to the source, in this order."
     )
     toolkits: Literal[tuple(TOOLKIT_SOURCES)] | None = None  # type: ignore[valid-type]
-    image: Annotated[str, AfterValidator(_template)] | None = Field(
+    image: Annotated[str, AfterValidator(_checked_image)] | None = Field(
         None, description="An image's name, whose tag may hold {cuda} and {os}."
     )
     os: Words | None = Field(None, description="The base system.")
@@ -282,10 +285,10 @@ def validated(shape: Any, raw: object, document: Document, at: Location = ()) ->
     try:
         return _adapter(shape).validate_python(raw)
     except pydantic.ValidationError as failure:
-        raise _in_the_recipes_words(failure.errors()[0], document, at) from None
+        raise _as_usage_error(failure.errors()[0], document, at) from None
 
 
-def _in_the_recipes_words(error: Any, document: Document, at: Location) -> UsageError:
+def _as_usage_error(error: Any, document: Document, at: Location) -> UsageError:
     location = (*at, *error["loc"])
     names = [part for part in document.locate(location) if isinstance(part, str)]
     subject = f"`{names[-1]}`" if names else "the recipe"

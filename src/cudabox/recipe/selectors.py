@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from urllib.parse import unquote
 
 from cudabox.model.errors import UsageError, suggest
@@ -14,17 +13,11 @@ from cudabox.recipe.values import without_prefix
 _parse_range = lru_cache(maxsize=1024)(Range.parse)  # each is compared with every cell
 
 
-@dataclass(frozen=True)
 class AxisValues:
-    values: Sequence[Value]
-
-    @cached_property
-    def words(self) -> set[str | None]:
-        return {word for value in self.values for word in (value.name, value.text)}
-
-    @cached_property
-    def has_numbers(self) -> bool:
-        return any(parse_version(value.text or "") for value in self.values)
+    def __init__(self, values: Sequence[Value]) -> None:
+        self.values = values
+        self.words = {word for value in values for word in (value.name, value.text)}
+        self.has_numbers = any(parse_version(value.text or "") for value in values)
 
 
 Vocabulary = Mapping[str, AxisValues]
@@ -36,8 +29,9 @@ def vocabulary(
     """Return the axes that a selector may name and their values, `earlier` ones included."""
     known = {axis: list(each.values) for axis, each in (earlier or {}).items()}
     for axis in dict.fromkeys([*fixed, *matrix.order]):
-        values = known.setdefault(axis, [])
-        values += matrix.values(axis) + ([fixed[axis]] if axis in fixed else [])
+        known.setdefault(axis, []).extend(matrix.values(axis))
+        if axis in fixed:
+            known[axis].append(fixed[axis])
     if matrix.rows:
         known.setdefault(ROWS, []).extend(map(Value, matrix.rows))
     return {axis: AxisValues(values) for axis, values in known.items()}
@@ -46,7 +40,7 @@ def vocabulary(
 def checked_patterns(
     axis: str, texts: Sequence[str], known: Vocabulary, where: str
 ) -> tuple[str, ...]:
-    """Refuse what cannot match: a misspelt selector would silently select nothing."""
+    """Return an axis's patterns. Raise for one that cannot match, and so would select nothing."""
     if axis not in known:
         raise UsageError(f"`{axis}` is not an axis", hint=suggest(axis, known), where=where)
     return tuple(_pattern(axis, text, known[axis], where) for text in texts)
@@ -74,9 +68,8 @@ def parse_cell_option(text: str, known: Vocabulary) -> Selector:
     for piece in text.split(","):
         if match := re.fullmatch(r"\s*([A-Za-z][\w-]*)(?:=(?!=)|(?=[<>]|[!=]=))(.*)", piece, re.S):
             if match[1] in patterns:
-                raise UsageError(
-                    f"`{match[1]}` is named twice", hint="repeat --cell instead", where=where
-                )
+                hint = "repeat --cell instead"
+                raise UsageError(f"`{match[1]}` is named twice", hint=hint, where=where)
             alternatives = patterns[match[1]] = [unquote(match[2])]
             is_in_range = _is_range(alternatives[0])
         elif alternatives is None:
@@ -103,7 +96,7 @@ def selects(selector: Selector, cell: Cell) -> bool:
 
 
 def applies(when: Sequence[Selector], cell: Cell) -> bool:
-    """No selector means every cell; several mean any of them."""
+    """Whether any of the selectors matches the cell. With none, every cell matches."""
     return not when or any(selects(selector, cell) for selector in when)
 
 

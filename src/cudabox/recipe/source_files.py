@@ -23,20 +23,20 @@ def read_source_file(cell: Cell, name: str) -> bytes | None:
     `name` starts from the first source's folder. None means that it is absent, or lies outside.
     """
     patched = _patched_files(cell)
-    here: list[str] = []
-    ahead, links = name.split("/"), 0
+    walked: list[str] = []
+    remaining, links = name.split("/"), 0
     content: Content = None
-    while ahead and links < _MOST_LINKS and not name.startswith("/"):
-        path = posixpath.normpath("/".join([*here, ahead.pop(0)]))
+    while remaining and links < _MOST_LINKS and not name.startswith("/"):
+        path = posixpath.normpath("/".join([*walked, remaining.pop(0)]))
         if path.split("/")[0] == "..":
             return None
         content = patched[path] if path in patched else _unpatched(cell, path)
         if isinstance(content, str):
             name, links = content, links + 1
-            ahead = content.split("/") + ahead
+            remaining = content.split("/") + remaining
         else:
-            here = path.split("/")
-    return content if isinstance(content, bytes) and not ahead else None
+            walked = path.split("/")
+    return content if isinstance(content, bytes) and not remaining else None
 
 
 def _unpatched(cell: Cell, name: str) -> Content:
@@ -66,11 +66,12 @@ def _patched_files(cell: Cell) -> Mapping[str, Content]:
     except PatchError:
         return {}
     names = sorted({name for diff in diffs for name in touched_names(diff)})
-    return _after(diffs, tuple((name, _unpatched(cell, name)) for name in names)) if diffs else {}
+    files = tuple((name, _unpatched(cell, name)) for name in names)
+    return _patch(diffs, files) if diffs else {}
 
 
 @lru_cache(maxsize=16)
-def _after(diffs: tuple[Diff, ...], files: tuple[tuple[str, Content], ...]) -> dict[str, Content]:
+def _patch(diffs: tuple[Diff, ...], files: tuple[tuple[str, Content], ...]) -> dict[str, Content]:
     with tempfile.TemporaryDirectory(prefix="cudabox-") as scratch:
         (folder := Path(scratch, "source").resolve()).mkdir()
         for name, content in files:

@@ -1,7 +1,7 @@
 """The entries of `tools`, `pip`, `packages` and `components`, and those that a cell gets."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -28,12 +28,13 @@ _PART = r"[A-Za-z0-9]{1,16}"
 _CLAUSE = rf"(==?|[<>]=?|[!~]=)([0-9]!)?(?=[0-9]){_PART}([._]{_PART})*(\.?\*)?"
 _BUILD = r"=(?!.*\*\*)[\w*][\w.*]*"
 _TOOL = re.compile(rf"(?P<name>\w[\w.+-]*)({_CLAUSE}([,|]{_CLAUSE})*({_BUILD})?)?", re.ASCII)
-_NEWEST = r"(==? *(latest|\*))?"  # as an axis may have it, beside versions
+_NEWEST = r"(==? *(latest|\*))?"  # an axis of versions may have `latest` among its values
 _SEVERAL = r"[A-Za-z][\w.=-]*(,? +[A-Za-z][\w.=-]*)+"
-_A_LIST = "write several as a list: [one, two]"
-_QUOTE = "in a [list], quote an entry that holds a comma"
+_HINT_LIST = "write several as a list: [one, two]"
+_HINT_QUOTE = "in a [list], quote an entry that holds a comma"
 _FOR_A_TARGET = r"(_impl)?(_linux-\w+)?"
-_RIVALS = (
+# Tools that would replace a part of the cell's toolchain, each with what to write instead.
+_RESERVED_TOOLS = (
     (
         rf"(gcc|gxx|g\+\+){_FOR_A_TARGET}|(c|cxx)-compiler|compilers",
         "write `gcc: 13`, or make it an axis",
@@ -51,7 +52,7 @@ _RIVALS = (
 )
 
 
-def _component(text: str, where: str) -> str:
+def _checked_component(text: str, where: str) -> str:
     name = name_of(text.lower())
     version = text.lower().removeprefix(name).strip()
     if name == SYSTEM_LIBSTDCXX and version:
@@ -71,7 +72,7 @@ def _component(text: str, where: str) -> str:
     return name
 
 
-def _package(text: str, where: str) -> str:
+def _checked_package(text: str, where: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9+._-]*(?<!\.deb)(?<!\.rpm)(?<!-)", text):
         hint = "give one name for each entry, with no options, versions or files"
         message = f"`{text}` is not a package's name" if text else "a package's name is missing"
@@ -79,33 +80,35 @@ def _package(text: str, where: str) -> str:
     return text
 
 
-def _tool(text: str, where: str) -> str:
+def _checked_tool(text: str, where: str) -> str:
     compact = re.sub(r"\s*([<>=!~,|])\s*", r"\1", text.strip()).removeprefix("conda-forge::")
     compact = re.sub(f"{_NEWEST}$", "", compact)
     match = _TOOL.fullmatch(compact)
     name = match["name"].lower() if match else ""
-    if remedy := _remedy_for_rival(name):
+    if remedy := _hint_if_reserved(name):
         message = f"the tool `{name}` would take the place of a part of the cell's toolchain"
         raise UsageError(message, hint=remedy, where=where)
     if not match or "+" in name or _FILE.search(name):
         hint = "write ninja, cmake=3.28 or 'cmake>=3.20,<4', with no options, channels or files"
-        hint = _QUOTE if re.fullmatch(_CLAUSE, compact) else hint
-        hint = _A_LIST if re.fullmatch(_SEVERAL, text) else hint
+        if re.fullmatch(_SEVERAL, text):
+            hint = _HINT_LIST
+        elif re.fullmatch(_CLAUSE, compact):
+            hint = _HINT_QUOTE
         raise UsageError(f"`{text}` is not a tool of conda-forge", hint=hint, where=where)
     return name + compact[match.end("name") :]
 
 
-def _remedy_for_rival(name: str) -> str | None:
+def _hint_if_reserved(name: str) -> str | None:
     for component, each in COMPONENTS.items():
         if name.removesuffix("-static") in (each.package, each.package.removesuffix("-dev")):
             is_core = component in CORE
             return "`matrix.cuda` chooses it" if is_core else f"write `components: [{component}]`"
     if match := re.fullmatch(rf"(?:lib)?({'|'.join(LIBRARY_NAMES)})(-dev)?", name):
         return f"write `components: [{match[1]}]`"
-    return next((remedy for pattern, remedy in _RIVALS if re.fullmatch(pattern, name)), None)
+    return next((hint for pattern, hint in _RESERVED_TOOLS if re.fullmatch(pattern, name)), None)
 
 
-def _requirement(text: str, where: str) -> str:
+def _checked_requirement(text: str, where: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
     if (file := INCLUSION.fullmatch(text)) and "://" not in text:
@@ -115,18 +118,18 @@ def _requirement(text: str, where: str) -> str:
         requirement = Requirement(re.sub(f"{_NEWEST}$", "", wanted))
         if not requirement.url and not _FILE.search(requirement.name) and wanted.isprintable():
             return " --hash=".join([str(requirement), *sorted(hashes)])
-    raise UsageError(f"`{text}` is not a requirement for pip", hint=_for_pip(text), where=where)
+    raise UsageError(f"`{text}` is not a requirement for pip", hint=_pip_hint(text), where=where)
 
 
-def _for_pip(text: str) -> str:
+def _pip_hint(text: str) -> str:
     if match := re.fullmatch(r"([\w.-]+)=([0-9][\w.]*)", text):
         return f"pip writes it as {match[1]}=={match[2]}.*"
     if re.fullmatch(_CLAUSE, text):
-        return _QUOTE
+        return _HINT_QUOTE
     if re.search(r"(^| )(-i|--(extra-)?index-url)\b", text):
         return f"write {PIP_WITH_INDEX}"
     if re.fullmatch(_SEVERAL, text):
-        return _A_LIST
+        return _HINT_LIST
     hint = (
         "write numpy==2.1.3, 'numpy>=2,<3' or `-r FILE`, with no other options, addresses or files"
     )
@@ -135,37 +138,35 @@ def _for_pip(text: str) -> str:
     return hint
 
 
-def _index(text: str, where: str) -> str:
+def _checked_index(text: str, where: str) -> str:
     keep_private(text)
     if re.match(r"[^/]*//[^/]*@", text):
         hint = "leave `index` out, and set pip's index-url or CUDABOX_PIP_INDEX on your machine"
         raise UsageError("an index in a recipe cannot have a login", hint=hint, where=where)
-    try:
+    with suppress(ValueError):
         if re.fullmatch(r"https?://[!-~]+", text) and not re.search(r"[?#\\]|\.(whl|gz)$", text):
             address = urlsplit(text)
             if address.hostname and address.port != 0:
                 return text.rstrip("/")
-    except ValueError:
-        pass
     hint = "write https://HOST/PATH, as for pip's --index-url"
     raise UsageError(f"`{text}` is not an index's address", hint=hint, where=where)
 
 
 _CHECKS: Mapping[str, Callable[[str, str], str]] = {
-    "components": _component,
-    "packages": _package,
-    "tools": _tool,
-    "pip": _requirement,
-    "constraint": _requirement,
+    "components": _checked_component,
+    "packages": _checked_package,
+    "tools": _checked_tool,
+    "pip": _checked_requirement,
+    "constraint": _checked_requirement,
     "pre": lambda text, where: text,
-    **dict.fromkeys(ADDRESS_OPTIONS, _index),
-    # A page's relative links depend on its last slash.
-    "find-links": lambda text, where: _index(text, where) and text,
+    **dict.fromkeys(ADDRESS_OPTIONS, _checked_index),
+    # This one is checked but stays as typed: a page's relative links depend on its last slash.
+    "find-links": lambda text, where: _checked_index(text, where) and text,
 }
 
 
 def checked(key: str, text: str, where: str) -> str:
-    """Check an entry and return its usual spelling. One with a variable waits for its cell."""
+    """Check an entry and return its usual spelling. One with a variable is checked in each cell."""
     return text if "$" in text else _CHECKS[key](text, where)
 
 
@@ -176,6 +177,7 @@ def is_common(entry: Entry) -> bool:
 
 
 def supplies_of(cell: Cell) -> Supplies:
+    """Return the entries that apply to the cell, expanded, with those of its requirements files."""
     if not cell.entries:
         return Supplies()
     variables = _variables(cell)
@@ -184,17 +186,18 @@ def supplies_of(cell: Cell) -> Supplies:
     def texts(key: str) -> tuple[str, ...]:
         return tuple(text for its_key, text in found if its_key == key)
 
-    # An index that nothing comes from need not make sense in this cell.
+    # Indexes come last: a cell with no requirements skips them, since they may not expand in it.
     for entry in sorted(cell.entries, key=lambda entry: entry.key == "index"):
-        is_idle = entry.key == "index" and not texts("pip")
-        if not is_idle and applies(entry.when, cell) and (text := _text(entry, variables, cell)):
+        if (entry.key == "index" and not texts("pip")) or not applies(entry.when, cell):
+            continue
+        text = _expanded(entry, variables, cell)
+        if entry.key == "pip" and INCLUSION.fullmatch(text):
+            found["file", text] = entry.where
+            for key, line, where in entries_in_file(text, cell, entry.where):
+                found.setdefault((key, _checked_line(key, line, where)), where)
+        elif text:
             is_library = entry.key == "components" and name_of(text) in LIBRARY_NAMES
-            if entry.key == "pip" and INCLUSION.fullmatch(text):
-                found["file", text] = entry.where
-                for key, line, where in entries_in_file(text, cell, entry.where):
-                    found.setdefault((key, _line_of_a_file(key, line, where)), where)
-            else:
-                found.setdefault(("libraries" if is_library else entry.key, text), entry.where)
+            found.setdefault(("libraries" if is_library else entry.key, text), entry.where)
     places = {text: where for (_, text), where in found.items()}
     _refuse_two_versions({text: places[text] for text in texts("libraries")}, cell)
     options = [each for each in found if each[0] in (*ADDRESS_OPTIONS, "pre", "constraint")]
@@ -208,7 +211,7 @@ def supplies_of(cell: Cell) -> Supplies:
     )
 
 
-def _line_of_a_file(key: str, line: str, where: str) -> str:
+def _checked_line(key: str, line: str, where: str) -> str:
     """Check a line of a requirements file.
 
     The error does not quote it: the recipe may be a stranger's, and the file not yet permitted.
@@ -237,7 +240,7 @@ def _variables(cell: Cell) -> dict[str, str]:
     return {"CUDA_VERSION": cuda, "CUDA_MAJOR": major, "CUDA_MINOR": minor, **axes}
 
 
-def _text(entry: Entry, variables: Mapping[str, str], cell: Cell) -> str:
+def _expanded(entry: Entry, variables: Mapping[str, str], cell: Cell) -> str:
     if "$" not in entry.text:
         return entry.text
     try:
@@ -247,13 +250,13 @@ def _text(entry: Entry, variables: Mapping[str, str], cell: Cell) -> str:
         message = f"cannot expand `{entry.text}` in the cell {cell.id}"
         hint = f"there it can name {names}; add an axis, or give the entry a `when`"
         raise UsageError(message, hint=hint, where=entry.where) from None
-    return text and _CHECKS[entry.key](text, entry.where)
+    return _CHECKS[entry.key](text, entry.where) if text else ""
 
 
 def _refuse_two_versions(libraries: Mapping[str, str], cell: Cell) -> None:
     for name in LIBRARY_NAMES:
-        texts: Sequence[str] = [text for text in libraries if name_of(text) == name]
-        if texts[1:]:
+        texts = [text for text in libraries if name_of(text) == name]
+        if len(texts) > 1:
             message = f"the cell {cell.id} has both `{texts[0]}` and `{texts[1]}`"
             hint = "keep one, or give each a `when`"
             raise UsageError(message, hint=hint, where=libraries[texts[1]])

@@ -1,4 +1,4 @@
-"""From a recipe's bytes to YAML nodes, within the limits, and the cause where they are no YAML."""
+"""Parse a recipe's bytes into YAML nodes, within the limits, and explain what is not YAML."""
 
 import json
 import re
@@ -91,13 +91,13 @@ def _compose(path: Path, text: str) -> yaml.Node | None:
 
 
 class _Composer(yaml.BaseLoader):
-    """Adds up what the aliases stand for as it reads, so nothing is expanded to be refused."""
+    """A YAML composer that adds up the size of aliases, to refuse a huge recipe unexpanded."""
 
     def __init__(self, path: Path, text: str) -> None:
         super().__init__(text)
         self._path = path
         self._nodes = self._bytes = self._depth = 0
-        self._sizes: dict[str, tuple[int, int]] = {}  # of each anchor that is complete
+        self._sizes: dict[str, tuple[int, int]] = {}  # each complete anchor's nodes and bytes
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
@@ -143,9 +143,8 @@ class _Composer(yaml.BaseLoader):
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> UsageError:
     noticed = error.problem_mark.index if error.problem_mark else 0
     if text[noticed : noticed + 1] == "\t":
-        return UsageError(
-            "a tab", hint="YAML takes only spaces here", where=_at(path, text, noticed)
-        )
+        hint = "YAML takes only spaces here"
+        return UsageError("a tab", hint=hint, where=_at(path, text, noticed))
     if found := _lookalike_at_fault(path, text, noticed):
         return found
     # An unclosed bracket or quote is noticed lines after the mistake.

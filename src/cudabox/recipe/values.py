@@ -21,6 +21,8 @@ from cudabox.model.recipe import (
 from cudabox.model.versions import Range
 
 _PROGRAMS = {"cuda": "cuda(?:[ -]toolkit)?", "gcc": r"gcc|g\+\+", "clang": r"clang(?:\+\+)?"}
+_CUDA_VERSION = re.compile(r"[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?|latest|all")
+_COMPILER_VERSION = re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}|latest|all")
 
 
 def check_axis_name(axis: str, others: Sequence[str], where: str) -> None:
@@ -40,7 +42,7 @@ def check_axis_name(axis: str, others: Sequence[str], where: str) -> None:
 
 
 def without_prefix(text: str, axis: str = "cuda") -> str:
-    """`CUDA 12.4` and `v12.4` are 12.4, `gcc-13` is 13, and so in a range."""
+    """Return a version or range without a name or `v` in front: `CUDA 12.4`, `v12.4`, `gcc-13`."""
     text = re.sub(rf"(?i)^(?:{_PROGRAMS[axis]})[\s_-]*(?=v?[0-9]|[<>!=])", "", text.strip())
     return re.sub(r"(?i)(?<![^\s<>=])v(?=[0-9])", "", text)
 
@@ -51,17 +53,15 @@ def find_named(axis: str, text: str, named: Mapping[str, Value]) -> Value | None
 
 
 def text_value(axis: str, text: str | None, where: str, name: str | None = None) -> Value:
-    """A value of any axis but `env` and `source`."""
+    """Check and return a value of any axis but `env` and `source`."""
     if axis == "cuda":
         text = without_prefix(text or "")
-        is_version = re.fullmatch(r"[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?|latest|all", text)
-        if not is_version and Range.parse(text) is None:
+        if not (_CUDA_VERSION.fullmatch(text) or Range.parse(text)):
             hint = 'write 12.4, 12.4.1, a range such as ">=12.4,<13", latest or all'
             raise UsageError(f"`{text}` is not a CUDA version", hint=hint, where=where)
     if axis in COMPILER_AXES and text is not None:
         text = without_prefix(text, axis)
-        is_version = re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}|latest|all", text)
-        if not is_version and Range.parse(text) is None:
+        if not (_COMPILER_VERSION.fullmatch(text) or Range.parse(text)):
             hint = 'write 13, 13.2, a range such as ">=11,<=15", latest or all'
             raise UsageError(f"`{text}` is not a version of {axis}", hint=hint, where=where)
     if axis == "setup" and text not in SETUPS:
@@ -69,8 +69,9 @@ def text_value(axis: str, text: str | None, where: str, name: str | None = None)
         raise UsageError(f"`setup` cannot be `{text}`", hint=hint, where=where)
     if axis == "os" and not re.fullmatch(SYSTEM_NAME, text or ""):
         hint = "write it as in debian12, ubuntu22.04, rockylinux8 or host"
-        if re.fullmatch(SYSTEM_NAME, joined := re.sub(r"[-: ]", "", text or "").lower()):
-            hint = f"did you mean `{joined}`?" if joined[-1].isdigit() else hint
+        joined = re.sub(r"[-: ]", "", text or "").lower()
+        if re.fullmatch(SYSTEM_NAME, joined) and joined[-1].isdigit():
+            hint = f"did you mean `{joined}`?"
         raise UsageError(f"`os` cannot be `{text}`", hint=hint, where=where)
     return Value(name or ("null" if text is None else text), text, where=where)
 

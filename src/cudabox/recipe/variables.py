@@ -23,7 +23,7 @@ _REFERENCE = re.compile(
     rf"\$(?:\$|(?P<bare>{VARIABLE})|\{{(?:(?P<braced>{VARIABLE})(?P<end>\}}|:-))?)"
 )
 _BRACE = re.compile("[{}]")
-_LOADER_TOKEN = "ORIGIN"
+_LOADER_TOKEN = "ORIGIN"  # $ORIGIN in an rpath is for the loader, and stays as it is
 _MAX_NESTING = 20
 
 
@@ -57,9 +57,10 @@ def surviving_settings(recipe: Recipe, cell: Cell, step: Step) -> set[Assignment
     origins: dict[str, set[Assignment]] = {}
     for layer in variable_layers(recipe, cell, step):
         before = dict(origins)
-        for each in layer:
-            names = (e["bare"] or e["braced"] for e in _REFERENCE.finditer(each.template or ""))
-            origins[each.name] = {each}.union(*(before.get(name, ()) for name in names))
+        for assignment in layer:
+            references = _REFERENCE.finditer(assignment.template or "")
+            names = (match["bare"] or match["braced"] for match in references)
+            origins[assignment.name] = {assignment}.union(*(before.get(name, ()) for name in names))
     return set().union(*origins.values())
 
 
@@ -75,7 +76,9 @@ def step_variables(
     has_prefix: bool | None = None,
 ) -> dict[str, str]:
     """Return a step's variables. `has_prefix` spares a search through the recipe for each cell."""
-    if uses_prefix(recipe) if has_prefix is None else has_prefix:
+    if has_prefix is None:
+        has_prefix = uses_prefix(recipe)
+    if has_prefix:
         sandbox = with_prefix(sandbox)
     variables = {**sandbox, **extra_variables(recipe)}
     # An image as shipped may not set it, and a recipe's values still need to say where CUDA is.
@@ -98,10 +101,14 @@ def refuse_too_many_variables(recipe: Recipe, cells: Sequence[Cell]) -> None:
     steps = recipe.steps
     uses = Counter(id(value) for cell in cells for value in cell.axes.values())
     values = {id(value): value for cell in cells for value in cell.axes.values()}
-    repeated = [(_texts(recipe.env), len(cells) * len(steps))]
-    repeated += [([*_texts(step.env), step.directory], len(cells)) for step in steps]
+
+    def texts_of(assignments: Iterable[Assignment]) -> list[str]:
+        return [f"{each.name}={each.template or ''}" for each in assignments]
+
+    repeated = [(texts_of(recipe.env), len(cells) * len(steps))]
+    repeated += [([*texts_of(step.env), step.directory], len(cells)) for step in steps]
     repeated += [
-        ([*_texts(value.variables), value.text or value.name], uses[key] * len(steps))
+        ([*texts_of(value.variables), value.text or value.name], uses[key] * len(steps))
         for key, value in values.items()
     ]
     references = size = 0
@@ -111,10 +118,6 @@ def refuse_too_many_variables(recipe: Recipe, cells: Sequence[Cell]) -> None:
     size += sum(len(value.name) * uses[key] for key, value in values.items())  # in the cells' ids
     limits.REFERENCES.check(references, recipe.matrix.where)
     limits.PLAN_BYTES.check(size, recipe.matrix.where)
-
-
-def _texts(assignments: Iterable[Assignment]) -> list[str]:
-    return [f"{each.name}={each.template or ''}" for each in assignments]
 
 
 def expand(
@@ -157,7 +160,7 @@ def expand(
 def _expand(template: str, variables: Mapping[str, str], where: str, depth: int) -> str:
     pieces: list[str] = []
     position = size = 0
-    first = 0  # where the first element of a colon list that is not dropped starts
+    list_start = 0  # in a list such as `$UNSET:/lib`, the start of the first element that stays
     while match := _REFERENCE.search(template, position):
         pieces.append(template[position : match.start()])
         name, start, position = match["bare"] or match["braced"], match.start(), match.end()
@@ -176,8 +179,9 @@ def _expand(template: str, variables: Mapping[str, str], where: str, depth: int)
             neighbours = template[max(start - 1, 0) : start] + template[position : position + 1]
             if neighbours not in (":", "::"):
                 raise _TemplateError(name)
-            if start == first:  # it goes with the colon after it, and any other with that before
-                first = position = position + 1
+            # An unset element of a list goes with a colon: the next one if it is the first element.
+            if start == list_start:
+                list_start = position = position + 1
             else:
                 pieces[-1] = pieces[-1][:-1]
             continue
