@@ -27,13 +27,13 @@ DIGEST = re.compile("[0-9a-f]{64}")
 _HEADER = "cudabox-bundle.json"
 _LONGEST_HEADER = 4096
 _LEVEL = 9  # the higher ones take many times as long for a few percent
-_WINDOW_LOG = 27  # so that it reaches the last toolkit's build of the same program
-_SMALL_READ = 2048  # since zstd may make 30,000 times as much of it
+_WINDOW_LOG = 27  # 128 MiB, to reach back to the previous toolkit's build of the same program
+_SMALL_READ = 2048  # bytes; zstd may expand them 30,000 times
 _CHUNK = 1 << 20
 
 
 class DamageError(Exception):
-    """Says what is wrong with a bundle."""
+    """A bundle is damaged. The message says how."""
 
 
 def check_destination(file: Path) -> None:
@@ -46,7 +46,7 @@ def check_destination(file: Path) -> None:
 
 
 def _is_empty_or_a_bundle(file: Path) -> bool:
-    """Any other archive under zstd starts as a bundle does, up to its first member's name."""
+    """Whether the file may be overwritten. Only its first member's name tells a bundle apart."""
     if not file.is_file():
         return False
     first_name = _HEADER.encode() + b"\0"
@@ -57,7 +57,7 @@ def _is_empty_or_a_bundle(file: Path) -> bool:
 
 
 class BundleContents:
-    """What is to go into a bundle, each content once."""
+    """Collects the files that go into a bundle, once for each digest, and writes the bundle."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -124,13 +124,13 @@ def _member(name: str, size: int) -> tarfile.TarInfo:
 class _Digesting:
     """A file that works out the digest of what is read from it."""
 
-    def __init__(self, file: IO[bytes], checkpoint: Callable[[], None]) -> None:
+    def __init__(self, file: IO[bytes], check_stop: Callable[[], None]) -> None:
         self._file = file
-        self._checkpoint = checkpoint
+        self._check_stop = check_stop
         self.digest = sha256()
 
     def read(self, size: int = -1, /) -> bytes:
-        self._checkpoint()
+        self._check_stop()
         self.digest.update(chunk := self._file.read(size))
         return chunk
 
@@ -138,15 +138,15 @@ class _Digesting:
 class _Decompressed(io.RawIOBase):
     """A zstd stream that raises if it is cut short, which zstandard's own reader does not."""
 
-    def __init__(self, file: IO[bytes], checkpoint: Callable[[], None]) -> None:
+    def __init__(self, file: IO[bytes], check_stop: Callable[[], None]) -> None:
         self._file = file
-        self._checkpoint = checkpoint
+        self._check_stop = check_stop
         self._decompressor = zstandard.ZstdDecompressor().decompressobj()
         self._ready = memoryview(b"")
 
     def readinto(self, buffer: Any, /) -> int:
         while not self._ready and not self._decompressor.eof:
-            self._checkpoint()
+            self._check_stop()
             if not (chunk := self._file.read(_SMALL_READ)):
                 raise DamageError("it is cut short")
             self._ready = memoryview(self._decompressor.decompress(chunk))
@@ -181,7 +181,7 @@ def unpack(store: Store, file: Path) -> tuple[str, frozenset[str]]:
         with archive:
             manifest = _read_header(archive, file)
             while member := archive.next():
-                digests.add(_take(store, archive, member))
+                digests.add(_store_member(store, archive, member))
         while stream.read(_CHUNK):  # up to the checksum at its end
             pass
     return manifest, frozenset(digests)
@@ -194,8 +194,8 @@ def _not_a_bundle(file: Path) -> UsageError:
 
 def _read_header(archive: tarfile.TarFile, file: Path) -> str:
     member = archive.next()
-    is_ours = member and member.name == _HEADER and member.isreg()
-    if not (member and is_ours and (content := archive.extractfile(member))):
+    is_header = member is not None and member.name == _HEADER and member.isreg()
+    if not (member and is_header and (content := archive.extractfile(member))):
         raise _not_a_bundle(file)
     try:
         header = json.loads(content.read(_LONGEST_HEADER))
@@ -207,7 +207,7 @@ def _read_header(archive: tarfile.TarFile, file: Path) -> str:
         raise DamageError("its header cannot be read") from None
 
 
-def _take(store: Store, archive: tarfile.TarFile, member: tarfile.TarInfo) -> str:
+def _store_member(store: Store, archive: tarfile.TarFile, member: tarfile.TarInfo) -> str:
     is_content = member.type == tarfile.REGTYPE and DIGEST.fullmatch(member.name)
     if not (is_content and (content := archive.extractfile(member))):
         raise DamageError(f"`{member.name[:100]}` does not belong in it")

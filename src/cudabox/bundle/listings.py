@@ -1,4 +1,4 @@
-"""The folders of a bundle. A file that is left out stays in its listing, with no digest."""
+"""The folders in a bundle, as listings. A file that is left out is listed with no digest."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from cudabox.bundle.archive import BundleContents, DamageError
 from cudabox.store.trees import Entry, Tree, entry_for
 
 _MOST_LINKS = 40
-_TYPES = (str, int, int, str, int, str)
+_FIELD_TYPES = (str, int, int, str, int, str)
 
 
 def list_folder(folder: Path) -> Tree:
@@ -40,24 +40,21 @@ def add_folder(
         for name, entry in sorted(tree.items())
         if entry.kind == "file" and (only is None or name in only)
     }
-    return _add_listing(contents, tree | carried)
+    return contents.add_bytes(json.dumps(tree | carried, sort_keys=True).encode())
 
 
 def add_stored(contents: BundleContents, tree: Tree, only: Collection[str]) -> str:
     """Add these files of a stored tree, and return the digest of its listing."""
-    listing, firsts = dict(tree), dict[str, str]()
+    listing = dict(tree)
+    first_links: dict[str, str] = {}  # for each hard-linked file, its first name that is carried
     for name, entry in sorted(tree.items()):
         if entry.kind == "file" and name in only:
             contents.add_blob(entry.content)
-            first = firsts.setdefault(entry.same_as or name, name)
+            first = first_links.setdefault(entry.same_as or name, name)
             listing[name] = entry._replace(same_as="" if first == name else first)
         elif entry.kind == "file":
             listing[name] = entry._replace(content="", same_as="")
-    return _add_listing(contents, listing)
-
-
-def _add_listing(contents: BundleContents, tree: Tree) -> str:
-    return contents.add_bytes(json.dumps(tree, sort_keys=True).encode())
+    return contents.add_bytes(json.dumps(listing, sort_keys=True).encode())
 
 
 def left_out(tree: Tree) -> list[str]:
@@ -75,7 +72,8 @@ def follow(tree: Tree, path: str, place: str) -> str:
         here = posixpath.normpath(posixpath.join(done, pending.pop(0)))
         entry = tree.get(here.removeprefix(f"{place}/"))
         if entry and entry.kind == "link":
-            pending[:0], links = entry.content.split("/"), links + 1
+            pending = entry.content.split("/") + pending
+            links += 1
             done = "/" if entry.content.startswith("/") else done
         else:
             done = here
@@ -89,7 +87,7 @@ def parse_listing(text: bytes, digests: Collection[str]) -> Tree:
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise DamageError("a listing cannot be read") from None
     for name, entry in tree.items():
-        if tuple(map(type, entry)) != _TYPES:
+        if tuple(map(type, entry)) != _FIELD_TYPES:
             raise DamageError(f"`{name[:100]}` is not described")
     for name, entry in tree.items():
         if fault := next(_faults(tree, name, entry, digests), None):
@@ -103,7 +101,7 @@ def _faults(tree: Tree, name: str, entry: Entry, digests: Collection[str]) -> It
         yield "leads outside its folder"
     if parent is None or parent.kind != "folder":
         yield "is not in a folder"
-    if entry.kind not in ("folder", "file", "link", "pipe") or abs(entry.mtime) >> 63:
+    if entry.kind not in ("folder", "file", "link", "pipe") or abs(entry.mtime) >= 1 << 63:
         yield "is not described"
     if entry.kind == "file" and entry.content and entry.content not in digests:
         yield "is missing"

@@ -1,9 +1,9 @@
-"""What a bundle says of itself. These fields are a stored format: add, but never change one."""
+"""A bundle's manifest, and its checks. The fields are a stored format: add, never change one."""
 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -26,9 +26,9 @@ _MOUNT_POINT = re.compile(r"/usr/local/cuda|/opt(/\w[\w.+-]*)+")
 class PackedBase:
     """The system that the cells were built on."""
 
-    key: str  # by which a cache knows it; empty for the building machine's own
+    key: str  # its key in a cache; empty if it was the building machine's own system
     libraries: str
-    names: str  # a content: those of its programs and libraries, one on each line
+    names: str  # the digest of a file with the names of its programs and libraries, one a line
     has_packages: bool = False
     image: str | None = None  # with its digest
     listing: str | None = None  # of the copy that this bundle or an earlier one has
@@ -39,14 +39,14 @@ class PackedBase:
 class PackedFolder:
     target: str
     listing: str
-    is_of_base: bool = False  # so it is wanted only on another system
+    is_of_base: bool = False  # it is part of the base system, so only another system mounts it
 
 
 @dataclass(frozen=True)
 class Sandbox:
     base: PackedBase
     folders: tuple[PackedFolder, ...]
-    files: dict[str, str]  # contents, laid over the base
+    files: dict[str, str]  # by path, the digests of files that are laid over the base
     links: dict[str, str]
     variables: dict[str, str]
     driver_requirement: str = ""
@@ -57,13 +57,13 @@ class StartingPoint:
     """What some cells' remaining steps start from."""
 
     toolchain: str  # its id
-    work: str  # a listing
-    caches: tuple[str, ...] = ()  # those that earlier steps had, which stay behind
+    work: str  # the digest of the listing of /work
+    caches: tuple[str, ...] = ()  # those that earlier steps filled; the bundle does not carry them
 
 
 @dataclass(frozen=True)
 class Pending:
-    """One run of a step, which cells may share."""
+    """One run of a step that is still to be done. Several cells may share it."""
 
     step: str
     variables: dict[str, str]
@@ -74,18 +74,18 @@ class Pending:
 
 @dataclass(frozen=True)
 class Rest:
-    """What is left to do of the cell that has the same place in the record."""
+    """What is left to do for one cell. These are in the order of the record's cells."""
 
     texts: dict[str, str | None]  # of its axes' values
     fixed: dict[str, tuple[str, str | None]]  # names and texts of the values outside the matrix
-    start: int | None = None  # places in the manifest's lists
-    path: tuple[int, ...] = ()
+    start: int | None = None  # an index into the manifest's `starts`
+    path: tuple[int, ...] = ()  # indexes into the manifest's `pending`
 
 
 @dataclass(frozen=True)
 class Manifest:
     record: RunRecord  # with paths from the run's folder
-    run_folder: str  # a listing
+    run_folder: str  # the digest of its listing
     steps: tuple[Step, ...]  # those that remain for any cell
     known_failures: tuple[KnownFailure, ...]
     targets: tuple[Target, ...]
@@ -106,10 +106,6 @@ class Bundle:
     listings: dict[str, Tree]
 
 
-def to_bytes(manifest: Manifest) -> bytes:
-    return json.dumps(asdict(manifest), default=sorted).encode()  # a set becomes a list
-
-
 def open_bundle(store: Store, file: Path) -> Bundle:
     with store.context.observer.activity(f"unpacking {file}"):
         digest, digests = unpack(store, file)
@@ -127,7 +123,7 @@ def open_bundle(store: Store, file: Path) -> Bundle:
             raise DamageError(f"its manifest's `{place}` cannot be read") from None
         except (ValueError, RecursionError):
             raise DamageError("its manifest cannot be read") from None
-        listings = {each: parse_listing(read(each), digests) for each in {*_listings(manifest)}}
+        listings = {each: parse_listing(read(each), digests) for each in set(_listings(manifest))}
         for sandbox in manifest.sandboxes.values():
             for each in (sandbox.base.names, *sandbox.files.values()):
                 read(each)
@@ -160,12 +156,13 @@ def _faults_of_plan(manifest: Manifest) -> Iterator[str]:
         yield "its cells are not those of its record"
     if any(each.step not in names for each in manifest.pending):
         yield "it lacks a step"
-    starts, pending = dict(enumerate(manifest.starts)), dict(enumerate(manifest.pending))
+    starts = dict(enumerate(manifest.starts))
+    step_of = {number: each.step for number, each in enumerate(manifest.pending)}
     for rest, cell in zip(manifest.cells, record.cells, strict=False):
         if rest.start is None:
             continue
         undone = [step.name for step in cell.steps if step.status == "not-run"]
-        if not undone or [pending[n].step if n in pending else None for n in rest.path] != undone:
+        if not undone or [step_of.get(number) for number in rest.path] != undone:
             yield f"it lacks steps of `{cell.id}`"
         wanted = starts[rest.start].toolchain if rest.start in starts else None
         is_known = wanted in manifest.sandboxes and wanted in record.toolchains
@@ -180,12 +177,11 @@ def _faults_of_paths(bundle: Bundle) -> Iterator[str]:
         is_plain = entry.kind in ("file", "folder")
         if not is_plain or name.partition("/")[0] not in ("logs", "artifacts"):
             yield f"`{name[:100]}` does not belong to a run"
-    files = {name for name, entry in kept.items() if entry.kind == "file"}
-    named = {None, *files}
+    present = {None, *(name for name, entry in kept.items() if entry.kind == "file")}
     steps = [step for cell in manifest.record.cells for step in cell.steps]
     if left_out(kept) or any(cell.attempts for cell in manifest.record.cells):
         yield "its run is not whole"
-    if any({step.log, *(each.path for each in step.artifacts)} - named for step in steps):
+    if any({step.log, *(each.path for each in step.artifacts)} - present for step in steps):
         yield "its record names a file that it lacks"
     for sandbox in manifest.sandboxes.values():
         base, targets = sandbox.base, [folder.target for folder in sandbox.folders]

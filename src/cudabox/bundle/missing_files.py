@@ -1,4 +1,4 @@
-"""Whether a resumed step failed for want of something that it would have had in a local run."""
+"""Tell whether a resumed step failed only because the bundle left out something that it needs."""
 
 import posixpath
 import re
@@ -35,7 +35,7 @@ class MissingFiles:
     work: Collection[str] = ()  # the files that `inputs` left out
     libraries: Collection[str] = ()  # of the toolchain, by their paths in the sandbox
     system: OtherSystem | None = None
-    caches: Collection[str] = ()  # the places of those that were filled on the building machine
+    caches: Collection[str] = ()  # the paths of the caches that the building machine filled
 
     def explain(self, node: Node, log: Path, is_watched: bool) -> str | None:
         """Return what a failed step lacked, and how to pack it, or None if it lacked nothing."""
@@ -70,10 +70,10 @@ def _not_carried(paths: str) -> str:
 
 
 def _first_named(paths: Iterable[str], names: Iterable[str]) -> str | None:
-    by_name = {_short(posixpath.basename(path)): path for path in paths}
-    return next((by_name[name] for name in map(_short, names) if name in by_name), None)
+    by_name = {_unversioned(posixpath.basename(path)): path for path in paths}
+    return next(filter(None, (by_name.get(_unversioned(name)) for name in names)), None)
 
 
-def _short(name: str) -> str:
-    """A library is asked for by any of its versions."""
+def _unversioned(name: str) -> str:
+    """Drop the version after `.so`, since a program may ask for a library by any of its names."""
     return re.sub(r"(?<=\.so)[.\d]+$", "", name)

@@ -1,20 +1,21 @@
 """`run --bundle`: a run that stops before its GPU steps, and packs what they need."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from cudabox.bundle.archive import BundleContents, check_destination
 from cudabox.bundle.listings import add_folder, add_stored, list_folder
-from cudabox.bundle.manifest import Manifest, Pending, Rest, StartingPoint, to_bytes
+from cudabox.bundle.manifest import Manifest, Pending, Rest, StartingPoint
 from cudabox.bundle.sandboxes import SandboxPacker
-from cudabox.bundle.selection import COMPILER, Selection, Stock, asked_of, traits_of, words_of
+from cudabox.bundle.selection import COMPILER, Folder, Selection, to_carry, traits_of, words_of
 from cudabox.model.environment import WORK
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError, describe
-from cudabox.model.record import BundleRecord, CellRecord, RunRecord
+from cudabox.model.record import BundleRecord, RunRecord
 from cudabox.runner.plan.request import Request
 from cudabox.runner.plan.tree import Node, Root
 from cudabox.runner.plan.workload import Workload
@@ -55,21 +56,21 @@ def check_order(request: Request, order: Order) -> None:
 def run_and_pack(session: Session, work: Workload, order: Order) -> RunRecord:
     """Build, and write the bundle. The session must have no GPUs, or their steps would run."""
     work.sources.leave_out(order.file)
-    return session.run(work, _Packing(order, work)).record
+    return session.run(work, _PackingHooks(order, work)).record
 
 
-class _Packing(RunHooks):
+class _PackingHooks(RunHooks):
     """Notes where each cell stops for want of a GPU, and writes the bundle when the run ends."""
 
     def __init__(self, order: Order, work: Workload) -> None:
         self._order = order
         self._work = work
-        self._before: dict[Node, State] = {}
+        self._state_before: dict[Node, State] = {}
         self._waiting: list[Node] = []
 
     def step_finished(self, node: Node, outcome: Outcome) -> None:
         if outcome.after:
-            self._before |= dict.fromkeys(node.children.values(), outcome.after)
+            self._state_before |= dict.fromkeys(node.children.values(), outcome.after)
 
     def left_without_gpu(self, node: Node, reason: str) -> str:
         self._waiting.append(node)
@@ -84,11 +85,12 @@ class _Packing(RunHooks):
         except Cancelled:
             if store.context.stop.interrupted:
                 record = replace(record, exit_code=int(ExitCode.INTERRUPTED), error="interrupted")
-            said = f"{file} was not written, since the run stopped early"
-            return replace(record, notes=(*record.notes, said))
+            note = f"{file} was not written, since the run stopped early"
+            return replace(record, notes=(*record.notes, note))
         except (CudaboxError, OSError) as error:
-            said, code = f"{file} was not written: {describe(error)}", int(ExitCode.INCOMPLETE)
-            return replace(record, notes=(*record.notes, said), exit_code=code, error=said)
+            note = f"{file} was not written: {describe(error)}"
+            code = int(ExitCode.INCOMPLETE)
+            return replace(record, notes=(*record.notes, note), exit_code=code, error=note)
         return replace(
             record,
             cells=tuple(replace(cell, bundle=store.run_id) for cell in record.cells),
@@ -100,7 +102,7 @@ class _Packing(RunHooks):
         """Write the bundle, and return notes for the user."""
         root_of = {node: root for root in self._work.plan.roots for node in root.children.values()}
         states = {
-            node: self._before.get(node) or self._work.prepare(root_of[node])
+            node: self._state_before.get(node) or self._work.prepare(root_of[node])
             for node in sorted(self._waiting, key=lambda node: node.cells[0])
             if record.cells[node.cells[0]].status == "built"
         }
@@ -110,8 +112,9 @@ class _Packing(RunHooks):
 
 
 class _Packer:
+    """Writes one bundle. `states` has each step at which cells wait, with what it starts from."""
+
     def __init__(self, work: Workload, order: Order, states: Mapping[Node, State]) -> None:
-        """`states` has each step at which cells wait, with what it starts from."""
         self._work = work
         self._store = work.store
         self._order = order
@@ -120,7 +123,7 @@ class _Packer:
         self._sandboxes = SandboxPacker(work, self._contents, order.with_base)
         self._traits = cache(traits_of)
         remaining = (node for first in states for node in (first, *first.below()))
-        self._nodes = {node: place for place, node in enumerate(remaining)}
+        self._nodes = {node: index for index, node in enumerate(remaining)}
         roots: dict[int, Root] = {cell: root for root in work.plan.roots for cell in root.cells}
         self._specs: dict[Node, Spec] = {node: roots[node.cells[0]].toolchain for node in states}
 
@@ -128,9 +131,13 @@ class _Packer:
         recipe, contents = self._work.task.recipe, self._contents
         starts = tuple(map(self._start, self._states))
         specs = {self._states[node].toolchain.record.id: spec for node, spec in self._specs.items()}
-        folder, remaining = Path(record.path).parent, {node.step.name for node in self._nodes}
-        kept = {n: e for n, e in list_folder(folder).items() if n.startswith(("logs", "artifacts"))}
-        cells = tuple(self._portable(cell, folder) for cell in record.cells)
+        folder = Path(record.path).parent
+        remaining = {node.step.name for node in self._nodes}
+        listing = list_folder(folder)
+        kept = {name: listing[name] for name in listing if name.startswith(("logs", "artifacts"))}
+        from_folder = partial(os.path.relpath, start=folder)
+        relative = (with_paths(cell, from_folder) for cell in record.cells)
+        cells = tuple(replace(cell, bundle=self._store.run_id) for cell in relative)
         manifest = Manifest(
             record=replace(record, path=RECORD_FILE, cells=cells, findings=()),
             run_folder=add_folder(contents, folder.joinpath, kept),
@@ -143,11 +150,8 @@ class _Packer:
             cells=tuple(self._rests()),
             host_mounts={mount.target: str(mount.source) for mount in recipe.mounts if starts},
         )
-        contents.write(contents.add_bytes(to_bytes(manifest)), self._order.file)
-
-    def _portable(self, cell: CellRecord, folder: Path) -> CellRecord:
-        cell = with_paths(cell, lambda path: os.path.relpath(path, folder))
-        return replace(cell, bundle=self._store.run_id)
+        text = json.dumps(asdict(manifest), default=sorted)  # a set becomes a list
+        contents.write(contents.add_bytes(text.encode()), self._order.file)
 
     def _start(self, node: Node) -> StartingPoint:
         """Select the files that this step and the later ones need, and pack those of /work."""
@@ -156,8 +160,8 @@ class _Packer:
         if tree is None or not has_files(store, state.tree, state.mend):
             message = f"the cache has lost the files that `{node.step.name}` starts from"
             raise CudaboxError(message, hint="run again with --no-cache")
-        work = Stock("work", WORK, tree, lambda name: Path(blob_path(store, tree[name].content)))
-        toolchain = self._sandboxes.stocks(self._specs[node])
+        work = Folder("work", WORK, tree, lambda name: Path(blob_path(store, tree[name].content)))
+        toolchain = self._sandboxes.folders(self._specs[node])
         Selection(work, toolchain, self._traits).choose([node, *node.below()], self._order.carry)
         listing = add_stored(self._contents, tree, work.chosen)
         path = self._work.plan.paths[node.cells[0]]
@@ -166,7 +170,7 @@ class _Packer:
 
     def _rests(self) -> Iterator[Rest]:
         plan = self._work.plan
-        starts = {cell: place for place, node in enumerate(self._states) for cell in node.cells}
+        starts = {cell: index for index, node in enumerate(self._states) for cell in node.cells}
         for position, (cell, path) in enumerate(zip(plan.cells, plan.paths, strict=True)):
             yield Rest(
                 {axis: value.text for axis, value in cell.axes.items()},
@@ -179,11 +183,11 @@ class _Packer:
         if not self._states:
             yield "no cell has a GPU step left, so the bundle holds only the results"
             return
-        stocks = [each for spec in self._specs.values() for each in self._sandboxes.stocks(spec)]
+        folders = [each for spec in self._specs.values() for each in self._sandboxes.folders(spec)]
         for pattern in self._order.carry:
-            if not any(asked_of(stock, [pattern]) for stock in stocks):
+            if not any(to_carry(folder, [pattern]) for folder in folders):
                 yield f"--carry {pattern} matches no file of a toolkit, a compiler or a tool"
-        if not any(f"bin/{COMPILER}" in stock.chosen for stock in stocks):
+        if not any(f"bin/{COMPILER}" in folder.chosen for folder in folders):
             for node in self._nodes:
                 if COMPILER in map(os.path.basename, words_of(node)):
                     yield f"`{node.step.name}` names {COMPILER}, which the bundle leaves out"

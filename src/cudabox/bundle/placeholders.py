@@ -1,12 +1,13 @@
-"""Each file of a toolchain that a bundle left out has a placeholder, and reading one is noticed.
+"""Put a placeholder in for each toolchain file that a bundle left out, and notice if one is read.
 
-A program may hide that it could not load a library, or even pass without it. So it is the kernel
-that tells, through inotify, and the step's result is then nobody's answer.
+A program may hide that it could not load a library, or even pass without it. So reads are watched
+through inotify, and a step that read a placeholder counts neither as a pass nor as a failure.
 """
 
 import os
 import posixpath
 import re
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -35,7 +36,7 @@ class _Copy:
 
 
 class _Copies:
-    """Copies of one folder, one for each running step, so that it is known who read what."""
+    """Copies of one folder, one for each running step, to tell which step read a placeholder."""
 
     def __init__(self, store: Store, target: str, tree: Tree) -> None:
         self._store = store
@@ -45,8 +46,9 @@ class _Copies:
         self._lock = threading.Lock()
         self._count = 0
         self._original = store.new_path()
-        open_folders = {n: e._replace(mode=0o755) for n, e in tree.items() if e.kind == "folder"}
-        restore(store, carried(tree) | open_folders, self._original)
+        folders = (name for name, entry in tree.items() if entry.kind == "folder")
+        writable = {name: tree[name]._replace(mode=0o755) for name in folders}
+        restore(store, carried(tree) | writable, self._original)
         self.first = self._make()
         self._free: list[_Copy] = []  # the first stays unwatched, for cudabox's own probes
 
@@ -67,17 +69,17 @@ class _Copies:
                 (folder / name).mkdir()
             else:
                 os.link(self._original / name, folder / name, follow_symlinks=False)
-        # A user may have few watches, so a folder's headers and data share one file.
+        # inotify's watches are limited, so a folder's headers and data share one placeholder.
         shared: dict[str, Path] = {}
         for name in sorted(left_out(self._tree)):
-            path, mode = folder / name, self._tree[name].mode
-            is_code = mode & 0o100 or ".so" in path.name
+            path, is_program = folder / name, self._tree[name].mode & stat.S_IXUSR
+            is_code = is_program or ".so" in path.name
             what = name if is_code else posixpath.dirname(name) + "/*"
             if (first := shared.setdefault(what, path)) != path:
                 os.link(first, path)
             else:
                 path.write_bytes(_CONTENT)
-                path.chmod(0o755 if mode & 0o100 else 0o644)
+                path.chmod(0o755 if is_program else 0o644)
         self._count += 1
         return _Copy(
             Mount(folder, self._target, f"{self._key}-{self._count}"),
@@ -95,7 +97,7 @@ def _watching(files: Mapping[Path, str]) -> Iterator[Callable[[], list[str]]]:
     with INotify() as notifier:
         first_read = flags.ACCESS | flags.ONESHOT
         names = {notifier.add_watch(path, first_read): name for path, name in files.items()}
-        yield lambda: [names[e.wd] for e in notifier.read(timeout=0) if e.mask & flags.ACCESS]
+        yield lambda: [names[event.wd] for event in notifier.read(0) if event.mask & flags.ACCESS]
 
 
 class Placeholders:
@@ -116,10 +118,10 @@ class Placeholders:
     def run_watched(self, engine: Engine, job: Job) -> Exit:
         with ExitStack() as stack:
             mounts, placeholders = list(job.system.mounts), dict[Path, str]()
-            for place, mount in enumerate(mounts):
+            for index, mount in enumerate(mounts):
                 if mount.source in self._copies:
                     copy = stack.enter_context(self._copies[mount.source].lease())
-                    mounts[place] = copy.mount
+                    mounts[index] = copy.mount
                     placeholders |= copy.placeholders
             files_read = None
             with suppress(OSError):  # the kernel has no inotify, or no watches to spare
@@ -136,7 +138,7 @@ class Placeholders:
         return replace(ended, code=_NOT_FOUND)
 
     def _sees_reads(self, engine: Engine, system: System) -> bool:
-        """Try whether a sandbox's reads show here. They do not if its daemon gets copies."""
+        """Test whether inotify sees a sandbox's reads. It does not if a daemon gets copies."""
         tree = dict.fromkeys(("read", "unread"), Entry("file", 0o755, 0))
         copy = _Copies(self._store, "/opt/cudabox/trial", tree).first
         wanted = f"{copy.mount.target}/read"

@@ -59,9 +59,9 @@ def resume(request: Resumption, observer: Observer, stop: Stop) -> RunRecord:
         bundle = open_bundle(session.store, request.recipe)
         task = Task(request, settings, _recipe_of(bundle), settings.toolkits, allowed)
         if settings.rules:
-            _ = task.rules  # a mistake in the user's own must show before anything runs
+            _ = task.rules  # load them now, so that a mistake in them shows before any step
         work = _BundleWork(task, session, bundle)
-        return session.run(work, _Resuming(work)).record
+        return session.run(work, _ResumingHooks(work)).record
 
 
 def _cells_of(manifest: Manifest) -> list[Cell]:
@@ -76,19 +76,22 @@ def _cells_of(manifest: Manifest) -> list[Cell]:
 
 
 def _recipe_of(bundle: Bundle) -> Recipe:
-    """Return as much of the bundle's recipe as choosing and judging cells takes.
+    """Rebuild the parts of the bundle's recipe that are needed to choose and judge cells.
 
-    Its path is the bundle's, so that a stranger cannot name the caches of a recipe that is here.
+    Its path is the bundle's own, so that a stranger's bundle cannot reach a local recipe's caches.
     """
     manifest, cells = bundle.manifest, _cells_of(bundle.manifest)
-    order = tuple(dict.fromkeys(axis for cell in cells for axis in cell.axes))
-    axes = {a: tuple(dict.fromkeys(c.axes[a] for c in cells if a in c.axes)) for a in order}
+    axes = {
+        axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells if axis in cell.axes))
+        for axis in dict.fromkeys(axis for cell in cells for axis in cell.axes)
+    }
+    rows: dict[str, dict[str, Value]] = {cell.row: {} for cell in cells if cell.row}
     return Recipe(
         path=bundle.file,
         sha256=manifest.record.recipe.sha256,
         name=manifest.record.recipe.name,
         fixed=cells[0].fixed if cells else {},
-        matrix=Matrix(order, axes, {c.row: {} for c in cells if c.row}, (), (), str(bundle.file)),
+        matrix=Matrix(tuple(axes), axes, rows, exclude=(), include=(), where=str(bundle.file)),
         steps=manifest.steps,
         known_failures=manifest.known_failures,
         targets=manifest.targets,
@@ -96,7 +99,7 @@ def _recipe_of(bundle: Bundle) -> Recipe:
 
 
 class _BundleWork:
-    """The `Work` of a bundle, with a root for each step at which cells wait."""
+    """What a `Session` runs for a bundle: a plan with a root for each step at which cells wait."""
 
     split: Split | None = None
 
@@ -111,9 +114,9 @@ class _BundleWork:
         self.lacks: dict[Node, MissingFiles] = {}
         cells = _cells_of(bundle.manifest)
         chosen = {cell.id for cell in select(task.recipe, cells, task.request.cells)}
-        self.places = [place for place, cell in enumerate(cells) if cell.id in chosen]
+        self.cell_indexes = [index for index, cell in enumerate(cells) if cell.id in chosen]
         self._starts: dict[Root, int] = {}
-        self.plan = self._plan([cells[place] for place in self.places])
+        self.plan = self._plan([cells[index] for index in self.cell_indexes])
         self._refuse_what_is_not_allowed(task.allowed)
 
     def _plan(self, cells: Sequence[Cell]) -> Plan:
@@ -122,20 +125,20 @@ class _BundleWork:
         owner = str(self.bundle.file.resolve())
         roots: dict[int, Root] = {}
         paths: list[list[Node]] = [[] for _ in cells]
-        for position, place in enumerate(self.places):
-            if (start := manifest.cells[place].start) is None:
+        for position, index in enumerate(self.cell_indexes):
+            if (start := manifest.cells[index].start) is None:
                 continue
             root = Root(toolchain=Spec(cells[position].axes["cuda"].name), sources=())
             branch: Branch = roots.setdefault(start, root)
             branch.cells.append(position)
-            for number in manifest.cells[place].path:
-                each = manifest.pending[number]
-                places = cache_places(self.task.recipe, steps[each.step], each.caches, ())
+            for number in manifest.cells[index].path:
+                pending = manifest.pending[number]
+                places = cache_places(self.task.recipe, steps[pending.step], pending.caches, ())
                 node = Node(
-                    step=steps[each.step],
-                    variables=each.variables,
-                    directory=each.directory,
-                    gpu_need=each.gpu_need,
+                    step=steps[pending.step],
+                    variables=pending.variables,
+                    directory=pending.directory,
+                    gpu_need=pending.gpu_need,
                     caches=tuple(Cache(place, owner) for place in places),
                     failure_patterns=self.task.recipe.failure_patterns,
                 )
@@ -181,7 +184,7 @@ class _BundleWork:
 
     def prepare(self, root: Root) -> State:
         store, bundle = self.store, self.bundle
-        cell = bundle.manifest.record.cells[self.places[root.cells[0]]]
+        cell = bundle.manifest.record.cells[self.cell_indexes[root.cells[0]]]
         assert cell.toolchain is not None
         restored = self._systems.restore(cell.toolchain)
         start = bundle.manifest.starts[self._starts[root]]
@@ -196,8 +199,8 @@ class _BundleWork:
         )
 
 
-class _Resuming(RunHooks):
-    """Completes the bundle's own record, and tells a file that it left out from a failure."""
+class _ResumingHooks(RunHooks):
+    """Completes the bundle's record, and excuses a step that failed for a file left out."""
 
     def __init__(self, work: _BundleWork) -> None:
         self._work = work
@@ -209,16 +212,20 @@ class _Resuming(RunHooks):
     def starting_cells(self, pending: list[CellRecord], folder: RunFolder) -> list[CellRecord]:
         work, cells = self._work, []
         folder.take_over(work.bundle.listings[work.bundle.manifest.run_folder])
-        for place, fresh, path in zip(work.places, pending, work.plan.paths, strict=True):
-            record = with_paths(self._built.cells[place], lambda name: str(folder.path / name))
-            if path:
+        for index, fresh, path in zip(work.cell_indexes, pending, work.plan.paths, strict=True):
+            record = with_paths(self._built.cells[index], lambda name: str(folder.path / name))
+            if path:  # it has steps left, so forget why they did not run before
+                steps = (
+                    StepRecord(step.name, "not-run") if step.status == "not-run" else step
+                    for step in record.steps
+                )
                 record = replace(
                     record,
                     status="not-run",
                     reason=None,
                     expected=None,
                     known_failure=None,
-                    steps=tuple(map(_without_excuse, record.steps)),
+                    steps=tuple(steps),
                     rerun=fresh.rerun,
                 )
             cells.append(record)
@@ -240,7 +247,7 @@ class _Resuming(RunHooks):
         return None
 
     def amend(self, record: RunRecord) -> RunRecord:
-        built, bundle, machine = self._built, self._work.bundle, self._first_gpu()
+        built, bundle, gpu_here = self._built, self._work.bundle, self._first_gpu()
         notes = [*record.notes, *self._notes]
         if self._work.placeholders.is_blind:
             notes.append(
@@ -249,7 +256,7 @@ class _Resuming(RunHooks):
         return replace(
             record,
             recipe=built.recipe,
-            cells=tuple(replace(cell, resumed_on=cell.gpu or machine) for cell in record.cells),
+            cells=tuple(replace(cell, resumed_on=cell.gpu or gpu_here) for cell in record.cells),
             toolchains=built.toolchains | record.toolchains,
             lock=built.lock,
             notes=tuple(notes),
@@ -266,7 +273,3 @@ class _Resuming(RunHooks):
             if chosen := choose_gpus(found, self._work.store.context.settings.gpus):
                 return record_of(chosen[0]).label
         return None
-
-
-def _without_excuse(step: StepRecord) -> StepRecord:
-    return StepRecord(step.name, "not-run") if step.status == "not-run" else step

@@ -1,4 +1,4 @@
-"""A toolchain on its way into a bundle: what it has, and what is carried of it."""
+"""Pack a toolchain into a bundle: list its folders, and add the files that were selected."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from cudabox.bundle.archive import BundleContents
 from cudabox.bundle.listings import add_folder, list_folder
 from cudabox.bundle.manifest import PackedBase, PackedFolder, Sandbox
-from cudabox.bundle.selection import Stock
+from cudabox.bundle.selection import Folder, Role
 from cudabox.engine.interface import Engine, System
 from cudabox.engine.probe import Answer, memoised, probe
 from cudabox.model.environment import CUDA_HOME, SYSTEM_PATH
@@ -30,11 +30,11 @@ SYSTEM_RUNTIME = "/opt/cudabox/runtime"
 _COMPILERS_LIBRARY = re.compile(
     r"lib(stdc\+\+|gcc_s|gomp|omp|atomic|quadmath|gfortran|itm|[a-z]+san)\.so\.\d+"
 )
-_NAMES = f"""
+_LIST_NAMES = f"""
 ldconfig -p | sed -n 's/^\\s\\+\\(\\S*\\) .*/\\1/p'
 for folder in {SYSTEM_PATH.replace(":", " ")}; do ls $folder 2>/dev/null || :; done
 """
-# What is closed to this user is closed to the steps too.
+# A file that this user cannot read is skipped, since the steps could not read it either.
 _COPY_ROOT = """
 cp -ax /. root 2>errors || ! grep -v -e 'Permission denied' -e 'Operation not permitted' errors
 chmod -R u+rwX root
@@ -42,7 +42,7 @@ chmod -R u+rwX root
 
 
 @contextmanager
-def _ask(store: Store, engine: Engine, system: System, script: str, aim: str) -> Iterator[Answer]:
+def _probe(store: Store, engine: Engine, system: System, script: str, aim: str) -> Iterator[Answer]:
     with probe(store, engine.run, system, script) as answer:
         if not answer.ok:
             raise EngineError(f"could not {aim}: {answer.output[-200:]}")
@@ -53,10 +53,10 @@ def names_in(store: Store, engine: Engine, system: System) -> list[str]:
     """Return the names of a system's libraries and programs."""
 
     def ask() -> list[str]:
-        with _ask(store, engine, system, _NAMES, "list the system's programs") as answer:
+        with _probe(store, engine, system, _LIST_NAMES, "list the system's programs") as answer:
             return sorted(set(answer.output.split()))
 
-    return memoised(store, system, _NAMES, ask)
+    return memoised(store, system, _LIST_NAMES, ask)
 
 
 class SandboxPacker:
@@ -67,25 +67,24 @@ class SandboxPacker:
         self._with_base = with_base
         self._once = Once()
 
-    def stocks(self, spec: Spec) -> list[Stock]:
-        return self._once(spec, lambda: list(self._stocks(spec)))
+    def folders(self, spec: Spec) -> list[Folder]:
+        return self._once(spec, lambda: list(self._list_folders(spec)))
 
-    def _stocks(self, spec: Spec) -> Iterator[Stock]:
+    def _list_folders(self, spec: Spec) -> Iterator[Folder]:
         toolchain = self._work.toolchains.provide(spec)
         system, compiler = toolchain.system, toolchain.parts.get("compiler")
         self._store.seals.require(mount.source for mount in system.mounts)
-        of_host = {mount.target for mount in self._work.task.recipe.mounts}
-        for mount in (each for each in system.mounts if each.target not in of_host):
-            target, tree, locate = mount.target, self._listing(mount.source), mount.source.joinpath
+        recipe_mounts = {mount.target for mount in self._work.task.recipe.mounts}
+        for mount in (each for each in system.mounts if each.target not in recipe_mounts):
+            role: Role = "toolkit"  # or a library such as NCCL
             if compiler and mount.key == compiler.digest:
-                yield Stock("compiler", target, tree, locate)
-            elif target == TOOLS_HOME:
-                yield Stock("tools", target, tree, locate)
-            else:  # a toolkit, or a library such as NCCL
-                yield Stock("toolkit", target, tree, locate)
+                role = "compiler"
+            elif mount.target == TOOLS_HOME:
+                role = "tools"
+            yield Folder(role, mount.target, self._listing(mount.source), mount.source.joinpath)
         if toolchain.record.image:
             folder = self._toolkit_of_image(spec, system)
-            yield Stock("toolkit", CUDA_HOME, self._listing(folder), folder.joinpath)
+            yield Folder("toolkit", CUDA_HOME, self._listing(folder), folder.joinpath)
         if isinstance(system.root, Path):
             yield _runtime_of(system)
 
@@ -102,13 +101,13 @@ class SandboxPacker:
 
     def pack(self, spec: Spec) -> Sandbox:
         """Pack a toolchain with only the files that have been selected."""
-        # As it is without the compiler cache, which no remaining step has a use for.
+        # This is the toolchain without the compiler cache, which no remaining step needs.
         toolchain = self._work.toolchains.provide(spec)
         system, contents = toolchain.system, self._contents
         mounted = {mount.target for mount in system.mounts}
         folders = [
-            PackedFolder(stock.target, self._add(stock), stock.target not in mounted)
-            for stock in self.stocks(spec)
+            PackedFolder(folder.target, self._add(folder), folder.target not in mounted)
+            for folder in self.folders(spec)
         ]
         folders.append(PackedFolder(CARRIED_PROVER, self._prover(system)))
         return Sandbox(
@@ -120,18 +119,18 @@ class SandboxPacker:
             toolchain.driver_requirement,
         )
 
-    def _add(self, stock: Stock) -> str:
-        tree = stock.tree
-        if stock.role == "runtime":  # what is not wanted of it is not missed either
-            tree = {name: tree[name] for name in stock.chosen}
-        return add_folder(self._contents, stock.locate, tree, stock.chosen)
+    def _add(self, folder: Folder) -> str:
+        tree = folder.tree
+        if folder.role == "runtime":  # its other files get no placeholders
+            tree = {name: tree[name] for name in folder.chosen}
+        return add_folder(self._contents, folder.locate, tree, folder.chosen)
 
     def _prover(self, system: System) -> str:
         """Pack the program that tests for a GPU, since the resuming machine cannot compile it."""
         store, engine = self._store, self._work.engine()
 
         def build() -> str:
-            with _ask(store, engine, system, BUILD_PROVER, "build the GPU's test") as answer:
+            with _probe(store, engine, system, BUILD_PROVER, "build the GPU's test") as answer:
                 return (answer.work / "arrived").read_bytes().hex()
 
         program = bytes.fromhex(memoised(store, system, BUILD_PROVER, build))
@@ -140,9 +139,9 @@ class SandboxPacker:
         return add_folder(self._contents, lambda name: file, tree)
 
     def _base(self, spec: Spec, toolchain: Toolchain) -> PackedBase:
-        system, needs, image = toolchain.system, self._work.task.needs, toolchain.parts.get("image")
+        system, image = toolchain.system, toolchain.parts.get("image")
         names = "\n".join(names_in(self._store, self._work.engine(), system))
-        name = parse_template(needs.image or OFFICIAL_TEMPLATE).name
+        name = parse_template(self._work.task.needs.image or OFFICIAL_TEMPLATE).name
         is_carried = self._with_base and not system.is_host
         return PackedBase(
             key="" if system.is_host else system.key,
@@ -157,7 +156,7 @@ class SandboxPacker:
     def _base_listing(self, system: System, is_carried: bool) -> str | None:
         """Pack the base system if it is carried, and return the digest of its listing.
 
-        That is remembered, so that a later bundle can use the copy that this one installs.
+        The digest is remembered, so that a later bundle can use the copy that this one installs.
         """
         store, question = self._store, digest_of("bundled base", system.key)
         if not is_carried:
@@ -172,11 +171,11 @@ class SandboxPacker:
     def _copy_out(self, system: System) -> Path:
         """Copy out the root of an image that only the daemon has."""
         store, engine, plain = self._store, self._work.engine(), System(system.root, system.key)
-        with _ask(store, engine, plain, _COPY_ROOT, "copy the base system") as answer:
+        with _probe(store, engine, plain, _COPY_ROOT, "copy the base system") as answer:
             return (answer.work / "root").rename(store.new_path())
 
 
-def _runtime_of(system: System) -> Stock:
+def _runtime_of(system: System) -> Folder:
     """Return the libraries of the system's own compiler, which another system may not have."""
     root = system.folder
     folder = root / resolve_in(root, f"{system.libraries}/.").lstrip("/")
@@ -186,4 +185,4 @@ def _runtime_of(system: System) -> Stock:
         if (path := (folder / name).resolve()).is_relative_to(root) and path.is_file()
     }
     tree = {name: Entry("file", 0o755, 0, "", path.stat().st_size) for name, path in paths.items()}
-    return Stock("runtime", SYSTEM_RUNTIME, tree, paths.__getitem__)
+    return Folder("runtime", SYSTEM_RUNTIME, tree, paths.__getitem__)

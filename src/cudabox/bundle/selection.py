@@ -1,7 +1,7 @@
-"""Which files the remaining steps need: of /work, and of the toolchain's folders.
+"""Select the files of /work and of the toolchain that a bundle's remaining steps need.
 
-A library is wanted if a binary or a script has its name, which covers both those that it links
-and those that it opens as it runs. What this misses is caught by `placeholders`.
+A library is selected if a binary or a script holds its name. That covers the libraries that it
+links and those that it opens as it runs. `placeholders` catches any that this misses.
 """
 
 import mmap
@@ -20,9 +20,10 @@ from cudabox.runner.step.files import mapped, path_matches
 from cudabox.store.trees import Tree
 from cudabox.toolchain.compilers.layout import RUNTIME
 
-COMPILER = "nvcc"  # of no use without its headers and tools, which are most of a toolkit
+COMPILER = "nvcc"  # never selected by name: it needs its headers and tools, most of a toolkit
+Role = Literal["work", "toolkit", "compiler", "runtime", "tools"]
 
-# A name with a space after it is prose. One may also end in a version that is put in later.
+# A library's name ends at `.so`, at a string's end or at a `%` format. Before a space it is prose.
 _MENTION = re.compile(rb"lib[\w+-]+(?=\.so|[\0%\"'])|/opt/[\w.+/-]+")
 _LIBRARY = re.compile(r"(lib[\w+-]+)\.so[.\d]*")
 _SHARED_RUNTIME = re.compile(rf"{RUNTIME}/(?!lib[a-z]+san\.)")  # all but the sanitizers
@@ -52,10 +53,10 @@ def _mentions(content: bytes | mmap.mmap) -> frozenset[str]:
 
 
 @dataclass(eq=False)
-class Stock:
-    """A folder that steps see, and the files of it that are to be carried."""
+class Folder:
+    """A folder that steps see at `target`. `chosen` has the files that the bundle carries."""
 
-    role: Literal["work", "toolkit", "compiler", "runtime", "tools"]
+    role: Role
     target: str
     tree: Tree
     locate: Callable[[str], Path]
@@ -69,10 +70,10 @@ class Stock:
             self.by_name.setdefault(base := posixpath.basename(name), []).append(name)
             if library := _LIBRARY.fullmatch(base):
                 self.libraries.setdefault(library[1], []).append(name)
-                # libcudnn puts the names of its parts together as it runs.
-                whole = re.split("[_-]", library[1])[0]
-                if self.role == "toolkit" and whole != library[1]:
-                    self.libraries.setdefault(whole, []).append(name)
+                # libcudnn composes the names of its parts, such as libcudnn_ops, as it runs.
+                family = re.split("[_-]", library[1])[0]
+                if self.role == "toolkit" and family != library[1]:
+                    self.libraries.setdefault(family, []).append(name)
 
     def real(self, names: Iterable[str]) -> list[str]:
         """Return the files that these names are, or link to."""
@@ -120,83 +121,77 @@ def named_paths(node: Node) -> list[str]:
     return sorted(each for each in inside - {".", here} if not each.startswith(".."))
 
 
-def _inputs_of(node: Node) -> list[str]:
-    return [posixpath.normpath(f"{node.directory}/{each}") for each in node.step.inputs]
-
-
 class Selection:
-    """Adds to each stock what the steps that go on from one state of /work need of it."""
+    """Marks in each folder's `chosen` the files that the steps from one starting point need."""
 
     def __init__(
-        self, work: Stock, toolchain: Sequence[Stock], traits: Callable[[Path], Traits]
+        self, work: Folder, toolchain: Sequence[Folder], traits: Callable[[Path], Traits]
     ) -> None:
         self._work = work
         self._toolchain = toolchain
         self._traits = traits
-        self._seen: set[object] = set()
-        self._unread: list[tuple[Stock, str]] = []
+        self._taken: set[tuple[Folder, str]] = set()
+        self._words_read: set[str] = set()
+        self._unread: list[tuple[Folder, str]] = []
         self._mentioned: set[str] = set()
 
-    def choose(self, nodes: Sequence[Node], asked_for: Sequence[str] = ()) -> None:
-        self._take(self._work, self._of_work(nodes))
-        for stock in self._toolchain:
-            self._take(stock, asked_of(stock, asked_for))
-            if stock.target == DRIVER_HOME:  # cudabox itself opens it, whatever the steps do
-                self._take(stock, stock.real(stock.libraries["libcuda"]))
-            if stock.role == "compiler":  # the system's own programs load these too
-                self._take(stock, stock.real(filter(_SHARED_RUNTIME.match, stock.tree)))
+    def choose(self, nodes: Sequence[Node], carry: Sequence[str] = ()) -> None:
+        self._take(self._work, self._needed_work_files(nodes))
+        for folder in self._toolchain:
+            self._take(folder, to_carry(folder, carry))
+            if folder.target == DRIVER_HOME:  # cudabox itself opens it, whatever the steps do
+                self._take(folder, folder.real(folder.libraries["libcuda"]))
+            if folder.role == "compiler":  # the system's own programs load these too
+                self._take(folder, folder.real(filter(_SHARED_RUNTIME.match, folder.tree)))
         for node in nodes:
             self._read_script(_text_of(node))
         while self._unread:
-            stock, name = self._unread.pop()
-            path = stock.locate(name)
+            folder, name = self._unread.pop()
+            path = folder.locate(name)
             mentions = self._traits(path).mentions
-            if name.endswith(".py") and stock.tree[name].size < _LONGEST_SCRIPT:
+            if name.endswith(".py") and folder.tree[name].size < _LONGEST_SCRIPT:
                 mentions = _mentions(path.read_bytes())  # any of them may be imported
-            self._mention(mentions)
+            self._take_libraries(mentions)
 
-    def _of_work(self, nodes: Sequence[Node]) -> Iterable[str]:
+    def _needed_work_files(self, nodes: Sequence[Node]) -> Iterable[str]:
         work = self._work
-        if not any(node.step.inputs for node in nodes):
+        lacks_inputs = any(node.step.gpu and not node.step.inputs for node in nodes)
+        if lacks_inputs or not any(node.step.inputs for node in nodes):
             return work.files
-        if any(node.step.gpu and not node.step.inputs for node in nodes):
-            return work.files
-        patterns = []
+        patterns: list[str] = []
         for node in nodes:  # only a GPU step can list its inputs; a later one gets what it names
-            patterns += _inputs_of(node) if node.step.gpu else named_paths(node)
+            inputs = (posixpath.normpath(f"{node.directory}/{each}") for each in node.step.inputs)
+            patterns += inputs if node.step.gpu else named_paths(node)
         return work.matching([*patterns, f"{RESERVED_IN_TREE}*"])
 
-    def _is_new(self, *key: object) -> bool:
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
-
-    def _take(self, stock: Stock, names: Iterable[str]) -> None:
+    def _take(self, folder: Folder, names: Iterable[str]) -> None:
         for name in names:
-            if self._is_new(stock, name):
-                stock.chosen.add(name)
-                self._unread.append((stock, name))
+            if (folder, name) not in self._taken:
+                self._taken.add((folder, name))
+                folder.chosen.add(name)
+                self._unread.append((folder, name))
 
-    def _mention(self, mentions: Iterable[str]) -> None:
+    def _take_libraries(self, mentions: Iterable[str]) -> None:
         """Take the libraries that a file has named."""
         if not (new := set(mentions) - self._mentioned):
             return
         self._mentioned |= new
-        for stock in (self._work, *self._toolchain):
-            is_named = any(f"{each}/".startswith(f"{stock.target}/") for each in self._mentioned)
-            names = [n for each in self._mentioned for n in stock.libraries.get(each, ())]
-            if stock.role == "compiler" and not is_named:  # the rest serves the compiler itself
+        for folder in (self._work, *self._toolchain):
+            is_named = any(f"{each}/".startswith(f"{folder.target}/") for each in self._mentioned)
+            names = [name for each in self._mentioned for name in folder.libraries.get(each, ())]
+            if folder.role == "compiler" and not is_named:  # the rest serves the compiler itself
                 names = [name for name in names if name.startswith(f"{RUNTIME}/")]
-            if stock.role != "tools" or is_named:
-                self._take(stock, stock.real(names))
+            if folder.role != "tools" or is_named:
+                self._take(folder, folder.real(names))
 
     def _read_script(self, script: str) -> None:
         """Take the programs that a script names, and read the project's scripts among them."""
-        self._mention(_mentions(script.encode(errors="replace")))
+        self._take_libraries(_mentions(script.encode(errors="replace")))
         for word in {posixpath.basename(each) for each in _WORD.findall(script)}:
-            if self._is_new(word):
-                for stock in self._toolchain:
-                    self._take_program(stock, word)
+            if word not in self._words_read:
+                self._words_read.add(word)
+                for folder in self._toolchain:
+                    self._take_program(folder, word)
                 for name in self._scripts(word):
                     self._read_script(self._work.locate(name).read_text(errors="replace"))
 
@@ -209,24 +204,24 @@ class Selection:
                     if is_script or self._traits(work.locate(name)).is_script:
                         yield name
 
-    def _take_program(self, stock: Stock, word: str) -> None:
-        paths = stock.by_name.get(word, ())
+    def _take_program(self, folder: Folder, word: str) -> None:
+        paths = folder.by_name.get(word, ())
         names = [name for name in paths if f"/{name}".endswith(f"/bin/{word}")]
-        if names and stock.role == "tools":  # no telling which files an interpreter reads
+        if names and folder.role == "tools":  # no telling which files an interpreter reads
             for each in self._toolchain:
                 if each.role == "tools":
                     self._take(each, each.files)
-        elif names and stock.role == "toolkit" and word != COMPILER:
+        elif names and folder.role == "toolkit" and word != COMPILER:
             # compute-sanitizer has a folder of its own, and cuobjdump calls nvdisasm.
             helpers = ["bin/nvdisasm"] if word == "cuobjdump" else []
-            self._take(stock, stock.matching([*names, word, *helpers]))
+            self._take(folder, folder.matching([*names, word, *helpers]))
 
 
-def asked_of(stock: Stock, patterns: Sequence[str]) -> set[str]:
+def to_carry(folder: Folder, patterns: Sequence[str]) -> set[str]:
     """Return the files that `--carry` names, by their paths in the sandbox."""
-    if stock.role == "runtime" or not patterns:
+    if folder.role == "runtime" or not patterns:
         return set()
-    if path_matches(stock.target.lstrip("/"), [each.lstrip("/") for each in patterns]):
-        return set(stock.files)
-    inside = (each for each in patterns if each.startswith(f"{stock.target}/"))
-    return stock.matching([each.removeprefix(f"{stock.target}/") for each in inside])
+    if path_matches(folder.target.lstrip("/"), [each.lstrip("/") for each in patterns]):
+        return set(folder.files)
+    inside = (each for each in patterns if each.startswith(f"{folder.target}/"))
+    return folder.matching([each.removeprefix(f"{folder.target}/") for each in inside])

@@ -5,7 +5,7 @@ import platform
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cudabox.bundle.archive import DamageError, reporting_damage
@@ -49,14 +49,14 @@ class Restored:
 
 @dataclass
 class Systems:
+    """Restores each toolchain of a bundle, on the system that it was built on or on this one."""
+
     store: Store
     engine: GetEngine
     placeholders: Placeholders
     bundle: Bundle
     on_host: bool  # whether this machine's system takes the place of the base system
-
-    def __post_init__(self) -> None:
-        self._once = Once()
+    _once: Once = field(default_factory=Once)
 
     def restore(self, record: ToolchainRecord) -> Restored:
         return self._once(record.id, lambda: self._restore(record))
@@ -64,15 +64,14 @@ class Systems:
     def _restore(self, record: ToolchainRecord) -> Restored:
         manifest, listings = self.bundle.manifest, self.bundle.listings
         sandbox, parts = manifest.sandboxes[record.id], dict(manifest.record.toolchains[record.id])
-        if record.machine != self.store.context.machine:
-            here = self.store.context.machine
+        if record.machine != (here := self.store.context.machine):
             message = f"it was built for {record.machine}, and this machine is {here}"
             raise UnavailableError(message, hint="build it on a machine of this kind")
         other = None
         if self.on_host or not sandbox.base.key:
             system, parts["os"] = self._host(sandbox, record)
             other = self._compare(sandbox.base, system, record)
-            record = _moved(record, parts["os"])
+            record = _as_resumed_on(record, parts["os"])
         else:
             system = self._as_built(sandbox, record)
         libraries = tuple(
@@ -81,7 +80,7 @@ class Systems:
             for name in left_out(listings[folder.listing])
             if ".so" in name and "stubs" not in name and (other or not folder.is_of_base)
         )
-        # Nothing is cached of it: its identity would cover files that it does not have.
+        # Its steps are not cached: its id stands for the whole toolchain, and this is only a part.
         toolchain = Toolchain(
             system,
             sandbox.variables,
@@ -122,7 +121,7 @@ class Systems:
 
     def _base(self, base: PackedBase, record: ToolchainRecord) -> System:
         store = self.store
-        # Under a key of its content, so that a stranger's copy never passes for one built here.
+        # A bundle's copy gets a key of its content, so that it never passes for one built here.
         copied = digest_of("bundled", base.listing)
         for key in (base.key, copied):
             store.seals.discard_if_damaged(folder := store.path("systems", key))
@@ -155,8 +154,9 @@ class Systems:
         system, part = self._once(
             "host", lambda: host_system(installed_toolkits(self.store.context.settings))
         )
-        candidates = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64", "/usr/lib")
-        libraries = next((e for e in candidates if os.path.exists(f"{e}/libc.so.6")), "/usr/lib")
+        candidates = (f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64")
+        with_libc = (each for each in candidates if os.path.exists(f"{each}/libc.so.6"))
+        libraries = next(with_libc, "/usr/lib")
         hidden = set(map(posixpath.basename, system.hidden))
         present = {path.name for path in host_libraries()} - hidden
         system = self._checked(
@@ -184,7 +184,7 @@ class Systems:
         is_newer = _has_newer_runtime(trees, libraries)
         for path, target in sandbox.links.items():
             folder, name = posixpath.split(path)
-            is_driver = target.startswith(f"{DRIVER_HOME}/")  # which is there to replace that one
+            is_driver = target.startswith(f"{DRIVER_HOME}/")  # which replaces this machine's driver
             is_runtime = posixpath.dirname(target).endswith(f"/{RUNTIME}")
             is_lacking = name not in present and not (is_runtime and Path(libraries, name).exists())
             is_taken = is_lacking or is_driver or (is_runtime and is_newer)
@@ -192,7 +192,7 @@ class Systems:
                 yield f"{libraries}/{name}", target
             elif folder.endswith("bin"):
                 yield f"{_COMMANDS_ON_HOST}/{name}", target
-        # The loader's cache takes no placeholder, and without one its absence goes unnoticed.
+        # ldconfig skips placeholders, so link them in, or the loader would never read one.
         toolkit = trees.get(CUDA_HOME, {}) if record.setup != "bare" else {}
         registered, absent = follow(toolkit, "lib64", CUDA_HOME), set(left_out(toolkit))
         for path in toolkit:
@@ -205,9 +205,8 @@ class Systems:
         """Return what this machine lacks of the base system. Raise if its C library is too old."""
 
         def ask() -> OtherSystem:
-            with probe(
-                self.store, self.engine().run, system, f"{CARRIED_PROVER}/arrived"
-            ) as answer:
+            program = f"{CARRIED_PROVER}/arrived"
+            with probe(self.store, self.engine().run, system, program) as answer:
                 if too_old := re.search(r"GLIBC_[\d.]+", answer.output):
                     message = f"this machine's C library lacks {too_old[0]}, unlike {record.os}'s"
                     raise UnavailableError(message, hint=WITH_BASE)
@@ -239,20 +238,20 @@ def refuse_misleading_links(system: System, caches: Collection[str] = ()) -> Non
         root = system.root
         return resolve_in(root, path) if isinstance(root, Path) else posixpath.normpath(path)
 
-    leading = [real(each) for each in (*system.links, *(m.target for m in system.mounts))]
+    detours = [real(each) for each in (*system.links, *(m.target for m in system.mounts))]
     driver = {f"{system.libraries}/libcuda.so.1"} - set(system.links)
     files = (*system.files, *caches, *_ENGINE_FILES, *driver)
-    places = [*leading, *map(real, files), *_ENGINE_FOLDERS]
-    for path in leading:
+    places = [*detours, *map(real, files), *_ENGINE_FOLDERS]
+    for path in detours:
         below = [each for each in places if f"{each}/".startswith(f"{path.rstrip('/')}/")]
-        if len(below) > 1:  # it is one of them itself
+        if len(below) > 1:  # the path itself is always one of them
             raise DamageError(f"its link or folder {path[:100]} is in the way")
     for folder in _ENGINE_FOLDERS:
         if not system.is_host and real(folder) != folder:
             raise DamageError(f"its system has a link on the way to {folder}")
 
 
-def _moved(record: ToolchainRecord, host: Part) -> ToolchainRecord:
+def _as_resumed_on(record: ToolchainRecord, host: Part) -> ToolchainRecord:
     note = f"built on {record.os}, but resumed on {host.name}"
     return replace(
         record, id=digest_of(record.id, host.digest)[:32], os=host.name, notes=(*record.notes, note)

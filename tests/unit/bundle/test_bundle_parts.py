@@ -14,7 +14,7 @@ from cudabox.bundle.archive import DamageError
 from cudabox.bundle.listings import list_folder
 from cudabox.bundle.manifest import open_bundle
 from cudabox.bundle.missing_files import MissingFiles, OtherSystem
-from cudabox.bundle.selection import Selection, Stock, traits_of
+from cudabox.bundle.selection import Folder, Selection, traits_of
 from cudabox.bundle.systems import refuse_misleading_links
 from cudabox.engine.interface import Mount, System
 from cudabox.model.errors import UsageError
@@ -158,12 +158,12 @@ def node(run, **fields):
     return Node(step=Step("test", run, "", **fields))
 
 
-def stock(folder, role, target, files):
+def make_folder(folder, role, target, files):
     """Text stands for a link."""
     for name, content in files.items():
         (path := folder / role / name).parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(content) if isinstance(content, str) else path.write_bytes(content)
-    return Stock(role, target, list_folder(folder / role), (folder / role).joinpath)
+    return Folder(role, target, list_folder(folder / role), (folder / role).joinpath)
 
 
 @pytest.fixture
@@ -191,15 +191,15 @@ def choose(tmp_path):
     }
     compiler = {"lib/libstdc++.so.6": PROGRAM, "runtime/libasan.so.8": PROGRAM}
     tools = {"bin/python": PROGRAM, "lib/os.py": b"CDLL('libcufft.so')"}
-    stocks = [
-        stock(tmp_path, "work", "/work", work),
-        stock(tmp_path, "toolkit", "/usr/local/cuda", toolkit),
-        stock(tmp_path, "compiler", "/opt/gcc", compiler),
-        stock(tmp_path, "tools", "/opt/tools", tools),
+    folders = [
+        make_folder(tmp_path, "work", "/work", work),
+        make_folder(tmp_path, "toolkit", "/usr/local/cuda", toolkit),
+        make_folder(tmp_path, "compiler", "/opt/gcc", compiler),
+        make_folder(tmp_path, "tools", "/opt/tools", tools),
     ]
 
     def chosen(*nodes, carry=()):
-        fresh = [replace(each, chosen=set()) for each in stocks]
+        fresh = [replace(each, chosen=set()) for each in folders]
         Selection(fresh[0], fresh[1:], traits_of).choose(nodes, carry)
         return [each.chosen for each in fresh]
 
