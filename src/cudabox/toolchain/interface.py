@@ -16,12 +16,14 @@ from cudabox.model.record import Part
 from cudabox.model.supplies import Supplies
 from cudabox.recipe.supplies import supplies_of
 
-# Listing cells needs no engine, so it is opened by whoever first calls this.
+# Opens the engine on its first call, since listing cells needs none.
 GetEngine = Callable[[], Engine]
 
 
 @dataclass(frozen=True)
 class Spec:
+    """The toolchain that a cell asks for."""
+
     cuda: str
     os: str | None = None  # None leaves it to the source of toolkits
     setup: str = "bare"
@@ -95,7 +97,7 @@ class Catalogue(Protocol):
         """Return the release that `12.4` or `12.4.1` stands for."""
 
     def is_large(self, requested: str) -> bool:
-        """Whether it is so much longer a download than the others that no guess may choose it."""
+        """Whether its download is so large that only an explicit request should choose it."""
         return False
 
     def explain(self, requested: str) -> UnavailableError:
@@ -144,7 +146,8 @@ def alternatives(catalogue: Catalogue) -> list[str]:
     with suppress(NetworkError):
         for each in catalogue.series():
             with suppress(NetworkError):
-                found += [each] if catalogue.find(each) else []
+                if catalogue.find(each):
+                    found.append(each)
     return found
 
 

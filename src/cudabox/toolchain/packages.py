@@ -1,4 +1,4 @@
-"""What all sources of packages do: remember an index's answers, and choose among versions."""
+"""Helpers for every source of packages: remember an index's answers, and choose among versions."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Open the proot engine, with Debian's PRoot where this machine has none that will do."""
+"""Open the proot engine, and download Debian's PRoot if this machine has no usable one."""
 
 import re
 import subprocess
@@ -13,7 +13,8 @@ from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
 # Debian 12 and 13 have 5.1.0, which spoils the heap of a program that calls vfork, as make does.
-_SUITE, _WITH_ITS_KEYS = "forky", "debian13"
+_SUITE = "forky"
+_SYSTEM_WITH_ITS_KEYS = "debian13"
 _NEEDED = re.compile(r".*/(bin/proot|ld-linux[^/]*|lib[^/]*\.so\.[.\d]+)$")
 # It runs on its own C library, whatever the machine's. Debian's build does not know its version.
 _STARTER = """#!/bin/sh
@@ -25,7 +26,7 @@ exec "$libraries"/ld-linux* --library-path "$libraries" "${{0%/*}}/usr/bin/proot
 
 def open_proot(store: Store) -> Proot:
     def build(folder: Path) -> None:
-        archive = Archive(store, _SUITE, system_definition(_WITH_ITS_KEYS)["keys"])
+        archive = Archive(store, _SUITE, system_definition(_SYSTEM_WITH_ITS_KEYS)["keys"])
         archive.forget()  # a suite in testing changes several times a day
         index = archive.index(*archive.current)
         if "proot" not in index.packages:

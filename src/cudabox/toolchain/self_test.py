@@ -20,7 +20,7 @@ nvcc test.cu -o test
 """
 )
 
-# The tools all ran, and one of them objects to a header.
+# An error in a header: the tools all ran, but the compiler and the toolkit do not fit together.
 _INCOMPATIBLE = re.compile(
     r"^/\S+?(?::\d+:\d+|:\d+|\(\d+\)): (?:catastrophic )?error: (.*)", re.MULTILINE
 )
@@ -35,7 +35,7 @@ def self_test(
     expected: Installed | None,
     may_clash: bool,
 ) -> str | None:
-    """Raise if the toolchain is broken. If its parts only clash, return the compiler's words."""
+    """Build an empty kernel, and raise if that fails. With `may_clash`, return a header's error."""
 
     def test() -> list[str]:
         with probe(store, engine.run, system, _SCRIPT, variables=variables) as answer:

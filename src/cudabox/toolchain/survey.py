@@ -1,8 +1,8 @@
-"""What a system and its toolkit have, asked from inside, since only a daemon may hold an image."""
+"""Find out what a system and its toolkit have, by a script in a sandbox, so images work too."""
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cudabox.engine.interface import Engine, System
@@ -103,6 +103,10 @@ class Survey:
     newest_gcc: int | None  # that the toolkit accepts
     toolkit_files: frozenset[str]
 
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        """Return those of these components that the toolkit does not have."""
+        return [name for name in names if self.toolkit_files.isdisjoint(COMPONENTS[name].files)]
+
 
 def survey(store: Store, engine: Engine, system: System, variables: Mapping[str, str]) -> Survey:
     def ask() -> str:
@@ -121,7 +125,8 @@ def survey(store: Store, engine: Engine, system: System, variables: Mapping[str,
         return "\n".join(fields.get(name, ()))
 
     compilers = (parse_identity(line, line.split()[0]) for line in fields.get("compiler", ()))
-    nvcc, limit = re.search(r"\bV(\d[\d.]+)", text("nvcc")), re.search(r"> (\d+)", text("limit"))
+    nvcc = re.search(r"\bV(\d[\d.]+)", text("nvcc"))
+    limit = re.search(r"> (\d+)", text("limit"))
     return Survey(
         os=text("os") or "Linux",
         passwd=text("passwd"),

@@ -65,13 +65,15 @@ class Needs:
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A working toolchain: the sandbox's system and variables, and what the record says of them."""
+
     system: System
     variables: Mapping[str, str]
     record: ToolchainRecord
     parts: dict[str, Part]
     is_reproducible: bool  # whether its identity covers all that a step can see
     driver_requirement: str = ""
-    wrapper: str = ""  # stands for the compiler cache, whose stand-ins a step can see
+    wrapper: str = ""  # the compiler cache's key, since a step can see its wrappers
 
 
 class Toolchains:
@@ -85,7 +87,7 @@ class Toolchains:
         self._channel = channel = Channel(store)
         self.compilers = {name: CondaCompilers(store, channel, name) for name in COMPILER_AXES}
         self.libraries = Libraries(store, channel, needs.toolkits)
-        # What only some cells have can depend on their versions, so it has no say in those.
+        # Versions resolve with what all cells share, since a cell's own entries depend on them.
         self.supplier = self._supplier(Spec(""))
         self.versions = Versions(store, self.supplier, self.compilers)
 
@@ -183,7 +185,7 @@ class Toolchains:
         return self._once(Tools, lambda: Tools(self._store, self._channel))
 
     def _system_name(self, spec: Spec) -> str:
-        """Only the name of an image tells which system it has, if `os` does not."""
+        """Return the name of the cell's system, or of its image if no `os` tells the system."""
         system = self.with_system(spec).os
         return system or self.supplier.catalogue(None).label.replace("{cuda}", spec.cuda)
 
@@ -192,10 +194,11 @@ class Toolchains:
         supplier = self._supplier(spec)
         base = supplier.foundation(spec.cuda, self.with_system(spec).os)
         as_shipped = spec.setup == "as-shipped" and base.image is not None
-        variables, plain = sandbox_variables(spec.cuda, spec.setup), sandbox_variables("", "bare")
+        variables = sandbox_variables(spec.cuda, spec.setup)
         if as_shipped:
             variables = shipped_variables(base.image_variables or {})
-        found = survey(store, engine, base.system, variables if as_shipped else plain)
+        bare = sandbox_variables("", "bare")
+        found = survey(store, engine, base.system, variables if as_shipped else bare)
         system, folders = replace(base.system, libraries=found.libraries), found.loader_folders
         if base.image:
             system, folders = adapt_image(base, system, found, spec, self.components(spec))
@@ -211,7 +214,7 @@ class Toolchains:
         title = f"CUDA {spec.cuda} with {choice.compiler or 'no compiler'} on {os}"
         # A clash among parts that cudabox chose alone would be its own failure.
         may_clash = bool(spec.compiler or base.image or os != DEFAULT_SYSTEM)
-        objection = self_test(store, engine, system, variables, title, choice.compiler, may_clash)
+        clash = self_test(store, engine, system, variables, title, choice.compiler, may_clash)
         if found.nvcc is None or choice.compiler is None:
             raise UnavailableError(f"{title} does not tell its version")
         libraries = self.libraries.add(engine, spec, system, found, variables)
@@ -240,7 +243,7 @@ class Toolchains:
             tools=tools.label,
             image=base.image,
             notes=(*base.notes, *choice.notes, *libraries.notes, *tools.notes),
-            clash=objection,
+            clash=clash,
             libraries=libraries.versions,
             machine=store.context.machine,
         )

@@ -14,6 +14,8 @@ from cudabox.toolchain.interface import Catalogue, Spec, Supplier, alternatives,
 
 
 class Versions:
+    """Resolves the values of the version axes. `unresolved` keeps the error of each that fails."""
+
     def __init__(
         self, store: Store, supplier: Supplier, compilers: dict[str, CondaCompilers]
     ) -> None:
@@ -25,7 +27,7 @@ class Versions:
         self.unresolved: dict[tuple[str, str, str | None], UnavailableError | UsageError] = {}
 
     def resolve(self, axis: str, value: Value, system: str | None) -> list[Value]:
-        """Return what a value of a version axis stands for. One that cannot be had stays."""
+        """Return the values that this one stands for. One that cannot be had is returned as is."""
         requested = value.text
         # Which compiler a version means depends on what the system has.
         if requested is None or (axis != "cuda" and parse_version(requested)):
@@ -42,15 +44,18 @@ class Versions:
                 return [replace(value, text=text_of(chosen[0]))]
             return [replace(value, name=each, text=text_of(each)) for each in chosen]
         except (UnavailableError, UsageError) as error:
-            # A stale lock counts only if a cell that runs needs it, unless it hides the cells.
+            # A lock that lacks a range leaves the cells unknown. Other errors wait for their cell.
             if isinstance(error, UsageError) and not parse_version(requested):
                 raise
             self.unresolved[axis, requested, system] = error
             return [value]
 
     def problem(self, spec: Spec) -> UnavailableError | UsageError | None:
-        wanted = [("cuda", spec.cuda), *filter(None, [spec.compiler])]
-        return next(filter(None, (self.unresolved.get((*each, spec.os)) for each in wanted)), None)
+        """Return the error for the toolchain's CUDA or compiler version, if one did not resolve."""
+        error = self.unresolved.get(("cuda", spec.cuda, spec.os))
+        if error is None and spec.compiler:
+            return self.unresolved.get((*spec.compiler, spec.os))
+        return error
 
     def release(self, requested: str, system: str | None) -> str:
         """Return the CUDA release that a requested version stands for."""
@@ -90,7 +95,7 @@ class Versions:
         return self._answer(f"{title} {requested} ({catalogue.label})", ask)
 
     def _without_large(self, catalogue: Catalogue, fitting: list[str], requested: str) -> list[str]:
-        """A range with no lower bound does not ask for old toolkits, unless only they are in it."""
+        """Return the series that can be had, without the large ones unless there are no others."""
         large = list(filter(catalogue.is_large, fitting))
         chosen = [each for each in fitting if each not in large and catalogue.find(each)]
         if chosen and large:

@@ -1,6 +1,5 @@
 """`compiler-cache: true`: ccache in front of nvcc and the host compiler."""
 
-import os
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -13,17 +12,17 @@ from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
 from cudabox.model.systems import images_folder
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.packages import Packages, index_of, remember_packages
+from cudabox.toolchain.packages import index_of, remember_packages
 from cudabox.toolchain.toolchains import Toolchain
 
-# images/compiler-cache.sh has these too.
+# images/compiler-cache.sh names the same folders.
 _HOME = "/opt/cudabox/ccache"
 _COMPILED = "/opt/cudabox/compiled"
-_BEFORE_THE_COMPILERS = "/usr/local/sbin"
+_BEFORE_THE_COMPILERS = "/usr/local/sbin"  # on PATH
 
 
 def compiled_folder(store: Store, recipe: Path, is_lasting: bool) -> Path:
-    """Steps write to it, so no two recipes share one."""
+    """Return the folder for ccache's results. Steps write to it, so no two recipes share one."""
     if not is_lasting:
         return store.new_folder()
     return store.ensure("compiler-caches", digest_of(str(recipe.resolve())), Path.mkdir)
@@ -32,12 +31,18 @@ def compiled_folder(store: Store, recipe: Path, is_lasting: bool) -> Path:
 def with_compiler_cache(
     store: Store, engine: Engine, toolchain: Toolchain, compiled: Path
 ) -> Toolchain:
-    system, packages = toolchain.system, _packages(store)
+    system, channel = toolchain.system, Channel(store)
+    solve = partial(channel.solve, ["ccache >=4.8"])
+    try:
+        packages = remember_packages(store, ("ccache", channel.name), solve, index_of(channel))
+    except NoSolutionError:
+        raise UnavailableError(f"{channel.label} has no ccache") from None
     script = (images_folder() / "compiler-cache.sh").read_bytes()
-    key = digest_of("ccache", script.hex(), [e.sha256 for e in packages], toolchain.record.id)
+    digests = [package.sha256 for package in packages]
+    key = digest_of("ccache", script.hex(), digests, toolchain.record.id)
 
     def build(folder: Path) -> None:
-        for unpacked in Channel(store).unpack("ccache", packages):
+        for unpacked in channel.unpack("ccache", packages):
             link_files(unpacked, folder, skip=("info", "include", "share"))
         # The script takes nvcc's own place, since builds find the toolkit by where nvcc is.
         with probe(store, engine.run, system, f"cp {CUDA_HOME}/bin/nvcc nvcc") as answer:
@@ -45,7 +50,7 @@ def with_compiler_cache(
                 raise UnavailableError(f"there is no {CUDA_HOME}/bin/nvcc")
             shutil.move(answer.work / "nvcc", folder / "nvcc")
         (folder / "compile").write_bytes(script)
-        os.chmod(folder / "compile", 0o755)
+        (folder / "compile").chmod(0o755)
 
     folder = store.ensure("programs", key, build)
     mounts = (
@@ -58,12 +63,3 @@ def with_compiler_cache(
     system = replace(system.with_mounts(*mounts), links={**links, **system.links})
     system = system.with_files({f"{_COMPILED}.toolchain": toolchain.record.id.encode()})
     return replace(toolchain, system=system, wrapper=key)
-
-
-def _packages(store: Store) -> Packages:
-    channel = Channel(store)
-    solve = partial(channel.solve, ["ccache >=4.8"])
-    try:
-        return remember_packages(store, ("ccache", channel.name), solve, index_of(channel))
-    except NoSolutionError:
-        raise UnavailableError(f"{channel.label} has no ccache") from None

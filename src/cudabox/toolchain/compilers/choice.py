@@ -34,14 +34,14 @@ def choose_compiler(
     as_is: bool,
     is_slim: bool,
 ) -> Choice:
-    """`as_is` keeps the system's own compiler, unless the cell names one."""
+    """Install the cell's compiler, or else one that nvcc accepts. `as_is` keeps the system's."""
     own, limit = found.default, found.newest_gcc
     own_gcc = own.major if own and own.name == "gcc" else 0
     keeps_runtime = SYSTEM_LIBSTDCXX in spec.supplies.libraries
     base = Base(own_gcc, found.libraries, found.runtime, found.links_as_needed, keeps_runtime)
     if spec.compiler:
         return _install(*spec.compiler, system, found, base, compilers)
-    if as_is or (own and (limit is None or own.name != "gcc" or own.major <= limit)):
+    if as_is or (own and (limit is None or own_gcc <= limit)):
         return Choice(system, own)
     problem = "the system has no g++"
     if limit is None:
@@ -49,7 +49,8 @@ def choose_compiler(
     if own:
         problem = f"CUDA {spec.cuda} does not accept the system's {own}"
     if system.is_host:  # where nothing is downloaded unasked
-        accepted = [c.major for c in found.compilers if c.name == "gcc" and c.major <= limit]
+        majors = (each.major for each in found.compilers if each.name == "gcc")
+        accepted = [major for major in majors if major <= limit]
         if not accepted:
             raise UnavailableError(problem, hint=f"install g++-{limit}, or add --set gcc={limit}")
         limit = max(accepted)
@@ -60,7 +61,7 @@ def choose_compiler(
 
 
 def newest_usable_gcc(cuda: str, accepted: int) -> int:
-    """Before 11.6.2, an nvcc that accepts gcc 11 fails on that compiler's <functional>."""
+    """Return the newest gcc that works. Before 11.6.2, nvcc fails on gcc 11's <functional>."""
     return min(accepted, 10) if version_order(cuda) < (11, 6, 2) else accepted
 
 
@@ -79,9 +80,9 @@ def _install(
         return Choice(system, found.default)
     # The host's /usr/bin is too big to rebuild, and its programs find their data from there.
     commands = "/usr/local/sbin" if system.is_host else "/usr/bin"
-    # One that is called just g++ is the default, or is about to lose that name.
-    others = [c for c in found.compilers if fits(c) and not c.cxx.endswith("/g++")]
-    if own := max(others, key=lambda c: version_order(c.version), default=None):
+    # Skip any that is called just g++: it is the default, or is about to lose that name.
+    others = [each for each in found.compilers if fits(each) and not each.cxx.endswith("/g++")]
+    if own := max(others, key=lambda each: version_order(each.version), default=None):
         folder, cxx = posixpath.split(own.cxx)
         cc = f"{folder}/{re.sub(r'^g[+]{2}', 'gcc', cxx).replace('++', '')}"
         targets = {"gcc": cc, "cc": cc, "g++": own.cxx, "c++": own.cxx}

@@ -16,19 +16,11 @@ from cudabox.model.lock import Release, packages_from_json, packages_to_json
 from cudabox.model.record import Part
 from cudabox.model.versions import is_within, parse_version, series, version_order
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.compilers.layout import (
-    COMMANDS,
-    CXX_UNDER_NVCC,
-    FIRST_WITH_OFFLOAD_TOOLS,
-    LAYOUT_VERSION,
-    Base,
-    arrange_compiler,
-    write_command,
-)
+from cudabox.toolchain.compilers import layout
 from cudabox.toolchain.interface import Catalogue, alternatives, not_available
-from cudabox.toolchain.packages import index_of, part_of
+from cudabox.toolchain.packages import as_missing, index_of, part_of
 
-# The base system has its own.
+# Packages whose files the base system already has.
 _LEFT_OUT = ("sysroot_", "kernel-headers_", "tzdata")
 
 
@@ -43,15 +35,15 @@ class CondaCompilers(Catalogue):
 
     def series(self) -> list[str]:
         def ask() -> list[str]:
-            return sorted({each.partition(".")[0] for each in self._listed()}, key=version_order)
+            return sorted({each.partition(".")[0] for each in self._versions()}, key=version_order)
 
         return list(self._remember("series", ask))
 
     def releases(self, within: str) -> list[str]:
-        listed = self._remember("releases", self._listed)
+        listed = self._remember("releases", self._versions)
         return [each for each in listed if parse_version(each) and is_within(each, within)]
 
-    def _listed(self) -> list[str]:
+    def _versions(self) -> list[str]:
         found = self._channel.search([self._gcc_package if self._name == "gcc" else "clang"])
         return sorted({each.version for each in found})
 
@@ -102,7 +94,7 @@ class CondaCompilers(Catalogue):
         Their programs load only libraries that clang has, in any patch release of it.
         """
         major = version.partition(".")[0]
-        if int(major) < FIRST_WITH_OFFLOAD_TOOLS:
+        if int(major) < layout.FIRST_WITH_OFFLOAD_TOOLS:
             return []
         tools = []
         for name in ("clang-tools", f"llvm-tools-{major}"):
@@ -124,19 +116,17 @@ class CondaCompilers(Catalogue):
     def missing(self, requested: str) -> list[Missing]:
         release = self.release(requested)
         wanted = self._channel.missing(release.packages)
-        if not wanted:
-            return []
         label = f"{self._name} {release.version}"
-        if self._is_arranged(release):  # for which system, only a sandbox can tell
+        if wanted and self._is_arranged(release):  # for which system, only a sandbox can tell
             label += ", if it is new to this system"
             return [Missing(label, total_size(wanted), is_certain=False)]
-        return [Missing(label, total_size(wanted))]
+        return as_missing(label, wanted)
 
     def _home(self, release: Release) -> str:
         return f"/opt/{self._name}-{release.version}"
 
     def _is_arranged(self, release: Release) -> bool:
-        for command in self._store.root.glob(f"compilers/*/{COMMANDS}/gcc"):
+        for command in self._store.root.glob(f"compilers/*/{layout.COMMANDS}/gcc"):
             with suppress(OSError):
                 if f"{self._home(release)}/".encode() in command.read_bytes():
                     return True
@@ -144,22 +134,23 @@ class CondaCompilers(Catalogue):
 
     def gcc_command_for(self, clang: str) -> Mount:
         """Return a folder with a `gcc` that calls a system's own clang."""
-        key = digest_of(LAYOUT_VERSION, clang)
+        key = digest_of(layout.LAYOUT_VERSION, clang)
 
         def build(folder: Path) -> None:
             folder.mkdir()
-            write_command(folder / "gcc", [clang], [CXX_UNDER_NVCC])
+            layout.write_command(folder / "gcc", [clang], [layout.CXX_UNDER_NVCC])
 
         return Mount(self._store.ensure("compilers", key, build), "/opt/cudabox/clang", key)
 
-    def provide(self, release: Release, base: Base) -> tuple[Mount, Part]:
+    def provide(self, release: Release, base: layout.Base) -> tuple[Mount, Part]:
         label, home = f"{self._name} {release.version}", self._home(release)
-        key = digest_of(LAYOUT_VERSION, asdict(base), [each.sha256 for each in release.packages])
+        digests = [package.sha256 for package in release.packages]
+        key = digest_of(layout.LAYOUT_VERSION, asdict(base), digests)
 
         def build(folder: Path) -> None:
             packages = self._channel.unpack(label, release.packages)
             machine = self._store.context.machine
-            arrange_compiler(self._name, release.version, packages, base, folder, home, machine)
+            layout.arrange(self._name, release.version, packages, base, folder, home, machine)
 
         part = part_of(label, key, release.packages)
         return Mount(self._store.ensure("compilers", key, build), home, key), part

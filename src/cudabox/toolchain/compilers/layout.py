@@ -57,9 +57,9 @@ _RUNTIME_LIBRARY = re.compile(
 
 @dataclass(frozen=True)
 class Base:
-    """What a compiler must know of its system."""
+    """The facts about a base system that decide how a compiler is arranged for it."""
 
-    gcc: int
+    gcc: int  # the major version of its own gcc, or 0
     libraries: str
     runtime: Mapping[str, str]  # the real file's name for each of its compilers' libraries
     links_as_needed: bool
@@ -71,7 +71,7 @@ def libstdcxx_version(real_file: str) -> Version:
     return version_order(real_file.rpartition(".so.")[2])
 
 
-def arrange_compiler(
+def arrange(
     name: str,
     version: str,
     packages: Sequence[Path],
@@ -80,7 +80,7 @@ def arrange_compiler(
     home: str,
     machine: str,
 ) -> None:
-    """`home` is where the folder will be in the sandbox."""
+    """Put a compiler's unpacked packages together in `folder`, which steps will see at `home`."""
     target = _TARGET.format(machine)
     for package in packages:
         link_files(package, folder, skip=("info", "include", "etc", "share/man", "share/info"))
@@ -144,7 +144,7 @@ def _arrange_gcc(
     for path in private.glob("include-fixed/*"):  # mended copies of the sysroot's headers
         if path.name not in ("limits.h", "syslimits.h"):
             remove_tree(path) if path.is_dir() else path.unlink()
-    # It needs an assembler as new as itself. The linker must be one that knows the system.
+    # Keep conda's assembler, which is as new as this gcc, but link with the system's linker.
     for pattern in (f"{target}/bin/ld*", f"bin/{target}-ld*", "libexec/gcc/*/*/ld"):
         for path in folder.glob(pattern):
             path.unlink()
@@ -171,7 +171,8 @@ def _arrange_gcc(
         commands |= dict.fromkeys(names, (program + driver, *options))
     # The oldest were built as cross compilers, which look on PATH only for a linker of this name.
     commands[f"{target}-ld"] = ("ld",)
-    return commands | {n: (program + n,) for n in ("gcov", "gcc-ar", "gcc-nm", "gcc-ranlib")}
+    tools = ("gcov", "gcc-ar", "gcc-nm", "gcc-ranlib")
+    return commands | {name: (program + name,) for name in tools}
 
 
 def _link_runtime(major: int, base: Base, folder: Path, private: Path, home: str) -> None:
@@ -188,7 +189,7 @@ def _link_runtime(major: int, base: Base, folder: Path, private: Path, home: str
             continue
         own = f"{home}/{os.path.relpath(path, folder.resolve())}"
         systems_file = base.runtime.get(soname)
-        if match[1] != "libgcc_s.so":  # which is a linker script
+        if match[1] != "libgcc_s.so":  # that one is a linker script, and stays
             linked = own if is_newer or not systems_file else f"{base.libraries}/{soname}"
             (private / match[1]).unlink(missing_ok=True)
             (private / match[1]).symlink_to(linked)

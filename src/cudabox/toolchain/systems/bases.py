@@ -41,7 +41,7 @@ def base_system(store: Store, engine: GetEngine, name: str, packages: Sequence[s
 
 
 def require_fitting_machine(store: Store, toolkits: str, system: str | None) -> None:
-    """Refuses, with no download, a toolchain that could not be put together here."""
+    """Raise, before any download, if this machine could not put the toolchain together."""
     if is_installed(toolkits):
         require_this_machine(store.context.machine, "`toolkits: host`", "use --toolkits slim")
     if system == HOST:
@@ -49,7 +49,7 @@ def require_fitting_machine(store: Store, toolkits: str, system: str | None) -> 
         return
     processor_named(store.context.machine)
     system = system or DEFAULT_SYSTEM
-    # Debian has files whose names differ only in case. The store has made `memos`.
+    # Debian has names that differ only in case. Where case is ignored, MEMOS finds `memos`.
     if not uses_images(toolkits) and (store.root / "MEMOS").exists() and not needs_registry(system):
         raise UnavailableError(
             f"{system} cannot be unpacked in {store.root}, whose file system ignores letter case",

@@ -50,9 +50,10 @@ def plan_additions(store: Store, base: Path, script: str, key: str, files: DebFi
 
     starts = []
     for system in store.own_entries("systems"):
-        has = store.read_json("memos", _memo_key(family, system.name))
-        if has is not None and set(has) <= plain.keys():
-            starts.append(Additions(system, [], [plain[sha] for sha in plain if sha not in has]))
+        its_plain = store.read_json("memos", _memo_key(family, system.name))
+        if its_plain is not None and set(its_plain) <= plain.keys():
+            lacking = [deb for sha256, deb in plain.items() if sha256 not in its_plain]
+            starts.append(Additions(system, [], lacking))
     for additions in sorted(starts, key=lambda each: sum(deb.size for deb in each.plain)):
         store.seals.discard_if_damaged(additions.start)
         if additions.start.exists():
@@ -61,7 +62,7 @@ def plan_additions(store: Store, base: Path, script: str, key: str, files: DebFi
 
 
 def _memo_key(family: str, key: str) -> str:
-    """A family of systems has the same base and the same scripted packages."""
+    """Return the key of a system's plain packages. A family shares its base and scripted ones."""
     return digest_of("plain packages", family, key)
 
 

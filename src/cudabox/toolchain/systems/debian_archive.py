@@ -79,11 +79,11 @@ class Archive:
         for architecture in ("all", self._store.context.processor.debian):
             file = f"main/Contents-{architecture}.gz"
             address = f"{self._mirror}/dists/{self._suite}/{file}"
-            downloads.append(Download((address,), *self._listed(release, file)))
+            downloads.append(Download((address,), *self._digest_and_size(release, file)))
         return fetch_all(self._store, f"Debian's contents of {self._suite}", downloads)
 
     def _signed_index(self) -> tuple[str, int]:
-        return self._listed(self._signed_release(), f"{self._part}/Packages.xz")
+        return self._digest_and_size(self._signed_release(), f"{self._part}/Packages.xz")
 
     def _signed_release(self) -> bytes:
         address = f"{self._mirror}/dists/{self._suite}/InRelease"
@@ -96,20 +96,21 @@ class Archive:
                 raise
             release = (folder / "release").read_bytes()
             # The keyring comes from the mirror too. The fingerprints are what is trusted.
-            index = self.index(*self._listed(release, f"{self._main}/Packages.xz"), self._main)
+            digest, size = self._digest_and_size(release, f"{self._main}/Packages.xz")
+            index = self.index(digest, size, self._main)
             if _KEYRING not in index.packages:
-                raise self._unsigned()
+                raise self._unsigned_error()
             keyring = self.download(deb_of(index, _KEYRING))
             [deb] = fetch_all(self._store, "Debian's keys", [keyring])
             unpack_deb(deb, folder / "keys")
             return self._verified(release, folder / f"keys/usr/share/keyrings/{_KEYRING}.gpg")
 
-    def _listed(self, release: bytes, file: str) -> tuple[str, int]:
+    def _digest_and_size(self, release: bytes, file: str) -> tuple[str, int]:
         """Return the digest and size that a release gives for one of its files."""
         text = release.decode(errors="replace")
         match = re.search(rf"(?m)^ ([0-9a-f]{{64}}) +(\d+) {re.escape(file)}\r?$", text)
         if match is None or not re.search(rf"(?m)^Codename: {self._suite}\r?$", text):
-            raise self._unsigned()
+            raise self._unsigned_error()
         return match[1], int(match[2])
 
     def _verified(self, release: bytes, keyring: Path) -> bytes:
@@ -120,12 +121,12 @@ class Archive:
             keys = [each for each in offered if each.fingerprint in self._keys]
             result = pysequoia.verify(bytes=release, store=lambda wanted: keys)
         except RuntimeError:
-            raise self._unsigned() from None
+            raise self._unsigned_error() from None
         if not result.valid_sigs or result.bytes is None:
-            raise self._unsigned()
+            raise self._unsigned_error()
         return result.bytes
 
-    def _unsigned(self) -> UnavailableError:
+    def _unsigned_error(self) -> UnavailableError:
         return UnavailableError(
             f"{without_credentials(self._mirror)} has no index of {self._suite} that Debian signed",
             hint="set CUDABOX_DEBIAN_MIRROR to an unaltered mirror",

@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from cudabox.context.progress import Missing
@@ -26,7 +25,7 @@ from cudabox.toolchain.packages import as_missing, part_of
 from cudabox.toolchain.systems.debian_additions import DebFiles, plan_additions
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
-# What must be unpacked by hand, beside the essential packages, before dpkg and apt can run.
+# What cudabox must unpack itself, beside the essential packages, before dpkg and apt can run.
 _BOOTSTRAP = ("apt", "mawk", "usr-is-merged")
 # Files that the installation would only remove.
 _LEFT_OUT = re.compile(r"\./usr/share/(doc/.|info/.|locale/[^/]+/.)")
@@ -34,7 +33,7 @@ _LEFT_OUT = re.compile(r"\./usr/share/(doc/.|info/.|locale/[^/]+/.)")
 
 @dataclass(frozen=True)
 class Layer:
-    """Packages to install over the layer before. The first one has `unpacked` too."""
+    """Packages to install over the layer before. Only the first layer has any `unpacked`."""
 
     label: str
     key: str
@@ -64,8 +63,8 @@ class DebianBase:
         return missing
 
     def download(self) -> None:
-        for layer in self._absent_layers()[:1]:
-            self._fetched(layer.key, partial(self._fetch, layer))
+        if layers := self._absent_layers():
+            self._fetch(layers[0])
 
     def _absent_layers(self) -> list[Layer]:
         layers: list[Layer] = []
@@ -87,18 +86,17 @@ class DebianBase:
     def _plan_layers(self) -> list[Layer]:
         added = ", ".join(self._packages)
         question = f"{self._name} with {added}" if added else self._name
-        chosen = self._store.context.pins.answer("systems", question, self._current)
-        first, rest, extra = chosen.unpacked, chosen.base, chosen.added
+        chosen = self._store.context.pins.answer("systems", question, self._current_packages)
         script = (images_folder() / "install-debian.sh").read_text()
-        key = digest_of(script, [deb.sha256 for deb in (*first, *rest)])
-        layers = [Layer(f"the base system {self._name}", key, script, first, rest)]
-        if extra:
+        key = digest_of(script, [deb.sha256 for deb in chosen.unpacked + chosen.base])
+        layers = [Layer(f"the base system {self._name}", key, script, chosen.unpacked, chosen.base)]
+        if chosen.added:
             script = (images_folder() / "add-debian.sh").read_text()
-            key = digest_of(key, script, [deb.sha256 for deb in extra])
-            layers.append(Layer(f"{added} for {self._name}", key, script, (), extra))
+            key = digest_of(key, script, [deb.sha256 for deb in chosen.added])
+            layers.append(Layer(f"{added} for {self._name}", key, script, (), chosen.added))
         return layers
 
-    def _current(self) -> SystemPackages:
+    def _current_packages(self) -> SystemPackages:
         # Sorted, since their order could settle a choice among dependencies.
         packages = sorted(self._packages)
         question = digest_of("packages", self._archive.current, self._definition, packages)
@@ -120,8 +118,8 @@ class DebianBase:
         layer = layers[-1]
 
         def build(root: Path) -> None:
-            base = self._ensure(engine, layers[:-1]) if layers[:-1] else None
-            files = self._fetched(layer.key, partial(self._fetch, layer))
+            base = self._ensure(engine, layers[:-1]) if len(layers) > 1 else None
+            files = self._fetch(layer)
             with self._store.context.observer.activity(f"installing {layer.label}"):
                 if base:
                     self._build_on(base, engine, root, layer, files)
@@ -153,14 +151,17 @@ class DebianBase:
         return [self._archive.download(deb) for deb in layer.debs]
 
     def _fetch(self, layer: Layer) -> DebFiles:
-        try:
-            files = fetch_all(self._store, layer.label, self._downloads(layer))
-        except UnavailableError as error:
-            if not isinstance(error, NetworkError):
-                self._archive.forget()
-                error.hint = "the mirror may have changed since its index was read; run again"
-            raise
-        return dict(zip(layer.debs, files, strict=True))
+        def fetch() -> DebFiles:
+            try:
+                files = fetch_all(self._store, layer.label, self._downloads(layer))
+            except UnavailableError as error:
+                if not isinstance(error, NetworkError):
+                    self._archive.forget()
+                    error.hint = "the mirror may have changed since its index was read; run again"
+                raise
+            return dict(zip(layer.debs, files, strict=True))
+
+        return self._fetched(layer.key, fetch)
 
     def _unpack(self, root: Path, debs: Sequence[Path]) -> None:
         lib64 = ["lib64"] if self._store.context.processor == X86_64 else []

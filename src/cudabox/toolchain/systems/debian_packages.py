@@ -32,7 +32,7 @@ class Relation:
 
 
 def compare_versions(left: str, right: str) -> int:
-    """-1, 0 or 1, by the rules of deb-version(7)."""
+    """Return -1, 0 or 1, as `left` is older, equal or newer by the rules of deb-version(7)."""
     for ours, theirs in zip(_sections(left), _sections(right), strict=True):
         for one, other in itertools.zip_longest(_runs(ours), _runs(theirs), fillvalue=([0], 0)):
             if one != other:
@@ -48,9 +48,14 @@ def _sections(version: str) -> tuple[str, str, str]:
 
 def _runs(section: str) -> Iterator[tuple[list[int], int]]:
     for text, digits in re.findall(r"(\D*)(\d*)", section):
-        # A tilde sorts before the end of the text (0), and letters before other characters.
-        weights = [-1 if c == "~" else ord(c) if c.isalpha() else ord(c) + 256 for c in text]
-        yield [*weights, 0], int(digits or 0)
+        yield [*map(_weight, text), 0], int(digits or 0)
+
+
+def _weight(character: str) -> int:
+    """Sort a tilde before the end of the text (0), and letters before other characters."""
+    if character == "~":
+        return -1
+    return ord(character) if character.isalpha() else ord(character) + 256
 
 
 def _relations(field: str) -> list[list[Relation]]:
@@ -78,7 +83,7 @@ class Index:
         return [name for name, each in self.packages.items() if each.get("Essential") == "yes"]
 
     def closure(self, wanted: Sequence[str], installed: Iterable[str] = ()) -> list[str]:
-        """The packages to add. apt, which installs them, checks this answer."""
+        """Return the packages to add for `wanted`, dependencies included. apt checks them later."""
         before = set(installed)
         chosen = set(before)
         for name in wanted:
@@ -90,9 +95,9 @@ class Index:
             [name] if name in self.packages else self._candidates(Relation(name)) for name in wanted
         ]
         while needs := [options for options in needs if chosen.isdisjoint(options)]:
-            # A choice waits for all that is certain, which may settle it.
+            # Add what has no alternative first, since that may settle the other needs.
             certain = [options[0] for options in needs if len(options) == 1]
-            for name in dict.fromkeys(certain or needs[0][:1]):
+            for name in dict.fromkeys(certain or [needs[0][0]]):
                 chosen.add(name)
                 needs += self._needs(name)
         return sorted(chosen - before)
@@ -107,6 +112,7 @@ class Index:
 
     def _candidates(self, relation: Relation) -> list[str]:
         real = self.packages.get(relation.name)
-        providers = [n for n, v in self._providers.get(relation.name, ()) if relation.accepts(v)]
+        offers = self._providers.get(relation.name, ())
+        providers = [name for name, version in offers if relation.accepts(version)]
         providers.sort(key=lambda name: self.packages[name].get("Priority") not in _PRIORITIES)
         return ([relation.name] if real and relation.accepts(real["Version"]) else []) + providers

@@ -6,6 +6,7 @@ import platform
 import re
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from cudabox.engine.interface import System
@@ -33,29 +34,26 @@ _CUDA_FOLDER = re.compile(r"cuda.*|nvidia.*")
 
 
 def host_system(toolkits: Iterable[Path], root: Path = Path("/")) -> tuple[System, Part]:
-    """`toolkits` are the installations that the settings name."""
+    """Return this machine's system with CUDA hidden, the installed `toolkits` included."""
     loader_folders = list(_loader_folders(root, "/etc/ld.so.conf"))
     hidden = {f"/{name}" for name in os.listdir(root) if name not in _SYSTEM_FOLDERS}
     hidden |= {str(path) for path in toolkits if not any(map(path.is_relative_to, hidden))}
-    hidden |= set(_matching(root, ["/usr/local"], _CUDA_FOLDER))
-    hidden |= set(_private(root))
+    hidden.update(_matching(root, ["/usr/local"], _CUDA_FOLDER))
+    hidden.update(_private(root))
     multiarch = f"/usr/lib/{platform.machine()}-linux-gnu"
     libraries = [multiarch, "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"]
-    for folders, pattern in (
-        (libraries, _CUDA_LIBRARY),
-        (["/usr/include", "/usr/local/include"], _CUDA_HEADER),
-        (["/usr/bin", "/usr/local/bin"], _CUDA_PROGRAM),
-    ):
-        hidden |= set(_matching(root, folders, pattern))
+    hidden.update(_matching(root, libraries, _CUDA_LIBRARY))
+    hidden.update(_matching(root, ["/usr/include", "/usr/local/include"], _CUDA_HEADER))
+    hidden.update(_matching(root, ["/usr/bin", "/usr/local/bin"], _CUDA_PROGRAM))
     visible = [folder for folder in loader_folders if not _is_hidden(root, folder, hidden)]
-    hidden |= set(_matching(root, visible, _CUDA_LIBRARY))
+    hidden.update(_matching(root, visible, _CUDA_LIBRARY))
     files = {"/etc/ld.so.conf": "".join(f"{folder}\n" for folder in visible).encode()}
-    name = _release(root)
+    name = _pretty_name(root)
     return System(root, "host", frozenset(hidden), files), Part(f"host ({name})", digest_of(name))
 
 
 def _is_hidden(root: Path, folder: str, hidden: set[str]) -> bool:
-    """Also true of a folder that is absent here, but would be found in the cell's toolkit."""
+    """Whether a folder is hidden. One named after CUDA is, lest it lead to the cell's toolkit."""
     real = Path("/", os.path.relpath(os.path.realpath(root / folder.lstrip("/")), root))
     is_cuda = any(map(_CUDA_FOLDER.fullmatch, Path(folder).parts))
     return is_cuda or any(map(real.is_relative_to, hidden))
@@ -95,9 +93,9 @@ def _loader_folders(root: Path, config: str) -> Iterator[str]:
             yield line.rstrip("/")
 
 
-def _release(root: Path) -> str:
-    try:
-        match = re.search(r'(?m)^PRETTY_NAME="?([^"\n]*)', (root / "etc/os-release").read_text())
-    except OSError:
-        match = None
-    return match[1] if match else "Linux"
+def _pretty_name(root: Path) -> str:
+    with suppress(OSError):
+        text = (root / "etc/os-release").read_text()
+        if match := re.search(r'(?m)^PRETTY_NAME="?([^"\n]*)', text):
+            return match[1]
+    return "Linux"

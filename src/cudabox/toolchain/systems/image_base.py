@@ -69,7 +69,8 @@ class ImageBase:
         if not engine.images.has(image):
             missing.append(Missing(label, image_size(self._store, image)))
         for names in self._layers:
-            key = key and installed_key(self._store, engine, image, key, names)
+            if key:  # once a layer is absent, so are the later ones
+                key = installed_key(self._store, engine, image, key, names)
             if not key:
                 missing.append(Missing(f"{', '.join(names)} for {self._name}", None))
         return missing
@@ -83,7 +84,7 @@ class ImageBase:
             system = engine.images.pull(image).system
         except UnavailableError as error:
             raise self._no_image(error) from None
-        # A tag is only a name: a result must never be put down to another system than it had.
+        # A tag can name any image, and a result must not be reported for the wrong system.
         found = survey(store, engine, system, sandbox_variables("", "bare")).os
         if found != self._name:
             hint = "have the tag stand for its maker's image, in Docker and on your mirror"
@@ -98,6 +99,7 @@ class ImageBase:
                     error.hint = f"{error.hint}; set http_proxy if its archive is behind one"
                 raise
             parts.append(part)
-        packages = sorted((p for part in parts for p in part.packages), key=lambda p: p.name)
+        packages = [package for part in parts for package in part.packages]
+        packages.sort(key=lambda package: package.name)
         digest = digest_of(image.digest, [part.digest for part in parts])
         return system, Part(self._name, digest, tuple(packages))

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from cudabox.model.systems import images_folder
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.packages import part_of
 
-# Asking again means installing again.
+# Seconds for which the chosen versions are kept: finding newer ones takes a whole installation.
 _LIFETIME = 7 * 24 * 3600
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
@@ -36,17 +35,17 @@ _ABSENT = re.compile(r"was not found|Unable to locate|No match for argument|No p
 def with_packages(
     store: Store, engine: Engine, image: Reference, base: System, names: Sequence[str]
 ) -> tuple[System, Part]:
-    """`base` is the image, or the image with other packages."""
+    """Install these packages on `base`, which is the image, perhaps with other packages already."""
     label = f"{', '.join(names)} for {image.label}"
-    script, question, key_of = _script(), _question(base.key, names), partial(_key, base.key)
+    question = _question(base.key, names)
 
     def install(pinned: Sequence[PackageFile] | None) -> tuple[System, Sequence[PackageFile]]:
-        def name() -> str:
+        def key_of_result() -> str:
             if pinned is not None and (changed := set(_installed(log)) ^ set(pinned)):
                 which = ", ".join(sorted({each.name for each in changed}))
                 message = f"the image's repositories serve other files than before for {which}"
                 raise GoneError(message)
-            return key_of(_installed(log))
+            return _key(base.key, _installed(log))
 
         store.context.require_network(label)
         with (
@@ -54,8 +53,9 @@ def with_packages(
             store.context.observer.activity(f"installing {label}"),
         ):
             inputs, log = folder / "inputs", folder / "log"
-            _write_inputs(store, inputs, [f"{p.name} {p.version}" for p in pinned or ()] or names)
-            system = engine.images.derive(base, script, inputs, log, name)
+            versions = [f"{package.name} {package.version}" for package in pinned or ()]
+            _write_inputs(store, inputs, versions or names)
+            system = engine.images.derive(base, _script(), inputs, log, key_of_result)
             if system is None:
                 raise _failure(label, store.keep_log(log, digest_of(question)))
             return system, _installed(log)
@@ -68,19 +68,20 @@ def with_packages(
         return SystemPackages(added=packages_from_json(listed))
 
     added = store.context.pins.answer("systems", _pin(image, names), ask).added
+    key = _key(base.key, added)
     try:
-        system = (engine.images.derived(key_of(added)) or install(added)[0]) if added else base
+        system = (engine.images.derived(key) or install(added)[0]) if added else base
     except GoneError as error:
         forget(store, question)
         error.hint = "run again to take what they have now"
         raise
-    return system, part_of(label, key_of(added), added)
+    return system, part_of(label, key, added)
 
 
 def installed_key(
     store: Store, engine: Engine, image: Reference, base: str, names: Sequence[str]
 ) -> str:
-    """Return the key of what `with_packages` would give with no download, or else nothing."""
+    """Return the key of what `with_packages` would give, or "" if that would take a download."""
     if pinned := store.context.pins.pinned("systems", _pin(image, names)):
         added = pinned.added
     else:

@@ -15,7 +15,7 @@ HOOKS_LAST = "include /etc/ld.so.conf.d/zz-nvcr-*.conf"
 
 
 def with_user(system: System, passwd: str = "", group: str = "") -> System:
-    """Steps run under the user's own ids, and many tools insist that those have names."""
+    """Add this user to /etc/passwd and /etc/group, since many tools insist that ids have names."""
     uid, gid = os.getuid(), os.getgid()
     users = [f"root:x:0:0::{HOME}:/bin/bash", "nobody:x:65534:65534::/:/bin/false"]
     files = {

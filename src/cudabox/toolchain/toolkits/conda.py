@@ -36,7 +36,7 @@ class CondaToolkits:
     def find(
         self, requested: str, components: Sequence[str], *, bare_stubs: bool = False
     ) -> Release | None:
-        """`bare_stubs` does without `cuda-driver-dev`, which only wraps the stub's own package."""
+        """Find a release. `bare_stubs` skips `cuda-driver-dev`, a wrapper of the stub's package."""
         if series(requested) not in self.series():
             return None
         wrapper = CORE["driver-stubs"].package
@@ -60,7 +60,8 @@ class CondaToolkits:
             for package in found:
                 pins = (re.fullmatch(r"(\S+) ([\d.]+?)\.?\*", each) for each in package.depends)
                 if package.name != _NVCC:
-                    releases.setdefault(package.version, {}).update((p[1], p[2]) for p in pins if p)
+                    versions = releases.setdefault(package.version, {})
+                    versions.update((pin[1], pin[2]) for pin in pins if pin)
             with_nvcc = series_of(package.version for package in found if package.name == _NVCC)
             return {"series": with_nvcc, "releases": releases}
 
@@ -88,7 +89,7 @@ class CondaToolkits:
                 packages = self._solve(specs, pins)
             except NoSolutionError:
                 continue
-            # The base system has its own libgcc and libstdc++.
+            # Keep only CUDA's packages: the base system has its own libgcc and libstdc++.
             cuda = [p for p in packages if any(d.startswith("cuda-version") for d in p.depends)]
             return [version, packages_to_json(cuda)]
         return None
@@ -98,7 +99,7 @@ class CondaToolkits:
             return self._channel.solve(specs, [f"{name} {v}.*" for name, v in pins.items()])
 
         packages = solve()
-        # Some files are in a twin package that nothing pins: it would be from a later patch.
+        # NAME has some files in NAME_linux-64, which nothing pins, so it may be of a later patch.
         twins = {f"{name}_{self._channel.subdir}": version for name, version in pins.items()}
         strays = [p.name for p in packages if twins.get(p.name, p.version) != p.version]
         served = self._channel.search(strays) if strays else []

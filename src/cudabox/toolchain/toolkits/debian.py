@@ -18,7 +18,7 @@ from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 from cudabox.toolchain.toolkits.layout import finish, target_folder
 
-DEBIAN_NAME = "Debian's packages of CUDA"
+NAME = "Debian's packages of CUDA"
 
 # For each series, the suite that has it and the keys that sign that suite's index.
 _SUITES = {
@@ -39,7 +39,7 @@ _CORE_PACKAGES = (
 
 @dataclass(frozen=True)
 class Share:
-    """What belongs to one component."""
+    """The files and packages that belong to one component."""
 
     files: str  # patterns for its names in bin, include and lib, which the core packages mix
     packages: str = ""  # a regular expression for the further packages that it needs
@@ -101,21 +101,23 @@ class DebianToolkits:
         self.files = UnpackedArchives(store, self._locate, self._extract)
 
     def series(self) -> list[str]:
-        """Return those that may be there. No mirror is asked."""
+        """Return the series that Debian is known to have, without asking a mirror."""
         return list(_SUITES) if self._store.context.processor == X86_64 else []
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
         if series(requested) not in self.series() or not set(components) <= set(_SHARES):
             return None
         listed = self._once(series(requested), lambda: self._packages(series(requested)))
-        version = _release_of(listed)
-        if version is None or not is_within(version, requested):
+        # The release is the 11.8.0 of a version such as 11.8.89~11.8.0-5~deb12u1.
+        versions = " ".join(deb.version for deb in listed if deb.name == _TOOLKIT)
+        release = re.search(r"(\d+\.\d+\.\d+)-", versions)
+        if release is None or not is_within(release[1], requested):
             return None
         wanted = [_CORE_PACKAGES, *(_SHARES[name].packages for name in _with_needs(components))]
         groups = [_matching(listed, pattern) for pattern in wanted if pattern]
         if not all(groups):
             return None
-        return Release(version, tuple(deb for group in groups for deb in group))
+        return Release(release[1], tuple(deb for group in groups for deb in group))
 
     def _packages(self, cuda: str) -> tuple[PackageFile, ...]:
         """Return every package of the suite that some component needs."""
@@ -150,12 +152,6 @@ def _matching(debs: Sequence[PackageFile], pattern: str) -> list[PackageFile]:
     return [deb for deb in debs if re.fullmatch(pattern, deb.name)]
 
 
-def _release_of(debs: Sequence[PackageFile]) -> str | None:
-    """Return the 11.8.0 of a version such as 11.8.89~11.8.0-5~deb12u1."""
-    versions = (re.search(r"(\d+\.\d+\.\d+)-", deb.version) for deb in _matching(debs, _TOOLKIT))
-    return next((match[1] for match in versions if match), None)
-
-
 def _with_needs(components: Sequence[str]) -> list[str]:
     known = [name for name in components if name in _SHARES]
     return sorted({*known, *(need for name in known for need in _SHARES[name].needs)})
@@ -164,7 +160,10 @@ def _with_needs(components: Sequence[str]) -> list[str]:
 def arrange_debs(
     debs: Sequence[Path], folder: Path, version: str, components: Sequence[str]
 ) -> None:
-    """Leave out what the recipe did not name, or a build would fail only from 12.0 on."""
+    """Lay the packages out as NVIDIA does, without the components that the recipe did not name.
+
+    Otherwise a recipe that forgot a component would pass on CUDA 11, and fail from 12.0 on.
+    """
     target = target_folder(X86_64)
     unnamed = _SHARES.keys() - _with_needs(components)
     left_out = [*_LEFT_OUT, *(each for name in unnamed for each in _SHARES[name].files.split())]
@@ -185,7 +184,7 @@ def arrange_debs(
     finish(folder, version, target)
 
 
-def debian_notes(release: Release) -> tuple[str, ...]:
+def notes(release: Release) -> tuple[str, ...]:
     """Say how a toolkit from Debian differs from NVIDIA's of the same version."""
     return tuple(
         f"CUDA {release.version} is from Debian's packages, whose Thrust and CUB "

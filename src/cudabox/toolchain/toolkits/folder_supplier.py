@@ -47,6 +47,8 @@ def host_supplier(store: Store, engine: GetEngine, order: SupplierOrder) -> Supp
 
 
 class FolderSupplier:
+    """The `Supplier` that mounts a toolkit's folder on a slim system or on this machine's."""
+
     def __init__(
         self, store: Store, engine: GetEngine, toolkits: ToolkitFolders, packages: Sequence[str]
     ) -> None:

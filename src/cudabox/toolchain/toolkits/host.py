@@ -19,10 +19,8 @@ from cudabox.toolchain.packages import series_of
 
 
 def installed_toolkits(settings: Settings) -> Iterator[Path]:
-    """A folder in the settings is a toolkit, or holds toolkits."""
-    named = [
-        each for folder in settings.toolkit_dirs for each in (folder, *sorted(folder.glob("*")))
-    ]
+    """Yield each toolkit's folder: those in or under the settings' folders, then the usual ones."""
+    named = [path for top in settings.toolkit_dirs for path in (top, *sorted(top.glob("*")))]
     for folder in (*named, *sorted(Path("/usr/local").glob("cuda*")), Path("/opt/cuda")):
         if os.path.isfile(folder / "bin/nvcc"):
             yield folder.resolve()
@@ -42,10 +40,6 @@ def toolkit_version(folder: Path) -> str | None:
     return None
 
 
-def lacking_components(folder: Path, components: Sequence[str]) -> list[str]:
-    return [n for n in components if not any((folder / f).exists() for f in COMPONENTS[n].files)]
-
-
 class HostToolkits(Catalogue):
     label = "host"
 
@@ -59,9 +53,15 @@ class HostToolkits(Catalogue):
     def series(self) -> list[str]:
         return series_of(self._complete())
 
+    def _lacking(self, version: str) -> list[str]:
+        def has(name: str) -> bool:
+            return any((self._folders[version] / file).exists() for file in COMPONENTS[name].files)
+
+        return [name for name in self._components if not has(name)]
+
     def _complete(self) -> list[str]:
         versions = sorted(self._folders, key=version_order)
-        return [v for v in versions if not lacking_components(self._folders[v], self._components)]
+        return [version for version in versions if not self._lacking(version)]
 
     def releases(self, within: str) -> list[str]:
         return [each for each in self._complete() if is_within(each, within)]
@@ -72,7 +72,7 @@ class HostToolkits(Catalogue):
     def explain(self, requested: str) -> UnavailableError:
         for version, folder in self._folders.items():
             if is_within(version, requested):
-                lacking = ", ".join(lacking_components(folder, self._components))
+                lacking = ", ".join(self._lacking(version))
                 return not_available(f"the toolkit in {folder} has no {lacking}", self._complete())
         problem = f"CUDA {requested} is not installed here"
         if not self._folders:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from cudabox.engine.interface import System
-from cudabox.model.components import COMPONENTS
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
 from cudabox.model.versions import is_within, series
@@ -19,8 +18,7 @@ def adapt_image(
 ) -> tuple[System, tuple[str, ...]]:
     """Return the system, and the folders that its loader is to know."""
     check_version(str(image.image), image.image_variables or {}, found, spec.cuda)
-    lacking = [n for n in components if found.toolkit_files.isdisjoint(COMPONENTS[n].files)]
-    if lacking:
+    if lacking := found.lacking(components):
         hint = "add its package to `packages`, or use --toolkits slim"
         raise UnavailableError(f"{image.image} has no {', '.join(lacking)}", hint=hint)
     system = with_user(system, found.passwd, found.group)
@@ -35,13 +33,13 @@ def adapt_image(
 
 
 def check_version(image: str, variables: Mapping[str, str], found: Survey, cuda: str) -> None:
-    """A tag is only a name: a result must never be put down to another CUDA than it had."""
+    """Raise unless the image really has this CUDA version, since a tag can name any image."""
     if found.nvcc is None:
         hint = f"use a devel image, or `setup: as-shipped` if nvcc is elsewhere than {CUDA_HOME}"
         raise UnavailableError(f"{image} has no nvcc that runs", hint=hint)
     stated = variables.get("CUDA_VERSION", "")
-    is_usable = re.match(rf"{re.escape(series(found.nvcc))}\.\d{{1,2}}(?!\d)", stated)
-    has = is_usable[0] if is_usable else series(found.nvcc)
-    if not (is_within(has, cuda) or is_within(cuda, has)):
-        hint = f"ask for {has}, or put {{cuda}} into the image's tag"
-        raise UnavailableError(f"{image} has CUDA {has}, not {cuda}", hint=hint)
+    patch = re.match(rf"{re.escape(series(found.nvcc))}\.\d{{1,2}}(?!\d)", stated)
+    actual = patch[0] if patch else series(found.nvcc)
+    if not (is_within(actual, cuda) or is_within(cuda, actual)):
+        hint = f"ask for {actual}, or put {{cuda}} into the image's tag"
+        raise UnavailableError(f"{image} has CUDA {actual}, not {cuda}", hint=hint)

@@ -16,13 +16,7 @@ from cudabox.model.once import Once
 from cudabox.model.record import Part
 from cudabox.model.versions import is_within
 from cudabox.store.store import Store, digest_of
-from cudabox.toolchain.interface import (
-    Catalogue,
-    Foundation,
-    GetEngine,
-    SupplierOrder,
-    Toolkit,
-)
+from cudabox.toolchain.interface import Catalogue, Foundation, GetEngine, SupplierOrder, Toolkit
 from cudabox.toolchain.packages import series_of
 from cudabox.toolchain.survey import survey
 from cudabox.toolchain.systems.image_packages import with_packages
@@ -71,10 +65,10 @@ class ImageSupplier:
         return pins.answer("versions", question, lambda: (self.tags.system_of(cuda),))[0]
 
     def gcc_of(self, system: str | None) -> None:
-        return None
+        """Only the image itself can tell."""
 
     def download(self, cuda: str, system: str | None) -> None:
-        """An image has no base system to wait for."""
+        """Do nothing: an image has no separate base system whose installation could overlap."""
 
     def missing(self, cuda: str, system: str | None) -> list[Missing]:
         missing = self.missing_toolkit(cuda, system)

@@ -23,18 +23,19 @@ Tags = dict[str, list[str]]
 
 
 @cache
-def _published() -> Any:
-    return yaml.safe_load((images_folder() / "nvidia/tags.yaml").read_text())
+def nvidia_data(name: str) -> Any:
+    """Return a file of images/nvidia, which says what NVIDIA has published."""
+    return yaml.safe_load((images_folder() / f"nvidia/{name}.yaml").read_text())
 
 
 def published_releases() -> list[str]:
     """Return the releases of CUDA that are known to exist, whether or not they can be had."""
-    return list(_published()["releases"])
+    return list(nvidia_data("tags")["releases"])
 
 
 def published_systems(release: str) -> list[str]:
     """Return the systems of NVIDIA's known images of a release, the preferred first."""
-    systems = _published()["systems"]
+    systems = nvidia_data("tags")["systems"]
     return [name for name in systems if release in (Range.parse(systems[name]) or ())]
 
 
@@ -48,7 +49,7 @@ class ImageTags:
         self._wanted = wanted
         self._once = Once()
         self._is_nvidias = template.repository.endswith("nvidia/cuda")
-        self._catalogue = _published()
+        self._systems: dict[str, str] = nvidia_data("tags")["systems"]  # with ranges, best first
 
     @property
     def has_systems(self) -> bool:
@@ -66,10 +67,11 @@ class ImageTags:
             raise failure
         self._tell_if_unlisted()
         sources = [tags, self._known()] if failure or not tags else [tags]
-        return {r for each in sources for s in each if system in (None, s) for r in each[s]}
+        by_system = (pair for source in sources for pair in source.items())
+        return {each for name, releases in by_system if system in (None, name) for each in releases}
 
     def find(self, requested: str, system: str | None) -> str:
-        """A version that nobody lists is still tried."""
+        """Return the newest listed release of a version. One that nobody lists is still tried."""
         if "{cuda}" not in self.template.tag or requested.count(".") > 1:
             return requested
         self._tell_if_unlisted()
@@ -83,7 +85,7 @@ class ImageTags:
         sources = [tags for tags in (self._listed()[0], self._known()) if tags]
         having = (each for tags in sources for each in self._ranked(tags) if cuda in tags[each])
         best = (self._ranked(tags)[0] for tags in sources)
-        return next(having, None) or next(best, None) or str(next(iter(self._catalogue["systems"])))
+        return next(having, None) or next(best, None) or next(iter(self._systems))
 
     def systems(self, cuda: str) -> list[str]:
         tags = self._listed()[0] or self._known()
@@ -98,18 +100,18 @@ class ImageTags:
         """Sort systems by how many of the matrix's versions they have, and how new a patch."""
         every = {release for releases in tags.values() for release in releases}
         wanted = {each for text in self._wanted for each in _expand(text, series_of(every))}
-        preferred = list(self._catalogue["systems"])
+        preferred = list(self._systems)
 
         def rank(system: str) -> tuple[int, int, int, str]:
-            had = [each for each in wanted if _newest(tags[system], each)]
-            up_to_date = [e for e in had if _newest(tags[system], e) == _newest(every, e)]
+            had = {each: newest for each in wanted if (newest := _newest(tags[system], each))}
+            up_to_date = [each for each in had if had[each] == _newest(every, each)]
             place = preferred.index(system) if system in preferred else len(preferred)
             return -len(had), -len(up_to_date), place, system
 
         return sorted(tags, key=rank)
 
     def _listed(self) -> tuple[Tags, CudaboxError | None]:
-        """Return the registry's tags with this machine's, and why either are unknown."""
+        """Return the registry's tags and this machine's, with the error if a listing failed."""
 
         def ask() -> tuple[Tags, CudaboxError | None]:
             names: list[str] = []
@@ -142,8 +144,8 @@ class ImageTags:
         """Return NVIDIA's known tags, for a registry that does not list its own."""
         if not self._is_nvidias:
             return {}
-        releases, tags = self._catalogue["releases"], {}
-        for system, bounds in self._catalogue["systems"].items():
+        releases, tags = published_releases(), {}
+        for system, bounds in self._systems.items():
             if self.has_systems or self.template.tag.endswith(system):
                 span = Range.parse(bounds) or ()
                 tags[system if self.has_systems else ""] = [r for r in releases if r in span]
@@ -157,5 +159,7 @@ def _newest(releases: Iterable[str], requested: str) -> str | None:
 def _expand(text: str, all_series: Sequence[str]) -> Sequence[str]:
     if parse_version(text):
         return [text]
+    if text == "latest":
+        return all_series[-1:]
     span = Range.parse(text)
-    return all_series[-1:] if text == "latest" else [s for s in all_series if not span or s in span]
+    return [each for each in all_series if not span or each in span]

@@ -28,19 +28,18 @@ def arrange_conda(
     processor: Processor,
     wheels: Sequence[Path] = (),
 ) -> None:
-    """`wheels` are CUDA 12's, for the components that conda-forge lacks."""
+    """Lay conda's packages out as a toolkit. `wheels` add the components that they lack."""
     target = target_folder(processor)
     for package in packages:
         link_files(package, folder, skip=[each.format(target) for each in _CONDA_ONLY])
         for config in package.glob("lib/pkgconfig/*.pc"):
-            lines = config.read_text().splitlines(keepends=True)
-            fixed = [f"cudaroot={CUDA_HOME}\n" if x.startswith("cudaroot=") else x for x in lines]
+            text = re.sub(r"(?m)^cudaroot=.*\n?", f"cudaroot={CUDA_HOME}\n", config.read_text())
             (folder / "pkgconfig").mkdir(exist_ok=True)
-            (folder / "pkgconfig" / config.name).write_text("".join(fixed))
+            (folder / "pkgconfig" / config.name).write_text(text)
     for top in (top for wheel in wheels for top in wheel.glob("nvidia/*") if top.is_dir()):
         _link_component(top, folder, target)
         add_linker_names(folder / target / "lib" / each.name for each in top.glob("lib/*.so.*"))
-    if wheels:  # NVML's has only the header
+    if wheels:  # NVML's wheel has only the header, and no stub
         write_stubs(folder / target / "include", folder / target / "lib/stubs", processor)
     finish(folder, version, target)
 
@@ -80,7 +79,7 @@ def arrange_wheels(
 
 
 def add_linker_names(libraries: Iterable[Path]) -> None:
-    """A wheel cannot hold links, so it has only the names that the loader asks for."""
+    """Link libX.so to each libX.so.N, since a wheel cannot hold the links that a linker needs."""
     for library in sorted(libraries):
         unversioned = library.with_name(re.sub(r"(?<=\.so)[.\d]+$", "", library.name))
         if not unversioned.exists():
@@ -96,7 +95,7 @@ def finish(folder: Path, version: str, target: str) -> None:
         (folder / "extras/CUPTI").mkdir(parents=True, exist_ok=True)
         for name in ("include", "lib64"):
             (folder / "extras/CUPTI" / name).symlink_to(f"../../{name}")
-    for name in ("bin/nvcc.profile", "version.json"):  # or the package's own would be written to
+    for name in ("bin/nvcc.profile", "version.json"):  # hard links into the cached packages
         (folder / name).unlink(missing_ok=True)
     profile = _profile(f"$(TOP)/{target}", (folder / "include/cccl").is_dir())
     (folder / "bin/nvcc.profile").write_text(profile)

@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,12 +17,12 @@ from cudabox.engine.interface import Engine, Mount, System
 from cudabox.engine.probe import memoised, probe
 from cudabox.fetch.conda import Channel, link_files
 from cudabox.fetch.wheels import PipIndex
-from cudabox.model.components import COMPONENTS, LIBRARIES
+from cudabox.model.components import LIBRARIES
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import Release
 from cudabox.model.record import Part
-from cudabox.model.supplies import DRIVER, DRIVER_HOME, name_of
+from cudabox.model.supplies import DRIVER, DRIVER_HOME
 from cudabox.model.toolkit_sources import is_installed
 from cudabox.model.versions import is_within
 from cudabox.store.store import Store, digest_of
@@ -61,7 +61,9 @@ g++ proof.cpp -I{home}/include -L{home}/lib64 -l{name} -o proof
 
 
 @dataclass(frozen=True)
-class Added:
+class WithLibraries:
+    """A system with a cell's libraries in it, and what the record says of them."""
+
     system: System
     parts: Mapping[str, Part]
     versions: tuple[str, ...]  # such as `nccl 2.27.7`
@@ -86,12 +88,13 @@ class Libraries:
         self._is_installed = is_installed(toolkits)  # so nothing is downloaded
 
     def missing(self, spec: Spec) -> list[Missing]:
-        missing, cuda = [], spec.cuda
-        for name, requested in () if self._is_installed else _requests(spec):
-            release = self.releases.release(name, requested, cuda)
-            missing += self._missing(_label(name, release, cuda), _key(release), release)
-        if (driver := _driver_of(spec)) is not None:
-            release = self.releases.driver(driver)
+        missing = []
+        for name, requested in _requests(spec, LIBRARIES):
+            if not self._is_installed:
+                release = self.releases.release(name, requested, spec.cuda)
+                missing += self._missing(_label(name, release, spec.cuda), _key(release), release)
+        for _, requested in _requests(spec, [DRIVER]):
+            release = self.releases.driver(requested)
             missing += self._missing(f"driver {release.version}", _driver_key(release), release)
         return missing
 
@@ -107,9 +110,10 @@ class Libraries:
         system: System,
         found: Survey,
         variables: Mapping[str, str],
-    ) -> Added:
-        parts, versions, notes, cuda = {}, [], [], spec.cuda
-        for name, requested in _requests(spec):
+    ) -> WithLibraries:
+        cuda = spec.cuda
+        parts, versions, notes = {}, [], []
+        for name, requested in _requests(spec, LIBRARIES):
             places = self._places(engine, name, system, found)
             if self._is_installed:
                 system, expected = _from_toolkit(name, system, places), requested
@@ -125,17 +129,19 @@ class Libraries:
                 problem = f"CUDA {cuda} here has {name} {version}, not {expected}"
                 raise UnavailableError(problem, hint=hint)
             versions.append(f"{name} {version}")
-            notes += _lacking_notes(name, found)
-        if (driver := _driver_of(spec)) is not None:
-            system, parts[DRIVER] = self._add_driver(system, self.releases.driver(driver))
+            if lacking := " and ".join(found.lacking(LIBRARIES[name].opens)):
+                title = LIBRARIES[name].title
+                notes.append(f"to run on a GPU, {title} may need {lacking} under `components`")
+        for _, requested in _requests(spec, [DRIVER]):
+            system, parts[DRIVER] = self._add_driver(system, self.releases.driver(requested))
             system = with_loader_cache(self._store, engine, system)
             versions.append(parts[DRIVER].name)
-        return Added(system, parts, tuple(versions), tuple(notes))
+        return WithLibraries(system, parts, tuple(versions), tuple(notes))
 
     def _add_driver(self, system: System, release: Release) -> tuple[System, Part]:
-        """Put the driver's user-mode half where a driver would be.
+        """Put the driver's user-mode libraries where an installed driver would have them.
 
-        On a data-centre GPU it runs over an older kernel module.
+        On a data-centre GPU they work with an older kernel module.
         """
         label, key = f"driver {release.version}", _driver_key(release)
 
@@ -199,7 +205,7 @@ class Libraries:
                 inside = [path for path in links if path.startswith(f"{CUDA_HOME}/")]
                 mount = self._with_links(mount, {path: links.pop(path) for path in inside})
             mounts.append(mount)
-        return replace(system, mounts=(*mounts, library), links={**system.links, **links})
+        return replace(system, mounts=(*mounts, library)).with_links(links)
 
     def _with_links(self, toolkit: Mount, links: Mapping[str, str]) -> Mount:
         """Return a second view of the toolkit's files, with links added. It takes no room."""
@@ -224,29 +230,24 @@ class Libraries:
 
         def ask() -> str:
             with probe(self._store, engine.run, system, script, variables=variables) as answer:
-                said = re.search(r"version ([\d.]+) ([01])$", answer.output)
-                if not (answer.ok and said):
+                match = re.search(r"version ([\d.]+) ([01])$", answer.output)
+                if not (answer.ok and match):
                     reason = answer.reason("error|undefined")
                     problem = f"{name} does not work on {found.os}: {reason}"
                     hint = "choose another version of it, or a newer `os`"
                     raise UnavailableError(problem, hint=hint)
-                if said[2] == "0":
-                    problem = f"the header is of {name} {said[1]}, and another lib{name} is loaded"
+                if match[2] == "0":
+                    problem = f"the header is of {name} {match[1]}, and another lib{name} is loaded"
                     raise UnavailableError(problem, hint="use `setup: bare` or --toolkits slim")
-                return said[1]
+                return match[1]
 
         return memoised(self._store, system, (script, dict(variables)), ask)
 
 
-def _requests(spec: Spec) -> list[tuple[str, str]]:
-    """Return each library that a cell asks for, with its version, which may be empty."""
-    entries = (each for each in spec.supplies.libraries if name_of(each) in LIBRARIES)
-    return [each.partition("=")[::2] for each in entries]
-
-
-def _driver_of(spec: Spec) -> str | None:
-    entries = (each for each in spec.supplies.libraries if name_of(each) == DRIVER)
-    return next((each.partition("=")[2] for each in entries), None)
+def _requests(spec: Spec, names: Collection[str]) -> list[tuple[str, str]]:
+    """Return each of these libraries that a cell asks for, with its version, which may be empty."""
+    entries = (each.partition("=") for each in spec.supplies.libraries)
+    return [(name, version) for name, _, version in entries if name in names]
 
 
 def _label(name: str, release: Release, cuda: str) -> str:
@@ -277,10 +278,3 @@ def _from_toolkit(name: str, system: System, places: _Places) -> System:
         for place, path in own.items()
     }
     return system.with_links(links)
-
-
-def _lacking_notes(name: str, found: Survey) -> list[str]:
-    library = LIBRARIES[name]
-    lacking = [n for n in library.opens if found.toolkit_files.isdisjoint(COMPONENTS[n].files)]
-    note = f"to run on a GPU, {library.title} may need {' and '.join(lacking)} under `components`"
-    return [note] if lacking else []

@@ -85,13 +85,13 @@ class LibraryReleases:
     def _explain(
         self, name: str, requested: str, major: str, served: Sequence[Release]
     ) -> UnavailableError:
-        def named(version: str) -> str:
+        def shortened(version: str) -> str:
             is_near = series(version) == series(requested)
             return ".".join(version.split(".")[:3]) if is_near else series(version)
 
         what = f"{name} {requested}".strip()
         problem = f"the package indexes have no {what} for CUDA {major}{on_machine(self._store)}"
-        versions = {named(each.version) for each in served}
+        versions = {shortened(each.version) for each in served}
         return not_available(problem, sorted(versions, key=version_order))
 
 
@@ -101,7 +101,7 @@ def newest_release(served: Sequence[Release], requested: str) -> Release | None:
 
 
 def conda_releases(found: Sequence[CondaPackage], name: str, major: str) -> Iterator[Release]:
-    """Yield the complete releases, the latest build first. A solver would bring a toolkit along."""
+    """Yield a library's complete releases, newest build first. A solver would add a toolkit."""
     by_build = {re.sub(r"^.*/|\.conda$|\.tar\.bz2$", "", each.file): each for each in found}
 
     def with_parts(package: CondaPackage) -> list[CondaPackage]:

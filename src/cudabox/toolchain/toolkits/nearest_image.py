@@ -1,18 +1,13 @@
 """The official image that is nearest to a slim or host toolchain. No registry is asked."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
-
-import yaml
 
 from cudabox.model.images import OFFICIAL_TEMPLATE
-from cudabox.model.systems import images_folder
 from cudabox.model.versions import series, version_order
 from cudabox.toolchain.packages import newest_first
-from cudabox.toolchain.toolkits.image_tags import published_releases, published_systems
+from cudabox.toolchain.toolkits.image_tags import nvidia_data, published_releases, published_systems
 
-# By their C library. Any other system is nearest to the catalogue's first.
+# Nearest by C library. Any other system gets the first Ubuntu that has the release.
 _NEAREST_SYSTEM = {"debian13": "ubuntu24.04"}
 
 
@@ -20,16 +15,11 @@ _NEAREST_SYSTEM = {"debian13": "ubuntu24.04"}
 class OfficialImage:
     cuda: str
     os: str
-    is_known: bool  # to have been published
+    is_known: bool  # whether NVIDIA is known to have published it
 
     @property
     def name(self) -> str:
         return OFFICIAL_TEMPLATE.format(cuda=self.cuda, os=self.os)
-
-
-@cache
-def _compilers() -> Any:
-    return yaml.safe_load((images_folder() / "nvidia/compilers.yaml").read_text())
 
 
 def nearest_image(cuda: str, system: str) -> OfficialImage:
@@ -46,9 +36,9 @@ def nearest_image(cuda: str, system: str) -> OfficialImage:
 def system_in(title: str) -> str | None:
     """Return the system in an image's name, or in a title such as `Ubuntu 24.04.1 LTS`."""
     title = title.lower().replace("gnu/linux", "").replace(" ", "")
-    return next((name for name in _compilers() if name in title), None)
+    return next((name for name in nvidia_data("compilers") if name in title), None)
 
 
 def can_install(system: str | None, compiler: str, version: str) -> bool:
     """Whether a system packages this major version. No minor version can be asked of it."""
-    return version in map(str, _compilers().get(system, {}).get(compiler, ()))
+    return version in map(str, nvidia_data("compilers").get(system, {}).get(compiler, ()))

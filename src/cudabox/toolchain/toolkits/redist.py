@@ -24,7 +24,7 @@ REDIST_NAME = "NVIDIA's redistributable archives"
 # Earlier manifests lack parts that nvcc needs.
 _FIRST_WHOLE = (11, 4, 2)
 _PLATFORMS = {X86_64: "linux-x86_64", AARCH64: "linux-sbsa"}
-# Many networks let only their own mirrors through, and drop the rest without a word.
+# Many networks let only their own mirrors through, and silently drop other requests.
 PATIENCE_SECONDS = 5
 _SILENCE_LIFETIME = 3600
 
@@ -67,14 +67,11 @@ class RedistToolkits:
         self.files = UnpackedArchives(store, self._locate, self._extract)
 
     def series(self) -> list[str]:
-        """Return those that may be there. The server has no index, and is not asked."""
-        return series_of(self._published())
+        """Return the series that the server may have. It has no index, so it is not asked."""
+        return series_of(filter(self._may_have, published_releases()))
 
     def releases(self, within: str) -> list[str]:
-        return newest_first(self._published(), within)
-
-    def _published(self) -> list[str]:
-        return [each for each in published_releases() if self._may_have(each)]
+        return newest_first(filter(self._may_have, published_releases()), within)
 
     def _may_have(self, release: str) -> bool:
         version = version_order(release)
@@ -94,10 +91,11 @@ class RedistToolkits:
         url = f"{self._mirror}/redistrib_{version}.json"
         question = ("redist", without_credentials(url), sorted(_KNOWN))
         read = partial(self._read_unless_silent, url)
-        return {e.name: e for e in remember_packages(self._store, question, read, REDIST_NAME)}
+        archives = remember_packages(self._store, question, read, REDIST_NAME)
+        return {archive.name: archive for archive in archives}
 
     def _read_unless_silent(self, url: str) -> list[PackageFile]:
-        """Spare this run, and those of the next hour, a second wait for a silent server."""
+        """Read a manifest. If the server did not answer in the last hour, raise without waiting."""
         key = digest_of("redist is silent", without_credentials(self._mirror or ""))
         memo = self._store.read_json("memos", key)
         asks_anew = self._store.context.asks_servers_anew
@@ -141,7 +139,7 @@ def _archives_in(manifest: dict[str, Any], platform: str) -> list[PackageFile]:
 
 
 def _choose(listed: dict[str, PackageFile], components: Sequence[str]) -> tuple[PackageFile, ...]:
-    """Return nothing, unless the release has all that is needed."""
+    """Return the archives of the core and these components, or none if the release lacks one."""
     chosen: set[str] = set()
     for component in (*CORE, *components):
         first, *others = ARCHIVES[component].split()

@@ -18,19 +18,8 @@ from cudabox.model.versions import is_within, series, version_order
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.interface import Catalogue, Toolkit, alternatives, not_available
 from cudabox.toolchain.packages import as_missing, series_of
+from cudabox.toolchain.toolkits import debian, layout
 from cudabox.toolchain.toolkits.conda import CondaToolkits
-from cudabox.toolchain.toolkits.debian import (
-    DEBIAN_NAME,
-    DebianToolkits,
-    arrange_debs,
-    debian_notes,
-)
-from cudabox.toolchain.toolkits.layout import (
-    LAYOUT_VERSION,
-    arrange_archives,
-    arrange_conda,
-    arrange_wheels,
-)
 from cudabox.toolchain.toolkits.redist import REDIST_NAME, RedistToolkits
 from cudabox.toolchain.toolkits.wheels import WheelToolkits
 
@@ -40,6 +29,7 @@ _ENDINGS = {".conda": CONDA, ".tar.bz2": CONDA, ".whl": WHEELS, ".deb": DEBIAN}
 
 # In each source, a package that has nvcc's own version.
 _NVCC_NAMES = (CORE["nvcc"].package, "nvidia-cuda-nvcc", "cuda_nvcc", "libnvvm4")
+_CUXXFILT_WHEEL = "cuxxfilt from NVIDIA's wheel, with no cu++filt or libcufilt"
 
 Finder = Callable[[str, Sequence[str]], Release | None]
 
@@ -51,7 +41,7 @@ class SlimToolkits(Catalogue):
         self._conda = CondaToolkits(store, channel)
         self._wheels = WheelToolkits(store, index)
         self._redist = RedistToolkits(store)
-        self._debian = DebianToolkits(store)
+        self._debian = debian.DebianToolkits(store)
         self._files: dict[str, Channel | PipIndex | UnpackedArchives] = {
             CONDA: channel,
             WHEELS: index,
@@ -62,7 +52,7 @@ class SlimToolkits(Catalogue):
             CONDA: self._conda.find,
             "NVIDIA's wheels for CUDA 12": self._conda_with_wheels,
             REDIST_NAME: self._redist.find,
-            DEBIAN_NAME: self._debian.find,
+            debian.NAME: self._debian.find,
         }
         # For each requested version, the sources that could not be asked for it.
         self._unanswered: dict[str, dict[str, UnavailableError]] = {}
@@ -86,16 +76,16 @@ class SlimToolkits(Catalogue):
         return release.version
 
     def is_large(self, requested: str) -> bool:
-        """Debian's packages are over ten times the size. Its mirror is not asked for this."""
+        """Whether only Debian has it, whose packages are over ten times the size of the others."""
         is_in_debian = series(requested) in self._debian.series()
-        return is_in_debian and not self._newest(requested, self._components, without=DEBIAN_NAME)
+        return is_in_debian and not self._newest(requested, self._components, without=debian.NAME)
 
     def _newest(
         self, requested: str, components: Sequence[str], without: str = ""
     ) -> Release | None:
-        """Ask each further source only for what those before it lack, even if it is newer."""
+        """Return the usual sources' newest release. If they have none, ask the others in turn."""
         usual = self._from_usual_sources(requested, components)
-        if usual and not _has_hollow_wheel(usual):
+        if usual and not _has_cuxxfilt_wheel(usual):
             return usual
         last_resort = usual
         for name, find in self._sources.items():
@@ -105,7 +95,7 @@ class SlimToolkits(Catalogue):
                 self._unanswered.setdefault(requested, {})[name] = error
                 self._store.context.note_once(name, f"doing without {name}: {error.message}")
                 continue
-            if release and not _has_hollow_wheel(release):
+            if release and not _has_cuxxfilt_wheel(release):
                 return release
             last_resort = last_resort or release
         return last_resort
@@ -127,7 +117,7 @@ class SlimToolkits(Catalogue):
         return Release(core.version, base.packages + wheels) if wheels else None
 
     def _from_usual_sources(self, requested: str, components: Sequence[str]) -> Release | None:
-        """Where both have a release, conda-forge's is taken: it has NVIDIA's own stubs."""
+        """Return the newest from conda-forge or wheels. A tie goes to conda-forge's real stubs."""
         best = self._conda.find(requested, components)
         newer = [
             each
@@ -186,33 +176,33 @@ class SlimToolkits(Catalogue):
                 for source, packages in _by_source(release).items()
             }
             if DEBIAN in unpacked:
-                arrange_debs(unpacked[DEBIAN], folder, version, self._components)
+                debian.arrange_debs(unpacked[DEBIAN], folder, version, self._components)
             elif REDIST in unpacked:
-                arrange_archives(unpacked[REDIST], folder, version, processor)
+                layout.arrange_archives(unpacked[REDIST], folder, version, processor)
             elif CONDA in unpacked:
-                arrange_conda(unpacked[CONDA], folder, version, processor, unpacked.get(WHEELS, ()))
+                wheels = unpacked.get(WHEELS, ())
+                layout.arrange_conda(unpacked[CONDA], folder, version, processor, wheels)
             else:
-                arrange_wheels(unpacked[WHEELS], folder, version, processor)
+                layout.arrange_wheels(unpacked[WHEELS], folder, version, processor)
 
         identities = tuple(package.identity for package in release.packages)
         part = Part(label, self._key(release), identities, _sources_of(release))
         folder = self._store.ensure("toolkits", part.digest, build, check=False)
-        return Toolkit(folder, part, (*debian_notes(release), *_wheel_notes(release)))
+        notes = debian.notes(release)
+        if _has_cuxxfilt_wheel(release):
+            notes += (f"CUDA {release.version} has {_CUXXFILT_WHEEL}",)
+        return Toolkit(folder, part, notes)
 
     def _key(self, release: Release) -> str:
-        key = digest_of(LAYOUT_VERSION, release.version, [each.sha256 for each in release.packages])
+        digests = [package.sha256 for package in release.packages]
+        key = digest_of(layout.LAYOUT_VERSION, release.version, digests)
         # Debian's packages hold several components each, so they alone do not tell the toolkit.
         return digest_of(key, self._components) if DEBIAN in _by_source(release) else key
 
 
-def _has_hollow_wheel(release: Release) -> bool:
-    """NVIDIA's wheel of cuxxfilt has the header alone, so any other source goes before it."""
+def _has_cuxxfilt_wheel(release: Release) -> bool:
+    """Whether cuxxfilt is from NVIDIA's wheel, a last resort since it has only the header."""
     return any(each.name.startswith("nvidia-cuda-cuxxfilt") for each in release.packages)
-
-
-def _wheel_notes(release: Release) -> list[str]:
-    lack = f"CUDA {release.version} has cuxxfilt from NVIDIA's wheel, with no cu++filt or libcufilt"
-    return [lack] if _has_hollow_wheel(release) else []
 
 
 def _by_source(release: Release) -> dict[str, list[PackageFile]]:
@@ -229,7 +219,7 @@ def _sources_of(release: Release) -> str:
 
 
 def on_machine(store: Store) -> str:
-    """For a message: the indexes have less for other processors than for the usual one."""
+    """Return ` on aarch64` or the like for a message, or nothing on x86_64."""
     return "" if store.context.processor == X86_64 else f" on {store.context.machine}"
 
 

@@ -36,7 +36,7 @@ def declared_functions(header: str) -> list[str]:
     names = set(
         re.findall(r"\b(?:CUDAAPI|DECLDIR)[\s*]+(?:char[\s*]+)?((?:cu|nvml)[A-Z]\w*)\s*\(", header)
     )
-    # Macros lead a name to its latest version, and to its twin for per-thread default streams.
+    # Macros redirect a name to its latest version, or to its variant for per-thread streams.
     names.update(re.findall(r"#\s*define\s+(?:cu|nvml)[A-Z]\w*\s+((?:cu|nvml)[A-Z]\w*)\b", header))
     for suffix, name in re.findall(r"__CUDA_API_(PTDS|PTSZ)\((cu\w+)\)", header):
         names |= {name, f"{name}_{suffix.lower()}"}
@@ -60,22 +60,22 @@ def shared_library(
         names += function.encode() + b"\0"
     count = len(functions) + 1
     one_bucket = struct.pack(f"<{3 + count}I", 1, count, count - 1, 0, *range(count - 1))
-    image = bytearray(code_at)
+    elf = bytearray(code_at)
     titles = b"\0.text\0.dynsym\0.dynstr\0.hash\0.dynamic\0.shstrtab\0"
     sections = [bytes(64)]
 
     def add(title: str, kind: int, flags: int, data: bytes, link: int = 0, entry: int = 0) -> int:
-        at, first_global = len(image), 1 if title == ".dynsym" else 0
+        at, first_global = len(elf), 1 if title == ".dynsym" else 0
         fields = (kind, flags, at if flags else 0, at, len(data), link, first_global, 8, entry)
         sections.append(struct.pack("<IIQQQQIIQQ", titles.index(title.encode()), *fields))
-        image.extend(data + bytes(-len(data) % 8))
+        elf.extend(data + bytes(-len(data) % 8))
         return at
 
     add(".text", 1, 6, code)
     symbols_at = add(".dynsym", 11, 2, symbols, link=3, entry=24)
     names_at = add(".dynstr", 3, 2, names)
     hash_at = add(".hash", 5, 2, one_bucket, link=2, entry=4)
-    image.extend(bytes(-len(image) % page))
+    elf.extend(bytes(-len(elf) % page))
     # DT_SONAME, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT and DT_NULL
     tags = (14, 1, 4, hash_at, 5, names_at, 6, symbols_at, 10, len(names), 11, 24, 0, 0)
     dynamic = struct.pack(f"<{len(tags)}Q", *tags)
@@ -88,9 +88,9 @@ def shared_library(
         (0x6474E551, 6, 0, 0, 16),  # PT_GNU_STACK
     ]
     header = b"\x7fELF\x02\x01\x01".ljust(16, b"\0")
-    header += struct.pack("<HHIQQQI", 3, processor.elf, 1, 0, 64, len(image), 0)
+    header += struct.pack("<HHIQQQI", 3, processor.elf, 1, 0, 64, len(elf), 0)
     header += struct.pack("<6H", 64, 56, len(segments), 64, len(sections), len(sections) - 1)
     for kind, flags, at, size, alignment in segments:
         header += struct.pack("<IIQQQQQQ", kind, flags, at, at, at, size, size, alignment)
-    image[: len(header)] = header
-    return bytes(image) + b"".join(sections)
+    elf[: len(header)] = header
+    return bytes(elf) + b"".join(sections)

@@ -22,35 +22,35 @@ class WheelToolkits:
         self._index = index
 
     def series(self) -> list[str]:
-        return series_of(self._listings())
+        return series_of(self._metawheels())
 
     def releases(self, within: str) -> list[str]:
-        if version_order(within) < _FIRST_WHOLE[:1]:
+        if version_order(within) < (_FIRST_WHOLE[0],):
             return []
-        return newest_first(self._listings(), within)
+        return newest_first(self._metawheels(), within)
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
         for version in self.releases(requested):
-            listing = self._listings()[version]
-            question = ("wheels", self._index.identity, listing.sha256, components)
-            choose = partial(self._choose, listing, (*CORE, *components))
+            metawheel = self._metawheels()[version]
+            question = ("wheels", self._index.identity, metawheel.sha256, components)
+            choose = partial(self._choose, metawheel, (*CORE, *components))
             if wheels := remember_packages(self._store, question, choose, INDEX_NAME):
                 return Release(version, wheels)
         return None
 
     def additions(self, release: str, components: Sequence[str]) -> Packages:
         """Return the wheels of these components alone, for a CUDA 12 from another source."""
-        listing = self._listings(since=(12,)).get(release)
-        if listing is None:
+        metawheel = self._metawheels(since=(12,)).get(release)
+        if metawheel is None:
             return ()
-        question = ("wheels of components", self._index.identity, listing.sha256, components)
-        choose = partial(self._choose, listing, components)
+        question = ("wheels of components", self._index.identity, metawheel.sha256, components)
+        choose = partial(self._choose, metawheel, components)
         return remember_packages(self._store, question, choose, INDEX_NAME)
 
-    def _listings(self, since: Version = _FIRST_WHOLE) -> dict[str, PackageFile]:
+    def _metawheels(self, since: Version = _FIRST_WHOLE) -> dict[str, PackageFile]:
         """Return the `cuda-toolkit` wheels by their X.Y.Z.
 
-        A fourth number counts reissues of the listing itself.
+        They only list a release's other wheels. A fourth number counts their own reissues.
         """
         if self._store.context.settings.pip_index == "none":
             return {}
@@ -62,7 +62,7 @@ class WheelToolkits:
             if version_order(each.version) >= since
         }
 
-    def _choose(self, listing: PackageFile, components: Sequence[str]) -> list[PackageFile]:
+    def _choose(self, metawheel: PackageFile, components: Sequence[str]) -> list[PackageFile]:
         """Return these components' wheels, or nothing unless the index has them all."""
         from email.parser import Parser
 
@@ -70,7 +70,7 @@ class WheelToolkits:
         from packaging.utils import canonicalize_name
         from packaging.version import parse
 
-        metadata = Parser().parsestr(self._index.metadata(listing))
+        metadata = Parser().parsestr(self._index.metadata(metawheel))
         requirements = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
 
         def needs_of(extra: str) -> list[Requirement]:

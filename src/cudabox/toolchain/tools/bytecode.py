@@ -1,11 +1,11 @@
-"""Python's bytecode for a folder of tools, which steps cannot save there themselves.
+"""Compile the Python files of a folder of tools, since steps cannot write bytecode there.
 
-That of each package is made once for a build of Python, and shared as the package's files are.
+Each package is compiled once for a build of Python, and its bytecode is shared like its files.
 """
 
 import json
 import os
-import posixpath
+import re
 import stat
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -21,7 +21,8 @@ from cudabox.store.store import Store, digest_of
 
 WHEELS_HOME = "/opt/cudabox/wheels"
 _LISTS = "/opt/cudabox/lists"
-_RARELY_IMPORTED = {"test", "tests", "idlelib"}
+# The Python files under lib/, but for those in folders that are rarely imported.
+_IMPORTED = re.compile(r"(?s)(?!.*/(tests?|idlelib)/)lib/.*\.py")
 
 # With -I and -S no package's code runs, so none can spoil another's bytecode. With
 # SOURCE_DATE_EPOCH, bytecode goes by its source's content and not by its time.
@@ -48,11 +49,11 @@ def add_bytecode(
     paths: Mapping[PackageFile, Sequence[str]],
     folder: Path,
 ) -> None:
-    """`system` has the conda packages at TOOLS_HOME, and the wheels at WHEELS_HOME."""
+    """Add bytecode to `folder`. `system` has conda's files at TOOLS_HOME, wheels at WHEELS_HOME."""
     sources = {
         digest_of("bytecode", python.sha256, package.sha256): (package, found)
         for package, own in paths.items()
-        if (found := list(filter(_is_imported, own)))
+        if (found := list(filter(_IMPORTED.fullmatch, own)))
     }
     for key in sources:
         store.seals.discard_unless_sealed(store.path("wheels", key))
@@ -77,11 +78,6 @@ def add_bytecode(
     for key in sources:
         store.mark_used("wheels", key)
         link_files(store.path("wheels", key), folder, skip=())
-
-
-def _is_imported(path: str) -> bool:
-    folders = posixpath.dirname(path).split("/")
-    return path.endswith(".py") and folders[0] == "lib" and _RARELY_IMPORTED.isdisjoint(folders)
 
 
 def is_plain(folder: Path) -> bool:

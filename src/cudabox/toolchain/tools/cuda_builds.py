@@ -34,12 +34,13 @@ def cuda_of(index: PythonPackages, name: str, version: str) -> str | None:
 def releases_for_cuda(
     index: PythonPackages, name: str, releases: Sequence[str], cuda: str
 ) -> list[str]:
-    """Return those for this X.Y, then those for the rest of its major version, the newest first."""
-    major, fitting = version_order(cuda)[0], {}
+    """Return the releases built for this major CUDA: the nearest X.Y first, and then the newest."""
+    major = version_order(cuda)[0]
+    distance = {}  # of each release's minor CUDA version from the wanted one
     for release in reversed(releases):
-        built_for = cuda_of(index, name, release)
-        if built_for is None or version_order(built_for)[0] < major:
+        built_for = version_order(cuda_of(index, name, release) or "")
+        if not built_for or built_for[0] < major:
             break
-        if version_order(built_for)[0] == major:
-            fitting[release] = abs(version_order(built_for)[1] - version_order(series(cuda))[1])
-    return sorted(fitting, key=fitting.__getitem__)
+        if built_for[0] == major:
+            distance[release] = abs(built_for[1] - version_order(series(cuda))[1])
+    return sorted(distance, key=distance.__getitem__)

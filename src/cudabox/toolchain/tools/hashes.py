@@ -45,14 +45,14 @@ class Hashes:
         return [each for each in files if not each.sha256 or f"sha256:{each.sha256}" in allowed]
 
     def leaves_to_python(self, dependency: Requirement) -> bool:
-        """Tell whether Python's own pip or setuptools must do, for want of a hash."""
+        """Whether a dependency on pip or setuptools has no hash, so Python's own copy serves."""
         name = canonicalize_name(dependency.name)
         takes_newest = all(each.operator in (">", ">=") for each in dependency.specifier)
         is_unlisted = name in _WITH_PYTHON and name not in self._places
         return self.are_required and is_unlisted and takes_newest
 
     def require_for(self, names: Collection[str]) -> None:
-        if lacking := [e for e in sorted(names) if e not in self._allowed or e not in self._pinned]:
+        if lacking := sorted(set(names) - self._pinned.intersection(self._allowed)):
             raise UnavailableError(
                 f"a requirement has a --hash, so {', '.join(lacking)} must have one too, "
                 "and be pinned with ==",
@@ -73,7 +73,7 @@ class Hashes:
         for file in (each for each in files if each.name in self._allowed):
             allowed = self._allowed[file.name]
             others = {each.partition(":")[0] for each in allowed} - {"sha256"}
-            digests = (f"{e}:{packages.other_digest(file, e, advance)}" for e in others)
+            digests = (f"{kind}:{packages.other_digest(file, kind, advance)}" for kind in others)
             if f"sha256:{file.sha256}" not in allowed and allowed.isdisjoint(digests):
                 raise UnavailableError(
                     f"{file.file} has the hash sha256:{file.sha256}, which no --hash allows",

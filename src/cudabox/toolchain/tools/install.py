@@ -45,11 +45,11 @@ class Contents:
 
     named: tuple[str, ...]  # the conda packages that were asked for
     packages: tuple[PackageFile, ...]
-    required: tuple[str, ...] = ()  # likewise, of the wheels
+    required: tuple[str, ...] = ()  # the Python packages that were asked for
     wheels: tuple[PackageFile, ...] = ()  # and source distributions
-    # For each of the latter, the packages that only its build gets.
+    # For each source distribution, the packages that only its build gets.
     builds: Mapping[PackageFile, tuple[PackageFile, ...]] = field(default_factory=dict)
-    built_in: str = ""  # the identity of those, and of the toolchain that builds them
+    built_in: str = ""  # a digest of `builds` and of the toolchain that runs them
 
     @property
     def pip_files(self) -> list[PackageFile]:
@@ -115,7 +115,8 @@ class Installer:
             replaced = layout.providers_of(files, [each.name for each in contents.wheels])
             if "python" in files:
                 paths = {each: from_pip[each.name] for each in wheels}
-                paths |= {e: files[e.name] for e in contents.packages if e.name not in replaced}
+                kept = (each for each in contents.packages if each.name not in replaced)
+                paths |= {each: files[each.name] for each in kept}
                 self._add_bytecode(prefix, folder, paths)
             for sdist in contents.sdists:
                 from_pip |= self._build_sdist([sdist], folder, prefix, files, stored)
@@ -131,7 +132,8 @@ class Installer:
         layout.add_commands(folder, wanted)
         notes = self._notes(files, from_pip, own.intersection(replaced), asked_twice)
         (folder / NOTES).write_text(json.dumps(notes))
-        store.seals.lend([stored[e] for e in stored if is_wheel(e.file)], checked_since=since)
+        linked = [path for file, path in stored.items() if is_wheel(file.file)]
+        store.seals.lend(linked, checked_since=since)
 
     def _add_bytecode(
         self, prefix: Path, folder: Path, paths: Mapping[PackageFile, Sequence[str]]
@@ -153,7 +155,7 @@ class Installer:
         conda_files: layout.Files,
         stored: Mapping[PackageFile, Path],
     ) -> Mapping[str, list[str]]:
-        """Build the last of `chain`, which those before need, into `folder`. Returns its files.
+        """Build the last of `chain` into `folder`, and return its files. Those before need it.
 
         Its build requirements replace the cell's packages of those names. The cell's other wheels
         are there too, since many extensions import PyTorch without asking for it.
@@ -210,16 +212,16 @@ class Installer:
         asked_twice: Collection[str],
     ) -> list[str]:
         contents, notes = self.contents, []
-        for key, packages, each in (
+        for key, packages, its_files in (
             ("tools", contents.packages, files),
             ("pip", contents.wheels, from_pip),
         ):
-            if found := titles(packages, layout.with_cuda_libraries(each)):
+            if found := titles(packages, layout.holding(its_files, layout.CUDA_LIBRARY)):
                 notes.append(
                     f"`{key}` brings CUDA libraries of its own ({', '.join(found)}): a program "
                     "that loads them, such as Python, uses them in place of the cell's"
                 )
-            if found := titles(packages, layout.with_compilers(each)):
+            if found := titles(packages, layout.holding(its_files, layout.COMPILER)):
                 notes.append(
                     f"`{key}` brings a compiler of its own ({', '.join(found)}): it is not on "
                     "PATH, but the packages that need it may call it"

@@ -17,18 +17,18 @@ from cudabox.model.supplies import COMMANDS, FALLBACKS, TOOLS_HOME
 # Part of an environment's identity: raise it when the arrangement changes.
 LAYOUT_VERSION = 4
 
-Files = Mapping[str, Sequence[str]]  # of each package, from the prefix
+Files = Mapping[str, Sequence[str]]  # each package's paths, relative to the prefix
 
 _COMPILERS = r"nvcc|ptxas|gcc|g\+\+|cc|c\+\+|clang|clang\+\+"
-# These stay the cell's.
+# Programs that get no command, so that the cell's own compiler and binutils stay in use.
 _WITHHELD = re.compile(
     rf"({_COMPILERS}|cpp|clang-cpp|gcov|gcc-(ar|nm|ranlib))(-[0-9.]+)?|ld(\.bfd|\.gold)?|as|ar|nm"
     r"|ranlib|cicc|nvlink|fatbinary|cudafe\+\+|.*-linux-gnu-.*"
 )
 # As packaged, Go calls conda's compilers unless these name others.
 _BEFORE_STARTING = {"go": 'export CC="${CC:-gcc}" CXX="${CXX:-g++}"\n'}
-_COMPILER = re.compile(rf"(.*/)?bin/({_COMPILERS})")
-_CUDA_LIBRARY = re.compile(
+COMPILER = re.compile(rf"(.*/)?bin/({_COMPILERS})")
+CUDA_LIBRARY = re.compile(
     r"(.*/)?lib(cuda|cudart|cublas\w*|cudnn\w*|cufft\w*|cufile|cupti|curand|cusolver\w*|cusparse\w*"
     r"|nccl|npp\w+|nvjpeg|nvJitLink|nvrtc|nvvm)(-[0-9a-f]+|\.[0-9a-f]{8})?\.so[.0-9]*"
 )
@@ -93,11 +93,11 @@ def providers_of(files: Files, projects: Collection[str]) -> list[str]:
 
 def programs(files: Files, names: Collection[str]) -> Iterator[str]:
     for name in names:
-        yield from (path[4:] for path in files[name] if re.fullmatch("bin/[^/]+", path))
+        yield from (Path(path).name for path in files[name] if re.fullmatch("bin/[^/]+", path))
 
 
 def add_commands(prefix: Path, wanted: Collection[str]) -> None:
-    """bin/ stays off PATH. The wanted programs go before the system's, and the rest after."""
+    """Wrap each program of bin/, which is off PATH: in COMMANDS if wanted, else in FALLBACKS."""
     for folder in (COMMANDS, FALLBACKS):
         (prefix / folder).mkdir()
     for program in sorted(prefix.glob("bin/*")):
@@ -113,9 +113,6 @@ def add_commands(prefix: Path, wanted: Collection[str]) -> None:
             command.chmod(0o755)
 
 
-def with_cuda_libraries(files: Files) -> list[str]:
-    return [name for name, paths in files.items() if any(map(_CUDA_LIBRARY.fullmatch, paths))]
-
-
-def with_compilers(files: Files) -> list[str]:
-    return [name for name, paths in files.items() if any(map(_COMPILER.fullmatch, paths))]
+def holding(files: Files, pattern: re.Pattern[str]) -> list[str]:
+    """Return the packages that have a file whose path matches."""
+    return [name for name, paths in files.items() if any(map(pattern.fullmatch, paths))]

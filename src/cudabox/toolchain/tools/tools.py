@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # Wheels come late for the newest Python. Lock files store this text.
 DEFAULT_PYTHON = "python=3.12"
-# For a misspelt name. The channel's own list of names would be a large download.
+# Suggestions for a misspelt name. The channel's own list of names is a large download.
 _WELL_KNOWN = (
     *("autoconf", "automake", "bazel", "bison", "ccache", "clang-format", "clang-tools", "cmake"),
     *("conan", "cython", "doxygen", "flex", "git", "libtool", "make", "meson", "mold", "ninja"),
@@ -42,7 +42,10 @@ _MOST_VERSIONS = 30
 
 
 class Tools:
-    """A system's name stands for its C library in the questions that lock files store."""
+    """Resolves and installs a cell's `tools` and `pip`.
+
+    The choice depends on the system's C library. Lock files store the system's name for that.
+    """
 
     def __init__(self, store: Store, channel: Channel) -> None:
         self._store = store
@@ -81,7 +84,8 @@ class Tools:
             hashes = Hashes(supplies, self._interpreter(contents, glibc).applies)
             hashes.check(contents.wheels, self.index(supplies), lambda count: None)
             if contents.sdists:
-                builds = [packages_to_json([e, *its]) for e, its in contents.builds.items()]
+                needs = contents.builds
+                builds = [packages_to_json([sdist, *needs[sdist]]) for sdist in needs]
                 contents = replace(contents, built_in=digest_of(system.identity, builds))
             parts["pip"] = part_of(contents.pip_label, contents.key, contents.wheels)
         installer = Installer(store, engine, system, self._channel, self.index(supplies), contents)
@@ -142,12 +146,12 @@ class Tools:
                 return False
 
         needed = list(specs)
-        for spec in reversed(specs):  # down to those that clash
-            if needed[1:] and not fits(rest := [each for each in needed if each != spec]):
+        for spec in reversed(specs):  # drop each spec without which the others still clash
+            if len(needed) > 1 and not fits(rest := [each for each in needed if each != spec]):
                 needed = rest
         places = [supplies.places.get(each) for each in (*needed, *supplies.tools, *supplies.pip)]
         where, name = next(filter(None, places), None), name_of(needed[0])
-        if needed[1:]:
+        if len(needed) > 1:
             message = f"{' and '.join(needed)} of {channel.label} do not fit together"
             return UnavailableError(message, hint="loosen a version in `tools`", where=where)
         found = channel.search([name])
@@ -159,7 +163,8 @@ class Tools:
         if fits(needed, ANY_GLIBC):
             message = f"{needed[0]} needs a newer C library than this system's glibc {glibc}"
             return UnavailableError(message, hint="choose a newer `os`", where=where)
-        listed = {series(e.version) if parse_version(e.version) else e.version for e in found}
+        every = (package.version for package in found)
+        listed = {series(each) if parse_version(each) else each for each in every}
         versions = sorted(listed, key=version_order)[-_MOST_VERSIONS:]
         message = f"{channel.label} has no {needed[0]} that can be installed"
         return UnavailableError(message, hint=f"it lists {', '.join(versions)}", where=where)
@@ -175,7 +180,9 @@ class Tools:
         self, supplies: Supplies, contents: Contents, system: str, glibc: str, may_download: bool
     ) -> Contents:
         """Add the files of `pip`, and those that each source distribution is built with."""
-        pins, question = self._store.context.pins, _pip_question(supplies, contents, system)
+        pins = self._store.context.pins
+        pythons = " ".join(each for each in _conda_requests(supplies) if name_of(each) == "python")
+        question = f"{supplies.pip_label} for {pythons} ({_title(contents)}) on {system}"
 
         def answer(question: str, contents: Contents, sdist: PackageFile | None = None) -> Packages:
             ask = partial(self._resolve, supplies, contents, glibc, may_download, sdist)
@@ -191,7 +198,8 @@ class Tools:
             # An older lock has the build's packages among the cell's own.
             is_older = pins.pinned("pip", question) and pins.pinned("pip", of_build) is None
             builds[sdist] = () if is_older else answer(of_build, contents, sdist)
-            waiting += [e for e in builds[sdist] if not is_wheel(e.file) and e not in builds]
+            needs = (need for need in builds[sdist] if need not in builds)
+            waiting += [need for need in needs if not is_wheel(need.file)]
         return replace(contents, builds=builds)
 
     def _resolve(
@@ -226,20 +234,20 @@ class Tools:
         return self._once((digest_of(question), may_download), choose)
 
 
-def _asked(supplies: Supplies) -> list[str]:
+def _conda_requests(supplies: Supplies) -> list[str]:
     lacks_python = supplies.pip and "python" not in map(name_of, supplies.tools)
     return [*supplies.tools, DEFAULT_PYTHON] if lacks_python else list(supplies.tools)
 
 
 def _specs(supplies: Supplies) -> tuple[str, ...]:
     """Return the conda specs. Any Python gets pip and setuptools, to build extensions with."""
-    asked = _asked(supplies)
+    asked = _conda_requests(supplies)
     usual = {"pip", "setuptools"} - set(map(name_of, asked)) if supplies.has_python else ()
     return (*asked, *sorted(usual))
 
 
 def _contents(supplies: Supplies, packages: Packages, wheels: Packages = ()) -> Contents:
-    named = sorted(set(map(name_of, _asked(supplies))))
+    named = sorted(set(map(name_of, _conda_requests(supplies))))
     required = {canonicalize_name(name_of(each)) for each in supplies.pip} if wheels else set()
     return Contents(tuple(named), packages, tuple(sorted(required)), wheels)
 
@@ -257,8 +265,3 @@ def _title(contents: Contents) -> str:
 
 def _tools_question(supplies: Supplies, system: str) -> str:
     return f"{' '.join(_specs(supplies))} on {system}"
-
-
-def _pip_question(supplies: Supplies, contents: Contents, system: str) -> str:
-    pythons = " ".join(each for each in _asked(supplies) if name_of(each) == "python")
-    return f"{supplies.pip_label} for {pythons} ({_title(contents)}) on {system}"

@@ -21,14 +21,15 @@ from cudabox.model.supplies import COMMANDS, FALLBACKS, NOTES, TOOLS_HOME
 
 
 def link_wheel(wheel: PackageFile, unpacked: Path, folder: Path, python: str) -> list[str]:
-    """Return the paths that it now has under `folder`. `python` is such as python3.12."""
+    """Install a wheel into `folder`, and return its paths there. `python` is like python3.12."""
     site = f"lib/{python}/site-packages"
     headers = f"include/{python}/{wheel.name}"
     schemes = {"purelib": site, "platlib": site, "headers": headers, "scripts": "bin", "data": "."}
-    destination = _Links(schemes, f"{TOOLS_HOME}/bin/python", "posix", destdir=str(folder))
+    interpreter = f"{TOOLS_HOME}/bin/python"
+    destination = _LinkingDestination(schemes, interpreter, "posix", destdir=str(folder))
     destination.written = []
     try:
-        installer.install(_Unpacked(unpacked), destination, {"INSTALLER": b"cudabox\n"})
+        installer.install(_UnpackedWheel(unpacked), destination, {"INSTALLER": b"cudabox\n"})
     except _MALFORMED as error:
         raise UnavailableError(f"could not install {wheel.file} ({error})") from None
     return destination.written
@@ -40,7 +41,7 @@ _MALFORMED = (
 )
 
 
-class _Unpacked(WheelSource):
+class _UnpackedWheel(WheelSource):
     def __init__(self, folder: Path) -> None:
         # Its own spelling of its name and version may differ from the index's.
         found = [each.name for each in folder.glob("*.dist-info")]
@@ -67,7 +68,7 @@ class _Unpacked(WheelSource):
                         yield (posixpath.join(inside, name), "", ""), file, os.access(path, os.X_OK)
 
 
-class _Links(SchemeDictionaryDestination):
+class _LinkingDestination(SchemeDictionaryDestination):
     written: list[str]
 
     def write_to_fs(

@@ -23,6 +23,7 @@ from cudabox.model.errors import UnavailableError
 from cudabox.model.lock import PackageFile
 from cudabox.model.once import Once
 from cudabox.model.supplies import ANY_GLIBC, Supplies, split_hashes
+from cudabox.model.versions import series
 from cudabox.model.wording import listed
 from cudabox.toolchain.tools.hashes import Hashes
 
@@ -42,16 +43,13 @@ class Interpreter:
     glibc: str
     machine: str
 
-    @property
-    def series(self) -> str:
-        return ".".join(self.version.split(".")[:2])
-
     @cached_property
     def ranks(self) -> dict[tags.Tag, int]:
-        """The wheels that it takes, best first."""
+        """The rank of each wheel tag that this Python accepts. The best has 0."""
         release = Version(self.version).release[:2]
         name = f"cp{release[0]}{release[1]}"
-        abi = name + ("t" if self.is_free_threaded else "m" if release < (3, 8) else "")
+        suffix = "m" if release < (3, 8) else ""
+        abi = name + ("t" if self.is_free_threaded else suffix)
         systems = [
             each
             for minor in range(int(self.glibc.split(".")[1]), 4, -1)
@@ -66,7 +64,7 @@ class Interpreter:
 
     @property
     def markers(self) -> dict[str, str]:
-        """All of them, so that none comes from the machine that resolves."""
+        """A value for every environment marker, so that none comes from this machine."""
         return {
             "implementation_name": "cpython",
             "implementation_version": self.version,
@@ -77,7 +75,7 @@ class Interpreter:
             "platform_system": "Linux",
             "platform_version": "",
             "python_full_version": self.version,
-            "python_version": self.series,
+            "python_version": series(self.version),
             "sys_platform": "linux",
         }
 
@@ -93,14 +91,14 @@ class Interpreter:
 class _Need:
     key: _Key
     versions: SpecifierSet
-    entry: str | None = None  # of the recipe
+    entry: str | None = None  # the recipe's entry that asks for it, if one does
     is_for_extras: bool = False  # it holds a package to the version whose extras were chosen
 
     def __str__(self) -> str:
         return "its metadata mended" if self is _UNUSABLE else f"{self.key[0]}{self.versions}"
 
 
-# With this need, a version whose metadata is malformed or another's is passed over, as by pip.
+# Nothing meets this need, so a version with faulty metadata gets it and is skipped, as in pip.
 _UNUSABLE = _Need((_PYTHON, ()), SpecifierSet("<0"))
 
 
@@ -153,6 +151,8 @@ def resolve(
 
 @dataclass
 class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
+    """Answers resolvelib's questions about packages as pip would."""
+
     _supplies: Supplies
     _python: Interpreter
     _packages: PythonPackages
@@ -162,6 +162,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
 
     def __post_init__(self) -> None:
         self._conflicts = Counter[_Key]()
+        self._python_release = Version(Version(self._python.version).base_version)
         self._once = Once()
         asked = list(filter(None, map(self._of_entry, self._supplies.pip)))
         self.roots = [need for needs in asked for need in needs]
@@ -193,7 +194,8 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
     ) -> list[_Key]:
         """As in pip, Python goes first, then what just clashed, then what clashed often."""
         causes = state["backtrack_causes"]
-        clashed = [e.key for cause in causes for e in (cause.requirement, cause.parent) if e]
+        parties = (party for cause in causes for party in (cause.requirement, cause.parent))
+        clashed = [party.key for party in parties if party]
         self._conflicts.update(key for key in clashed if key not in state["resolutions"])
         waiting = list(identifiers)
         return (
@@ -205,7 +207,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
     def get_preference(self, identifier: _Key, *_: Any, **state: Any) -> Any:
         """Return a package's rank in pip's order. Of two that clash, the first stays newer."""
         needs = [each.requirement for each in state["information"][identifier]]
-        clauses = [e for need in needs if not need.is_for_extras for e in need.versions]
+        clauses = [clause for need in needs if not need.is_for_extras for clause in need.versions]
         name, extras = identifier
         return (
             self._conflicts[identifier] < _MANY_CONFLICTS,
@@ -223,9 +225,10 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         requirements: Mapping[_Key, Iterator[_Need]],
         incompatibilities: Mapping[_Key, Iterator[_Candidate]],
     ) -> list[_Candidate]:
-        needs = [*requirements[identifier], *self._constraints_on(identifier[0])]
-        if identifier[1]:
-            needs += (e for e in requirements.get((identifier[0], ()), ()) if not e.is_for_extras)
+        name, extras = identifier
+        needs = [*requirements[identifier], *self._constraints_on(name)]
+        if extras:
+            needs += (need for need in requirements.get((name, ()), ()) if not need.is_for_extras)
         versions = SpecifierSet(",".join(str(each.versions) for each in needs))
         refused = set(incompatibilities[identifier])
         return [each for each in self._matches(identifier, versions) if each not in refused]
@@ -247,30 +250,26 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         chosen += sorted((each for each in usual if each != preferred), reverse=True)
         return [_Candidate(key, each, files[each]) for each in chosen]
 
-    @cached_property
-    def _python_release(self) -> Version:
-        return Version(Version(self._python.version).base_version)
-
     def _best_files(self, name: str) -> dict[Version, Listed]:
         """Return each version's best wheel for this Python, or else its source distribution."""
 
         def choose() -> dict[Version, Listed]:
             ranks, ranked = self._python.ranks, []
             for file, version, build, its_tags in self._listed(name):
-                fitting = [ranks[e] for e in its_tags if e in ranks] if its_tags else [len(ranks)]
+                fitting = [ranks[tag] for tag in its_tags if tag in ranks]
+                if not its_tags:  # a source distribution ranks after every wheel
+                    fitting = [len(ranks)]
                 if fitting and self._python_release in _specifiers(file.requires_python):
                     ranked.append(((not file.is_yanked, -min(fitting), build), version, file))
-            return {version: file for _, version, file in sorted(ranked, key=lambda e: e[0])}
+            ranked.sort(key=lambda entry: entry[0])  # the best comes last, and so stays
+            return {version: file for _, version, file in ranked}
 
         return self._once(name, choose)
-
-    def _files(self, name: str) -> list[Listed]:
-        return self._hashes.preferred(name, self._packages.files(name))
 
     def _listed(self, name: str) -> Iterator[tuple[Listed, Version, Any, Collection[tags.Tag]]]:
         """Yield each file with its version, build and tags. A source distribution has no tags."""
         sdist = re.compile(rf"(?i){name.replace('-', '[-_.]+')}-(.+)\.(zip|tgz|tar(\.[gbx]z2?)?)")
-        for each in self._files(name):
+        for each in self._hashes.preferred(name, self._packages.files(name)):
             with suppress(ValueError):
                 if is_wheel(each.name):
                     project, version, build, its_tags = parse_wheel_filename(each.name)
@@ -314,15 +313,16 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
             f"{_title(parent)} needs {need}" for need, parent in causes if need.versions
         )
         for need, _ in causes:
-            asks |= dict.fromkeys(f"a constraint is {e}" for e in self._constraints_on(need.key[0]))
-        subject = f"these do not fit together on Python {self._python.series}"
+            constraints = self._constraints_on(need.key[0])
+            asks |= dict.fromkeys(f"a constraint is {each}" for each in constraints)
+        subject = f"these do not fit together on Python {series(self._python.version)}"
         message = f"{subject}: {listed(list(asks), _MOST_NAMED, '; ')}"
         return UnavailableError(message, hint="loosen a requirement")
 
     def _explain_lack(self, need: _Need, needed_by: str) -> UnavailableError:
         name, python, index = need.key[0], self._python, self._packages.label
         files, parsed = self._packages.files(name), list(self._listed(name))
-        if files != self._files(name):
+        if files != self._hashes.preferred(name, files):
             needed_by += " among the files with one of its hashes"
         if not files:
             hint = "check its spelling, and the index"
@@ -336,7 +336,8 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         offered = {tag for _, version, _, its in parsed if version in need.versions for tag in its}
         for_newer = replace(python, glibc=ANY_GLIBC).ranks.keys() - python.ranks.keys()
         is_too_old = not for_newer.isdisjoint(offered)
-        system = f"Python {python.series}" + (f" and glibc {python.glibc}" if is_too_old else "")
+        system = f"Python {series(python.version)}"
+        system += f" and glibc {python.glibc}" if is_too_old else ""
         hints = [f"take one of {releases}"] if releases else []
         minors = {int(m[1]) for tag in offered if (m := re.fullmatch(r"cp3(\d+)", tag.interpreter))}
         if is_too_old:
@@ -352,7 +353,7 @@ def _title(parent: _Candidate | None) -> str:
 
 
 def _is_exact(versions: Iterable[Any]) -> bool:
-    return any(e.operator in ("==", "===") and "*" not in e.version for e in versions)
+    return any(each.operator in ("==", "===") and "*" not in each.version for each in versions)
 
 
 def _specifiers(text: str | None) -> SpecifierSet:
