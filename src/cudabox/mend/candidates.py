@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from cudabox.analysis.diagnosis.diagnose import Found, diagnose, matches
 from cudabox.analysis.diagnosis.remedies import VERBS, Remedy, parse_remedies
@@ -15,6 +16,7 @@ from cudabox.logs.faults import (
     missing_in_text,
     tells_of_absence,
 )
+from cudabox.logs.log import Log
 from cudabox.mend.architectures import Wanted, named_in_files, refused_in, stops_at_ptx
 from cudabox.mend.changes import Edits, TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
@@ -31,6 +33,7 @@ from cudabox.mend.patching.settings import written_into
 from cudabox.mend.patching.sites import ByHand, Rewrite
 from cudabox.mend.patching.torch_ports import installed_torch
 from cudabox.mend.placements import FOR_ANY_STEP, PLACEMENTS, BuildStep
+from cudabox.mend.standards import shows_cpp20
 from cudabox.mend.supplies import edits_for_remedy
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UnavailableError
@@ -63,7 +66,8 @@ _BY_KIND = {
     "unknown": "cuda ends | gcc system",
 }
 # Code that does not compile may be right for another toolchain, but a crash is not set-up.
-_IF_IT_ONLY_SEEMS_WRONG = "compile -std=c++20 | cuda ends | gcc system"
+_IF_IT_ONLY_SEEMS_WRONG = "cuda ends | gcc system"
+_CPP20 = Remedy("compile", "-std=c++20")
 # Whatever the error, it may come of taking something from the wrong one.
 _WITH_TWO_TOOLKITS = "home | unmix"
 # Edits for failures that each project words in its own way, so that no rule names them.
@@ -215,6 +219,11 @@ class Candidates:
         self._names = [node.step.name for node in trial.path]
         self._failing = self._names.index(trial.record.failed_step or "")
 
+    @cached_property
+    def _shows_cpp20(self) -> bool:
+        failure = self._trial.failure
+        return failure is not None and shows_cpp20(Log.read(failure.outcome.log))
+
     def of(
         self, causes: Sequence[Found], files: EditedFiles, *, as_patch: bool
     ) -> list[Proposal[Edit]]:
@@ -223,7 +232,8 @@ class Candidates:
             return []
         first = causes[0] if causes else Found(said)
         remedies = self._remedies(said, first, causes[1:])
-        guesses = [each for each in _guesses(said, causes) if each not in remedies]
+        guesses = [_CPP20] if self._shows_cpp20 and said.kind == "project" else []
+        guesses = [each for each in (*guesses, *_guesses(said, causes)) if each not in remedies]
         ranked, torch = [], installed_torch(self._toolchain)
         for place, remedy in enumerate([*remedies, *guesses]):
             cause = remedies.get(remedy, first)
@@ -266,7 +276,10 @@ class Candidates:
         """Return the remedies that are no guess, each with the first cause that calls for it."""
         remedies: dict[Remedy, Found] = {}
         for cause in (first, *(each for each in others if not each.is_weak)):
-            remedies |= {each: cause for each in cause.remedies if each not in remedies}
+            # A rule that offers two standards cannot tell which of them the code needs.
+            is_idle = sum(map(_is_a_standard, cause.remedies)) > 1 and not self._shows_cpp20
+            own = (each for each in cause.remedies if not (is_idle and each == _CPP20))
+            remedies |= {each: cause for each in own if each not in remedies}
         if self._work.task.recipe.extra_toolkits:
             remedies |= {e: first for e in parse_remedies(_WITH_TWO_TOOLKITS) if e not in remedies}
         for name, sign in _IN_THE_PROJECTS_WORDS.items():
@@ -427,9 +440,7 @@ def _guesses(said: Diagnosis, causes: Sequence[Found]) -> tuple[Remedy, ...]:
     if has_trait(said, Trait.HIDDEN_BY_OTHER_COMPILERS) or no_toolkit_can_cause(said):
         return ()
     if said.kind == "project":
-        guesses = parse_remedies(_IF_IT_ONLY_SEEMS_WRONG) if said.phase == "compile" else ()
-        is_in_c = re.match(r"\S+\.c:\d", "".join(said.evidence[:1]))
-        return tuple(e for e in guesses if not (is_in_c and e.argument.startswith("-std=c++")))
+        return parse_remedies(_IF_IT_ONLY_SEEMS_WRONG) if said.phase == "compile" else ()
     led = {remedy.verb for each in causes[:1] for remedy in each.remedies}
     guesses = parse_remedies(_BY_KIND.get(said.kind, ""))
     return tuple(each for each in guesses if each.verb not in led)

@@ -13,6 +13,7 @@ from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal
 from cudabox.mend.patching.files import FileEdit
+from cudabox.mend.standards import shows_cpp20
 from cudabox.model.recipe import Recipe
 from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_INS, RecipeDraft
@@ -87,7 +88,7 @@ def defining(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
     for macro in [each for each in declaring if f"-D{each}" not in flags][:3]:
         why = f"the code uses what `#ifdef {macro}` declares"
         yield Proposal(with_flags(f"-D{macro}"), why, "macro")
-    if tried.sites:
+    if tried.log and shows_cpp20(tried.log):
         yield Proposal(with_flags("-std=c++20"), "the code may be C++20", is_guess=True)
 
 

@@ -10,11 +10,9 @@ from cudabox.commands.init import FirstRecipe
 from cudabox.commands.init_goal import shortfall
 from cudabox.commands.init_remedies import completed
 from cudabox.commands.init_try import RecipeSearch, _Way
-from cudabox.mend.candidates import _guesses
 from cudabox.mend.edits import ToolchainEdit
 from cudabox.mend.loop import Proposal, Round, Standing
 from cudabox.mend.patching.unbuilt import cuda_sources_built
-from cudabox.model.record import Diagnosis
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import Code, ProjectFiles
 from cudabox.project.loose import given_value
@@ -78,12 +76,6 @@ def test_a_file_is_missed_though_its_namesakes_were_compiled():
     recipe = recipe_of("a/k.cu", "b/k.cu", "c/k.cu")
     assert _how_much(recipe, compiled("k", "k")).endswith("not compiled: 1 of those named k.cu")
     assert "not compiled" not in _how_much(recipe, compiled("k", "k", "k"))
-
-
-@pytest.mark.parametrize(("file", "is_tried"), [("a.c", False), ("a.cpp", True)])
-def test_no_standard_of_cpp_is_tried_on_c(file, is_tried):
-    said = Diagnosis("", "project", "compile", (f"{file}:1:5: error: 'x' undeclared",), "")
-    assert any("-std" in each.argument for each in _guesses(said, [])) is is_tried
 
 
 @pytest.mark.parametrize(("left", "is_kept"), [("protoc", True), ("dialect", False)])
