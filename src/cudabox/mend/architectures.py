@@ -28,7 +28,8 @@ _BETWEEN = r"""(?:[\s;,"']|\\\n)+"""
 _FLAGS = re.compile(rf"(?:{_FLAG.pattern})(?:{_BETWEEN}(?:{_FLAG.pattern}))*")
 _NAMED_LIST = re.compile(
     r"""(?P<name>\b\w+)(?:["']\]|:STRING)?"""
-    r"""(?:\s*[:?+]?=\s*[\[({]?\s*|:-|\s+(?:(?i:in(?: items)?)\s+[\[(]?)?|["']?,\s*)"""
+    r"""(?:\s*[:?+]?=\s*[\[({]?\s*|:-|\s+(?:(?i:in(?: items)?)\s+[\[(]?)?|["']?,\s*"""
+    r"|(?<=\belse)\s+[\[(])"
     r"""(?:"?\$[({]\w+[)}]"?[\s;]+)*"""  # what the variable held, or another list
     rf"""["']?(?P<list>(?:{_ELEMENT.pattern})(?:{_BETWEEN}(?:{_ELEMENT.pattern}))*)(?![\w.])"""
 )
@@ -41,6 +42,8 @@ _FOR_CMAKE = re.compile(r"(?i)\bcmake(\b|_(args|flags|opt|def))|-DCMAKE_")
 _NUMBERED = re.compile(
     rf"""\s*(?i:set ?\()?\w+?(\d\d+)[\s:?="]+(?=[^\n]*_\1\b)(?P<flags>{_FLAGS.pattern})[\s")]*"""
 )
+_ARGUMENT_OF_MAKE = r"(?:[^(),]|\((?:[^()]|\([^()]*\))*\))*"
+_IF_OF_MAKE = re.compile(rf"(\$\(if\s{_ARGUMENT_OF_MAKE}),({_ARGUMENT_OF_MAKE}),")
 _NUMBER = re.compile(r"\d[\d.]*[af]?")
 _ASSIGNED = re.compile(
     r"\s*(?:(?i:set\s*\(|(?:list|string)\s*\(\s*APPEND)\s*(\w+)"
@@ -177,9 +180,9 @@ def variable_of(statement: Statement) -> tuple[str, bool]:
     return name, bool(adds)
 
 
-def _is_a_list(found: re.Match[str]) -> bool:
+def _is_a_list(variable: str, listed: str) -> bool:
     """Tell from a variable's name whether the numbers that it is given are architectures."""
-    name, listed = found["name"].upper(), found["list"]
+    name = variable.upper()
     if "VERSION" in name or (name.endswith("ARCH") and listed == "64"):
         return False
     if listed.isdigit():  # as in NUM_SMS or ARCH_ITERATIONS, it may count something
@@ -190,15 +193,22 @@ def _is_a_list(found: re.Match[str]) -> bool:
     return bool(_NAMES_A_LIST.search(name)) or listed.startswith(("sm_", "compute_"))
 
 
+def _with_branches_apart(code: str) -> str:
+    """Put bars for the commas of make's `$(if A,B,C)`, since a list may have commas too."""
+    return _IF_OF_MAKE.sub(r"\1|\2|", code)
+
+
 def _runs(statement: Statement, suppliers: Sequence[str]) -> Iterator[Run]:
     """`suppliers` are the variables that the file puts behind `sm_`, or into a list's variable."""
-    code, at = statement.settings, statement.start
+    code, at = _with_branches_apart(statement.settings), statement.start
     spans = [(_FLAG, *each.span()) for each in _FLAGS.finditer(code)]
     for found in _NAMED_LIST.finditer(_FLAGS.sub(lambda flags: "@" * len(flags[0]), code)):
         # A macro such as -DMIN_SM=70 chooses no architecture, but a -D for CMake may.
         is_defined = code[: found.start() + 1].endswith("-D")
         is_a_macro = is_defined and _FOR_A_COMPILER.search(code) and not _FOR_CMAKE.search(code)
-        if found["name"] in suppliers or (_is_a_list(found) and not is_a_macro):
+        # As in Python's `archs = [50] if old else [60]`.
+        name = variable_of(statement)[0] if found["name"] == "else" else found["name"]
+        if name in suppliers or (_is_a_list(name, found["list"]) and not is_a_macro):
             spans.append((_ELEMENT, *found.span("list")))
     for form, start, end in spans:
         matches = form.finditer(code, start, end)
@@ -220,10 +230,12 @@ def _lists(statements: Sequence[Statement]) -> list[list[Run]]:
         lists += [] if own else [own]
         done = statement.end
         for run in sorted(_runs(statement, suppliers), key=lambda run: run[0].start):
-            between = statement.code[done - statement.start : run[0].start - statement.start]
+            between = _with_branches_apart(statement.code)[
+                done - statement.start : run[0].start - statement.start
+            ]
             # A second command or extension has a list of its own, and so has an `else`.
             is_repeated = any(each.text == run[0].text for earlier in own for each in earlier)
-            if is_repeated or re.search(r"(?i)nvcc|Extension\(", between):
+            if is_repeated or re.search(r"(?i)nvcc|Extension\(|\bel(se|if)\b|\|", between):
                 lists.append(own := [])
             own.append(run)
             done = run[-1].end

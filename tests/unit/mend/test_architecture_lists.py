@@ -131,6 +131,27 @@ def test_what_each_toolkit_gets(tmp_path, dialect, text, new):
     assert patched(after, dialect) == after
 
 
+@pytest.mark.parametrize("taken", [True, False])
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("shell", "if @; then A=-arch=sm_50; else A=-arch=sm_60; fi\nnvcc $A\n"),
+        ("shell", 'if @; then SMS="50"\nelse SMS="60"; fi\nnvcc -arch=sm_$SMS\n'),
+        ("shell", "if false; then :\nelif @; then nvcc -arch=sm_50\nelse nvcc -arch=sm_60\nfi\n"),
+        ("make", "all:\n\tif @; then nvcc -arch=sm_50; else nvcc -arch=sm_60; fi\n"),
+        ("make", f"A = $(if $(filter true,@),-arch=sm_50,-arch=sm_60)\n{PRINT}"),
+        ("python", "if '@' == 'true': a = ['-arch=sm_50']\nelse: a = ['-arch=sm_60']\nprint(*a)\n"),
+        ("python", "a = ['-arch=sm_50'] if '@' == 'true' else ['-arch=sm_60']\nprint(*a)\n"),
+        ("python", "archs = [50] if '@' == 'true' else [60]\nprint(f'-arch=sm_{archs[0]}')\n"),
+    ],
+)
+def test_each_branch_on_one_line_has_a_list_of_its_own(tmp_path, dialect, text, taken):
+    number = "50" if taken else "60"
+    after = patched(text.replace("@", str(taken).lower(), 1), dialect, number)
+    assert printed(tmp_path, after, dialect, "12.9") == f"-arch=sm_{number}"
+    assert printed(tmp_path, after, dialect, "13.2") == "-arch=sm_75"
+
+
 def test_a_second_patch_leaves_the_branch_of_older_toolkits_alone(tmp_path):
     text = patched(patched(f"SMS = 35 60\nA = $(SMS)\n{PRINT}", "make", "35", "12.9"), "make")
     lists = [printed(tmp_path, text, "make", each) for each in ("11.8", "12.9", "13.0")]
@@ -202,7 +223,7 @@ def test_a_variable_that_is_named_after_its_architecture_keeps_it(tmp_path):
     [
         ("python", '"""Use\n  nvcc -arch=sm_50\n"""\nraise OSError("no -arch=sm_50")\n'),
         ("python", "if os.name == 'nt':\n    a = ['-arch=sm_50']\n"),
-        ("python", "if a: pass\nelse: b = ['-g', '-arch=sm_50']\n"),
+        ("shell", 'if [ "$A" = sm_50 ]; then echo "no -arch=sm_50"; fi\n'),
         ("cmake", 'set(A OFF CACHE STRING "such as -DARCHS=50")\n'),
         ("cmake", 'if(CUDAToolkit_VERSION_MAJOR EQUAL "11")\n  set(ARCHS 50)\nendif()\n'),
         ("cmake", "list(REMOVE_ITEM ARCHS 35 50)\n"),

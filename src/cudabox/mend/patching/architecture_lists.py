@@ -99,6 +99,9 @@ def _through_variables(
             start, indent, branches = _before_the_rules(text), "", ()
         guard = replace(guard, user=statement.start)
         nvcc = guard.nvcc(len(text)) if dialect in ("make", "shell", "cmake") else None
+        if dialect == "python" and re.match(r"\s*el(se|if)\b", statement.code):
+            openings = re.finditer(rf"(?m)^{indent}(if|for|while|try)\b", text[:start])
+            start = max((each.start() for each in openings), default=start)
         scopes = [(old, new, nvcc, branches[:depth]) for depth in range(len(branches) + 1)]
         key = next((each for each in scopes if each in variables), scopes[-1])
         if key not in variables:
@@ -137,11 +140,14 @@ def _in_both_forms(statements: Splice, guard: Guard, is_too_new: bool) -> Splice
 
 
 def _takes_no_if(statement: Statement, guard: Guard) -> bool:
-    """Automake has conditionals of its own, and M4's quotes and a script's `case` span lines."""
+    """Automake has conditionals of its own, and M4's quotes and a script's blocks span lines."""
     if guard.dialect == "make":
         return bool(_OF_AUTOMAKE.search(guard.text))
     if guard.dialect != "shell":
         return False
+    is_whole = re.match(r"(?s)\s*if\b.*\bfi\b", statement.code)
+    if statement.is_a_branch and not is_whole:
+        return True
     is_in_a_document = _OPEN_HERE_DOCUMENT.search(guard.text[: statement.start])
     return bool(
         is_in_a_document or _OF_AUTOCONF.search(guard.text) or _OF_A_CASE.search(statement.code)

@@ -12,7 +12,7 @@ from cudabox.model.versions import series, version_order
 # The words that open a block, go to its next branch, and close it. Python's close by indentation.
 _BLOCK_WORDS = {
     "make": r"(?P<open>ifn?(eq|def)|define)|(?P<next>else)|(?P<close>endif|endef)",
-    "shell": r"(?P<open>if(?!.*\bfi\b))|(?P<next>else|elif)|(?P<close>fi)",
+    "shell": r"(?P<open>if(?!.*\bfi\b))|(?P<close>fi|el(se|if)(?=.*\bfi\b))|(?P<next>else|elif)",
     "cmake": r"(?P<open>if|function|macro|foreach)|(?P<next>else(if)?)|(?P<close>end\w+)",
     "python": r"(?P<open>if|def|for|try|except)|(?P<next>else|elif)",
     "meson": r"(?P<open>if)|(?P<next>else|elif)|(?P<close>endif)",
@@ -35,6 +35,11 @@ _ONLY_MENTIONS = re.compile(
     r"""|list\s*\(\s*(REMOVE_ITEM|FIND|FILTER)\b"""
     r"""|option ?\(|@?(echo|printf)\b(?!.*(&&|;\s))|r?["']{3}).*|\sCACHE\s+STRING\s.*"""
 )
+_HEAD_OF_A_BRANCH = r"(?:el)?if\s(?:(?s:.*?);\s*then\b|.*?:(?= +[\w.\[\]\"']+ *(?:\+?=|\()))"
+_BRANCH_WITH_A_BODY = re.compile(rf"\s*@?(?:{_HEAD_OF_A_BRANCH}|else\b:?(?! *(?:if|\()))[ \t]*\S")
+_NO_SETTING_IN_A_BRANCH = re.compile(
+    rf"(?:\A|(?<=;))\s*@?{_HEAD_OF_A_BRANCH}|\A\s*else\b:?|\b(?:echo|printf)\b[^;]*"
+)
 _REFUSAL = re.compile(r"(?is)\s*(message\s*\(\s*FATAL_ERROR|raise\b|sys\.exit).*(support|tested)")
 _SIGNS = {
     operator.eq: ("equal", "strequal", "==", "-eq"),
@@ -55,7 +60,15 @@ class Statement:
     @property
     def settings(self) -> str:
         """The code, less conditions, messages and help texts, which only mention a flag."""
-        return _ONLY_MENTIONS.sub("", self.code)
+        code = self.code
+        if self.is_a_branch:
+            code = _NO_SETTING_IN_A_BRANCH.sub(lambda each: " " * len(each[0]), code)
+        return _ONLY_MENTIONS.sub("", code)
+
+    @property
+    def is_a_branch(self) -> bool:
+        """Whether it starts as a branch of the shell or Python, with its body on the same line."""
+        return _BRANCH_WITH_A_BODY.match(self.code) is not None
 
 
 @dataclass(frozen=True)
