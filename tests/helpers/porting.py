@@ -12,7 +12,7 @@ from cudabox.model.record import ToolchainRecord
 
 class TextFiles(EditedFiles):
     def __init__(self, texts):
-        self._edited = dict(texts)
+        self._edited, self._tree = dict(texts), {}
         self.names = self.paths = sorted(texts)
 
     def content(self, name, most=None):

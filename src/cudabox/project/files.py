@@ -23,7 +23,7 @@ _MOST_BYTES = 4 << 20
 _MARKERS = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
 _FOREIGN = re.compile(r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__MACOSX)(/|$)")
 
-_COMMENT_OR_STRING = re.compile(
+COMMENT_OR_STRING = re.compile(
     r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.S
 )
 _THIRD_PARTY = re.compile(
@@ -80,7 +80,7 @@ class Code:
     @cached_property
     def bare(self) -> str:
         """Return the code without its comments and strings."""
-        return _COMMENT_OR_STRING.sub('""', self.text)
+        return COMMENT_OR_STRING.sub('""', self.text)
 
     @cached_property
     def includes(self) -> dict[str, bool]:
@@ -211,7 +211,7 @@ class ProjectFiles:
         for name in self.named(r".*\.go"):
             if preamble := _CGO_PREAMBLE.search(self.read(name)):
                 texts[name] = re.sub(r"(?m)^\s*(//|/\*)|\*/", "", preamble[1])
-        return {name: Code(name, _COMMENT_OR_STRING.sub(strip, texts[name])) for name in texts}
+        return {name: Code(name, COMMENT_OR_STRING.sub(strip, texts[name])) for name in texts}
 
     def code_under(self, directory: str) -> list[Code]:
         """Return the code in a folder, with what it includes from elsewhere."""

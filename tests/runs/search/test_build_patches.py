@@ -1,6 +1,7 @@
 """Patches of build files, proved with real toolkits, compilers and CMake."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -213,3 +214,33 @@ def test_meson_keeps_its_flags_for_an_older_toolkit(project):
     for cuda, flag in (("12.9", "-arch=sm_60"), ("13.2", "-arch=sm_75")):
         done = project.run("--cell", f"cuda={cuda}")
         assert (done.code, flag in done.log()) == (0, True)
+
+
+def test_a_source_that_is_a_link_is_ported_in_the_file_that_it_leads_to(project):
+    project.write("src/real/kernel.cpp", "")
+    (project.folder / "src/step.cpp").symlink_to("real/kernel.cpp")
+    (project.folder / "src/a.cpp").symlink_to("step.cpp")
+    code = (
+        "#include <cuda_runtime.h>\n#define MOVE(p, d) \\\n  cudaMemPrefetchAsync(p, 4, d, 0)\n"
+        "void f(int *p, int d) { MOVE(p, d++); }\n"
+    )
+    added = patched(project, "nvcc -x cu -c a.cpp", {"real/kernel.cpp": code})
+    assert "cudaMemPrefetchAsync(p, 4, memLocationOf(d), 0, 0)" in added
+    assert "+++ b/real/kernel.cpp" in (project.folder / "fix.patch").read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "standards"),
+    [
+        ("#include <optional>\nstd::optional<int> a;\n", {"17"}),
+        ("#include <set>\nbool a = std::set<int>().contains(1);\n", {"20"}),
+        ("int a = misspelt;\n", set()),
+    ],
+)
+def test_only_the_standard_that_an_error_shows_is_tried(project, code, standards):
+    project.write("a.cpp", code)
+    project.write("Makefile", "CXXFLAGS = -std=c++14\na.o:\n")
+    project.recipe("source: .\nmatrix: {cuda: [13.2]}\nsteps:\n  - run: make\n")
+    done = project.cudabox("fix", "recipe.yaml", "--keep-toolchain", "--json")
+    changes = json.dumps([each["change"] for each in done.json["tried"]])
+    assert set(re.findall(r"(?i)c\+\+(17|20)", changes)) == standards

@@ -1,6 +1,7 @@
 """The rewriters of sources, on errors in the words of real compilers."""
 
 import io
+import re
 import textwrap
 
 import pytest
@@ -600,3 +601,62 @@ def test_a_source_does_not_repeat_an_include_that_its_header_gains(include, coun
 def test_a_name_that_came_by_using_namespace_gets_its_header():
     code = "using namespace thrust;\nint n = @count(a, b, 1);\n"
     assert "#include <thrust/count.h>" in port(code, 'identifier "count" is undefined')[0]
+
+
+@pytest.mark.parametrize(
+    "macros",
+    [
+        '#define SHOW(x) printf(#x " = %d", x)',
+        '#define SHOW(x) \\\n  fprintf(stderr, "%s:%d %s %d", __FILE__, __LINE__, # x, x)',
+        "#define SHOW(x) if (verbose) std::cerr << #x << x",
+        "#define SHOW(x) if (x) puts(#x)",
+        '#define SHOW(x) fprintf(stderr, "%s %s", x ? "yes" : "no", #x)',
+        "#define SHOW(...) table.add(#__VA_ARGS__, __VA_ARGS__)",
+        "#define TEXT(x) #x\n#define SHOW(x) add(TEXT(x), x)",
+        "#define AS(f, x) printf(f, #x, x)\n#define SHOW(x) AS(format, x)",
+        "#define PRINT(x) add(#x, x)\n#define SHOW PRINT",
+        "#define SHOW(x) add(x, old_##x)",
+        "#define SHOW(x) do { puts(#x); CHECK(x); } while (0)",
+    ],
+)
+def test_an_argument_that_a_macro_quotes_or_pastes_is_left_by_hand(macros):
+    code = "void f(cudaDeviceProp p) {\n  SHOW(p.@clockRate);\n}\n"
+    assert port(code, NO_RATE, others={"a.h": macros}) == (code.replace("@", ""), [2])
+    code = "void f() {\n  SHOW(int(@cudaThreadSynchronize()));\n}\n"
+    assert port(code, UNDEFINED, others={"a.h": macros}) == (code.replace("@", ""), [2])
+
+
+@pytest.mark.parametrize(
+    "macros",
+    [
+        "",
+        "#define RUN(n, x) do { if (x) { puts(#x); exit(1); } } while (0)",
+        '#define RUN(n, x) { cudaError_t e = x; if (e != cudaSuccess) printf("%s", #x); }',
+        "#define RUN(n, x) check((x), #x, __FILE__, __LINE__)",
+        "#define RUN(n, x) ((x) ? abort_with(#x) : (void)0)",
+        "#define TEXT(x) #x\n#define RUN(n, x) if (x) throw error(TEXT(x))",
+        "#define RUN(n, x) printf(#n, x)",
+        '#define RUN(n, ...) printf("#", ##__VA_ARGS__)',
+    ],
+)
+def test_a_call_that_is_quoted_only_when_it_fails_is_ported(macros):
+    code = 'void f() {\n  RUN(g(1, ","), @cudaThreadSynchronize());\n}\n'
+    text, by_hand = port(code, UNDEFINED, others={"a.h": macros})
+    assert ("cudaDeviceSynchronize" in text, by_hand) == (True, [])
+
+
+def test_a_call_that_prints_its_own_text_is_not_copied():
+    text = reading_rate("TRACE(READ);", {"a.h": "#define TRACE(x) puts(#x), x\n"})
+    assert text.count("TRACE") == 1
+    assert "deviceAttribute(p, " in text
+
+
+@pytest.mark.parametrize("call", ["cudaMemPrefetchAsync(p, 4, d, s)", "cudaMemAdvise(p, 4, a, d)"])
+def test_a_device_in_a_macros_body_is_evaluated_once(call):
+    code = f"#define MOVE(d) \\\n  CHECK({call})\nvoid f(int d) {{\n  @MOVE(d++);\n}}\n"
+    text, _ = port(code, NO_LOCATION)
+    assert re.search(
+        r"#if CUDART_VERSION >= 13000\n#define MOVE\(d\) \\\n.*memLocationOf\(d\)", text
+    )
+    assert f"#else\n#define MOVE(d) \\\n  CHECK({call})\n#endif\n" in text
+    assert text.index("static inline") < text.index("#define MOVE")

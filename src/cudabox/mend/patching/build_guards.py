@@ -5,13 +5,12 @@ import textwrap
 from dataclasses import dataclass
 
 from cudabox.mend.patching import own_nvcc
-from cudabox.mend.patching.dialects import FIND_CUDA, Dialect, code_of
+from cudabox.mend.patching.dialects import ENABLE_CUDA, FIND_CUDA, IMPORT_OF_TORCH, Dialect, code_of
 
 # The variables with the toolkit's version, each with what shows that it has been set.
 _CMAKE_VERSIONS = {
     "CUDA_VERSION": rf"{FIND_CUDA}|include\s*\(\s*FindCUDA\s*\)",
-    "CMAKE_CUDA_COMPILER_VERSION": r"(project|enable_language)\s*\([^)]*\b(?-i:CUDA)\b"
-    r"|CMAKE_CUDA_COMPILER_VERSION",
+    "CMAKE_CUDA_COMPILER_VERSION": f"{ENABLE_CUDA}|CMAKE_CUDA_COMPILER_VERSION",
     "CUDAToolkit_VERSION": r"find_package\s*\(\s*CUDAToolkit\b|CUDAToolkit_VERSION",
 }
 # Each compiler as the shell and CMake will find it, and as Meson calls it.
@@ -133,7 +132,7 @@ class Guard:
         if isinstance(self.since, TakesFlag):
             return f'{negation}os.system({start} {self.since.arguments} >/dev/null 2>&1") == 0'
         # PyTorch refuses an nvcc of another major version, but not of another minor one.
-        has_torch = re.search(r"(?m)^(from|import) torch\b", self.text[:at])
+        has_torch = IMPORT_OF_TORCH.search(self.text, 0, at)
         if has_torch and not nvcc and "." not in str(self.since):
             return f"float(torch.version.cuda or 0) {sign} {self.since}"
         return f'{negation}re.search("{self._banner}", subprocess.getoutput({start} --version"))'

@@ -10,6 +10,7 @@ from cudabox.mend.patching.cpp import Use, ancestors, unique_name
 from cudabox.mend.patching.dialects import indentation
 from cudabox.mend.patching.files import Splice, whole_lines
 from cudabox.mend.patching.ports import Port, all_ports
+from cudabox.mend.patching.quoting import quoting_macro
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.project.files import Code
 
@@ -139,6 +140,8 @@ def _asked_beside_the_properties(
     before = source.text[statement.start_byte : call.start()]
     is_in_a_block = re.search(r"compound|preproc", (statement.parent or first).type)
     if not (is_in_a_block and _UNCONDITIONAL.fullmatch(before)) or first.type == "comment":
+        return None
+    if quoting_macro(site, source, call.start()):  # a copy of the call would print one more label
         return None
     between = source.text[call.end() : max([use.start, *loops])]
     has_effect = _SIDE_EFFECT.search(site.hidden_in_macros(call[1]))  # of naming the device again

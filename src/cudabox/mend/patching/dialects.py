@@ -24,6 +24,8 @@ BUILD_FILE = re.compile(
     r"(?i)makefile[^/]*$|CMakeLists\.txt$|make\.inc$|configure$|\.(mk|cmake|sh|py|build|am|ac|m4)$"
 )
 FIND_CUDA = r"(?i:find_package)\s*\(\s*CUDA\b"  # CMake's old module, which has its own variables
+ENABLE_CUDA = r"(?i:project|enable_language)\s*\([^)]*\b(?-i:CUDA)\b"  # as a language of CMake
+IMPORT_OF_TORCH = re.compile(r"(?m)^(from|import) torch\b")  # outside any function
 _STRING = r"""["]{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\n"""
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _LONE_FLAG = re.compile(r"""\.append\(["']-gencode["']\)\s*$""")

@@ -5,6 +5,7 @@ import io
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cudabox.model.environment import WORK
 from cudabox.project.files import StoredFiles
@@ -14,6 +15,7 @@ from cudabox.store.trees import Tree
 # Bytes stay as they are, whatever a file's encoding.
 AS_BYTES = "latin-1"
 _LARGEST_FILE = 2 << 20
+_MOST_STEPS = 200  # through folders and links
 
 
 class EditedFiles(StoredFiles):
@@ -32,6 +34,27 @@ class EditedFiles(StoredFiles):
             for name, entry in sorted(tree.items())
             if entry.kind == "file" and entry.size <= _LARGEST_FILE and name.startswith(prefix)
         ]
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """The symbolic links that lead to a file of the project, each with that file."""
+        own, links = set(self.paths), (e for e in self._tree if self._tree[e].kind == "link")
+        targets = {name: self._followed(name) for name in links}
+        return {name: target for name, target in targets.items() if target in own}
+
+    def _followed(self, path: str) -> str:
+        """Return a path with no link in it, as far as there is no circle."""
+        real, parts = ".", path.split("/")
+        for _ in range(_MOST_STEPS):
+            if not parts:
+                break
+            step = posixpath.normpath(posixpath.join(real, parts.pop(0)))
+            if (entry := self._tree.get(step)) and entry.kind == "link":
+                real = "." if entry.content.startswith("/") else real
+                parts[:0] = entry.content.removeprefix(f"{WORK}/").split("/")
+            else:
+                real = step
+        return real
 
     def _stored(self, path: str) -> str:
         return self.content(path).decode(AS_BYTES)

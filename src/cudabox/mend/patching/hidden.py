@@ -7,6 +7,7 @@ from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.mend.patching.cpp import Use, arguments_of, sources_of
 from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.ports import all_ports
+from cudabox.mend.patching.quoting import with_labels_kept
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.mend.patching.unbuilt import compiled_cuda
 from cudabox.model.record import CellRecord
@@ -39,7 +40,8 @@ def hidden_faults(
         for use in filter(_is_compiled, (use for each in sources for use in each.uses(name))):
             is_old = _passes_no_edge_data(use) if name == _UPDATE else True
             if is_old:
-                yield from port.at(Site.at(use, "", files, cell.toolchain))
+                site = Site.at(use, "", files, cell.toolchain)
+                yield from with_labels_kept(port.at(site), site)
             elif is_old is None:
                 yield ByHand.at(use, name, _FROM_UPDATE)
     for source in sources if stops_at_ptx else ():

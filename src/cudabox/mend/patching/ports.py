@@ -170,7 +170,9 @@ class Port:
         kind = on_host if device == cpu else f"{device} == {cpu} ? {on_host} : {on_gpu}"
         cast = f"({struct})" if source.path.endswith(".c") else ""
         declaration = rf"\b(int|CUdevice) {device} *[=,;)]"
-        is_variable = device.isidentifier() and re.search(declaration, source.text)
+        # In a macro, a name may be a parameter, which stands for any expression.
+        is_plain = device.isidentifier() and not source.is_in_macro(use)
+        is_variable = is_plain and re.search(declaration, source.text)
         if (device.isdigit() or device == cpu or is_variable) and not source.is_for_c_too:
             new = f"{cast}{{{on_gpu if device.isdigit() else kind}, {device}}}"
         else:  # it may have a side effect or another type, and C and C++ write braces differently
@@ -202,7 +204,8 @@ def listed_ports(site: Site) -> Iterator[Rewrite | ByHand]:
         gone = (each.name for each in all_ports() if each.name.count("::") > 1)
         named |= {each.rpartition(":")[2] for each in gone if each in site.statement.text}
     elif _ABOUT_ARGUMENTS.search(error.message):
-        called = set(re.findall(r"(\w+?)(?:_v\d)?\s*\(", f"{error.code} {site.statement.text}"))
+        code = f"{error.code} {site.statement.text} {site.hidden_in_macros(site.statement.text)}"
+        called = set(re.findall(r"(\w+?)(?:_v\d)?\s*\(", code))
         calls = (each.name for each in all_ports() if each.arguments)
         named = {each for each in calls if each in called | named or site.aliases_of(each)}
     for port in (each for each in all_ports() if site.uses_torch or not each.is_torchs):

@@ -12,6 +12,7 @@ from cudabox.mend.patching.guards import rewritten
 from cudabox.mend.patching.own_copies import own_copies, own_lerp
 from cudabox.mend.patching.own_nvcc import with_nvcc_of_other_files
 from cudabox.mend.patching.ports import debug_synchronous, listed_ports
+from cudabox.mend.patching.quoting import with_labels_kept
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.mend.patching.torch_ports import torch_ports
 
@@ -41,7 +42,7 @@ def answers_to(sites: Iterable[Site], found: Sequence[Found] = ()) -> Iterator[R
         headers.setdefault((each.file, line[1] if line else ""), []).extend(wanted)
     for site in sites:
         answers = next(filter(None, (list(porter(site)) for porter in PORTERS)), [])
-        yield from answers
+        yield from with_labels_kept(answers, site)
         for named in [] if answers else headers.get((site.error.place.file, str(site.line)), []):
             header = _for_c_too(named, site)
             label = f"include <{header}> in {site.source.path}"

@@ -16,6 +16,7 @@ from cudabox.mend.patching.build_guards import FromTorch, Guard, Since, TakesFla
 from cudabox.mend.patching.dialects import (
     BUILD_FILE,
     FIND_CUDA,
+    IMPORT_OF_TORCH,
     Dialect,
     code_of,
     dialect_of,
@@ -220,7 +221,7 @@ def _with_torchs_standard(
         items = (e for span in spans for e in _STANDARD_AS_ITEM.finditer(code_of(text), *span))
         text = spliced(text, [(*each.span(), "") for each in items])
     before_any_standard = code_of(text).partition("c++")[0]
-    has_torch = re.search(r"(?m)^(from|import) torch\b", before_any_standard)
+    has_torch = IMPORT_OF_TORCH.search(before_any_standard)
     return _with_standard(wanted, cuda, from_torch if has_torch else since, "", text, dialect)
 
 

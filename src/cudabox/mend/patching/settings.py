@@ -12,6 +12,7 @@ from cudabox.mend.patching.architecture_lists import with_guard, with_imports
 from cudabox.mend.patching.branches import live_statements
 from cudabox.mend.patching.build_guards import Guard, Since
 from cudabox.mend.patching.dialects import (
+    ENABLE_CUDA,
     FIND_CUDA,
     Dialect,
     code_of,
@@ -93,7 +94,7 @@ def _in_dialect(words: str, text: str, path: str, dialect: Dialect) -> str:
     home, own = _HOME_OF_THE_TOOLKIT.get(dialect, CUDA_HOME), _NAMES_THE_TOOLKIT.search(text)
     if own and dialect in ("make", "shell") and words != CUDA_HOME:
         home = home.replace("CUDA_HOME", own[1])
-    if dialect == "cmake" and re.search(r"(?i:project|enable_language)\s*\([^)]*\bCUDA\b", text):
+    if dialect == "cmake" and re.search(ENABLE_CUDA, text):
         home = "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
     if dialect == "cmake" and (finder := re.search(_FINDS_THE_TOOLKIT, code_of(text))):
         home = "${CUDAToolkit_TARGET_DIR}" if finder[1] else "${CUDA_TOOLKIT_ROOT_DIR}"

@@ -20,7 +20,7 @@ FFI = "torch.utils.ffi"
 _IMPORT_OF_FFI = re.compile(rf'File "([^"]+)", line (\d+).*\n\s*(?:from|import) {FFI}\b')
 # Compilers report an undeclared name once in each function, and nvcc a deprecated `double4` too.
 _SAID_ONCE = re.compile("is undefined|not declared|undeclared|implicit declaration|_16a")
-_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\([^)]*\))?(?P<body>(?:.*\\\n)*.*)")
+_MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)(?P<parameters>\([^)]*\))?(?P<body>(?:.*\\\n)*.*)")
 _FOR_OLDER_VERSIONS = re.compile(r"_VERSION *(<.*\n(?!#\s*el)|>.*\n#\s*else)")
 
 
@@ -105,6 +105,10 @@ class Site:
     def any_source_has(self, pattern: str) -> bool:
         return any(re.search(pattern, each.text) for each in sources_of(self.files))
 
+    def macros_named(self, name: str) -> list[re.Match[str]]:
+        """Return all of the project's definitions, with the groups `parameters` and `body`."""
+        return [definition for _, definition in _macros_of(self.files).get(name, ())]
+
     def is_named_in_a_macro(self, variable: str) -> bool:
         named = re.compile(rf"(?<![.>\w]){variable}\b")
         return any(named.search(m[0]) for each in _macros_of(self.files).values() for _, m in each)
@@ -113,7 +117,7 @@ class Site:
         """Return the bodies of all the project's macros that this code may use, at any depth."""
         bodies, words = [], list(dict.fromkeys(re.findall(r"\w+", code)))
         for word in words:  # it grows
-            for _, definition in _macros_of(self.files).get(word, ()):
+            for definition in self.macros_named(word):
                 bodies.append(definition["body"])
                 words += {*re.findall(r"\w+", definition["body"])} - set(words)
         return "\n".join(bodies)
@@ -229,11 +233,12 @@ def _file_meant(place: Place, shown: str, files: EditedFiles, folders: Sequence[
     """Several folders may have an `a.cu`. Go by the code that is shown, and then by the folder."""
     written = posixpath.normpath(place.file)
     ending = re.sub(r"^(\.\./)+", "/", written if written[0] == "/" else f"../{written}")
-    fitting = [each for each in files.paths if f"{WORK}/{each}".endswith(ending)]
+    fitting = [each for each in (*files.paths, *files.links) if f"{WORK}/{each}".endswith(ending)]
     # A build may compile its copy of a file, or what it has made of `a.h.in`.
     original = files.named_in_log(written) or files.named_in_log(f"{written}.in")
     paths = fitting or ([original] if original else [])
-    lines = {each: files.text(each).split("\n")[place.line - 1 : place.line] for each in paths}
+    texts = {each: files.text(files.links.get(each, each)) for each in paths}
+    lines = {each: texts[each].split("\n")[place.line - 1 : place.line] for each in paths}
     expected = [posixpath.normpath(posixpath.join(each, place.file)) for each in folders]
 
     def unlikeness(path: str) -> tuple[int, int]:
@@ -242,4 +247,6 @@ def _file_meant(place: Place, shown: str, files: EditedFiles, folders: Sequence[
 
     best = min((each for each in paths if lines[each]), key=unlikeness, default=None)
     is_a_copy = not fitting and written.startswith(f"{WORK}/")
-    return None if best and is_a_copy and (not shown or unlikeness(best)[0]) else best
+    if best is None or (is_a_copy and (not shown or unlikeness(best)[0])):
+        return None
+    return files.links.get(best, best)

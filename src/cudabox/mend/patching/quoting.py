@@ -1,0 +1,95 @@
+"""Edits inside the arguments of a macro that quotes or pastes them, as `#x` and `a##x` do.
+
+Such an edit would change a label that the program prints, or a name that it puts together.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from cudabox.mend.patching.cpp import Source
+from cudabox.mend.patching.sites import ByHand, Rewrite, Site
+from cudabox.project.files import COMMENT_OR_STRING
+
+_TOKEN = re.compile(
+    rf"(?s){COMMENT_OR_STRING.pattern}|#\s*define\s+\w+|(?P<callee>\w*)[\s\\]*\(|[),]"
+)
+_ABOUT_FAILURE = re.compile(
+    r"(?i)check|assert|verify|safe|succe|err|fail|throw|abort|exit|return|goto"
+)
+_PRINTS = re.compile(r"printf|puts\b|<<|\bprint")
+_BRANCHES = re.compile(r"\bif\b|\?|\|\||&&|\bswitch\b")
+
+
+def with_labels_kept(answers: Iterable[Rewrite | ByHand], site: Site) -> list[Rewrite | ByHand]:
+    """Return these answers, with each port that a macro would quote left to the user."""
+    given = list(answers)
+    quoted = {
+        each.at: macro
+        for each in given
+        if isinstance(each, Rewrite)
+        for start, end, new in each.splices
+        if new != each.at.source.text[start:end]
+        if (macro := quoting_macro(site, each.at.source, start))
+    }
+    how = "{} makes a text or a name of its argument: port this, and keep that as it was".format
+    kept = [each for each in given if isinstance(each, ByHand) or each.at not in quoted]
+    return kept + [ByHand.at(use, use.text, how(macro)) for use, macro in quoted.items()]
+
+
+def quoting_macro(site: Site, source: Source, at: int) -> str | None:
+    """Return a macro around an offset that quotes or pastes it, but for a failure's message."""
+    calls = _calls_around(source.text, at)
+    return next((name for name, position in calls if _quotes(site, name, position, ())), None)
+
+
+def _calls_around(code: str, at: int) -> list[tuple[str, int]]:
+    """Return what is called around an offset, each with the position of that argument."""
+    calls: list[tuple[str, int]] = []
+    after_the_last_function = code.rfind("\n}\n", 0, at) + 1
+    for token in _TOKEN.finditer(code, after_the_last_function, at):
+        if token["callee"] is not None:
+            calls.append((token["callee"], 0))
+        elif calls and token[0] in "),":
+            name, position = calls.pop()
+            calls += [(name, position + 1)] if token[0] == "," else []
+    return calls
+
+
+def _quotes(site: Site, macro: str, position: int, outer: tuple[str, ...]) -> bool:
+    for parameter, body in _bodies(site, macro, position) if macro not in outer else ():
+        # A `##` after a comma only takes that comma away, where no arguments follow.
+        if re.search(rf"\b{parameter}\s*##|[^,\s]\s*##\s*{parameter}\b", body):
+            return True
+        uses = [each.start() for each in re.finditer(rf"\b{parameter}\b", body)]
+        quoted = [
+            at
+            for at in uses
+            if re.search(r"(?<!#)#\s*$", body[:at])
+            or any(_quotes(site, *call, (*outer, macro)) for call in _calls_around(body, at))
+        ]
+        if quoted and not _tells_of_a_failure(site, macro, body, uses, quoted[0]):
+            return True
+    return False
+
+
+def _bodies(site: Site, macro: str, position: int) -> Iterator[tuple[str, str]]:
+    """Yield each definition's parameter at a position, and its code."""
+    for definition in site.macros_named(macro):
+        body = COMMENT_OR_STRING.sub('""', definition["body"].replace("\\\n", " "))
+        parameters = re.findall(r"\w+(?:\s*\.\.\.)?|\.\.\.", definition["parameters"] or "")
+        if parameters and (position < len(parameters) or parameters[-1].endswith("...")):
+            yield parameters[min(position, len(parameters) - 1)].strip(". ") or "__VA_ARGS__", body
+        elif not parameters and body.strip().isidentifier() and body.strip() != macro:
+            yield "all", f"{body}({',' * position}all)"  # it is another name for a macro
+
+
+def _tells_of_a_failure(site: Site, macro: str, body: str, uses: list[int], quote: int) -> bool:
+    """Tell whether a check evaluates its argument, and then branches or leaves it to a function."""
+    if not _ABOUT_FAILURE.search(f"{macro} {body}") or uses == [quote]:
+        return False
+    branch = _BRANCHES.search(body, 0, quote)
+    if uses[0] < quote and branch and not _PRINTS.search(body, 0, branch.start()):
+        return True
+    hidden = site.hidden_in_macros(body)
+    prints_always = _PRINTS.search(hidden) and not _BRANCHES.search(hidden)
+    return not (_PRINTS.search(body) or prints_always)
