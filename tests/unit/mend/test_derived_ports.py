@@ -96,7 +96,7 @@ def test_npp_gets_the_default_stream_unless_the_project_sets_another():
     name = "nppiResizeSqrPixel_8u_C1R"
     source = f"void f() {{\n  {name}(0, image, step, size);\n}}\n"
     text, _ = after(source, (name, undefined(name)))
-    assert f"{name}_Ctx(0, image, step, size, defaultNppContext());" in text
+    assert f"{name}_Ctx(0, image, step, size, defaultNppContext());\n#else\n  {name}(" in text
     assert text.count("NppStreamContext defaultNppContext(void)") == 1
     others = {"b.c": "void g() { nppSetStream(stream); }"}
     assert after(source, (name, undefined(name)), others=others) == (source, [name])

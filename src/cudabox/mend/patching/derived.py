@@ -96,16 +96,16 @@ def _case_of(use: Use) -> tuple[int, int] | None:
 
 
 def _with_npp_context(site: Site, use: Use) -> Rewrite | ByHand:
-    """CUDA 13 has only the forms that take a stream context, which NPP has had since CUDA 10.1."""
+    """CUDA 13 has only the forms that take a stream context, and no nppSetStream."""
     found = arguments_of(use, "argument_list")
     if not (found and found[1]) or site.any_source_has("nppSetStream"):
         how = f"call {use.text}_Ctx, with an NppStreamContext for the stream that it should run in"
         return ByHand.at(use, use.text, how)
     end, context = found[1][-1].end_byte, unique_name(use.source, "defaultNppContext")
     splices = ((use.end, use.end, "_Ctx"), (end, end, f", {context}()"))
-    note = "NPP runs in the default stream, even if code outside the project calls nppSetStream"
     helper = (DATA / "npp_context.h").read_text().replace("defaultNppContext", context)
-    return Rewrite(f"port {use.text}", use, splices, note=note, helper=helper)
+    # Older toolkits keep the old call, since code outside the project may set its stream there.
+    return Rewrite(f"port {use.text}", use, splices, "CUDART_VERSION >= 13000", helper=helper)
 
 
 def _changed_parameters(site: Site, function: str) -> Iterator[Rewrite | ByHand]:
