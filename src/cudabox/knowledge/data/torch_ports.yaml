@@ -28,7 +28,15 @@
 - {call: THArgCheck, arguments: [3], to: TORCH_CHECK, drop: [1]}
 - {name: THCudaCheck, to: C10_CUDA_CHECK, include: c10/cuda/CUDAException.h}
 - {name: THCudaCheckWarn, to: C10_CUDA_CHECK_WARN, include: c10/cuda/CUDAException.h}
-- {name: THCublasCheck, to: TORCH_CUDABLAS_CHECK, include: ATen/cuda/Exceptions.h}
+# TORCH_CUDABLAS_CHECK is in every release, but 1.10 does not export the function that it calls.
+- name: THCublasCheck
+  helper: |
+    #if __has_include(<THC/THCGeneral.h>)  // up to PyTorch 1.10
+    #include <THC/THCGeneral.h>
+    #else
+    #include <ATen/cuda/Exceptions.h>
+    #define OLD TORCH_CUDABLAS_CHECK
+    #endif
 - {name: THCusparseCheck, to: TORCH_CUDASPARSE_CHECK, include: ATen/cuda/Exceptions.h}
 # at::cuda::ATenCeilDiv is in every release, but up to 1.10 its header needs __CUDA_NO_HALF_OPERATORS__.
 - name: THCCeilDiv
