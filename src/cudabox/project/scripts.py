@@ -9,13 +9,19 @@ from cudabox.project.draft import DraftStep, RecipeDraft, Start, as_path
 from cudabox.project.files import ProjectFiles
 from cudabox.project.readers.shell import files_run_by
 
-_NAMED_AS_A_BUILD = re.compile(r"(?i)(\w+[_-])?(build|compile|make)([_-]?\w+)?\.(ba)?sh")
+SCRIPTS = r".*\.((ba)?sh|py)"
+
+_NAMED_AS_A_BUILD = re.compile(r"(?i)(\w+[_-])?(build|compile|make)([_-]?\w+)?\.\w+")
+_PYTHON_RUNS_NVCC = re.compile(r"(os\.system|subprocess\.\w+)\(.*\bnvcc\b(?!\W*(version|V)\b)")
 _RUNS_NVCC = re.compile(r"(?i)\bnvcc\b(?!\W*(--version|-V)).*\s(-o|-c|\S+\.cu)\b")
 
 
 def script_files(project: ProjectFiles, top: str) -> list[str]:
     """Return what this script reads, if it is one that builds."""
     folder, name = posixpath.split(top)
+    if name.endswith(".py"):
+        builds = _NAMED_AS_A_BUILD.fullmatch(name) and _PYTHON_RUNS_NVCC.search(project.script(top))
+        return [top] if builds else []
     if not (_NAMED_AS_A_BUILD.fullmatch(name) or _RUNS_NVCC.search(project.script(top))):
         return []
     return [each.path for each in files_run_by(project, name, folder)[1:]]
@@ -26,6 +32,10 @@ def script_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     draft.found = f"the script {start.top}"
     why = "With -e, a compiler that fails does not go unnoticed."
     name = as_path(posixpath.basename(start.top))
+    if start.top.endswith(".py"):
+        draft.steps.append(DraftStep("build", [f"python {name}"]))
+        yield draft
+        return
     if re.search(r"\$\{?[1-9@*]|\bgetopts\b", project.script(start.top)):
         name = f"{name} {example_arguments(project, start.top)}".strip()
     draft.steps.append(DraftStep("build", [f"bash -e {name}"], why))

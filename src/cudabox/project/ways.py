@@ -46,7 +46,7 @@ _SYSTEMS = (
     ),
     _System("make", "a Make project", MAKE_FILES, make.make_files, make.make_drafts),
     _System("cargo", "a Cargo project", r"Cargo\.toml", scripts.cargo_files, scripts.cargo_drafts),
-    _System("script", "a script", r".*\.(ba)?sh", scripts.script_files, scripts.script_drafts),
+    _System("script", "a script", scripts.SCRIPTS, scripts.script_files, scripts.script_drafts),
     _System("jit", "a PyTorch extension", r".*\.py", pytorch.jit_files, pytorch.jit_drafts),
     _System("go", "a Go module", r"go\.mod", scripts.go_files, scripts.go_drafts),
 )
