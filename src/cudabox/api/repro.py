@@ -65,10 +65,9 @@ def repro(
         if found.recipe_path and found.draft:
             text, _ = with_lasting_patches(found.draft.text, found.recipe_path)
             formats.write(found.recipe_path, text)
-        if fix and found.reproduced:  # the search may be long, and its process may be killed
+        if fix and found.reproduced:
             observer.note(f"reproduced: {found.reason}")
-            _save_reply(reply_to(found), reply, found.folder)
-            found = with_fix(found, session)
+            found = with_fix(found, session, lambda e: _save_reply(reply_to(e), reply, e.folder))
     _frontend.show(print_reproduction, found, beside_json=True)
     markdown = None if dry_run else reply_to(found)
     _save_reply(markdown or "", reply, found.folder)

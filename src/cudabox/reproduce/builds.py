@@ -10,6 +10,7 @@ from functools import cached_property
 
 from cudabox.logs.faults import tells_of_absence
 from cudabox.mend.architectures import refused_in
+from cudabox.model.environment import WORK
 from cudabox.model.errors import UsageError
 from cudabox.project.draft import ALL_ARCHITECTURES, STAND_INS, DraftStep, RecipeDraft
 from cudabox.project.files import UNITS, ProjectFiles
@@ -24,7 +25,7 @@ from cudabox.reproduce.file_first import compiling_first
 from cudabox.reproduce.paths import PathMap
 from cudabox.reproduce.python import USES_PYTHON, is_about_pytorch, shows_pytorch
 from cudabox.reproduce.reading.shell_lines import BUILD_SCRIPT
-from cudabox.reproduce.suspects import Suspects
+from cudabox.reproduce.suspects import Suspects, files_meant_by
 from cudabox.reproduce.typed import captured_lines, entering, folder_to_type_in, typed_lines
 
 VENV_STEP = "virtual-environment"
@@ -41,6 +42,9 @@ _BUILDS = re.compile(
     rf"\b(g?make|cmake|ninja|meson|nvcc|g\+\+|gcc|pip|setup\.py)\b|\.sh\b|{BUILD_SCRIPT}"
 )
 _ONLY_CONFIGURES = re.compile(r"(\bcmake (?!--build)|/configure\b)[^&;]*$")
+_SCRIPT = re.compile(r"[\w./-]+\.(?:py|sh)\b")
+_ACCESSORY = re.compile(r"(?i)\b(example|sample|test|bench|demo)")
+_HAS_GPU = "torch.cuda.is_available()"
 _INSTALLS = re.compile(r"\.py\b.* (install|develop)\b|\bpip3? install\b")
 # Python's own folder is read-only in a sandbox, and the project's requirements cannot be fetched.
 _WRITABLE_PYTHON = (
@@ -89,7 +93,8 @@ class Builds:
             return found
         own = [way for way in self._ways if way.kind not in STAND_INS]
         aimed: dict[tuple[str, ...], RecipeDraft] = {}  # several ways may come to the same commands
-        for way in [each for each in own if self._has_suspect(each)] or own:
+        others = [*own[:1], *(each for each in own[1:] if not self._is_aside(each))]
+        for way in [each for each in own if self._has_suspect(each)] or others:
             way_there = self._aimed(way, runs)
             aimed.setdefault((way.directory, *_commands(way_there), *way.pip), way_there)
         for way in [*list(aimed.values())[:_MOST_WAYS], *self._file_alone()]:
@@ -102,11 +107,15 @@ class Builds:
         """Those of `init`, first the ones that compile the reported file with the reported tool."""
         files, suspects, systems = self._files, self._suspects, self._report.output.systems
         found: list[RecipeDraft] = []
+        # A traceback names the file that builds last, after those that only import it.
+        meant = (files_meant_by(each, files) for each in _SCRIPT.findall(self._report.text))
+        scripts = [each[0] for each in meant if len(each) == 1]
+        towards = suspects.place or next(reversed(scripts), None)
         # With a kind, a build counts even if its files do not mention CUDA.
         for kind in (*(e for e in systems if e in KINDS), None, "cmake", "make", "script"):
             if kind in (None, *systems) or all(each.kind in STAND_INS for each in found):
                 with suppress(UsageError):  # there is no such build
-                    found += ways_to_build(files, kind, towards=suspects.place)
+                    found += ways_to_build(files, kind, towards=towards)
         ways: dict[tuple[str, ...], RecipeDraft] = {}
         for way in found:
             # Of two with the same commands the later installs less, which only an import misses.
@@ -121,6 +130,7 @@ class Builds:
             return (
                 way.kind in STAND_INS,
                 not self._has_suspect(way),
+                not set(scripts) & set(way.scripts),
                 way.kind not in shown[:1],
                 way.directory not in suspects.folders,
                 not (name and any(name in files.script(each) for each in way.scripts)),
@@ -130,6 +140,11 @@ class Builds:
 
     def _has_suspect(self, way: RecipeDraft) -> bool:
         return any(each.name in self._suspects.hints for each in way.code)
+
+    def _is_aside(self, way: RecipeDraft) -> bool:
+        """Tell whether it only builds examples or the like, of which the report has no word."""
+        accessory = _ACCESSORY.search(way.directory)
+        return accessory is not None and accessory[0].lower() not in self._report.text.lower()
 
     def _typed(self, lines: Sequence[str]) -> Iterator[Build]:
         """Yield nothing if the lines are only a part of a build, such as `make` before `cmake`."""
@@ -184,7 +199,7 @@ class Builds:
 
     def _file_first(self, way: RecipeDraft) -> RecipeDraft:
         units = self._suspects.units if self._phase == "compile" else ()
-        return compiling_first(way, units, self._goals(way)) if units else way
+        return compiling_first(way, units) if units else way
 
     def _goals(self, way: RecipeDraft) -> Sequence[str]:
         top = next(filter(None, (self._files.file_at(way.directory, e) for e in MAKEFILES)), None)
@@ -208,8 +223,14 @@ class Builds:
     def _file_alone(self) -> Iterator[RecipeDraft]:
         """nvcc on the reported file is the last resort."""
         error, files = self._report.error, self._files
-        units = [files.code[each] for each in self._suspects.hints[:1] if each.endswith(UNITS)]
-        if not (units and error and self._phase == "compile") or refused_in(error.text):
+        typed = (word for each in self._report.commands for word in words_of(each.text))
+        names = [*self._suspects.hints[:1], *(e for w in typed for e in files_meant_by(w, files))]
+        if error and error.diagnosis.kind == "host-compiler":  # nvcc reads its headers for any file
+            names += files.named(r".*\.cu")
+        units = [files.code[e] for e in names if e.endswith(UNITS) and e in files.code][:1]
+        if not (units and error and self._phase == "compile"):
+            return
+        if refused_in(error.text) or "nvcc fatal" in error.text:  # it is about the build's options
             return
         name, scripts = self._suspects.name, (e for way in self._ways for e in way.scripts)
         is_in_build = name and any(name in files.script(each) for each in scripts)
@@ -249,11 +270,25 @@ class Builds:
             way.scripts = [*way.scripts, *package.scripts]
         installs = is_run and any(map(_INSTALLS.search, run))
         if installs or way.pytorch is not None:  # the scripts of an extension mostly install it
-            steps = [DraftStep(VENV_STEP, _WRITABLE_PYTHON), *way.steps]
+            lines = [*_WRITABLE_PYTHON]
+            for script in self._scripts_that_need_a_gpu(way):
+                lines.append(f"sed -i 's/{_HAS_GPU}/True/g' {shlex.quote(f'{WORK}/{script}')}")
+                guess = f"{script} is told that PyTorch sees a GPU"
+                build = replace(build, guesses=(*build.guesses, guess))
+            steps = [DraftStep(VENV_STEP, lines), *way.steps]
             way = replace(way, steps=steps, env=way.env | _WITHOUT_AN_INDEX)
         is_named = installs or (is_run and (report.value("python") or shows_pytorch(report)))
         is_used = is_named or USES_PYTHON.search(f"{command} ") or way.pytorch is not None
         return replace(build, way=way, uses_python=bool(is_used or way.pip))
+
+    def _scripts_that_need_a_gpu(self, way: RecipeDraft) -> list[str]:
+        """Return those that would leave out the CUDA code, if the reporter's build came to it."""
+        is_cuda = any(each.endswith(".cu") for each in self._suspects.hints[:1])
+        has_run_nvcc = is_cuda or re.search(r"\bnvcc(' failed| fatal| .* -c )", self._report.text)
+        if self._phase not in ("compile", "link") or self._report.is_capture or not has_run_nvcc:
+            return []
+        is_forced = any("FORCE" in name for name in way.env)
+        return [e for e in way.scripts if _HAS_GPU in self._files.script(e) and not is_forced]
 
 
 def _commands(way: RecipeDraft, *names: str) -> list[str]:

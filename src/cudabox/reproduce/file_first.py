@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from cudabox.project.draft import DraftStep, RecipeDraft
 from cudabox.project.readers.shell import words_of
+from cudabox.runner.plan.workload import Workload
 
 FILE_STEP = "reported-file"
 NOT_IN_THE_BUILD = "this build has no rule for the reported file"
@@ -15,10 +16,24 @@ NO_RULE_OF_ITS_OWN = "make does not compile the reported file alone as it does i
 
 # Shell lines up to the end of their last command that configures.
 _TYPED_CMAKE = re.compile(r"(?s)(.*[\s;&])?cmake(?! --)(?P<options> (?:>&|[^\n;&|])*)")
+# One plain call of make, after commands that do no harm if they run twice.
+_ONLY_MAKES = re.compile(
+    r"(?P<before>((cd|mkdir -p|export|make clean)\b[^\n;&|]*(&&|[;\n])\s*)*)"
+    r"(?P<make>g?make\b[^\n;&|<>`(]*)"
+)
+# A word that is no option, no value of one, and no assignment.
+_GOAL = re.compile(r"(?<! -[CfIj]) +[\w./][\w./+-]*(?= |$)")
 
 
-def compiling_first(way: RecipeDraft, units: Sequence[str], goals: Sequence[str]) -> RecipeDraft:
-    """Add the step to a way whose tool can make one object. `goals` are those of its makefile."""
+def up_to_the_file(work: Workload) -> Workload:
+    """Return a workload that has the step, without the steps that follow it."""
+    recipe = work.task.recipe
+    last = [step.name for step in recipe.steps].index(FILE_STEP)
+    return work.varied(replace(work.task, recipe=replace(recipe, steps=recipe.steps[: last + 1])))
+
+
+def compiling_first(way: RecipeDraft, units: Sequence[str]) -> RecipeDraft:
+    """Add the step to a way whose tool can make one object."""
     steps = enumerate(way.steps)
     at, build = next(((n, e) for n, e in steps if e.name in ("build", "command")), (0, None))
     words = words_of(build.commands[0]) if build else []
@@ -30,8 +45,9 @@ def compiling_first(way: RecipeDraft, units: Sequence[str], goals: Sequence[str]
         commands = _with_cmake(units, words[2], f"echo {NOT_IN_THE_BUILD}; exit 1")
     elif words[:3] == ["meson", "compile", "-C"]:
         commands = _with_ninja([posixpath.relpath(e, way.directory) for e in units], words[3])
-    elif build and way.kind == "make" and not build.commands[1:]:
-        commands = _with_make(units, words, goals)
+    elif build and (typed := _ONLY_MAKES.fullmatch("\n".join(build.commands))):
+        before = typed["before"].rstrip("&; \n").splitlines()
+        commands = [*before, *_with_make(units, typed["make"].strip())]
     else:
         return way
     return replace(way, steps=[*way.steps[:at], DraftStep(FILE_STEP, commands), *way.steps[at:]])
@@ -55,13 +71,13 @@ def _with_ninja(units: Sequence[str], folder: str) -> list[str]:
     ]
 
 
-def _with_make(units: Sequence[str], words: Sequence[str], goals: Sequence[str]) -> list[str]:
+def _with_make(units: Sequence[str], command: str) -> list[str]:
     """An object can inherit flags from its goal, so its command must be the same on its own."""
     names = "|".join(re.escape(posixpath.basename(each)) for each in units)
     rule = shlex.quote(rf"^[^#:%= ]+\.o(?=: (\S*/)?({names})( |$))")
-    make = shlex.join(each for each in words if each not in goals)
+    make = _GOAL.sub("", command)
     return [
-        f"{shlex.join(words)} --dry-run --print-data-base >/tmp/plan 2>/dev/null || true",
+        f"{command} --dry-run --print-data-base >/tmp/plan 2>/dev/null || true",
         f"objects=$(grep -oP {rule} /tmp/plan) && {make} --dry-run $objects >/tmp/alone 2>&1 &&",
         f"  ! grep -qvxFf /tmp/plan /tmp/alone || {{ echo {NO_RULE_OF_ITS_OWN}; exit; }}",
         f"{make} $objects",

@@ -1,6 +1,7 @@
 """`repro --fix`: a patch that removes the reported error, even where another error follows."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -15,59 +16,101 @@ from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableError
 from cudabox.model.recipe import Recipe
 from cudabox.model.record import CellRecord, StepRecord
-from cudabox.reproduce.obstacles import judged
+from cudabox.project.files import UNITS
+from cudabox.reproduce.file_first import FILE_STEP, up_to_the_file
+from cudabox.reproduce.obstacles import has_compiled_first, judged
 from cudabox.reproduce.replay import Replay, log_of_step
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session
 from cudabox.search.fix.fix import find_fix
+from cudabox.search.fix.result import FixResult
 from cudabox.search.fix.search import FixOptions
 
 _SECONDS_TO_SEARCH = 3600
+_TRIES_FOR_THE_FILE = 8
+_FEWEST_OTHER_SOURCES = 4  # with fewer, the whole build is hardly slower than the reported file
 
 
-def with_fix(found: Reproduction, session: Session) -> Reproduction:
-    """Add what the search for a fix finds. The verdict stands if that search is cut short."""
+def with_fix(
+    found: Reproduction, session: Session, save: Callable[[Reproduction], None]
+) -> Reproduction:
+    """Add what the search for a fix finds. What it has so far stands if it is cut short.
+
+    It may be long, and its process may be killed, so `save` gets each answer on the way.
+    """
+    save(found)
+    failing, folder = found.deciding, found.folder
+    if found.only_before or not (folder and failing and failing.cell.failure):
+        return found
     try:
-        return _with_fix(found, session)
+        if _is_worth_mending_alone(failing):
+            found = replace(found, patch=_patch_for_the_file(failing, session, folder))
+            save(found)
+        options = FixOptions(write=folder / "fixed.yaml", patch=folder / "fix.patch")
+        fix = _search(failing, session, options)
+        fault = fix.problem if fix.exit_code == ExitCode.INCOMPLETE else None
+        found = replace(found, fix=fix, fault=fault)
+        return replace(found, patch=_proved_patch(fix, failing, session, folder) or found.patch)
     except Cancelled:
         return replace(found, fault="interrupted")
     except CudaboxError as error:
         return replace(found, fault=str(error))
 
 
-def _with_fix(found: Reproduction, session: Session) -> Reproduction:
-    """Search for a change with which all passes, and keep a patch that is seen to do less, too."""
-    failing, folder = found.deciding, found.folder
-    if found.only_before or not (found.reproduced and folder and failing and failing.cell.failure):
-        return found
+def _is_worth_mending_alone(failing: Replay) -> bool:
+    build = failing.draft.build
+    sources = sum(each.name.endswith(UNITS) for each in build.way.code) if build else 0
+    others = sources - len(failing.draft.suspects.units)
+    return failing.cell.failed_step == FILE_STEP and others >= _FEWEST_OTHER_SOURCES
 
-    def replay_of(trial: Trial) -> Replay:
-        return judged(Replay(failing.draft, failing.work, trial, failing.record))
 
-    options = FixOptions(
-        seconds=_SECONDS_TO_SEARCH,
-        write=folder / "fixed.yaml",
-        patch=folder / "fix.patch",
-        is_enough=lambda start, tried: _has_come_as_far(failing, start.record, replay_of(tried)),
-    )
+def _patch_for_the_file(failing: Replay, session: Session, folder: Path) -> ProvedPatch | None:
+    """Search with a recipe that ends at the reported file, which no slow project holds up."""
+    session.context.observer.note("looking for a patch with the reported file alone")
+    short = replace(failing, work=up_to_the_file(failing.work))
+    file = folder / f"{FILE_STEP}.patch"
+    options = FixOptions(_TRIES_FOR_THE_FILE, patch=file, keep_toolchain=True)
+    patch = _proved_patch(_search(short, session, options), short, session, folder)
+    if patch is None or patch.run.error:
+        return patch
+    only = patch.run.stopped_by("stopped-short", "only the reported file was compiled")
+    return replace(patch, run=only) if has_compiled_first(only.cell) else None
+
+
+def _replay_of(trial: Trial, failing: Replay) -> Replay:
+    return judged(Replay(failing.draft, failing.work, trial, failing.record))
+
+
+def _search(failing: Replay, session: Session, options: FixOptions) -> FixResult:
+    """Search for a change with which all passes, but not for long once the error is gone."""
+
+    def is_enough(start: Trial, tried: Trial) -> bool:
+        return _has_come_as_far(failing, start.record, _replay_of(tried, failing))
+
+    options = replace(options, seconds=_SECONDS_TO_SEARCH, is_enough=is_enough)
     fix = find_fix(session, failing.work, options)
     if fix.exit_code == ExitCode.INTERRUPTED:
         raise Cancelled
     if fix.fixes and fix.exit_code == ExitCode.UNEXPECTED:  # it is a fix, though not a patch
-        fix = replace(fix, exit_code=ExitCode.AS_EXPECTED, problem=None, written=options.write)
-    fault = fix.problem if fix.exit_code == ExitCode.INCOMPLETE else None
-    found = replace(found, fix=fix, fault=fault)
+        return replace(fix, exit_code=ExitCode.AS_EXPECTED, problem=None, written=options.write)
+    return fix
+
+
+def _proved_patch(
+    fix: FixResult, failing: Replay, session: Session, folder: Path
+) -> ProvedPatch | None:
+    """Return the search's patch, whole or partial, if a clean build shows the error to be gone."""
     edits = fix.patch_file or (fix.partial and fix.partial.file)
     if not edits:
-        return found
+        return None
 
     whole = fix.fixes[0] if fix.patch_file else None
     work = _workload_of(with_patch(failing.work.task.recipe, edits), failing.work)
     session.context.observer.note("looking for the reported error in a clean build with the patch")
     trials = Trials(session, work, "patched")
     # The search has proved a whole fix from clean, so its run is cached. A try goes on past errors.
-    after = replay_of(trials.run(work)[0] if whole else trials.attempt(work))
+    after = _replay_of(trials.run(work)[0] if whole else trials.attempt(work), failing)
     session.context.stop.check()
     if after.doubt == "target-unknown":  # without the patch, this very build failed to link it
         after = replace(after, obstacle=None, doubt=None)
@@ -77,14 +120,12 @@ def _with_fix(found: Reproduction, session: Session) -> Reproduction:
     else:
         is_gone = _has_come_as_far(failing, fix.cell, after, edits)
     if not is_gone:
-        return found
+        return None
     file = _for_the_checkout(edits, failing, folder / "combined.patch")
     source = failing.draft.project.folder
     below = source and has_commits(source) and git_output(source, "rev-parse", "--show-prefix")
     patch = ProvedPatch(file, file.read_bytes(), after, (below or "").strip("/\n"))
-    if whole:
-        patch = replace(patch, caveats=whole.caveats, not_built=whole.not_built)
-    return replace(found, patch=patch)
+    return replace(patch, caveats=whole.caveats, not_built=whole.not_built) if whole else patch
 
 
 def _has_come_as_far(

@@ -17,7 +17,7 @@ from cudabox.recipe.permissions import needed_permissions
 from cudabox.recipe.reader import read_recipe
 from cudabox.reproduce import remedies
 from cudabox.reproduce.drafts import Draft
-from cudabox.reproduce.file_first import FILE_STEP
+from cudabox.reproduce.file_first import FILE_STEP, up_to_the_file
 from cudabox.reproduce.obstacles import has_compiled_first, judged
 from cudabox.reproduce.replay import Replay
 from cudabox.runner.plan.request import Task, accept
@@ -44,10 +44,9 @@ class Replayer:
         session.context.observer.note(f"trying {draft.label}")
         work = self._latest = Workload(task, session.store, session.engine, earlier=self._latest)
         trials = self._trials = self._trials or Trials(session, work, "repro", self._folder)
-        names = [step.name for step in task.recipe.steps]
-        if draft.build and FILE_STEP in names:  # if that file compiles, the rest tells nothing
-            recipe = replace(task.recipe, steps=task.recipe.steps[: names.index(FILE_STEP) + 1])
-            short = self._as_written(draft, work.varied(replace(task, recipe=recipe)), trials)
+        if draft.build and any(step.name == FILE_STEP for step in task.recipe.steps):
+            short = self._as_written(draft, up_to_the_file(work), trials)
+            # If that file compiles, the rest tells nothing.
             if short.outcome == "passed" and has_compiled_first(short.cell):
                 return short
         first = self._as_written(draft, work, trials)

@@ -136,3 +136,22 @@ def test_a_refused_option_is_mended_though_a_host_file_then_has_errors_of_its_ow
     found = mend(project, "nvcc fatal : Value 'sm_20' is not defined for option 'gpu-architecture'")
     assert "sm_20" in found["patch"]["text"]
     assert "misspelt" in found["patch"]["next_error"]
+
+
+def test_the_reported_files_patch_outlasts_an_interrupted_build_of_the_rest(project):
+    sleep = unique_sleep()
+    project.write("Makefile", f"all: a.o\n\t@{sleep}\na.o: a.cu\n\tnvcc -c a.cu\n")
+    project.write("a.cu", REMOVED)
+    for name in "bcde":
+        project.write(f"{name}.cu", f"int {name};\n")
+    project.write(".cudabox/report.txt", f"CUDA 13.2\n$ make\n{REPORTED}\n")
+    reply = project.folder / ".cudabox/reply.md"
+    arguments = [".cudabox/report.txt", "--source", ".", "--reply", reply, "--fix", "--json"]
+    process = project.start("repro", *arguments)
+    wait_until(lambda: processes_with(sleep.replace(" ", "\0")))
+    saved_before = reply.read_text()
+    process.send_signal(signal.SIGINT)
+    done = project.finish(process)
+    assert (done.code, done.json["reply"]) == (130, saved_before)
+    assert "cudaDeviceSynchronize" in done.json["patch"]["text"]
+    assert "only the reported file was compiled" in saved_before

@@ -220,3 +220,75 @@ def test_ways_that_come_to_the_same_commands_are_built_once(tmp_path):
     drafter, _ = drafter_for(report, {"Makefile": makefile, "a.cu": KERNEL}, tmp_path)
     builds = [each.way.steps[-1].commands for each in drafter.builds({})]
     assert builds == [["make cuda-all"]]
+
+
+def builds_for(text, files, folder):
+    return drafter_for(read(text), files, folder)[0].builds({})
+
+
+def test_the_script_in_a_traceback_chooses_the_build(tmp_path):
+    files = {
+        "ops/src/setup.py": SETUP.format("a.cu"),
+        "ops/src/a.cu": KERNEL,
+        "ops/loader.py": "from torch.utils.cpp_extension import load\nload('e', ['src/a.cu'])\n",
+    }
+    text = (
+        'Traceback (most recent call last):\n  File "../ops/loader.py", line 2, in <module>\n'
+        '  File "/env/site-packages/torch/utils/cpp_extension.py", line 9, in load\n'
+        "IndexError: list index out of range\n"
+    )
+    assert [each.way.kind for each in builds_for(text, files, tmp_path)] == ["jit", "python"]
+
+
+def test_a_named_python_script_that_runs_nvcc_is_a_build(tmp_path):
+    files = {
+        "setup.py": SETUP.format("a.cu"),
+        "a.cu": KERNEL,
+        "lib/near/build_near.py": "import os\nos.system('nvcc -c near.cu')\n",
+        "lib/near/near.cu": KERNEL,
+    }
+    text = "build_near.py gives\nnvcc fatal : Unsupported gpu architecture 'sm_35'"
+    assert first_draft(text, files, tmp_path).commands == ("cd lib/near", "python build_near.py")
+
+
+@pytest.mark.parametrize(("words", "folders"), [("", [""]), ("In the example:", ["", "examples"])])
+def test_examples_are_built_only_for_a_report_about_them(words, folders, tmp_path):
+    files = {"Makefile": NVCC.format("a.cu"), "examples/Makefile": NVCC.format("b.cu")}
+    files |= {"a.cu": KERNEL, "examples/b.cu": KERNEL}
+    builds = builds_for(f"{words}\nundefined reference to `cuCtxAttach'", files, tmp_path)
+    assert [each.way.directory for each in builds] == folders
+
+
+def test_any_source_shows_an_error_in_the_host_compilers_headers(tmp_path):
+    text = '/usr/include/c++/11/type_traits(1406): error: identifier "__is_same" is undefined'
+    builds = builds_for(text, {"Makefile": NVCC.format("a.cu"), "a.cu": KERNEL}, tmp_path)
+    assert builds[-1].way.found == "nvcc on a.cu alone"
+
+
+@pytest.mark.parametrize(
+    ("error", "is_told"),
+    [
+        ("a.cu:1:10: fatal error: THC/THC.h: No such file or directory", True),
+        ("b.cpp:1:10: fatal error: THC/THC.h: No such file or directory", False),
+        ("NotImplementedError: CUDA is not available", False),
+    ],
+)
+def test_setup_py_is_told_of_a_gpu_if_the_reporters_build_ran_nvcc(error, is_told, tmp_path):
+    setup = f"import torch\nassert torch.cuda.is_available()\n{SETUP.format('a.cu')}"
+    draft = first_draft(error, {"setup.py": setup, "a.cu": KERNEL, "b.cpp": ""}, tmp_path)
+    assert ("is_available()/True/" in draft.text) == is_told
+    assert ("setup.py is told that PyTorch sees a GPU" in draft.differences) == is_told
+
+
+@pytest.mark.parametrize(
+    ("typed", "alone"),
+    [
+        ("make gpu=1 all", "make gpu=1 $objects"),
+        ("make clean && make -j 4 -f Makefile app", "make -j 4 -f Makefile $objects"),
+        ("make && ./app", None),
+    ],
+)
+def test_a_typed_make_compiles_the_reported_file_first(typed, alone, tmp_path):
+    text = f'$ {typed}\na.cu(1): error: identifier "gone" is undefined'
+    first = builds_for(text, {"Makefile": NVCC.format("a.cu"), "a.cu": KERNEL}, tmp_path)[0]
+    assert [each.commands[-1] for each in first.way.steps[:-1]] == ([alone] if alone else [])
