@@ -65,7 +65,8 @@ def repro(
         if found.recipe_path and found.draft:
             text, _ = with_lasting_patches(found.draft.text, found.recipe_path)
             formats.write(found.recipe_path, text)
-        if fix and found.reproduced:
+        # A fault of the machine needs no patch.
+        if fix and found.reproduced and not found.supposed:
             observer.note(f"reproduced: {found.reason}")
             found = with_fix(found, session, lambda e: _save_reply(reply_to(e), reply, e.folder))
     _frontend.show(print_reproduction, found, beside_json=True)

@@ -19,7 +19,8 @@ COMPILER_AXES = ("gcc", "clang")
 VERSION_AXES = ("cuda", *COMPILER_AXES)
 ROWS = "rows"
 HOST = "host"
-SETUPS = ("bare", "image", "as-shipped")
+NO_TOOLKIT = "no-toolkit"
+SETUPS = ("bare", "image", "as-shipped", NO_TOOLKIT)
 PERMISSIONS = ("network", "profiling", "path", "image", HOST, "secrets")
 COMMAND_LINE = "the command line"
 

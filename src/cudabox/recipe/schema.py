@@ -218,7 +218,7 @@ class Recipe(Shape):
     os: Words | None = Field(None, description="The base system.")
     gcc: Words | None = Field(None, description="The host compiler's version.")
     clang: Words | None = Field(None, description="The host compiler's version.")
-    setup: Words | None = Field(None, description="bare, image or as-shipped.")
+    setup: Words | None = Field(None, description="bare, image, as-shipped or no-toolkit.")
     components: Many[Component] = Field(
         (),
         description="Toolkit parts beyond nvcc, cudart, CCCL and the driver stubs; nccl, cudnn, "

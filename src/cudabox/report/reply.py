@@ -70,7 +70,9 @@ def _what_happened(found: Reproduction, attempt: Replay) -> Iterator[str]:
     wanted = found.report.error
     if wanted and (attempt.error is None or attempt.error.text != wanted.text):
         yield f"Your report has:\n\n{fenced(clipped(wanted.text))}"
-    if found.reproduced and (said := found.diagnosis) and said.rule:
+    if found.supposed:
+        yield "That fault of the machine is supposed from your error, and was made here on purpose."
+    elif found.reproduced and (said := found.diagnosis) and said.rule:
         yield _sentence(f"The cause: {facts.worded_cause(said)}")
 
 
@@ -81,6 +83,10 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
     elif found.is_mended:
         yield "Update your copy: the current source no longer has this error."
     if found.is_mended:
+        return
+    if found.supposed:
+        yield _sentence(f"{found.supposed.cure}. Then build again from clean")
+        yield from _without_the_fault(found.cured)
         return
     patch, said = found.patch, found.diagnosis
     fix = next(iter(found.fix.fixes), None) if found.fix else None
@@ -107,6 +113,19 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
             yield "No change was found with which the build passes."
         if said and said.rule and said.advice:
             yield _sentence(f"The usual advice, not confirmed here: {said.advice}")
+
+
+def _without_the_fault(cured: Replay | None) -> Iterator[str]:
+    seen = "Without that fault, the same build here does not have your error"
+    if cured is None:
+        yield "This is not confirmed here: without that fault, the build did not come as far."
+    elif cured.error:
+        yield f"{seen}. It then fails with another, which may come of the toolchain above:"
+        yield fenced(clipped(cured.error.text))
+    elif cured.outcome == "timed-out":
+        yield f"{seen}. It went on for much longer, and was stopped before its end."
+    else:
+        yield f"{seen}, and the step that failed passes."
 
 
 def _usual_cause(said: Diagnosis) -> Iterator[str]:

@@ -15,6 +15,7 @@ from cudabox.reproduce.failures import Error
 from cudabox.reproduce.flags import quoted_flags
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
+from cudabox.reproduce.suppositions import Supposition
 
 VERDICTS = {True: "reproduced", False: "not reproduced", None: "cannot tell"}
 OUTCOMES = {
@@ -248,6 +249,7 @@ def reproduction_document(found: Reproduction) -> dict[str, object]:
         ],
         "passed_over": [asdict(each) for each in found.passed_over],
         "diagnosis": asdict(found.diagnosis) if found.diagnosis else None,
+        "supposed": _supposed(found.supposed, found.cured) if found.supposed else None,
         "question": question(found),
         "patch": _patch(found.patch) if found.patch else None,
         "fix": fixes_document(found.fix) if found.fix else None,
@@ -255,6 +257,10 @@ def reproduction_document(found: Reproduction) -> dict[str, object]:
         "rerun": run_command(found),
         **({"error": found.fault} if found.fault else {}),
     }
+
+
+def _supposed(supposed: Supposition, cured: Replay | None) -> dict[str, object]:
+    return {"fault": supposed.fault, "cure": supposed.cure, "cured": cured and _try(cured)}
 
 
 def _patch(patch: ProvedPatch) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,7 @@ from cudabox.model.supplies import name_of
 from cudabox.model.toolkit_sources import NVIDIA, uses_images
 from cudabox.model.versions import series
 from cudabox.model.wording import listed
-from cudabox.project.draft import RecipeDraft, as_path
+from cudabox.project.draft import STAND_INS, RecipeDraft, as_path
 from cudabox.recipe.matrix import expand, select
 from cudabox.recipe.selectors import applies
 from cudabox.recipe.writer import one_cell, to_yaml
@@ -39,6 +40,7 @@ from cudabox.reproduce.paths import PathMap, find_checkout
 from cudabox.reproduce.project import Project
 from cudabox.reproduce.python import PythonSetup, python_setup, without_python
 from cudabox.reproduce.supplies import components_for, foreseen
+from cudabox.reproduce.suppositions import Supposition, suppositions
 from cudabox.reproduce.suspects import Commit, Suspects, find_suspects, removal_of_quoted_line
 from cudabox.toolchain.interface import Spec
 
@@ -62,6 +64,7 @@ class Draft:
     project: Project
     suspects: Suspects
     differences: tuple[str, ...]
+    supposed: Supposition | None = None
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -109,9 +112,29 @@ class Drafter:
         if not chosen:
             hint = "`cudabox images` and `cudabox doctor` tell more"
             raise UnavailableError("no version of CUDA can be had", hint=hint)
-        return _distinct(builds for pick in chosen for builds in self.drafts(pick, path.parent))
+        machines = self._machines(chosen)
+        return _distinct(
+            e for pick, fault in machines for e in self.drafts(pick, path.parent, fault)
+        )
 
-    def drafts(self, pick: Pick, folder: Path) -> list[list[Draft]]:
+    def _machines(self, chosen: Sequence[Pick]) -> list[tuple[Pick, Supposition | None]]:
+        """Pair the toolchains with the faults to try them under.
+
+        An error that a sound machine has shows under a likely fault too, so none is tried then.
+        """
+        first, *others = chosen
+        faults = suppositions(self._report, first, self._project.files)
+        if self.first_build and self.first_build.way.kind in STAND_INS:
+            faults = [each for each in faults if not each.script]
+        if uses_images(self._available.toolkits) or self._project.fixed_axes & {"setup", "os"}:
+            faults = [each for each in faults if not each.setup]
+        if faults and faults[0].is_likely:
+            return [*((first, each) for each in faults), *((each, faults[0]) for each in others)]
+        return [*((each, None) for each in chosen), *((first, each) for each in faults)]
+
+    def drafts(
+        self, pick: Pick, folder: Path, supposed: Supposition | None = None
+    ) -> list[list[Draft]]:
         """Return a list for each value of the recipe's axes that the report does not settle.
 
         Each list has a draft for each build.
@@ -123,9 +146,12 @@ class Drafter:
             ways.append((cells[0], "only-reported"))
         elif self._project.has_recipe:
             ways += [(cell, "not-quoted") for cell in cells]
-        builds: Sequence[Build | None] = self.builds(self._other_toolkits(pick)) or [None]
+        builds = self.builds(self._other_toolkits(pick))
+        if supposed and supposed.script:  # it would break any build, so only the project's counts
+            builds = [_unaided(each) for each in builds if each.way.kind not in STAND_INS]
+        builds_or_recipe: Sequence[Build | None] = builds or [None]
         return _distinct(
-            [self._draft(recipe, cell, pick, build, flags, folder) for build in builds]
+            [self._draft(recipe, cell, pick, e, flags, folder, supposed) for e in builds_or_recipe]
             for cell, flags in ways
         )
 
@@ -159,6 +185,7 @@ class Drafter:
         build: Build | None,
         flags: Flags,
         folder: Path,
+        supposed: Supposition | None,
     ) -> Draft:
         report, project, spec = self._report, self._project, Spec.of(own_cell)
         if not any(applies(step.when, own_cell) for step in own_recipe.steps):
@@ -189,24 +216,30 @@ class Drafter:
         paths += [each.text for each in report.commands if build and not project.command]
         open_axes = _open_axes(recipe, cell, project.fixed_axes)
         alike = open_axes and f"the recipe's `{', '.join(open_axes)}` is like the reporter's set-up"
-        is_path_assumed = "PATH" in wanted and "PATH" not in report.environment
-        no_nvcc = is_path_assumed and "no nvcc is on the reporter's PATH"
+        is_guessed = pick.setup == "image" and not report.loader_knows_toolkit
+        loader = is_guessed and "the loader knows the toolkit's libraries"
         notes = [
             *_overridden(recipe, cell, variables),
             *(build.guesses if build else ()),
             *python.differences,
             *_absent(path for text in paths for path in to_sandbox.unknown_in(text)),
-            *(f"it is assumed that {each}" for each in (alike, no_nvcc, pick.assumed) if each),
+            *(
+                f"it is assumed that {each}"
+                for each in (alike, loader, supposed and supposed.fault)
+                if each
+            ),
         ]
         label = [str(spec), *([f"setup={spec.setup}"] if spec.setup != "bare" else []), *open_axes]
         label += [f"without the recipe's {', '.join(stripped)}"] if stripped else []
-        label += [f"if {pick.assumed}"] if pick.assumed else []
+        label += [f"where {supposed.fault}"] if supposed else []
         label += [build.way.found] if build and build.is_from_source else []
         label += [f"at the commit {project.commit[:12]}"] if project.commit else []
-        text, name = to_yaml(one_cell(recipe, cell, folder)), ", ".join(label)
-        return Draft(
+        fields = one_cell(recipe, cell, folder)
+        text, name = to_yaml(supposed.applied(fields) if supposed else fields), ", ".join(label)
+        draft = Draft(
             text, spec, name, own_recipe, own_cell, build, report, project, self.suspects, (*notes,)
         )
+        return replace(draft, supposed=supposed)
 
     def _entries(
         self, recipe: Recipe, cell: Cell, pick: Pick, build: Build | None, python: PythonSetup
@@ -272,6 +305,18 @@ class Drafter:
             elif has_room and self._available.release(toolkit.version, components):
                 homes[toolkit] = extra_toolkit_home(toolkit.version)
         return homes
+
+
+def _unaided(build: Build) -> Build:
+    """Take out the options and variables by which `init` tells a build where the toolkit is."""
+    way = build.way
+    env = {name: value for name, value in way.env.items() if value != "$CUDA_HOME"}
+    if not build.is_from_source:
+        return replace(build, way=replace(way, env=env))
+    without = partial(re.compile(r" \S+=\S*\$CUDA_HOME\S*").sub, "")
+    steps = [replace(each, commands=[*map(without, each.commands)]) for each in way.steps]
+    line = without(way.takes_switches)
+    return replace(build, way=replace(way, env=env, steps=steps, takes_switches=line))
 
 
 def _with_way(

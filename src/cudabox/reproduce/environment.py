@@ -45,10 +45,6 @@ def reporters_variables(
         kept["CUDA_VISIBLE_DEVICES"] = ""
     if "DYLD_LIBRARY_PATH" in given:
         kept.setdefault("LD_LIBRARY_PATH", given["DYLD_LIBRARY_PATH"])
-    # A build may also overlook an nvcc that answers in the reporter's shell.
-    is_not_found = report.error_has(Trait.LACKS_NVCC) and report.value("nvcc") is None
-    if is_not_found or report.error_has(Trait.NAMES_THE_NVCC):
-        kept.setdefault("PATH", SYSTEM_PATH)
     return {name: value for name, value in kept.items() if name not in fixed}
 
 
@@ -73,9 +69,7 @@ def in_sandbox(
     if "PATH" in wanted:
         path = _search_path(report, wanted["PATH"], to_sandbox, is_exact)
         variables |= spec.supplies.over({"PATH": path})
-    # A makefile's $(CUDA_HOME)/bin/nvcc is /bin/nvcc where that variable is not set.
-    lacks_home = re.search(r"CUDA_HOME|(?<![\w/.-])/bin/nvcc", report.error_text)
-    if is_exact or (lacks_home and report.error_has(Trait.LACKS_NVCC)):
+    if is_exact or _lacks_nvcc(report):
         variables.setdefault("CUDA_HOME", None)
     if report.is_capture and spec.setup == "image":
         variables.setdefault("LIBRARY_PATH", None)
@@ -87,6 +81,11 @@ def in_sandbox(
     return {name: text for name, text in variables.items() if own.get(name) != text}
 
 
+def _lacks_nvcc(report: BugReport) -> bool:
+    """Tell whether a capture shows the variables with which its build found no nvcc."""
+    return report.is_capture and report.error_has(Trait.LACKS_NVCC)
+
+
 def _search_path(report: BugReport, path: str, to_sandbox: PathMap, is_exact: bool) -> str:
     folders: list[str] = []
     first, toolkits = report.first_nvcc, f"{CUDA_HOME}/bin"
@@ -96,7 +95,7 @@ def _search_path(report: BugReport, path: str, to_sandbox: PathMap, is_exact: bo
             folders.append(home if first.has_profile else STRAY_FOLDER)
         if to_sandbox.is_known(folder) or not folder.startswith(("/", "~")):
             folders.append(to_sandbox(folder))
-    if not report.error_has(Trait.LACKS_NVCC) and not is_exact:
+    if not (is_exact or _lacks_nvcc(report)):
         folders.append(toolkits)
     elif first is None:
         folders = [each for each in folders if each.rstrip("/") != toolkits]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.knowledge.gpus import architecture_of_gpu, architectures
 from cudabox.logs.facts import Fact, Trust
 from cudabox.mend.architectures import refused_in
@@ -20,7 +19,6 @@ from cudabox.reproduce.python import (
     nearest_pytorch,
     shows_pytorch,
 )
-from cudabox.reproduce.supplies import components_named
 from cudabox.reproduce.systems import is_linux, release_of, system_tag
 from cudabox.toolchain.compilers.choice import newest_usable_gcc
 
@@ -44,7 +42,6 @@ class Pick:
     os: str | None = None
     compiler: tuple[str, str] | None = None
     setup: str | None = None
-    assumed: str | None = None  # what it takes for true of the reporter's machine
     is_gcc_too_new: bool = False  # for nvcc, whose refusal would hide the reported error
 
     @property
@@ -281,23 +278,9 @@ def _variations(first: Pick, report: BugReport, available: AvailableToolchains) 
     if first.os is None and said.kind == "host-compiler":
         yield from (replace(first, os=each) for each in available.systems(first.release)[1:2])
     if first.setup is None and said.phase in ("load", "run"):
-        yield replace(first, setup="image", assumed="the loader knows the toolkit's libraries")
-    absent = components_named(error.text) & first.components
-    if (
-        absent
-        and not report.is_capture
-        and said.rule.startswith("missing-")
-        and _is_shipped(error.text, first)
-    ):
-        assumed = f"the reporter's toolkit lacks {', '.join(sorted(absent))}"
-        yield replace(first, components=first.components - absent, assumed=assumed)
+        yield replace(first, setup="image")
 
 
 def _may_come_of_the_compiler(report: BugReport) -> bool:
     kind = report.error.diagnosis.kind if report.error else None
     return kind == "host-compiler" or bool(cures_named(report, "gcc"))
-
-
-def _is_shipped(error: str, pick: Pick) -> bool:
-    entries = map(cuda_index().header, re.findall(r"[\w/+-]+\.h\b", error))
-    return all(each.is_in(pick.release) is not False for each in entries if each)

@@ -122,8 +122,6 @@ def python_setup(
         notes.append(f"Python {theirs} in the report, and {series(python)} here")
     # What the reporter's build lacked must be lacking here too.
     absent = re.findall(r"No module named '(\w+)", report.error_text)
-    if "_get_cuda_arch_flags" in report.text:
-        variables.pop("TORCH_CUDA_ARCH_LIST", None)
     return PythonSetup(
         (f"python={series(python)}",) if python else () if pip else ("python",),
         tuple(each for each in pip if name_of(each) not in absent),

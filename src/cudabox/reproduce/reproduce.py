@@ -14,11 +14,13 @@ from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_INS
 from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport
+from cudabox.reproduce.cures import is_cured, run_without_fault, without_fault
 from cudabox.reproduce.differences import differences, nearer_image, other_differences
 from cudabox.reproduce.drafts import Draft, Drafter
 from cudabox.reproduce.project import Project
 from cudabox.reproduce.replay import Doubt, Replay
 from cudabox.reproduce.replayer import Replayer, task_of
+from cudabox.reproduce.suppositions import Supposition
 from cudabox.reproduce.suspects import Commit, source_at
 from cudabox.reproduce.verdict import PassedOver, verdict, why_no_other_toolkit_helps
 from cudabox.runner.plan.workload import Workload
@@ -64,6 +66,12 @@ class Reproduction:
     only_before: Commit | None = None  # the failure appears before it, and not in the checkout
     is_mended: bool = False  # the checkout comes as far, and does not have the failure
     mended_by: Commit | None = None  # if the failure is gone right after that commit
+    cured: Replay | None = None  # without the supposed fault, if the error was seen to be gone
+
+    @property
+    def supposed(self) -> Supposition | None:
+        """The fault of the machine under which the failure appears."""
+        return self.deciding.draft.supposed if self.reproduced and self.deciding else None
 
     @property
     def draft(self) -> Draft | None:
@@ -86,6 +94,7 @@ class _Search:
     left: list[list[Draft]] = field(default_factory=list)  # for each toolchain, its builds
     made: list[Replay] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)
+    cured: Replay | None = None
 
     @property
     def reproduced(self) -> Replay | None:
@@ -175,7 +184,7 @@ class Reproducer:
             if removal:
                 self._search_at(removal.parent, before, folder, path)
             failing = before.reproduced
-            search.run(planned, Replayer(self._session, folder, path), failing)
+            self._search(search, planned, folder, path, failing)
             if removal and search.passes_where(failing):
                 self._search_at(removal.id, after, folder, path, failing)
             own = self._own_toolkit_passed_over([each.cuda for each in search.made], drafter)
@@ -209,6 +218,7 @@ class Reproducer:
             only_before=only_before,
             is_mended=search.passes_where(failing),
             mended_by=removal if after.passes_where(failing) else None,
+            cured=before.cured if only_before else search.cured,
         )
         return self._with_differences(found, removal)
 
@@ -242,7 +252,29 @@ class Reproducer:
         except (UnavailableError, UsageError) as error:  # the checkout may still show the failure
             session.context.observer.note(f"doing without {commit[:12]}: {error.message}")
             return
-        search.run(planned, Replayer(session, run, path), like)
+        self._search(search, planned, run, path, like)
+
+    def _search(
+        self,
+        search: _Search,
+        planned: list[list[Draft]],
+        run: RunFolder,
+        path: Path,
+        like: Replay | None,
+    ) -> None:
+        """Search, and find out whether a fault that was supposed is what causes the error."""
+        replayer = Replayer(self._session, run, path)
+        search.run(planned, replayer, like)
+        faulty = search.reproduced
+        if faulty is None or faulty.draft.supposed is None:
+            return
+        sound = run_without_fault(faulty, self._session, run, path)
+        if is_cured(faulty, sound):
+            search.cured = sound
+        elif sound.is_reproduced:  # the fault was needless, so a fix may be searched for
+            first = next(iter(faulty.earlier), faulty).draft
+            if (plain := replayer.run(without_fault(first, path))).is_reproduced:
+                search.made[search.made.index(faulty)] = plain
 
     def _own_toolkit_passed_over(
         self, releases: Sequence[str], drafter: Drafter

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.knowledge.providers import Missing, preferred_providers, providers_of
 from cudabox.logs.faults import missing_in_text
 from cudabox.mend.edits import Edit, ToolchainEdit
 from cudabox.model.components import COMPONENTS
-from cudabox.model.supplies import DRIVER, SYSTEM_LIBSTDCXX
+from cudabox.model.supplies import DRIVER
 from cudabox.project.readers.shell import simple_commands, words_of
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.builds import Build
@@ -46,8 +45,6 @@ def foreseen(report: BugReport, build: Build | None, driver: str | None) -> list
     entries = [each for each in _needed_by(build) if not may_hide(each, report)] if build else []
     # Whether the toolkit has a component that the error names is for each pick to say.
     entries = [each for each in entries if each.value not in components_named(text)]
-    if report.error_has(Trait.LACKS_NEWER_LIBSTDCXX):
-        entries.append(ToolchainEdit("components", SYSTEM_LIBSTDCXX))
     # An error that names the driver's library mostly says that the program did not find it.
     if driver and not re.search(r"-lcuda\b|libcuda\.so", text):
         entries.append(ToolchainEdit("components", f"{DRIVER}={driver}"))

@@ -120,6 +120,8 @@ def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
     assert report.error is not None
     build, toolchain = fair.draft.build, fair.cell.toolchain
     said = report.error.diagnosis
+    if fair.draft.supposed:
+        return "machine-unknown", "the reporter's machine may have another fault than was supposed"
     # The reporter's options may turn on code that ours leave out, unless that code is gone.
     is_settled = fair.draft.suspects.is_changed and said.phase == "compile"
     if build and build.guesses and (not is_settled or build.way.kind in STAND_INS):
@@ -175,6 +177,8 @@ def _how_it_appears(report: BugReport, same: Replay) -> str:
         reason += ", in other words"
     if report.value("cuda") and not report.has_toolkit(same.cuda):
         reason += f", with CUDA {same.cuda} in place of the reported {report.value('cuda')}"
+    if same.draft.supposed:
+        reason += f", on a machine where {same.draft.supposed.fault}"
     return reason
 
 

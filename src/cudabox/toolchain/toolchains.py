@@ -16,7 +16,7 @@ from cudabox.model.environment import (
 )
 from cudabox.model.errors import UnavailableError
 from cudabox.model.once import Once
-from cudabox.model.recipe import COMPILER_AXES, HostMount
+from cudabox.model.recipe import COMPILER_AXES, NO_TOOLKIT, HostMount
 from cudabox.model.record import Part, ToolchainRecord
 from cudabox.model.systems import DEFAULT_SYSTEM
 from cudabox.model.toolkit_sources import SLIM, TOOLKIT_SOURCES, uses_images
@@ -27,6 +27,7 @@ from cudabox.toolchain.compilers.conda import CondaCompilers
 from cudabox.toolchain.interface import (
     Addition,
     Catalogue,
+    Foundation,
     GetEngine,
     Spec,
     Supplier,
@@ -231,6 +232,8 @@ class Toolchains:
             tools = self.tools.add(spec.supplies, self._system_name(spec), engine, system)
         parts |= tools.parts
         mounts += tools.mounts
+        if spec.setup == NO_TOOLKIT:
+            system = _without_toolkit(system, base)
         digests = {name: part.digest for name, part in parts.items()}
         record = ToolchainRecord(
             id=digest_of(digests, spec.setup, str(choice.compiler))[:32],
@@ -255,6 +258,14 @@ class Toolchains:
             is_reproducible=not (system.is_host or needs.mounts),
             driver_requirement=(base.image_variables or {}).get("NVIDIA_REQUIRE_CUDA", ""),
         )
+
+
+def _without_toolkit(system: System, base: Foundation) -> System:
+    if base.image or system.is_host:
+        problem = f"`setup: {NO_TOOLKIT}` cannot take the toolkit out of {base.image or 'the host'}"
+        raise UnavailableError(problem, hint="use --toolkits slim, and another `os` than host")
+    mounts = tuple(each for each in system.mounts if each.target != CUDA_HOME)
+    return replace(system, mounts=mounts, hidden=system.hidden | {CUDA_HOME})
 
 
 def _joined(common: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from cudabox.model.errors import UsageError
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.variables import step_variables
+from cudabox.reproduce.cures import without_fault
 from cudabox.reproduce.differences import differences, nearer_image
 from cudabox.reproduce.drafts import Drafter
 from cudabox.reproduce.nearest import picks
@@ -174,24 +175,57 @@ def test_what_the_reporter_lacks_is_not_supplied(source):
     assert "packages" not in drafted(read("$ cmake .\nsh: 1: cmake: not found"), source)[0]
 
 
+def planned(report, source):
+    (source / "Makefile").write_text("a.o: a.cu\n\tnvcc -c a.cu\n")
+    (source / "a.cu").touch()
+    drafter = Drafter(report, open_project(None, source, None, "1m", {}), AvailableToolchains())
+    return [builds[0] for builds in drafter.planned(source / "draft.yaml")]
+
+
 @pytest.mark.parametrize(
-    ("error", "has_home"),
+    ("error", "faults"),
     [
-        ("make: nvcc: Command not found", True),
-        ("No CMAKE_CUDA_COMPILER could be found.", True),
-        ("make: /bin/nvcc: No such file or directory", False),
+        ("make: nvcc: Command not found", ["build's PATH", "no CUDA toolkit"]),
+        ("No CMAKE_CUDA_COMPILER could be found.", ["build's PATH", "no CUDA toolkit"]),
+        ("make: /bin/nvcc: No such file or directory", ["build's PATH", "no CUDA toolkit"]),
+        ("make: /usr/local/cuda/bin/nvcc: No such file", ["no CUDA toolkit", "build's PATH"]),
+        ("sh: 1: cicc: not found", ["a link or a copy"]),
+        ("sh: 1: :/usr/local/cuda/bin/nvcc: not found", ["colon"]),
+        ("in _get_cuda_arch_flags\nIndexError: list index out of range", ["sees no GPU"]),
+        ("a.cu:1:10: fatal error: zlib.h: No such file or directory", ["`zlib.h`"]),
+        ("a.cu:1:10: fatal error: cufft.h: No such file or directory", ["", "lacks cufft"]),
+        ("./a: libstdc++.so.6: version `GLIBCXX_3.4.32' not found", ["libstdc++"] * 5),
+        ("a.cpp:1:10: fatal error: cuda_runtime.h: No such file or directory", [""]),
+        ("Windows 10\n'nvcc' is not recognized as an internal or external command", [""]),
     ],
 )
-def test_where_the_reporters_build_finds_no_nvcc_none_is_on_path(source, error, has_home):
-    variables = drafted(read(f"$ make\n{error}"), source)[0]["set"]
-    assert ("cuda" in variables["PATH"], "CUDA_HOME" in variables) == (False, has_home)
+def test_which_faults_of_the_machine_are_supposed(source, error, faults):
+    drafts = planned(read(f"CUDA 12.4\n$ make\n{error}"), source)
+    supposed = [each.supposed.fault if each.supposed else "" for each in drafts]
+    assert len(supposed) == len(faults), supposed
+    assert all(
+        part in text if part else not text for part, text in zip(faults, supposed, strict=True)
+    )
 
 
-def test_an_nvcc_that_answers_the_reporter_stays_on_path(source):
-    text = "$ make\nNo CMAKE_CUDA_COMPILER could be found."
-    assert "no nvcc is on" in drafted(read(text), source)[0]["draft"].differences[-1]
-    answer = "Cuda compilation tools, release 12.4, V12.4.131"
-    assert "cuda" in drafted(read(f"{text}\n{answer}"), source)[0]["set"]["PATH"]
+@pytest.mark.parametrize(
+    "error",
+    [
+        "make: /usr/local/cuda/bin/nvcc: No such file",
+        "./a: libstdc++.so.6: version `GLIBCXX_3.4.32' not found",
+    ],
+)
+def test_a_draft_without_its_fault_is_that_of_a_sound_machine(source, error):
+    faulty = planned(read(f"CUDA 12.4\n$ make\n{error}"), source)[0]
+    sound = without_fault(faulty, source / "draft.yaml")
+    for word in ("no-toolkit", "unset", "system-libstdcxx"):
+        assert word not in sound.text
+    assert faulty.supposed.fault not in f"{sound.label} {sound.differences}"
+
+
+def test_a_variable_that_the_reporter_has_set_is_not_supposed_to_be_unset(source):
+    report = read("$ export CUDA_HOME=/usr/local/cuda\n$ make\nmake: nvcc: Command not found")
+    assert "unset" not in planned(report, source)[0].text
 
 
 def test_a_report_stays_text(source, monkeypatch):

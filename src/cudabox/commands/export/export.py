@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from cudabox.engine.interface import Mount
 from cudabox.model.components import LIBRARIES
-from cudabox.model.errors import CudaboxError
+from cudabox.model.errors import CudaboxError, UsageError
 from cudabox.model.images import OFFICIAL_TEMPLATE, parse_template
-from cudabox.model.recipe import HOST, Cell, KnownFailure, Recipe
+from cudabox.model.recipe import HOST, NO_TOOLKIT, Cell, KnownFailure, Recipe
 from cudabox.model.secrets import STAND_IN
 from cudabox.model.supplies import DRIVER, SYSTEM_LIBSTDCXX, TOOLS_HOME, name_of
 from cudabox.model.toolkit_sources import is_installed, uses_images
@@ -100,6 +100,9 @@ class Exporter:
 
     def export(self, chosen_base: str | None) -> Export:
         work, spec, recipe = self._work, self._spec, self._work.task.recipe
+        if spec.setup == NO_TOOLKIT:
+            problem = f"an exported cell has its toolkit, and `setup: {NO_TOOLKIT}` has none"
+            raise UsageError(problem, hint="choose another with --set setup=bare")
         system = spec.os
         if system == HOST:
             system = system_in(self._toolchain().record.os) or self._toolchain().record.os

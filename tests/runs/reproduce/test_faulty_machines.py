@@ -1,0 +1,107 @@
+"""Reports of failures that come of the reporter's machine, and not of the project."""
+
+import shlex
+
+import pytest
+
+KERNEL = "__global__ void k() {}\n"
+CMAKE = "cmake_minimum_required(VERSION 3.18)\nset(CMAKE_CUDA_ARCHITECTURES 80)\nproject(p {})\n"
+CUDA_LANGUAGE = {"CMakeLists.txt": CMAKE.format("CUDA") + "add_library(k k.cu)\n"}
+FIND_CUDA = {
+    "CMakeLists.txt": CMAKE.format("CXX")
+    + "find_package(CUDA REQUIRED)\ncuda_add_library(k k.cu)\n"
+}
+
+
+def make(command):
+    return {"Makefile": f"k.o: k.cu\n\t{command} -c k.cu\n"}
+
+
+def repro(project, report, files, *options):
+    for name, text in ({"k.cu": KERNEL} | files).items():
+        project.write(f"source/{name}", text)
+    project.write("report.txt", f"CUDA 12.9\n{report}\n")
+    return project.cudabox("repro", "report.txt", "--source", "source", "--json", *options).json
+
+
+def thorough(*values, id):
+    return pytest.param(*values, id=id, marks=pytest.mark.thorough)
+
+
+@pytest.mark.parametrize(
+    ("report", "files", "fault"),
+    [
+        pytest.param("/bin/sh: 1: nvcc: not found", make("nvcc"), "build's PATH", id="path"),
+        thorough(
+            "make: /usr/local/cuda/bin/nvcc: No such file or directory",
+            make("/usr/local/cuda/bin/nvcc"),
+            "no CUDA toolkit",
+            id="absent",
+        ),
+        thorough(
+            "CMake Error at /usr/share/cmake/Modules/FindCUDA.cmake:700 (message):\n"
+            "  Specify CUDA_TOOLKIT_ROOT_DIR",
+            FIND_CUDA,
+            "no CUDA toolkit",
+            id="find-cuda",
+        ),
+        thorough(
+            "-- Check for working CUDA compiler: /usr/local/cuda-12\n"
+            "CMake Error: Error required internal CMake variable not set, cmake may not be built "
+            "correctly.\nMissing variable is:\n_CMAKE_CUDA_WHOLE_FLAG",
+            CUDA_LANGUAGE,
+            "CUDACXX",
+            id="folder",
+        ),
+        thorough(
+            "<command-line>: fatal error: cuda_runtime.h: No such file or directory",
+            make("nvcc"),
+            "a link or a copy",
+            id="stray",
+        ),
+        thorough(
+            "/bin/sh: 1: :/opt/cuda/bin/nvcc: not found",
+            make("$(CUDA_HOME)/bin/nvcc"),
+            "colon",
+            id="list",
+        ),
+        thorough(
+            "k.cu:1:10: fatal error: zlib.h: No such file or directory",
+            make("nvcc") | {"k.cu": f"#include <zlib.h>\n{KERNEL}"},
+            "`zlib.h` is not installed",
+            id="package",
+        ),
+    ],
+)
+def test_a_supposed_fault_is_named_and_cured_and_gets_no_patch(project, report, files, fault):
+    found = repro(project, report, files, "--fix")
+    assert found["reproduced"], found["reply"]
+    assert fault in found["reason"]
+    assert found["supposed"]["cured"]["outcome"] == "passed"
+    assert (found["patch"], found["fix"]) == (None, None)
+    assert "the step that failed passes" in found["reply"]
+    again = project.cudabox(*shlex.split(found["rerun"])[1:], "--json")
+    assert again.code == 1
+
+
+@pytest.mark.thorough
+def test_an_error_that_a_sound_machine_has_too_is_the_projects(project):
+    report = "make: /opt/cuda-8.0/bin/nvcc: No such file or directory"
+    found = repro(project, report, make("/opt/cuda-8.0/bin/nvcc"), "--fix")
+    assert (found["reproduced"], found["supposed"]) == (True, None)
+    assert "on a machine where" not in found["reply"]
+    assert found["fix"] is not None
+
+
+@pytest.mark.thorough
+def test_another_error_may_follow_the_cure(project):
+    found = repro(project, "make: nvcc: Command not found", make("nvcc -arch=sm_10"))
+    assert "sm_10" in found["supposed"]["cured"]["error"]
+    assert "It then fails with another" in found["reply"]
+
+
+@pytest.mark.thorough
+def test_a_build_that_the_fault_does_not_break_decides_nothing(project):
+    files = {"Makefile": "all:\n\tg++ -c a.cpp\n", "a.cpp": ""}
+    found = repro(project, "$ make\nmake: nvcc: Command not found", files)
+    assert (found["reproduced"], found["supposed"]) == (None, None)
