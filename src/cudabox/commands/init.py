@@ -1,7 +1,6 @@
 """`cudabox init`: a first recipe for a project."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,8 +14,8 @@ from cudabox.model.components import LIBRARIES
 from cudabox.model.errors import CudaboxError, UnavailableError, UsageError, suggest
 from cudabox.model.versions import Range, parse_version, version_order
 from cudabox.project.draft import RecipeDraft
-from cudabox.project.files import UNITS, Code, ProjectFiles
-from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
+from cudabox.project.files import ProjectFiles
+from cudabox.project.probes import tests_of_the_machine
 from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Catalogue
@@ -24,14 +23,6 @@ from cudabox.toolchain.toolchains import Needs, Toolchains
 from cudabox.toolchain.tools.cuda_builds import cuda_of, newest_of_each_series, releases_for_cuda
 
 RECIPE_NAME = "cudabox.yaml"
-
-_LONGEST_PROBE = 80  # lines
-_EMPTY = re.compile(r"__global__[^;{}]*\{\s*\}")
-_NAMED_AS_PROBE = re.compile(
-    r"(?i)(?<![a-z])(probe|conftest|(detect|check|has|have|get|query|find)[_-]?"
-    r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
-    r"[^/]*$"
-)
 
 
 @dataclass(frozen=True)
@@ -96,7 +87,7 @@ def first_recipes(
 ) -> Iterator[FirstRecipe]:
     """Yield a recipe for each way to build the project, the likeliest first."""
     project = ProjectFiles(folder.resolve(), {store.root, path.resolve()}, store.context.stop.check)
-    tests = _tests_of_the_machine(project)
+    tests = tests_of_the_machine(project)
     probes = [e.name for e in project.units if e.name in tests or e.name in project.vendored]
     sources = [name for name in project.code if name not in tests]
     cuda_files = project.cuda_compiled_by()
@@ -119,22 +110,6 @@ def _with_versions(
         draft.pip.insert(0, "torch==$TORCH" if pytorch else f"torch{draft.pytorch}")
     name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
     return FirstRecipe(path, name, source, draft, list(dict.fromkeys(versions)), why, pytorch)
-
-
-def _tests_of_the_machine(project: ProjectFiles) -> set[str]:
-    scripts = "\n".join(map(project.script, project.named(CMAKE_FILES)))
-    calls = (each["arguments"] for each in cmake_commands(scripts, "try_compile|try_run"))
-    paths = (re.sub(r".*\}/?", "", each) for each in re.findall(r'[^\s"]+', " ".join(calls)))
-    tried = {project.named_in_log(each) for each in paths if each.endswith(UNITS)}
-    return {name for name, code in project.code.items() if _is_probe(code) or name in tried}
-
-
-def _is_probe(code: Code) -> bool:
-    """A probe is a short program that is named like one, or whose kernels all do nothing."""
-    if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
-        return False
-    has_only_empty_kernels = 0 < code.bare.count("__global__") == len(_EMPTY.findall(code.bare))
-    return has_only_empty_kernels or _NAMED_AS_PROBE.search(code.name) is not None
 
 
 @contextmanager

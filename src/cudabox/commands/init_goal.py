@@ -1,30 +1,11 @@
 """Whether a try of `init --try` has built the project. Its exit code alone does not tell."""
 
-import posixpath
-import re
-from pathlib import Path
-
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
-from cudabox.logs.faults import faults_in
-from cudabox.logs.first_error import definite_error, first_error, is_echo
-from cudabox.logs.log import Log
-from cudabox.mend.patching.unbuilt import compiled_cuda
+from cudabox.logs.first_error import first_error
+from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error, log_of
 from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
-
-# Make says this of a target that failed, unless the makefile has asked it to ignore that.
-_FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
-_FROM_A_COMPILER = re.compile(r"\S*\b(nvcc|ptxas|gcc|g\+\+|c\+\+|cc1\w*|clang\S*)[ :]")
-# A compiler or linker says one of these whenever it fails.
-WORDS_OF_FAILURE = (
-    ": error: ",
-    "fatal error: ",
-    "nvcc fatal",
-    "ptxas error",
-    "ptxas fatal",
-    "nvlink error",
-)
 
 
 def has_built(recipe: FirstRecipe, cell: CellRecord) -> bool:
@@ -47,8 +28,9 @@ def has_ended_well(cell: CellRecord) -> bool:
 def swallowed_error(cell: CellRecord) -> str | None:
     """Return the first error of a step that exited with 0, and failed one of its checks."""
     step = cell.failure
-    log = Log.read(Path(step.log)) if step and step.log and step.exit_code == 0 else None
-    error = first_error(log) if log and faults_in(log) else None
+    if not (step and step.log and step.exit_code == 0 and errors_of(step)):
+        return None
+    error = first_error(log_of(step))
     return error.line.strip() if error else None
 
 
@@ -57,7 +39,7 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     if not has_ended_well(cell):
         return None
     if failure := ignored_failure(recipe, cell):
-        return f"it exits with 0, but {failure}"
+        return f"it exits with 0, but {failure.what}"
     compiled = set(cell.compiled_stems)
     probes = [each for each in recipe.probes if source_stem(each) in compiled]
     own = {source_stem(each) for each in recipe.sources if each not in recipe.probes}
@@ -66,51 +48,8 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
     return None
 
 
-def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> str | None:
-    """Say which compile or link failed in a build that went on and exited with 0."""
-    if failed := _failed_sources(recipe, cell):
-        return f"failed to compile {listed(failed)}"
-    log = _log_of_a_passed_build(cell)
-    # setuptools ignores no failure, and shows those of its tests for optional libraries.
-    if log is None or recipe.draft.kind == "python":
-        return None
-    # These errors name no source. If every file was compiled, the build has tried other flags.
-    has_gaps = compiled_cuda(recipe.cuda_files, cell).total() < len(recipe.cuda_files)
-    for error in filter(None, (definite_error(e) for e in log.lines if not is_echo(e))):
-        if error.phase == "link":
-            return f"failed to link: {error.line}"
-        if has_gaps and _FROM_A_COMPILER.match(error.line):
-            return f"a compile failed: {error.line}"
-    return None
-
-
-def shows_a_failure(cell: CellRecord) -> bool:
-    """Whether the log of a build that exited with 0 has one of the `WORDS_OF_FAILURE`."""
-    log = _log_of_a_passed_build(cell)
-    return log is not None and any(each in log.plain for each in WORDS_OF_FAILURE)
-
-
-def _log_of_a_passed_build(cell: CellRecord) -> Log | None:
-    logs = (e.log for e in cell.steps if e.name == "build" and e.status == "passed")
-    return next((Log.read(Path(each)) for each in logs if each), None)
-
-
-def _failed_sources(recipe: FirstRecipe, cell: CellRecord) -> list[str]:
-    """Name the project's sources whose compile failed in a step that went on and exited with 0."""
-    logs = [Log.read(Path(e.log)) for e in cell.steps if e.log and e.status == "passed"]
-    names = {fault.file for log in logs for fault in faults_in(log)}
-    stems = {source_stem(target) for log in logs for target in _FAILED_TARGET.findall(log.plain)}
-    stems.update(stem for e in cell.steps if e.name == "build" for stem in e.failed_sources)
-    compiled = cell.compiled_stems  # a script may try again with other flags
-    return [
-        each
-        for each in recipe.sources
-        if (
-            posixpath.basename(each) in names
-            or (each.endswith(".cu") and source_stem(each) in stems)
-        )
-        and source_stem(each) not in compiled
-    ]
+def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> IgnoredError | None:
+    return ignored_error(cell, "build", recipe.sources, recipe.cuda_files)
 
 
 def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:

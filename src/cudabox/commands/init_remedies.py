@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudabox.commands.init import FirstRecipe, patch_beside, pytorch_for_each
-from cudabox.commands.init_goal import WORDS_OF_FAILURE, ignored_failure, shows_a_failure
+from cudabox.commands.init_goal import ignored_failure
 from cudabox.knowledge.providers import Missing, preferred_providers
 from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal, Round
-from cudabox.mend.remedies import step_with
 from cudabox.model.recipe import COMPILER_AXES
 from cudabox.model.supplies import name_of
 from cudabox.model.versions import is_within, parse_version, version_order
@@ -32,10 +31,8 @@ def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal
 
 def checking_output(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
     """Propose that an error which the build ignores fails its step, so that it can be mended."""
-    cell = tried.trial.record
-    if ignored_failure(recipe, cell) and shows_a_failure(cell):
-        [check] = (each.check for each in tried.work.task.recipe.steps if each.name == "build")
-        edit = step_with("check", "build", check=replace(check, lacks=WORDS_OF_FAILURE))
+    error = ignored_failure(recipe, tried.trial.record)
+    if error and (edit := error.check_for_it(tried.work.task.recipe)):
         why = "the build exits with 0 after an error, so its output is checked"
         yield Proposal((edit,), why, cost=-2, is_sure=True)
 

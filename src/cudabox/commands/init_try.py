@@ -29,6 +29,7 @@ from cudabox.logs.log import Log
 from cudabox.mend.candidates import diagnosed, has_reached
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit
+from cudabox.mend.keep_going import FAILED_TARGET
 from cudabox.mend.loop import Loop, OutOfTriesError, Proposal, Round
 from cudabox.mend.remedies import (
     adapting,
@@ -54,7 +55,6 @@ from cudabox.runner.step.checks import CompileInDoubtError
 
 _FEWEST_TRIES_OF_A_WAY, _MOST_TRIES_OF_A_WAY = 3, 20
 _NAMES_A_COMPILER = re.compile(r"(?i)nvcc|cuda|ptxas|thrust|\.cuh?\b")
-_FAILED_TARGET = re.compile(r"(?m)^(g?make\S*: \*\*\*|FAILED: |error: could not compile)")
 
 
 @dataclass(frozen=True)
@@ -357,7 +357,7 @@ class RecipeSearch:
         """The very first try is as good as a run, unless it went on past a failure."""
         assert self._trials is not None
         logs = (Log.read(Path(step.log)).plain for step in trial.record.steps if step.log)
-        return len(self._trials.records) == 1 and not any(map(_FAILED_TARGET.search, logs))
+        return len(self._trials.records) == 1 and not any(map(FAILED_TARGET.search, logs))
 
     def _what_it_avoids(self, way: _Way) -> list[str]:
         """A recipe that calls nvcc itself must not hide that the project's own build fails."""

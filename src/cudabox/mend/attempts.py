@@ -20,15 +20,17 @@ class PrivateStepCache(StepCache):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._held: dict[str, Any] = {}
+        self.is_for_a_real_run = False  # which takes nothing from tries, and whose passes last
 
     def read(self, key: str) -> Any:
-        fields = self._held.get(key) or super().read(key)
+        held = None if self.is_for_a_real_run else self._held.get(key)
+        fields = held or super().read(key)
         # A remembered failure stopped at its first error, and may not even happen again.
         return fields if fields and not fields["reason"] else None
 
     def write(self, node: Node, key: str, fields: Any) -> None:
-        if node.step.fetch:  # a try runs it as it is written
-            super().write(node, key, fields)
+        if node.step.fetch or (self.is_for_a_real_run and not fields["reason"]):
+            super().write(node, key, fields)  # the step has run as it is written
         else:
             self._held[key] = fields
 
@@ -51,8 +53,14 @@ class Attempts(RunHooks):
         self._builds: list[_Build] = []
         self.start(may_continue=False)
 
-    def start(self, *, may_continue: bool) -> None:
+    def start(
+        self, *, may_continue: bool, keeps_going: bool = True, may_be_its_proof: bool = False
+    ) -> None:
+        """With `may_be_its_proof`, a try that no earlier build fits runs as it is written."""
         self._may_continue = may_continue
+        self._keeps_going = keeps_going
+        self._may_be_its_proof = may_be_its_proof
+        self.is_as_written = False
         self._tree = ""  # what the next step is given
         self.continued_steps: set[str] = set()
 
@@ -68,7 +76,10 @@ class Attempts(RunHooks):
         continuation = self._best_continuation(setup) if self._may_continue else Continuation()
         self._builds.append(_Build(setup))
         self._tree = state.tree
-        return replace(state, rehearsal=continuation)
+        self.is_as_written = self._may_be_its_proof and not continuation.earlier
+        self._cache.is_for_a_real_run = self.is_as_written
+        how = replace(continuation, keeps_going=self._keeps_going, is_as_written=self.is_as_written)
+        return replace(state, rehearsal=how)
 
     def step_finished(self, node: Node, outcome: Outcome) -> None:
         result, name = outcome.result, node.step.name
@@ -87,13 +98,17 @@ class Attempts(RunHooks):
         return {name for name in read_listing(self._store, tree) or () if name.endswith(_OBJECTS)}
 
     def _best_continuation(self, setup: Setup) -> Continuation:
-        """Of the builds that still fit, take the one with most objects, and then the latest."""
+        """Of the builds that still fit, take the one that leaves least to compile, or the latest.
 
-        def objects(build: _Build) -> int:
-            return sum(each.objects for each in build.files.values())
+        A build of the same source goes first: one changed header may outdate every object.
+        """
+
+        def worth(build: _Build) -> tuple[bool, int]:
+            objects = sum(each.objects for each in build.files.values())
+            return build.setup.source == setup.source, objects
 
         latest_first = [build for build in reversed(self._builds) if build.files]
-        for build in sorted(latest_first, key=objects, reverse=True):
+        for build in sorted(latest_first, key=worth, reverse=True):
             has_cuda = any(each.compiled_cuda is not False for each in build.files.values())
             if stale := what_is_stale(self._store, build.setup, setup, has_cuda_objects=has_cuda):
                 return Continuation(build.files, stale)

@@ -49,6 +49,8 @@ class TriedChange:
     edits: Edits = ()
     settings: tuple[Setting, ...] = ()
     patch: Path | None = None  # with those of its edits that are of files
+    shortfall: str | None = None  # why it misses the goal, though the recipe's steps exit with 0
+    has_kept_going: bool = True  # if not, its log may lack errors
 
     @cached_property
     def log(self) -> Log | None:
@@ -69,6 +71,9 @@ class TriedChange:
 
     @cached_property
     def standing(self) -> Standing | None:
+        """None if its errors cannot be compared with those of another try."""
+        if self.trial.failure and not self.has_kept_going:
+            return None
         return standing_of(self.trial, self.faults)
 
 
@@ -99,11 +104,13 @@ class ChangeRunner:
         *,
         cell: Cell | None = None,
         before_try: Callable[[Workload], None] = lambda _: None,
+        saves_proofs: bool = False,
     ) -> None:
         """`start` is the run of a cell of `work` as it is, and `path` where its recipes belong.
 
         After `most` tries it raises `OutOfTriesError`, and so may `before_try`. The recipes are
-        written for `cell`, if that says more than the cell that ran.
+        written for `cell`, if that says more than the cell that ran. With `saves_proofs`, a try
+        that must start clean runs as it is written, so that its pass needs no second build.
         """
         self._work = work
         self._trials = trials
@@ -112,7 +119,9 @@ class ChangeRunner:
         self._path = path
         self._most = most
         self._before_try = before_try
+        self._saves_proofs = saves_proofs
         self._by_text: dict[str, TriedChange] = {}
+        self.cut_off: list[tuple[Setting, ...]] = []  # the tries that the time did not last for
         own = work.varied(work.task, [start.cell])
         [root] = own.plan.roots
         state = start.failure.state if start.failure else own.prepare(root)
@@ -125,29 +134,43 @@ class ChangeRunner:
     def made(self) -> list[TriedChange]:
         return list(self._by_text.values())
 
-    def of(self, edits: Edits) -> TriedChange | None:
+    def of(self, edits: Edits, *, keeps_going: bool = True) -> TriedChange | None:
         """Try these edits, unless they change nothing or would get round the failing step."""
         with suppress(UsageError):  # a remedy that makes no recipe
             changed, failing = self._changed(edits), self.start.trial.record.failed_step
             steps = (step for step in changed.recipe.steps if step.name == failing)
             if not changed.settings or not all(applies(e.when, changed.cell) for e in steps):
                 return None
-            files = edited(self.start.files, edits)
-            patch = self._saved(files.diff())
-            text = self._text(changed, patch)
-            if text not in self._by_text:
-                if len(self._by_text) >= self._most:
-                    raise OutOfTriesError
-                work = self._work.varied(accept(self._request(text)))
-                self._before_try(work)
-                trial = self._unless_stopped(self._trials.attempt(work))
-                self._by_text[text] = TriedChange(
-                    text, work, trial, self._goal(trial), files, edits, changed.settings, patch
-                )
-            tried = self._by_text[text]  # other edits may have made the same recipe and patch
-            is_own = tried.edits == edits
+            tried = self._by_text.get(self._text(changed, self.patch_of(edits)))
+            if tried is None and len(self._by_text) >= self._most:
+                raise OutOfTriesError
+            if tried is None or (keeps_going and tried.trial.failure and not tried.has_kept_going):
+                tried = self.remember(self.run(edits, keeps_going=keeps_going))
+            is_own = tried.edits == edits  # other edits may have made the same recipe and patch
             return tried if is_own else replace(tried, edits=edits, settings=changed.settings)
         return None
+
+    def run(self, edits: Edits, *, keeps_going: bool = True) -> TriedChange:
+        """Try these edits outside the budget, and without adding them to `made`."""
+        self._work.store.context.stop.check()
+        changed, files = self._changed(edits), edited(self.start.files, edits)
+        patch = self._saved(files.diff())
+        text = self._text(changed, patch)
+        work = self._work.varied(accept(self._request(text)))
+        self._before_try(work)
+        trial = self._unless_stopped(
+            self._trials.attempt(work, keeps_going=keeps_going, may_be_its_proof=self._saves_proofs)
+        )
+        tried = TriedChange(text, work, trial, self._goal(trial), files, edits, changed.settings)
+        return replace(tried, patch=patch, has_kept_going=keeps_going)
+
+    def remember(self, change: TriedChange) -> TriedChange:
+        """Make this the answer for its recipe and patch from now on."""
+        self._by_text[change.text] = change
+        return change
+
+    def note_cut_off(self, edits: Edits) -> None:
+        self.cut_off.append(self._changed(edits).settings)
 
     def patch_of(self, edits: Edits) -> Path | None:
         """Save the patch that these edits make, without trying it."""
@@ -167,13 +190,12 @@ class ChangeRunner:
         change = replace(change, trial=trial, meets_goal=self._goal(trial))
         if trial.record.status not in ("passed", "built"):
             self._work.store.context.observer.note(f"from clean, it {trial.in_words()}")
-        if change.text in self._by_text:
-            self._by_text[change.text] = change
-        return change
+        return self.remember(change) if change.text in self._by_text else change
 
     def without_any_change(self) -> Trial:
         work = self._work.varied(accept(self._request(self.start.text, retry_failed=True)))
-        return self._unless_stopped(self._trials.prove(work, self._trials.attempt(work)))
+        trial = self._trials.attempt(work, keeps_going=False, may_be_its_proof=True)
+        return self._unless_stopped(self._trials.prove(work, trial))
 
     def with_patch_at(self, attempt: TriedChange, patch: Path) -> TriedChange:
         """Return the same change, with a recipe that names this copy of its patch."""

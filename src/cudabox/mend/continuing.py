@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cudabox.engine.interface import Job
-from cudabox.mend.keep_going import keeping_going
+from cudabox.mend.keep_going import as_a_try
 from cudabox.mend.patching.cpp import SOURCE_FILE
 from cudabox.mend.staleness import Stale, is_changed, text_of
 from cudabox.model.recipe import Step
@@ -43,6 +43,8 @@ class Continuation:
 
     earlier: Mapping[str, StepFiles] = field(default_factory=dict)  # by the step's name
     stale: Stale = field(default_factory=Stale)
+    keeps_going: bool = True  # past its first error
+    is_as_written: bool = False  # its steps run unchanged, and only their files are kept
 
     def head_start(self, store: Store, node: Node, tree: str) -> HeadStart | None:
         if (files := self.earlier.get(node.step.name)) is None:
@@ -54,7 +56,9 @@ class Continuation:
         return HeadStart(save_tree(store, merged), files.compiled_cuda)
 
     def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job:
-        return keeping_going(step, job, is_continued=is_continued)
+        if self.is_as_written:
+            return job
+        return as_a_try(step, job, is_continued=is_continued, keeps_going=self.keeps_going)
 
 
 def continued_tree(store: Store, new: Tree, given: Tree, left: Tree, stale: Stale) -> Tree:

@@ -1,5 +1,6 @@
 """Make a step's build go on past its first error, so that one try shows many faults."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -42,6 +43,8 @@ unset program CUDABOX_WRAPPED CUDABOX_WRAPPER CUDABOX_PRELUDE
 # CMake's makefiles hide their commands, from which a search learns whether a flag has arrived.
 _SHOW_COMMANDS = "if type -P cmake >/dev/null; then export VERBOSE=${VERBOSE-1}; fi"
 _STOPPING_TOOLS = "ninja ninja-build cmake cargo"
+# What one of those tools says when a target has failed.
+FAILED_TARGET = re.compile(r"(?m)^(g?make\S*: \*\*\*|FAILED: |error: could not compile)")
 
 # The same for a step of a saved recipe, as shell lines.
 GOING_ON = f"""\
@@ -49,17 +52,20 @@ export GNUMAKEFLAGS="${{GNUMAKEFLAGS-}} -k"
 CUDABOX_WRAPPED='{_STOPPING_TOOLS}' CUDABOX_WRAPPER={shlex.quote(_WRAPPER)}{_INSTALL_WRAPPERS}"""
 
 
-def keeping_going(step: Step, job: Job, *, is_continued: bool) -> Job:
-    """Return the job with `make -k` and its kin. The script keeps its line numbers.
+def as_a_try(step: Step, job: Job, *, is_continued: bool, keeps_going: bool) -> Job:
+    """Return the job with `make -k` and its kin, if it `keeps_going`.
 
-    In a continued try, `mkdir build` also accepts the folder that the earlier try made.
+    The script keeps its line numbers. In a continued try, `mkdir build` also accepts the folder
+    that the earlier try made.
     """
     reads_output = step.check.contains or step.check.lacks or step.check.matches or step.metrics
+    wrapped = [_STOPPING_TOOLS if keeps_going else "", "mkdir" if is_continued else ""]
     variables = {
         **job.variables,
-        "GNUMAKEFLAGS": f"{job.variables.get('GNUMAKEFLAGS', '')} -k".strip(),
         "CUDABOX_PRELUDE": _INSTALL_WRAPPERS + ("" if reads_output else _SHOW_COMMANDS),
         "CUDABOX_WRAPPER": _WRAPPER,
-        "CUDABOX_WRAPPED": f"{_STOPPING_TOOLS} mkdir" if is_continued else _STOPPING_TOOLS,
+        "CUDABOX_WRAPPED": " ".join(wrapped),
     }
+    if keeps_going:
+        variables["GNUMAKEFLAGS"] = f"{job.variables.get('GNUMAKEFLAGS', '')} -k".strip()
     return replace(job, script=f'eval "$CUDABOX_PRELUDE"; {job.script}', variables=variables)

@@ -171,13 +171,17 @@ class Loop(Generic[EditT, TriedT]):
         for each in itertools.chain([first], iter(self._next_round, None)):
             if each.tried.meets_goal:
                 yield each
-                continue
-            self._learn_from(each)
-            if self._is_news(each):
-                self._follow(each)
-            elif each.added and all(proposal.has_rounds for proposal in each.added):
-                for proposal in (e for e in self._proposals_for(each) if e.has_rounds):
-                    self._enqueue((proposal,), each)
+            else:
+                self.go_on_from(each)
+
+    def go_on_from(self, made: Round[EditT, TriedT]) -> None:
+        """Plan the tries after a round that missed the goal, or a solution that was refuted."""
+        self._learn_from(made)
+        if self._is_news(made):
+            self._follow(made)
+        elif made.added and all(each.has_rounds for each in made.added):
+            for proposal in (each for each in self._proposals_for(made) if each.has_rounds):
+                self._enqueue((proposal,), made)
 
     @property
     def furthest(self) -> Round[EditT, TriedT] | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from cudabox.analysis.diagnosis.signature import Signature, signature
 from cudabox.logs.log import Log
 from cudabox.mend.attempts import Attempts
+from cudabox.mend.keep_going import FAILED_TARGET
 from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError
 from cudabox.model.limits import how_to_raise
 from cudabox.model.recipe import Cell
@@ -89,16 +90,29 @@ class Trials:
         """Run cells as their recipe is written."""
         return self._run(work, RunHooks())
 
-    def attempt(self, work: Workload) -> Trial:
-        """Try one cell: go on past errors, and continue from an earlier attempt if one fits."""
+    def attempt(
+        self, work: Workload, *, keeps_going: bool = True, may_be_its_proof: bool = False
+    ) -> Trial:
+        """Try one cell, and continue from an earlier attempt if one fits.
+
+        It goes on past errors, unless `keeps_going` is off because only its verdict is wanted.
+        With `may_be_its_proof`, an attempt that must start clean first runs as it is written. If
+        that passes it needs no proof, and otherwise the attempt goes on from what that has built.
+        """
         if work.task.request.repeat > 1:  # each repetition must build anew
             return self.run(work)[0]
-        trial = self._attempt(work, may_continue=True)
+        self._attempts.start(
+            may_continue=True, keeps_going=keeps_going, may_be_its_proof=may_be_its_proof
+        )
+        trial = self._attempt(work)
+        if self._attempts.is_as_written and keeps_going and _could_have_gone_on(trial):
+            return self.attempt(work)
         if trial.record.failed_step in self._attempts.continued_steps:
             # Not every script can run twice in one folder: think of `git clone` or `ln -s`.
             said = trial.record.diagnosis
             if not (trial.obstacle or (said and said.phase in ("compile", "link", "load"))):
-                return self._attempt(work, may_continue=False)
+                self._attempts.start(may_continue=False, keeps_going=keeps_going)
+                return self._attempt(work)
         return trial
 
     def prove(self, work: Workload, trial: Trial) -> Trial:
@@ -111,11 +125,11 @@ class Trials:
             self._attempts.forget_builds()
         return proof
 
-    def _attempt(self, work: Workload, *, may_continue: bool) -> Trial:
-        self._attempts.start(may_continue=may_continue)
+    def _attempt(self, work: Workload) -> Trial:
         [trial] = self._run(work, self._attempts)
         # Even from clean, a script that ignores make's failure may pass only by keeping going.
-        return replace(trial, needs_proof=trial.record.status in ("passed", "built"))
+        has_passed = trial.record.status in ("passed", "built")
+        return replace(trial, needs_proof=has_passed and not self._attempts.is_as_written)
 
     def _run(self, work: Workload, hooks: RunHooks) -> list[Trial]:
         results = self._session.run(work, hooks)
@@ -173,3 +187,9 @@ class Trials:
 
     def fetch_meanwhile(self, work: Workload, spec: Spec) -> None:
         self._session.download_early(partial(work.toolchains.download, spec))
+
+
+def _could_have_gone_on(trial: Trial) -> bool:
+    """Tell whether make or the like stopped the step, and so may have left errors unseen."""
+    log = Log.read(trial.failure.outcome.log).plain if trial.failure else ""
+    return FAILED_TARGET.search(log) is not None

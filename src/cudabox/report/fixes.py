@@ -67,15 +67,13 @@ def _in_short(settings: Sequence[Setting]) -> str:
 
 
 def _outcome(tried: Try) -> str:
+    if tried.shortfall:
+        return tried.shortfall
     if tried.fails_as_before:
         return "no change"
     if tried.cell.status == "failed":
         left = " with {} of {} errors left".format(*tried.errors_left) if tried.errors_left else ""
         return f"fails at `{tried.cell.failed_step}`{left}: {facts.gist(tried.cell)}"
-    if tried.cell.status in ("passed", "built"):
-        if tried.cell.compiled_cuda is False:
-            return "the build leaves its CUDA code out"
-        return "the build exits with 0, but ignores an error"
     return f"not tried: {tried.cell.reason}"
 
 
@@ -103,8 +101,9 @@ def _conclusion(result: FixResult) -> str:
         return "no fix among flags, variables and versions: the source or its build must change"
     if result.tried:
         return f"no fix found, in {count}"
-    # A note says so if the budget ran out first.
-    return "no fix: no try was finished" if result.notes else "no fix: there is nothing to try"
+    if result.is_out_of_budget:
+        return "no fix: no try was finished"
+    return "no fix: there is nothing to try"
 
 
 def print_fixes(terminal: Terminal, result: FixResult) -> None:
@@ -120,6 +119,10 @@ def print_fixes(terminal: Terminal, result: FixResult) -> None:
             terminal.say(f"  {_in_short(each.settings)}")
             terminal.prose("    ", styled(_outcome(each), "dim"))
         terminal.say()
+    if result.cut_off:
+        terminal.say(styled("cut off by --time", "bold"))
+        terminal.lines(map(_in_short, result.cut_off), "  ")
+        terminal.say()
     for number, fix in enumerate(result.fixes):
         title = ("another fix" if number else "the fix") if fix.keeps_toolchain else "a workaround"
         _print_fix(terminal, result, fix, title)
@@ -127,8 +130,11 @@ def print_fixes(terminal: Terminal, result: FixResult) -> None:
         _print_places(terminal, f"to port by hand: {how}", places)
     _print_places(terminal, NOT_BUILT, result.fixes[0].not_built if result.fixes else ())
     if result.partial:
-        left = [replace(each, name=each.how) for each in result.partial.errors_left]
-        _print_places(terminal, "errors left with the partial patch", left)
+        left = [
+            f"{each.file}:{each.line}: {each.how}" if each.file else each.how
+            for each in result.partial.errors_left
+        ]
+        _print_list(terminal, "errors left with the partial patch", left)
     for side, title in enumerate(("before", "with the patch") if result.matrix else ()):
         cells = [pair[side] for pair in result.matrix]
         terminal.lines([styled(title, "bold"), *grid(cells, terminal, _status), ""])
@@ -155,8 +161,11 @@ def _status(cell: CellRecord) -> Text:
 
 
 def _print_places(terminal: Terminal, title: str, places: Sequence[ByHand]) -> None:
-    if places:
-        lines = [f"{each.file}:{each.line}: {each.name}" for each in places]
+    _print_list(terminal, title, [f"{each.file}:{each.line}: {each.name}" for each in places])
+
+
+def _print_list(terminal: Terminal, title: str, lines: list[str]) -> None:
+    if lines:
         terminal.prose("", title)
         terminal.lines(at_most(lines, _MOST_PLACES, "and {} more, which --json lists"), "  ")
         terminal.say()
@@ -227,12 +236,13 @@ def fixes_document(result: FixResult) -> dict[str, object]:
                 "steps": _steps(each.settings),
                 "status": each.cell.status,
                 "failed_step": each.cell.failed_step,
-                "reason": each.cell.reason,
+                "reason": each.shortfall or each.cell.reason,
                 "diagnosis": asdict(each.cell.diagnosis) if each.cell.diagnosis else None,
                 "log": step.log if (step := each.cell.failure) else None,
             }
             for each in result.tried
         ],
+        "cut_off": list(map(_change, result.cut_off)),
         "patch_file": str(result.patch_file) if result.patch_file else None,
         "partial_patch_file": str(result.partial.file) if result.partial else None,
         "errors_left": list(map(asdict, result.partial.errors_left if result.partial else ())),

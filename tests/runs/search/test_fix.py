@@ -199,6 +199,8 @@ def test_budgets(project):
     steps(project, "nvcc -c main.cpp", '[ -z "$LDFLAGS" ] || sleep 600; g++ main.o $LDFLAGS')
     done = fix(project, "--time", "20s")
     assert (done.code, "budget ran out" in done.json["notes"][0]) == (1, True)
+    assert (done.json["tried"], done.json["cut_off"]) == ([], [{"LDFLAGS": "-lcuda"}])
+    assert done.json["conclusion"] == "no fix: no try was finished"
     assert fix(project, "--time", "soon").code == 2
 
 
@@ -288,23 +290,6 @@ def test_a_variable_after_the_objects_is_tried_before_one_that_needs_a_second_fl
     steps(project, "g++ -I$CUDA_HOME/include $EARLY main.cpp -L$CUDA_HOME/lib64 $LIBS -o app")
     done = fix(project)
     assert (change(done), len(done.json["tried"])) == ({"LIBS": "-lcudart"}, 1)
-
-
-def test_a_toolkit_with_which_the_build_leaves_cuda_out_is_no_fix(project):
-    project.write("a.cu", "int f() { return cudaLaunchCooperativeKernelMultiDevice(0, 0); }")
-    steps(project, "[[ $CUDA_VERSION < 13 ]] || nvcc -c a.cu", cuda="13.2")
-    done = fix(project, "--tries", "1")
-    assert (done.code, done.json["tried"][0]["status"]) == (1, "passed")
-    assert "leaves its CUDA code out" in done.stderr
-
-
-def test_a_change_with_which_the_build_ignores_an_error_is_no_fix(project):
-    project.write("a.cu", "int x = nope;")
-    project.write("b.cu", "__global__ void k() {}")
-    steps(project, "nvcc -c a.cu || true; nvcc -arch=sm_70 -c b.cu", cuda="13.2")
-    done = fix(project, "--tries", "1", "--keep-toolchain")
-    assert (done.code, done.json["tried"][0]["status"]) == (1, "passed"), done.stderr
-    assert "ignores an error" in done.stderr
 
 
 def test_remedies_for_two_faults_share_a_try_and_fewer_errors_are_progress(project):

@@ -69,8 +69,8 @@ def test_one_patch_mends_the_matrix_and_keeps_line_ends_and_encoding(project):
 
 def test_a_patch_whose_proof_runs_out_of_time_is_handed_over_as_unproved(project):
     project.write("src/main.cpp", CONTEXT)
-    # Only a try keeps going past errors, so only the run from clean sleeps.
-    compile_it = "g++ -I$CUDA_HOME/include -c main.cpp"
+    # The try continues from the first object. Only it keeps going, so only the proof sleeps.
+    compile_it = "gcc -x c -c /dev/null -o first.o; g++ -I$CUDA_HOME/include -c main.cpp"
     recipe(project, f'{compile_it} && {{ [ -n "$GNUMAKEFLAGS" ] || sleep 600; }}', cuda="13.0")
     project.run()  # the toolchain is not part of the time
     done = patch(project, "--time", "20s")
@@ -81,9 +81,11 @@ def test_a_patch_whose_proof_runs_out_of_time_is_handed_over_as_unproved(project
     assert "cuCtxCreate(&c, NULL" in (project.folder / done.json["partial_patch_file"]).read_text()
 
 
-def test_a_patch_that_breaks_another_cell_is_no_fix(project):
+@pytest.mark.parametrize("status", [1, 0], ids=["it fails", "it leaves CUDA out"])
+def test_a_patch_that_breaks_another_cell_is_no_fix(project, status):
     project.write("src/a.cu", CONTEXT)
-    recipe(project, '[[ $CUDA_VERSION > 13 ]] || [ "$(wc -l < a.cu)" = 5 ]; nvcc -c a.cu')
+    unless_patched = '[[ $CUDA_VERSION > 13 ]] || [ "$(wc -l < a.cu)" = 5 ]'
+    recipe(project, f"{unless_patched} || exit {status}; nvcc -c a.cu")
     done = patch(project, "--cell", "cuda=13.0", "--keep-toolchain")
     assert (done.code, done.json["fixes"]) == (1, [])
     assert "but breaks cuda=12.9" in " ".join(done.json["notes"])

@@ -84,13 +84,13 @@ def test_a_continued_macro_is_guarded_whole_in_a_file_with_mixed_line_ends(proje
     assert ported.count(b"#define CREATE(c) \\\r\n") == 2
 
 
-def test_a_partial_patch_that_breaks_another_cell_says_so(project):
+def test_a_partial_patch_that_breaks_another_cell_is_not_offered(project):
     project.write("src/a.cpp", f"{SYNC}#if CUDART_VERSION >= 13000\n#error no port\n#endif\n")
     is_as_it_was = "[[ $CUDA_VERSION > 13 ]] || grep -q cudaThread a.cpp"
     recipe(project, is_as_it_was, f"{COMPILE} -c a.cpp", cuda=["12.9", "13.2"])
     done = fix(project, "--cell", "cuda=13.2", "--tries", "2")
-    assert (done.code, bool(done.json["partial_patch_file"])) == (1, True)
-    assert "the partial patch breaks cuda=12.9" in done.json["notes"]
+    assert (done.code, done.json["partial_patch_file"]) == (1, None)
+    assert "but breaks cuda=12.9" in done.json["notes"][-1]
 
 
 def test_a_property_that_cannot_be_read_stops_the_program(project):

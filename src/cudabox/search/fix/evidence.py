@@ -14,6 +14,7 @@ class Evidence:
     def __init__(self, start: TriedChange, trusted: Edits) -> None:
         """`trusted` are the edits that an earlier search has shown to matter."""
         self._trusted = set(trusted)
+        self._latest_credit: set[Edit] = set()
         self._tries: dict[frozenset[Edit], TriedChange] = {frozenset(): start}
 
     def record(self, edits: Edits, tried: TriedChange) -> None:
@@ -24,9 +25,14 @@ class Evidence:
 
         If that was a guess or had several edits, only further tries can tell which of them did.
         """
-        for each in {each.fault: each for each in proposals}.values():
-            if len(each.edits) == 1 and not each.is_guess:
-                self._trusted.update(each.edits)
+        last = {each.fault: each for each in proposals}.values()
+        alone = {each.edits[0] for each in last if len(each.edits) == 1 and not each.is_guess}
+        self._latest_credit = alone - self._trusted
+        self._trusted |= alone
+
+    def withdraw_credit(self) -> None:
+        """Undo the latest `credit`, since that change did not pass from clean."""
+        self._trusted -= self._latest_credit
 
     def unjustified(self, edits: Edits) -> Edits:
         """Return the edits of files that no compiler has asked for and no try has borne out."""
@@ -42,10 +48,12 @@ class Evidence:
 
 
 def _does_better(tried: TriedChange, other: TriedChange) -> bool:
+    if tried.meets_goal:
+        return not (other.meets_goal or other.trial.obstacle)
     now, then = tried.standing, other.standing
     if now is None or then is None or other.meets_goal:
         return False
-    if tried.meets_goal or now.has_moved_on_from(then):
+    if now.has_moved_on_from(then):
         return True
     # Errors also vanish from a build that stops earlier.
     return now.reach >= then.reach and now.differs_from(then)

@@ -17,10 +17,11 @@ from cudabox.model.recipe import Cell, Value
 from cudabox.model.toolkit_sources import uses_images
 from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.session import Session
-from cudabox.search.fix.goal import is_mended
+from cudabox.search.fix.goal import passes_after
 from cudabox.search.fix.proof import GOOD, MatrixProof
-from cudabox.search.fix.result import FixResult, PartialPatch
-from cudabox.search.fix.search import Ending, FixOptions, Search, try_of
+from cudabox.search.fix.result import FixResult, PartialPatch, try_of
+from cudabox.search.fix.search import Ending, FixOptions, Search
+from cudabox.search.fix.tries import Deadlines
 from cudabox.toolchain.interface import Spec
 
 _TRIES_TO_MAKE_A_PATCH = 8
@@ -49,6 +50,7 @@ def find_fix(session: Session, work: Workload, options: FixOptions) -> FixResult
 class _Fixer:
     def __init__(self, session: Session, work: Workload, options: FixOptions) -> None:
         self._deadline = time.monotonic() + (options.seconds or math.inf)
+        self._times: dict[str, Deadlines] = {}  # by the id of a cell
         self._options = options
         self._stop, self._note = work.store.context.stop, work.store.context.observer.note
         # Neither cache has a say: a failure that is only remembered has no fix to find.
@@ -77,14 +79,19 @@ class _Fixer:
     def _runner(self, start: Trial, tries: int) -> ChangeRunner:
         path = self._options.write or self._task.recipe.path
         cell = _with_its_system(self._work, start.cell)
-        goal = partial(is_mended, start)
-        return ChangeRunner(self._work, self._trials, start, goal, path, tries, cell=cell)
+        goal = partial(passes_after, start)
+        return ChangeRunner(
+            self._work, self._trials, start, goal, path, tries, cell=cell, saves_proofs=True
+        )
 
     def _search(self, runner: ChangeRunner, *, as_patch: bool, base: Edits = ()) -> Search:
         is_unasked = as_patch and not self._options.patch
         options = replace(self._options, fixes=1) if is_unasked else self._options
+        # A second search for one cell gets no more time, which it would spend on the same try.
+        start = runner.start.trial
+        times = self._times.setdefault(start.cell.id, Deadlines.before(self._deadline, start))
         return Search(
-            self._trials, runner, options, self._proof, self._deadline, as_patch=as_patch, base=base
+            self._trials, runner, options, self._proof, times, as_patch=as_patch, base=base
         )
 
     def fix_cell(self) -> FixResult:
@@ -108,7 +115,8 @@ class _Fixer:
             result = replace(
                 result, partial=first.partial, by_hand=first.by_hand, furthest=first.furthest
             )
-        if best is None or best.patch or not best.keeps_toolchain or result.problem:
+        # With --patch, the first search has tried every patch already.
+        if first or best is None or best.patch or not best.keeps_toolchain or result.problem:
             return result
         is_of_variables = all(each.steps or each.name == PATCH for each in best.settings)
         return self._with_a_patch(start, result) if is_of_variables else result
@@ -116,7 +124,7 @@ class _Fixer:
     def _with_a_patch(self, start: Trial, result: FixResult) -> FixResult:
         """Look for a patch that does what the best fix does with variables."""
         earlier = sum(step.seconds for step in start.record.steps if step.status == "passed")
-        if earlier > _MOST_SECONDS_FOR_AN_UNASKED_PATCH and not self._options.patch:
+        if earlier > _MOST_SECONDS_FOR_AN_UNASKED_PATCH:
             note = "--patch FILE looks for a patch too, and builds anew for each try"
             return replace(result, notes=(*result.notes, note))
         search = self._search(self._runner(start, _TRIES_TO_MAKE_A_PATCH), as_patch=True)
@@ -131,14 +139,16 @@ class _Fixer:
         return replace(result, fixes=fixes, patch_file=file, by_hand=(), partial=None)
 
     def with_partial_patch(self, result: FixResult, patch: PartialPatch) -> FixResult:
-        """Save it, never under the name of a proved one, and tell what it does to other cells."""
-        file, broken, untried = patch.file, "", "the time ran out"
-        if self._options.patch:
-            patch = replace(patch, file=save_patch(file, self._options.patch, "partial-"))
+        """Save it, never under the name of a proved one, unless it breaks another cell."""
+        broken, untried = "", "the time ran out"
         with suppress(Cancelled), until(self._deadline, self._stop):
-            broken, untried = self._proof.harm_of(file, result.cell.id)
-        harm = f"breaks {broken}" if broken else f"was not run on every other cell: {untried}"
-        notes = (f"the partial patch {harm}",) if broken or untried else ()
+            broken, untried = self._proof.harm_of(patch.file, result.cell)
+        if broken:
+            note = f"{patch.file} takes some errors away, but breaks {broken}"
+            return replace(result, partial=None, notes=(*result.notes, note))
+        if self._options.patch:
+            patch = replace(patch, file=save_patch(patch.file, self._options.patch, "partial-"))
+        notes = [f"the partial patch was not run on every other cell: {untried}"] if untried else []
         return replace(result, partial=patch, notes=(*result.notes, *notes))
 
     def fix_matrix(self) -> FixResult:
@@ -195,6 +205,8 @@ class _Fixer:
             result = replace(
                 result,
                 tried=(*result.tried, *(try_of(each, runner.start) for each in runner.made)),
+                cut_off=(*result.cut_off, *runner.cut_off),
+                is_out_of_budget=result.is_out_of_budget or search.is_out_of_budget,
                 notes=tuple(dict.fromkeys([*result.notes, *search.notes])),
                 by_hand=tuple(dict.fromkeys([*result.by_hand, *search.left_by_hand()])),
                 partial=partial_patch or (None if search.found else result.partial),
@@ -215,6 +227,8 @@ class _Fixer:
                 )
         if not result.fixes:
             hint = "with --cell, it tries variables and other versions too"
+            if result.is_out_of_budget:
+                hint = "the budget ran out: raise --tries or --time to go on"
             result = replace(result, notes=(*result.notes, f"no patch was found; {hint}"))
         return result
 

@@ -1,41 +1,66 @@
 """Whether a change has mended a cell. That its steps exit with 0 does not tell."""
 
-from pathlib import Path
+from dataclasses import replace
 
-from cudabox.logs.faults import essence, is_from_cuda_code
-from cudabox.logs.first_error import definite_error
-from cudabox.logs.log import Log
+from cudabox.analysis.diagnosis.diagnose import diagnose
+from cudabox.logs.faults import essence
+from cudabox.mend.changes import ChangeRunner, TriedChange
+from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error, log_of
 from cudabox.mend.trials import Trial
+from cudabox.project.probes import tests_of_the_machine
+from cudabox.search.fix.left_out import what_is_left_out
 
 
-def is_mended(start: Trial, trial: Trial) -> bool:
+def passes_after(start: Trial, trial: Trial) -> bool:
     """Tell whether the step that failed at the start passes, and no other step fails."""
-    failing, record = start.record.failed_step, trial.record
-    if not trial.needs_proof and _leaves_cuda_out(start, trial):
-        return False
-    step = next((e for e in record.steps if e.name == failing and e.status == "passed"), None)
-    if step is None or record.status not in ("passed", "built"):
-        return False
-    return not (step.log and _ignores_an_error(start, Log.read(Path(step.log))))
+    passed = [each.name for each in trial.record.steps if each.status == "passed"]
+    return start.record.failed_step in passed and trial.record.status in ("passed", "built")
 
 
-def _leaves_cuda_out(start: Trial, trial: Trial) -> bool:
-    if trial.record.compiled_cuda is not False:
-        return False
-    if start.record.compiled_cuda:
-        return True
-    # The compile that failed may have been the first, and its file may have no kernel.
-    lines = Log.read(start.failure.outcome.log).lines if start.failure else []
-    has_failed_in_cuda = any(is_from_cuda_code(each.plain) for each in lines)
-    return has_failed_in_cuda and trial.record.skipped_cuda_sources
+class Goal:
+    """Refutes a passing change whose build ignores an error, or leaves code out."""
 
+    def __init__(self, runner: ChangeRunner) -> None:
+        self._runner = runner
+        self._start, files = runner.start.trial, runner.start.files
+        self._cuda_files = files.cuda_compiled_by()
+        probes = tests_of_the_machine(files)
+        if probes.issuperset(self._cuda_files):  # a small project's one program may look like one
+            probes -= set(self._cuda_files)
+        self._sources = [name for name in files.code if name not in probes]
 
-def _ignores_an_error(start: Trial, log: Log) -> bool:
-    """A loop over makes, or a script without `set -e`, exits as its last command does.
+    def judged(self, change: TriedChange) -> TriedChange:
+        """Return the change with its `shortfall`, if it has one."""
+        if not change.meets_goal:
+            return change
+        if error := self.ignored_error_in(change.trial):
+            shortfall = f"the build exits with 0, but ignores an error: {error.what}"
+            change = self._failing_for(error, change)
+        elif change.trial.needs_proof:  # it may have taken over objects, and compiled only a few
+            return change
+        elif lacking := what_is_left_out(self._runner, change, self._sources):
+            shortfall = f"the build leaves {lacking} out"
+        else:
+            return change
+        return self._runner.remember(replace(change, meets_goal=False, shortfall=shortfall))
 
-    Other errors than those of CUDA code or of the toolkit may come from a test for a feature.
-    """
-    said = start.record.diagnosis
-    reported = set(map(essence, said.evidence)) if said and said.kind == "toolkit" else set()
-    errors = filter(None, map(definite_error, log.lines))
-    return any(is_from_cuda_code(e.line) or essence(e.line) in reported for e in errors)
+    def ignored_error_in(self, trial: Trial) -> IgnoredError | None:
+        failing, said = self._start.record.failed_step, self._start.record.diagnosis
+        if error := ignored_error(trial.record, failing, self._sources, self._cuda_files):
+            return error
+        # What the toolkit lacked at the start is no test for a feature, wherever it shows.
+        reported = set(map(essence, said.evidence)) if said and said.kind == "toolkit" else set()
+        [step] = (each for each in trial.record.steps if each.name == failing)
+        again = (each for each in errors_of(step) if essence(each.line) in reported)
+        return next((IgnoredError(step, each.line) for each in again), None)
+
+    def _failing_for(self, error: IgnoredError, change: TriedChange) -> TriedChange:
+        """Run it with a check for that error, so that it has a diagnosis and the search goes on."""
+        check = error.check_for_it(change.work.task.recipe)
+        checked = self._runner.run((*change.edits, check)).trial if check else change.trial
+        if checked.failure is None:
+            return change
+        # A run does not blame an error that its step has survived.
+        for cause in diagnose(log_of(error.step), change.work.task.rules)[:1]:
+            checked = replace(checked, record=replace(checked.record, diagnosis=cause.diagnosis))
+        return replace(change, trial=checked, has_kept_going=True)

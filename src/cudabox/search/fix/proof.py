@@ -9,6 +9,7 @@ from cudabox.mend.changes import with_patch
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import UsageError
 from cudabox.model.recipe import Cell
+from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 from cudabox.runner.plan.workload import Workload
 
@@ -48,14 +49,23 @@ class MatrixProof:
             self._made |= {(patch, each.cell.id): each for each in made}
         return [self._made[patch, cell.id] for cell in cells]
 
-    def harm_of(self, patch: Path, mended: str) -> tuple[str, str]:
-        """Return the ids of the other cells that it breaks, and why any could not be tried."""
+    def harm_of(self, patch: Path, mended: CellRecord) -> tuple[str, str]:
+        """Return the ids of the other cells that it breaks, and why any could not be tried.
+
+        A cell is broken too if it passes, and no longer compiles CUDA code as `mended` does.
+        """
+
+        def is_well(cell: CellRecord) -> bool:
+            lacks_cuda = cell.skipped_cuda_sources and not mended.skipped_cuda_sources
+            return cell.status in GOOD and not lacks_cuda
+
         try:
-            after = self.run([cell for cell in self.cells if cell.id != mended], patch)
-            doubtful = [each for each in after if each.record.status not in GOOD]
+            after = self.run([cell for cell in self.cells if cell.id != mended.id], patch)
+            doubtful = [each for each in after if not is_well(each.record)]
             pairs = zip(self.run([each.cell for each in doubtful]), doubtful, strict=True)
         except UsageError as error:  # such as a permission that only other cells need
             return "", error.message
-        worse = [new.record for old, new in pairs if old.record.status in GOOD]
-        untried = (f"{each.id}: {each.reason}" for each in worse if each.status != "failed")
-        return listed([each.id for each in worse if each.status == "failed"]), next(untried, "")
+        worse = [new.record for old, new in pairs if is_well(old.record)]
+        broken = [each.id for each in worse if each.status in ("failed", *GOOD)]
+        untried = (f"{each.id}: {each.reason}" for each in worse if each.id not in broken)
+        return listed(broken), next(untried, "")

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.matrix.findings import has_left_cuda_out
+from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import PATCH, Setting
+from cudabox.mend.ignored_errors import errors_of
 from cudabox.mend.patching.sites import ByHand
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord
 
 _NOT_THE_SOURCES = ("driver", "environment", "host-compiler", "unknown")
+_PLAIN_QUOTES = str.maketrans("`\u2018\u2019", "'''")
 _SIDE_EFFECTS = {
     r"-Wno-error|-diag-suppress|-Wno-deprecated": "the warning is switched off, and not mended",
     r"CDP1": "this keeps a feature that GPUs from sm_90 on do not have",
@@ -27,6 +30,7 @@ class Try:
     passes: bool
     fails_as_before: bool
     errors_left: tuple[int, int] | None = None  # of how many, if it only took some away
+    shortfall: str | None = None  # why it is no fix, though the steps exit with 0
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,21 @@ class Fix:
 
 
 @dataclass(frozen=True)
+class ErrorLeft:
+    """An error with a partial patch. A linker's, say, has no place in the project's files."""
+
+    file: str | None
+    line: int | None
+    name: str  # what it is about, if that is known
+    how: str  # the tool's message
+
+
+@dataclass(frozen=True)
 class PartialPatch:
     """Edits that were seen to take errors away, though no clean build has passed with them."""
 
     file: Path
-    errors_left: tuple[ByHand, ...]  # `how` has the compiler's message
+    errors_left: tuple[ErrorLeft, ...]
     awaits_proof: bool = False  # a try passed with it, and the time ran out in the clean build
 
 
@@ -60,6 +74,8 @@ class FixResult:
     unfixed: str = ""  # its recipe, written as those of the fixes are
     fixes: tuple[Fix, ...] = ()  # the best first
     tried: tuple[Try, ...] = ()
+    cut_off: tuple[tuple[Setting, ...], ...] = ()  # the tries that `--time` stopped
+    is_out_of_budget: bool = False
     furthest: Try | None = None  # the failed try that got furthest past the first failure
     written: Path | None = None
     command: str | None = None  # runs the written recipe
@@ -78,6 +94,29 @@ class FixResult:
             return False
         is_settled = self.exit_code == ExitCode.UNEXPECTED and not (self.notes or self.problem)
         return is_settled and said is not None and said.kind not in _NOT_THE_SOURCES
+
+
+def try_of(change: TriedChange, start: TriedChange) -> Try:
+    fails_as_before = change.trial.fails_like(start.trial) and not start.faults - change.faults
+    has_fewer = 0 < len(change.faults) < len(start.faults) and change.faults & start.faults
+    left = (len(change.faults), len(start.faults)) if has_fewer and change.has_kept_going else None
+    record = change.trial.record
+    return Try(change.settings, record, change.meets_goal, fails_as_before, left, change.shortfall)
+
+
+def errors_left(change: TriedChange) -> tuple[ErrorLeft, ...]:
+    """Return the errors of a try: first those in the project's files, and then the others."""
+    sites, step = change.sites, change.trial.failed_step
+    left = [ErrorLeft(e.source.path, e.line, e.error.name, e.error.message) for e in sites]
+    for error in errors_of(step) if step and step.log else ():
+        has_place = any(e.error.message in error.line.translate(_PLAIN_QUOTES) for e in sites)
+        if not has_place:
+            left.append(ErrorLeft(None, None, "", error.line))
+    said = change.trial.record.diagnosis
+    why = change.shortfall or (said and "".join(said.evidence[:1])) or change.trial.record.reason
+    if step and not left:  # no compiler or linker has failed
+        left.append(ErrorLeft(None, None, "", why or ""))
+    return tuple(dict.fromkeys(left))
 
 
 def caveats(tried: Try, failing: CellRecord) -> Iterator[str]:

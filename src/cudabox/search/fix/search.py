@@ -1,19 +1,17 @@
 """The search for the smallest change that makes one cell pass."""
 
 import shutil
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cudabox.mend.candidates import Candidates, diagnosed, has_reached, hidden_in, ported
+from cudabox.mend.candidates import by_hand_in, diagnosed, has_reached, hidden_in, ported
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
-from cudabox.mend.edits import Edit, ToolchainEdit, is_patch_alone, keeps_toolchain
+from cudabox.mend.edits import Edit, is_patch_alone, keeps_toolchain
 from cudabox.mend.loop import Loop, OutOfTriesError, Round
-from cudabox.mend.patching.files import FileEdit
-from cudabox.mend.patching.proposals import answers_to, file_edits_among, source_edit
+from cudabox.mend.patching.proposals import file_edits_among, source_edit
 from cudabox.mend.patching.sites import ByHand, Rewrite
 from cudabox.mend.patching.unbuilt import cuda_sources_built, look_alikes
 from cudabox.mend.saving import save_lock, save_patch, with_lasting_patches
@@ -21,17 +19,18 @@ from cudabox.mend.supplies import supplied
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, ExitCode
 from cudabox.model.toolkit_sources import is_installed
-from cudabox.model.versions import version_order
 from cudabox.model.wording import listed
-from cudabox.search.bisect.boundaries import next_probes
-from cudabox.search.fix.evidence import Evidence
-from cudabox.search.fix.goal import is_mended
+from cudabox.search.fix.goal import passes_after
 from cudabox.search.fix.proof import MatrixProof
-from cudabox.search.fix.result import Fix, FixResult, PartialPatch, Try, caveats
+from cudabox.search.fix.reduction import Reduction, without_idle_edits
+from cudabox.search.fix.result import Fix, FixResult, PartialPatch, caveats, errors_left, try_of
+from cudabox.search.fix.tries import Deadlines, Tries, in_words
 
 Ending = tuple[ExitCode, str | None]
 
 _TRIES_AFTER_ENOUGH = 2
+_NOT_PROVED = "the time ran out in its proof"
+_NOT_CHECKED = "not each of its edits of build files was seen to be needed"
 
 
 @dataclass(frozen=True)
@@ -44,19 +43,6 @@ class FixOptions:
     keep_toolchain: bool = False
     # Whether a try has done what matters most, given the start. Few tries then go to the rest.
     is_enough: Callable[[Trial, Trial], bool] = lambda _start, _tried: False
-
-
-@dataclass(frozen=True)
-class _Deadlines:
-    """Times of `time.monotonic`, which are infinite where there is no limit."""
-
-    tries: float  # for new remedies; it leaves time to check and confirm what they found
-    command: float
-
-    @classmethod
-    def before(cls, end: float, start: Trial) -> "_Deadlines":
-        one_run = sum(step.seconds for step in start.record.steps)
-        return cls(end - min(2 * one_run, (end - time.monotonic()) / 4), end)
 
 
 @dataclass(frozen=True)
@@ -74,7 +60,7 @@ class Search:
         runner: ChangeRunner,
         options: FixOptions,
         proof: MatrixProof,
-        deadline: float,
+        deadlines: Deadlines,
         *,
         as_patch: bool,
         base: Edits = (),
@@ -91,7 +77,9 @@ class Search:
         self._start = runner.start.trial
         self._options = options
         self.found: list[TriedChange] = []
-        self._evidence = Evidence(runner.start, trusted=base)
+        self._tries = Tries(runner, deadlines, trusted=base)
+        self._evidence = self._tries.evidence
+        self.is_out_of_budget = False
         self._unfinished: _Unfinished | None = None
         # The failing change that got furthest with no guess, less its needless edits.
         self._furthest_firm: TriedChange | None = None
@@ -99,40 +87,73 @@ class Search:
         self._flawed: TriedChange | None = None
         self._stop = self._work.store.context.stop
         self._tell = self._work.store.context.observer.note
-        self._deadlines = _Deadlines.before(deadline, self._start)
+        self._deadlines = deadlines
         sources = [ported(trials), diagnosed(trials, as_patch=as_patch)]
         sources += [] if as_patch else [supplied]
         self._loop = Loop(
-            self._try,
+            self._tries.of,
             sources,
             allows=lambda each: not (each.is_workaround and options.keep_toolchain),
             has_reached=has_reached,
-            prove=self._proved,
             on_round=self._adjust_the_budget,
         )
         self.notes: list[str] = []
 
-    def search(self) -> bool:
-        """Fill `found`, and return whether the budget was enough."""
-        is_whole = False
-        with suppress(OutOfTriesError, Cancelled):
+    def search(self) -> None:
+        """Fill `found`, as far as the budget lasts."""
+        try:
             self._find_fixes()
-            is_whole = True
+        except (OutOfTriesError, Cancelled):
+            self.is_out_of_budget = True
         if not (self._unfinished or any(keeps_toolchain(each.edits) for each in self.found)):
             with suppress(Cancelled):
                 self._find_the_partial_patch()
-        return is_whole
 
     def _find_fixes(self) -> None:
-        first = self._try(self._base) if self._base else self._runner.start
-        for each in self._loop.solutions(first, self._base) if first else ():
-            if each.added or hidden_in(each.tried):
-                self._keep(each)
+        first = self._tries.of(self._base) if self._base else self._runner.start
+        for solution in self._loop.solutions(first, self._base) if first else ():
+            proved = self._smallest_proved(solution)
+            if not proved.meets_goal:
+                self._loop.go_on_from(replace(solution, tried=proved))
+            elif solution.added or hidden_in(proved):
+                self._keep(proved)
             else:  # the edits for the cells before this one are enough
-                self.found.append(each.tried)
-                self._unproved[each.tried.edits] = ""
+                self.found.append(proved)
+                self._unproved[proved.edits] = ""
             if len(self.found) >= self._options.fixes:
                 break
+
+    def _smallest_proved(self, solution: Round[Edit, TriedChange]) -> TriedChange:
+        """Make a passing try smaller first, so that only one change is built from clean.
+
+        Return that change, or else how the whole solution fails from clean.
+        """
+        earlier, whole = self._unfinished, solution.tried
+        self._unfinished = _Unfinished(whole, _NOT_CHECKED)
+        self._evidence.credit(solution.proposals)
+        reduction = Reduction(self._tries, solution, self._base)
+        try:
+            proved = self._proved_part(whole, reduction if solution.added else None)
+        except Cancelled:
+            if whole.trial.needs_proof or self._stop.interrupted:
+                raise
+            proved, self.is_out_of_budget = whole, True  # its own try was from clean
+        self._unfinished = earlier
+        self.is_out_of_budget |= reduction.was_cut_short
+        if not proved.meets_goal:
+            self._evidence.withdraw_credit()
+        return proved
+
+    def _proved_part(self, whole: TriedChange, reduction: Reduction | None) -> TriedChange:
+        while True:  # each failed proof rules out one change
+            smallest = reduction.smallest(whole) if reduction else whole
+            self._unfinished = _Unfinished(smallest, _NOT_PROVED)
+            proved = self._tries.proved(smallest)
+            if proved.meets_goal or smallest.text == whole.text:
+                return proved
+            self._unfinished = _Unfinished(whole, _NOT_PROVED)
+            if not (whole := self._tries.proved(whole)).meets_goal:
+                return whole
 
     def _find_the_partial_patch(self) -> None:
         """Take the furthest change, and drop each edit of a build file that removes no error."""
@@ -145,25 +166,18 @@ class Search:
         ]
         if firm:
             self._furthest_firm = firm[-1].tried  # it stays, if the time runs out in the checks
-            self._furthest_firm = self._without_idle_edits(firm[-1].tried)
-
-    def _without_idle_edits(self, change: TriedChange) -> TriedChange:
-        """Try a change without each of its edits of build files, and drop those that do nothing."""
-        for edit in self._evidence.unjustified(change.edits):
-            smaller = self._try(_without(edit, change.edits), is_a_check=True)
-            if smaller and smaller.standing and edit in self._evidence.unjustified(change.edits):
-                change = smaller
-        return change
+            self._furthest_firm = without_idle_edits(self._tries, firm[-1].tried)
 
     def run(self) -> FixResult:
         """Search, confirm the best fix, and save it as the options ask."""
-        stop, is_whole = self._stop, self.search()
+        stop = self._stop
+        self.search()
         self.found.sort(key=lambda each: not keeps_toolchain(each.edits))
         if stop.interrupted:
             return self._result(ExitCode.INTERRUPTED, "interrupted")
         if not self.found and (unproved := self.unproved_ending()):
             return self._result(*unproved)
-        if not is_whole:
+        if self.is_out_of_budget:
             rest = "to be sure that this fix is the smallest" if self.found else "to go on"
             self.notes.append(f"the budget ran out: raise --tries or --time {rest}")
         if not self.found:
@@ -183,34 +197,8 @@ class Search:
         """Return how the search ends if a change that passed could not be made a fix."""
         if self._unfinished is None:
             return None
-        passed = f"a try passed with {_settings_of(self._unfinished.change)}"
+        passed = f"a try passed with {in_words(self._unfinished.change.settings)}"
         return ExitCode.INCOMPLETE, f"{passed}, but {self._unfinished.why}: raise --time"
-
-    def _try(self, edits: Edits, *, is_a_check: bool = False) -> TriedChange | None:
-        """No patch may go without the checks of its edits, so those take none of the budget."""
-        count = len(self._runner.made)
-        if is_a_check:
-            self._runner.allow_another_try()
-        with until(self._deadlines.command if is_a_check else self._deadlines.tries, self._stop):
-            change = self._runner.of(edits)
-        if change is None:
-            return None
-        self._evidence.record(edits, change)
-        if len(self._runner.made) > count:
-            self._tell(f"try {count + 1}: {_settings_of(change)}: it {change.trial.in_words()}")
-        return change
-
-    def _proved(self, change: TriedChange) -> TriedChange:
-        """Build a passing change from clean. This may take the time that tries must leave."""
-        if not change.trial.needs_proof:
-            return change
-        earlier = self._unfinished
-        self._unfinished = _Unfinished(change, "the time ran out in its proof")
-        with until(self._deadlines.command, self._stop):
-            proved = self._runner.proved(change)
-        self._evidence.record(change.edits, proved)
-        self._unfinished = earlier
-        return proved
 
     def _adjust_the_budget(self, made: Round[Edit, TriedChange]) -> None:
         if not made.is_progress:
@@ -221,84 +209,38 @@ class Search:
         if is_firm and self._options.is_enough(self._start, made.tried.trial):
             self._runner.allow_at_most(_TRIES_AFTER_ENOUGH)
 
-    def _is_asked_for(self, edit: Edit) -> bool:
-        return (isinstance(edit, FileEdit) and edit.is_needed) or edit in self._base
-
-    def _keep(self, solution: Round[Edit, TriedChange]) -> None:
-        """Record a passing change, unless it is known already, hides a fault or breaks a cell."""
-        self.found.append(solution.tried)
-        self._evidence.credit(solution.proposals)
+    def _keep(self, proved: TriedChange) -> None:
+        """Record a proved change, unless it is known already, hides a fault or breaks a cell."""
         try:
-            self._drop_needless_edits(solution)
-            passed = self.found[-1]
-            if ports := source_edit(hidden_in(passed), passed.files):
-                self._runner.allow_another_try()
-                self._is_better((*passed.edits, ports))
-        finally:  # a change that there was no budget to make smaller must not do harm either
-            is_known = self.found[-1].text in (each.text for each in self.found[:-1])
-            if self._evidence.unjustified(self.found[-1].edits):
-                why = "not each of its edits of build files was seen to be needed"
-                self._unfinished = self._unfinished or _Unfinished(self.found[-1], why)
-                self.found.pop()
-            elif hidden_in(self.found[-1]):
-                flawed = self.found.pop()
-                self._flawed = self._flawed or flawed
+            proved = self._with_hidden_faults_ported(proved)
+        finally:  # with no time left for those ports, the user is still told of the faults
+            if self._evidence.unjustified(proved.edits):
+                self._unfinished = self._unfinished or _Unfinished(proved, _NOT_CHECKED)
+            elif hidden_in(proved):
+                self._flawed = self._flawed or proved
                 self.notes.append("a change builds, but what is left to port would fail in a run")
-            elif is_known or self._breaks_other_cells(self.found[-1]):
-                self.found.pop()
+            elif proved.text not in (each.text for each in self.found):
+                self.found.append(proved)  # it stays, if the time runs out on the other cells
+                if self._breaks_other_cells(proved):
+                    self.found.pop()
 
-    def _drop_needless_edits(self, solution: Round[Edit, TriedChange]) -> None:
-        smaller = self._without_idle_edits(solution.tried)
-        if smaller.meets_goal and (smaller := self._proved(smaller)).meets_goal:
-            self.found[-1] = smaller
-        edits = doubtful = self.found[-1].edits
-        unported = tuple(each for each in edits if not self._is_asked_for(each))
-        if keeps_toolchain(edits):
-            doubtful = tuple(e for e in unported if e not in _seen_to_mend_a_compile(solution))
-        elif not self._base and unported != edits and self._is_better(unported):
-            edits = doubtful = unported  # under another toolchain, the source is right as it was
-        for edit in doubtful:
-            if self._is_better(rest := _without(edit, edits)):
-                edits = rest
-        self._nearest_toolkit(edits)
+    def _with_hidden_faults_ported(self, proved: TriedChange) -> TriedChange:
+        """Port the code that builds and is wrong. Only a clean build tells which files count."""
+        ports = source_edit(hidden_in(proved), proved.files)
+        tried = self._tries.check((*proved.edits, ports), keeps_going=False) if ports else None
+        better = self._tries.proved(tried) if tried else proved
+        return better if better.meets_goal else proved
 
     def _breaks_other_cells(self, attempt: TriedChange) -> bool:
         if attempt.patch is None or not is_patch_alone(attempt.edits):
             return False
+        mended = replace(attempt.trial.record, id=self._start.cell.id)  # as the matrix names it
         with until(self._deadlines.command, self._stop):
-            broken, untried = self._proof.harm_of(attempt.patch, self._start.cell.id)
+            broken, untried = self._proof.harm_of(attempt.patch, mended)
         self._unproved[attempt.edits] = untried
         if broken:
             self.notes.append(f"{attempt.patch} mends this cell, but breaks {broken}")
         return bool(broken)
-
-    def _is_better(self, edits: Edits) -> bool:
-        """Put these edits in place of the latest fix, if they pass from clean too."""
-        attempt = self._try(edits)
-        if attempt is None or not attempt.meets_goal:
-            return False
-        with until(self._deadlines.tries, self._stop):
-            attempt = self._runner.proved(attempt)
-        self._evidence.record(edits, attempt)
-        if attempt.meets_goal:
-            self.found[-1] = attempt
-        return attempt.meets_goal
-
-    def _nearest_toolkit(self, edits: Edits) -> None:
-        far = next((e for e in edits if isinstance(e, ToolchainEdit) and e.key == "cuda"), None)
-        if far is None:
-            return
-        here, there = version_order(self._start.cell.text("cuda") or ""), far.version
-        on_offer = Candidates(self._work, self._start).toolkits_on_offer()
-        row = [each for each in on_offer if min(here, there) < each.version < max(here, there)]
-        row = row if there > here else row[::-1]
-        results = {-1: False, len(row): True}
-        # The toolkit before it most often tells that there is no nearer one.
-        chosen = [len(row) - 1] if row else []
-        while chosen:
-            [at] = chosen
-            results[at] = self._is_better(tuple(row[at] if e is far else e for e in edits))
-            chosen = next_probes(results)
 
     def _no_fix(self) -> Ending:
         for trial in (each.trial for each in self._runner.made):
@@ -316,16 +258,19 @@ class Search:
         """Why the best change is no fix after all."""
         self._tell("running the cell again without the change")
         control = self._runner.without_any_change()
-        if is_mended(self._start, control):
+        if self._passes(control):
             problem = "the cell now passes with no change, so its failure comes and goes"
             return ExitCode.UNEXPECTED, f"{problem}: use --repeat"
         if self._options.write or self._work.task.request.no_cache:
             self._tell("running the fixed recipe once more")
             again = self._runner.once_more(self.found[0])
-            if not is_mended(self._start, again):
+            if not self._passes(again):
                 code = ExitCode.UNEXPECTED if again.failure else ExitCode.INCOMPLETE
                 return code, f"a change passed once, but run again it {again.in_words()}"
         return None
+
+    def _passes(self, trial: Trial) -> bool:
+        return passes_after(self._start, trial) and not self._tries.goal.ignored_error_in(trial)
 
     def _write(self) -> Ending:
         best, options = self.found[0], self._options
@@ -364,7 +309,7 @@ class Search:
         if self._flawed:
             return tuple(dict.fromkeys(map(_as_by_hand, hidden_in(self._flawed))))
         furthest = self._loop.furthest.tried if self._loop.furthest else self._runner.start
-        places = [each for each in answers_to(furthest.sites) if isinstance(each, ByHand)]
+        places = by_hand_in(furthest)
         if partial := self._furthest_firm:  # once its errors are mended, nothing points at these
             errors = {(each.source.path, each.line) for each in partial.sites}
             hidden = map(_as_by_hand, hidden_in(partial))
@@ -414,8 +359,7 @@ class Search:
         if unjustified:
             labels = listed([each.label for each in file_edits_among(unjustified)])
             self.notes.append(f"the partial patch lacks what was not seen to help: {labels}")
-        left = (ByHand.at(e.whole_line, e.error.name, e.error.message) for e in change.sites)
-        return PartialPatch(patch, tuple(dict.fromkeys(left)), awaits_proof)
+        return PartialPatch(patch, errors_left(change), awaits_proof)
 
     def _result(self, code: ExitCode, problem: str | None) -> FixResult:
         start = self._runner.start
@@ -434,6 +378,8 @@ class Search:
             by_hand=self.left_by_hand(),
             partial=self.partial_patch(),
             tried=tuple(try_of(each, start) for each in self._runner.made),
+            cut_off=tuple(self._runner.cut_off),
+            is_out_of_budget=self.is_out_of_budget,
             furthest=try_of(furthest.tried, start) if furthest and furthest.added else None,
             written=written,
             command=self._runner.command(self.found[0]) if written else None,
@@ -441,31 +387,7 @@ class Search:
         )
 
 
-def _without(edit: Edit, edits: Edits) -> Edits:
-    return tuple(each for each in edits if each is not edit)
-
-
 def _as_by_hand(answer: Rewrite | ByHand) -> ByHand:
     if isinstance(answer, ByHand):
         return answer
     return ByHand.at(answer.at, answer.at.text, "it builds, but is wrong on this toolkit")
-
-
-def _settings_of(change: TriedChange) -> str:
-    return ", ".join(f"{each.name}={each.written}" for each in change.settings)
-
-
-def _seen_to_mend_a_compile(solution: Round[Edit, TriedChange]) -> Iterator[Edit]:
-    """Yield each edit that took a compiler's error away by itself. Dropping it costs a build."""
-    for made in solution.history:
-        assert made.before is not None
-        said, new = made.before.tried.trial.record.diagnosis, made.edits[len(made.before.edits) :]
-        if len(new) == 1 and made.is_progress and said and said.phase == "compile":
-            yield from new
-
-
-def try_of(change: TriedChange, start: TriedChange) -> Try:
-    fails_as_before = change.trial.fails_like(start.trial) and not start.faults - change.faults
-    has_fewer = 0 < len(change.faults) < len(start.faults) and change.faults & start.faults
-    left = (len(change.faults), len(start.faults)) if has_fewer else None
-    return Try(change.settings, change.trial.record, change.meets_goal, fails_as_before, left)

@@ -1,0 +1,31 @@
+"""The small programs with which a build tests its compiler or looks for a GPU."""
+
+import re
+
+from cudabox.project.files import UNITS, Code, ProjectFiles
+from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
+
+_LONGEST_PROBE = 80  # lines
+_EMPTY = re.compile(r"__global__[^;{}]*\{\s*\}")
+_NAMED_AS_PROBE = re.compile(
+    r"(?i)(?<![a-z])(probe|conftest|(detect|check|has|have|get|query|find)[_-]?"
+    r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
+    r"[^/]*$"
+)
+
+
+def tests_of_the_machine(project: ProjectFiles) -> set[str]:
+    """Return the sources that look like a probe, or that CMake only tries to compile."""
+    scripts = "\n".join(map(project.script, project.named(CMAKE_FILES)))
+    calls = (each["arguments"] for each in cmake_commands(scripts, "try_compile|try_run"))
+    paths = (re.sub(r".*\}/?", "", each) for each in re.findall(r'[^\s"]+', " ".join(calls)))
+    tried = {project.named_in_log(each) for each in paths if each.endswith(UNITS)}
+    return {name for name, code in project.code.items() if _is_probe(code) or name in tried}
+
+
+def _is_probe(code: Code) -> bool:
+    """A probe is a short program that is named like one, or whose kernels all do nothing."""
+    if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
+        return False
+    has_only_empty_kernels = 0 < code.bare.count("__global__") == len(_EMPTY.findall(code.bare))
+    return has_only_empty_kernels or _NAMED_AS_PROBE.search(code.name) is not None

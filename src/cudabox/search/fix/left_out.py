@@ -1,0 +1,159 @@
+"""Whether a build passes only because it no longer compiles some of the project.
+
+A step's record names the files that nvcc compiled, and its log may show the commands for others.
+For any other file the build itself is asked: it runs once more, with a line in that file at which
+every compiler stops.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cudabox.analysis.binaries.compiler_output import source_stem
+from cudabox.logs.faults import is_from_cuda_code
+from cudabox.mend.changes import ChangeRunner, TriedChange
+from cudabox.mend.ignored_errors import log_of
+from cudabox.mend.patching.dialects import build_paths
+from cudabox.mend.patching.files import EditedFiles, FileEdit
+from cudabox.model.errors import CudaboxError
+from cudabox.model.wording import listed
+from cudabox.project.files import UNITS
+from cudabox.project.readers.shell import files_run_by
+
+_ALL_CUDA = "its CUDA code"
+_INCLUDER = re.compile(r"(?m)^(?:In file included )?from (\S+?):\d")
+_FROM_A_CUDA_TOOL = re.compile(r"(nvcc|nvlink|ptxas|fatbinary)\s+(fatal|error)")
+_CMAKE_GAVE_UP_ON_NVCC = "Looking for a CUDA compiler - NOTFOUND"
+# A line of a script or makefile that decides something by whether nvcc compiles.
+_TEST_OF_NVCC = re.compile(
+    r"(?im)^(?=.*(^\s*if\s|\$\(shell\s|/dev/null)).*nvcc.*(\.cu\b|-x[ =]cu|-arch|-gencode)"
+)
+_BYTE_ORDER_MARK = "\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """Code that the build must still compile. Any one of the `paths` will do."""
+
+    name: str
+    paths: tuple[str, ...]
+    is_for_nvcc: bool  # a build may fall back to compiling the same file for the CPU
+
+    @property
+    def marker(self) -> str:
+        return f"cudabox-has-reached-{self.name.encode(errors='replace').hex()[-120:]}.h"
+
+    def tripwire(self) -> FileEdit:
+        """Return an edit that stops the compiler at once, and has it print the `marker`."""
+        line = f'#include "{self.marker}"\n'
+        lines = f"#ifdef __CUDACC__\n{line}#endif\n" if self.is_for_nvcc else line
+
+        def texts(files: EditedFiles) -> dict[str, str]:
+            return {e: lines + files.text(e).removeprefix(_BYTE_ORDER_MARK) for e in self.paths}
+
+        return FileEdit(self.marker, texts, is_needed=True)
+
+
+def what_is_left_out(
+    runner: ChangeRunner, passed: TriedChange, sources: Sequence[str]
+) -> str | None:
+    """Name what a clean build no longer compiles, of the project's `sources`."""
+    cell, units = passed.trial.record, [each for each in sources if each.endswith(UNITS)]
+    earlier = [e for e in (runner.start, *runner.made) if set(e.edits) < set(passed.edits)]
+    wanted = list(_all_cuda(passed, earlier, units))
+    for tried in earlier:
+        added = set(passed.edits) - set(tried.edits)
+        # A port changes the text of a source, and never which sources are built.
+        if not all(isinstance(each, FileEdit) and each.is_needed for each in added):
+            wanted += _no_longer_seen(passed, tried, units)
+    if not any(node.caches for node in passed.trial.path):  # such a step may have nothing to do
+        if cell.compiled_cuda is False and runner.start.trial.record.compiled_cuda:
+            return _ALL_CUDA
+        if cell.skipped_cuda_sources and any(each.is_for_nvcc for each in wanted):
+            return _ALL_CUDA
+    names = [each.name for each in _never_reached(runner, passed, list(dict.fromkeys(wanted)))]
+    return _ALL_CUDA if _ALL_CUDA in names else listed(list(dict.fromkeys(names))) or None
+
+
+def _all_cuda(
+    passed: TriedChange, earlier: Sequence[TriedChange], units: Sequence[str]
+) -> Iterator[_Wanted]:
+    """Want any .cu file, if none was seen to be compiled though the build set out to."""
+    cell, files, nodes = passed.trial.record, passed.files, passed.trial.path
+    cuda = tuple(each for each in units if each.endswith(".cu"))
+    if not cuda or set(cell.compiled_stems) & set(map(source_stem, units)):
+        return
+    reached = [each for n in nodes for each in files_run_by(files, n.step.run, n.directory)]
+    scripts = "\n".join(line for each in reached for line in each.lines)
+    lines = [line.plain for each in earlier if each.log for line in each.log.lines]
+    has_met_nvcc = (
+        any(is_from_cuda_code(each) or _FROM_A_CUDA_TOOL.match(each) for each in lines)
+        or _TEST_OF_NVCC.search(scripts)
+        or any(_CMAKE_GAVE_UP_ON_NVCC in log_of(each).plain for each in cell.steps if each.log)
+    )
+    # nvcc may have had only host code to compile.
+    texts = [scripts, *lines, *map(files.text, build_paths(files, reached))]
+    if has_met_nvcc and any(re.search(r"\.cu\b", each) for each in texts):
+        yield _Wanted(_ALL_CUDA, cuda, is_for_nvcc=True)
+
+
+def _no_longer_seen(
+    passed: TriedChange, tried: TriedChange, units: Sequence[str]
+) -> Iterator[_Wanted]:
+    """Want each file that an earlier try compiled or failed in, unless nvcc was seen at it now."""
+    before, compiled = tried.trial.record, passed.trial.record.compiled_stems
+    by_nvcc = {*before.compiled_stems, *(e for step in before.steps for e in step.failed_sources)}
+    namesakes: dict[str, list[str]] = {}
+    for each in units:
+        namesakes.setdefault(source_stem(each), []).append(each)
+    for stem in sorted(by_nvcc.intersection(namesakes).difference(compiled)):
+        name = min(namesakes[stem], key=lambda path: not path.endswith(".cu"))
+        yield _Wanted(name, tuple(namesakes[stem]), is_for_nvcc=True)
+    for path in _units_with_errors(tried, units):
+        stem = source_stem(path)
+        is_in_the_log = namesakes[stem] == [path] and _shows_a_compile(passed, path)
+        if compiled.count(stem) < len(namesakes[stem]) and not is_in_the_log:
+            yield _Wanted(path, (path,), is_for_nvcc=False)
+
+
+def _shows_a_compile(passed: TriedChange, path: str) -> bool:
+    """make also prints a command that a shell's condition then skips, so only plain ones count."""
+    name = re.escape(posixpath.basename(path))
+    compile_of_it = re.compile(rf"(?=.*( -c |Building \w+ object ))[^;|&]*[ /]{name}\b[^;|&]*")
+    logs = (log_of(each) for each in passed.trial.record.steps if each.log)
+    return any(compile_of_it.fullmatch(line.plain) for log in logs for line in log.lines)
+
+
+def _units_with_errors(tried: TriedChange, units: Sequence[str]) -> list[str]:
+    """Return the sources that have an error, or include a header that a compiler complains of."""
+    failed = {site.source.path for site in tried.sites}
+    for includer in set(_INCLUDER.findall(tried.log.plain if tried.log else "")):
+        fitting = [e for e in units if posixpath.basename(e) == posixpath.basename(includer)]
+        if len(fitting) == 1 and tried.files.named_in_log(includer):
+            failed.update(fitting)
+    return [each for each in units if each in failed]
+
+
+def _never_reached(
+    runner: ChangeRunner, passed: TriedChange, wanted: list[_Wanted]
+) -> list[_Wanted]:
+    """Build with a tripwire in each file. A script stops at the first, so this takes rounds."""
+    while wanted:
+        names = listed(list(dict.fromkeys(each.name for each in wanted)))
+        passed.work.store.context.observer.note(f"checking that the build still compiles {names}")
+        tried = runner.run((*passed.edits, *(each.tripwire() for each in wanted)))
+        if not _reached(tried, wanted):  # it may have taken an old object for up to date
+            tried = runner.proved(tried)
+        if obstacle := tried.trial.obstacle:
+            raise CudaboxError(f"cannot check that the build still compiles {names}: {obstacle}")
+        if not (reached := _reached(tried, wanted)):
+            # A build that hides its compilers' output still fails.
+            return [] if tried.trial.failure else wanted
+        wanted = [each for each in wanted if each not in reached]
+    return []
+
+
+def _reached(tried: TriedChange, wanted: Sequence[_Wanted]) -> list[_Wanted]:
+    logs = [log_of(each).plain for each in tried.trial.record.steps if each.log]
+    return [each for each in wanted if any(each.marker in log for log in logs)]
