@@ -244,3 +244,47 @@ def test_only_the_standard_that_an_error_shows_is_tried(project, code, standards
     done = project.cudabox("fix", "recipe.yaml", "--keep-toolchain", "--json")
     changes = json.dumps([each["change"] for each in done.json["tried"]])
     assert set(re.findall(r"(?i)c\+\+(17|20)", changes)) == standards
+
+
+CUSTOM_COMMANDS = {
+    "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(t NONE)\nset(A -arch=sm_60)\n"
+    "set(BASE $ENV{CUDA_HOME})\nadd_custom_target(k ALL\n"
+    "  COMMAND ${BASE}/bin/nvcc ${A} -c ${CMAKE_SOURCE_DIR}/a.cu)\n",
+    "meson.build": "project('t')\nnvcc = find_program(get_option('prefix') / 'bin/nvcc')\n"
+    "custom_target('k', input: 'a.cu', output: 'a.o', build_by_default: true,\n"
+    "  command: [nvcc, '-arch=sm_60', '-c', '@INPUT@'])\n",
+}
+
+
+@thorough
+@pytest.mark.parametrize(
+    ("name", "command", "keys"),
+    [
+        ("CMakeLists.txt", CMAKE, {"packages": ["cmake"]}),
+        (
+            "meson.build",
+            "meson setup --prefix $CUDA_HOME out && meson compile -C out",
+            {"tools": ["meson", "ninja"]},
+        ),
+    ],
+)
+def test_a_custom_command_is_guarded_by_its_own_nvcc(project, name, command, keys):
+    files = {
+        name: CUSTOM_COMMANDS[name],
+        "a.cu": KERNEL,
+        "bin/nvcc": "#!/bin/sh\necho release 11.8",
+    }
+    command = f"chmod +x bin/nvcc; export PATH=$PWD/bin:$PATH; {command}"
+    assert any("sm_75" in each for each in patched(project, command, files, **keys))
+
+
+def test_a_list_that_outputs_are_named_after_is_listed_and_not_edited(project):
+    project.write("k.cu", KERNEL)
+    rule = "k_%.cubin: k.cu\n\tnvcc -cubin -arch=sm_$* -o $@ $<\n"
+    project.write("Makefile", f"SMS ?= 70 80\nall: $(SMS:%=k_%.cubin)\n{rule}")
+    project.recipe("source: .\nmatrix: {cuda: [13.2]}\nsteps:\n  - run: make\n")
+    done = project.cudabox("fix", "recipe.yaml", "--keep-toolchain", "--json")
+    assert (done.code, done.json["fixes"]) == (1, [])
+    assert [(e["file"], e["line"], e["name"]) for e in done.json["by_hand"]] == [
+        ("Makefile", 1, "70")
+    ]

@@ -9,7 +9,10 @@ from porting import TextFiles, ported
 
 from cudabox.logs.compiler_errors import Place, compiler_errors
 from cudabox.logs.log import Log
+from cudabox.mend.patching.cpp import Source
 from cudabox.mend.patching.files import FileEdit
+from cudabox.mend.patching.guards import rewritten
+from cudabox.mend.patching.sites import Rewrite
 from cudabox.mend.patching.unbuilt import look_alikes
 
 NO_RATE = 'class "cudaDeviceProp" has no member "clockRate"'
@@ -660,3 +663,11 @@ def test_a_device_in_a_macros_body_is_evaluated_once(call):
     )
     assert f"#else\n#define MOVE(d) \\\n  CHECK({call})\n#endif\n" in text
     assert text.index("static inline") < text.index("#define MOVE")
+
+
+@pytest.mark.parametrize(("kind", "is_added"), [("uint32_t", False), ("std::uint32_t", True)])
+def test_the_c_header_of_an_included_file_serves_for_a_name_without_std(kind, is_added):
+    source = Source(f'#include "a.h"\n{kind} n;\n', "a.cpp")
+    include = Rewrite("", source.line(2), includes=("cstdint",))
+    text = rewritten(source, [include], TextFiles({"a.h": "#include <stdint.h>\n"}))
+    assert ("<cstdint>" in text) == is_added

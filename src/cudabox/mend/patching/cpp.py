@@ -32,6 +32,9 @@ _DECLARATIONS = ("declaration", "type_definition", "alias_declaration", "preproc
 _CONDITIONAL = re.compile(r"(?m)^[ \t]*(#[ \t]*(if|el|endif)(?:.*\\\n)*.*)")
 INCLUDE = re.compile(r"""(?m)^[ \t]*#[ \t]*include[ \t]*[<"](.+?)[>"].*\n?""")
 _INCLUDE_GUARD = re.compile(r"#\s*ifndef\s+(\w+).*\s+#\s*define\s+\1\b")
+_WRAPS_A_C_HEADER = re.compile(
+    r"c(std\w+|assert|ctype|errno|fenv|float|inttypes|limits|locale|math|signal|string|time|wchar)"
+)
 _MACRO_HEAD = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+\w+(\([^)]*\))?")
 
 
@@ -225,6 +228,12 @@ class Source:
 @lru_cache(maxsize=1)
 def sources_of(files: EditedFiles) -> list[Source]:
     return [Source(files.text(path), path) for path in files.paths if SOURCE_FILE.search(path)]
+
+
+def as_in_c(header: str) -> str:
+    """Return `stdint.h` for `cstdint`, and any header that wraps none of C's as it is."""
+    of_c = _WRAPS_A_C_HEADER.fullmatch(header)
+    return f"{of_c[1]}.h" if of_c else header
 
 
 def unique_name(source: Source, name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cudabox.mend.patching.cpp import Source
+from cudabox.mend.patching.cpp import Source, as_in_c
 from cudabox.mend.patching.files import EditedFiles, Splice, spliced, with_line_end
 from cudabox.mend.patching.sites import Rewrite
 
@@ -28,9 +28,10 @@ def rewritten(source: Source, rewrites: Sequence[Rewrite], files: EditedFiles) -
             else:  # it only adds lines
                 guarded.append((start, end, condition, [(start, end, new)]))
         for header in each.includes:
-            directive = under(each.condition, f"#include <{header}>\n")
-            if not source.has_directive(directive, each.at, files):
-                additions.append(source.including(header, directive, each.at))
+            forms = [header] if "std::" in each.at.text else [header, as_in_c(header)]
+            directives = [under(each.condition, f"#include <{form}>\n") for form in forms]
+            if not any(source.has_directive(e, each.at, files) for e in directives):
+                additions.append(source.including(header, directives[0], each.at))
         if each.helper not in source.text[: each.at.start]:
             helper = under(each.condition, each.helper)
             if (later := source.text.find(f"{helper}\n")) >= 0:  # an earlier round has put it there

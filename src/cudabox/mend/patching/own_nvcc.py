@@ -23,7 +23,7 @@ _COMMAND_OF_CMAKE = re.compile(r"\bCOMMAND\s+(\S+)\s+(?!--version)")
 _SET_BY_CMAKE = re.compile(r"(?i)\s*(set|find_program)\s*\(\s*(\w+)\s+([^\s)]+)")
 _CMAKES_OWN = ("${CMAKE_CUDA_COMPILER}", "${CUDA_NVCC_EXECUTABLE}")
 _PROGRAM_OF_MESON = re.compile(
-    r"(?:(\w+)\s*=\s*)?(find_program\([^()]*nvcc(?:[^()]|\([^()]*\))*\))|'[^'\s]*/nvcc'"
+    r"(?:(\w+)\s*=\s*)?(find_program\((?=[^\n]*nvcc)(?:[^()]|\([^()]*\))*\))|'/[^'\s]*/nvcc'"
 )
 
 

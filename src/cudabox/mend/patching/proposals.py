@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudabox.analysis.diagnosis.diagnose import Found
 from cudabox.mend.patching.architecture_lists import with_names_of_their_own
+from cudabox.mend.patching.cpp import as_in_c
 from cudabox.mend.patching.derived import derived_ports
 from cudabox.mend.patching.device_properties import removed_fields
 from cudabox.mend.patching.files import EditedFiles, FileEdit
@@ -16,9 +17,6 @@ from cudabox.mend.patching.quoting import with_labels_kept
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.mend.patching.torch_ports import torch_ports
 
-_WRAPS_A_C_HEADER = re.compile(
-    r"c(std\w+|assert|ctype|errno|fenv|float|inttypes|limits|locale|math|signal|string|time|wchar)"
-)
 # For each error, the first of these that has an answer gives it.
 PORTERS: tuple[Callable[[Site], Iterable[Rewrite | ByHand]], ...] = (
     own_copies,
@@ -51,8 +49,7 @@ def answers_to(sites: Iterable[Site], found: Sequence[Found] = ()) -> Iterator[R
 
 def _for_c_too(header: str, site: Site) -> str:
     """Return `stdint.h` for `cstdint` where C may read it. A name with `std::` is of C++ alone."""
-    of_c = _WRAPS_A_C_HEADER.fullmatch(header)
-    return f"{of_c[1]}.h" if of_c and site.source.is_for_c_too and not site.error.scope else header
+    return as_in_c(header) if site.source.is_for_c_too and not site.error.scope else header
 
 
 def source_edit(answers: Iterable[Rewrite | ByHand], files: EditedFiles) -> FileEdit | None:
