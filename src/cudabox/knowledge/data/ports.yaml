@@ -1,4 +1,4 @@
-# What CUDA and CCCL removed or changed, and how `fix` ports a source. docs/fix.md lists the keys.
+# What CUDA and CCCL removed or changed, and how `fix` ports a source. docs/patches.md lists the keys.
 # After the release notes of CUDA 12.0 and 13.0, and CCCL's guide for migrating to 3.0.
 
 # Calls with other parameters. `insert`, `location` and `drop` count the old arguments from 0.

@@ -38,7 +38,7 @@ _ABOUT_ARGUMENTS = re.compile(r"argument|conver(t|sion)|no matching|overloaded")
 
 @dataclass(frozen=True)
 class Port:
-    """A row of the table for one name. docs/fix.md explains the keys."""
+    """A row of the table for one name. docs/patches.md explains the keys."""
 
     kind: str
     name: str
