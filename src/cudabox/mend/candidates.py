@@ -74,6 +74,8 @@ _WITH_TWO_TOOLKITS = "home | unmix"
 _IN_THE_PROJECTS_WORDS = {
     "cuda-limit": r"(?i)support(?!ed gpu)|tested",
     "nvtx-target": r"(?i)nvtx|nvToolsExt|NOTFOUND",
+    "without-gpu": r"(Error|Exception): .*(?i:cuda|gpu)|^AssertionError",
+    "nvcc-from-path": r"/bin/nvcc\W.*(No such file|not found)",
 }
 _PLACE_OR_TOOL = re.compile(r"^\S+ (fatal |catastrophic )?error:")
 _MAY_BE_A_TOOLKITS = re.compile(r"(?i)cuda|thrust|\b(lib|l)?(cu|nv|npp)\w")

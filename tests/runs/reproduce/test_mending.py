@@ -155,3 +155,12 @@ def test_the_reported_files_patch_outlasts_an_interrupted_build_of_the_rest(proj
     assert (done.code, done.json["reply"]) == (130, saved_before)
     assert "cudaDeviceSynchronize" in done.json["patch"]["text"]
     assert "only the reported file was compiled" in saved_before
+
+
+@pytest.mark.thorough
+def test_a_command_with_the_authors_path_of_nvcc_falls_back_on_path(project):
+    project.write("Makefile", "a.o: a.cu\n\t/opt/cuda-8.0/bin/nvcc -c a.cu\n")
+    project.write("a.cu", "__global__ void k() {}\n")
+    found = mend(project, "make: /opt/cuda-8.0/bin/nvcc: No such file or directory")
+    assert "+\t$(shell command -v /opt/cuda-8.0/bin/nvcc || " in found["patch"]["text"]
+    assert found["patch"]["next_error"] is None

@@ -24,6 +24,7 @@ from cudabox.mend.patching.dialects import (
     is_well_formed,
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced
+from cudabox.mend.patching.no_gpu import building_without_a_gpu
 from cudabox.mend.patching.own_nvcc import UnknownNvccError
 from cudabox.model.versions import series
 from cudabox.project.files import is_third_party
@@ -345,6 +346,16 @@ def _with_quoted_host_flags(text: str, dialect: Dialect) -> str:
     return in_statements(text, dialect, partial(re.sub, unquoted, r'\1"\2"'))
 
 
+def _with_nvcc_from_path(text: str, dialect: Dialect) -> str:
+    """Where a command calls nvcc by its whole path, look further for those who lack that."""
+    if dialect not in ("make", "shell"):
+        return text
+    call = r"(^\s*[@+-]?|&& *|; *)(/[\w./+-]+/bin/nvcc)(?=\s)"
+    search = r"command -v \2 || command -v nvcc || echo /usr/local/cuda/bin/nvcc"
+    new = rf"\1$(shell {search})" if dialect == "make" else rf"\1$({search})"
+    return in_statements(text, dialect, partial(re.sub, call, new))
+
+
 # What the remedy `edit NAME` does.
 _NAMED_REWRITES: dict[str, tuple[str, Rewrite]] = {
     "find-cuda-policy": ("keep FindCUDA, by the policy CMP0146", _with_find_cuda),
@@ -352,4 +363,6 @@ _NAMED_REWRITES: dict[str, tuple[str, Rewrite]] = {
     "cccl-folder": ("look for Thrust and CUB in include/cccl too", _with_cccl_folder),
     "nvtx-target": ("link CUDA::nvtx3", _with_nvtx3),
     "quote-host-flags": ("quote what -Xcompiler takes", _with_quoted_host_flags),
+    "without-gpu": ("build where PyTorch sees no GPU", building_without_a_gpu),
+    "nvcc-from-path": ("look for nvcc where its path has none", _with_nvcc_from_path),
 }
