@@ -65,7 +65,9 @@ def on_the_way(
         if build and step and tried.trial.record.skipped_cuda_sources:
             proposals += _with_cuda_code(build, tried)
         # No variable takes an architecture out of a list in the build files, so edit those first.
-        for as_patch in (True, False) if error and refused_in(error.text) else (False,):
+        ways = (True, False) if error and refused_in(error.text) else (False,)
+        # With a supposed fault of the machine, other errors mostly come of that very fault.
+        for as_patch in () if draft.supposed and draft.supposed.script else ways:
             proposals += (e for e in diagnosed(trials, as_patch=as_patch)(tried) if not e.is_guess)
     yield from (each for each in proposals if not _changes_what_was_reported(each, report))
     if step and step.name == FILE_STEP:  # it may need a header that the rest of the build makes
