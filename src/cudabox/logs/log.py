@@ -134,7 +134,8 @@ def _join_cmake_errors(lines: Iterable[Line]) -> Iterator[Line]:
             depth = len(line.text) - len(line.text.lstrip())
             block = [line]
             for other in kept[at + 1 : at + 6]:
-                if not other.text[: depth + 1].isspace() and block[1:]:
+                is_announced = len(block) == 1 or block[-1].plain == "Missing variable is:"
+                if not (other.text[: depth + 1].isspace() or is_announced):
                     break
                 block.append(other)
             text = " ".join(" ".join(each.text for each in block).split())

@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cudabox.analysis.diagnosis.diagnose import matches, not_understood, ranked
 from cudabox.analysis.diagnosis.rules import Rule
@@ -13,14 +14,24 @@ from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.analysis.diagnosis.witness import Witness
 from cudabox.logs.faults import essence
 from cudabox.logs.first_error import definite_error, first_error, is_echo, quoted
+from cudabox.logs.line import line_of
 from cudabox.logs.log import Line, Log
+from cudabox.logs.programs import is_summary
 from cudabox.model.record import Diagnosis
 
 _SIGNALS = 128  # a shell adds this to a signal's number
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-ml)\.so")
-_HAS_PLACE = re.compile(r"\S+[:(]\d")
+_PLACE = re.compile(r"\S*?([^\s/]+?)[:(](\d+)")
 _PROJECTS_OWN_WORDS = re.compile(r"(?:#error|static assertion failed)(.*)")
 _REFERRING_FILE = re.compile(r"(?:tmpxft_\w+-\d+_)?([\w+-]+)(?:\.\w+)+\)?:\S* undefined ref")
+_UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (_Z\w+)")
+# What only some releases of a tool add: a guess, an alias, a flag, a symbol's version, a type.
+_EXTRAS = re.compile(
+    r"; did you mean.*| \{aka [^}]*\}| \[-[Wf][\w=+-]+\]$|@@?[\w.]+|^(Import|ModuleNotFound)Error: "
+)
+_QUOTED = re.compile(r"(?<!\w)'([^']+)'|[\u00ab\u00bb]\s?(.+?)\s?[\u00ab\u00bb]")
+# A piece of a message is particular if it has a name, or is long.
+_PARTICULAR = re.compile(r"(?<!\w)'\w|\w(?:[._]|::)\w|(?:\S+ ){9}")
 
 
 @dataclass(frozen=True)
@@ -58,10 +69,22 @@ class Error:
 
     @property
     def has_place(self) -> bool:
-        return _HAS_PLACE.match(self.text) is not None
+        return _PLACE.match(self.text) is not None
+
+    @cached_property
+    def words(self) -> str:
+        """The message, less all that differs between machines and between a tool's releases."""
+        return essence(_in_any_release(self.text))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset("".join(groups) for groups in _QUOTED.findall(self.words))
 
     def is_same(self, other: "Error") -> bool:
         if self.reason and other.reason and self.reason != other.reason:
+            return False
+        # A library that does not load names one symbol, and only that tells what is amiss.
+        if len(set(_UNLOADED_SYMBOL.findall(f"{self.text} {other.text}"))) > 1:
             return False
         if self.file and other.file:
             numbers = [
@@ -73,10 +96,47 @@ class Error:
             if all(numbers) and numbers[0] != numbers[1]:  # such a message is fixed text
                 return False
         # Which rule takes a line can depend on the lines around it, which a report may lack.
-        ours, theirs = essence(self.text), essence(other.text)
-        if not (self.has_place and other.has_place):  # people retype a message in small letters
-            ours, theirs = ours.lower(), theirs.lower()
-        return self.identity == other.identity or ours == theirs
+        return self.words == other.words or _is_one_fault(self, other) or _is_retold(self, other)
+
+
+def _in_any_release(text: str) -> str:
+    """nvcc refuses -arch=sm_20 as compute_20 in some releases, and as sm_20 in others."""
+    return re.sub(r"\bsm_(?=\d)", "compute_", _EXTRAS.sub("", text))
+
+
+def _is_one_fault(one: Error, other: Error) -> bool:
+    """Tell whether the rules find the same fault in two messages that differ in their words."""
+    said, also_said = one.diagnosis, other.diagnosis
+    if one.identity == other.identity == said.rule:  # the rule takes many messages
+        subjects = {said.subject, also_said.subject} - {""}
+        places = [_PLACE.match(each.text) for each in (one, other)]
+        files = {place[1] for place in places if place}
+        # Each release of a compiler has other headers that an older nvcc cannot parse.
+        return len(subjects) < 2 and not (said.kind == "host-compiler" and len(files) > 1)
+    if one.identity == other.identity:
+        return True
+    is_known_name = has_trait(said, Trait.TOLD_BY_ITS_WORDS) and said.subject and not one.file
+    if not is_known_name or (said.rule, said.cause) != (also_said.rule, also_said.cause):
+        return False
+    if one.has_place and other.has_place:
+        return bool(one.names) and one.names == other.names
+    return one.names <= other.names or other.names <= one.names
+
+
+def _is_retold(one: Error, other: Error) -> bool:
+    """Tell whether one is the other cut short, run into further text, retyped or translated."""
+    short, long = sorted((one, other), key=lambda each: len(each.words))
+    places = [_PLACE.match(each.text) for each in (short, long)]
+    if places[0] and places[1]:
+        is_translated = not (short.words + long.words).isascii()
+        has_same_names = bool(short.names) and short.names == long.names
+        is_alike = has_same_names if is_translated else long.words.startswith(f"{short.words} ")
+        return is_alike and places[0].groups() == places[1].groups()
+    piece, whole = (each.words.lower().strip(" .'\"") for each in (short, long))
+    if piece == whole:
+        return True
+    is_particular = _PARTICULAR.search(short.words) and not is_summary(line_of(0, short.text))
+    return bool(is_particular and re.search(rf"(?<!\w){re.escape(piece)}(?!\w)", whole))
 
 
 def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
@@ -88,7 +148,7 @@ def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
         is_general = has_trait(said, Trait.ANY_COMPILE_ERROR) and said.kind == "project"
         file = found.file if is_general else ""
         text = said.evidence[0]
-        error = Error(text, 0, identity(found), said, file)
+        error = Error(text, 0, _in_any_release(identity(found)), said, file)
         if (at := positions.get(text[:200])) is not None:
             around = "\n".join(line.plain for line in log.lines[at : at + 2])
             referrer = _REFERRING_FILE.search(log.lines[at].plain)
@@ -99,7 +159,9 @@ def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
                 reason=essence(around.partition("what():")[2]),
             )
         errors.append(error)
-    return errors
+    # A traceback quotes the statement that raises an exception, and then gives the exception.
+    raised = {each.diagnosis.rule for each in errors if not each.text.startswith("raise ")}
+    return [e for e in errors if not (e.text.startswith("raise ") and e.diagnosis.rule in raised)]
 
 
 def unexplained(line: Line, log: Log) -> Error:
@@ -118,11 +180,6 @@ def errors_of_failed_command(log: Log, exit_code: int, rules: Sequence[Rule]) ->
     return [unexplained(next(x for x in log.lines[log.start :] if quoted(x) == first.line), log)]
 
 
-def _is_quoted_in(message: str, sentence: str) -> bool:
-    """Only a message that names something is particular enough."""
-    return re.search(r"'\w", message) is not None and message.lower() in sentence.lower()
-
-
 def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int) -> Error | None:
     """`wanted` among the errors of a step that failed."""
     if wanted.exit_code is not None:
@@ -134,8 +191,6 @@ def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int)
         return errors[0] if is_mute and exit_code == wanted.exit_code else None
     alike = [each for each in errors if each.is_same(wanted)]
     words = essence(wanted.text)
-    if not (alike or wanted.has_place):  # a sentence or a title has words around the message
-        alike = [e for e in errors if e.has_place and _is_quoted_in(essence(e.text), words)]
     # Which of a library's symbols is missed first is chance, but the file must be in this build.
     if wanted.referrer and not re.search(rf"(?<![^\W_]){re.escape(wanted.referrer)}\.", log.plain):
         symbol = words.rpartition("undefined ref")[2]
@@ -148,4 +203,8 @@ def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int)
     if any(each.is_understood for each in errors):
         # Such words may also stand in a log that goes on to fail for another reason.
         lines = list(filter(definite_error, lines))
-    return next((unexplained(x, log) for x in lines if essence(quoted(x)) == words), None)
+    for line in lines:
+        other = replace(wanted, text=quoted(line))
+        if other.words == wanted.words or (definite_error(line) and _is_retold(other, wanted)):
+            return unexplained(line, log)
+    return None

@@ -237,6 +237,17 @@ NO_ARCHITECTURE = "nvcc fatal : Unsupported gpu architecture 'compute_30'"
         (f"{GONE.partition(' ')[2]}\n\n{GONE}", GONE),
         ("a.cu:4:10: 致命错误\uff1aTHC/THC.h\uff1a没有那个文件或目录", NO_HEADER),
         ("a.cu:4:10: fatal error: THC/THC.h: Datei oder Verzeichnis nicht gefunden", NO_HEADER),
+        (f"RuntimeError: Error building extension 'k': b'FAILED: a.o\\n{GONE}\\n\\n'", GONE),
+        ("# error C++17 is required\n\n" + GONE, GONE),
+        (
+            '# File "a.py", line 9, in _get_cuda_arch_flags IndexError: list index out of range\n'
+            '  File "/v/torch/utils/cpp_extension.py", line 9, in _get_cuda_arch_flags',
+            "IndexError: list index out of range",
+        ),
+        (
+            "CMake Error: It is not set.\nMissing variable is:\n_CMAKE_CUDA_WHOLE_FLAG",
+            "CMake Error: It is not set. Missing variable is: _CMAKE_CUDA_WHOLE_FLAG",
+        ),
         (f"o/p · issue #1\nlabels: bug\n# Title\nana · description · 2020\n{GONE}", GONE),
     ],
 )
@@ -328,11 +339,72 @@ THROWN = "terminate called after throwing an instance of 'std::runtime_error'\n 
             "a.o: undefined reference to `cudaFree",
         ),
         (THROWN, "shape mismatch", "cannot open model"),
+        ("ImportError: /p/op.so: undefined symbol: {}", "_ZN3c104warnEv", "_Z7forwardv"),
+        ("ModuleNotFoundError: No module named '{}'", "warp_cuda", "scan_cuda"),
+        ("/bin/sh: 1: {}: not found", "bison", "flex"),
+        ("gcc: error: src/{}.cu.o: No such file or directory", "warp", "scan"),
+        ("make: *** No rule to make target '{}.o', needed by 'all'.  Stop.", "warp", "scan"),
+        ("nvcc fatal : Unsupported gpu architecture 'compute_{}'", "30", "35"),
+        ("a.cpp:1:1: error: '{}' was not declared in this scope", "CV_BGR2GRAY", "CV_AA"),
+        (
+            "/usr/include/c++/11/{}",
+            "type_traits(14): error: type name is not allowed",
+            "bits/std_function.h:43:14: error: parameter packs not expanded with '...':",
+        ),
     ],
 )
 def test_errors_that_differ_in_one_part_are_told_apart(message, one, other):
     assert appears(message.format(one), message.format(one))
     assert not appears(message.format(one), message.format(other))
+
+
+NO_CHECK = "/work/a.cpp:4:23: error: 'AT_CHECK' was not declared in this scope"
+NO_SORT = '/work/a.cu(7): error: namespace "thrust" has no member "sort"'
+OF_TYPE = '"const at::DeprecatedTypeProperties" to "c10::ScalarType"'
+NO_CONVERSION = f"a.cu(6): error: no suitable conversion function from {OF_TYPE} exists"
+NO_SYNC = "'shfl' without '.sync' is not supported on .target sm_70 and higher"
+NO_FFI = "torch.utils.ffi is deprecated. Please use cpp extensions instead."
+
+
+@pytest.mark.parametrize(
+    ("reported", "today"),
+    [
+        (NO_CHECK, f"{NO_CHECK}; did you mean 'CHECK'?"),
+        ('a.h(13): error: identifier "AT_CHECK" is undefined', NO_CHECK),
+        ("# What to do about the error 'AT_CHECK' was not declared?", NO_CHECK),
+        (f"error: cannot convert {OF_TYPE}", NO_CONVERSION),
+        (f"-O2 -c a.cu {NO_CONVERSION} [&] {{ auto& the_type = x.type();", NO_CONVERSION),
+        (NO_SORT.replace(' "sort', '\n"sort'), NO_SORT),
+        (
+            "a.cpp:7:13: erreur: \u00ab sort \u00bb n'est pas un membre de \u00ab thrust \u00bb",
+            "a.cpp:7:13: error: 'sort' is not a member of 'thrust'",
+        ),
+        (NO_SYNC, f"ptxas /tmp/a.ptx, line 4; error   : Instruction {NO_SYNC}"),
+        (NO_ARCHITECTURE, "nvcc fatal   : Value 'sm_30' is not defined for option 'arch'"),
+        (
+            "ld: a.o: undefined reference to symbol 'cudaMalloc'",
+            "ld: a.o: undefined reference to symbol 'cudaMalloc@@libcudart.so.12'",
+        ),
+        (
+            "src/warp.cu.o: No such file or directory.",
+            "/usr/bin/ld: cannot find src/warp.cu.o: No such file or directory",
+        ),
+        ("ImportError: No module named 'warp'", "ModuleNotFoundError: No module named 'warp'"),
+        (f'    raise ImportError("{NO_FFI}")\nImportError: {NO_FFI}', f"ImportError: {NO_FFI}"),
+        (
+            "cc1plus: fatal error: cuda_runtime.h: No such file or directory",
+            "<command-line>: fatal error: cuda_runtime.h: No such file or directory",
+        ),
+    ],
+)
+def test_an_error_is_known_in_other_words(reported, today):
+    assert appears(reported, today)
+    assert not appears(reported, f"{SYNTAX}\n{NO_HEADER}\nValueError: bad shape")
+
+
+def test_a_piece_of_a_message_must_be_particular_or_at_the_same_place():
+    assert not appears("ValueError: bad", "ValueError: bad shape")
+    assert not appears(NO_SORT.replace(' "sort"', ""), NO_SORT.replace("(7)", "(90)"))
 
 
 @pytest.mark.parametrize("content", [b"", b" \n", b"\x7fELF\x02\x01\x01\0\0" + b"x" * 300])

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from cudabox.analysis.diagnosis.rules import Rule
+from cudabox.logs.faults import tells_of_absence
 from cudabox.logs.first_error import definite_error, is_echo
 from cudabox.logs.line import Line, line_of
 from cudabox.logs.programs import is_summary
+from cudabox.logs.wrapping import unescaped
 from cudabox.reproduce.failures import Error, known_errors, unexplained
 from cudabox.reproduce.reading.build_output import log_of
 from cudabox.reproduce.reading.speakers import Said
@@ -23,10 +25,15 @@ _QUOTED_MESSAGE = re.compile(
     r"(?P<mark>[`*\"\u201c])?(?<![\w/.-])(?P<message>(?:[\w./+-]+(?::\d+:\d+|\(\d+\)): "
     r"(?:fatal )?error:|nvcc fatal *:|(?(mark)(?:fatal )?error:|(?!))) .*)"
 )
+# An exception at the end of a traceback that has lost its line breaks, as in a title.
+_AFTER_A_FRAME = re.compile(r'.*File ".+", line \d+.* (\w+Error: .*)')
+_ABOUT_A_PATH = re.compile(r"\S*[./]\w+'?: ")
+_FROM_A_NAME = re.compile(r"(?<= )['\u2018]\w.*")
 # gcc speaks the reporter's language, and the sandbox's speaks English.
 _IN_ENGLISH = {
-    "致命错误\uff1a ?": "fatal error: ",
-    "(?<=: )错误\uff1a ?": "error: ",
+    "(致命错误|schwerwiegender Fehler|err(eur|ore?) fatale?)\\s?[:\uff1a] ?": "fatal error: ",
+    "(?<=: )(错误|錯誤|エラー|오류|Fehler|erreur|errore|ошибка)\\s?[:\uff1a] ?": "error: ",
+    "[:\uff1a] ?对(.+)未定义的引用": r": undefined reference to \1",
     " ?在此作用域中尚未声明": " was not declared in this scope",
     r"(fatal error: \S+?\.(?:h|hh|hpp|cuh)) ?[:\uff1a] ?(?!No such|Permission|Is a|Too many).+": (
         r"\1: No such file or directory"
@@ -37,13 +44,17 @@ _IN_ENGLISH = {
 def as_printed(said: Said) -> Line:
     """Return a line in the compiler's English, less a person's words around its message."""
     text = said.line.text.partition("\u3002")[0] or said.line.text  # a Chinese full stop
+    held = (each for each in unescaped(text).split("\n") if _QUOTED_MESSAGE.search(each))
+    text = next(held, text)  # Python shows a compiler's whole output as one string
     for pattern, english in _IN_ENGLISH.items():
         text = re.sub(pattern, english, text)
     quoted = _QUOTED_MESSAGE.search(text)
-    if quoted and (quoted["mark"] or text[0].isalpha() or said.markup == "heading"):
+    if quoted and (quoted["mark"] or " " in text[: quoted.start()].lstrip()):
         text, closing = quoted["message"], (quoted["mark"] or "").replace("\u201c", "\u201d")
         if closing and text.count(closing) % 2:
             text = text.rpartition(closing)[0]
+    elif exception := _AFTER_A_FRAME.match(text):
+        text = exception[1]
     return line_of(said.number, text)
 
 
@@ -58,7 +69,10 @@ def read_errors(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
     sentences = lines(said for said in body if said.is_prose)
     titles = lines(said for said in own if said.markup == "heading")
     told = [e for e in known_errors(log_of(sentences), rules) if _is_told_as_error(e, rules)]
-    errors = [*known_errors(log_of(output), rules), *told] or known_errors(log_of(titles), rules)
+    errors = [*known_errors(log_of(output), rules), *told]
+    if not errors:  # the output may lack its last line, and still tell what the title's is about
+        in_context = known_errors(log_of([*titles, *output]), rules)
+        errors = [each for each in in_context if any(each.line == e.number for e in titles)]
     errors = errors or _unexplained(output) or _bare_messages(own, rules) or _unexplained(titles)
     # A title with no mark repeats the error without its place.
     placed = [e for e in errors if e.is_same(errors[0]) and e.has_place][:1]
@@ -70,7 +84,7 @@ def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
     quotes = (
         line_of(said.number, f"error: {text.rpartition('error: ')[2]}")
         for said in own[:_MOST_QUOTES]
-        for text in re.findall(r"`([^`]+)`" if "`" in said.line.text else ".+", said.line.text)
+        for text in _possible_messages(said.line.text)
     )
     called_errors = {said.number for said in own if "error: " in said.line.text}
     return [
@@ -79,6 +93,11 @@ def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
         if error.diagnosis.phase == "compile"
         if error.diagnosis.confidence != "guess" or error.line in called_errors
     ]
+
+
+def _possible_messages(text: str) -> list[str]:
+    """Return a line's code spans, or else the line and its rest from the first quoted name."""
+    return re.findall(r"`([^`]+)`", text) or [text, *_FROM_A_NAME.findall(text)]
 
 
 def _is_told_as_error(error: Error, rules: Sequence[Rule]) -> bool:
@@ -91,7 +110,7 @@ def _is_told_as_error(error: Error, rules: Sequence[Rule]) -> bool:
 
 def _unexplained(lines: Sequence[Line]) -> list[Error]:
     for line in (each for each in lines if not is_echo(each) and not is_summary(each)):
-        definite = definite_error(line)
-        if (definite and definite.phase) or _SOUNDS_LIKE_OUTPUT.search(line.plain):
+        lacks_a_file = _ABOUT_A_PATH.match(line.plain) and tells_of_absence(line.plain)
+        if definite_error(line) or lacks_a_file or _SOUNDS_LIKE_OUTPUT.search(line.plain):
             return [unexplained(line, log_of([line]))]
     return []

@@ -10,7 +10,8 @@ from cudabox.logs.line import Line, line_of
 Markup = Literal["text", "heading", "code"]
 
 _FENCE = re.compile(r"^\s*(?:```+|~~~+|<pre>)(?:[\w+-]+$)?|(?:```+|</pre>)$")
-_HEADING = re.compile(r"#{1,6} +(?!include|define|error )|title:\t")
+_HEADING = re.compile(r"#{1,6} +|title:\t")
+_DIRECTIVE = re.compile(r"# +(include|define|error )")  # of the preprocessor
 _BULLET = re.compile(r"^\s*(?:\d{1,2}[.)]|[-*\u2022]) +(?=\S)")
 _WHOLLY_MARKED = re.compile(r"\s*(\*\*|\*|__|_|`)((?:(?!\1).|(?<=\w)_(?=\w))+)\1[.:]?")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d+);")
@@ -34,7 +35,8 @@ def unmarked(lines: Sequence[Line]) -> Iterator[tuple[Line, Markup, int]]:
             text, opening, _ = text.partition("<!--")
             is_comment = bool(opening)
         text, fences = _FENCE.subn("", text)
-        heading = None if is_code else _HEADING.match(text)
+        is_source = is_code or (line is not lines[0] and _DIRECTIVE.match(text))
+        heading = None if is_source else _HEADING.match(text)
         if not is_code and not (fences and "`" in line.text):
             text = _without_inline_marks(text[heading.end() :] if heading else text)
         block += bool(heading or (fences and not is_code))

@@ -68,7 +68,7 @@ rules:
   advice: Change its flag to -std=c++{standard} in setup.py, or use an older PyTorch.
   fix: compile -std=c++{standard} | pip torch older
 - name: extension-not-built
-  match: '(No module named|cannot import name) ''([\w.]+\.)?(_?C|_C\w+|_ext|\w+_(cuda|gpu|C|ext|kernels?|backend)(\.\w+)?)''|CUDA extension is (\w+ )?required|name ''_C'' is not defined|torch_extensions/\S+\.so: cannot open shared object|has no attribute ''ds_opt_\w+''|Unable to JIT load the \w+ op'
+  match: '(No module named|cannot import name) ''([\w.]+\.)?(?P<name>_?C|_C\w+|_ext|\w+_(cuda|gpu|C|ext|kernels?|backend)(\.\w+)?)''|CUDA extension is (\w+ )?required|name ''_C'' is not defined|torch_extensions/\S+\.so: cannot open shared object|has no attribute ''ds_opt_\w+''|Unable to JIT load the \w+ op'
   kind: environment
   weak: true
   cause: the package's compiled extension is not there, since its build failed or was skipped, or the source folder is imported in its place

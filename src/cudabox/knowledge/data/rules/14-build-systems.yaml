@@ -26,7 +26,7 @@ rules:
   cause: a file is cut short or not of this platform, as after an interrupted build, a full disk or a broken download
   advice: Delete it and rebuild after `make clean`, or reinstall its package. Check the free disk space. If it is a short text file in a repository, run `git lfs pull`.
 - name: object-not-built
-  match: '\b(g\+\+|gcc|c\+\+|ld)(-\d+)?: (error: |cannot find )(?!crt)\S+\.o: No such file'
+  match: '\b(g\+\+|gcc|c\+\+|ld)(-\d+)?: (error: |cannot find )(?!crt)(\S*/)?(?P<name>\S+\.o): No such file'
   kind: environment
   phase: link
   weak: true

@@ -4,7 +4,7 @@ format: 1
 rules:
 
 - name: nvcc-without-profile
-  match: '<command.line>(:\d+)*: fatal error: ''?cuda_runtime\.h|\b(cicc|cudafe\+\+|ptxas|fatbinary|nvlink): (command )?not found|Path to libdevice library not specified|/bin/crt/link\.stub: No such file'
+  match: '(<command.line>(:\d+)*|cc1plus): fatal error: ''?cuda_runtime\.h|\b(cicc|cudafe\+\+|ptxas|fatbinary|nvlink): (command )?not found|Path to libdevice library not specified|/bin/crt/link\.stub: No such file'
   phase: compile
   ask: stray-nvcc
 - name: nvcc-not-found
