@@ -137,7 +137,8 @@ _READERS = (
     _Reader(
         "a path",
         Trust.HINTED,
-        r"/python(?P<python>3\.\d+)/\w+-packages/"
+        r"/python(?P<python>3\.\d+)/(?:\w+-packages/|[\w/]+\.py\b)"
+        r"|\bcpython-(?P<python_major>3)(?P<python_minor>\d+)"
         r"|(?:include/python|temp\.linux-\w+-)(?P<python2>3\.\d+)"
         rf"|\btorch-(?P<torch>{_V})[\w+]*\.dist-info",
         is_final=False,
@@ -234,7 +235,7 @@ def read_output(text: str, line: int) -> tuple[list[Fact], bool]:
 def _values(match: re.Match[str]) -> Iterator[tuple[str, str]]:
     # Alternatives cannot share a group's name, so `cuda2` counts as `cuda`.
     found = {n.rstrip("23").replace("_", "-"): v for n, v in match.groupdict().items() if v}
-    for prefix, topic in (("", "cuda"), ("torch-", "torch-cuda")):
+    for prefix, topic in (("", "cuda"), ("torch-", "torch-cuda"), ("python-", "python")):
         if f"{prefix}major" in found:
             found[topic] = f"{found.pop(f'{prefix}major')}.{found.pop(f'{prefix}minor')}"
     if precise := found.get("nvcc") or found.get("cuda-release"):

@@ -38,6 +38,12 @@ def inside(folder: Path, relative: str) -> Path | None:
     return None
 
 
+def path_endings(path: str) -> list[str]:
+    """Return `a/b/c`, `b/c` and `c`: a reporter's path begins in a folder that is unknown."""
+    parts = posixpath.normpath(path).strip("/").split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
 def find_checkout(report: BugReport, source: Path | None) -> str | None:
     """The reporter's folder that corresponds to the source."""
     texts = [*(each.text for each in report.commands), *report.environment.values()]

@@ -12,7 +12,7 @@ from cudabox.fetch.git.command import git_environment, git_output, run_git_with
 from cudabox.logs.scene import IN_SYSTEM
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.reproduce.bug_report import BugReport
-from cudabox.reproduce.paths import inside
+from cudabox.reproduce.paths import inside, path_endings
 from cudabox.store.store import Store
 
 _INSTALLED = re.compile(r"(site|dist)-packages/torch/|^/usr/(local/)?(include|lib|cuda)|/targets/")
@@ -47,7 +47,7 @@ class Commit:
 
 def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     output = report.output
-    endings = (each for path in (*output.folders, *report.named_paths) for each in _endings(path))
+    endings = (e for path in (*output.folders, *report.named_paths) for e in path_endings(path))
     folders = tuple(dict.fromkeys(e for e in endings if e in files.modes and not files.file_at(e)))
 
     def located(written: str) -> str | None:
@@ -64,8 +64,10 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
 
     file = located(output.place.file) if output.place else None
     units = list(filter(None, map(located, output.sources)))[:1]
-    if file and not units:
-        units = [e.name for e in files.units if files.code.get(file) in files.with_includes([e])]
+    if file and file not in units:
+        users = [e.name for e in files.units if files.code.get(file) in files.with_includes([e])]
+        # In a parallel build, the source that is named near a header's error may not include it.
+        units = units if set(units) & set(users) else [*units, *users]
     named = (located(each) for each in report.named_paths if each.endswith(UNITS))
     message = report.error_text.partition("; did you mean")[0]
     quoted = _QUOTED_NAME.findall(message)
@@ -93,14 +95,8 @@ def files_meant_by(written: str, files: ProjectFiles) -> list[str]:
     if is_installed(written):
         return []
     named = files.named(re.escape(posixpath.basename(written)))
-    shared = {name: len(set(_endings(name)) & set(_endings(written))) for name in named}
+    shared = {name: len(set(path_endings(name)) & set(path_endings(written))) for name in named}
     return [name for name in named if shared[name] == max(shared.values())]
-
-
-def _endings(path: str) -> list[str]:
-    """Return `a/b/c`, `b/c` and `c`: a reporter's path begins in a folder that is unknown."""
-    parts = posixpath.normpath(path).strip("/").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _has_line(files: ProjectFiles, name: str, line: str) -> bool:

@@ -15,7 +15,7 @@ from cudabox.project.python import project_name
 from cudabox.project.readers.make import MAKEFILES
 from cudabox.project.readers.shell import simple_commands, words_of
 from cudabox.reproduce.bug_report import BugReport
-from cudabox.reproduce.paths import PathMap, inside
+from cudabox.reproduce.paths import PathMap, inside, path_endings
 
 # What each tool needs in the folder that it is pointed to.
 _FIRST_FILES = {
@@ -27,6 +27,7 @@ _FIRST_FILES = {
     "autoreconf": ("configure.ac", "configure.in"),
     "pip": ("setup.py", "pyproject.toml"),
 }
+_CLONE = re.compile(r"git clone .*?/([\w.-]+?)(?:\.git)?(?!\S)")
 _PIP_INSTALL = re.compile(r"(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install\b([^&;|]*)")
 # These write into Python's own folder, which is read-only in a sandbox.
 _SETUP_INSTALL = re.compile(r"\S*python[\d.]* +setup\.py(?: +build)? +install\b[^&;|]*")
@@ -63,10 +64,13 @@ def entering(folder: str) -> list[str]:
 
 def typed_lines(report: BugReport, files: ProjectFiles, to_sandbox: PathMap) -> list[str]:
     lines = [re.sub(r"\bmkdir (?!-p)", "mkdir -p ", to_sandbox(e.text)) for e in report.commands]
-    # A first `cd` mostly enters the checkout, under whatever name it has there.
+    for clone in (each for each in _CLONE.findall(report.text) if not inside(files.folder, each)):
+        lines = [re.sub(rf"\b(cd|mkdir -p) +{re.escape(clone)}/(?=\w)", r"\1 ", e) for e in lines]
+    # A first `cd` mostly enters the checkout, under whatever name it has there, or a folder in it.
     entered = re.match(rf"cd +(?!{WORK})([^\s;]+) *(?:&&|;|$) *", lines[0]) if lines else None
     if entered and not inside(files.folder, entered[1]):
-        lines[0] = lines[0][entered.end() :]
+        below = [each for each in path_endings(entered[1]) if inside(files.folder, each)]
+        lines[0] = lines[0].replace(entered[1], below[0], 1) if below else lines[0][entered.end() :]
     lines = [offline_install(line, files) for line in lines]
     return list(filter(None, lines)) if any(not re.match(r"cd \S+$|$", e) for e in lines) else []
 
@@ -78,6 +82,10 @@ def folder_to_type_in(
     text = "\n".join(lines)
     if " .." in text and not re.search(r"\bcd ", text):  # as in `cmake ..`
         folders = (posixpath.join(each, "build") for each in folders)
+    # A report seldom says in which folder its script is.
+    scripts = re.findall(r"(?<!\S)(?:\./)?([\w/-]+\.(?:py|sh))\b", text)[:1]
+    homes = [e.removesuffix(f"/{s}") for s in scripts for e in files.names if e.endswith(f"/{s}")]
+    folders = [*folders, *homes] if len(homes) == 1 else folders
     return next((each for each in folders if _can_start(lines, files, each)), None)
 
 

@@ -77,6 +77,13 @@ def read(text, line=None, encoding="utf-8"):
         ("Build cuda_11.3.r11.3/compiler.29920130_0", {"cuda": "11.3"}),
         ('-- Found CUDA: /usr/local/cuda (found version "11.2")', {"cuda": "11.2"}),
         ("GCC version (if compiling from source): 9.4.0", {"gcc": "9.4.0"}),
+        ("ImportError: /p/op.cpython-37m-x86_64-linux-gnu.so: no luck", {"python": "3.7"}),
+        ("FAILED: /p/build/temp.linux-x86_64-cpython-310/a.o", {"python": "3.10"}),
+        ("No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda-11'", {"cuda": "11"}),
+        ("It does not compile with nvcc version 12", {"cuda": "12"}),
+        ("binding version cuda-0.5.1.1", {"cuda": None}),
+        ("我的cuda版本是11.3, pytorch为1.10", {"cuda": "11.3", "torch": "1.10"}),
+        ("I have it with CUDA 12.1 (I had no such error with\nCUDA 11.7)", {"cuda": "12.1"}),
         ("OS: AlmaLinux 9.3", {"os": "AlmaLinux 9"}),
         ("PyTorch: 1.12.1+cu113\nPython: 3.8", {"torch": "1.12.1", "python": "3.8", "cuda": None}),
         ("module load cuda/12.2 gcc/11.3.0", {"cuda": "12.2", "gcc": "11.3.0"}),
@@ -180,6 +187,17 @@ def test_variables_expand_against_the_report_alone(monkeypatch):
         ("rm -rf b; time cmake -B b", ["rm -rf b; cmake -B b"]),
         ("[...]/b$ cmake ../p\n-- Configuring done", ["cmake ../p"]),
         ("It stops on the GPU (make gpu), and so does **sh all.sh**.", ["make gpu", "sh all.sh"]),
+        ("I sent './configure' and then 'make'.", ["./configure", "make"]),
+        ("No rule for 'make' or './a.out'", []),
+        ("I run python3 demo.py --size 4 and it stops.", ["python3 demo.py --size 4"]),
+        ("$ python tools/train.py --net small", ["python tools/train.py --net small"]),
+        ("It stops in ./all.sh for me", ["./all.sh"]),
+        ("# `make` fails\n```\ncmake .\nmake\n```", ["cmake .", "make"]),
+        ("$ git clone x && cd x && make", ["cd x && make"]),
+        ("cd src && make\nmake[1]: Verzeichnis '/a/src' wird betreten", []),
+        ("nvcc -O2 -o k.o -c k.cu", []),
+        ('nvcc -ptx "/home/a/p/k.cu"', []),
+        ("nvcc -o k.o -c k.cu\nnvcc k.o -o k", ["nvcc -o k.o -c k.cu", "nvcc k.o -o k"]),
         ("The fault is in `./src/a.cu`.", []),
         ("  Running command python setup.py develop", []),
         ("<!-- Such as\nmake CUDA=1\n-->\n1. `make GPU=1`", ["make GPU=1"]),
@@ -286,6 +304,38 @@ def test_an_issue_form():
     assert (output.place.file, output.place.line) == ("/p/ops/k.h", 6)
     assert (output.code, output.sources) == ("#include <THC/THC.h>", ("/p/ops/k.cu",))
     assert (output.folders, output.systems) == (("/p/ops",), ("python",))
+
+
+def test_variables_that_a_tool_advises_are_not_in_force():
+    report = read("""
+        Allowing ninja to choose... (overridable by setting the environment variable MAX_JOBS=N)
+        For debugging consider passing CUDA_LAUNCH_BLOCKING=1.
+        """)
+    assert report.environment == {}
+
+
+def test_the_link_to_a_major_version_is_the_toolkit():
+    assert "/usr/local/cuda-12" in read("It is in /usr/local/cuda-12 here").toolkit.roots
+
+
+def test_a_plea_for_help_does_not_make_a_command_advice():
+    assert not read("It stops at `make -j4`. Could you help, please?").commands[0].is_advice
+
+
+IN_THRUST = "/usr/local/cuda/include/thrust/sort.h(15): error: expected an expression"
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("ptxas /tmp/tmpxft_0a_00-5_scan.compute_70.ptx, line 4; error   : odd", "scan.cu"),
+        ("tmpxft_0a_00-5_scan.cudafe1.cpp:(.text+0xb): undefined reference to `f'", "scan.cu"),
+        (f"make: *** [CMakeFiles/a.dir/a_generated_scan.cu.o] Error 1\n{IN_THRUST}", "scan.cu"),
+        (f'nvcc -ptx "/p/scan.cu"\n{IN_THRUST}', "/p/scan.cu"),
+    ],
+)
+def test_the_source_whose_compile_failed(text, source):
+    assert read(text).output.sources == (source,)
 
 
 def test_another_error_can_be_chosen():

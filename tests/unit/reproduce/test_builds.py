@@ -183,7 +183,7 @@ def test_the_commit_that_took_out_the_quoted_line(tmp_path):
     [
         ("   python build.py --build --cuda double", ["python build.py --build --cuda double"]),
         ("python3 tools/compile_ops.py gpu", ["python3 tools/compile_ops.py gpu"]),
-        ("python build.py stops half way", []),
+        ("python build.py stops half way", ["python build.py"]),
         ("make error:", []),
         ("make install:", ["make install"]),
         ("make gpu", ["make gpu"]),

@@ -16,7 +16,8 @@ _MOST_OF_A_KIND = 20
 # What only that build system prints, the outermost system first.
 _SIGNS = {
     "python": r"^running (build_ext|develop|bdist_wheel)|uilding (wheel|editable) for|build/temp\."
-    r"|^error: command '|setup\.py\", line|utils/cpp_extension\.py|subprocess-exited-with-error",
+    r"|^error: command '|setup\.py\", line|utils/cpp_extension\.py|subprocess-exited-with-error"
+    r"|\.cpython-\w+-[\w-]+\.so: ",
     "cargo": r"failed to run custom build command|^cargo:",
     "bazel": r"bazel-out/|/BUILD(\.bazel)?:\d+",
     "cmake": r"CMakeFiles/|^CMake (Error|Warning)|^-- (Configuring|The \w+ compiler ident)"
@@ -27,12 +28,16 @@ _SIGNS = {
 _MAKE_FAILS = re.compile(r"(?m)^g?make(?:\[\d+\])?: \*\*\* \[(?:[^\]:]+:\d+[:\uff1a] ?)?([^\]]+)\]")
 _NINJA_FAILS = re.compile(r"(?m)^FAILED: (?:\[code=\d+\] )?(\S+)")
 _FOLDER = re.compile(
-    r"(?m)(?:Entering|Leaving) directory '([^']+)'|Build files have been written to: (.+)"
+    r"(?m)(?:(?:Entering|Leaving) directory '|^g?make\[\d+\]: [^*/\n]+(?=/))([^'\u00bb\u00ab\"\n]+)"
+    r"|Build files have been written to: (.+)|(/\S+)/\w+\.cpython-"
     r"|^(?:cwd: |Processing |Obtaining file://)(/.+)|File \"(.+)/setup\.py\""
     r"|(?<![^\s'\"\[])([^\s'\"\[]+)/(?:CMakeFiles/|build/temp\.)"
     r"|^[^@\n]{0,60}@[\w.-]+[: ]([^\s$#\]]+)\]? ?[$#]"
 )
 _UNIT = re.compile(rf"(?:from |in the compilation of \")({_SOURCE})[:\"]|^({_SOURCE})[:(]")
+# nvcc names its temporary files for the source.
+_TEMPORARY_FILE = re.compile(r"tmpxft_\w+-\d+_([\w+-]+)\.")
+_COMPILES = re.compile(r" -(c|dc|ptx|cubin) ")
 
 
 def log_of(lines: Iterable[Line]) -> Log:
@@ -48,7 +53,8 @@ def read_build_output(lines: Sequence[Line], error_line: int) -> BuildOutput:
     # A parallel build has several failures. Ninja names each above its errors, and make below.
     above = lines[max(0, at - _MOST_LINES_AWAY) : at][::-1]
     below = lines[at : at + _MOST_LINES_AWAY]
-    targets = _MAKE_FAILS.findall("\n".join(line.plain for line in below or lines))
+    targets = _MAKE_FAILS.findall("\n".join(line.plain for line in below))
+    targets = targets or _MAKE_FAILS.findall(text)  # people paste the pieces in any order
     failed = [*_NINJA_FAILS.findall("\n".join(line.plain for line in above))[:1], *targets]
     objects = [each for each in failed if each.endswith((".o", ".lo", ".ptx", ".cubin"))]
     systems = [name for name, sign in _SIGNS.items() if re.search(sign, text, re.MULTILINE)]
@@ -75,13 +81,14 @@ def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
 
 def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str]) -> Iterator[str]:
     """Yield the files whose compilation may have ended in the error, the likeliest first."""
-    chain = next((n for n, line in enumerate(above) if " -c " in line.plain), len(above))
+    chain = next((n for n, line in enumerate(above) if _COMPILES.search(line.plain)), len(above))
     for lines in (below[:1], above[:chain], below):
         units = (unit for line in lines if (unit := _UNIT.search(line.plain)))
         names = (unit[1] or unit[2] for unit in units)
         if name := next((each for each in names if "tmpxft" not in each), None):
             yield name
             break
+    yield from (f"{stem}.cu" for stem in _TEMPORARY_FILE.findall(below[0].plain))
     for path in objects[:1]:
         # CMake names an object for its source, and FindCUDA adds the target's name.
         source = re.sub(r".*\.dir/(.*_generated_)?(__/)*", "", posixpath.splitext(path)[0])
@@ -94,4 +101,4 @@ def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str
         )
         yield from itertools.islice(named, 1)
     for command in above[chain : chain + 1]:
-        yield from re.findall(rf"(?<=\s){_SOURCE}(?=\s|$)", command.plain)
+        yield from re.findall(rf"(?<=[\s\"']){_SOURCE}(?![^\s\"'])", command.plain)

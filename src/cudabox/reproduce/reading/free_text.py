@@ -35,6 +35,7 @@ _NAMES_WANTED_VERSIONS = re.compile(
     r"|^CMake (Error|Warning)|^\w+Error: "
 )
 _PATH_LIKE = re.compile(r"(?<![\w./:@-])(?:\./)?(\w[\w+-]*(?:[/._-][\w+-]+)+|(?<=`)\w+(?=/?`))")
+_MAJOR_FOLDER = r"/usr/local/cuda-(1\d)(?![\w-]|\.\d)"  # a link to the newest of a major version
 _OPTION = re.compile(r"`(-D\w+(?::\w+)?=[^\s`]+)`")
 
 
@@ -66,16 +67,19 @@ def read_free_text(log: Log, rules: Sequence[Rule]) -> BugReport:
 
 
 def read_facts(lines: Sequence[Said]) -> Iterator[Fact]:
-    label = ""
+    label, is_unfinished = "", False
     for said in lines:
         text = said.bare
+        # The end of a remark in brackets may be as short as a form's field.
+        is_prose = said.is_prose or is_unfinished
+        is_unfinished = is_prose and re.search(r"\([^()]*$", text) is not None
         if label == _TORCH_BUILD and text.startswith("- "):
             runtimes = re.findall(r"CUDA Runtime (\d+\.\d+)", text)
             facts = [
                 Fact("torch-cuda", v, said.number, "collect_env", Trust.ASKED) for v in runtimes
             ]
         elif text:
-            facts = _facts_of(said, label)
+            facts = _facts_of(said, label, is_prose)
             label = (
                 text if (said.markup == "heading" or _LABEL.fullmatch(text)) and not facts else ""
             )
@@ -97,15 +101,17 @@ def _thinned(facts: Iterable[Fact]) -> list[Fact]:
     return sorted(kept, key=lambda fact: -fact.trust)[:_MOST_FACTS]
 
 
-def _facts_of(said: Said, label: str) -> list[Fact]:
+def _facts_of(said: Said, label: str, is_prose: bool) -> list[Fact]:
     """`label` is the line above, where a form has its question."""
     text = said.bare
     facts, is_final = read_output(said.line.plain if "'/" in said.line.plain else text, said.number)
     if build := re.search(r"\(Ubuntu [^)]*~(\d\d\.\d\d)", text):
         facts.append(Fact("os", f"Ubuntu {build[1]}", said.number, "gcc's build", Trust.HINTED))
+    for major in re.findall(_MAJOR_FOLDER, text)[:1]:
+        facts.append(Fact("cuda", major, said.number, "a path", Trust.HINTED))
     if not is_final and not _NAMES_WANTED_VERSIONS.search(said.line.plain):
         joined = f"{label.rstrip(':')}: {text}" if label and re.match(r"v?\d", text) else text
-        facts += read_statements(joined, said.number, said.is_prose)
+        facts += read_statements(joined, said.number, is_prose)
     return facts
 
 
@@ -138,14 +144,15 @@ def _program_that_did_not_load(error: Error | None, typed: Sequence[Command]) ->
 def _with_toolkits(report: BugReport) -> BugReport:
     """Folders named for the believed version, or for none, are taken for the one toolkit."""
     cuda = report.value("cuda")
-    pattern = rf"(?<![\w.])(?:/[\w.+-]+)*?/(?:{TOOLKIT_FOLDER}|cuda)(?=[/\s:;\"']|$)"
+    pattern = rf"(?<![\w.])(?:/[\w.+-]+)*?/(?:{TOOLKIT_FOLDER}|cuda(?:-1\d)?)(?=[/\s:;\"']|$)"
     by_version: dict[str | None, dict[str, None]] = {cuda: {CUDA_HOME: None}}
     paths = re.sub(r"(?<=\s)-[IL](?=/)", "", report.text)
     for match in re.finditer(pattern, paths):
         follows = re.match(
             r"/(bin|lib(64)?|include|extras|nvvm|targets)\b", paths[match.end() : match.end() + 9]
         )
-        if match["cuda"] or (follows and match[0].startswith(("/usr/", "/opt/cuda"))):
+        is_usual = follows and match[0].startswith(("/usr/", "/opt/cuda"))
+        if match["cuda"] or is_usual or re.fullmatch(_MAJOR_FOLDER, match[0]):
             by_version.setdefault(match["cuda"] or cuda, {})[match[0]] = None
     for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"):
         root = report.environment.get(name, "").rstrip("/")

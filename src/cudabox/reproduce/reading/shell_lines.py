@@ -9,8 +9,8 @@ from cudabox.model.environment import CUDA_HOME, SYSTEM_PATH
 from cudabox.reproduce.bug_report import Command, Variable
 from cudabox.reproduce.reading.speakers import Said
 
-# A compiler's line with no prompt may have been typed or echoed.
-Author = Literal["person", "tool", "either"]
+# A compiler's line with no prompt may have been typed or echoed. A sentence quotes a person's.
+Author = Literal["person", "sentence", "tool", "either"]
 
 # Those that affect a CUDA build. Others may be secrets, and would only clutter the recipe.
 _RELEVANT = re.compile(
@@ -37,6 +37,8 @@ _SETUP_PY = (
     r"python[\d.]* +setup\.py(?: +(?:(?:build(?:_ext)?|develop|install|bdist_wheel)\b|-\S*\w))+"
 )
 BUILD_SCRIPT = r"python[\d.]* +([\w.-]+/)*(build|compile|configure|install)\w*\.py"
+# Any script may build an extension, when it first imports it.
+_RUNS_A_SCRIPT = r"python[\d.]* +(?!setup\.py)[\w./-]+\.py\b"
 _USUAL_GOALS = "all|install|test|check|clean"
 _BUILDER = re.compile(
     rf"(g?make|ninja|ctest|autoreconf)( +((?=\S*[-=/.$_])\S+|\d+|{_USUAL_GOALS}))*$"
@@ -44,6 +46,7 @@ _BUILDER = re.compile(
     r"|(ba)?sh +\S+\.sh|\.\.?/[\w./-]*[\w-](?<!\.cu)(?<!\.cpp)(?<!\.h)( |$)"
     rf"|{_SETUP_PY}( +\S*[-=./]\S*)*$|(python3? -m |uv )?pip3? install +\S|cargo +(build|run|test)"
     rf"|{BUILD_SCRIPT}( +\w+)?( +-\S+( +[^\s-]\S*)?)*$"
+    rf"|{_RUNS_A_SCRIPT}( +-\S+( +\w+)?| +\w*[./=]\S+)*$"
 )
 # Before a colon, a word that is no usual goal says what follows, as in "make error:".
 _LABELS_OUTPUT = re.compile(rf"g?make +(?!({_USUAL_GOALS}):)[a-z]+:")
@@ -52,8 +55,10 @@ _RUNS_OTHERS = re.compile(r"\b(g?make|ninja|cmake|meson|pip3?|cargo)\b|\.(sh|py)
 _IN_A_SENTENCE = re.compile(
     r"""`+([^`]+)`|\b(?:run|ran|running|command):? (?:(make)\b(?! sure)|'([^']+)'|"([^"]+)\")"""
     r"|((?:python3? -m )?pip3? install(?: +(?:-\S+|\S*[./_-]\S*|\w+$))+"
-    rf"|{_SETUP_PY}|\b(?:ba)?sh +[\w./-]+\.sh\b)"
+    rf"|{_SETUP_PY}|\b(?:ba)?sh +[\w./-]+\.sh\b|(?<!\S)\./(?:[\w/-]+\.sh|configure)\b(?!:)"
+    rf"|\b{_RUNS_A_SCRIPT}(?: +--?\w[\w=-]*(?: +\w*[./\d][\w./-]*)?)*)"
     r"""|(?<!\S)(?:\*\*?|_|["\u201c(])(\w[^*"\u201d()]*? [^*"\u201d()]*?)[*_"\u201d)](?!\w)"""
+    r"""|(?<!\S)['"\u2018\u201c](?P<quoted>(?:c?make|nvcc|\./)[^'"\u2019\u201d]*)['"\u2019\u201d]"""
 )
 _ADVICE = re.compile(
     r"(?i)\b(please|try|should|you|your|consider|hint|note|tip|instead|re-?run|readme|docs?|if"
@@ -72,6 +77,8 @@ _CHANGES_NO_BUILD = re.compile(
     r"(ls|ll|cat|echo|pwd|which|whereis|uname|nvidia-smi|lsb_release|printenv|env|export|cd|clear"
     r"|git (clone|log|status|submodule)|\S+ (--version|-[vV]))\b[^>]*$"
 )
+_FETCHES = re.compile(r"^(git (clone|submodule) [^&;]*(&&|;) *)+")
+_ENTERS_A_FOLDER = re.compile(r"g?make\[\d+\]: [^*]*\W/")  # in any language
 _NINJAS_STEP = re.compile(r"^\[\d+/\d+\] ")
 
 
@@ -85,10 +92,12 @@ def read_variables(lines: Sequence[Said]) -> Iterator[Variable]:
     known: dict[str, str] = {}
     asked = previous = None
     for said in lines:
-        text, is_in_force = without_prompt(said.line.text)[0], said.voice == "reporter"
+        text = without_prompt(said.line.text)[0]
         origin = {"reply": "a reply", "solution": "the solution"}.get(said.voice)
         # CMake wraps the lines in which nvcc lists its own variables.
         for name, value, kind in _assignments(text, asked) if previous != "#$" else ():
+            is_advised = kind == "prose" and (re.fullmatch("[A-Z]", value) or _is_advice(text))
+            is_in_force = said.voice == "reporter" and not is_advised
             if is_in_force:
                 value = known[name] = _expanded(value, known)[:_LONGEST_VALUE]
             if _RELEVANT.fullmatch(name):
@@ -163,6 +172,7 @@ def read_commands(lines: Sequence[Said]) -> Iterator[tuple[Command, Author]]:
     printing = None  # the block in which a line of output was last seen
     for at, (said, line) in enumerate(own):
         text, has_prompt = without_prompt(_NINJAS_STEP.sub("", line))
+        text = _FETCHES.sub("", text)
         if has_prompt or said.is_prose:
             running = said.block if has_prompt and _RUNS_OTHERS.search(text) else None
         before, after = own[at - 1][1] if at else "", own[at + 1][1] if own[at + 1 :] else ""
@@ -170,7 +180,7 @@ def read_commands(lines: Sequence[Said]) -> Iterator[tuple[Command, Author]]:
             said.block == running
             or _NINJAS_STEP.match(line)
             or before.startswith("FAILED: ")
-            or (re.match(r"g?make\[\d+\]: Entering", after) and re.search(r" -C|cd ", text))
+            or (_ENTERS_A_FOLDER.match(after) and re.search(r" -C|cd ", text))
         )
         is_label = said.markup == "heading" or (not has_prompt and _LABELS_OUTPUT.fullmatch(text))
         if _is_command(text := text.removesuffix(":")) and not is_label:
@@ -181,8 +191,8 @@ def read_commands(lines: Sequence[Said]) -> Iterator[tuple[Command, Author]]:
             continue
         printing = said.block if not has_prompt else printing
         if not _OUTPUT.match(text) or said.is_prose or "`" in text:
-            for each, is_advice in _commands_in_sentence(text):
-                yield Command(_without_wrappers(each), said.number, is_advice), "person"
+            for each, is_advice in _commands_in_sentence(text, said.is_prose):
+                yield Command(_without_wrappers(each), said.number, is_advice), "sentence"
 
 
 def other_typed_lines(lines: Sequence[Said]) -> Iterator[str]:
@@ -195,10 +205,13 @@ def other_typed_lines(lines: Sequence[Said]) -> Iterator[str]:
 
 def typed_commands(found: Sequence[tuple[Command, Author]], shows_a_build: bool) -> list[Command]:
     """Keep what the reporter ran. A build prints compilers' lines, and makes its own folders."""
-    typed = [command for command, author in found if author == "person"]
+    # A title or a sentence names the command that failed ahead of those that lead up to it.
+    listed = {command.text for command, author in found if author == "person"}
+    found = [each for each in found if each[1] != "sentence" or each[0].text not in listed]
+    typed = [command for command, author in found if author in ("person", "sentence")]
     doubtful = [command for command, author in found if author == "either"]
     is_built = shows_a_build or any(_RUNS_OTHERS.search(e.text) and not e.is_advice for e in typed)
-    if not is_built and _make_all_their_objects(doubtful):
+    if not is_built and _are_a_whole_build(doubtful):
         typed = [command for command, author in found if author != "tool"]
     if any(not each.is_advice and not _PREPARATION.fullmatch(each.text) for each in typed):
         typed = [each for each in typed if not each.is_advice]
@@ -207,11 +220,14 @@ def typed_commands(found: Sequence[tuple[Command, Author]], shows_a_build: bool)
     return list({each.text: each for each in typed}.values())
 
 
-def _make_all_their_objects(commands: Sequence[Command]) -> bool:
-    """Lines that link objects which none of them compiles are the end of a longer build."""
+def _are_a_whole_build(commands: Sequence[Command]) -> bool:
+    """A build tool shows in an object that is only made or only linked, or in a source's path."""
     text = " ".join(each.text for each in commands)
-    made = re.findall(r"-o +(\S+)\.o\b", text) + re.findall(r"(\w+)\.c\w*\b", text)
-    return set(re.findall(r"(\S+)\.o\b", text)) <= set(made)
+    named = set(re.findall(r"-o +(\S+)\.o\b", text))
+    linked = set(re.findall(r"(?<!\S)(?<!-o )(\S+)\.o\b", text))
+    compiled = set(re.findall(r"(\w+)\.c\w*\b", text))
+    has_full_path = re.search(r" \"?/\S+\.(cu|c|cc|cpp)\b", text)
+    return named <= linked <= named | compiled and not has_full_path
 
 
 def _without_wrappers(command: str) -> str:
@@ -229,11 +245,19 @@ def _joined(lines: Sequence[Said]) -> Iterator[tuple[Said, str]]:
             yield first, text
 
 
-def _commands_in_sentence(text: str) -> Iterator[tuple[str, bool]]:
+def _is_advice(sentence: str) -> bool:
+    words = re.sub(r"`[^`]+`", "COMMAND", sentence)
+    return bool(_ADVICE.search(words)) and not _OWN_DEED.search(words)
+
+
+def _commands_in_sentence(text: str, is_prose: bool) -> Iterator[tuple[str, bool]]:
     """Yield each command, and whether it may be other than what the reporter ran."""
-    words = re.sub(r"`[^`]+`", "COMMAND", text)
-    is_advice = bool(_ADVICE.search(words)) and not _OWN_DEED.search(words)
     for match in _IN_A_SENTENCE.finditer(text):
+        if match["quoted"] and not is_prose:  # programs quote the names of files and tools
+            continue
+        # A later sentence, such as a plea for help, says nothing of it.
+        rest = re.split(r"[.?!] +[A-Z]", text[match.end() :])[0]
+        is_advice = _is_advice(text[: match.end()] + rest)
         command = match[match.lastindex or 0]
         is_cut_short = match[2] is not None and not _SENTENCE_GOES_ON.match(text, match.end())
         command = re.sub(r"(?<=\w)[.,:;]$|(?<=\.)[,:;]$", "", command) if match[5] else command

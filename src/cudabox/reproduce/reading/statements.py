@@ -25,7 +25,7 @@ _SUBJECTS = {
     "python": r"python",
 }
 _SUBJECT = re.compile(
-    r"(?i)(?<![\w/\\.=-])(?:"
+    r"(?ia)(?<![\w/\\.=-])(?:"
     + "|".join(f"(?P<{topic.replace('-', '_')}>{words})" for topic, words in _SUBJECTS.items())
     + r")(?![a-z_/\\])"
 )
@@ -33,14 +33,15 @@ _SUBJECT = re.compile(
 _BETWEEN = re.compile(
     r"(?i)(?:\([^()\d]{1,60}\)|[\s:=|,(*\"_-]|(?:versions?|ver|v|release|toolkit|sdk|compiler|is|are"
     r"|was|of|at|it's|its?|i'm|i|am|see|seeing|get|says?|shows?|showing|reports?|gives?|prints?"
-    r"|returns?|installed|used|runtime|the|newest|latest|now|from|here|currently|number)(?![a-z]))*"
+    r"|returns?|installed|used|runtime|the|newest|latest|now|from|here|currently|number|gnu)(?![a-z])"
+    r"|(?<=[a-z ])[^\x00-\x7f]{1,4}(?![^\x00-\x7f]))*"  # a word or two of Chinese
 )
 _NUMBER = re.compile(r"\d{1,4}(?:\.\d{1,6}){0,3}(?![\d%]|\.\d|(?i: ?[kmg]i?b\b|[ -]?bit| times))")
 _NEXT = re.compile(
     r"(?i)(?:\s*(?:,|and\b|or\b|to\b|->)\s*)+(?:(?:the|newest|latest|also|version|v)\s*)*"
 )
 _SHAPES = {
-    "cuda": r"1?\d\.\d(\.\d+)*",
+    "cuda": r"([1-9]|1\d)\.\d(\.\d+)*",
     "driver": r"[1-9]\d\d(\.\d+)*",
     "gcc": r"([3-9]|[12]\d)(\.\d+){0,2}",
     "clang": r"([3-9]|[123]\d)(\.\d+){0,2}",
@@ -135,7 +136,7 @@ def _topic(subject: re.Match[str], before: str, between: str, after: str) -> str
 
 
 def _checked(topic: str, number: str) -> str | None:
-    if topic == "cuda" and re.fullmatch("[89]|1[0-5]", number):  # only the major version
+    if topic in ("cuda", "nvcc") and re.fullmatch("[89]|1[0-5]", number):  # only the major version
         return number
     is_cuda = topic.endswith("cuda") or topic == "nvcc"
     if not re.fullmatch(_SHAPES.get("cuda" if is_cuda else topic, ".*"), number):
