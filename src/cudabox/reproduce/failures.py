@@ -21,7 +21,7 @@ from cudabox.model.record import Diagnosis
 
 _SIGNALS = 128  # a shell adds this to a signal's number
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-ml)\.so")
-_PLACE = re.compile(r"\S*?([^\s/]+?)[:(](\d+)")
+_PLACE = re.compile(r"(?:\S*/)?([^\s/]+?)[:(](\d+)")
 _PROJECTS_OWN_WORDS = re.compile(r"(?:#error|static assertion failed)(.*)")
 _REFERRING_FILE = re.compile(r"(?:tmpxft_\w+-\d+_)?([\w+-]+)(?:\.\w+)+\)?:\S* undefined ref")
 _UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (_Z\w+)")
@@ -100,8 +100,8 @@ class Error:
 
 
 def _in_any_release(text: str) -> str:
-    """nvcc refuses -arch=sm_20 as compute_20 in some releases, and as sm_20 in others."""
-    return re.sub(r"\bsm_(?=\d)", "compute_", _EXTRAS.sub("", text))
+    """Releases of nvcc refuse sm_20 under either name, and those of ld ask for either flag."""
+    return re.sub(r"\bsm_(?=\d)", "compute_", _EXTRAS.sub("", text)).replace("-fPIE", "-fPIC")
 
 
 def _is_one_fault(one: Error, other: Error) -> bool:

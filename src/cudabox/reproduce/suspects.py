@@ -64,10 +64,11 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
 
     file = located(output.place.file) if output.place else None
     units = list(filter(None, map(located, output.sources)))[:1]
-    if file and file not in units:
+    if file and (file not in units or _is_included(file, files)):
         users = [e.name for e in files.units if files.code.get(file) in files.with_includes([e])]
         # In a parallel build, the source that is named near a header's error may not include it.
-        units = units if set(units) & set(users) else [*units, *users]
+        if file in units or set(units).isdisjoint(users):
+            units = list(dict.fromkeys([*units, *users]))
     named = (located(each) for each in report.named_paths if each.endswith(UNITS))
     message = report.error_text.partition("; did you mean")[0]
     quoted = _QUOTED_NAME.findall(message)
@@ -83,6 +84,11 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     return Suspects(
         file, tuple(units[:_MOST_UNITS]), folders, tuple(hints), name, is_changed, absent
     )
+
+
+def _is_included(source: str, files: ProjectFiles) -> bool:
+    """Some projects include one source in another, and never compile it on its own."""
+    return any(f'{posixpath.basename(source)}"' in each.text for each in files.code.values())
 
 
 def is_installed(path: str) -> bool:

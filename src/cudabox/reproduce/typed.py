@@ -80,7 +80,7 @@ def folder_to_type_in(
 ) -> str | None:
     """Return the first of `folders` in which these lines find the file that they start from."""
     text = "\n".join(lines)
-    if " .." in text and not re.search(r"\bcd ", text):  # as in `cmake ..`
+    if re.search(r"\b(cmake|meson)\b.* \.\.", text) and not re.search(r"\bcd ", text):
         folders = (posixpath.join(each, "build") for each in folders)
     # A report seldom says in which folder its script is.
     scripts = re.findall(r"(?<!\S)(?:\./)?([\w/-]+\.(?:py|sh))\b", text)[:1]

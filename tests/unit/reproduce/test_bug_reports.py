@@ -84,6 +84,7 @@ def read(text, line=None, encoding="utf-8"):
         ("binding version cuda-0.5.1.1", {"cuda": None}),
         ("我的cuda版本是11.3, pytorch为1.10", {"cuda": "11.3", "torch": "1.10"}),
         ("I have it with CUDA 12.1 (I had no such error with\nCUDA 11.7)", {"cuda": "12.1"}),
+        ("-CUDA 10.0.130", {"cuda": "10.0"}),
         ("OS: AlmaLinux 9.3", {"os": "AlmaLinux 9"}),
         ("PyTorch: 1.12.1+cu113\nPython: 3.8", {"torch": "1.12.1", "python": "3.8", "cuda": None}),
         ("module load cuda/12.2 gcc/11.3.0", {"cuda": "12.2", "gcc": "11.3.0"}),
@@ -195,6 +196,7 @@ def test_variables_expand_against_the_report_alone(monkeypatch):
         ("# `make` fails\n```\ncmake .\nmake\n```", ["cmake .", "make"]),
         ("$ git clone x && cd x && make", ["cd x && make"]),
         ("cd src && make\nmake[1]: Verzeichnis '/a/src' wird betreten", []),
+        ("nvcc -O3  -w k.cu -o k", []),
         ("nvcc -O2 -o k.o -c k.cu", []),
         ('nvcc -ptx "/home/a/p/k.cu"', []),
         ("nvcc -o k.o -c k.cu\nnvcc k.o -o k", ["nvcc -o k.o -c k.cu", "nvcc k.o -o k"]),
@@ -331,6 +333,7 @@ IN_THRUST = "/usr/local/cuda/include/thrust/sort.h(15): error: expected an expre
         ("ptxas /tmp/tmpxft_0a_00-5_scan.compute_70.ptx, line 4; error   : odd", "scan.cu"),
         ("tmpxft_0a_00-5_scan.cudafe1.cpp:(.text+0xb): undefined reference to `f'", "scan.cu"),
         (f"make: *** [CMakeFiles/a.dir/a_generated_scan.cu.o] Error 1\n{IN_THRUST}", "scan.cu"),
+        (f'{IN_THRUST}\n1 error detected in the compilation of "tmpxft_0a_00-5_k.cpp4.ii"', "k.cu"),
         (f'nvcc -ptx "/p/scan.cu"\n{IN_THRUST}', "/p/scan.cu"),
     ],
 )
@@ -428,6 +431,14 @@ NO_FFI = "torch.utils.ffi is deprecated. Please use cpp extensions instead."
         (
             "a.cpp:7:13: erreur: \u00ab sort \u00bb n'est pas un membre de \u00ab thrust \u00bb",
             "a.cpp:7:13: error: 'sort' is not a member of 'thrust'",
+        ),
+        (
+            "ld: a.o: relocation against `.bss' can not be used; recompile with -fPIC",
+            "ld: b.o: relocation against `.data' can not be used; recompile with -fPIE",
+        ),
+        (
+            'a.cu(1): error: calling a **host** function("f") is not allowed',
+            'a.cu(1): error: calling a __host__ function("f") is not allowed',
         ),
         (NO_SYNC, f"ptxas /tmp/a.ptx, line 4; error   : Instruction {NO_SYNC}"),
         (NO_ARCHITECTURE, "nvcc fatal   : Value 'sm_30' is not defined for option 'arch'"),

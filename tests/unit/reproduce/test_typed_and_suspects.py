@@ -14,6 +14,8 @@ SOURCE = {
     "ops/scan.cu": '#include "tile.cuh"\n',
     "ops/tile.cuh": "texture<float> t;\n",
     "ops/warp.cu": "",
+    "tools/main.cpp": '#include "part.cu"\n',
+    "tools/part.cu": "",
     "tools/demo.py": "",
 }
 
@@ -45,6 +47,15 @@ def test_commands_start_in_the_checkout(typed, lines, files):
 def test_a_script_runs_in_the_one_folder_that_has_it(files):
     assert folder_to_type_in(["python demo.py --size 4"], files, [""]) == "tools"
     assert folder_to_type_in(["python train.py"], files, [""]) is None
+
+
+def test_only_a_configure_step_that_points_upwards_runs_in_a_build_folder(files):
+    assert folder_to_type_in(["nvcc -I ../include scan.cu"], files, ["", "ops"]) == "ops"
+
+
+def test_a_source_that_another_includes(files):
+    report = read("part.cu(1): error: texture is not a template")
+    assert find_suspects(report, files).units == ("tools/part.cu", "tools/main.cpp")
 
 
 @pytest.mark.parametrize(

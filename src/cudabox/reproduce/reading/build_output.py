@@ -88,7 +88,9 @@ def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str
         if name := next((each for each in names if "tmpxft" not in each), None):
             yield name
             break
-    yield from (f"{stem}.cu" for stem in _TEMPORARY_FILE.findall(below[0].plain))
+    counts = (line for line in below if " detected in the compilation of " in line.plain)
+    for line in (below[0], *itertools.islice(counts, 1)):
+        yield from (f"{stem}.cu" for stem in _TEMPORARY_FILE.findall(line.plain))
     for path in objects[:1]:
         # CMake names an object for its source, and FindCUDA adds the target's name.
         source = re.sub(r".*\.dir/(.*_generated_)?(__/)*", "", posixpath.splitext(path)[0])

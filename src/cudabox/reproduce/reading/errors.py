@@ -25,8 +25,7 @@ _QUOTED_MESSAGE = re.compile(
     r"(?P<mark>[`*\"\u201c])?(?<![\w/.-])(?P<message>(?:[\w./+-]+(?::\d+:\d+|\(\d+\)): "
     r"(?:fatal )?error:|nvcc fatal *:|(?(mark)(?:fatal )?error:|(?!))) .*)"
 )
-# An exception at the end of a traceback that has lost its line breaks, as in a title.
-_AFTER_A_FRAME = re.compile(r'.*File ".+", line \d+.* (\w+Error: .*)')
+_EXCEPTION = re.compile(r"(?<= )\w+Error: .*")
 _ABOUT_A_PATH = re.compile(r"\S*[./]\w+'?: ")
 _FROM_A_NAME = re.compile(r"(?<= )['\u2018]\w.*")
 # gcc speaks the reporter's language, and the sandbox's speaks English.
@@ -53,9 +52,10 @@ def as_printed(said: Said) -> Line:
         text, closing = quoted["message"], (quoted["mark"] or "").replace("\u201c", "\u201d")
         if closing and text.count(closing) % 2:
             text = text.rpartition(closing)[0]
-    elif exception := _AFTER_A_FRAME.match(text):
-        text = exception[1]
-    return line_of(said.number, text)
+    elif exception := _EXCEPTION.search(text.partition('", line ')[2]):
+        text = exception[0]  # of a traceback that has lost its line breaks, as in a title
+    # Whoever copies a message from a rendered page gets __host__ in bold.
+    return line_of(said.number, re.sub(r"\*\*(host|device|global)\*\*", r"__\1__", text))
 
 
 def read_errors(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:

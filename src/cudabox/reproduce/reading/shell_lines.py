@@ -221,13 +221,16 @@ def typed_commands(found: Sequence[tuple[Command, Author]], shows_a_build: bool)
 
 
 def _are_a_whole_build(commands: Sequence[Command]) -> bool:
-    """A build tool shows in an object that is only made or only linked, or in a source's path."""
+    """A build tool shows in an object that is only made or only linked, or in a source's path.
+
+    An empty variable of a makefile leaves a run of spaces.
+    """
     text = " ".join(each.text for each in commands)
     named = set(re.findall(r"-o +(\S+)\.o\b", text))
     linked = set(re.findall(r"(?<!\S)(?<!-o )(\S+)\.o\b", text))
     compiled = set(re.findall(r"(\w+)\.c\w*\b", text))
-    has_full_path = re.search(r" \"?/\S+\.(cu|c|cc|cpp)\b", text)
-    return named <= linked <= named | compiled and not has_full_path
+    is_generated = re.search(r" \"?/\S+\.(cu|c|cc|cpp)\b|\S  +-", text)
+    return named <= linked <= named | compiled and not is_generated
 
 
 def _without_wrappers(command: str) -> str:

@@ -53,7 +53,9 @@ class Said:
     @property
     def bare(self) -> str:
         """Return the line without Markdown's emphasis and code marks."""
-        return re.sub(r"\*\*|(?<!\w)'+|'+(?!\w)|</?\w{1,8}>", "", self.line.plain).strip()
+        return re.sub(
+            r"^-(?=[A-Z][A-Za-z]+[ :])|\*\*|(?<!\w)'+|'+(?!\w)|</?\w{1,8}>", "", self.line.plain
+        ).strip()
 
 
 def with_voices(lines: Sequence[Line]) -> Iterator[Said]:
