@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from cudabox.mend.architectures import refused_in
 from cudabox.mend.edits import PATCH
 from cudabox.model.record import Diagnosis
 from cudabox.model.wording import listed
@@ -74,6 +75,8 @@ def _what_happened(found: Reproduction, attempt: Replay) -> Iterator[str]:
         yield "That fault of the machine is supposed from your error, and was made here on purpose."
     elif found.reproduced and (said := found.diagnosis) and said.rule:
         yield _sentence(f"The cause: {facts.worded_cause(said)}")
+        if refused_in(found.report.error_text) and not found.report.stated("cuda"):
+            yield "An nvcc that is too old for that GPU says the same, so check `nvcc --version`."
 
 
 def _for_the_reporter(found: Reproduction) -> Iterator[str]:

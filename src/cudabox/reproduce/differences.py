@@ -45,7 +45,10 @@ def differences(
         yield f"{theirs} cannot be had here; a sandbox is {machine}"
     yield from _gpu(report, cell)
     cmake = report.value("cmake")
-    if cmake and "CMake" in report.text and not _is_on(report, system):
+    if own := next((e for e in spec.supplies.tools if e.startswith("cmake=")), None):
+        if not (cmake and is_within(cmake, own.removeprefix("cmake="))):
+            yield f"the reporter's CMake may not be the {own.removeprefix('cmake=')} that is here"
+    elif cmake and "CMake" in report.text and not _is_on(report, system):
         yield f"CMake {cmake} in the report, and the base system's own here"
     if report.toolkit and report.toolkit.is_in_system:
         yield (

@@ -108,7 +108,8 @@ class Drafter:
         path.parent.mkdir(parents=True, exist_ok=True)  # its source is found from there
         build, usual = self.first_build, self._project.usual_versions
         pytorch = build is not None and build.way.pytorch is not None
-        chosen = picks(self._report, self._available, self.components, usual, pytorch)
+        year = self._project.year
+        chosen = picks(self._report, self._available, self.components, usual, pytorch, year)
         if not chosen:
             hint = "`cudabox images` and `cudabox doctor` tell more"
             raise UnavailableError("no version of CUDA can be had", hint=hint)
@@ -216,18 +217,12 @@ class Drafter:
         paths += [each.text for each in report.commands if build and not project.command]
         open_axes = _open_axes(recipe, cell, project.fixed_axes)
         alike = open_axes and f"the recipe's `{', '.join(open_axes)}` is like the reporter's set-up"
-        is_guessed = pick.setup == "image" and not report.loader_knows_toolkit
-        loader = is_guessed and "the loader knows the toolkit's libraries"
         notes = [
             *_overridden(recipe, cell, variables),
             *(build.guesses if build else ()),
             *python.differences,
             *_absent(path for text in paths for path in to_sandbox.unknown_in(text)),
-            *(
-                f"it is assumed that {each}"
-                for each in (alike, loader, supposed and supposed.fault)
-                if each
-            ),
+            *(f"it is assumed that {e}" for e in (alike, supposed and supposed.fault) if e),
         ]
         label = [str(spec), *([f"setup={spec.setup}"] if spec.setup != "bare" else []), *open_axes]
         label += [f"without the recipe's {', '.join(stripped)}"] if stripped else []

@@ -30,6 +30,8 @@ _CLASHING_GLIBC = (2, 41)
 _NEWEST_GCC = {"11.0": 9, "11.1": 10, "11.4": 11, "12.0": 12, "12.4": 13, "12.8": 14, "13.0": 15}
 # Until CUDA 10, nvcc counted the errors of its temporary file, and later those of the source.
 _OF_CUDA_10 = re.compile(r'in the compilation of "\S*tmpxft')
+# Ubuntu 22.04's versions. Those who have older ones mostly have a toolkit from before CUDA 12 too.
+_OF_2022 = {"python": "3.10", "cmake": "3.22", "gcc": "11"}
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,17 @@ def picks(
     components: Collection[str],
     usual: Sequence[str] = (),
     pytorch: bool = False,
+    year: int | None = None,
 ) -> list[Pick]:
     """The nearest first. `usual` are the CUDA versions of the maintainer's recipe.
 
-    `pytorch` tells that the build needs it, whether or not the report shows that.
+    `pytorch` tells that the build needs it, whether or not the report shows that. `year` is
+    that of the source.
     """
+    if not usual:
+        # The last release of each major version. The one before the newest builds the most.
+        last = list({version_order(each)[0]: each for each in available.series()}.values())
+        usual = last[-3:] if _seems_old(report, year) else [*last[-2:], *last[-3:-2]]
     pytorch = pytorch or shows_pytorch(report)
     toolkits = _toolkits(report, available, components, usual, pytorch)
     toolkits = toolkits or _toolkits(report, available, (), usual, pytorch)
@@ -128,6 +136,8 @@ def _wanted_versions(report: BugReport, served: Sequence[str], usual: Sequence[s
         return [*_guesses(report, served, usual)[:1], cuda]
     if "." not in cuda:  # any of that major version may be meant
         others = own[-1:]
+        if own and not report.stated("cuda"):  # a link such as cuda-11 leads to the newest
+            cuda, others = own[-1], own[:1]
     else:  # the change may lie on either side of one that cannot be had
         below = [each for each in own if version_order(each) <= version_order(cuda)]
         others = [] if cuda in served or not below else [below[-1], *own[len(below) :][:1]]
@@ -152,21 +162,29 @@ def _guesses(report: BugReport, served: Sequence[str], usual: Sequence[str]) -> 
         built_for(first_to_fail(report)),
         *re.findall(r"libcudart\.so\.(\d\d)\b", report.text)[:1],
     ]
-    # The last release of each major version. The one before the newest builds the most projects.
-    last = list({version_order(each)[0]: each for each in served}.values())
-    spread = [*usual] or [*last[-2:], *last[-3:-2]]
+    spread = [*usual]
     direction = cure_by(report, "cuda").direction
     if direction == "newer":
         spread = [*served[:1], *sorted(spread, key=version_order)]
     elif direction == "older":
         spread.sort(key=version_order, reverse=True)
-    elif refused_in(report.error_text).isdigit() or _OF_CUDA_10.search(report.text):
+    elif refused_in(report.error_text).isdigit():
         spread.sort(key=version_order)  # a newer one may first refuse other things of that time
     # Such a GPU's owner has a toolkit that can build for it, unless that is the very fault.
     gpu = architecture_of_gpu(report.value("gpu") or "")
     first = architectures()[gpu[1]].first if gpu and not cures_named(report, "cuda") else None
     guesses = [*filter(None, hints), *spread]
     return sorted(guesses, key=lambda each: version_order(each) < version_order(first or ""))
+
+
+def _seems_old(report: BugReport, year: int | None) -> bool:
+    """Tell whether the reporter's tools, or for want of those the source, predate CUDA 12."""
+    system = release_of(system_tag(report.value("os")))
+    known = {topic: report.value(topic) for topic in _OF_2022}
+    known["gcc"] = known["gcc"] or (system.gcc if system else None)
+    signs = [version_order(v) < version_order(_OF_2022[e]) for e, v in known.items() if v]
+    is_old = all(signs) if signs else year is not None and year < 2022
+    return is_old or _OF_CUDA_10.search(report.text) is not None
 
 
 def _fit_for_pytorch(
@@ -277,8 +295,6 @@ def _variations(first: Pick, report: BugReport, available: AvailableToolchains) 
                 yield replace(first, compiler=("gcc", major))
     if first.os is None and said.kind == "host-compiler":
         yield from (replace(first, os=each) for each in available.systems(first.release)[1:2])
-    if first.setup is None and said.phase in ("load", "run"):
-        yield replace(first, setup="image")
 
 
 def _may_come_of_the_compiler(report: BugReport) -> bool:

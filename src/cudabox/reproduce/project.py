@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from cudabox.fetch.git.command import git_output
 from cudabox.model.durations import seconds_of_option
 from cudabox.model.errors import UsageError, suggest
 from cudabox.model.recipe import COMPILER_AXES, HOST, FolderSource, Recipe, axis_variable
@@ -57,6 +58,13 @@ class Project:
     @cached_property
     def files(self) -> ProjectFiles | None:
         return ProjectFiles(self.folder, (), lambda: None) if self.folder else None
+
+    @property
+    def year(self) -> int | None:
+        """That of the source's last commit."""
+        log = ("log", "-1", "--no-show-signature", "--format=%cs")
+        date = git_output(self.folder, *log) if self.folder else None
+        return int(date[:4]) if date else None
 
     @property
     def usual_versions(self) -> list[str]:

@@ -45,10 +45,23 @@ def foreseen(report: BugReport, build: Build | None, driver: str | None) -> list
     entries = [each for each in _needed_by(build) if not may_hide(each, report)] if build else []
     # Whether the toolkit has a component that the error names is for each pick to say.
     entries = [each for each in entries if each.value not in components_named(text)]
+    if cmake := _cmake_with_the_error(report):
+        entries.append(ToolchainEdit("tools", f"cmake={cmake}"))
     # An error that names the driver's library mostly says that the program did not find it.
     if driver and not re.search(r"-lcuda\b|libcuda\.so", text):
         entries.append(ToolchainEdit("components", f"{DRIVER}={driver}"))
     return entries
+
+
+def _cmake_with_the_error(report: BugReport) -> str | None:
+    """Return the version of CMake to use, if the error is one that another version cures."""
+    cures = (each.argument for each in report.remedies if each.verb == "tool")
+    cure = next((each for each in cures if each.startswith("cmake=")), None)
+    if cure is None:
+        return None
+    major, _, minor = cure.removeprefix("cmake=").partition(".")
+    # A cure names the least version that the project needs, or the last major one that takes it.
+    return f"{major}.{max(int(minor) - 1, 0)}" if minor else str(int(major) + 1)
 
 
 def components_for(report: BugReport, build: Build | None) -> set[str]:

@@ -34,6 +34,9 @@ def first(report):
         (f"CUDA 11.8, PyTorch 2.1.0\n{THC}", ["12.1", "11.8"]),
         (f"PyTorch 2.6.0\n{UNKNOWN}", ["12.4", "12.9"]),
         (UNKNOWN, ["12.9", "13.2", "11.8"]),
+        (f"Ubuntu 18.04\n{UNKNOWN}", ["11.8", "12.9", "13.2"]),
+        (f"Ubuntu 18.04, gcc 12\n{UNKNOWN}", ["12.9", "13.2", "11.8"]),
+        (f"/usr/local/cuda-11/bin/nvcc -c a.cu\n{UNKNOWN}", ["11.8", "11.2"]),
         # The oldest that refuses an architecture has most of the others that a project names.
         ("nvcc fatal   : Unsupported gpu architecture 'compute_30'", ["11.8", "12.9", "13.2"]),
         (
@@ -46,6 +49,15 @@ def first(report):
 )
 def test_toolkits(text, versions):
     assert [each.cuda for each in picks(read(text), AvailableToolchains(), ())] == versions
+
+
+def test_an_old_source_starts_with_an_old_toolkit_unless_the_report_is_newer():
+    def start(text, year):
+        return picks(read(text), AvailableToolchains(), (), year=year)[0].cuda
+
+    assert [start(UNKNOWN, year) for year in (2017, 2024)] == ["11.8", "12.9"]
+    assert start(f"Ubuntu 24.04\n{UNKNOWN}", 2017) == "12.9"
+    assert start(REMOVED_IN_13, 2017) == "13.0"
 
 
 def test_where_the_error_cannot_occur():

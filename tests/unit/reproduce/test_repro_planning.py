@@ -194,7 +194,7 @@ def planned(report, source):
         ("in _get_cuda_arch_flags\nIndexError: list index out of range", ["sees no GPU"]),
         ("a.cu:1:10: fatal error: zlib.h: No such file or directory", ["`zlib.h`"]),
         ("a.cu:1:10: fatal error: cufft.h: No such file or directory", ["", "lacks cufft"]),
-        ("./a: libstdc++.so.6: version `GLIBCXX_3.4.32' not found", ["libstdc++"] * 5),
+        ("./a: libstdc++.so.6: version `GLIBCXX_3.4.32' not found", ["libstdc++"] * 4),
         ("a.cpp:1:10: fatal error: cuda_runtime.h: No such file or directory", [""]),
         ("Windows 10\n'nvcc' is not recognized as an internal or external command", [""]),
     ],
@@ -226,6 +226,21 @@ def test_a_draft_without_its_fault_is_that_of_a_sound_machine(source, error):
 def test_a_variable_that_the_reporter_has_set_is_not_supposed_to_be_unset(source):
     report = read("$ export CUDA_HOME=/usr/local/cuda\n$ make\nmake: nvcc: Command not found")
     assert "unset" not in planned(report, source)[0].text
+
+
+@pytest.mark.parametrize(
+    ("error", "tool"),
+    [
+        ("Compatibility with CMake < 3.5 has been removed from CMake.", "cmake=4"),
+        ("CMake 3.18 or higher is required.  You are running version 3.16.3", "cmake=3.17"),
+    ],
+)
+def test_an_error_of_cmakes_version_gets_a_version_that_has_it(source, error, tool):
+    (source / "CMakeLists.txt").touch()
+    report = read(
+        f"$ cmake .\nCMake Error at CMakeLists.txt:1 (cmake_minimum_required):\n  {error}"
+    )
+    assert drafted(report, source)[0]["tools"] == [tool]
 
 
 def test_a_report_stays_text(source, monkeypatch):
