@@ -26,6 +26,7 @@ _QUOTED_MESSAGE = re.compile(
     r"(?:fatal )?error:|nvcc fatal *:|(?(mark)(?:fatal )?error:|(?!))) .*)"
 )
 _EXCEPTION = re.compile(r"(?<= )\w+Error: .*")
+_BARE_NAME = re.compile(r"(?<= )([a-z]*[A-Z]*_\w+|[a-z]+[A-Z]\w+)(?= |$)")
 _ABOUT_A_PATH = re.compile(r"\S*[./]\w+'?: ")
 _FROM_A_NAME = re.compile(r"(?<= )['\u2018]\w.*")
 # gcc speaks the reporter's language, and the sandbox's speaks English.
@@ -70,13 +71,21 @@ def read_errors(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
     titles = lines(said for said in own if said.markup == "heading")
     told = [e for e in known_errors(log_of(sentences), rules) if _is_told_as_error(e, rules)]
     errors = [*known_errors(log_of(output), rules), *told]
-    if not errors:  # the output may lack its last line, and still tell what the title's is about
-        in_context = known_errors(log_of([*titles, *output]), rules)
-        errors = [each for each in in_context if any(each.line == e.number for e in titles)]
+    errors = errors or _in_titles(titles, output, rules)
     errors = errors or _unexplained(output) or _bare_messages(own, rules) or _unexplained(titles)
     # A title with no mark repeats the error without its place.
     placed = [e for e in errors if e.is_same(errors[0]) and e.has_place][:1]
     return [*placed, *(each for each in errors if each not in placed)]
+
+
+def _in_titles(titles: list[Line], output: list[Line], rules: Sequence[Rule]) -> list[Error]:
+    """The output may lack its last line, and still tell what the title's error is about."""
+    # Whoever retypes a message leaves out its quotes.
+    quoted = [line_of(each.number, _BARE_NAME.sub(r"'\1'", each.text)) for each in titles]
+    found = known_errors(log_of([*titles, *quoted, *output]), rules)
+    order = [rule.name for rule in rules]  # particular rules go first
+    in_titles = (each for each in found if any(each.line == title.number for title in titles))
+    return sorted(in_titles, key=lambda each: (each.line, order.index(each.diagnosis.rule)))
 
 
 def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:

@@ -21,7 +21,7 @@ _RELEVANT = re.compile(
 _PROMPT = re.compile(
     r"(?:\([\w.-]+\) )?(?:\[[^\]]*@[^\]]*\] ?[$#]|[\w.-]+@[\w.-]+[: ][^$#%]{0,200}[$#%]"
     r"|[~/]\S*[$#]|\S*/\S*\$(?= ))\s*|(?:\([\w.-]+\) )?[$%\u276f] |[!$](?=[a-z.])"
-    r"|~(?=[a-z]+ )|\u279c +\S+ (?:git:\(\S+\) )?(?:\u2717 )?"
+    r"|~(?=[a-z]+ )|%(?=cd )|(?:\([\w.-]+\) )?\u279c +\S+ (?:git:\(\S+\) )?(?:\u2717 )?"
 )
 _VALUE = r"""(?:"[^"]*"|'[^']*'|\$\([^()]*\)|<[\w ]+>|\$(?!\()|[^\s"'`$<>])*"""
 _ASSIGNMENT = re.compile(rf"(?<![\w$-])(?P<name>[A-Z][A-Z0-9_]*)=(?P<value>{_VALUE})")
@@ -53,9 +53,11 @@ _LABELS_OUTPUT = re.compile(rf"g?make +(?!({_USUAL_GOALS}):)[a-z]+:")
 _PREPARATION = re.compile(r"(?:(?:cd|mkdir(?: -p)?|rm -rf?) +[\w./~*-]+ *(?:&&|;|$) *)+")
 _RUNS_OTHERS = re.compile(r"\b(g?make|ninja|cmake|meson|pip3?|cargo)\b|\.(sh|py)\b")
 _IN_A_SENTENCE = re.compile(
-    r"""`+([^`]+)`|\b(?:run|ran|running|command):? (?:(make)\b(?! sure)|'([^']+)'|"([^"]+)\")"""
+    r"""`+([^`]+)`|\b(?:run|ran|running|command):? (?:(make)\b(?! sure| -j| \w+=)"""
+    r"""|'([^']+)'|"([^"]+)\")"""
     r"|((?:python3? -m )?pip3? install(?: +(?:-\S+|\S*[./_-]\S*|\w+$))+"
     rf"|{_SETUP_PY}|\b(?:ba)?sh +[\w./-]+\.sh\b|(?<!\S)\./(?:[\w/-]+\.sh|configure)\b(?!:)"
+    r"|(?<![\w/])(?:cmake(?: +(?:-D ?\w+=\S+|-[BS] ?\S+|\.\.))+|make(?: +(?:-j ?\d*|\w+=\S+))+)"
     rf"|\b{_RUNS_A_SCRIPT}(?: +--?\w[\w=-]*(?: +\w*[./\d][\w./-]*)?)*)"
     r"""|(?<!\S)(?:\*\*?|_|["\u201c(])(\w[^*"\u201d()]*? [^*"\u201d()]*?)[*_"\u201d)](?!\w)"""
     r"""|(?<!\S)['"\u2018\u201c](?P<quoted>(?:c?make|nvcc|\./)[^'"\u2019\u201d]*)['"\u2019\u201d]"""
@@ -73,6 +75,7 @@ _SENTENCE_GOES_ON = re.compile(r"\W*$|[,.:;)]| (and|but|it|I|in|on|then|gives|fa
 _OUTPUT = re.compile(
     r"\S+(:\d+|\(\d+\))?: |nvcc +(fatal|warning|error)|\s*(Running command|\u00d7|Using pip) "
 )
+_FORMS_LABEL = re.compile(r"^(?!Error|Warning|Usage|Exception)[A-Z][a-z]+: ")
 _CHANGES_NO_BUILD = re.compile(
     r"(ls|ll|cat|echo|pwd|which|whereis|uname|nvidia-smi|lsb_release|printenv|env|export|cd|clear"
     r"|git (clone|log|status|submodule)|\S+ (--version|-[vV]))\b[^>]*$"
@@ -118,7 +121,7 @@ def _assignments(text: str, asked: str | None) -> Iterator[tuple[str, str, str]]
             yield from _inline(text)
         else:
             yield name, value if name.endswith(("FLAGS", "LIBS")) else first, "a list of variables"
-    elif not _is_command(text):  # which keeps its own assignments
+    elif text.startswith("export ") or not _is_command(text):  # which keeps its own assignments
         yield from _inline(text)
 
 
@@ -148,7 +151,7 @@ def _expanded(value: str, known: Mapping[str, str]) -> str:
 def _main_command(text: str) -> str:
     """Return a line without what only prepares for its command, such as `cd` and variables."""
     rest = text[found.end() :] if (found := _PREPARATION.match(text)) else text
-    return re.sub(rf"^(?:(?:sudo|time|env|[A-Z][A-Z0-9_]*={_VALUE}) +)+", "", rest)
+    return re.sub(rf"^(?:(?:sudo|time|env|export|&&|[A-Z][A-Z0-9_]*={_VALUE}) +)+", "", rest)
 
 
 def is_compiler_line(text: str) -> bool:
@@ -190,7 +193,7 @@ def read_commands(lines: Sequence[Said]) -> Iterator[tuple[Command, Author]]:
             yield Command(_without_wrappers(text), said.number), "tool" if is_echoed else author
             continue
         printing = said.block if not has_prompt else printing
-        if not _OUTPUT.match(text) or said.is_prose or "`" in text:
+        if not _OUTPUT.match(_FORMS_LABEL.sub("", text)) or said.is_prose or "`" in text:
             for each, is_advice in _commands_in_sentence(text, said.is_prose):
                 yield Command(_without_wrappers(each), said.number, is_advice), "sentence"
 
