@@ -152,7 +152,8 @@ def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[
             yield f"With it the reported error is gone, and {steps} passes."
     yield _quoted_patch(patch.content)
     also = f", with what got past earlier errors: {'; '.join(changes)}" if changes else ""
-    yield _sentence(f"It was tried from clean, and only on the toolchain above{also}")
+    how = "from clean" if patch.is_from_clean else "on top of an earlier build"
+    yield _sentence(f"It was tried {how}, and only on the toolchain above{also}")
     yield from (_sentence(f"Note that {each}") for each in patch.caveats)
     if places := [f"`{each.file}:{each.line}`" for each in patch.not_built]:
         yield _sentence(f"The same is in code that was not built or edited: {listed(places)}")

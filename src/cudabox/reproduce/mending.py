@@ -1,17 +1,20 @@
 """`repro --fix`: a patch that removes the reported error, even where another error follows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.fetch.git.command import git_output, has_commits
 from cudabox.logs.compiler_errors import CompilerError, compiler_errors
 from cudabox.logs.faults import Kind, faults_in, tells_of_absence
 from cudabox.logs.first_error import quoted
-from cudabox.mend.changes import with_patch
-from cudabox.mend.loop import Standing
+from cudabox.mend.changes import TriedChange, with_patch
+from cudabox.mend.edits import Edit, is_patch_alone
+from cudabox.mend.loop import Proposal, Standing
+from cudabox.mend.patching.proposals import edited
 from cudabox.mend.trials import Trial, Trials
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableError
 from cudabox.model.recipe import Recipe
@@ -29,6 +32,8 @@ from cudabox.search.fix.search import FixOptions
 
 _SECONDS_TO_SEARCH = 3600
 _TRIES_FOR_THE_FILE = 8
+_NVCC = re.compile(rb"/[\w./+-]+/bin/nvcc")  # a guard asks the nvcc that its own build file calls
+_OF_PLACES = ("include", "search", "home", "own-nvcc", "loader", "rpath")  # verbs of remedies
 _FEWEST_OTHER_SOURCES = 4  # with fewer, the whole build is hardly slower than the reported file
 
 
@@ -40,22 +45,39 @@ def with_fix(
     It may be long, and its process may be killed, so `save` gets each answer on the way.
     """
     save(found)
-    failing, folder = found.deciding, found.folder
-    if found.only_before or not (folder and failing and failing.cell.failure):
-        return found
     try:
-        if _is_worth_mending_alone(failing):
-            found = replace(found, patch=_patch_for_the_file(failing, session, folder))
-            save(found)
-        options = FixOptions(write=folder / "fixed.yaml", patch=folder / "fix.patch")
-        fix = _search(failing, session, options)
-        fault = fix.problem if fix.exit_code == ExitCode.INCOMPLETE else None
-        found = replace(found, fix=fix, fault=fault)
-        return replace(found, patch=_proved_patch(fix, failing, session, folder) or found.patch)
+        for answer in _answers(found, session):
+            save(found := answer)
     except Cancelled:
         return replace(found, fault="interrupted")
     except CudaboxError as error:
         return replace(found, fault=str(error))
+    return found
+
+
+def _answers(found: Reproduction, session: Session) -> Iterator[Reproduction]:
+    """Yield ever better ones: for the reported file alone, from a try, and from a clean build."""
+    failing, folder, context = found.deciding, found.folder, session.context
+    if found.only_before or not (folder and failing and failing.cell.failure):
+        return
+    if _is_worth_mending_alone(failing):
+        yield (found := replace(found, patch=_patch_for_the_file(failing, session, folder)))
+        context.stop.check()
+    options = FixOptions(write=folder / "fixed.yaml", patch=folder / "fix.patch")
+    fix = _search(failing, session, options)
+    patch = _patch_in(fix, failing) or found.patch
+    if fix.exit_code == ExitCode.INTERRUPTED:
+        yield replace(found, patch=patch)
+        raise Cancelled
+    fault = fix.problem if fix.exit_code == ExitCode.INCOMPLETE else None
+    found = replace(found, fix=fix, fault=fault)
+    yield replace(found, patch=patch)
+    if fix.partial and not fix.patch_file:
+        work = _workload_of(with_patch(failing.work.task.recipe, fix.partial.file), failing.work)
+        context.observer.note("looking for the reported error in a clean build with the patch")
+        clean = Trials(session, work, "patched").attempt(work)  # it goes on past errors
+        context.stop.check()
+        yield replace(found, patch=_patch_in(fix, failing, clean) or found.patch)
 
 
 def _is_worth_mending_alone(failing: Replay) -> bool:
@@ -71,7 +93,7 @@ def _patch_for_the_file(failing: Replay, session: Session, folder: Path) -> Prov
     short = replace(failing, work=up_to_the_file(failing.work))
     file = folder / f"{FILE_STEP}.patch"
     options = FixOptions(_TRIES_FOR_THE_FILE, patch=file, keep_toolchain=True)
-    patch = _proved_patch(_search(short, session, options), short, session, folder)
+    patch = _patch_in(_search(short, session, options), short)
     if patch is None or patch.run.error:
         return patch
     only = patch.run.stopped_by("stopped-short", "only the reported file was compiled")
@@ -88,30 +110,35 @@ def _search(failing: Replay, session: Session, options: FixOptions) -> FixResult
     def is_enough(start: Trial, tried: Trial) -> bool:
         return _has_come_as_far(failing, start.record, _replay_of(tried, failing))
 
-    options = replace(options, seconds=_SECONDS_TO_SEARCH, is_enough=is_enough)
+    def suits_a_patch(proposal: Proposal[Edit]) -> bool:
+        """The sandbox lacks the reporter's folders, and a patch must not make up for that."""
+        names_a_place = isinstance(proposal.remedy, Remedy) and proposal.remedy.verb in _OF_PLACES
+        error = failing.error
+        is_lost = error and (tells_of_absence(error.text) or error.diagnosis.phase != "compile")
+        return bool(is_lost) or not names_a_place
+
+    options = replace(
+        options, seconds=_SECONDS_TO_SEARCH, is_enough=is_enough, suits_a_patch=suits_a_patch
+    )
     fix = find_fix(session, failing.work, options)
-    if fix.exit_code == ExitCode.INTERRUPTED:
-        raise Cancelled
     if fix.fixes and fix.exit_code == ExitCode.UNEXPECTED:  # it is a fix, though not a patch
         return replace(fix, exit_code=ExitCode.AS_EXPECTED, problem=None, written=options.write)
     return fix
 
 
-def _proved_patch(
-    fix: FixResult, failing: Replay, session: Session, folder: Path
-) -> ProvedPatch | None:
-    """Return the search's patch, whole or partial, if a clean build shows the error to be gone."""
-    edits = fix.patch_file or (fix.partial and fix.partial.file)
-    if not edits:
-        return None
+def _patch_in(fix: FixResult, failing: Replay, clean: Trial | None = None) -> ProvedPatch | None:
+    """Return the search's patch, whole or partial, if its build shows the error to be gone.
 
+    `clean` is a build from clean with the partial patch, which counts in place of its try.
+    """
     whole = fix.fixes[0] if fix.patch_file else None
-    work = _workload_of(with_patch(failing.work.task.recipe, edits), failing.work)
-    session.context.observer.note("looking for the reported error in a clean build with the patch")
-    trials = Trials(session, work, "patched")
-    # The search has proved a whole fix from clean, so its run is cached. A try goes on past errors.
-    after = _replay_of(trials.run(work)[0] if whole else trials.attempt(work), failing)
-    session.context.stop.check()
+    edits = fix.patch_file or (fix.partial and fix.partial.file)
+    change = whole.change if whole else fix.partial.change if fix.partial else None
+    # A change that also sets variables says nothing of its patch alone.
+    trial = clean or (change.trial if change and is_patch_alone(change.edits) else None)
+    if not (edits and trial):
+        return None
+    after = _replay_of(trial, failing)
     if after.doubt == "target-unknown":  # without the patch, this very build failed to link it
         after = replace(after, obstacle=None, doubt=None)
     # The error is also missing from a build that stops earlier, or that leaves its file out.
@@ -121,11 +148,13 @@ def _proved_patch(
         is_gone = _has_come_as_far(failing, fix.cell, after, edits)
     if not is_gone:
         return None
-    file = _for_the_checkout(edits, failing, folder / "combined.patch")
+    file = _for_the_checkout(edits, change, failing)
     source = failing.draft.project.folder
     below = source and has_commits(source) and git_output(source, "rev-parse", "--show-prefix")
     patch = ProvedPatch(file, file.read_bytes(), after, (below or "").strip("/\n"))
-    return replace(patch, caveats=whole.caveats, not_built=whole.not_built) if whole else patch
+    if whole:
+        return replace(patch, caveats=whole.caveats, not_built=whole.not_built)
+    return replace(patch, is_from_clean=clean is not None)
 
 
 def _has_come_as_far(
@@ -173,23 +202,33 @@ def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
     )
 
 
-def _for_the_checkout(edits: Path, failing: Replay, combined: Path) -> Path:
+def _for_the_checkout(patch: Path, change: TriedChange | None, failing: Replay) -> Path:
     """Return a patch that applies to the user's source.
 
     The edits that got past earlier errors may suit only the sandbox, so they are combined with
-    it only if it does not apply without them.
+    it only if it cannot be made without them.
     """
     recipe = failing.work.task.recipe
     own = {each.path.resolve() for each in failing.draft.project.task.recipe.patches}
-    kept = tuple(each for each in recipe.patches if each.path.resolve() in own)
-    alone = _workload_of(with_patch(replace(recipe, patches=kept), edits), failing.work)
+    kept = replace(recipe, patches=tuple(e for e in recipe.patches if e.path.resolve() in own))
+    earlier = [each.path for each in recipe.patches if each not in kept.patches]
+    if not earlier:
+        return patch
+    file = patch.with_name(f"for-checkout-{patch.name}")
+    if change and failing.tried:
+        # If their order makes no difference, the build has had just these edits, and those too.
+        files, before = failing.tried.files, failing.tried.edits
+        mended, tested = edited(files.unedited(), change.edits), edited(files, change.edits)
+        if _NVCC.sub(b"", edited(mended, before).diff()) == _NVCC.sub(b"", tested.diff()):
+            file.write_bytes(mended.diff())
+            return file
+    alone = _workload_of(with_patch(kept, patch), failing.work)
     try:
         alone.source_of(alone.plan.roots[0])
     except UnavailableError:
-        earlier = [each.path for each in recipe.patches if each not in kept]
-        combined.write_bytes(b"".join(each.read_bytes() for each in [*earlier, edits]))
-        return combined
-    return edits
+        file.write_bytes(b"".join(each.read_bytes() for each in [*earlier, patch]))
+        return file
+    return patch
 
 
 def _workload_of(recipe: Recipe, like: Workload) -> Workload:

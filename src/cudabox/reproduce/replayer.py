@@ -63,7 +63,13 @@ class Replayer:
     def _past_obstacles(self, first: Replay, trials: Trials) -> Replay:
         draft, context = first.draft, self._session.context
         runner = ChangeRunner(
-            first.work, trials, first.trial, lambda _: False, self._path, _MOST_TRIES_OF_A_DRAFT
+            first.work,
+            trials,
+            first.trial,
+            lambda _: False,
+            self._path,
+            _MOST_TRIES_OF_A_DRAFT,
+            saves_proofs=True,
         )
 
         def replay_of(tried: TriedChange) -> Replay:

@@ -43,6 +43,7 @@ class ProvedPatch:
     folder: str = ""  # of the source within its checkout
     caveats: tuple[str, ...] = ()
     not_built: tuple[ByHand, ...] = ()  # places like those that it edits
+    is_from_clean: bool = True  # if not, its build went on from the files of an earlier one
 
 
 @dataclass(frozen=True)

@@ -68,14 +68,14 @@ def test_an_edit_that_got_past_an_earlier_error_is_not_in_the_patch(project):
 
 
 @pytest.mark.thorough
-def test_a_patch_that_needs_such_an_edit_comes_with_it(project):
+def test_a_patch_of_the_line_that_has_such_an_edit_comes_without_it(project):
     project.write("Makefile", "a.out: a.cu\n\t/opt/cuda-8.0/bin/nvcc -arch=sm_70 a.cu\n")
     project.write("a.cu", "int main() {}\n")
     found = mend(project, "nvcc fatal   : Unsupported gpu architecture 'sm_70'")
-    assert found["patch"]["file"].endswith("combined.patch")
     subprocess.run(["git", "apply", found["patch"]["file"]], cwd=project.folder, check=True)
     makefile = (project.folder / "Makefile").read_text()
-    assert ("cuda-8.0" in makefile, "75" in makefile) == (False, True)
+    assert ("cuda-8.0" in makefile, "75" in makefile) == (True, True)
+    assert "/usr/local/cuda" not in makefile
 
 
 @pytest.mark.thorough
@@ -135,7 +135,7 @@ def test_a_refused_option_is_mended_though_a_host_file_then_has_errors_of_its_ow
     project.write("b.cpp", "#include <cuda_runtime.h>\nint b() { return misspelt; }\n")
     found = mend(project, "nvcc fatal : Value 'sm_20' is not defined for option 'gpu-architecture'")
     assert "sm_20" in found["patch"]["text"]
-    assert "misspelt" in found["patch"]["next_error"]
+    assert "CUDA_HOME" not in found["patch"]["text"]  # the reporter has that folder of headers
 
 
 def test_the_reported_files_patch_outlasts_an_interrupted_build_of_the_rest(project):
@@ -164,3 +164,20 @@ def test_a_command_with_the_authors_path_of_nvcc_falls_back_on_path(project):
     found = mend(project, "make: /opt/cuda-8.0/bin/nvcc: No such file or directory")
     assert "+\t$(shell command -v /opt/cuda-8.0/bin/nvcc || " in found["patch"]["text"]
     assert found["patch"]["next_error"] is None
+
+
+@pytest.mark.thorough
+def test_a_try_that_passed_gives_its_patch_though_its_proof_is_interrupted(project):
+    sleep = unique_sleep()
+    slow_from_clean = f"@grep -q cudaThread a.cu || {sleep}"
+    project.write("b.cu", "__global__ void b() {}\n")
+    rules = f"all: b.o a.o\nb.o:\n\t{slow_from_clean}\n\tnvcc -c b.cu\na.o:\n\tnvcc -c a.cu\n"
+    project.write("Makefile", rules)
+    project.write("a.cu", REMOVED)
+    project.write(".cudabox/report.txt", f"CUDA 13.2\n$ make\n{REPORTED}\n")
+    process = project.start("repro", ".cudabox/report.txt", "--source", ".", "--fix", "--json")
+    wait_until(lambda: processes_with(sleep.replace(" ", "\0")))
+    process.send_signal(signal.SIGINT)
+    found = project.finish(process).json
+    assert "cudaDeviceSynchronize" in found["patch"]["text"]
+    assert "tried from clean" not in found["reply"]

@@ -68,6 +68,9 @@ class EditedFiles(StoredFiles):
         changed = {path: text for path, text in texts.items() if text != self.text(path)}
         return EditedFiles(self._store, self._tree, self._folder, self._edited | changed)
 
+    def unedited(self) -> "EditedFiles":
+        return EditedFiles(self._store, self._tree, self._folder)
+
     def edited(self) -> dict[str, bytes]:
         """Return the new content of each changed file, with its own line ends."""
         return {

@@ -44,6 +44,7 @@ class Fix:
     partial_patch: bytes | None = None  # that it needs together with its other settings
     built: tuple[int, int] = (0, 0)  # how many of the project's CUDA sources, of how many
     not_built: tuple[ByHand, ...] = ()  # places like those that its patch edits
+    change: TriedChange | None = None  # the try that passed
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class PartialPatch:
     file: Path
     errors_left: tuple[ErrorLeft, ...]
     awaits_proof: bool = False  # a try passed with it, and the time ran out in the clean build
+    change: TriedChange | None = None  # the try that had just these edits, if one had
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from cudabox.mend.candidates import by_hand_in, diagnosed, has_reached, hidden_in, ported
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, is_patch_alone, keeps_toolchain
-from cudabox.mend.loop import Loop, OutOfTriesError, Round
+from cudabox.mend.loop import Loop, OutOfTriesError, Proposal, Round
 from cudabox.mend.patching.proposals import file_edits_among, source_edit
 from cudabox.mend.patching.sites import ByHand, Rewrite
 from cudabox.mend.patching.unbuilt import cuda_sources_built, look_alikes
@@ -43,6 +43,7 @@ class FixOptions:
     keep_toolchain: bool = False
     # Whether a try has done what matters most, given the start. Few tries then go to the rest.
     is_enough: Callable[[Trial, Trial], bool] = lambda _start, _tried: False
+    suits_a_patch: Callable[[Proposal[Edit]], bool] = lambda _: True
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,16 @@ class Search:
         self._loop = Loop(
             self._tries.of,
             sources,
-            allows=lambda each: not (each.is_workaround and options.keep_toolchain),
+            allows=self._allows,
             has_reached=has_reached,
             on_round=self._adjust_the_budget,
         )
         self.notes: list[str] = []
+
+    def _allows(self, proposal: Proposal[Edit]) -> bool:
+        if proposal.is_workaround:
+            return not self._options.keep_toolchain
+        return not self._as_patch or self._options.suits_a_patch(proposal)
 
     def search(self) -> None:
         """Fill `found`, as far as the budget lasts."""
@@ -333,6 +339,7 @@ class Search:
             partial_patch=None if is_alone else diff,
             built=cuda_sources_built(change.files, change.trial.record),
             not_built=tuple(look_alikes(change.files, file_edits_among(change.edits))),
+            change=change,
         )
 
     def partial_patch(self) -> PartialPatch | None:
@@ -340,7 +347,7 @@ class Search:
         if not self.found and self._unfinished:
             return self._justified_part(self._unfinished.change, awaits_proof=True)
         if self._flawed and self._flawed.patch and self.left_by_hand():
-            return PartialPatch(self._flawed.patch, ())
+            return PartialPatch(self._flawed.patch, (), change=self._flawed)
         if self.found and keeps_toolchain((best := self.found[0]).edits):
             needs_more = self._options.patch and not is_patch_alone(best.edits)
             return self._justified_part(best) if needs_more else None
@@ -359,7 +366,8 @@ class Search:
         if unjustified:
             labels = listed([each.label for each in file_edits_among(unjustified)])
             self.notes.append(f"the partial patch lacks what was not seen to help: {labels}")
-        return PartialPatch(patch, errors_left(change), awaits_proof)
+        as_tried = None if unjustified else change
+        return PartialPatch(patch, errors_left(change), awaits_proof, as_tried)
 
     def _result(self, code: ExitCode, problem: str | None) -> FixResult:
         start = self._runner.start
