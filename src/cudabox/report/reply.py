@@ -87,11 +87,15 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
         yield "Update your copy: the current source no longer has this error."
     if found.is_mended:
         return
+    patch, said = found.patch, found.diagnosis
     if found.supposed:
         yield _sentence(f"{found.supposed.cure}. Then build again from clean")
         yield from _without_the_fault(found.cured)
+        if said and said.rule and said.advice:
+            yield _sentence(
+                f"If your machine has no such fault, the usual advice is: {said.advice}"
+            )
         return
-    patch, said = found.patch, found.diagnosis
     fix = next(iter(found.fix.fixes), None) if found.fix else None
     if patch:
         # A comment cannot hold the line ends of Windows.

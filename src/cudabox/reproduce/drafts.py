@@ -231,10 +231,8 @@ class Drafter:
         label += [f"at the commit {project.commit[:12]}"] if project.commit else []
         fields = one_cell(recipe, cell, folder)
         text, name = to_yaml(supposed.applied(fields) if supposed else fields), ", ".join(label)
-        draft = Draft(
-            text, spec, name, own_recipe, own_cell, build, report, project, self.suspects, (*notes,)
-        )
-        return replace(draft, supposed=supposed)
+        origin = own_recipe, own_cell, build, report, project, self.suspects
+        return Draft(text, spec, name, *origin, tuple(notes), supposed)
 
     def _entries(
         self, recipe: Recipe, cell: Cell, pick: Pick, build: Build | None, python: PythonSetup

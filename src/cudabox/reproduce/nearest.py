@@ -166,7 +166,7 @@ def _guesses(report: BugReport, served: Sequence[str], usual: Sequence[str]) -> 
     direction = cure_by(report, "cuda").direction
     if direction == "newer":
         spread = [*served[:1], *sorted(spread, key=version_order)]
-    elif direction == "older":
+    elif direction == "older" and not _seems_old(report, None):
         spread.sort(key=version_order, reverse=True)
     elif refused_in(report.error_text).isdigit():
         spread.sort(key=version_order)  # a newer one may first refuse other things of that time

@@ -7,6 +7,7 @@ The error can occur with the others.
 import re
 from dataclasses import dataclass
 
+from cudabox.logs.facts import Trust
 from cudabox.model.versions import Range, version_order
 from cudabox.reproduce.bug_report import BugReport
 
@@ -50,6 +51,8 @@ def cure_by(report: BugReport, tool: str) -> Cure:
     cure = Cure(tuple(filter(None, map(Range.parse, named))), direction)
     # If the reporter has the error with a version that should cure it, it has another cause.
     stated = report.stated(tool)
+    if tool == "torch" and stated and report.beliefs[tool].fact.trust == Trust.PROSE:
+        return cure  # a sentence often names the PyTorch that the project asks for
     versions = [stated] if stated and "." in stated else [f"{stated}.0", f"{stated}.9"]
     return Cure() if all(map(cure.rules_out, versions)) else cure
 

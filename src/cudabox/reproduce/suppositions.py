@@ -23,7 +23,7 @@ _UNSET_HOME = "unset CUDA_HOME\n"
 _EXPORTS = f"`export CUDA_HOME={CUDA_HOME} PATH={CUDA_HOME}/bin:$PATH`"
 # A shell and CMake's own CUDA language look on PATH alone. Others also try the usual folder.
 _LOOKS_ON_PATH = re.compile(r"(?<![\w/.-])(/bin/)?nvcc'?:|CMAKE_CUDA_COMPILER")
-_FOLDER_AS_COMPILER = re.compile(r"(?m)(CUDA.compiler|CUDA_COMPILER|CUDACXX)\S*[ =]/(?!\S*nvcc)")
+_FOLDER_AS_COMPILER = re.compile(r"(CUDA.compiler|CUDA_COMPILER|CUDACXX)\S*[ =]/(?!\S*nvcc)")
 _LIST_AS_FOLDER = re.compile(r"(?<![\w)\]]):/\S*/bin/nvcc|/[\w./-]+:/\S+/bin/nvcc")
 
 
@@ -76,6 +76,13 @@ _HOME_IS_A_LIST = Supposition(
     f"Set it to the one folder of your toolkit, as in `export CUDA_HOME={CUDA_HOME}`",
     f"export CUDA_HOME=:{CUDA_HOME}\n",
 )
+_GCC_WITHOUT_CXX = Supposition(
+    "the gcc that nvcc calls was installed without its g++",
+    "Install the g++ of the version that `gcc --version` shows, such as the package `g++-12`",
+    "mkdir -p ~/bin ~/gcc\ncp -rsf /usr/lib/gcc/. ~/gcc\nrm -f ~/gcc/*/*/cc1plus\n"
+    "printf '#!/bin/sh\\nGCC_EXEC_PREFIX=~/gcc/ exec /usr/bin/gcc \"$@\"' >~/bin/gcc\n"
+    "chmod +x ~/bin/gcc\nPATH=~/bin:$PATH\n",
+)
 _NO_ARCHITECTURE = Supposition(
     "PyTorch sees no GPU, and TORCH_CUDA_ARCH_LIST is not set",
     "Set it to your GPU's compute capability, as in `export TORCH_CUDA_ARCH_LIST=8.0+PTX`",
@@ -95,27 +102,28 @@ def suppositions(report: BugReport, pick: Pick, files: ProjectFiles | None) -> l
         return [_OLD_LIBSTDCXX]
     if report.is_capture or not is_linux(report.value("os")):  # a capture shows all the others
         return []
-    found = _of_variables(report) or list(_of_supplies(report, pick, files))
+    found = list(_of_compilers(report)) or list(_of_supplies(report, pick, files))
     if "CUDA_HOME" in report.environment:  # the reporter's own stays
         return [replace(each, script=each.script.replace(_UNSET_HOME, "")) for each in found]
     return found
 
 
-def _of_variables(report: BugReport) -> list[Supposition]:
-    """Return the ways in which a build can be led to no nvcc, a broken one, or no architecture."""
+def _of_compilers(report: BugReport) -> Iterator[Supposition]:
+    """Yield the ways in which a build is led to no compiler, a broken one, or no architecture."""
     error = report.error_text
     is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
-    if _LIST_AS_FOLDER.search(error):
-        return [_HOME_IS_A_LIST]
     if is_of_nvcc and _FOLDER_AS_COMPILER.search(report.text):
-        return [_COMPILER_IS_A_FOLDER]
-    if report.error_has(Trait.LACKS_NVCC):
-        return [_OFF_PATH, _ABSENT] if _LOOKS_ON_PATH.search(error) else [_ABSENT, _OFF_PATH]
-    if is_of_nvcc and tells_of_absence(error):  # nvcc runs, and misses a part of its toolkit
-        return [_STRAY]
-    if "IndexError" in error and "_get_cuda_arch_flags" in report.text:
-        return [_NO_ARCHITECTURE]
-    return []
+        yield _COMPILER_IS_A_FOLDER
+    if _LIST_AS_FOLDER.search(error):
+        yield _HOME_IS_A_LIST
+    elif report.error_has(Trait.LACKS_NVCC):
+        yield from (_OFF_PATH, _ABSENT) if _LOOKS_ON_PATH.search(error) else (_ABSENT, _OFF_PATH)
+    elif is_of_nvcc and tells_of_absence(error):  # nvcc runs, and misses a part of its toolkit
+        yield _STRAY
+    elif report.error_has(Trait.LACKS_HOST_COMPILER) and "cc1plus" in error:
+        yield _GCC_WITHOUT_CXX
+    elif "IndexError" in error and "_get_cuda_arch_flags" in report.text:
+        yield _NO_ARCHITECTURE
 
 
 def _of_supplies(

@@ -60,6 +60,12 @@ def thorough(*values, id):
             id="stray",
         ),
         thorough(
+            "gcc: error trying to exec 'cc1plus': execvp: No such file or directory",
+            make("nvcc"),
+            "without its g++",
+            id="gcc-alone",
+        ),
+        thorough(
             "/bin/sh: 1: :/opt/cuda/bin/nvcc: not found",
             make("$(CUDA_HOME)/bin/nvcc"),
             "colon",

@@ -5,7 +5,7 @@ from bug_reports import AvailableToolchains, read
 
 from cudabox.project.files import ProjectFiles
 from cudabox.reproduce.nearest import picks
-from cudabox.reproduce.occurrence import can_occur
+from cudabox.reproduce.occurrence import can_occur, cure_by
 from cudabox.reproduce.python import python_setup, without_python
 from cudabox.reproduce.typed import offline_install
 
@@ -58,6 +58,12 @@ def test_an_old_source_starts_with_an_old_toolkit_unless_the_report_is_newer():
     assert [start(UNKNOWN, year) for year in (2017, 2024)] == ["11.8", "12.9"]
     assert start(f"Ubuntu 24.04\n{UNKNOWN}", 2017) == "12.9"
     assert start(REMOVED_IN_13, 2017) == "13.0"
+
+
+def test_a_pytorch_that_only_a_sentence_names_gives_way_to_the_error():
+    report = read(f"I could not install the pytorch 1.4.0 that it asks for.\n{THC}")
+    assert report.value("torch") == "1.4.0"
+    assert cure_by(report, "torch").rules_out("1.4.0")
 
 
 def test_where_the_error_cannot_occur():
