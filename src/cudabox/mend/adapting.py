@@ -115,6 +115,11 @@ def _habits(cuda: str) -> list[_Habit]:
             _moving((r"(?:(?<![\w)}])/[\w./+-]*/)?\b(gcc|g\+\+)-?\d[\d.]*(?![\w/.-])", r"\1")),
         ),
         _Habit(
+            "from gcc 7 on, -dumpversion may print the major version alone",
+            r"list index: \d out of range",
+            _substituting((r"(?<!-dumpfullversion )-dumpversion", r"-dumpfullversion \g<0>")),
+        ),
+        _Habit(
             "cudabox's slim toolkits lack the static library, so this links the shared one",
             rf"(cannot find -l|CUDA::|CUDA_){STATIC_LIBRARY}"
             rf"|{STATIC_LIBRARY}\.a(: No such file|\W, needed by)",

@@ -48,7 +48,7 @@ def on_the_way(
         return
     if step and error and error.is_same(report.error):
         # It is in another file. What mends it there may hide it in the reported one too.
-        yield Proposal((make_going_on(step.name),), "another file fails first", is_sure=True)
+        yield from _going_on(step, tried)
         return
     proposals = [*supplied(tried, for_submodules=True)]
     if step and re.search(r"cannot find -l(cuda|nvidia-ml)\b", log):
@@ -73,10 +73,15 @@ def on_the_way(
     if step and step.name == FILE_STEP:  # it may need a header that the rest of the build makes
         yield Proposal((without_step(FILE_STEP),), "it fails alone", cost=_LAST, is_sure=True)
     elif step and stops_at_a_file(tried):
+        yield from _going_on(step, tried)
+
+
+def _going_on(step: StepRecord, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Only the first run stops at an error. A try with any edit goes on, and needs none for it."""
+    if not tried.edits:
+        edits = (make_going_on(step.name),)
         cost = VERBS["package"]  # so that it comes right after the supplies
-        yield Proposal(
-            (make_going_on(step.name),), "another file fails first", "order", cost, is_sure=True
-        )
+        yield Proposal(edits, "another file fails first", cost=cost, is_sure=True)
 
 
 def make_going_on(step: str) -> TextEdit:

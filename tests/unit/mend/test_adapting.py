@@ -48,6 +48,11 @@ def offered(log, texts, run="make"):
             "X = `pkg-config --libs opencv` `pkg-config opencv4 --cflags` -I/opt/opencv",
             "X = `pkg-config --libs opencv4` `pkg-config opencv4 --cflags` -I/opt/opencv",
         ),
+        (
+            "list index: 1 out of range (-1, 0)",
+            "X = $(shell gcc -dumpversion)",
+            "X = $(shell gcc -dumpfullversion -dumpversion)",
+        ),
         (OLD_GPU, "X = -arch sm_35\nY = -arch=native", "X = -arch sm_75\nY = -arch=native"),
         ("/bin/sh: 1: g++-4.8: not found", "X = -ccbin /opt/bin/g++-4.8", "X = -ccbin g++"),
         (
