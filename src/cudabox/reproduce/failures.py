@@ -24,7 +24,7 @@ _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-ml)\.so")
 _PLACE = re.compile(r"(?:\S*/)?([^\s/]+?)[:(](\d+)")
 _PROJECTS_OWN_WORDS = re.compile(r"(?:#error|static assertion failed)(.*)")
 _REFERRING_FILE = re.compile(r"(?:tmpxft_\w+-\d+_)?([\w+-]+)(?:\.\w+)+\)?:\S* undefined ref")
-_UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (_Z\w+)")
+_UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (?!_*cu)(\w+)")
 # What only some releases of a tool add: a guess, an alias, a flag, a symbol's version, a type.
 _EXTRAS = re.compile(
     r"; did you mean.*| \{aka [^}]*\}| \[-[Wf][\w=+-]+\]$|@@?[\w.]+|^(Import|ModuleNotFound)Error: "
@@ -83,7 +83,7 @@ class Error:
     def is_same(self, other: "Error") -> bool:
         if self.reason and other.reason and self.reason != other.reason:
             return False
-        # A library that does not load names one symbol, and only that tells what is amiss.
+        # Only the symbol tells why a library does not load. Among CUDA's, the first is chance.
         if len(set(_UNLOADED_SYMBOL.findall(f"{self.text} {other.text}"))) > 1:
             return False
         if self.file and other.file:
@@ -147,8 +147,10 @@ def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
         said = found.diagnosis
         is_general = has_trait(said, Trait.ANY_COMPILE_ERROR) and said.kind == "project"
         file = found.file if is_general else ""
-        text = said.evidence[0]
-        error = Error(text, 0, _in_any_release(identity(found)), said, file)
+        text, fault = said.evidence[0], _in_any_release(identity(found))
+        if found.is_hearsay and fault == said.rule:  # a class of words has many messages
+            fault = essence(text)
+        error = Error(text, 0, fault, said, file)
         if (at := positions.get(text[:200])) is not None:
             around = "\n".join(line.plain for line in log.lines[at : at + 2])
             referrer = _REFERRING_FILE.search(log.lines[at].plain)

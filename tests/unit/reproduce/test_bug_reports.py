@@ -229,6 +229,8 @@ SYNTAX = 'a.cu(9): error: expected a ";"'
         ("I get no Segmentation fault, it is only slow", None),
         ("The build has an error and I cannot tell why.", None),
         ("error: command 'nvcc' failed with exit status 1\nValueError: bad shape", 2),
+        ("error: metadata-generation-failed", None),
+        ("RuntimeError: nvcc was not found. Are you sure that it is there?", 1),
         (f"Title\n\nIt is slow.\nAny hints?\nother commented on May 3\n{GONE}", None),
     ],
 )
@@ -398,7 +400,8 @@ THROWN = "terminate called after throwing an instance of 'std::runtime_error'\n 
             "a.o: undefined reference to `cudaFree",
         ),
         (THROWN, "shape mismatch", "cannot open model"),
-        ("ImportError: /p/op.so: undefined symbol: {}", "_ZN3c104warnEv", "_Z7forwardv"),
+        ("ImportError: /p/op.so: undefined symbol: {}", "_ZN3c104warnEv", "forward"),
+        ("RuntimeError: {}", "Cuda is not available", "CUDA support cannot be found"),
         ("ModuleNotFoundError: No module named '{}'", "warp_cuda", "scan_cuda"),
         ("/bin/sh: 1: {}: not found", "bison", "flex"),
         ("gcc: error: src/{}.cu.o: No such file or directory", "warp", "scan"),

@@ -30,6 +30,7 @@ _CHATTER = re.compile(
 )
 _DIAGNOSTIC = re.compile(
     r"^\S*(:\d+|\(\d+\)): |^\S+( +(fatal|error) *)?: .*(error|fatal)|^nvcc fatal"
+    r"|^[\w.]+(Error|Exception): |^CMake Error"
 )
 
 
