@@ -114,6 +114,7 @@ _READERS = (
     _Reader("gcc -v", Trust.ASKED, rf"^gcc version (?P<gcc>{_V})(?: \d{{8}})? \("),
     _Reader("clang --version", Trust.STATED, rf"^(?:\w+ )?[Cc]lang version *:? (?P<clang>{_V})"),
     _Reader("cmake --version", Trust.ASKED, rf"^cmake version (?P<cmake>{_V})"),
+    _Reader("CMake's output", Trust.RAN, rf"required\. +You are running version (?P<cmake>{_V})"),
     _Reader("ldd --version", Trust.ASKED, rf"^ldd \([^)]*\) (?P<glibc>{_V})"),
     _Reader("os-release", Trust.HINTED, r"^ID_LIKE="),
     _Reader(

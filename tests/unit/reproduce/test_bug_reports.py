@@ -85,6 +85,8 @@ def read(text, line=None, encoding="utf-8"):
         ("我的cuda版本是11.3, pytorch为1.10", {"cuda": "11.3", "torch": "1.10"}),
         ("I have it with CUDA 12.1 (I had no such error with\nCUDA 11.7)", {"cuda": "12.1"}),
         ("-CUDA 10.0.130", {"cuda": "10.0"}),
+        ("CMake 3.18 or higher is required.  You are running version 3.16.3", {"cmake": "3.16.3"}),
+        ("CUDA 11.6 or newer is required", {"cuda": None}),
         ("OS: AlmaLinux 9.3", {"os": "AlmaLinux 9"}),
         ("PyTorch: 1.12.1+cu113\nPython: 3.8", {"torch": "1.12.1", "python": "3.8", "cuda": None}),
         ("module load cuda/12.2 gcc/11.3.0", {"cuda": "12.2", "gcc": "11.3.0"}),

@@ -55,7 +55,7 @@ _CLAUSE_END = re.compile(r"[.;!?]\s|\b(?:but|while|whereas|however|although|thou
 _NOT_THIS_MACHINE = re.compile(
     r"(?i)(?<!n't )(?<!not )(?<!longer )\b(?:work(?:s|ed)|(?:builds?|compiles?|compiled|runs?|ran|"
     r"built|is|was) (?:\w+ )?(?:fine|ok|well)|succeeds|no (?:problem|issue)s?)\b"
-    r"|\b(?:requires?|needs?|at least|minimum|supports?|recommends?|readme|should I|e\.g)\b"
+    r"|\b(?:require[sd]?|needs?|at least|minimum|supports?|recommends?|readme|should I|e\.g)\b"
 )
 _FAILS = re.compile(r"(?i)\b(?:fail\w*|break\w*|broke\w*|errors?|I (?:have|use|am)|I'm)\b")
 _GPU = re.compile(
