@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 
 from rich.text import Text
 
@@ -202,11 +203,13 @@ def bisection_markdown(found: Bisection) -> str:
     probes = [(_name(e), _detail(found, e), e.verdict, _outcome(found, e)) for e in found.points]
     rows = (syntax.table_row(map(short_prose, each)) for each in probes[:_MOST_ROWS])
     head = "### Probes\n\n" + syntax.table_head([_axis(found), "", "Verdict", "Result"])
+    section = partial(syntax.section, complete_in=syntax.JSON_OUTPUT)
+    notes = list(map(short_prose, _notes(found)))
     return paragraphs(
         *parts,
-        syntax.section("", boundaries, len(boundaries), MOST_BYTES // 2, "\n\n").strip(),
-        syntax.section(head, rows, len(probes), MOST_BYTES // 4),
-        syntax.bullets("Notes", list(map(short_prose, _notes(found))), MOST_BYTES // 8),
+        section("", boundaries, len(boundaries), MOST_BYTES // 2, "\n\n").strip(),
+        section(head, rows, len(probes), MOST_BYTES // 4),
+        syntax.bullets("Notes", notes, MOST_BYTES // 8, complete_in=syntax.JSON_OUTPUT),
         "### To repeat it",
         fenced(found.command, "sh") + "\n",
     )

@@ -11,8 +11,9 @@ from cudabox.analysis.matrix.number_findings import is_worth_telling
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import RECORD_FORMAT, CellRecord, RunRecord
 from cudabox.report import facts
+from cudabox.report import markdown_syntax as syntax
 from cudabox.report.grid import verdict
-from cudabox.report.markdown_syntax import MOST_BYTES, bullets, short_code, short_prose, size
+from cudabox.report.markdown_syntax import MOST_BYTES, short_code, short_prose, size
 from cudabox.report.numbers import shift_fields
 from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import at_most, counted, grouped
@@ -65,7 +66,10 @@ def changes_markdown(changes: Changes) -> str:
     sections = _sections(changes)
     for done, (title, _, entries) in enumerate(sections):
         room = (MOST_BYTES - size("\n\n".join(parts))) // (len(sections) - done)
-        parts.append(bullets(title.capitalize(), list(map(_bullet, entries)), room))
+        items = list(map(_bullet, entries))
+        parts.append(
+            syntax.bullets(title.capitalize(), items, room, complete_in=syntax.JSON_OUTPUT)
+        )
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 
 from cudabox.analysis.matrix.conditions import in_words, shortest_condition
 from cudabox.analysis.matrix.findings import outcome_of
@@ -31,6 +32,9 @@ _MOST_ROWS = 100
 _WIDEST_LABEL = 80
 _ROOM_FOR_A_LOG = 2500
 _URGENCY = list(facts.STANDINGS)
+# Each part of a run's Markdown that is cut for length points to the run's HTML report.
+_section = partial(section, complete_in="The HTML report")
+_bullets = partial(bullets, complete_in="The HTML report")
 
 
 def markdown(record: RunRecord, room: int = MOST_BYTES) -> str:
@@ -40,17 +44,17 @@ def markdown(record: RunRecord, room: int = MOST_BYTES) -> str:
     before = [
         f"## {short_prose(record.recipe.name)}: {facts.conclusion(record)}",
         f"{counted(len(cells), 'cell')}: {counts}." if cells else "No cells.",
-        bullets("Notes", list(map(short_prose, facts.notes(record))), room // 20),
-        bullets("Findings", list(map(_finding, record.findings)), room // 6),
+        _bullets("Notes", list(map(short_prose, facts.notes(record))), room // 20),
+        _bullets("Findings", list(map(_finding, record.findings)), room // 6),
         _grid(cells, room // 4) if cells else "",
-        bullets("Not checked", list(map(short_prose, facts.not_checked(cells))), room // 12),
+        _bullets("Not checked", list(map(short_prose, facts.not_checked(cells))), room // 12),
     ]
     after = [
         *(_numbers(table, room // 16) for table in tables_of(cells)),
         _predictions(cells, room // 10),
-        bullets("Not reproducible", _unsteady_artifacts(cells), room // 20),
-        bullets("Built from", list(map(short_prose, facts.built_from(cells))), room // 12),
-        bullets("Toolchains", _toolchains(record), room // 10),
+        _bullets("Not reproducible", _unsteady_artifacts(cells), room // 20),
+        _bullets("Built from", list(map(short_prose, facts.built_from(cells))), room // 12),
+        _bullets("Toolchains", _toolchains(record), room // 10),
         f"<sub>{short_prose(facts.provenance(record))}</sub>\n",
     ]
     details = _details(cells, room - size("\n\n".join([*before, *after])))
@@ -92,7 +96,7 @@ def _grid(cells: Sequence[CellRecord], room: int) -> str:
     if len(rows) > _MOST_ROWS or sum(size(line(*row)) for row in rows) > room // 2:
         # The table may be cut, so the worst results go first.
         rows.sort(key=lambda row: min(_urgency(cell) for cell in row[1] if cell))
-    return section(head, itertools.starmap(line, rows[:_MOST_ROWS]), len(rows), room)
+    return _section(head, itertools.starmap(line, rows[:_MOST_ROWS]), len(rows), room)
 
 
 def _details(cells: Sequence[CellRecord], room: int) -> str:
@@ -102,7 +106,7 @@ def _details(cells: Sequence[CellRecord], room: int) -> str:
         if facts.standing(cell) not in ("passed", "not-run")
     )
     blocks = (_detail(group, cells) for group in groups.values())
-    return section("### Details", blocks, len(groups), room, "\n\n")
+    return _section("### Details", blocks, len(groups), room, "\n\n")
 
 
 def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
@@ -146,13 +150,13 @@ def _table_head(title: str, headings: Sequence[str]) -> str:
 def _numbers(table: Table, room: int) -> str:
     head = _table_head("Numbers", table.headings)
     rows = (table_row([short_code(first, 200), *map(prose, rest)]) for first, *rest in table.rows)
-    return paragraphs(section(head, rows, len(table.rows), room), table.left_out)
+    return paragraphs(_section(head, rows, len(table.rows), room), table.left_out)
 
 
 def _predictions(cells: Sequence[CellRecord], room: int) -> str:
     groups = grouped((line, cell) for cell in cells for line in facts.predictions(cell))
     items = (f"- {short_prose(line)}, for {_which(group, cells)}" for line, group in groups.items())
-    return section("### Predicted, not run\n", items, len(groups), room)
+    return _section("### Predicted, not run\n", items, len(groups), room)
 
 
 def _unsteady_artifacts(cells: Sequence[CellRecord]) -> list[str]:

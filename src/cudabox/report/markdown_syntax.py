@@ -7,9 +7,10 @@ from cudabox.report.text import printable, spans
 
 # An issue's body may have 65,536 characters. The rest is left for the reporter's own words.
 MOST_BYTES = 60_000
+JSON_OUTPUT = "The output of `--json`"
 
 _LONGEST_TEXT = 600
-_LEFT_OUT = "\n\n{} more left out for lack of room. The HTML report has all."
+_LEFT_OUT = "\n\n{count} more left out for lack of room. {complete_in} has all."
 _SYNTAX = re.compile(r"[\\`*_\[\]<>&~$#]|^[-+]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # GitHub makes mentions, references, links and emoji of these, with a backslash or without.
@@ -66,11 +67,16 @@ def paragraphs(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def section(head: str, blocks: Iterable[str], count: int, room: int, joint: str = "\n") -> str:
-    """Return as many of `count` whole blocks as fit in `room` bytes, and a line on the others."""
+def section(
+    head: str, blocks: Iterable[str], count: int, room: int, joint: str = "\n", *, complete_in: str
+) -> str:
+    """Return as many of `count` whole blocks as fit in `room` bytes, and a line on the others.
+
+    `complete_in` names another output of the same command that has every block.
+    """
     if not count:
         return ""
-    room -= size(head) + size(_LEFT_OUT.format(count)) + len("\n\n")
+    room -= size(head) + size(_LEFT_OUT.format(count=count, complete_in=complete_in)) + len("\n\n")
     kept: list[str] = []
     for block in blocks:
         room -= size(joint + block)
@@ -78,11 +84,13 @@ def section(head: str, blocks: Iterable[str], count: int, room: int, joint: str 
             break
         kept.append(block)
     text = joint.join([head, *kept])
-    return text + _LEFT_OUT.format(count - len(kept)) if len(kept) < count else text
+    left_out = _LEFT_OUT.format(count=count - len(kept), complete_in=complete_in)
+    return text + left_out if len(kept) < count else text
 
 
-def bullets(title: str, items: Sequence[str], room: int) -> str:
-    return section(f"### {title}\n", (f"- {item}" for item in items), len(items), room)
+def bullets(title: str, items: Sequence[str], room: int, *, complete_in: str) -> str:
+    blocks = (f"- {item}" for item in items)
+    return section(f"### {title}\n", blocks, len(items), room, complete_in=complete_in)
 
 
 def clipped(text: str, most: int = _LONGEST_TEXT) -> str:

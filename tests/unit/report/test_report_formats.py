@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -16,8 +17,9 @@ from records import (
 )
 
 from cudabox.analysis.matrix.changes import compare
-from cudabox.model.errors import CudaboxError
+from cudabox.model.errors import CudaboxError, ExitCode
 from cudabox.model.record import NOT_UNDERSTOOD, Diagnosis
+from cudabox.report.bisections import bisection_document, bisection_markdown
 from cudabox.report.facts import gist
 from cudabox.report.formats import CHANGE_RENDERERS, RENDERERS, append_step_summary
 from cudabox.report.junit import junit
@@ -25,6 +27,7 @@ from cudabox.report.logs import excerpt
 from cudabox.report.markdown import markdown
 from cudabox.report.markdown_syntax import code, prose
 from cudabox.report.text import printable
+from cudabox.search.bisect.result import Bisection, Boundary, Point
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f\u202e]")
@@ -125,8 +128,35 @@ def test_a_thousand_cells_fit_in_an_issue(tmp_path):
     text = markdown(thousand_cells(tmp_path))
     assert len(text.encode()) <= 60_000
     assert "1000 cells: 500 failed; 500 passed" in text
-    assert "more left out for lack of room" in text
+    assert "more left out for lack of room. The HTML report has all." in text
     assert text.count("<details>") == text.count("</details>") > 0
+
+
+def test_a_cut_comparison_points_to_its_json(tmp_path):
+    def failed(number):
+        said = Diagnosis(f"cause {number} " * 30, "project", "link", (), "", "a-rule")
+        return cell("failed", changes={"diagnosis": said}, flags=f"f{number}")
+
+    before = store_run(tmp_path / "before", [cell(flags=f"f{n}") for n in range(300)])
+    changes = compare(before, store_run(tmp_path / "after", list(map(failed, range(300)))))
+    text = CHANGE_RENDERERS["markdown"](changes)
+    assert len(text.encode()) <= 60_000
+    assert "more left out for lack of room. The output of `--json` has all." in text
+    assert "HTML" not in text
+    assert len(json.loads(CHANGE_RENDERERS["json"](changes))["newly_failing"]) == 300
+
+
+def test_a_cut_bisection_points_to_its_json(tmp_path):
+    points = tuple(Point(f"12.{n}", "good", cell(cuda=f"12.{n}")) for n in range(100))
+    boundaries = (Boundary(points[0], points[1], (), differences=("other steps " * 40,)),) * 100
+    notes = ("a long note " * 40,) * 100
+    command, code = "cudabox bisect", ExitCode.AS_EXPECTED
+    found = Bisection("demo", "cuda", command, tmp_path, {}, points, boundaries, notes, code, None)
+    text = bisection_markdown(found)
+    assert text.count("more left out for lack of room. The output of `--json` has all.") == 3
+    assert "HTML" not in text
+    document = bisection_document(found, "bisect.md")
+    assert [len(document[key]) for key in ("probes", "boundaries", "notes")] == [100, 100, 100]
 
 
 def test_a_cut_table_keeps_its_failures(tmp_path):
