@@ -15,7 +15,7 @@ _LAST_DRIVERS = {"Kepler": 470, "Maxwell": 580, "Pascal": 580, "Volta": 580}
 
 @dataclass(frozen=True)
 class Support:
-    """How the kernels reach one architecture."""
+    """Whether, in which forms and from which driver on, a binary runs on one architecture."""
 
     architecture: int
     codes: tuple[Code, ...]  # those that the driver takes; none if some kernel has no form for it
@@ -39,12 +39,13 @@ class Outlook:
 def _fits(code: Code, gpu: int) -> bool:
     if code.suffix == "a":
         return code.architecture == gpu
-    is_kin = code.architecture // 10 == gpu // 10
-    return code.architecture <= gpu and (is_kin or (code.ptx is not None and not code.suffix))
+    is_same_family = code.architecture // 10 == gpu // 10
+    is_portable_ptx = code.ptx is not None and not code.suffix
+    return code.architecture <= gpu and (is_same_family or is_portable_ptx)
 
 
 def _taken(module: Module, gpu: int) -> Code | None:
-    """Machine code if any fits, and otherwise the newest PTX that does."""
+    """Return the form that the driver takes: machine code if any fits, else the newest PTX."""
     fitting = (code for code in module if _fits(code, gpu))
     return max(
         fitting, key=lambda code: (code.ptx is None, code.architecture, code.suffix), default=None
@@ -63,18 +64,13 @@ def support(binary: DeviceCode, gpu: int) -> Support:
     if not all(taken):
         return Support(gpu, (), any(taken))
     codes = tuple(sorted(set(filter(None, taken)), key=str))
-    known = architectures().get(gpu)
-    # Within a major version, the runtime runs on that version's first driver.
-    first = binary.runtime and (
-        f"{binary.runtime.partition('.')[0]}.0"
-        if int(binary.runtime.partition(".")[0]) >= 11
-        else binary.runtime
-    )
-    floors = [
-        driver_of(each)[0] for each in (first, known and known.first) if isinstance(each, str)
-    ]
+    toolkits = [known.first] if (known := architectures().get(gpu)) and known.first else []
+    if binary.runtime:  # from CUDA 11 on, a runtime runs on the first driver of its major version
+        major = binary.runtime.partition(".")[0]
+        toolkits.append(f"{major}.0" if int(major) >= 11 else binary.runtime)
+    runtime_driver = max((driver_of(toolkit)[0] for toolkit in toolkits), default=0)
     for_ptx = [driver_of(toolkit_of_ptx(code.ptx) or "0") for code in codes if code.ptx]
-    return Support(gpu, codes, False, max(floors, default=0), *max(for_ptx, default=(0, True)))
+    return Support(gpu, codes, False, runtime_driver, *max(for_ptx, default=(0, True)))
 
 
 def outlook(binary: DeviceCode, gpu: int, driver: int | None) -> Outlook:
@@ -91,12 +87,9 @@ def outlook(binary: DeviceCode, gpu: int, driver: int | None) -> Outlook:
     if driver < found.runtime_driver:
         return Outlook("fails", f"it needs driver {found.runtime_driver} or later", DRIVER_TOO_OLD)
     if driver < found.ptx_driver:
-        needs = (
-            f"{found.ptx_driver} or later" if found.is_ptx_driver_known else "of its own toolkit"
-        )
-        return Outlook(
-            "fails", f"it has only {through} for sm_{gpu}, which needs driver {needs}", PTX_TOO_NEW
-        )
+        need = f"{found.ptx_driver} or later" if found.is_ptx_driver_known else "of its own toolkit"
+        reason = f"it has only {through} for sm_{gpu}, which needs driver {need}"
+        return Outlook("fails", reason, PTX_TOO_NEW)
     if not found.is_ptx_driver_known:
         return Outlook("unknown", f"cudabox does not know which driver first compiles {through}")
     return Outlook("runs", f"through {through}")

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cudabox.analysis.binaries.device_code import has_kernels
+from cudabox.analysis.binaries.device_code import FATBIN_MAGIC, FUNCTION_ON_DEVICE, has_kernels
 
 Content = bytes | mmap.mmap
 
 HEAD_SIZE = 4096  # enough to tell a file's kind
 
 _HOST_BINARY = (b"\x7fELF", b"!<arch>\n")
-_FATBIN, _NVVM = b"\x50\xed\x55\xba", b"\xed\x43\x4e\x7f"
+_NVVM = b"\xed\x43\x4e\x7f"
 _CUBIN_OR_PTX = re.compile(rb"(?s)\A\x7fELF.{14}\xbe\0|\A[^\0]*\n\.version [\d.]+\s+\.target sm_")
 # nvcc hands the host compiler a file of this name, which the symbol table keeps.
 _HOST_HALF = re.compile(rb"\.cudafe1\.cpp[\0\"]")
@@ -23,7 +23,6 @@ _SOURCE_SYMBOL = re.compile(rb"\.(cu|cpp|cc|cxx)\0")
 _TEMPORARY_NAME = re.compile(r"(?:(tmpxft_\w+)-\d+_)?([^.]*)")
 _LONGEST_NAME = 255
 _CUDA_FUNCTION = re.compile(rb"\0(cu[a-z]*|nccl|npp[a-z]*|nv[a-z]+)[A-Z]\w+[\0@]")
-_FUNCTION_ON_DEVICE = re.compile(rb"\0\.text\.|\.entry |\.func ")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Output:
 
 
 def is_device_file(head: bytes) -> bool:
-    return head.startswith((_FATBIN, _NVVM)) or _CUBIN_OR_PTX.search(head) is not None
+    return head.startswith((FATBIN_MAGIC, _NVVM)) or _CUBIN_OR_PTX.search(head) is not None
 
 
 def is_host_binary(head: bytes) -> bool:
@@ -91,9 +90,9 @@ def is_linked(content: Content) -> bool:
 
 def is_empty_module(content: bytes) -> bool:
     """Whether a device file is PTX, a cubin or a fatbin that holds no function."""
-    if content.startswith(_FATBIN):
+    if content.startswith(FATBIN_MAGIC):
         return not has_kernels(content)
-    return not content.startswith(_NVVM) and not _FUNCTION_ON_DEVICE.search(content)
+    return not content.startswith(_NVVM) and not FUNCTION_ON_DEVICE.search(content)
 
 
 def _named_before(ending: re.Pattern[bytes], content: Content) -> Iterator[Compile]:

@@ -12,7 +12,8 @@ from pathlib import Path
 from cudabox.analysis.binaries.elf_headers import sections
 from cudabox.model.errors import UsageError
 
-_MAGIC = struct.pack("<I", 0xBA55ED50)
+FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
+FUNCTION_ON_DEVICE = re.compile(rb"\0\.text\.|\.entry |\.func ")  # in a cubin or in PTX
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, the header's size, the entries' size
 # kind, header size, size, packed size, minor, major, architecture, flags, unpacked size
 _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
@@ -52,7 +53,7 @@ class DeviceCode:
 
 def is_binary(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(8).startswith((b"\x7fELF", b"!<arch>\n", _MAGIC))
+        return file.read(8).startswith((b"\x7fELF", b"!<arch>\n", FATBIN_MAGIC))
 
 
 def read_device_code(path: Path) -> DeviceCode:
@@ -109,7 +110,7 @@ def members(content: bytes, starting_with: bytes = b"\x7fELF") -> Iterator[bytes
 
 def _parts(content: bytes) -> Iterator[DeviceCode]:
     for member in members(content):
-        if member.startswith(_MAGIC):
+        if member.startswith(FATBIN_MAGIC):
             yield DeviceCode(_modules(member), frozenset(), None)
         elif code := _code_of_cubin(member):
             yield DeviceCode(frozenset([frozenset([code])]), frozenset(), None)
@@ -120,7 +121,7 @@ def _parts(content: bytes) -> Iterator[DeviceCode]:
 def cubins(content: bytes) -> Iterator[tuple[Code, bytes]]:
     """Yield each piece of machine code in a binary, as an ELF file of its own."""
     for member in members(content):
-        if member.startswith(_MAGIC):
+        if member.startswith(FATBIN_MAGIC):
             fatbins = member
         elif code := _code_of_cubin(member):
             yield code, member
@@ -129,7 +130,8 @@ def cubins(content: bytes) -> Iterator[tuple[Code, bytes]]:
             found = _sections_of(member, (".nv_fatbin", "__nv_relfatbin"))
             fatbins = found[".nv_fatbin"] or found["__nv_relfatbin"]
         for container in _containers(fatbins):
-            yield from ((e.code, e.body()) for e in _entries(container) if not e.code.ptx)
+            machine_code = (entry for entry in _entries(container) if not entry.code.ptx)
+            yield from ((entry.code, entry.body()) for entry in machine_code)
 
 
 def _code_of_cubin(content: bytes) -> Code | None:
@@ -139,7 +141,8 @@ def _code_of_cubin(content: bytes) -> Code | None:
     if elf["e_machine"] != "EM_CUDA":
         return None
     # The flags changed their layout with ABI 8.
-    return Code(elf["e_flags"] >> (8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0) & 0xFF)
+    shift = 8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0
+    return Code((elf["e_flags"] >> shift) & 0xFF)
 
 
 def _sections_of(content: bytes, names: tuple[str, ...]) -> dict[str, bytes]:
@@ -155,14 +158,12 @@ def _of_host_elf(content: bytes) -> DeviceCode:
     runtime = shared[1].decode() if shared else None
     if b"/cudart.shm." in content:
         # cudaRuntimeGetVersion() stores its number, as in `movl $12090, (%rdi)`.
-        stored = (
-            int.from_bytes(m, "little")
-            for m in re.findall(rb"(?s)\xc7\x07(..)\0\0", found[".text"])
-        )
+        operands = re.findall(rb"(?s)\xc7\x07(..)\0\0", found[".text"])
+        stored = (int.from_bytes(operand, "little") for operand in operands)
         numbers = Counter(n for n in stored if 9000 <= n < 30000 and n % 10 == 0 and n % 1000 < 200)
-        runtime = next(
-            (f"{n // 1000}.{n % 1000 // 10}" for n, _ in numbers.most_common(1)), runtime
-        )
+        if numbers:
+            [(number, _)] = numbers.most_common(1)
+            runtime = f"{number // 1000}.{number % 1000 // 10}"
     return DeviceCode(_modules(found[".nv_fatbin"]), _modules(found["__nv_relfatbin"]), runtime)
 
 
@@ -190,7 +191,7 @@ class _Entry:
     def has_kernels(self) -> bool:
         if max(len(self.stored), self.unpacked_size) > _LARGEST_EMPTY:
             return True
-        return re.search(rb"\0\.text\.|\.entry |\.func ", self.body()) is not None
+        return FUNCTION_ON_DEVICE.search(self.body()) is not None
 
 
 def _modules(section: bytes) -> frozenset[Module]:
@@ -203,21 +204,20 @@ def _modules(section: bytes) -> frozenset[Module]:
 
 
 def _containers(section: bytes) -> Iterator[memoryview]:
-    at = section.find(_MAGIC)
+    at = section.find(FATBIN_MAGIC)
     while at >= 0:
         _, _, header, size = _CONTAINER.unpack_from(section, at)
         if at + header + size > len(section):
             raise ValueError("a module is cut short")
         yield memoryview(section)[at + header : at + header + size]
-        at = section.find(_MAGIC, at + max(header + size, _CONTAINER.size))
+        at = section.find(FATBIN_MAGIC, at + max(header + size, _CONTAINER.size))
 
 
 def _entries(container: memoryview) -> Iterator[_Entry]:
     at = 0
     while at < len(container):
-        kind, header, size, packed, minor, major, number, flags, unpacked = _ENTRY.unpack_from(
-            container, at
-        )
+        fields = _ENTRY.unpack_from(container, at)
+        kind, header, size, packed, minor, major, number, flags, unpacked = fields
         if kind in (_PTX, _MACHINE_CODE):
             suffix = "a" if flags & _EXACT else "f" if flags & _FAMILY else ""
             code = Code(number, suffix, f"{major}.{minor}" if kind == _PTX else None)

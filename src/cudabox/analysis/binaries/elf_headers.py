@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
 
+_TAGS_WITH_TEXT = ("DT_NEEDED", "DT_RPATH", "DT_RUNPATH", "DT_SONAME")
 _MOST_DYNAMIC_ENTRIES = 10_000
 _LONGEST_TEXT = 1 << 16
 _MOST_TEXT = 1 << 22
@@ -30,32 +31,31 @@ def sections(elf: "ELFFile", names: Collection[str]) -> dict[str, slice]:
     """Return where the sections with these names lie in the file."""
     headers = list(_table(elf, elf.structs.Elf_Shdr, elf["e_shoff"], elf.num_sections()))
     found = {}
-    strings, longest = headers[elf.get_shstrndx()] if headers else {}, max(map(len, names)) + 1
-    for each in headers:
-        name = _text(elf, strings["sh_offset"] + each["sh_name"], longest)
-        if name in names and each["sh_type"] != "SHT_NOBITS":
-            if each["sh_offset"] + each["sh_size"] > elf.stream_len:
+    strings = headers[elf.get_shstrndx()] if headers else {}
+    longest = max(map(len, names)) + 1
+    for header in headers:
+        name = _text(elf, strings["sh_offset"] + header["sh_name"], longest)
+        if name in names and header["sh_type"] != "SHT_NOBITS":
+            if header["sh_offset"] + header["sh_size"] > elf.stream_len:
                 raise ValueError(f"{name} is cut short")
-            found[name] = slice(each["sh_offset"], each["sh_offset"] + each["sh_size"])
+            found[name] = slice(header["sh_offset"], header["sh_offset"] + header["sh_size"])
     return found
 
 
 def dynamic_texts(elf: "ELFFile") -> dict[str, list[str]]:
-    """The values of DT_NEEDED, DT_RPATH, DT_RUNPATH and DT_SONAME."""
-    texts: dict[str, list[str]] = {f"DT_{e}": [] for e in ("NEEDED", "RPATH", "RUNPATH", "SONAME")}
-    segments = _table(elf, elf.structs.Elf_Phdr, elf["e_phoff"], elf.num_segments())
-    by_type: dict[str, list[Any]] = {"PT_LOAD": [], "PT_DYNAMIC": []}
-    for each in segments:
-        by_type.get(each["p_type"], []).append(each)
-    if not by_type["PT_DYNAMIC"] or not (dynamic := by_type["PT_DYNAMIC"][-1])["p_filesz"]:
+    """Return the values of DT_NEEDED, DT_RPATH, DT_RUNPATH and DT_SONAME."""
+    texts: dict[str, list[str]] = {tag: [] for tag in _TAGS_WITH_TEXT}
+    segments = list(_table(elf, elf.structs.Elf_Phdr, elf["e_phoff"], elf.num_segments()))
+    dynamic = next((each for each in reversed(segments) if each["p_type"] == "PT_DYNAMIC"), None)
+    if dynamic is None or not dynamic["p_filesz"]:
         return texts
     table = _table(elf, elf.structs.Elf_Dyn, dynamic["p_offset"], _MOST_DYNAMIC_ENTRIES)
     entries = list(itertools.takewhile(lambda each: each["d_tag"] != "DT_NULL", table))
     address = {each["d_tag"]: each["d_val"] for each in entries}["DT_STRTAB"]
     [strings, *_] = (
         each["p_offset"] + address - each["p_vaddr"]
-        for each in by_type["PT_LOAD"]
-        if 0 <= address - each["p_vaddr"] < each["p_filesz"]
+        for each in segments
+        if each["p_type"] == "PT_LOAD" and 0 <= address - each["p_vaddr"] < each["p_filesz"]
     )
     size = 0
     for each in entries:

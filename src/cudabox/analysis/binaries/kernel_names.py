@@ -40,17 +40,15 @@ def _signature(symbol: str) -> str:
         demangled: str = cxxfilt.demangle(symbol)
     except cxxfilt.InvalidName:  # libstdc++ does not read every template
         return symbol
-    return (
-        _OF_ONE_BUILD.sub("", demangled)
-        .removeprefix("void ")
-        .replace("> >", ">>")
-        .replace("> >", ">>")
-    )
+    name = _OF_ONE_BUILD.sub("", demangled).removeprefix("void ")
+    return name.replace("> >", ">>").replace("> >", ">>")  # twice, for `> > >`
 
 
 def _without_parameters(signature: str) -> str:
+    if not signature.endswith(")"):
+        return signature
     depth = 0
-    for at in reversed(range(len(signature)) if signature.endswith(")") else ()):
+    for at in reversed(range(len(signature))):
         depth += {")": 1, "(": -1}.get(signature[at], 0)
         if depth == 0:
             return signature[:at]

@@ -85,7 +85,7 @@ def _copies_by_name(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Ker
 
 
 def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Iterator[Kernel]:
-    """A library has thousands of cubins, and pyelftools takes minutes over their tables."""
+    """Yield a cubin's kernels. pyelftools would take minutes over a library's many cubins."""
     [table] = struct.unpack_from("<Q", cubin, 0x28)
     count, names_index = struct.unpack_from("<HH", cubin, 0x3C)
     if count == 0:  # ELF keeps a count past 65,279 in the first section's header
@@ -104,7 +104,7 @@ def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Ite
             raise ValueError(f"{name} is cut short")
         return cubin[at : at + size]
 
-    said = _attributes(content(".nv.info"))
+    attributes = _attributes(content(".nv.info"))
     symbols = list(_SYMBOL.iter_unpack(content(".symtab")))
     calls = _CALL.iter_unpack(content(".nv.callgraph")) if cubin[0x10] == _NOT_LINKED else ()
     callers = {
@@ -116,10 +116,10 @@ def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Ite
     for index, (name, _, flags, section) in enumerate(symbols):
         if flags & _IS_KERNEL and section:
             symbol = text(sections[".symtab"][2], name)
-            stack = said.get((_WHOLE_STACK, index), _UNKNOWN_STACK)
+            stack = attributes.get((_WHOLE_STACK, index), _UNKNOWN_STACK)
             numbers = (
-                said[_REGISTERS, index],
-                said.get((_FRAME, index), 0) if stack == _UNKNOWN_STACK else stack,
+                attributes[_REGISTERS, index],
+                attributes.get((_FRAME, index), 0) if stack == _UNKNOWN_STACK else stack,
                 sections.get(f".nv.shared.{symbol}", (0, 0, 0))[1],
                 sections[f".text.{symbol}"][1],
             )

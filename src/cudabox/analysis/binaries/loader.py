@@ -13,6 +13,8 @@ from cudabox.model.processors import Processor
 
 _DEFAULT_FOLDERS = "/lib/{0}-linux-gnu:/usr/lib/{0}-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
 _DRIVER = re.compile(r"libcuda\.so|libnvidia-")
+_HAS_A_STUB = re.compile(r"lib(cuda|nvidia-ml)\.so")
+_LIBRARY_DIR = re.compile(r"(/extras/CUPTI|/targets/[^/]+|(?<=/nvidia)/\w+)?/lib(64)?(/stubs)?$")
 _LARGEST_STUB = 500_000  # the driver's libraries have megabytes
 _MOST_LIBRARIES = 2000
 _MOST_PLACES = 50 << 20  # characters in the paths that are tried
@@ -39,7 +41,7 @@ class Files(Protocol):
     processor: Processor
 
     def read(self, paths: Sequence[str]) -> Mapping[str, Elf]:
-        """Those of the paths that are ELF files for its processor."""
+        """Return those of the paths that are ELF files for this system's processor."""
 
     def run(self, script: str, /) -> str: ...
 
@@ -62,7 +64,7 @@ class _Loaded:
 
 
 def parse_loader_cache(listing: str, processor: Processor, subfolders: list[str]) -> dict[str, str]:
-    """From `ldconfig -p`, where the first of a name in the best subfolder wins."""
+    """Return each library's path from `ldconfig -p`: the first listed in the best subfolder."""
     entries = re.findall(rf"(?mi)^\s+(\S+) \([^)]*?{processor.loader}([^)]*)\) => (.*)$", listing)
     return {
         name: path
@@ -73,7 +75,7 @@ def parse_loader_cache(listing: str, processor: Processor, subfolders: list[str]
 
 
 def would_load(binary: Elf, files: Files, variables: Mapping[str, str]) -> list[Library]:
-    """Breadth first, as the loader goes. What the program opens later by dlopen is not seen."""
+    """List what the loader would load, breadth first. Libraries opened by dlopen are not seen."""
     traced = _TRACED_FOLDER.findall(files.run(_ASK_LOADER)) or [("lib", files.processor.name, "")]
     subfolders = list(dict.fromkeys(subfolder for _, _, subfolder in traced))
     cache = parse_loader_cache(files.run("ldconfig -p"), files.processor, subfolders)
@@ -108,7 +110,8 @@ def would_load(binary: Elf, files: Files, variables: Mapping[str, str]) -> list[
     tried = 0
     while level and len(libraries) < _MOST_LIBRARIES:
         wanted = [(name, level[0]) for name in preloads]
-        wanted += [(e, user) for user in level for e in user.elf.needed if e not in libraries]
+        for user in level:
+            wanted += [(name, user) for name in user.elf.needed if name not in libraries]
         places = []
         for path, _ in (place for each in wanted for place in candidates(*each)):
             places.append(path)
@@ -119,18 +122,16 @@ def would_load(binary: Elf, files: Files, variables: Mapping[str, str]) -> list[
         present = files.read(places)
         level = []
         for number, (name, user) in enumerate(wanted):
-            path, found_by = next((e for e in candidates(name, user) if e[0] in present), ("", ""))
+            usable = (place for place in candidates(name, user) if place[0] in present)
+            path, found_by = next(usable, ("", ""))
             elf, needed_by = present.get(path), posixpath.basename(user.path)
             if elf and number < len(preloads):  # it serves all who need its soname
                 name, found_by = elf.soname or name, "LD_PRELOAD"
             if name in libraries:
                 continue
             if elf:
-                is_stub = "/stubs/" in elf.real_path or (
-                    bool(re.match(r"lib(cuda|nvidia-ml)\.so", name))
-                    and elf.size < _LARGEST_STUB
-                    and "wsl" not in path
-                )
+                is_like_a_stub = _HAS_A_STUB.match(name) is not None and elf.size < _LARGEST_STUB
+                is_stub = "/stubs/" in elf.real_path or (is_like_a_stub and "wsl" not in path)
                 libraries[name] = Library(name, needed_by, path, elf.real_path, found_by, is_stub)
                 level.append(_Loaded(path, elf, (user, *user.loaded_by)))
             elif number >= len(preloads):  # the loader goes on without a missing preload
@@ -146,40 +147,31 @@ class Problem:
 
 
 def problems(libraries: Sequence[Library], static_runtime: str | None) -> list[Problem]:
+    """Return the libraries that are missing or are stubs, and any mixture of toolkits."""
     found = []
-    homes: dict[str, list[str]] = {}
-    majors: dict[str, str] = (
-        {static_runtime.partition(".")[0]: "the static runtime"} if static_runtime else {}
-    )
-    for each in libraries:
-        short = each.name.removeprefix("lib").partition(".so")[0]
-        is_drivers = _DRIVER.match(each.name)
-        if each.real_path is None and is_drivers:
-            found.append(
-                Problem(
-                    "no-driver", f"{each.name} comes with NVIDIA's driver, and none is found here"
-                )
-            )
-        elif each.real_path is None:
-            found.append(
-                Problem("missing", f"{each.name}, which {each.needed_by} needs, is not found")
-            )
-        elif each.is_stub:
-            found.append(
-                Problem(
-                    "stub",
-                    f"{each.name} is a stub that is for linking only, found through "
-                    f"{each.found_by}",
-                )
-            )
-        if not is_drivers and short != "OpenCL" and cuda_index().library(short):
-            made_for = {
-                v.partition(".")[0] for v in cuda_index().versions_with_soname(short, each.name)
-            }
+    homes: dict[str, list[str]] = {}  # the CUDA libraries from each toolkit's folder
+    majors = {static_runtime.partition(".")[0]: "the static runtime"} if static_runtime else {}
+    for library in libraries:
+        name = library.name
+        short = name.removeprefix("lib").partition(".so")[0]
+        is_of_driver = _DRIVER.match(name)
+        if library.real_path is None and is_of_driver:
+            text = f"{name} comes with NVIDIA's driver, and none is found here"
+            found.append(Problem("no-driver", text))
+        elif library.real_path is None:
+            text = f"{name}, which {library.needed_by} needs, is not found"
+            found.append(Problem("missing", text))
+        elif library.is_stub:
+            text = f"{name} is a stub that is for linking only, found through {library.found_by}"
+            found.append(Problem("stub", text))
+        if not is_of_driver and short != "OpenCL" and cuda_index().library(short):
+            versions = cuda_index().versions_with_soname(short, name)
+            made_for = {version.partition(".")[0] for version in versions}
             if len(made_for) == 1:
-                majors.setdefault(made_for.pop(), each.name)
-            if each.real_path:
-                homes.setdefault(_toolkit_home(each.real_path), []).append(each.name)
+                majors.setdefault(made_for.pop(), name)
+            if library.real_path:
+                home = _LIBRARY_DIR.sub("", posixpath.dirname(library.real_path))
+                homes.setdefault(home, []).append(name)
     if len(majors) > 1:
         which = ", ".join(f"{name} is of CUDA {major}" for major, name in majors.items())
         found.append(Problem("mixed", f"toolkits are mixed: {which}"))
@@ -187,11 +179,3 @@ def problems(libraries: Sequence[Library], static_runtime: str | None) -> list[P
         which = "; ".join(f"{', '.join(names)} from {home}" for home, names in homes.items())
         found.append(Problem("mixed", f"toolkits may be mixed: {which}"))
     return found
-
-
-def _toolkit_home(library: str) -> str:
-    return re.sub(
-        r"(/extras/CUPTI|/targets/[^/]+|(?<=/nvidia)/\w+)?/lib(64)?(/stubs)?$",
-        "",
-        posixpath.dirname(library),
-    )

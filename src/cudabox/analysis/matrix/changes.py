@@ -33,7 +33,7 @@ class CellChange:
 
 @dataclass(frozen=True)
 class Difference:
-    """In a toolchain or an artifact, with all the cells that have it."""
+    """A change in a toolchain or an artifact, with all the cells that have it."""
 
     what: str
     before: str | None
@@ -80,12 +80,12 @@ KINDS = ("newly_failing", "other_cause", "fixed", "not_tried", "other_status", "
 
 
 def place_of(cell: CellRecord) -> Hashable:
-    """A cell's identity across runs. Its id would depend on the order of the recipe's axes."""
+    """Return a cell's identity across runs. Its id would depend on the order of the axes."""
     return frozenset(cell.axes.items())
 
 
 def compare(before: RunRecord, after: RunRecord, threshold: float | None = None) -> Changes:
-    """A number counts against the later run only past `threshold`, which is a fraction."""
+    """Compare two runs. A number counts against the later only past `threshold`, a fraction."""
     earlier = {place_of(cell): cell for cell in before.cells}
     cells: dict[str, list[CellChange]] = {kind: [] for kind in KINDS}
     toolchains: dict[Change, list[str]] = {}
@@ -93,7 +93,8 @@ def compare(before: RunRecord, after: RunRecord, threshold: float | None = None)
     unchanged, sources_differ = 0, False
     for new in after.cells:
         old = earlier.pop(place_of(new), None)
-        if kind := _kind(old, new) if old else "added":
+        kind = _kind(old, new) if old else "added"
+        if kind:
             cells[kind].append(CellChange(new.id, old, new))
         else:
             unchanged += 1
@@ -170,16 +171,14 @@ def _is_same_failure(old: CellRecord, new: CellRecord) -> bool:
 
 
 def _changed(old: Mapping[str, str | None], new: Mapping[str, str | None]) -> list[Change]:
-    names = dict.fromkeys([*old, *new])
-    return [
-        (name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)
-    ]
+    pairs = {name: (old.get(name), new.get(name)) for name in [*old, *new]}
+    return [(name, before, after) for name, (before, after) in pairs.items() if before != after]
 
 
 def _toolchain_changes(
     old: CellRecord, new: CellRecord, before: RunRecord, after: RunRecord
 ) -> list[Change]:
-    """At the coarsest level that shows a change: versions, else packages, else digests."""
+    """Return the changes at the coarsest level that has any: versions, packages or digests."""
     if not old.toolchain or not new.toolchain or old.toolchain == new.toolchain:
         return []
     fields = [{name: getattr(c.toolchain, name) for name in _TOOLCHAIN_FIELDS} for c in (old, new)]
@@ -200,7 +199,7 @@ def _digests(parts: Mapping[str, Part]) -> dict[str, str]:
 
 
 def _artifact_changes(old: CellRecord, new: CellRecord) -> Iterator[Change]:
-    """Only of steps that passed both times: a failure explains a missing file well enough."""
+    """Yield the changed artifacts of steps that passed twice. A failure explains its own."""
     earlier = {step.name: step for step in old.steps if step.status == "passed"}
     for step in new.steps:
         if step.status == "passed" and step.name in earlier:

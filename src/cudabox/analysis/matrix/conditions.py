@@ -22,7 +22,7 @@ def holds(condition: Sequence[Term], cell: Axes) -> bool:
 def shortest_condition(
     inside: Sequence[Axes], outside: Sequence[Axes], axes: Sequence[str]
 ) -> tuple[Term, ...]:
-    """Alternatives, on as few axes as there can be. They name only values that `inside` has."""
+    """Return terms on the fewest axes that tell `inside` from `outside`, by the values inside."""
 
     def project(cells: Sequence[Axes], chosen: Sequence[str]) -> dict[Point, None]:
         return dict.fromkeys(tuple(cell.get(axis) for axis in chosen) for cell in cells)
@@ -32,9 +32,8 @@ def shortest_condition(
 
     def cover(chosen: Sequence[str]) -> tuple[Term, ...]:
         points = list(project(inside, chosen))
-        boxes = itertools.islice(
-            _cover(points, list(project(outside, chosen)), chosen), _MOST_BOXES
-        )
+        outsiders = list(project(outside, chosen))
+        boxes = itertools.islice(_cover(points, outsiders, chosen), _MOST_BOXES)
         return _trimmed(list(boxes), [dict(zip(chosen, point, strict=True)) for point in points])
 
     needed = [axis for axis in axes if not separates([other for other in axes if other != axis])]
@@ -60,16 +59,12 @@ def _length(condition: Sequence[Term]) -> tuple[int, int]:
 
 
 def _trimmed(terms: list[Term], inside: Sequence[Axes]) -> tuple[Term, ...]:
-    """The simplest first, and each with only the values that those before it leave to it."""
+    """Sort the terms, simplest first, and drop the values that earlier terms already cover."""
     kept: list[Term] = []
     for term in sorted(terms, key=len):
         if own := [cell for cell in inside if holds([term], cell)]:
-            kept.append(
-                {
-                    a: tuple(v for v in values if any(c[a] == v for c in own))
-                    for a, values in term.items()
-                }
-            )
+            used = {(axis, cell[axis]) for cell in own for axis in term}
+            kept.append({axis: tuple(v for v in term[axis] if (axis, v) in used) for axis in term})
             inside = [cell for cell in inside if not holds([term], cell)]
     return (*kept, *listed_condition(inside))
 
@@ -103,9 +98,7 @@ def _cover(inside: list[Point], outside: list[Point], axes: Sequence[str]) -> It
             box = fewer if is_clean(fewer) else box
         left = [p for p in left if any(p[at] not in values for at, values in box.items())]
         yield {
-            axes[at]: tuple(
-                value for value in dict.fromkeys(p[at] for p in inside) if value in values
-            )
+            axes[at]: tuple(dict.fromkeys(point[at] for point in inside if point[at] in values))
             for at, values in box.items()
         }
 
@@ -132,4 +125,4 @@ def title_of(axis: str) -> str:
 
 def joined_with(conjunction: str, words: Sequence[str]) -> str:
     """Return, for example, `a, b or c`."""
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if words[1:] else words[0]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else words[0]

@@ -22,27 +22,23 @@ _ORDER = ("failed", "flaky", "passed", "built")
 
 
 def outcome_of(cell: CellRecord) -> tuple[Hashable, ...] | None:
-    """Equal for cells that end alike and for the same cause. None if it is not known."""
+    """Return a key that cells share if they end alike and for one cause, or None if untried."""
     if cell.status in ("error", "not-run"):
         return None
     if cell.flaky:
         return ("flaky",)
     if cell.status != "failed":
         return (cell.status,)
-    said = cell.diagnosis
-    if said is None or not said.rule:
-        return "failed", cell.failed_step, said and said.evidence, cell.reason
+    diagnosis = cell.diagnosis
+    if diagnosis is None or not diagnosis.rule:
+        return "failed", cell.failed_step, diagnosis.evidence if diagnosis else None, cell.reason
     # One missing library shows as different symbols with different toolkits.
-    return (
-        "failed",
-        cell.failed_step,
-        said.rule,
-        (said.kind == "link-flags" and said.subject) or said.cause,
-    )
+    library = diagnosis.subject if diagnosis.kind == "link-flags" else None
+    return "failed", cell.failed_step, diagnosis.rule, library or diagnosis.cause
 
 
 def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Finding, ...]:
-    """Each finding holds for every cell that has an outcome. The cells' ids must differ.
+    """Return the findings, each true of every cell with an outcome. The cells' ids must differ.
 
     In a subset of the matrix several axes differ at once, so none is said to be the reason or not.
     """
@@ -67,21 +63,18 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
     conditions = {outcome: condition_of(outcome) for outcome in groups}
     used = {axis for condition in conditions.values() for term in condition for axis in term}
     used_or_untried = used | {axis for cell in ran for axis in cell.untried_axes}
-    idle = [
-        axis for axis in axes if axis not in used_or_untried and _changes_nothing(axis, axes, ran)
-    ]
-    findings = [
-        _finding(str(outcome[0]), groups[outcome], condition, [a for a in axes if a in used])
-        for outcome, condition in conditions.items()
-    ]
-    if is_subset and len(groups) > 1:
-        findings = [
-            _of_a_subset(each, groups[key][0])
-            for each, key in zip(findings, conditions, strict=True)
-        ]
+    unused = [axis for axis in axes if axis not in used_or_untried]
+    idle = [axis for axis in unused if _changes_nothing(axis, axes, ran)]
+    deciding = [axis for axis in axes if axis in used]
+    findings = []
+    for outcome, group in groups.items():
+        finding = _finding(str(outcome[0]), group, conditions[outcome], deciding)
+        if is_subset and len(groups) > 1:
+            finding = _of_a_subset(finding, group[0])
+        findings.append(finding)
     findings.sort(key=lambda finding: (_ORDER.index(finding.outcome), -len(finding.cells)))
     if idle and not is_subset:
-        verb = "make" if idle[1:] else "makes"
+        verb = "make" if len(idle) > 1 else "makes"
         text = f"{joined_with('and', list(map(title_of, idle)))} {verb} no difference"
         failures = sum(finding.outcome in ("failed", "flaky") for finding in findings)
         findings.insert(failures, Finding("no-effect", text, axes=tuple(idle)))
@@ -120,18 +113,19 @@ def no_cuda_note(cells: Sequence[CellRecord]) -> str | None:
 
 
 def has_left_cuda_out(cell: CellRecord) -> bool:
-    """A cell whose very first step needs a GPU is `built` with nothing run at all."""
+    """Tell whether a cell ended well with no CUDA compiled, as when its first step needs a GPU."""
     if cell.status == "built" and all(step.status != "passed" for step in cell.steps):
         return True
     return cell.status in ("passed", "built") and cell.compiled_cuda is False
 
 
 def _changes_nothing(axis: str, axes: Sequence[str], ran: Sequence[CellRecord]) -> bool:
-    """True only if each of its values was compared with another, all else being equal."""
+    """Tell whether each value of an axis was compared with another, and all ended alike."""
     alike: dict[Hashable, list[CellRecord]] = {}
     for cell in ran:
         alike.setdefault(tuple(cell.axes.get(a) for a in axes if a != axis), []).append(cell)
-    compared = {cell.axes.get(axis) for group in alike.values() if group[1:] for cell in group}
+    rows = [group for group in alike.values() if len(group) > 1]
+    compared = {cell.axes.get(axis) for group in rows for cell in group}
     agree = all(len(set(map(outcome_of, group))) == 1 for group in alike.values())
     return agree and compared == {cell.axes.get(axis) for cell in ran}
 
@@ -152,9 +146,8 @@ def _finding(
     elif outcome == "flaky":
         text = f"{where} is flaky"
     else:
-        text = (
-            f"works: {where}" if outcome == "passed" else f"builds, with GPU steps not run: {where}"
-        )
+        verb = "works" if outcome == "passed" else "builds, with GPU steps not run"
+        text = f"{verb}: {where}"
         if untried := list(dict.fromkeys(axis for each in group for axis in each.untried_axes)):
             text += f", though some values of {joined_with('and', untried)} reached no step"
     is_failure = outcome == "failed"

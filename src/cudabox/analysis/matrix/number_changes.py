@@ -35,10 +35,9 @@ def compare_numbers(
         doubts, remarks = [], list(_remarks(new, pairings, threshold))
         for old, pairing in pairings:
             for shift in (each for each in pairing.pairs if each.before.value != each.after.value):
-                is_worse = threshold is not None and is_past(shift, threshold)
-                doubt = (
-                    threshold is not None and is_worse and _doubt(shift, new, pairings, threshold)
-                )
+                is_worse, doubt = False, None
+                if threshold is not None and is_past(shift, threshold):
+                    is_worse, doubt = True, _doubt(shift, new, pairings, threshold)
                 changes.append(NumberChange(new.id, old.id, shift, is_worse and not doubt))
                 doubts += [doubt] if doubt else []
             changed = {axis for axis, _ in old.axes.items() - new.axes.items()}
@@ -49,9 +48,8 @@ def compare_numbers(
         if threshold is not None and new.status in ("error", "not-run"):
             doubts.append("the later run did not try the cell")
         for reason in dict.fromkeys([*doubts, *remarks]):
-            uncompared.append(
-                Uncompared(new.id, reason, threshold is not None and reason in doubts)
-            )
+            leaves_threshold_open = threshold is not None and reason in doubts
+            uncompared.append(Uncompared(new.id, reason, leaves_threshold_open))
     if threshold is not None and not has_common:
         hint = "give a step `kernels` or `metrics`, and run both again"
         hint = uncompared[0].reason if any(new.metrics for new, _ in cells) and uncompared else hint
@@ -69,8 +67,8 @@ def _doubt(
     for old, pairing in pairings:
         if len(old.axes.items() - new.axes.items()) > 1:
             return f"{shift.in_words()}, but against a cell that differs in several axes"
-        same = [each for each in pairing.pairs if each.after == shift.after] if pairings[1:] else []
-        if same and not any(is_past(each, threshold) for each in same):
+        same = [pair for pair in pairing.pairs if pair.after == shift.after]
+        if len(pairings) > 1 and same and not any(is_past(pair, threshold) for pair in same):
             return f"the cell may replace several, and against only some {shift.in_words()}"
     return None
 

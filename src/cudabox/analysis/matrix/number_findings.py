@@ -54,13 +54,8 @@ def _changes(cells: Sequence[CellRecord]) -> Iterator[_Change]:
             for before, after in itertools.pairwise(row):
                 for shift in filter(is_worth_telling, shifts(before, after)):
                     values = (shift.before.value, shift.after.value)
-                    key = (
-                        shift.after.key,
-                        shift.where,
-                        values,
-                        before.axes[axis],
-                        after.axes[axis],
-                    )
+                    neighbours = (before.axes[axis], after.axes[axis])
+                    key = (shift.after.key, shift.where, values, neighbours)
                     change = alike.setdefault(key, _Change(axis, shift, before.axes[axis]))
                     change.cells.append(after)
         yield from alike.values()

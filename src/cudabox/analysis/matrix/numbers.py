@@ -12,13 +12,8 @@ from cudabox.model.errors import UsageError
 from cudabox.model.record import KERNEL_METRICS, CellRecord, Metric
 from cudabox.model.wording import listed
 
-_UNITS = dict(
-    zip(
-        KERNEL_METRICS,
-        ("registers", "bytes of stack", "bytes of shared memory", "bytes of code"),
-        strict=True,
-    )
-)
+_UNIT_NAMES = ("registers", "bytes of stack", "bytes of shared memory", "bytes of code")
+_UNITS = dict(zip(KERNEL_METRICS, _UNIT_NAMES, strict=True))
 _LONGEST_NAME = 100
 _MOST_NAMED = 3
 _NUMBERING = re.compile(r" #\d+$")  # of kernels that share a name
@@ -83,7 +78,8 @@ class Pairing:
                 [each for each in side if bool(each.kernel) == of_kernels]
                 for side in (self.gone, self.new)
             )
-            if gone and new and of_kernels and not {e.arch for e in gone} & {e.arch for e in new}:
+            shares_arch = {metric.arch for metric in gone} & {metric.arch for metric in new}
+            if gone and new and of_kernels and not shares_arch:
                 yield (
                     f"kernels for {new[0].arch} take the place of those for {gone[0].arch}; "
                     "name the same architecture with -arch"
@@ -116,13 +112,11 @@ def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairi
         return Shift(before, after, where)
 
     has_steps = all(each.step for each in (*old, *new))
-    earlier, later = (
-        _by_place(side) if has_steps else _as_first_released(side) for side in (old, new)
-    )
+    key_each = _by_place if has_steps else _as_first_released
+    earlier, later = key_each(old), key_each(new)
     common = [key for key in later if key in earlier]
-    pairing.pairs += [
-        shift(earlier[key], later[key], key[1] if has_steps else "") for key in common
-    ]
+    for key in common:
+        pairing.pairs.append(shift(earlier[key], later[key], key[1] if has_steps else ""))
     old_left = list(dict.fromkeys(each for key, each in earlier.items() if key not in later))
     new_left = list(dict.fromkeys(each for key, each in later.items() if key not in earlier))
     if not has_steps and (old_left or new_left):  # such a record may have left any of them out
@@ -161,7 +155,7 @@ def _by_place(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
 
 
 def _as_first_released(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
-    """Key numbers as far as the first release did, whose records have only the last step's."""
+    """Key numbers as the first release did, whose records have only those of the last step."""
     keyed = {}
     for each in namesakes:
         count = sum(other.step == each.step for other in namesakes)
@@ -206,7 +200,7 @@ def number(value: float) -> str:
 
 
 def short_name(kernel: str) -> str:
-    """Templates give kernels names of thousands of characters."""
+    """Cut the middle out of a kernel's name, which templates may make thousands of letters long."""
     return kernel if len(kernel) <= _LONGEST_NAME else f"{kernel[:70]}...{kernel[-27:]}"
 
 
