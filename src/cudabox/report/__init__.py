@@ -1,1 +1,1 @@
-"""The only code that renders."""
+"""Render results for the terminal, and as Markdown, HTML, JUnit, SVG and JSON."""

@@ -33,21 +33,20 @@ def annotation(
 
 def annotations(record: RunRecord, checkout: Path) -> list[str]:
     """Annotate each unexpected outcome and place, and an incomplete answer."""
-    name, said = record.recipe.name, []
+    name, lines = record.recipe.name, []
     if record.error:
-        said.append(
-            annotation("error", f"{name}: the answer is incomplete", [record.error], checkout)
-        )
+        title = f"{name}: the answer is incomplete"
+        lines.append(annotation("error", title, [record.error], checkout))
     groups = _surprises(record)
-    room = _MOST_ERRORS - len(said)
+    room = _MOST_ERRORS - len(lines)
     shown = groups if len(groups) <= room else groups[: room - 1]
     for origin, cells in shown:
         title = f"{name}: {verdict(cells[0]).plain}"
-        said.append(annotation("error", title, list(_lines(cells)), checkout, origin))
+        lines.append(annotation("error", title, list(_lines(cells)), checkout, origin))
     if rest := sum(len(cells) for _, cells in groups[len(shown) :]):
         more = f"{counted(rest, 'more cell')} did not do as expected. The summary has them."
-        said.append(annotation("error", name, [more], checkout))
-    return said
+        lines.append(annotation("error", name, [more], checkout))
+    return lines
 
 
 def _surprises(record: RunRecord) -> list[tuple[Origin | None, list[CellRecord]]]:

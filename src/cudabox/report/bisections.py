@@ -37,7 +37,7 @@ def _in_full(found: Bisection, point: Point) -> str:
     return f"{_axis(found)} {_name(point)}" + (f" ({point.title})" if point.title else "")
 
 
-def _detail(found: Bisection, point: Point) -> str:
+def _title_or_release(found: Bisection, point: Point) -> str:
     """Return the commit's subject, or the release that the version stands for."""
     toolchain = point.cell.toolchain if point.cell else None
     if point.title or toolchain is None or found.axis not in VERSION_AXES:
@@ -60,7 +60,7 @@ def _outcome(found: Bisection, point: Point) -> str:
 
 
 def _numbers_of(found: Bisection, cell: CellRecord) -> str:
-    """Return the number of the first boundary, or else the highest that was looked at."""
+    """Word the probe's value of the number that the first boundary shifts, or else its highest."""
     assert found.metric is not None
     named = [each for each in cell.metrics if each.name == found.metric.name]
     followed = [each for each in named if each.kernel is None or found.metric.selects(each)]
@@ -77,7 +77,7 @@ def _headline(found: Bisection, boundary: Boundary) -> str:
     before, after = boundary.before, boundary.after
     if boundary.shifts:
         return f"{_axis(found)} {_name(before)} -> {_name(after)}: {boundary.shifts[0].in_words()}"
-    earlier, later = _answer(boundary).values()
+    earlier, later = _sides(boundary).values()
     if later.verdict == "good":
         what = "it is mended" if boundary.runs_backwards else "it works again"
     else:
@@ -85,7 +85,7 @@ def _headline(found: Bisection, boundary: Boundary) -> str:
     return f"{_axis(found)} {_name(earlier)} -> {_name(later)}: {what}"
 
 
-def _answer(boundary: Boundary) -> dict[str, Point]:
+def _sides(boundary: Boundary) -> dict[str, Point]:
     """Return the two sides of a boundary by their labels, the earlier one first."""
     if boundary.runs_backwards:
         return {"last bad": boundary.after, "mended by": boundary.before}
@@ -96,11 +96,12 @@ def _remarks(boundary: Boundary) -> Iterator[tuple[str, str]]:
     """Yield what qualifies a boundary's headline, each with its label in a terminal."""
     if names := list(map(_name, boundary.untested)):
         listed = ", ".join(names) if len(names) <= _MOST_UNTESTED else f"{names[0]} to {names[-1]}"
-        _, later = _answer(boundary).values()
+        _, later = _sides(boundary).values()
         yield "range", f"{listed} could not be tested, so the change is there or at {_name(later)}"
     yield from (("beware", difference) for difference in boundary.differences)
-    shifts = at_most([e.in_words() for e in boundary.shifts], _MOST_SHIFTS, "{} more get worse")
-    yield from (("also", words) for words in shifts[1:])  # the first is in the headline
+    shifts = [shift.in_words() for shift in boundary.shifts]
+    for words in at_most(shifts, _MOST_SHIFTS, "{} more get worse")[1:]:  # the headline has one
+        yield "also", words
 
 
 def _diagnosis(boundary: Boundary) -> Diagnosis | None:
@@ -108,9 +109,9 @@ def _diagnosis(boundary: Boundary) -> Diagnosis | None:
 
 
 def _header_changes(boundary: Boundary) -> Iterator[str]:
-    for each in boundary.declarations:
-        yield f"@@ {each.name}" + (f" in {each.header}" if each.header != each.name else "")
-        old, new = each.before, each.after
+    for change in boundary.declarations:
+        yield f"@@ {change.name}" + (f" in {change.header}" if change.header != change.name else "")
+        old, new = change.before, change.after
         if boundary.runs_backwards:
             old, new = new, old
         yield from (f"- {text}" for text in old[:_MOST_DECLARATIONS])
@@ -129,7 +130,7 @@ def _probes(found: Bisection) -> list[CellRecord]:
 
 
 def _notes(found: Bisection) -> list[str]:
-    """Add to the search's own notes what was built, unless that is the axis, and not checked."""
+    """Return the search's notes, its sources unless they are the axis, and what went unchecked."""
     probes = _probes(found)
     sources = [] if found.axis == "source" else facts.built_from(probes)
     unchecked = (f"not checked: {line}" for line in facts.not_checked(probes))
@@ -138,7 +139,7 @@ def _notes(found: Bisection) -> list[str]:
 
 def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str) -> None:
     terminal.say()
-    details = [_detail(found, point) for point in found.points]
+    details = [_title_or_release(found, point) for point in found.points]
     widest = max((len(_name(point)) for point in found.points), default=0)
     for point, detail in zip(found.points, details, strict=True):
         label = f"{_name(point):<{widest}}  {detail:<{max(map(len, details))}}"
@@ -184,7 +185,7 @@ def _print_answer(terminal: Terminal, found: Bisection, boundary: Boundary) -> N
         doubt = f", or the untested {_name(untested[0])}"
     elif untested:
         doubt = f", or one of {len(untested)} untested before it"
-    for (label, point), end in zip(_answer(boundary).items(), ("", doubt), strict=True):
+    for (label, point), end in zip(_sides(boundary).items(), ("", doubt), strict=True):
         style = f"bold {_STYLES[point.verdict]}"
         terminal.say(styled(f"{label}: ", style), _in_full(found, point), end)
 
@@ -192,7 +193,7 @@ def _print_answer(terminal: Terminal, found: Bisection, boundary: Boundary) -> N
 def bisection_markdown(found: Bisection) -> str:
     title = found.problem or ""
     if found.boundaries:
-        sides = _answer(found.boundaries[0]).items()
+        sides = _sides(found.boundaries[0]).items()
         title = ", ".join(f"{label} {_in_full(found, point)}" for label, point in sides)
     parts = [f"## {short_prose(found.recipe)}: {short_prose(title)}"]
     if found.problem and found.boundaries:
@@ -200,8 +201,11 @@ def bisection_markdown(found: Bisection) -> str:
     if found.held:
         parts.append(f"Held fixed: {short_prose(_held(found))}.")
     boundaries = [_boundary_markdown(found, each) for each in found.boundaries]
-    probes = [(_name(e), _detail(found, e), e.verdict, _outcome(found, e)) for e in found.points]
-    rows = (syntax.table_row(map(short_prose, each)) for each in probes[:_MOST_ROWS])
+    probes = [
+        (_name(point), _title_or_release(found, point), point.verdict, _outcome(found, point))
+        for point in found.points
+    ]
+    rows = (syntax.table_row(map(short_prose, probe)) for probe in probes[:_MOST_ROWS])
     head = "### Probes\n\n" + syntax.table_head([_axis(found), "", "Verdict", "Result"])
     section = partial(syntax.section, complete_in=syntax.JSON_OUTPUT)
     notes = list(map(short_prose, _notes(found)))
@@ -218,11 +222,11 @@ def bisection_markdown(found: Bisection) -> str:
 def _boundary_markdown(found: Bisection, boundary: Boundary) -> str:
     parts = [f"### {short_prose(_headline(found, boundary))}"]
     parts += [f"{short_prose(remark)}." for _, remark in _remarks(boundary)]
-    if said := _diagnosis(boundary):
-        cause = short_prose(facts.labelled_cause(said))
-        parts.append(f"**Cause:** {cause}. {short_prose(said.advice)}")
-        if said.evidence:
-            parts.append(fenced("\n".join(said.evidence)))
+    if diagnosis := _diagnosis(boundary):
+        cause = short_prose(facts.labelled_cause(diagnosis))
+        parts.append(f"**Cause:** {cause}. {short_prose(diagnosis.advice)}")
+        if diagnosis.evidence:
+            parts.append(fenced("\n".join(diagnosis.evidence)))
     if changes := "\n".join(_header_changes(boundary)):
         parts += ["What changed in the toolkit's headers:", fenced(changes, "diff")]
     return paragraphs(*parts)
@@ -238,16 +242,16 @@ def bisection_document(found: Bisection, markdown_file: str) -> dict[str, object
         "mended_by": first.before.value if first and first.runs_backwards else None,
         "boundaries": [
             {
-                "from": each.before.value,
-                "to": each.after.value,
-                "untested": [point.value for point in each.untested],
-                "diagnosis": asdict(said) if (said := _diagnosis(each)) else None,
-                "declarations": list(map(asdict, each.declarations)),
-                "differences": each.differences,
-                "metrics": list(map(shift_fields, each.shifts)),
-                "sass_diff": each.sass_diff and str(each.sass_diff),
+                "from": boundary.before.value,
+                "to": boundary.after.value,
+                "untested": [point.value for point in boundary.untested],
+                "diagnosis": asdict(cause) if (cause := _diagnosis(boundary)) else None,
+                "declarations": list(map(asdict, boundary.declarations)),
+                "differences": boundary.differences,
+                "metrics": list(map(shift_fields, boundary.shifts)),
+                "sass_diff": boundary.sass_diff and str(boundary.sass_diff),
             }
-            for each in found.boundaries
+            for boundary in found.boundaries
         ],
         "probes": [
             {"value": each.value, "verdict": each.verdict, "title": each.title, **asdict(each.cell)}
@@ -255,9 +259,9 @@ def bisection_document(found: Bisection, markdown_file: str) -> dict[str, object
             if each.cell
         ],
         "untested": [
-            {"value": each.value, "reason": each.reason}
-            for each in found.points
-            if each.verdict == "untested"
+            {"value": point.value, "reason": point.reason}
+            for point in found.points
+            if point.verdict == "untested"
         ],
         "held": found.held,
         "notes": found.notes,

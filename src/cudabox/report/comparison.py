@@ -133,14 +133,16 @@ def changes_json(changes: Changes) -> str:
 def _sections(changes: Changes) -> list[tuple[str, str, list[_Entry]]]:
     """Return what the terminal and Markdown both show: each section's title, style and entries."""
     sections = [(*_TITLES[kind], _cell_entries(cells)) for kind, cells in changes.cells.items()]
-    past = [each for each in changes.numbers if each.is_past_threshold]
-    rest = [e for e in changes.numbers if not e.is_past_threshold and is_worth_telling(e.shift)]
-    open_ = [(e.reason, e.cell) for e in changes.uncompared if e.leaves_threshold_open]
-    skipped = [(e.reason, e.cell) for e in changes.uncompared if not e.leaves_threshold_open]
+    past = [change for change in changes.numbers if change.is_past_threshold]
+    others = (change for change in changes.numbers if not change.is_past_threshold)
+    rest = [change for change in others if is_worth_telling(change.shift)]
+    gaps = changes.uncompared
+    doubtful = _first_entries((gap.reason, gap.cell) for gap in gaps if gap.leaves_threshold_open)
+    other_gaps = ((gap.reason, gap.cell) for gap in gaps if not gap.leaves_threshold_open)
     sections += [
         ("numbers past the threshold", "bold red", _number_entries(past)),
-        ("numbers that could not be held to the threshold", "bold magenta", _first_entries(open_)),
-        ("numbers that were not compared", "bold", _first_entries(skipped)),
+        ("numbers that could not be held to the threshold", "bold magenta", doubtful),
+        ("numbers that were not compared", "bold", _first_entries(other_gaps)),
         ("numbers that changed", "bold", _number_entries(rest)),
         ("toolchain changes", "bold", list(map(_entry, changes.toolchains))),
         ("artifacts that differ", "bold", list(map(_entry, changes.artifacts))),
@@ -187,14 +189,15 @@ def _entry(difference: Difference) -> _Entry:
 def _bullet(entry: _Entry) -> str:
     lines = [short_prose(entry.headline)]
     lines += [f"{label}: {short_code(text)}" for label, text in entry.why]
-    lines.append(", ".join(short_code(e, 200) for e in at_most(entry.cells, _MOST_CELLS_NAMED)))
+    cells = at_most(entry.cells, _MOST_CELLS_NAMED)
+    lines.append(", ".join(short_code(cell, 200) for cell in cells))
     return "\n  - ".join(filter(None, lines))
 
 
 def _totals(changes: Changes) -> str:
-    said = [f"{len(cells)} {_TITLES[kind][0]}" for kind, cells in changes.cells.items() if cells]
+    counts = [f"{len(cells)} {_TITLES[kind][0]}" for kind, cells in changes.cells.items() if cells]
     total = changes.unchanged + sum(map(len, changes.cells.values()))
-    said.append(f"{changes.unchanged} with the same result")
+    counts.append(f"{changes.unchanged} with the same result")
     past = sum(each.is_past_threshold for each in changes.numbers)
     numbers = f"; {counted(len(changes.numbers), 'number')} changed" if changes.numbers else ""
     numbers += f", {past} past the threshold" if past else ""
@@ -203,4 +206,4 @@ def _totals(changes: Changes) -> str:
         numbers += f"; the threshold could not be checked in {counted(len(open_cells), 'cell')}"
     elif uncompared := {each.cell for each in changes.uncompared}:
         numbers += f"; some numbers were not compared in {counted(len(uncompared), 'cell')}"
-    return f"{counted(total, 'cell')}: {', '.join(said)}{numbers}"
+    return f"{counted(total, 'cell')}: {', '.join(counts)}{numbers}"

@@ -1,4 +1,4 @@
-"""The file of this machine, and its line, that an error in a sandbox speaks of."""
+"""Find the file and line on this machine that an error message from a sandbox names."""
 
 import os
 import posixpath

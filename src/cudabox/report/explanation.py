@@ -19,10 +19,11 @@ def print_failure(
 
 
 def print_diagnoses(terminal: Terminal, diagnoses: Sequence[Diagnosis]) -> None:
-    for number, said in enumerate(diagnoses):
+    for number, diagnosis in enumerate(diagnoses):
         if number:
             terminal.say()
-        terminal.prose("also:  " if number else "cause: ", styled(labelled_cause(said), "bold"))
-        is_error = said.phase or said.rule not in ("", "cut-trace", "only-a-summary", "no-error")
-        terminal.field("error" if is_error else "line", *said.evidence)
-        terminal.prose_field("try", said.advice)
+        lead = "also:  " if number else "cause: "
+        terminal.prose(lead, styled(labelled_cause(diagnosis), "bold"))
+        is_error = diagnosis.rule not in ("", "cut-trace", "only-a-summary", "no-error")
+        terminal.field("error" if diagnosis.phase or is_error else "line", *diagnosis.evidence)
+        terminal.prose_field("try", diagnosis.advice)

@@ -29,6 +29,7 @@ from cudabox.runner.step.kernel_watch import PROFILER
 from cudabox.toolchain.compilers.layout import CXX_UNDER_NVCC
 
 _FILES = ("Dockerfile", "README.md", "run.sh", "setup.sh", "steps.sh")
+_INNER_FOLDERS = (f"{WORK}/", f"{HOME}/")
 
 _PATTERN_TOKEN = re.compile(
     r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)|\{,\d*\}|\(\?[a-zA-Z]+[:)]|\[\^?\]?|.",
@@ -53,8 +54,9 @@ def export_files(export: Export) -> dict[str, str]:
         "prose": markdown_syntax.prose,
         "fenced": markdown_syntax.fenced,
     }
-    first = export.steps[0].variables
-    shared = {n: v for n, v in first.items() if all(e.variables.get(n) == v for e in export.steps)}
+    shared = dict(export.steps[0].variables)  # ends as the variables on which all steps agree
+    for node in export.steps:
+        shared = {name: text for name, text in shared.items() if node.variables.get(name) == text}
     # Only an image as shipped may have its nvcc elsewhere.
     own_path = f"{export.shipped_path}:" if export.shipped_path else ""
     values = {
@@ -69,7 +71,7 @@ def export_files(export: Export) -> dict[str, str]:
         "cuda_home": CUDA_HOME,
         "tools_home": TOOLS_HOME,
         "home": HOME,
-        "outer_caches": [e for e in export.caches if not e.startswith((f"{WORK}/", f"{HOME}/"))],
+        "outer_caches": [cache for cache in export.caches if not cache.startswith(_INNER_FOLDERS)],
         "path": f"{own_path}{CUDA_HOME}/bin:{SYSTEM_PATH}",
         "system_path": own_path + SYSTEM_PATH,
         "kernel_faults": KERNEL_FAULTS,

@@ -1,4 +1,4 @@
-"""What several kinds of report say of a run, so that they say it alike."""
+"""Sentences and counts about a run, shared by the report formats so that they agree."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -65,12 +65,12 @@ def conclusion(record: RunRecord) -> str:
 
 def concluded(record: RunRecord, surprises: Sequence[str]) -> str:
     """Join the counts of what was unexpected, and say if the run did not get to its end."""
-    said = list(surprises)
+    parts = list(surprises)
     if record.exit_code == ExitCode.INTERRUPTED:
-        said.append("interrupted")
+        parts.append("interrupted")
     elif record.exit_code == ExitCode.INCOMPLETE:
-        said.append("the answer is incomplete")
-    return ", and ".join(said) or "nothing unexpected"
+        parts.append("the answer is incomplete")
+    return ", and ".join(parts) or "nothing unexpected"
 
 
 def is_faulty_merge(record: RunRecord) -> bool:
@@ -88,7 +88,7 @@ def notes(record: RunRecord) -> list[str]:
 
 
 def remarks(record: RunRecord) -> list[str]:
-    """Return what to know of a run beside its results and its error."""
+    """Return the notes on a run's shards, on uncompiled CUDA code, and those in its record."""
     return [*shard_notes(record), *filter(None, [no_cuda_note(record.cells)]), *record.notes]
 
 
@@ -125,7 +125,7 @@ def _origin_in_words(origin: SourceOrigin) -> str:
 
 
 def not_checked(cells: Sequence[CellRecord]) -> list[str]:
-    """Say what could have gone wrong unseen in these cells."""
+    """Return a line for each kind of fault that could have gone unnoticed in these cells."""
     return _by_line(cells, lambda cell: cell.not_checked)
 
 
@@ -144,23 +144,23 @@ def _by_line(
     lines = list(groups)
     if len(cells) > 1:  # cut first, since naming a group takes a pass over all cells
         lines = at_most(lines, _MOST_LINES, "and {} more, which the record has")
-    of_some_cells = {line for line, group in groups.items() if len(group) < len(cells)}
-    return [f"{e} ({which(groups[e], cells)})" if e in of_some_cells else e for e in lines]
+    subset = {line: group for line, group in groups.items() if len(group) < len(cells)}
+    return [f"{line} ({which(subset[line], cells)})" if line in subset else line for line in lines]
 
 
 def shard_notes(record: RunRecord) -> list[str]:
     """Say which shards a run has, so that one is not taken for the whole matrix."""
     if record.missing_shards:
         return []
-    said = []
+    lines = []
     for split in record.splits:
         count, first = len(split.shards), split.present[0]
         if len(split.present) < count:
             why = ", which is empty: there are more shards than toolchains"
-            said.append(f"this is shard {first}/{count}{'' if record.cells else why}")
+            lines.append(f"this is shard {first}/{count}{'' if record.cells else why}")
         elif count > 1:
-            said.append(f"all {count} shards of {split.recipe} are here")
-    return list(dict.fromkeys(said))
+            lines.append(f"all {count} shards of {split.recipe} are here")
+    return list(dict.fromkeys(lines))
 
 
 def evidence(cell: CellRecord) -> tuple[str, ...]:
@@ -175,14 +175,15 @@ def cause(diagnosis: Diagnosis | None) -> str:
     return worded_cause(diagnosis) if diagnosis and diagnosis.cause not in _NO_CAUSE else ""
 
 
-def worded_cause(said: Diagnosis) -> str:
-    is_guess = said.confidence == "guess" and said.kind != "unknown"
-    return f"a guess: {said.cause}" if is_guess else said.cause
+def worded_cause(diagnosis: Diagnosis) -> str:
+    is_guess = diagnosis.confidence == "guess" and diagnosis.kind != "unknown"
+    return f"a guess: {diagnosis.cause}" if is_guess else diagnosis.cause
 
 
-def labelled_cause(said: Diagnosis) -> str:
-    labels = [said.kind, said.phase, "proved" if said.confidence == "proved" else None]
-    return f"{worded_cause(said)} ({', '.join(filter(None, labels))})"
+def labelled_cause(diagnosis: Diagnosis) -> str:
+    proved = "proved" if diagnosis.confidence == "proved" else None
+    labels = filter(None, [diagnosis.kind, diagnosis.phase, proved])
+    return f"{worded_cause(diagnosis)} ({', '.join(labels)})"
 
 
 def gist(cell: CellRecord) -> str:
@@ -192,7 +193,7 @@ def gist(cell: CellRecord) -> str:
 
 def explanation(cell: CellRecord) -> dict[str, str]:
     """Return labelled sentences on a cell's result, without those that are empty."""
-    said, known = cell.diagnosis, cell.known_failure
+    diagnosis, known = cell.diagnosis, cell.known_failure
     if known is not None:
         known = known or "no reason given"
         if standing(cell) == "unexpected":
@@ -200,21 +201,23 @@ def explanation(cell: CellRecord) -> dict[str, str]:
         elif standing(cell) == "failed":
             known = f"to fail, but not in this way ({known})"
     attempts = (f"{each.status} {each.failed_step or ''}".strip() for each in cell.attempts)
-    fields = {
-        "Cause": cause(said),
-        "Advice": said and said.advice,
-        "Kind": said and said.kind != "unknown" and said.kind,
-        "Phase": said and said.phase,
-        "Confidence": said and said.kind != "unknown" and said.confidence,
-        "Reason": cell.reason,
-        "Known failure": known,
-        "Beware": has_left_cuda_out(cell) and "no CUDA code was compiled",
+    fields = {"Cause": cause(diagnosis)}
+    if diagnosis:
+        is_classified = diagnosis.kind != "unknown"
+        fields["Advice"] = diagnosis.advice
+        fields["Kind"] = diagnosis.kind if is_classified else ""
+        fields["Phase"] = diagnosis.phase or ""
+        fields["Confidence"] = (diagnosis.confidence or "") if is_classified else ""
+    fields |= {
+        "Reason": cell.reason or "",
+        "Known failure": known or "",
+        "Beware": "no CUDA code was compiled" if has_left_cuda_out(cell) else "",
         "Not checked": " ".join(cell.not_checked),
         "Not tried": "; ".join(not_tried([cell])),
-        "In turn": cell.flaky and ", ".join(attempts),
+        "In turn": ", ".join(attempts) if cell.flaky else "",
         "Not reproducible": ", ".join(each.name for each in cell.artifacts if not each.identical),
     }
-    return {label: text for label, text in fields.items() if text and isinstance(text, str)}
+    return {label: text for label, text in fields.items() if text}
 
 
 def steps_of_attempts(cell: CellRecord) -> list[Sequence[StepRecord]]:
@@ -232,12 +235,8 @@ def gpu_in_words(gpu: GpuRecord) -> str:
 
 def unsteady_artifacts(cells: Sequence[CellRecord]) -> dict[Comparison, list[CellRecord]]:
     """Return each artifact that differs between attempts, with the cells in which it does."""
-    return grouped(
-        (each, cell)
-        for cell in cells
-        for each in dict.fromkeys(cell.artifacts)
-        if not each.identical
-    )
+    compared = ((each, cell) for cell in cells for each in dict.fromkeys(cell.artifacts))
+    return grouped((artifact, cell) for artifact, cell in compared if not artifact.identical)
 
 
 def predictions(cell: CellRecord) -> list[str]:

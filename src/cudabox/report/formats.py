@@ -77,7 +77,7 @@ def write(file: Path, text: str, mode: str = "w") -> None:
 
 
 def append_step_summary(file: Path, record: RunRecord) -> None:
-    """GitHub drops a step's whole summary if it is too big, and other runs may share the file."""
+    """Append a run's Markdown in the room that is left. GitHub drops a summary that is too big."""
     room = _MOST_BYTES_IN_A_STEP_SUMMARY - (os.path.getsize(file) if os.path.isfile(file) else 0)
     text = f"\n{markdown(record, min(room - 2, MOST_BYTES))}\n"
     if size(text) > room:

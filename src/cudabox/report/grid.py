@@ -72,5 +72,6 @@ def grid(
 
 
 def _label(value: str | None) -> Text:
-    text, half = "-" if value is None else value or '""', _WIDEST_LABEL // 2
+    text = "-" if value is None else (value or '""')
+    half = _WIDEST_LABEL // 2
     return styled(text if len(text) <= _WIDEST_LABEL else f"{text[:half]}...{text[-half:]}")

@@ -12,16 +12,16 @@ from cudabox.report.terminal import Terminal, styled
 _MOST_KERNELS = 40
 
 
-def _known(found: Support) -> Architecture:
-    return architectures().get(found.architecture) or Architecture(found.architecture, "")
+def _architecture(support: Support) -> Architecture:
+    return architectures().get(support.architecture) or Architecture(support.architecture, "")
 
 
-def _drivers(found: Support) -> str:
-    if not found.codes:
+def _drivers(support: Support) -> str:
+    if not support.codes:
         return "-"
-    if not found.is_ptx_driver_known:
-        return f"later than {found.driver - 1}"
-    return f"{found.driver} or later" if found.driver else "any"
+    if not support.is_ptx_driver_known:
+        return f"later than {support.driver - 1}"
+    return f"{support.driver} or later" if support.driver else "any"
 
 
 def _row(library: Library) -> list[str]:
@@ -57,7 +57,7 @@ def print_inspection(terminal: Terminal, found: Inspection) -> None:
     rows = [
         (
             f"sm_{each.architecture}",
-            f"{_known(each).generation}: {', '.join(_known(each).gpus)}".strip(": "),
+            f"{_architecture(each).generation}: {', '.join(_architecture(each).gpus)}".strip(": "),
             ", ".join(map(str, each.codes)) or ("NOT ALL" if each.is_partial else "NO"),
             _drivers(each),
         )
@@ -79,15 +79,15 @@ def inspection_document(found: Inspection) -> dict[str, object]:
         "runtime": found.code.runtime,
         "machine_code": [str(form) for form in forms if not form.ptx],
         "ptx": [
-            {"arch": f"compute_{f.architecture}{f.suffix}", "version": f.ptx}
-            for f in forms
-            if f.ptx
+            {"arch": f"compute_{form.architecture}{form.suffix}", "version": form.ptx}
+            for form in forms
+            if form.ptx
         ],
         "metrics": [asdict(each) for each in found.metrics],
         "gpus": [
             {
                 "arch": f"sm_{each.architecture}",
-                "generation": _known(each).generation or None,
+                "generation": _architecture(each).generation or None,
                 "runs": bool(each.codes),
                 "through": list(map(str, each.codes)),
                 "min_driver": each.driver if each.codes else None,

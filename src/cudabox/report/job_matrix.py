@@ -16,7 +16,7 @@ _MOST_TOOLCHAINS_NAMED = 2
 def job_matrix(plan: Plan, request: Request, most: int) -> str:
     """Return GitHub's job matrix as one line of JSON.
 
-    But for `name`, the keys of an entry are inputs of the Action.
+    Each key of an entry other than `name` is an input of cudabox's GitHub Action.
     """
     count = min(most, len({root.toolchain for root in plan.roots}))
     entries = [

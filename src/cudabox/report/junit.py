@@ -70,7 +70,7 @@ def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
 
 
 def _missing_shard(record: RunRecord, name: str) -> Element:
-    """A CI server reads only the cases, and would show the other shards' as the whole."""
+    """Return a case that errs, or a CI server would show the other shards as the whole run."""
     name = printable(f"shard {name}")
     case = Element("testcase", classname=printable(record.recipe.name), name=name, time="0.000")
     error = SubElement(case, "error", message=f"{name} is missing", type="missing-shard")
@@ -91,12 +91,12 @@ def _output(cell: CellRecord, read_log: ReadLog) -> Iterable[str]:
     if cell.toolchain:
         yield f"Toolchain: {facts.toolchain_in_words(cell.toolchain)}"
         yield from (f"Note: {note}" for note in facts.toolchain_notes(cell.toolchain))
-    for each in cell.steps:
-        yield f"Step {each.name}: {each.status}{' (cached)' if each.cached else ''}"
+    for step in cell.steps:
+        yield f"Step {step.name}: {step.status}{' (cached)' if step.cached else ''}"
     yield from (f"Prediction: {line}" for line in facts.predictions(cell))
-    if (step := cell.failure) and step.log:
-        log = read_log(step.log, facts.evidence(cell), _ROOM_FOR_A_LOG)
-        yield f"Log: {step.log}{'' if log else ' (missing)'}"
+    if (failure := cell.failure) and failure.log:
+        log = read_log(failure.log, facts.evidence(cell), _ROOM_FOR_A_LOG)
+        yield f"Log: {failure.log}{'' if log else ' (missing)'}"
         yield from str(log).split("\n") if log else ()
 
 

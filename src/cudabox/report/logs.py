@@ -40,7 +40,7 @@ class Excerpt:
 
 
 def is_at_hand(log: str) -> bool:
-    """Tell whether this is a log in a run's folder. A stranger's record may name any file."""
+    """Tell whether this is a log in a run's folder, since a foreign record may name any file."""
     try:
         path = Path(log).resolve()
         in_a_run = any((path.parent.parent / name).exists() for name in (RECORD_FILE, RUN_MARKER))
@@ -96,7 +96,7 @@ def _lines(log: Path) -> Iterator[str]:
 
 
 def _evidence_in(line: str, sought: Sequence[str]) -> str | None:
-    """Evidence has no colours, and may be part of a line or be joined to the next one."""
+    """Return the evidence that a line shows. It may be a part of the line, or run into the next."""
     plain = ESCAPE.sub("", line).strip()
     for each in sought:
         if each in plain or (plain.endswith(":") and each.startswith(f"{plain} ")):

@@ -62,10 +62,11 @@ def markdown(record: RunRecord, room: int = MOST_BYTES) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    text, said = short_prose(finding.text), finding.diagnosis
-    if cause := facts.cause(said):
+    text = short_prose(finding.text)
+    if cause := facts.cause(finding.diagnosis):
         return f"{text}: {short_prose(cause)}"
-    return f"{text}: {short_code(said.evidence[0])}" if said and said.evidence else text
+    evidence = finding.diagnosis.evidence if finding.diagnosis else ()
+    return f"{text}: {short_code(evidence[0])}" if evidence else text
 
 
 def _result(cell: CellRecord) -> str:
@@ -78,9 +79,9 @@ def _urgency(cell: CellRecord) -> int:
 
 
 def _grid(cells: Sequence[CellRecord], room: int) -> str:
-    others, versions, mixes = layout(cells)
-    if others:
-        headings = [*others, *(f"CUDA {version}" for version in versions)]
+    axes, versions, mixes = layout(cells)
+    if axes:
+        headings = [*axes, *(f"CUDA {version}" for version in versions)]
         rows = list(mixes.items())
     else:
         headings = ["CUDA", "result"]
@@ -161,9 +162,9 @@ def _predictions(cells: Sequence[CellRecord], room: int) -> str:
 
 def _unsteady_artifacts(cells: Sequence[CellRecord]) -> list[str]:
     return [
-        f"{code(each.name)} of {code(each.step)} differs between attempts, in "
+        f"{code(artifact.name)} of {code(artifact.step)} differs between attempts, in "
         + counted(len(group), "cell")
-        for each, group in facts.unsteady_artifacts(cells).items()
+        for artifact, group in facts.unsteady_artifacts(cells).items()
     ]
 
 

@@ -1,4 +1,4 @@
-"""GitHub's Markdown from text that nobody has vetted, within a size."""
+"""Quote untrusted text as GitHub's Markdown, and cut it to a size."""
 
 import re
 from collections.abc import Iterable, Sequence

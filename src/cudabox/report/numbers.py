@@ -61,9 +61,9 @@ def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
 
 
 def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
-    """Return the kernels if one cell was measured, and each cell's own numbers.
+    """Return a table of each cell's printed numbers, and one of kernels if one cell was measured.
 
-    Of the kernels of several cells, the findings tell what differs.
+    With several measured cells, the run's findings tell how their kernels differ.
     """
     measured = [cell for cell in cells if cell.metrics]
     own = {
@@ -82,7 +82,7 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
 
 
 def kernels_in_words(cells: Sequence[CellRecord]) -> str | None:
-    """Say how many kernels were compared, so that silence about them means something."""
+    """Say how many kernels were compared, so that a run with no findings shows that it looked."""
     names = [{each.kernel for each in cell.metrics if each.kernel} for cell in cells]
     names = [each for each in names if each]
     if len(names) < 2:

@@ -1,4 +1,4 @@
-"""What the page's script draws from. Whatever cells share is stored once, and named by number."""
+"""The data for the HTML page's script. A value that cells share is stored once, by number."""
 
 import json
 import os

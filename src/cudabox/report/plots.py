@@ -38,7 +38,7 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
     axes = varying_axes([cell.axes for cell in measured])
     found = []
     for axis in axes:
-        for row in (each for each in rows_along(axis, measured) if len(each) > 1):
+        for row in rows_along(axis, measured):
             series = grouped(
                 (key, (cell.axes[axis], metric))
                 for cell in row

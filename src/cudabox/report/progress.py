@@ -106,8 +106,8 @@ class Lines(_Progress):
         self.note(f"{self._subject(name, cell_ids)}: started")
 
     def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
-        timing = "cached" if step.cached else duration(step.seconds) if step.log else None
-        details = "; ".join(filter(None, (step.reason, timing)))
+        timing = duration(step.seconds) if step.log else None
+        details = "; ".join(filter(None, (step.reason, "cached" if step.cached else timing)))
         self.note(f"{self._subject(step.name, cell_ids)}: {step.status} ({details})")
 
     def queue_changed(self, summary: str) -> None:
@@ -116,7 +116,7 @@ class Lines(_Progress):
 
 
 class BriefLines(_Progress):
-    """Progress lines for a search, which tells of each try itself."""
+    """Progress lines for a search, which announces its own tries: only slow work is shown."""
 
     def __init__(self, terminal: Terminal) -> None:
         super().__init__(terminal)
@@ -206,7 +206,7 @@ class LiveGrid(_Progress):
 
 
 class BriefGrid(LiveGrid):
-    """The grid for a search, which tells of each try itself."""
+    """The live grid for a search, which announces its own tries, so it prints no title."""
 
     def planned(self, title: str, cells: Sequence[CellRecord]) -> None:
         self._cells = {cell.id: cell for cell in cells}

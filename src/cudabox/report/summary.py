@@ -1,4 +1,4 @@
-"""What the user is left with: the table, and each failure with its log and how to run it again."""
+"""A run for the terminal: the table, and each failure with its log and how to run it again."""
 
 import os
 import re
@@ -15,7 +15,8 @@ from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import counted, duration, grouped, in_bytes, the_rest
 
 _MOST_FINDINGS = 20
-_OFTEN_MENDED = ("toolkit", "architecture", "host-compiler", "compile-flags", "link-flags")
+_KINDS_THAT_FIX_MENDS = ("toolkit", "architecture", "host-compiler", "compile-flags", "link-flags")
+_FIX_COMMAND = r"cudabox fix \1 --patch fix.patch"
 
 
 def print_summary(terminal: Terminal, record: RunRecord) -> None:
@@ -58,8 +59,8 @@ def _print_findings(terminal: Terminal, record: RunRecord) -> None:
     if findings:
         terminal.say()
     for finding in findings[:_MOST_FINDINGS]:
-        said = finding.diagnosis
-        cause = f": {facts.worded_cause(said)}" if said and said.rule else ""
+        diagnosis = finding.diagnosis
+        cause = f": {facts.worded_cause(diagnosis)}" if diagnosis and diagnosis.rule else ""
         terminal.prose("* ", styled(finding.text, "bold"), cause)
     if more := the_rest(findings, _MOST_FINDINGS, "and {} more in the record"):
         terminal.prose("* ", more)
@@ -69,11 +70,11 @@ def _print_failed_cells(
     terminal: Terminal, group: Sequence[CellRecord], cells: Sequence[CellRecord]
 ) -> None:
     """Print the first of a group of cells that fail alike."""
-    cell, said = group[0], group[0].diagnosis
+    cell, diagnosis = group[0], group[0].diagnosis
     terminal.say()
     terminal.say(verdict(cell), f": {facts.which(group, cells)}")
-    is_plain = said is not None and said.rule in ("timeout", "check")  # the error says it all
-    print_failure(terminal, cell, with_cause=not is_plain)
+    error_says_all = diagnosis is not None and diagnosis.rule in ("timeout", "check")
+    print_failure(terminal, cell, with_cause=not error_says_all)
     if all(each.toolchain and each.toolchain.clash for each in group):
         terminal.field("note", "with this toolchain, nvcc does not build even an empty kernel")
     explained = facts.explanation(cell)
@@ -85,11 +86,9 @@ def _print_failed_cells(
     others = the_rest({step.log for step in steps}, 1, "; {} more beside it")
     terminal.field("log", f"{steps[0].log} ({steps[0].reason}{cached}{others})")
     terminal.field("rerun", cell.rerun)
-    if not cell.expected and said and said.kind in _OFTEN_MENDED:
+    if not cell.expected and diagnosis and diagnosis.kind in _KINDS_THAT_FIX_MENDS:
         # `fix` takes the same options. Given every cell, it proves its patch on them all.
-        fix = re.sub(
-            r"^cudabox run (.*) --cell .*", r"cudabox fix \1 --patch fix.patch", cell.rerun
-        )
+        fix = re.sub(r"^cudabox run (.*) --cell .*", _FIX_COMMAND, cell.rerun)
         terminal.field("fix", fix if fix != cell.rerun else None)
 
 
@@ -131,9 +130,8 @@ def _print_totals(terminal: Terminal, record: RunRecord) -> None:
         terminal.say(f"lock: {record.lock}")
     is_cached = {step.log: step.cached for step in steps if step.log}  # a shared step has one log
     cached = sum(is_cached.values())
-    terminal.say(
-        f"steps: {len(is_cached) - cached} run, {cached} cached, in {duration(record.seconds)}"
-    )
+    ran = len(is_cached) - cached
+    terminal.say(f"steps: {ran} run, {cached} cached, in {duration(record.seconds)}")
     terminal.say(f"record: {record.path}")
     terminal.say(styled(_last_line(record), "bold"))
 
@@ -147,10 +145,11 @@ def _toolchain_lines(cells: Sequence[CellRecord]) -> Iterator[str]:
     )
     for (cuda, system), compilers in compilers_of.items():
         yield f"toolchains: CUDA {cuda} with {', '.join(compilers)} on {system}"
+    tools = [each.tools for each in toolchains if each.tools]
     supplies = {
         "libraries": [name for each in toolchains for name in each.libraries],
         "images": [each.image for each in toolchains if each.image],
-        "tools": sorted(name for e in toolchains if e.tools for name in e.tools.split(" + ")),
+        "tools": sorted(name for names in tools for name in names.split(" + ")),
     }
     for label, names in supplies.items():
         if names:

@@ -61,7 +61,7 @@ def _in_words(result: Sequence[str]) -> str:
 
 
 def _label(cells: Sequence[CellRecord], axis: str) -> str:
-    """A value such as `latest` says nothing to a later reader, so its versions go with it."""
+    """Return an axis value's name, with the versions behind it if it is one such as `latest`."""
     name = cells[0].axes.get(axis, "-")
     toolchains = [cell.toolchain for cell in cells if cell.toolchain]
     versions = []
@@ -80,7 +80,8 @@ def _support(record: RunRecord) -> _Support:
     for cell in record.cells:
         untried = (*cell.untried_axes, *(cell.gpu_only_axes if cell.status == "built" else ()))
         # The table claims nothing of an axis that it does not show.
-        cells.append(replace(cell, untried_axes=tuple(e for e in untried if e in others)))
+        shown = tuple(axis for axis in untried if axis in others)
+        cells.append(replace(cell, untried_axes=shown))
     columns = grouped((cell.axes["cuda"], cell) for cell in cells)
     rows = []
     for row in layout(cells).rows.values():
@@ -158,7 +159,7 @@ def support_picture(record: RunRecord) -> str:
 
 
 def _colour(result: Sequence[str]) -> str | None:
-    """A pass that is qualified takes the colour of what qualifies it."""
+    """Return the colour of a result. A qualified pass takes the colour of its last qualifier."""
     return _LEGEND[result[-1] if result[0] == "passed" else result[0]][0]
 
 
@@ -168,10 +169,12 @@ def _width(*texts: str) -> float:
 
 def _box(text: str, x: float, y: int, room: float, colour: str | None) -> str:
     is_filled = colour == _GREEN or text.startswith("failed")
-    ink = "#fff" if colour and is_filled else colour or "#1f2328"
-    frame = colour and (
-        f'<rect x="{x + 2:.0f}" y="{y + 2}" width="{room - 4:.0f}" height="{_ROW - 4}" rx="4" '
-        f'stroke="{colour}" fill="{colour if is_filled else "none"}"/>'
-    )
+    ink, frame = colour or "#1f2328", ""
+    if colour:
+        ink = "#fff" if is_filled else colour
+        frame = (
+            f'<rect x="{x + 2:.0f}" y="{y + 2}" width="{room - 4:.0f}" height="{_ROW - 4}" rx="4" '
+            f'stroke="{colour}" fill="{colour if is_filled else "none"}"/>'
+        )
     place = f'x="{x + room / 2:.0f}" y="{y + 17}" text-anchor="middle"'
-    return f'{frame or ""}<text {place} fill="{ink}">{escape(text)}</text>'
+    return f'{frame}<text {place} fill="{ink}">{escape(text)}</text>'

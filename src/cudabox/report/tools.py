@@ -28,9 +28,8 @@ def print_checks(terminal: Terminal, checks: Sequence[Check]) -> None:
         if check.remedy:
             terminal.say(" " * (9 + width), styled("remedy: ", "dim"), check.remedy)
     problems = sum(check.status == "problem" for check in checks)
-    terminal.heading(
-        f"{counted(problems, 'problem')} would stop a run" if problems else "ready to run"
-    )
+    summary = f"{counted(problems, 'problem')} would stop a run" if problems else "ready to run"
+    terminal.heading(summary)
 
 
 def print_offer(terminal: Terminal, offer: Offer) -> None:
