@@ -32,7 +32,7 @@ class Machine:
         turns = [list(map(self.time, points)) for _ in range(rounds)]
         for point, samples in zip(points, zip(*turns, strict=True), strict=True):
             record = SimpleNamespace(metrics=[pooled(samples)], status="passed")
-            self.probes[point] = Probe(point, SimpleNamespace(record=record))
+            self.probes[point] = Probe(SimpleNamespace(record=record))
 
 
 def answer(machine):

@@ -1,4 +1,4 @@
-"""Where a row of results changes, and what to try next to find out. It knows nothing of CUDA."""
+"""Find where a row of results changes, and which positions to try next. It knows no CUDA."""
 
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -60,7 +60,7 @@ def _from_the_middle(positions: Sequence[int]) -> list[int]:
 
 
 def _longest_stretch(positions: Sequence[int]) -> list[int]:
-    """What cannot be tested comes in runs, so the next try keeps away from it."""
+    """Return the longest run of consecutive positions, which keeps away from untestable ones."""
     stretches = itertools.groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0])
     return max(([position for _, position in pairs] for _, pairs in stretches), key=len)
 

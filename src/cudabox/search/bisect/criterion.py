@@ -1,4 +1,4 @@
-"""What tells good from bad in a bisection. This one follows a failure; numbers.py has the other."""
+"""Tell good points from bad ones by a failure. numbers.py tells them apart by a number."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -20,12 +20,16 @@ _VERDICTS: dict[int | None, ProbeVerdict] = {None: "untested", GOOD: "good", BAD
 
 
 class NoAnswerError(Exception):
+    """The search ends without an answer, for this reason and with this exit code."""
+
     def __init__(self, code: ExitCode, problem: str) -> None:
         self.code = code
         self.problem = problem
 
 
 class Criterion(ABC):
+    """Probes points, and says which of them are good and which are bad."""
+
     def __init__(self, prober: Prober) -> None:
         self._prober = prober
 

@@ -52,12 +52,12 @@ def changed_declarations(
 
 def _names(trial: Trial) -> Iterator[str]:
     """Yield the names that the errors quote, and CUDA's own in the code that they point at."""
-    said = trial.record.diagnosis
-    if trial.failure is None or said is None:
+    diagnosis = trial.record.diagnosis
+    if trial.failure is None or diagnosis is None:
         return
     log = Log.read(trial.failure.outcome.log)
     for at, line in enumerate(log.lines):
-        if quoted(line) not in said.evidence:
+        if quoted(line) not in diagnosis.evidence:
             continue
         after_error = line.plain.partition("error")[2] or line.plain
         message = re.split(r"; did you mean|\[-W", after_error)[0]

@@ -130,7 +130,8 @@ class ExactCriterion(Criterion):
         has_threshold = bool(self._wanted.threshold)
         crossed = self._worse(after) - self._worse(before) if has_threshold else self._followed
         old, new = self._since_good(before), self._since_good(after)
-        steps = (replace(new[e], before=old[e].after) for e in self._followed if e in crossed)
+        followed = (metric for metric in self._followed if metric in crossed)
+        steps = (replace(new[metric], before=old[metric].after) for metric in followed)
         worse = {each.in_words(): each for each in steps if each.worsening > 0}
         return sorted(worse.values(), key=lambda each: each.urgency) or None
 
@@ -258,7 +259,7 @@ class NoisyCriterion(ExactCriterion):
         return "bad" if self._is_bad.get(point) else "good"
 
     def confirm(self, before: str, after: str) -> Sequence[Shift] | None:
-        """The search may have been misled, so fresh samples must show the step by themselves."""
+        """Measure both sides anew and return what got worse, since noise may mislead a search."""
         if self._is_exact and super().confirm(before, after) is None:
             return None
         shifts = sorted(self._differences(before, after).pairs, key=lambda each: each.urgency)

@@ -17,14 +17,15 @@ from cudabox.toolchain.toolchains import Toolchain
 
 @dataclass(frozen=True)
 class Probe:
-    point: str
     trial: Trial | None  # None if there was nothing to run
     reason: str | None = None  # why it tells nothing
-    is_fault: bool = False
+    is_fault: bool = False  # whether that reason is cudabox's own trouble, such as the network
 
 
 @dataclass
 class Prober:
+    """Runs the cell at points of the scale, and keeps the result of each."""
+
     work: Workload  # the latest, which lends the next one its toolchains and sources
     trials: Trials
     scale: Scale
@@ -66,7 +67,7 @@ class Prober:
             work.toolchains.check_resolved(work.specs[0])
         except CudaboxError as error:
             # The hint is a list of other versions, or advice on a recipe that is right as it is.
-            self.probes[point] = Probe(point, None, error.message, isinstance(error, NetworkError))
+            self.probes[point] = Probe(None, error.message, isinstance(error, NetworkError))
             return False
         return True
 
@@ -124,9 +125,10 @@ class Prober:
                 continue
             record = replace(trial.record, rerun=self._rerun(point, trial.cell))
             reason = trial.obstacle
-            self.probes[point] = Probe(point, replace(trial, record=record), reason, trial.is_fault)
-            printed = (f", {e.name} {number(e.value)}" for e in record.metrics if not e.kernel)
-            observer.note(f"{self.axis} {point[:12]} {trial.in_words()}{''.join(printed)}")
+            self.probes[point] = Probe(replace(trial, record=record), reason, trial.is_fault)
+            printed = [metric for metric in record.metrics if not metric.kernel]
+            numbers = "".join(f", {metric.name} {number(metric.value)}" for metric in printed)
+            observer.note(f"{self.axis} {point[:12]} {trial.in_words()}{numbers}")
         self.work.store.context.stop.check()
 
     def _rerun(self, point: str, cell: Cell) -> str:

@@ -44,11 +44,12 @@ def _kernels_of(trial: Trial) -> dict[KernelKey, Kernel]:
 
 
 def _with_disassembler(work: Workload, trials: Sequence[Trial]) -> System:
-    """One nvdisasm reads both sides, so that they are worded alike. Not every release has it."""
+    """Return a system with one nvdisasm for both sides, from the first release that has it."""
     newer = max((Spec.of(each.cell) for each in trials), key=lambda spec: version_order(spec.cuda))
     spec = Spec(newer.cuda, newer.os, supplies=Supplies(components=("nvdisasm",)))
     catalogue = work.toolchains.catalogue(spec)
-    later = (e for e in catalogue.series() if version_order(e) >= version_order(series(spec.cuda)))
+    oldest = version_order(series(spec.cuda))
+    later = (version for version in catalogue.series() if version_order(version) >= oldest)
     if (release := next(filter(None, map(catalogue.find, later)), None)) is None:
         raise UnavailableError("no toolkit here has nvdisasm")
     return work.toolchains.provide(replace(spec, cuda=release)).system

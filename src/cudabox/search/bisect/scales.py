@@ -22,12 +22,11 @@ from cudabox.toolchain.toolkits.image_tags import published_releases
 # A point and the exact release that it turned out to be.
 Exact = tuple[str, str]
 
-
 _VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})*")
 
 
 class Scale(ABC):
-    """A point is a version or a commit, as the user reads it."""
+    """An ordered row of points. A point is a version or a commit, as the user writes it."""
 
     @abstractmethod
     def point(self, text: str, where: str) -> str:
@@ -66,10 +65,8 @@ class VersionScale(Scale):
         self._system = cell.text("os")
         self._versions = work.toolchains.versions
         self._named = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
-        toolchains = work.toolchains
-        self._catalogue: Catalogue = toolchains.compilers.get(axis) or (
-            toolchains.supplier.catalogue(self._system)
-        )
+        compilers, supplier = work.toolchains.compilers, work.toolchains.supplier
+        self._catalogue: Catalogue = compilers.get(axis) or supplier.catalogue(self._system)
 
     def point(self, text: str, where: str) -> str:
         requested = self._named.get(text) or text_value(self._axis, text, where).name
@@ -97,7 +94,8 @@ class VersionScale(Scale):
         if self._axis != "cuda":
             return [str(major) for major in range(first[0], last[0] + 1)]
         known = {*self._catalogue.series(), *map(series, (*published_releases(), low, high))}
-        return sorted((e for e in known if first <= version_order(e) <= last), key=version_order)
+        within = (version for version in known if first <= version_order(version) <= last)
+        return sorted(within, key=version_order)
 
     def between(self, good: str, bad: str) -> list[str]:
         exact = {each: self.value(each).text or each for each in (good, bad)}
@@ -119,12 +117,9 @@ class VersionScale(Scale):
         for each in self._all_series(low, high):
             with suppress(NetworkError):
                 releases |= set(self._catalogue.releases(each))
-        inside = sorted(
-            (e for e in releases if version_order(low) < version_order(e) < version_order(high)),
-            key=version_order,
-            reverse=left[1] == high,
-        )
-        return [left[0], *inside, right[0]]
+        first, last = version_order(low), version_order(high)
+        inside = [release for release in releases if first < version_order(release) < last]
+        return [left[0], *sorted(inside, key=version_order, reverse=left[1] == high), right[0]]
 
     def may_be_cached(self, point: str) -> bool:
         return True
@@ -238,4 +233,5 @@ def _entry_chosen_by(recipe: Recipe, axis: str) -> Entry | None:
     """Return the entry that reads as NAME==$AXIS."""
     variable = re.escape(axis_variable(axis))
     shape = re.compile(rf"[\w.+-]+(\[.*\])? *==? *\$({variable}\b|\{{{variable}\}})")
-    return next((e for e in recipe.entries if e.key != "packages" and shape.match(e.text)), None)
+    entries = (entry for entry in recipe.entries if entry.key != "packages")
+    return next((entry for entry in entries if shape.match(entry.text)), None)

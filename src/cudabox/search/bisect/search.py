@@ -225,8 +225,8 @@ class _Bisector:
         assert after.cell is not None
         declarations: Sequence[Declarations] = ()
         if after.cell.diagnosis:
-            said = Siblings([before.cell]).refine(after.cell, after.cell.diagnosis)
-            after = replace(after, cell=replace(after.cell, diagnosis=said))
+            refined = Siblings([before.cell]).refine(after.cell, after.cell.diagnosis)
+            after = replace(after, cell=replace(after.cell, diagnosis=refined))
         if self._options.axis == "cuda" and not changed:
             trial = self._prober.trial(gap[-1])
             sides = [self._prober.toolchain(each) for each in (gap[0], gap[-1])]
@@ -253,12 +253,14 @@ class _Bisector:
         assert self._options.metric is not None
         metrics = [each.after for each in found if each.after.kernel]
         if not metrics and (pattern := self._options.metric.kernel):
-            metrics = [e for e in new.record.metrics if e.kernel and re.search(pattern, e.kernel)]
+            of_kernels = (each for each in new.record.metrics if each.kernel)
+            metrics = [each for each in of_kernels if re.search(pattern, each.kernel or "")]
         metrics = metrics or [each.after for each in shifts(old.record, new.record)]
-        kernels = list(dict.fromkeys((e.kernel, e.arch) for e in metrics if e.kernel and e.arch))
+        keys = ((each.kernel, each.arch) for each in metrics if each.kernel and each.arch)
+        kernels = list(dict.fromkeys(keys))[:_MOST_KERNELS_DISASSEMBLED]
         sides = [(before[:12], old), (after[:12], new)]
         try:
-            diff = kernels and sass_diff(self._work, sides, kernels[:_MOST_KERNELS_DISASSEMBLED])
+            diff = sass_diff(self._work, sides, kernels) if kernels else ""
         except CudaboxError as error:  # the answer stands without it
             self._notes.append(f"there is no SASS diff: {error.message}")
             return None
