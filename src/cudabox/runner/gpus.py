@@ -97,7 +97,7 @@ def _needs_capability(step: Step) -> bool:
 
 
 def _with_architecture(gpu: Gpu) -> Gpu:
-    """An old driver tells only a GPU's name."""
+    """Fill in a GPU's architecture from its name, which is all that an old driver tells."""
     known = architecture_of_gpu(gpu.name) if gpu.arch == "sm_" else None
     return replace(gpu, arch=f"sm_{known[1]}") if known else gpu
 

@@ -13,10 +13,12 @@ def reserved(step: Step, jobs: int) -> int:
 
 
 class Memory:
+    """The bytes that one step, and all running steps together, may reserve."""
+
     def __init__(self, machine: int, step_limit: int | None) -> None:
-        self._for_one = min(machine, step_limit or machine)
-        self._is_limited = self._for_one < int(machine * _USABLE)
-        self._for_all = max(self._for_one, int(machine * _USABLE))
+        self._one_step = min(machine, step_limit or machine)
+        self._is_limited = self._one_step < int(machine * _USABLE)
+        self._all_steps = max(self._one_step, int(machine * _USABLE))
 
     @classmethod
     def of(cls, engine: Engine) -> "Memory":
@@ -24,21 +26,21 @@ class Memory:
 
     def obstacle(self, step: Step) -> str | None:
         """Return why not even one job of this step fits, or None if one does."""
-        if (least := reserved(step, 1)) <= self._for_one:
+        if (least := reserved(step, 1)) <= self._one_step:
             return None
         kind = "memory" if step.memory else "shared memory"
         remedy = f" ({how_to_raise('memory-limit')})" if self._is_limited else ""
         return (
             f"`{step.name}` needs {size_in_words(least)} of {kind}, and a step may have "
-            f"{size_in_words(self._for_one)} here{remedy}"
+            f"{size_in_words(self._one_step)} here{remedy}"
         )
 
     def jobs(self, step: Step, cores: int, competing: int = 1, taken: int = 0) -> int:
         """Return the step's $JOBS beside steps that have reserved `taken`. With 0 it must wait."""
-        free = min(self._for_one, self._for_all - taken)
+        free = min(self._one_step, self._all_steps - taken)
         if reserved(step, 1) > free:
             return 0
         if not step.memory:
             return cores
-        share = min(free, self._for_all // competing) - (step.shm or 0)
+        share = min(free, self._all_steps // competing) - (step.shm or 0)
         return max(1, min(cores, share // step.memory))

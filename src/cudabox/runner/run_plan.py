@@ -20,7 +20,7 @@ from cudabox.store.store import Store
 
 
 class Executor(Protocol):
-    """The seam through which steps run somewhere else, such as on a cluster."""
+    """Runs a plan's steps somewhere other than on this machine, such as on a cluster."""
 
     def check(self, store: Store) -> None:
         """Raise if steps cannot be sent there. Nothing has been downloaded yet."""
@@ -46,7 +46,8 @@ def run_plan(results: Results, steps: Steps, gpus: GpuPool, executor: Executor |
             results.diagnose_early(steps)
 
     def run_here() -> None:
-        machine, one_first = Allotment(cores(), Memory.of(steps.engine)), work.task.caches_compiles
+        machine = Allotment(cores(), Memory.of(steps.engine))
+        one_first = work.task.caches_compiles
         scheduler = Scheduler(steps, gpus, results, machine, one_first, diagnose_early)
         scheduler.walk(work.plan, prepare)
         results.errors |= scheduler.raised

@@ -37,6 +37,8 @@ class Allotment:
 
 
 class Scheduler(Walker):
+    """Queues each step once its predecessor has passed, and starts it when there is room."""
+
     def __init__(
         self,
         steps: Steps,
@@ -104,7 +106,7 @@ class Scheduler(Walker):
                 return
 
     def _hurry_the_last_builds(self) -> None:
-        """Put them before the others' later steps, or they would run with the other cores idle."""
+        """Queue the few first steps that are left ahead of all, lest they run alone at the end."""
         if 0 < len(self._unbegun) < self._slots and not self._preparing:
             for ready in self._cpu_queue:
                 if ready.node in self._unbegun:
@@ -152,7 +154,8 @@ class Scheduler(Walker):
         competing = len(self._running) + len(self._cpu_queue) + len(self._preparing)
         competing += min(len(self._gpu_queue), len(self._gpus))
         competing = 1 if node.step.metrics else min(competing, self._slots)
-        cores, taken = max(1, self._allotment.cores // competing), sum(self._reserved.values())
+        cores = max(1, self._allotment.cores // competing)
+        taken = sum(self._reserved.values())
         return self._allotment.memory.jobs(node.step, cores, competing, taken)
 
 

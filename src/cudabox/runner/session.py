@@ -1,4 +1,4 @@
-"""One command's hold on the cache, the engine and its run's folder, and the way to run cells."""
+"""A session holds one command's cache, engine and run folder, and runs cells with them."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ _NO_HOOKS = RunHooks()
 
 
 class Session:
-    """`run`, `shell`, `bisect`, `fix`, `repro` and `resume` all work through one of these.
+    """The way to run cells, for `run`, `shell`, `bisect`, `fix`, `repro` and `resume`.
 
     with Session(context) as session:
         record = session.run(session.workload(task)).record
@@ -79,7 +79,7 @@ class Session:
         return self._folder
 
     def download_early(self, download: Callable[[], object]) -> None:
-        """Start it in the background. A fault shows when its toolchain is needed, if ever."""
+        """Start a download in the background. Its error shows when the toolchain is needed."""
         self._downloads.submit(download)
 
     def gpus(self, work: Work) -> "GpuPool":

@@ -1,4 +1,4 @@
-"""One cell's sandbox, just before its failing step."""
+"""Run one cell up to a step, and hand over that step's sandbox, for `shell` and `inspect`."""
 
 import os
 import posixpath

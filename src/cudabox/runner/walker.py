@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class StepListener(Protocol):
-    """What hears of each step's fate: a run's results, or a job that reports to its run."""
+    """Is told what becomes of each step. It is a run's results, or a cluster job's reporter."""
 
     def prepared(self, root: Root, state: State) -> None: ...
 
@@ -35,7 +35,7 @@ class StepListener(Protocol):
 
 
 class Walker(ABC):
-    """A subclass says when and where each step runs: on this machine, or in Slurm's jobs.
+    """Walks a plan. A subclass says when and where each step runs: here, or in Slurm's jobs.
 
     Decisions are made on the calling thread alone. Workers only hand back their outcome.
     """

@@ -9,8 +9,6 @@ from cudabox.toolchain.interface import Spec
 
 PAIRS = "pairs"
 
-Pairs = frozenset[Hashable]
-
 
 def cover_pairs(cells: Sequence[Cell]) -> list[Cell]:
     """Choose among these cells alone, so a pair that `exclude` rules out is not asked for.
@@ -25,7 +23,7 @@ def cover_pairs(cells: Sequence[Cell]) -> list[Cell]:
     used = {toolchains[at] for at in chosen}
 
     def merit(at: int) -> tuple[int, bool, int]:
-        """The most new pairs first, then a toolchain that is needed anyway."""
+        """Return a key that prefers the most new pairs, then a toolchain that is needed anyway."""
         return -len(pairs[at] - covered), toolchains[at] not in used, at
 
     candidates = list(range(len(cells)))
@@ -42,7 +40,7 @@ def cover_pairs(cells: Sequence[Cell]) -> list[Cell]:
     return [cells[at] for at in sorted(chosen)]
 
 
-def _pairs_of(cell: Cell) -> Pairs:
-    """A value also pairs with itself, so that it counts where there is one axis alone."""
+def _pairs_of(cell: Cell) -> frozenset[Hashable]:
+    """Return a cell's pairs of values. Each also pairs with itself, for a matrix of one axis."""
     values = sorted((axis, value.name) for axis, value in cell.axes.items())
     return frozenset(itertools.combinations_with_replacement(values, 2))

@@ -218,7 +218,7 @@ def settings_flags(given: Mapping[str, object]) -> dict[str, object]:
 
 
 def chosen_toolkits(flags: Mapping[str, object]) -> str | None:
-    """The source of toolkits that the command line names, if it does."""
+    """Return the source of toolkits that the command line names, if it names one."""
     toolkits = flags.get("toolkits")
     if flags.get("image") and toolkits and not uses_images(str(toolkits)):
         raise UsageError(f"--image does not go with --toolkits {toolkits}", hint="keep one")

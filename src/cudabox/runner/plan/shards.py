@@ -82,10 +82,10 @@ def with_missing_shards(record: RunRecord) -> RunRecord:
     if record.missing_shards or not lacking:
         return record
     names = [f"{number}/{len(split.shards)}" for split in lacking for number in _absent(split)]
-    said = [_missing(split, is_one_of_several=len(record.splits) > 1) for split in lacking]
+    errors = [_missing(split, is_one_of_several=len(record.splits) > 1) for split in lacking]
     rivals = (s for s in record.splits for one in lacking if s != one and s.recipe == one.recipe)
     if any(rivals):
-        said.append(
+        errors.append(
             "these shards were cut from different matrices, so they do not complete each other: "
             "give every job the same N, recipe and options, "
             "and pin `latest` and ranges with `cudabox lock`"
@@ -93,7 +93,7 @@ def with_missing_shards(record: RunRecord) -> RunRecord:
     return replace(
         record,
         exit_code=int(ExitCode.INCOMPLETE),
-        error="; ".join(filter(None, [*said, record.error])),
+        error="; ".join(filter(None, [*errors, record.error])),
         missing_shards=tuple(dict.fromkeys(names)),
     )
 
@@ -104,10 +104,10 @@ def _absent(split: Split) -> list[int]:
 
 def _missing(split: Split, *, is_one_of_several: bool) -> str:
     absent = _absent(split)
-    said = f"{_named(split, absent)} {'is' if len(absent) == 1 else 'are'} missing"
+    text = f"{_named(split, absent)} {'is' if len(absent) == 1 else 'are'} missing"
     if is_one_of_several:
-        said += f" beside {_named(split, split.present)} of {split.recipe}"
-    return said
+        text += f" beside {_named(split, split.present)} of {split.recipe}"
+    return text
 
 
 def _named(split: Split, numbers: Sequence[int]) -> str:

@@ -1,4 +1,4 @@
-"""The plan is a tree: cells share one run of every step on which they and its forerunners agree."""
+"""The plan, as a tree: cells share a step's run if they agree on it and on all steps before it."""
 
 import posixpath
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

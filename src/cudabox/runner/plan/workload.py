@@ -43,7 +43,7 @@ class Workload:
         cells: Sequence[Cell] | None = None,
         earlier: "Workload | None" = None,
     ) -> None:
-        """`cells` stand for the recipe's own. `earlier` lends what it has prepared."""
+        """`cells` replace the recipe's own. Toolchains and sources of `earlier` are reused."""
         self.task = task
         self.store = store
         self.engine = engine
@@ -157,7 +157,8 @@ class Workload:
         return [each for each in self.missing()[0] if each.is_certain]
 
     def head_starts(self) -> list[Callable[[], object]]:
-        """The base system takes longest, so sources and toolkits arrive while it installs."""
+        """Return the work to start early: the first whole toolchain, then every download."""
+        # The base system takes longest, so sources and toolkits arrive while it installs.
         first = [partial(self.toolchains.provide, spec) for spec in self.specs[:1]]
         return [*first, *(partial(self.toolchains.download, spec) for spec in self.specs)]
 
@@ -194,15 +195,14 @@ class Workload:
     def _with_compiler_cache(self, toolchain: Toolchain) -> Toolchain:
         from cudabox.toolchain.compilers.ccache import compiled_folder, with_compiler_cache
 
-        store, is_lasting = self.store, toolchain.is_reproducible and not self.task.request.no_cache
-        folder = self._once(
-            is_lasting, lambda: compiled_folder(store, self.task.recipe.path, is_lasting)
-        )
+        is_lasting = toolchain.is_reproducible and not self.task.request.no_cache
+        find_folder = partial(compiled_folder, self.store, self.task.recipe.path, is_lasting)
+        folder = self._once(is_lasting, find_folder)
         try:
-            return with_compiler_cache(store, self.engine(), toolchain, folder)
+            return with_compiler_cache(self.store, self.engine(), toolchain, folder)
         except UnavailableError as error:  # it changes no result, so the run can do without
             text = f"compiling without the compiler cache: {error.message}"
-            store.context.note_once(text, text)
+            self.store.context.note_once(text, text)
             return toolchain
 
 

@@ -84,11 +84,11 @@ def _cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness) -> Foun
     return Found(not_understood(log), is_weak=True)
 
 
-def _without_blame(said: Diagnosis) -> Diagnosis:
-    """The failure of a command that `init` made up does not show that the project is wrong."""
+def _without_blame(diagnosis: Diagnosis) -> Diagnosis:
+    """Withdraw the blame from the project, since `init` made up the command that failed."""
     cause = "the code fails under cudabox's own nvcc command, which may lack a define or a flag"
     advice = "Add what the project's own build gives nvcc. If nothing is lacking, correct the code."
-    return replace(said, kind="unknown", cause=cause, advice=advice, confidence="guess")
+    return replace(diagnosis, kind="unknown", cause=cause, advice=advice, confidence="guess")
 
 
 @dataclass
@@ -119,10 +119,12 @@ class Causes:
         for failure, found in zip(failures, causes, strict=True):
             for position in failure.node.cells:
                 cell = cells[position]
-                said = siblings.refine(cell, found.diagnosis) if found.is_weak else found.diagnosis
-                if said.kind == "project" and STAND_IN_MARK in failure.node.step.run:
-                    said = _without_blame(said)
-                diagnosed[position] = replace(cell, diagnosis=said)
+                diagnosis = found.diagnosis
+                if found.is_weak:
+                    diagnosis = siblings.refine(cell, diagnosis)
+                if diagnosis.kind == "project" and STAND_IN_MARK in failure.node.step.run:
+                    diagnosis = _without_blame(diagnosis)
+                diagnosed[position] = replace(cell, diagnosis=diagnosis)
         return diagnosed
 
     def wait(self) -> None:

@@ -12,7 +12,7 @@ from cudabox.runner.plan.shards import joined, with_missing_shards
 from cudabox.runner.results.verdicts import conclude
 
 MIXED_SOURCES = "these runs are of different sources"
-# A cell never gives way to one that says less.
+# How much each status tells. In a merge, a cell is never replaced by one that tells less.
 _KNOWLEDGE = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
 
 
@@ -41,11 +41,11 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
     cells, replaced, ignored = _latest(cell for run in runs for cell in run.cells)
     if any(run.splits for run in runs):  # shards come in whatever order their jobs started
         cells = tuple(sorted(cells, key=_toolkit_order))
-    said = f"merged from {len(given)} runs"
+    origin = f"merged from {len(given)} runs"
     if results := [cell for cell in replaced if cell.status != "not-run"]:
-        said += f"; results replaced by a later run's: {len(results)}"
+        origin += f"; results replaced by a later run's: {len(results)}"
     if ignored:
-        said += f"; kept because a later run did not try the cell: {len(ignored)}"
+        origin += f"; kept because a later run did not try the cell: {len(ignored)}"
     for label in recipes:
         notes += _drift(label, [r for r, own in zip(runs, labels, strict=True) if own == label])
     code, error = conclude(cells, interrupted=False, require_gpu=any(map(_required_gpu, given)))
@@ -66,7 +66,7 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
         findings=find(cells, is_subset=bool(cover)),
         cover=cover,
         lock=last.lock if all(run.lock == last.lock for run in runs) else None,
-        notes=tuple(dict.fromkeys([said, *notes, *(note for run in runs for note in run.notes)])),
+        notes=tuple(dict.fromkeys([origin, *notes, *(note for run in runs for note in run.notes)])),
         splits=joined(split for run in runs for split in run.splits),
         missing_shards=(),
         recipes=dict(zip(labels, (run.recipe for run in runs), strict=True)) if is_mixed else {},
@@ -93,7 +93,7 @@ def _latest(
 
 
 def _says_less(cell: CellRecord, earlier: CellRecord) -> bool:
-    """A machine with no GPU does not undo a GPU step's failure on the same source."""
+    """Tell whether a rerun tells less, as when it had no GPU for the step that failed before."""
     if cell.status == "built" and earlier.status == "failed" and cell.source == earlier.source:
         return any(s.name == earlier.failed_step and s.status == "not-run" for s in cell.steps)
     return _KNOWLEDGE[cell.status] < _KNOWLEDGE[earlier.status]
@@ -123,7 +123,7 @@ def _mixture(
 
 
 def _without_what_was_resumed(runs: Sequence[RunRecord]) -> list[RunRecord]:
-    """A bundle's cell as it was packed gives way to what a GPU made of it, in whatever order."""
+    """Drop each cell as it was packed in a bundle, if any of the runs resumed it on a GPU."""
     resumed = {(c.bundle, place_of(c)) for run in runs for c in run.cells if c.resumed_on}
 
     def stays(cell: CellRecord) -> bool:
@@ -135,9 +135,8 @@ def _without_what_was_resumed(runs: Sequence[RunRecord]) -> list[RunRecord]:
 def _with_gpu_axis(run: RunRecord, axis: str) -> RunRecord:
     def placed(cell: CellRecord) -> CellRecord:
         value = cell.resumed_on or cell.gpu or "none"
-        return replace(
-            cell, id=f"{cell.id},{axis}={_escaped(value)}", axes={**cell.axes, axis: value}
-        )
+        cell_id = f"{cell.id},{axis}={_escaped(value)}"
+        return replace(cell, id=cell_id, axes={**cell.axes, axis: value})
 
     return replace(run, cells=tuple(map(placed, run.cells)))
 
@@ -151,7 +150,7 @@ def _without_gpu_axis(run: RunRecord) -> RunRecord:
 
 
 def _by_recipe(run: RunRecord) -> list[RunRecord]:
-    """Undoes `_with_axis`, so that a later run of one recipe finds its cells in a saved merge."""
+    """Split a saved merge by recipe, so that a later run of one recipe finds its cells."""
     if not run.recipes:
         return [run]
     cells: dict[str, list[CellRecord]] = {label: [] for label in run.recipes}

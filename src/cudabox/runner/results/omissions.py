@@ -21,26 +21,28 @@ _MOST_NAMED = 3
 
 
 def blame_omission(
-    said: Diagnosis, log: Log, directory: str, omissions: Mapping[str, Omission]
+    usual: Diagnosis, log: Log, directory: str, omissions: Mapping[str, Omission]
 ) -> Diagnosis | None:
-    """Return a diagnosis in place of `said`, if the step's error names such a file."""
-    if said.kind in ("toolkit", "host-compiler", "architecture", "driver"):
+    """Return a diagnosis to replace the `usual` one, if the error names an omitted file."""
+    if usual.kind in ("toolkit", "host-compiler", "architecture", "driver"):
         return None
     lines = [line for line in log.lines[log.start :] if _SAYS_MISSING.search(line.plain)]
-    if said.rule:  # its own line decides, since builds also look for files that they do not need
-        lines = [line for line in lines if any(line.text.strip()[:200] in e for e in said.evidence)]
+    if usual.rule:  # its own line decides, since builds also look for files that they do not need
+        shown = usual.evidence
+        lines = [line for line in lines if any(line.text.strip()[:200] in text for text in shown)]
     for line in lines[-_MOST_LINES:]:
         for name, omission in _named_in(line.plain, directory, omissions):
             cause = f"{name} is in the source folder but not in {WORK}: {omission.why}"
-            evidence, advice = (line.text.strip(),), omission.remedy
-            ours = Diagnosis(cause, "environment", said.phase, evidence, advice, rule="left-out")
-            return replace(ours, subject=name, confidence="likely")
+            evidence = (line.text.strip(),)
+            ours = Diagnosis(cause, "environment", usual.phase, evidence, omission.remedy)
+            return replace(ours, rule="left-out", subject=name, confidence="likely")
     return None
 
 
 def omissions_note(omissions: Mapping[str, Omission]) -> str | None:
     """Name what a fresh clone would have had, for a failure whose log names no file."""
-    named = [f"{name} ({e.why})" for name, e in sorted(omissions.items()) if e.is_surprising]
+    surprising = sorted(name for name, omission in omissions.items() if omission.is_surprising)
+    named = [f"{name} ({omissions[name].why})" for name in surprising]
     return f"left out of {WORK}: {listed(named, _MOST_NAMED, '; ')}" if named else None
 
 
@@ -48,8 +50,8 @@ def _named_in(
     line: str, directory: str, omissions: Mapping[str, Omission]
 ) -> Iterator[tuple[str, Omission]]:
     words = [word.rstrip(".") for word in re.findall(r"[\w./+@-]+", line)]
-    quoted = re.findall(r"""['"]([\w./+@-]+)['"]|([\w./+@-]+): No such""", line)
-    paths = [word for word in words if re.search(r"[./]\w", word) or any(word in e for e in quoted)]
+    quoted = set().union(*re.findall(r"""['"]([\w./+@-]+)['"]|([\w./+@-]+): No such""", line))
+    paths = [word for word in words if re.search(r"[./]\w", word) or word in quoted]
     paths += [f"{name}.py" for name in re.findall(r"No module named '(\w+)'", line)]
     libraries = re.findall(r" -l([\w+-]+)", line)
     paths += [f"lib{name}.{end}" for name in libraries for end in ("a", "so")]

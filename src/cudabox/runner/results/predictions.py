@@ -36,5 +36,5 @@ def predict(artifacts: Sequence[Artifact], targets: Sequence[Target]) -> Iterato
         if code is None or not code.forms:
             continue
         for target in targets:
-            said = outlook(code, architecture_of(target), target.driver)
-            yield Prediction(artifact.name, str(target), said.verdict, said.reason)
+            expected = outlook(code, architecture_of(target), target.driver)
+            yield Prediction(artifact.name, str(target), expected.verdict, expected.reason)

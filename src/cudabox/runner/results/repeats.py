@@ -8,7 +8,7 @@ from cudabox.model.record import Attempt, CellRecord, Comparison, Metric
 
 
 def combine(attempts: Sequence[CellRecord]) -> CellRecord:
-    """The worst attempt speaks for the cell, so a flaky one is never shown as passed."""
+    """Return the record of the worst attempt, so that a flaky cell is never shown as passed."""
     ended = [each for each in attempts if each.status != "not-run"]
     if len(attempts) == 1 or not ended:
         return attempts[0]

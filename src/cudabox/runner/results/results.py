@@ -119,7 +119,7 @@ class Results:
         self._update(root.cells, toolchain=record, source=state.source, built_from=state.origins)
 
     def started(self, node: Node) -> None:
-        """The one method that workers call."""
+        """Announce a step. Worker threads call this method, and no other."""
         self._observer.step_started(node.step.name, self._ids(node))
 
     def finished(self, node: Node, state: State, outcome: Outcome) -> None:
@@ -235,9 +235,9 @@ class Results:
     def _add_metrics(self, node: Node, stored: Sequence[Mapping[str, Any]]) -> None:
         step = node.step
         command = digest_of(step.run, step.directory, [(e.name, e.template) for e in step.env])[:12]
+        read = (Metric(**{**fields, "step": step.name, "command": command}) for fields in stored)
         metrics = tuple(
-            replace(each, samples=tuple(each.samples), places=tuple(each.places))
-            for each in (Metric(**{**e, "step": step.name, "command": command}) for e in stored)
+            replace(each, samples=tuple(each.samples), places=tuple(each.places)) for each in read
         )
         for position in node.cells:
             self._update([position], metrics=self._cells[position].metrics + metrics)

@@ -94,7 +94,7 @@ def to_json(record: RunRecord, indent: int | None = 2) -> str:
 
 
 def _fields_of(value: Any) -> dict[str, Any]:
-    """Unlike `asdict`, this copies nothing."""
+    """Return a dataclass's fields. Unlike `asdict`, this copies nothing."""
     return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 

@@ -1,4 +1,4 @@
-"""A stored run that is fit to be reported, whoever wrote it and however it ended."""
+"""Open stored runs for a report: check them, and complete those that are old or unfinished."""
 
 import math
 import os
@@ -50,7 +50,7 @@ def open_run(path: Path) -> RunRecord:
 
 
 def _with_untried_axes(record: RunRecord) -> RunRecord:
-    """A record of the first release tells of an axis that reached no step only in a note."""
+    """Fill in `untried_axes` for a record of the first release, which has them only in a note."""
     if any(cell.untried_axes or cell.built_from for cell in record.cells):
         return record
     notes = (re.match(r"the axis `(.+?)` reaches no step(,?)", note) for note in record.notes)

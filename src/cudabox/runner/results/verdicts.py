@@ -12,7 +12,8 @@ from cudabox.runner.step.checks import output_matches
 def known_failures(recipe: Recipe, cell: Cell, steps: Sequence[str]) -> list[KnownFailure]:
     """Return the entries that count for a cell: those for the earliest of its steps with any."""
     names = [*steps, None]  # an entry that names no step comes after all that do
-    entries = [e for e in recipe.known_failures if applies(e.when, cell) and e.step in names]
+    applying = (entry for entry in recipe.known_failures if applies(entry.when, cell))
+    entries = [entry for entry in applying if entry.step in names]
     earliest = min((entry.step for entry in entries), key=names.index, default=None)
     return [entry for entry in entries if entry.step == earliest]
 

@@ -43,7 +43,7 @@ done
 
 
 class Questions:
-    """What the witnesses of one run share. An answer is kept with the toolchain that gave it."""
+    """Runs the scripts of a run's diagnoses in its toolchains, and remembers their output."""
 
     def __init__(self, steps: Steps, toolchains: Iterable[Toolchain] = ()) -> None:
         self.store = steps.store
@@ -71,6 +71,8 @@ class Questions:
 
 
 class SandboxWitness(Witness):
+    """Answers a diagnosis's questions from the toolchain and the files of one failed step."""
+
     def __init__(self, questions: Questions, node: Node, state: State) -> None:
         self._questions = questions
         self._node = node

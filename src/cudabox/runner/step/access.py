@@ -22,7 +22,7 @@ def outside_access(
 ) -> Iterator[tuple[Job, Secrets]]:
     """Give a job what its step asks for, and mask all of that which is secret.
 
-    `shares_logins` is about those in the addresses of the user's proxy and indexes.
+    With `shares_logins`, the addresses of the user's proxy and indexes keep their logins.
     """
     variables = read_secrets(node.step)
     labels = {value: f"${name}" for name, value in variables.items()}
@@ -74,7 +74,7 @@ def _addresses(store: Store, shares_logins: bool) -> dict[str, str]:
 
 
 def _remove_secrets(store: Store, cache: Folder, secrets: Secrets, since: int) -> None:
-    """Remove a cache's new files that hold one, such as the token that a `login` command leaves."""
+    """Remove a cache's new files that hold a secret, such as the token that a `login` leaves."""
     new = {name: each for name, each in walk(cache.source).items() if each.st_ctime_ns >= since}
     for name, label in reversed(list(secrets.found(cache.source, new))):
         store.discard(cache.source / name)

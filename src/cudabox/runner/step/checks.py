@@ -21,7 +21,7 @@ NO_CUDA_COMPILED = "it compiled no CUDA code"
 # project's.
 _NO_SPACE = rb"No space left on device|Disk quota exceeded"
 _KILLED = rb"\bKilled\b|signal:? 9\b|SIGKILL|(Error|code|status) 137\b"
-_PASSING = _NO_SPACE + (
+_TRANSIENT = _NO_SPACE + (
     rb"|\bKilled\b|\bTerminated\b|died due to signal|terminated (with|by) signal"
     rb"|[Oo]ut of memory|memory exhausted|Cannot allocate memory|bad_alloc|MemoryError"
     rb"|Resource temporarily unavailable|Segmentation fault|Bus error|\] Error 1(29|[3-5][0-9])\b"
@@ -44,7 +44,7 @@ def output_matches(step: StepRecord, pattern: str) -> bool:
 
 
 def _signal_name(code: int) -> str | None:
-    """A shell reports death by signal N as 128 + N."""
+    """Return the signal behind an exit code. A shell reports death by signal N as 128 + N."""
     return next((each.name for each in signal.Signals if each + 128 == code), None)
 
 
@@ -70,8 +70,8 @@ class StepJudge:
         """Return why the step failed (None if it passed), and the limit that is to blame."""
         memory, processes = self._limits.memory, self._limits.processes
         if ended.out_of_memory:
-            said = f" (memory-limit is {size_in_words(memory)})" if memory else ""
-            return f"ran out of memory{said}", "memory-limit"
+            cap = f" (memory-limit is {size_in_words(memory)})" if memory else ""
+            return f"ran out of memory{cap}", "memory-limit"
         if ended.out_of_processes:
             return f"started too many processes (process-limit is {processes})", "process-limit"
         if ended.timed_out:
@@ -124,7 +124,7 @@ def is_lasting(reason: str | None, ended: Exit, log: Path) -> bool:
     if ended.was_suspended:  # nobody held it to its time meanwhile
         return False
     is_in_doubt = ended.machine_ran_short or _signal_name(ended.code)
-    return not reason or not (is_in_doubt or _holds(log, _PASSING))
+    return not reason or not (is_in_doubt or _holds(log, _TRANSIENT))
 
 
 def refuse_full_disk(

@@ -70,6 +70,8 @@ class _Made:
 
 
 class CompileWatch:
+    """Watches the files that one step writes, to tell whether it compiled CUDA code."""
+
     def __init__(self) -> None:
         self._phases: dict[Compile, set[str]] = {}  # of nvcc's compiles
         self._by_clang: set[Compile] = set()
@@ -303,7 +305,7 @@ class CompileWatch:
 
 
 def _is_of_a_trial(path: str) -> bool:
-    """A project's own tests may run in CMakeFiles itself. Its targets are built further down."""
+    """Tell whether a file is of a compiler test. CMake builds no target in CMakeFiles itself."""
     return bool(TRIAL_FOLDER.search(path)) or posixpath.dirname(path).endswith("/CMakeFiles")
 
 
@@ -356,7 +358,7 @@ def _may_compile_in_memory(job: Job, work: WorkFolder) -> bool:
 
 
 def _can_compile_at_run_time(job: Job, work: WorkFolder) -> bool:
-    """NVRTC writes no file, so any program or script that could have called it leaves a doubt."""
+    """Tell whether a program or script may have called NVRTC, which writes no file to watch."""
     if _RUN_TIME_COMPILER_IN_SCRIPT.search(os.fsencode(job.script)):
         return True
     statuses = work.statuses.items()

@@ -74,7 +74,7 @@ def has_log(job: Job) -> bool:
 
 
 def predict_loading_fault(job: Job) -> KernelFault | None:
-    """With no witness of what ran, tell from the binaries whether their kernels could load."""
+    """Predict from the binaries whether their kernels could load, for a step that nothing saw."""
     lines = dict.fromkeys(line for gpu in job.gpus for line in _by_the_binaries(job, gpu))
     return KernelFault(NOT_LOADED, tuple(lines)) if lines else None
 
@@ -124,7 +124,8 @@ def _driver_branch(gpu: Gpu) -> int:
 
 def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
     """With no log, predict for the binaries that the step names, or else for all of /work."""
-    number, words = re.sub(r"\D", "", gpu.arch), " ".join([job.script, *job.variables.values()])
+    number = re.sub(r"\D", "", gpu.arch)
+    words = " ".join([job.script, *job.variables.values()])
     if not number:
         return
     outlooks = {}
@@ -139,8 +140,8 @@ def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
     if not named and len(failing) < len(outlooks):  # the step may have run one that loads
         return
     for path in failing:
-        name, said = path.relative_to(job.work), outlooks[path]
-        yield f"cudabox: {name} cannot load here: {said.reason} ({said.error})"
+        why = f"{outlooks[path].reason} ({outlooks[path].error})"
+        yield f"cudabox: {path.relative_to(job.work)} cannot load here: {why}"
 
 
 def _is_named(path: Path, words: str) -> bool:

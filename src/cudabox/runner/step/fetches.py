@@ -1,4 +1,4 @@
-"""A fetch step that cannot reach its server says nothing about the project."""
+"""Tell when a fetch step could not reach its server, which is no fault of the project."""
 
 import re
 from pathlib import Path

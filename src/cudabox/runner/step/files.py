@@ -89,9 +89,9 @@ def has_files(store: Store, digest: str, mend: Mend, only: Sequence[str] | None 
 
     def is_there() -> bool:
         tree = read_listing(store, digest)
-        return tree is not None and is_whole(
-            store, tree if only is None else files_matching(tree, only)
-        )
+        if tree is not None and only is not None:
+            tree = files_matching(tree, only)
+        return tree is not None and is_whole(store, tree)
 
     if is_there():
         return True
@@ -142,7 +142,7 @@ def put_prefix_back(store: Store, step: Step, job: Job) -> None:
 
 
 def _prefix_folder(job: Job) -> Path:
-    """It lies beside /work as it does in the sandbox, so that a step's `dir` can lead there."""
+    """Return where $PREFIX is: beside /work as in the sandbox, so that `dir` can lead there."""
     return job.work.parent / PREFIX.lstrip("/")
 
 

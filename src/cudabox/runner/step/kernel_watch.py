@@ -129,8 +129,8 @@ def _read_events(events: Path) -> Watched:
         "unread": details["unread"],
         "unwatched": details["unwatched"],
     }
-    said = (_GAPS[kind].format(listed(sorted(names), 3)) for kind, names in gaps.items() if names)
-    return Watched(None, tuple(said))
+    met = {kind: sorted(names) for kind, names in gaps.items() if names}
+    return Watched(None, tuple(_GAPS[kind].format(listed(names, 3)) for kind, names in met.items()))
 
 
 def _fault(kind: str, program: str, number: int, call: str, sizes: str) -> KernelFault:

@@ -24,7 +24,7 @@ class NotMeasuredError(Exception):
 
 
 def measure(node: Node, work: WorkFolder, heard: Listener, secrets: Secrets) -> list[Metric]:
-    """Printed numbers come from the listener, since the log may be cut or masked."""
+    """Return a step's numbers. Printed ones come from the listener: a log may be cut or masked."""
     kernels: dict[str, list[Kernel]] = {}  # by file, since two entries may name the same one
     for written, pattern in zip(node.step.kernels, node.kernel_files, strict=True):
         kernels |= _kernels(written, pattern, work)
@@ -48,7 +48,7 @@ def _with_whole_numbers(kernels: Sequence[Kernel]) -> list[Kernel]:
 
 
 def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Kernel]]:
-    """A wildcard or a folder may take in files with no kernels, as long as one has some."""
+    """Return the kernels of each file that a pattern matches. Raise unless one has some."""
     names = sorted(name for name in work.statuses if path_matches(name, [pattern]))
     files = {name: path for name in names if (path := _file_inside(work, name))}
     named = f"`kernels` names `{written}`"
@@ -82,7 +82,7 @@ def _file_inside(work: WorkFolder, name: str) -> Path | None:
 
 
 def _printed(wanted: OwnMetric, heard: Listener, secrets: Secrets) -> Metric:
-    """The last match counts, since warm-up rounds come first."""
+    """Return the number in the last match of a metric's pattern. Warm-up rounds come first."""
     if (found := heard.last_number(wanted.pattern)) is None:
         raise NotMeasuredError(
             f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"

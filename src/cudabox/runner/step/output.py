@@ -44,6 +44,8 @@ def can_be_followed(pattern: str) -> bool:
 
 
 class Listener:
+    """Searches a step's output, as it arrives, for the texts and patterns of its checks."""
+
     def __init__(
         self, check: Check, metrics: Sequence[OwnMetric] = (), limit: int | None = 0
     ) -> None:

@@ -43,6 +43,8 @@ def _members(kind: str, file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 class PackedFile:
+    """Unpacks one file within a budget of bytes, and notes if some of it stayed unread."""
+
     def __init__(self, size: int, overlap: int) -> None:
         self._room, self._overlap = _MOST_BYTES + 100 * size, overlap
         self.is_read_whole = True

@@ -28,7 +28,7 @@ class HeadStart:
 
 
 class Rehearsal(Protocol):
-    """The seam through which a search's tries run steps other than as they are written.
+    """Lets a search's tries run steps other than as they are written.
 
     All files of such a step are kept, even if it fails. Its result is not that of the recipe, so
     the run needs a step cache of its own. A rehearsal is pickled for a cluster's nodes.
@@ -107,7 +107,7 @@ def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> S
 
 
 def _always_runs(step: Step) -> bool:
-    """Its result may depend on what is in no key. A fetch step is taken at its word."""
+    """Tell whether a step may depend on what no key holds. A fetch step is trusted not to."""
     return bool(step.gpu or step.caches or ((step.network or step.secrets) and not step.fetch))
 
 

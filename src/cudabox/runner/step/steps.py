@@ -60,8 +60,9 @@ class Steps:
         self, node: Node, state: State, can_run: Callable[[Node], bool] = lambda node: True
     ) -> Outcome | None:
         """Return the step's stored outcome, if the cache still has all that is needed of it."""
-        store, key = self.store, step_key(node, state) if self._reuses(node.step) else None
-        if not (fields := key and self.cache.read(key)):
+        store = self.store
+        key = step_key(node, state) if self._reuses(node.step) else None
+        if not key or not (fields := self.cache.read(key)):
             return None
         result = Result(**fields)
         if result.reason and not self.policy.reuse_failures:
@@ -109,7 +110,7 @@ class Steps:
         job = Job(system, step.run, node.with_jobs(jobs), work.path, folder / "log", node.directory)
         has_network = step.network and not self._is_offline(step)
         job = replace(job, timeout=step.timeout, network=has_network, shm=step.shm)
-        return files.take_prefix_out(job) if node.has_prefix else job, work
+        return (files.take_prefix_out(job) if node.has_prefix else job), work
 
     def run(
         self, node: Node, state: State, jobs: int, grant: GpuGrant | None, may_watch: bool = True
@@ -130,9 +131,9 @@ class Steps:
             if was_in_the_way(job):
                 return self.run(node, state, jobs, grant, may_watch=False)
             outcome = self._judge(node, ran, head_start)
-            is_wanted = rehearsal is not None or bool(
-                key and not outcome.result.reason and files.fits(work, self.policy.room_for_last)
-            )
+            is_wanted = rehearsal is not None
+            if not is_wanted and key and not outcome.result.reason:
+                is_wanted = files.fits(work, self.policy.room_for_last)
             result = self._with_files(outcome.result, node, ran, is_wanted)
             put_aside(self.store, work)
         if key and not (step.fetch and result.reason):  # a failed fetch spares an earlier download
@@ -219,5 +220,5 @@ class Steps:
             return replace(result, tree=files.keep_files(self.store, ran.work, only), only=only)
         if not result.reason:
             raise leak
-        self.store.context.observer.note(str(leak))  # the failure is the greater news
+        self.store.context.observer.note(str(leak))  # raising would hide the step's own failure
         return result

@@ -28,7 +28,7 @@ class FileListener(Protocol):
 
 
 class WatchedTree:
-    """inotify watches single folders, so each new one must be added as it appears.
+    """Tells a listener of each file below some folders, adding each new folder to inotify.
 
     A file is opened when it appears, so that it can be read even if it is deleted once written.
     """
