@@ -1,1 +1,1 @@
-"""Parse, call, print."""
+"""The command line. Each module parses a command's options, calls its work and prints."""

@@ -100,7 +100,7 @@ def report(
 
 
 def _require_the_same_shards(before: "RunRecord", after: "RunRecord", path: Path) -> None:
-    """The cells of a lost shard would pass for cells that were taken out of the recipe."""
+    """Raise if the later run lost a shard, whose cells would look like ones that were removed."""
     if set(after.missing_shards) - set(before.missing_shards):
         raise CudaboxError(after.error or "a shard is missing", where=str(path))
 

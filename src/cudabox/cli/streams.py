@@ -1,4 +1,4 @@
-"""Standard output and error that neither a reader's leaving nor a log's text can upset."""
+"""Standard output and error that survive a closed pipe, and pass no commands to a CI service."""
 
 import errno
 import io
@@ -14,7 +14,7 @@ _COMMAND_AT_START = re.compile(r"(?m)^([^\S\n]*):(?=:[\w-]+( .*)?::)")
 
 class _Descriptor(io.FileIO):
     def write(self, data: Any, /) -> int:
-        """Once nobody reads, the run still has its reports to write and its exit code to give."""
+        """Ignore a reader that has gone, so that the run still writes its reports."""
         try:
             return super().write(data)
         except OSError as error:

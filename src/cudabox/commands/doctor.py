@@ -100,8 +100,8 @@ def _engines(store: Store, describe: Callable[[str], str]) -> list[Check]:
 def _user_namespaces(engines: list[Check]) -> list[Check]:
     limits = namespace_limits()
     if any(each.name == Bubblewrap.name and each.status == "ok" for each in engines):
-        said = "; ".join(f"{what}, but bubblewrap works" for what, _ in limits)
-        return [Check("user namespaces", "ok", said or "not restricted")]
+        detail = "; ".join(f"{what}, but bubblewrap works" for what, _ in limits)
+        return [Check("user namespaces", "ok", detail or "not restricted")]
     return [Check("user namespaces", "limit", what, remedy) for what, remedy in limits]
 
 
@@ -167,9 +167,8 @@ def _gpu_route(store: Store, engine: Engine) -> Check:
 
 def _has_nvidia_card() -> bool:
     vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
-    return any(
-        os.access(each, os.R_OK) and each.read_text().strip() == "0x10de" for each in vendors
-    )
+    readable = (vendor for vendor in vendors if os.access(vendor, os.R_OK))
+    return any(vendor.read_text().strip() == "0x10de" for vendor in readable)
 
 
 def _disk(store: Store) -> Check:

@@ -76,7 +76,7 @@ class Export:
 
 
 def _with_secrets_left_out(node: Node) -> Node:
-    """A variable that holds a secret of --set must be given to `docker run`, as `secrets` are."""
+    """Turn each variable that holds a secret of --set into a `secret`, which `docker run` takes."""
     kept = {name: text for name, text in node.variables.items() if not STAND_IN.search(text)}
     secrets = (*node.step.secrets, *sorted(node.variables.keys() - kept.keys()))
     return replace(node, variables=kept, step=replace(node.step, secrets=secrets))
@@ -117,13 +117,14 @@ class Exporter:
         if source is None:
             raise CudaboxError("files went missing from the cache", hint="run again")
         [cell], names = work.plan.cells, [node.step.name for node in self._steps]
+        extra_toolkits = recipe.extra_toolkits.values()
         export = Export(
             recipe=recipe,
             cell=cell,
             cuda=spec.cuda,
             setup=setup,
             base=base,
-            extra_bases={e: self._extra_base(e, system) for e in recipe.extra_toolkits.values()},
+            extra_bases={version: self._extra_base(version, system) for version in extra_toolkits},
             compiler=self._compiler(base_system),
             steps=[_with_secrets_left_out(node) for node in self._steps],
             known_failures=known_failures(recipe, cell, names),
@@ -241,32 +242,32 @@ class Exporter:
 
 def _in_one_container(export: Export) -> list[str]:
     """Say what differs because the steps share a container, and have no sandbox each."""
-    steps, said = [node.step for node in export.steps], []
+    steps, notes = [node.step for node in export.steps], []
     if export.needs_gpu and not all(step.gpu for step in steps):
-        said.append(
+        notes.append(
             "With `--gpus`, every step sees the driver, so one that fails for want of "
             "`libcuda.so.1` may pass."
         )
     if export.gpus > 1 and len({node.gpu_need.count for node in export.steps if node.step.gpu}) > 1:
-        said.append("Every GPU step sees all the GPUs, not only as many as it asks for.")
+        notes.append("Every GPU step sees all the GPUs, not only as many as it asks for.")
     if export.needs_network and not all(step.network for step in steps):
-        said.append("Every step has the network, not only those that ask for it.")
+        notes.append("Every step has the network, not only those that ask for it.")
     if any(step.fetch for step in steps):
-        said.append(
+        notes.append(
             "What a step fetches is not in the folder, so every run downloads it. Steps get the "
             "container's proxy, but none of your certificates or indexes."
         )
     if export.secrets:
-        said.append(
+        notes.append(
             f"{', '.join(f'`{name}`' for name in export.secrets)} must be set for `docker run`. "
             "Secrets are masked in the output, but `docker inspect` and `ps` show them."
         )
     if export.caches:
-        said.append(
+        notes.append(
             "The `caches` start empty, and are links that later steps may see too. To keep them, "
             "add `--volume NAME:/cudabox/caches`."
         )
     if export.recipe.mounts:
         targets = ", ".join(f"`{mount.target}`" for mount in export.recipe.mounts)
-        said.append(f"What the recipe mounts is not in the folder. Mount your own at {targets}.")
-    return said
+        notes.append(f"What the recipe mounts is not in the folder. Mount your own at {targets}.")
+    return notes

@@ -1,4 +1,4 @@
-"""An export on disk: whole or not at all, and never over a file that was there."""
+"""Write an export's folder: whole or not at all, and never over a file that was there."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ from cudabox.store.trees import restore
 
 
 def check_free(folder: Path) -> None:
-    if os.path.lexists(folder) and not (folder.is_dir() and not os.listdir(folder)):
+    if os.path.lexists(folder) and (not folder.is_dir() or os.listdir(folder)):
         hint = "remove it, or name a new folder with --out"
         raise UsageError("it exists, and is not an empty folder", hint=hint, where=str(folder))
 
@@ -47,9 +47,8 @@ def write_export(store: Store, export: Export, texts: Mapping[str, str], folder:
             raise CudaboxError(message, hint=hint, where=str(folder)) from None
     sources = [each.path for each in export.cell.sources if isinstance(each, FolderSource)]
     if any(folder.resolve().is_relative_to(path.resolve()) for path in sources):
-        store.context.observer.note(
-            f"{folder} is part of the source until you move it or git ignores it"
-        )
+        note = f"{folder} is part of the source until you move it or git ignores it"
+        store.context.observer.note(note)
     return names
 
 
