@@ -199,7 +199,7 @@ class Builds:
 
     def _file_first(self, way: RecipeDraft) -> RecipeDraft:
         units = self._suspects.units if self._phase == "compile" else ()
-        return compiling_first(way, units) if units else way
+        return compiling_first(way, units, self._files) if units else way
 
     def _goals(self, way: RecipeDraft) -> Sequence[str]:
         top = next(filter(None, (self._files.file_at(way.directory, e) for e in MAKEFILES)), None)

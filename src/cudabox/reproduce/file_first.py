@@ -6,13 +6,15 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cudabox.model.environment import WORK
 from cudabox.project.draft import DraftStep, RecipeDraft
+from cudabox.project.files import ProjectFiles
 from cudabox.project.readers.shell import words_of
 from cudabox.runner.plan.workload import Workload
 
 FILE_STEP = "reported-file"
 NOT_IN_THE_BUILD = "this build has no rule for the reported file"
-NO_RULE_OF_ITS_OWN = "make does not compile the reported file alone as it does in the build"
+NO_RULE_OF_ITS_OWN = "the reported file cannot be compiled alone as it is in the build"
 
 # Shell lines up to the end of their last command that configures.
 _TYPED_CMAKE = re.compile(r"(?s)(.*[\s;&])?cmake(?! --)(?P<options> (?:>&|[^\n;&|])*)")
@@ -23,6 +25,26 @@ _ONLY_MAKES = re.compile(
 )
 # A word that is no option, no value of one, and no assignment.
 _GOAL = re.compile(r"(?<! -[CfIj]) +[\w./][\w./+-]*(?= |$)")
+# An extension's build with no variable or option that could change a compiler's flags.
+_ONLY_INSTALLS = re.compile(
+    r"((cd|mkdir -p) \S+\s+)*(pip install( --(verbose|no-[\w-]+))* [\w./]+"
+    r"|python[\d.]* setup\.py( (build|build_ext|--inplace))+)"
+)
+# The object stays where the build finds it. The library that lacks the others goes elsewhere.
+_SETUP_WITH_ONLY = f"""\
+import atexit, os, runpy, setuptools, sys
+units, whole_setup = sys.argv[1:], setuptools.setup
+def setup(ext_modules=(), **options):
+    for each in ext_modules:
+        each.sources = [path for path in each.sources if os.path.abspath(path) in units]
+    if any(each.sources for each in ext_modules):
+        atexit.unregister(print)
+        whole_setup(ext_modules=[each for each in ext_modules if each.sources], **options)
+        sys.exit()
+setuptools.setup = setup
+atexit.register(print, "{NO_RULE_OF_ITS_OWN}")
+sys.argv = ["setup.py", "build_ext", "--build-lib", "/tmp/alone"]
+runpy.run_path(os.path.abspath("setup.py"), run_name="__main__")"""
 
 
 def up_to_the_file(work: Workload) -> Workload:
@@ -32,7 +54,7 @@ def up_to_the_file(work: Workload) -> Workload:
     return work.varied(replace(work.task, recipe=replace(recipe, steps=recipe.steps[: last + 1])))
 
 
-def compiling_first(way: RecipeDraft, units: Sequence[str]) -> RecipeDraft:
+def compiling_first(way: RecipeDraft, units: Sequence[str], files: ProjectFiles) -> RecipeDraft:
     """Add the step to a way whose tool can make one object."""
     steps = enumerate(way.steps)
     at, build = next(((n, e) for n, e in steps if e.name in ("build", "command")), (0, None))
@@ -48,9 +70,27 @@ def compiling_first(way: RecipeDraft, units: Sequence[str]) -> RecipeDraft:
     elif build and (typed := _ONLY_MAKES.fullmatch("\n".join(build.commands))):
         before = typed["before"].rstrip("&; \n").splitlines()
         commands = [*before, *_with_make(units, typed["make"].strip())]
+    elif build and (folder_of_setup := _folder_of_extension(way, build, files)):
+        paths = shlex.join(f"{WORK}/{each}" for each in units)
+        # Another Python than the build's has other flags, and its object would be made again.
+        python = (
+            '"$(dirname "$(command -v pip)")"/python' if "pip " in build.commands[-1] else "python"
+        )
+        script = [f"{python} - {paths} <<'END'", *_SETUP_WITH_ONLY.split("\n"), "END"]
+        commands = [f"cd {shlex.quote(folder_of_setup)}", *script]
     else:
         return way
     return replace(way, steps=[*way.steps[:at], DraftStep(FILE_STEP, commands), *way.steps[at:]])
+
+
+def _folder_of_extension(way: RecipeDraft, build: DraftStep, files: ProjectFiles) -> str | None:
+    """Return the folder of the setup.py, if the step only builds a PyTorch extension with it."""
+    setup = next((e for e in way.scripts if posixpath.basename(e) == "setup.py"), None)
+    if not (setup and _ONLY_INSTALLS.fullmatch("\n".join(build.commands).strip())):
+        return None
+    text = files.script(setup)
+    is_plain = "BuildExtension" in text and not re.search(r"distutils\.core|(?i:cmake)", text)
+    return posixpath.join(WORK, posixpath.dirname(setup)) if is_plain else None
 
 
 def _with_cmake(units: Sequence[str], folder: str, otherwise: str) -> list[str]:

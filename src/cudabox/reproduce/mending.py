@@ -22,6 +22,7 @@ from cudabox.model.record import CellRecord, StepRecord
 from cudabox.project.files import UNITS
 from cudabox.reproduce.file_first import FILE_STEP, up_to_the_file
 from cudabox.reproduce.obstacles import has_compiled_first, judged
+from cudabox.reproduce.reading.build_output import read_build_output
 from cudabox.reproduce.replay import Replay, log_of_step
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.runner.plan.workload import Workload
@@ -29,6 +30,7 @@ from cudabox.runner.session import Session
 from cudabox.search.fix.fix import find_fix
 from cudabox.search.fix.result import FixResult
 from cudabox.search.fix.search import FixOptions
+from cudabox.store.trees import read_listing
 
 _SECONDS_TO_SEARCH = 3600
 _TRIES_FOR_THE_FILE = 8
@@ -170,6 +172,8 @@ def _has_come_as_far(
     then, now, old_log = _standing(unpatched, old), _standing(after.cell, new), log_of_step(old)
     if after.obstacle is None or new.name != old.name:
         return after.obstacle is None or now.is_better_than(then)
+    if _has_made_the_failed_target(failing, after):
+        return True
     is_old_error = after.error.text in map(quoted, old_log.lines)
     if (now.faults or is_old_error) and now.faults < then.faults:  # nothing new stops it earlier
         return True
@@ -181,6 +185,17 @@ def _has_come_as_far(
         edited = re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch.read_text(errors="replace"))
         return {Path(each).name for each in edited} <= {e.file for e in faults_in(old_log)}
     return any(_shows_file_was_read(each, reported) for each in compiler_errors(log_of_step(new)))
+
+
+def _has_made_the_failed_target(failing: Replay, after: Replay) -> bool:
+    """Tell whether the file is there whose rule had the reported error, wherever it was moved."""
+    files, failure = failing.draft.project.files, after.trial.failure
+    if not (failing.step and failing.error and files and failure):
+        return False
+    output = read_build_output(log_of_step(failing.step).lines, failing.error.line)
+    left = read_listing(after.work.store, failure.outcome.result.tree or "") or {}
+    made = {Path(e).name for e in left if left[e].kind == "file" and e not in files.modes}
+    return any(Path(each).name in made for each in output.make_targets[:1])
 
 
 def _standing(cell: CellRecord, failed: StepRecord) -> Standing:

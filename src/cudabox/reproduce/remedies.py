@@ -57,7 +57,8 @@ def on_the_way(
             proposals.append(Proposal((stubs,), "the reporter has a driver", "stubs", is_sure=True))
     # Another architecture that is refused tells of another toolkit, and no edit helps with that.
     kinds = {report.error.diagnosis.kind, error.diagnosis.kind if error else None}
-    if kinds != {"architecture"} or "native" in log:
+    is_in_code = report.error.diagnosis.phase == "compile" and not refused_in(report.error.text)
+    if kinds != {"architecture"} or is_in_code or "native" in log:
         if build and (step or tried.trial.record.skipped_cuda_sources):
             proposals += (
                 p for e in (adapting, switched_off, defining) for p in e(build.way, tried)

@@ -181,3 +181,11 @@ def test_a_try_that_passed_gives_its_patch_though_its_proof_is_interrupted(proje
     found = project.finish(process).json
     assert "cudaDeviceSynchronize" in found["patch"]["text"]
     assert "tried from clean" not in found["reply"]
+
+
+@pytest.mark.thorough
+def test_the_error_is_gone_once_its_target_is_made_though_a_later_one_fails(project):
+    project.write("Makefile", "all:\n\t$(MAKE) app\n\t$(MAKE) b\napp:\n\t@nvcc a.cu -o app\n")
+    project.write("a.cu", f"{REMOVED}int main() {{}}\n")
+    project.write("b.c", "int main() { return misspelt; }\n")
+    assert "misspelt" in mend(project)["patch"]["next_error"]

@@ -1,11 +1,13 @@
 """Which build is run for a report, given the source."""
 
 import subprocess
+import sys
 
 import pytest
 from bug_reports import REPORTS, AvailableToolchains, read
 
 from cudabox.reproduce.drafts import Drafter
+from cudabox.reproduce.file_first import NO_RULE_OF_ITS_OWN
 from cudabox.reproduce.nearest import picks
 from cudabox.reproduce.project import open_project
 from cudabox.reproduce.suspects import removal_of_quoted_line
@@ -292,3 +294,38 @@ def test_a_typed_make_compiles_the_reported_file_first(typed, alone, tmp_path):
     text = f'$ {typed}\na.cu(1): error: identifier "gone" is undefined'
     first = builds_for(text, {"Makefile": NVCC.format("a.cu"), "a.cu": KERNEL}, tmp_path)[0]
     assert [each.commands[-1] for each in first.way.steps[:-1]] == ([alone] if alone else [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_first"),
+    [("", True), ("$ python setup.py install", True), ("$ FAST=1 python setup.py install", False)],
+)
+def test_an_extension_compiles_the_reported_file_first_unless_flags_may_differ(
+    typed, is_first, tmp_path
+):
+    setup = f"from torch.utils.cpp_extension import BuildExtension\n{SETUP.format('a.cu')}"
+    text = f"{typed}\na.cu:1:10: fatal error: THC/THC.h: No such file or directory"
+    first = builds_for(text, {"setup.py": setup, "a.cu": KERNEL}, tmp_path)[0]
+    assert ("reported-file" in [each.name for each in first.way.steps]) == is_first
+
+
+@pytest.mark.parametrize(
+    ("ending", "printed"),
+    [
+        ("setup(ext_modules=[E(sources=['b.cu']), E(sources=['a.cu', 'c.cpp'])])", "[['a.cu']]"),
+        ("setup(ext_modules=[E(sources=['c.cpp'])])", NO_RULE_OF_ITS_OWN),
+        ("raise SystemExit", NO_RULE_OF_ITS_OWN),
+    ],
+)
+def test_that_step_builds_only_the_reported_file_or_says_that_it_has_not(ending, printed, tmp_path):
+    files = {
+        "setup.py": f"from setuptools import setup, E, BuildExtension, CUDAExtension\n{ending}\n",
+        "setuptools.py": "from types import SimpleNamespace as E\n"
+        "BuildExtension = CUDAExtension = None\n"
+        "def setup(ext_modules): print([each.sources for each in ext_modules])\n",
+        "a.cu": KERNEL,
+    }
+    [build, *_] = builds_for('a.cu(1): error: identifier "gone" is undefined', files, tmp_path)
+    [step] = (each for each in build.way.steps if each.name == "reported-file")
+    command = [sys.executable, "-c", "\n".join(step.commands[2:-1]), tmp_path / "a.cu"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == printed
