@@ -25,7 +25,6 @@ def lock(invocation: Invocation, recipe: Path, update: bool = False) -> int:
     with invocation.watching() as (observer, stop):
         done = locking.lock(invocation.request(recipe), update, observer, stop)
     invocation.show(print_locked, done, beside_json=True)
-    invocation.print_json(
-        {"path": str(done.path), "toolchains": done.lock.toolchains, **done.changes}
-    )
+    document = {"path": str(done.path), "toolchains": done.lock.toolchains, **done.changes}
+    invocation.print_json(document)
     return 0

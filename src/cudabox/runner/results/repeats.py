@@ -14,13 +14,15 @@ def combine(attempts: Sequence[CellRecord]) -> CellRecord:
         return attempts[0]
     order = ("error", "failed", "built", "passed")
     worst = min(ended, key=lambda each: (order.index(each.status), each.expected is not False))
-    results = [(e.status, e.failed_step, e.expected) for e in ended if e.status != "error"]
+    tried = (each for each in ended if each.status != "error")
+    results = [(each.status, each.failed_step, each.expected) for each in tried]
     flaky = len(set(results)) > 1 if len(results) > 1 else None
+    history = (Attempt(each.status, each.failed_step, each.reason, each.steps) for each in ended)
     return replace(
         worst,
         expected=False if flaky else worst.expected,
         flaky=flaky,
-        attempts=tuple(Attempt(e.status, e.failed_step, e.reason, e.steps) for e in ended),
+        attempts=tuple(history),
         artifacts=_compare(ended),
         metrics=_over_attempts(ended),
         built_from=next((each.built_from for each in ended if each.built_from), ()),

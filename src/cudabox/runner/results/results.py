@@ -228,13 +228,15 @@ class Results:
 
     def _record_step(self, node: Node, step: StepRecord) -> None:
         for position in node.cells:
-            steps = tuple(step if e.name == step.name else e for e in self._cells[position].steps)
+            cell = self._cells[position]
+            steps = tuple(step if old.name == step.name else old for old in cell.steps)
             self._update([position], steps=steps, compiled_cuda=_any_compiled(steps))
         self._observer.step_finished(step, self._ids(node))
 
     def _add_metrics(self, node: Node, stored: Sequence[Mapping[str, Any]]) -> None:
         step = node.step
-        command = digest_of(step.run, step.directory, [(e.name, e.template) for e in step.env])[:12]
+        env = [(setting.name, setting.template) for setting in step.env]
+        command = digest_of(step.run, step.directory, env)[:12]
         read = (Metric(**{**fields, "step": step.name, "command": command}) for fields in stored)
         metrics = tuple(
             replace(each, samples=tuple(each.samples), places=tuple(each.places)) for each in read
@@ -246,8 +248,8 @@ class Results:
         predictions = list(predict(step.artifacts, self._recipe.targets))
         names = {each.artifact for each in predictions}
         for position in node.cells:
-            earlier = (e for e in self._cells[position].predictions if e.artifact not in names)
-            self._update([position], predictions=(*earlier, *predictions))
+            kept = (old for old in self._cells[position].predictions if old.artifact not in names)
+            self._update([position], predictions=(*kept, *predictions))
 
     def _conclude(
         self, positions: Iterable[int], status: CellStatus, reason: str | None = None

@@ -137,7 +137,5 @@ def refuse_full_disk(
     is_remote = ended.folders_were_copied
     if has_failed and _holds(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
         whose = "the Docker daemon's disk" if is_remote else "the cache's disk"
-        raise CudaboxError(
-            f"the step ran out of room or quota on {whose}",
-            hint="free some space there, or move CUDABOX_CACHE",
-        )
+        hint = "free some space there, or move CUDABOX_CACHE"
+        raise CudaboxError(f"the step ran out of room or quota on {whose}", hint=hint)

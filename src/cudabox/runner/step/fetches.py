@@ -46,7 +46,5 @@ def check_reached(store: Store, step: Step, log: Path) -> None:
     """Raise if a failed fetch step could not reach the network. That moves its log."""
     if quote := failure_to_reach(log):
         kept = store.keep_log(log, file_digest(log))
-        raise NetworkError(
-            f"`{step.name}` could not fetch ({quote})",
-            hint=f"check the network, the proxy and the CA file; its log is {kept}",
-        )
+        hint = f"check the network, the proxy and the CA file; its log is {kept}"
+        raise NetworkError(f"`{step.name}` could not fetch ({quote})", hint=hint)

@@ -152,7 +152,8 @@ def _move(folder: Path, to: Path) -> None:
 
 
 def files_matching(tree: Tree, patterns: Sequence[str]) -> Tree:
-    return {n: e for n, e in tree.items() if e.kind == "file" and path_matches(n, patterns)}
+    files = (name for name, entry in tree.items() if entry.kind == "file")
+    return {name: tree[name] for name in files if path_matches(name, patterns)}
 
 
 def path_matches(path: str, patterns: Sequence[str]) -> bool:

@@ -84,9 +84,8 @@ def _file_inside(work: WorkFolder, name: str) -> Path | None:
 def _printed(wanted: OwnMetric, heard: Listener, secrets: Secrets) -> Metric:
     """Return the number in the last match of a metric's pattern. Warm-up rounds come first."""
     if (found := heard.last_number(wanted.pattern)) is None:
-        raise NotMeasuredError(
-            f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"
-        )
+        reason = f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"
+        raise NotMeasuredError(reason)
     try:
         value = float(found)
     except ValueError:

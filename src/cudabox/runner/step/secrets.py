@@ -67,11 +67,13 @@ class Secrets:
 
     @cached_property
     def _values(self) -> dict[bytes, str]:
-        return {os.fsencode(e.strip()): label for e, label in self.labels.items() if e.strip()}
+        stripped = {os.fsencode(value.strip()): label for value, label in self.labels.items()}
+        return {value: label for value, label in stripped.items() if value}
 
     @property
     def masked(self) -> frozenset[bytes]:
-        return frozenset({*self._values, *(os.fsencode(e.strip()) for e in self.guessed)} - {b""})
+        guessed = {os.fsencode(value.strip()) for value in self.guessed}
+        return frozenset({*self._values, *guessed} - {b""})
 
     def mask(self, text: str) -> str:
         masker = Masker(self.masked)
