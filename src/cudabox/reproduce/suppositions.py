@@ -73,7 +73,7 @@ _COMPILER_IS_A_FOLDER = Supposition(
 )
 _HOME_IS_A_LIST = Supposition(
     "CUDA_HOME has a colon, as if it were a list like PATH",
-    f"Set it to the one folder of your toolkit, as in `export CUDA_HOME={CUDA_HOME}`",
+    f"Name only the folder of your toolkit, as in `export CUDA_HOME={CUDA_HOME}`",
     f"export CUDA_HOME=:{CUDA_HOME}\n",
 )
 _GCC_WITHOUT_CXX = Supposition(
@@ -85,7 +85,7 @@ _GCC_WITHOUT_CXX = Supposition(
 )
 _NO_ARCHITECTURE = Supposition(
     "PyTorch sees no GPU, and TORCH_CUDA_ARCH_LIST is not set",
-    "Set it to your GPU's compute capability, as in `export TORCH_CUDA_ARCH_LIST=8.0+PTX`",
+    "Name your GPU's compute capability, as in `export TORCH_CUDA_ARCH_LIST=8.0+PTX`",
     "unset TORCH_CUDA_ARCH_LIST\n",
 )
 _OLD_LIBSTDCXX = Supposition(
@@ -113,7 +113,9 @@ def _of_compilers(report: BugReport) -> Iterator[Supposition]:
     error = report.error_text
     is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
     if is_of_nvcc and _FOLDER_AS_COMPILER.search(report.text):
-        yield _COMPILER_IS_A_FOLDER
+        # CMake first fails to ask that compiler for an architecture, unless it is given one.
+        given = "" if "default CUDA architecture" in report.text else "export CUDAARCHS=75\n"
+        yield replace(_COMPILER_IS_A_FOLDER, script=_COMPILER_IS_A_FOLDER.script + given)
     if _LIST_AS_FOLDER.search(error):
         yield _HOME_IS_A_LIST
     elif report.error_has(Trait.LACKS_NVCC):

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 KERNEL = "__global__ void k() {}\n"
-CMAKE = "cmake_minimum_required(VERSION 3.18)\nset(CMAKE_CUDA_ARCHITECTURES 80)\nproject(p {})\n"
+CMAKE = "cmake_minimum_required(VERSION 3.18)\nproject(p {})\n"
 CUDA_LANGUAGE = {"CMakeLists.txt": CMAKE.format("CUDA") + "add_library(k k.cu)\n"}
 FIND_CUDA = {
     "CMakeLists.txt": CMAKE.format("CXX")
