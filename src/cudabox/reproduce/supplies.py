@@ -11,6 +11,7 @@ from cudabox.model.supplies import DRIVER
 from cudabox.project.readers.shell import simple_commands, words_of
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.builds import Build
+from cudabox.reproduce.python import USES_PYTHON
 
 
 def components_among(supplies: Iterable[Edit]) -> set[str]:
@@ -78,7 +79,10 @@ def _needed_by(build: Build) -> Iterator[ToolchainEdit]:
     yield from (ToolchainEdit("tools", each) for each in way.tools)
     lines = (line for step in way.steps for line in step.commands if not build.is_from_source)
     commands = (words_of(each) for line in lines for each in simple_commands(line))
-    programs = (Missing("program", words[0]) for words in commands if words)
+    names = (words[0] for words in commands if words)
+    # Such a build gets a Python of the reporter's version, and so needs none of the system's.
+    others = (each for each in names if not (build.uses_python and USES_PYTHON.match(f"{each} ")))
+    programs = (Missing("program", each) for each in others)
     yield from _providing(filter(preferred_providers, programs))
 
 

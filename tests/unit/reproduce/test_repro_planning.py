@@ -243,6 +243,12 @@ def test_an_error_of_cmakes_version_gets_a_version_that_has_it(source, error, to
     assert drafted(report, source)[0]["tools"] == [tool]
 
 
+def test_a_build_with_its_own_python_gets_none_of_the_systems(source):
+    (source / "setup.py").touch()
+    fields = drafted(read(f"$ python setup.py build\n{ERROR}"), source)[0]
+    assert not [each for each in fields.get("packages", ()) if "python" in each]
+
+
 def test_a_report_stays_text(source, monkeypatch):
     monkeypatch.setenv("PRIVATE", "of this machine")
     value = "$PRIVATE ${HOME} $(id) null\\nmounts: [/]\\n\\u2028os: host # &a *a !!x"
