@@ -68,7 +68,12 @@ def example_arguments(project: ProjectFiles, script: str) -> str:
     callers = (e for e in project.named(r".*\.(ba)?sh") if re.search(hands_on, project.script(e)))
     usage = "\n".join(_USAGE.findall(project.read(script))).replace("$0", name)
     usage = _CHOICES.sub(lambda each: min(each[1].split("|"), key=lacks_cuda), usage)
-    text = "\n".join([*map(project.read, documents(project)), re.sub(r"\[.*\]", "", usage)])
+    # The script's own comments may show calls, each with its explanation after a gap.
+    shown = re.findall(
+        rf"(?m)^# *((?:(?:ba)?sh +|\./){re.escape(name)}(?: \S+)*)", project.read(script)
+    )
+    usage = re.sub(r"\[.*\]", "", "\n".join([usage, *shown]))
+    text = "\n".join([*map(project.read, documents(project)), usage])
     text = re.sub(r"`(?!\./)[\w./-]+`", "", text)  # a name alone is a mention, and no call
     calls = [words[1:] if words[0] in ("sh", "bash") else words for words in _commands(text)]
     for wanted in (name, *map(posixpath.basename, callers)):

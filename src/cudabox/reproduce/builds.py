@@ -99,7 +99,7 @@ class Builds:
             aimed.setdefault((way.directory, *_commands(way_there), *way.pip), way_there)
         for way in [*list(aimed.values())[:_MOST_WAYS], *self._file_alone()]:
             guess = f"the build is taken from the source, and not from the report: {way.found}"
-            found.append(self._with_python(Build(way, (guess,))))
+            found.append(self._with_python(Build(way, (guess,)), way.directory))
         return found
 
     @cached_property
@@ -168,15 +168,17 @@ class Builds:
     def _running(self, lines: Sequence[str], folder: str, guesses: Sequence[str]) -> Build:
         """Return a build of these lines, with what the source's way in that folder needs."""
         way = RecipeDraft("commands", _REPORTED, ())
-        if self._ways and not self._report.is_capture:
-            like = min(self._ways, key=lambda each: each.directory != folder)
+        # PyTorch is a large download, and an extension elsewhere is none of this folder's business.
+        ways = [e for e in self._ways if e.pytorch is None or _are_nested(e.directory, folder)]
+        if ways and not self._report.is_capture:
+            like = min(ways, key=lambda each: each.directory != folder)
             way = replace(like, kind=way.kind, found=way.found, directory="", takes_switches="")
         steps = [each for each in way.steps if each.name == "samples-headers"]
         error = self._report.error
         has_gpu = self._report.has_driver or "gpu" in self._report.beliefs
         needs_gpu = bool(has_gpu and error and error.may_depend_on_gpu)
         way.steps = [*steps, DraftStep("command", lines, gpu=needs_gpu)]
-        return self._with_python(Build(way, tuple(guesses)))
+        return self._with_python(Build(way, tuple(guesses)), folder)
 
     def _aimed(self, way: RecipeDraft, runs: Sequence[str]) -> RecipeDraft:
         """Return a way that makes what the report shows. `runs` start what has been built."""
@@ -257,14 +259,16 @@ class Builds:
             way.env["CUDAARCHS"] = refused
         return way
 
-    def _with_python(self, build: Build) -> Build:
+    def _with_python(self, build: Build, folder: str) -> Build:
         """A makefile or script may run the Python package's build, and then needs all of that."""
         way, report = build.way, self._report
         command = "\n".join(_commands(way))
         run = [line for e in files_run_by(self._files, command, way.directory) for line in e.lines]
         is_run = any(USES_PYTHON.search(f"{line} ") for line in run)
         package = next((e for e in self._ways if e.kind == "python" or e.pytorch is not None), None)
-        if is_run and package and way.pytorch is None:
+        names_one = shows_pytorch(report) or re.search(r"setup\.py|\bpip|\bcd \.\.", " ".join(run))
+        is_meant = package and (names_one or _are_nested(package.directory, folder))
+        if is_run and package and is_meant and way.pytorch is None:
             way = replace(way, pip=package.pip, pytorch=package.pytorch, env=package.env | way.env)
             way.components = [*way.components, *package.components]
             way.scripts = [*way.scripts, *package.scripts]
@@ -289,6 +293,10 @@ class Builds:
             return []
         is_forced = any("FORCE" in name for name in way.env)
         return [e for e in way.scripts if _HAS_GPU in self._files.script(e) and not is_forced]
+
+
+def _are_nested(one: str, other: str) -> bool:
+    return posixpath.commonpath([one, other]) in (one, other)
 
 
 def _commands(way: RecipeDraft, *names: str) -> list[str]:

@@ -287,6 +287,7 @@ def test_configure_is_made_before_a_readme_runs_it(ways, readme, first):
         ("", {"README": "./build.sh\n./build.sh debug"}, ""),
         ("", {"README": "build.sh is what builds it\n./build.sh $(touch x)"}, ""),
         ('echo "Usage: $0 <cpu|cuda> {a|b} [jobs]"', {}, " cuda a"),
+        ("# bash build.sh cpu   (the default)\n# bash build.sh gpu   (needs nvcc)", {}, " gpu"),
         ("# usage: build.sh <arch>\n# e.g. ./build.sh sm_80", {}, " sm_80"),
     ],
 )

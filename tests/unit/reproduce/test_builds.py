@@ -244,13 +244,15 @@ def test_the_script_in_a_traceback_chooses_the_build(tmp_path):
 
 def test_a_named_python_script_that_runs_nvcc_is_a_build(tmp_path):
     files = {
-        "setup.py": SETUP.format("a.cu"),
-        "a.cu": KERNEL,
+        "lib/vote/setup.py": SETUP.format("a.cu"),
+        "lib/vote/a.cu": KERNEL,
         "lib/near/build_near.py": "import os\nos.system('nvcc -c near.cu')\n",
         "lib/near/near.cu": KERNEL,
     }
     text = "build_near.py gives\nnvcc fatal : Unsupported gpu architecture 'sm_35'"
-    assert first_draft(text, files, tmp_path).commands == ("cd lib/near", "python build_near.py")
+    draft = first_draft(text, files, tmp_path)
+    assert draft.commands == ("cd lib/near", "python build_near.py")
+    assert "torch" not in draft.text
 
 
 @pytest.mark.parametrize(("words", "folders"), [("", [""]), ("In the example:", ["", "examples"])])
