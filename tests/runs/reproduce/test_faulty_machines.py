@@ -111,3 +111,14 @@ def test_a_build_that_the_fault_does_not_break_decides_nothing(project):
     files = {"Makefile": "all:\n\tg++ -c a.cpp\n", "a.cpp": ""}
     found = repro(project, "$ make\nmake: nvcc: Command not found", files)
     assert (found["reproduced"], found["supposed"]) == (None, None)
+
+
+def test_a_cell_with_no_toolkit_has_no_such_folder_and_is_not_exported(project):
+    project.recipe("""
+        setup: no-toolkit
+        matrix: {cuda: 12.9}
+        steps: [{run: test ! -e /usr/local/cuda}]
+        """)
+    assert project.run().code == 0
+    done = project.cudabox("export", "recipe.yaml")
+    assert (done.code, "no-toolkit" in done.stderr) == (2, True), done.stderr
