@@ -69,3 +69,11 @@ def as_a_try(step: Step, job: Job, *, is_continued: bool, keeps_going: bool) -> 
     if keeps_going:
         variables["GNUMAKEFLAGS"] = f"{job.variables.get('GNUMAKEFLAGS', '')} -k".strip()
     return replace(job, script=f'eval "$CUDABOX_PRELUDE"; {job.script}', variables=variables)
+
+
+def has_stopped_early(log: str) -> bool:
+    """Tell whether a build tool gave up, unless it is ninja and had run all its commands."""
+    stopped = FAILED_TARGET.findall(log)
+    marks = re.findall(r"(?m)^\s*\[(\d+)/(\d+)\] ", log)
+    is_through = bool(marks) and marks[-1][0] == marks[-1][1] and set(stopped) == {"FAILED: "}
+    return bool(stopped) and not is_through

@@ -9,7 +9,7 @@ from pathlib import Path
 from cudabox.analysis.diagnosis.signature import Signature, signature
 from cudabox.logs.log import Log
 from cudabox.mend.attempts import Attempts
-from cudabox.mend.keep_going import FAILED_TARGET
+from cudabox.mend.keep_going import has_stopped_early
 from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError
 from cudabox.model.limits import how_to_raise
 from cudabox.model.recipe import Cell
@@ -192,4 +192,4 @@ class Trials:
 def _could_have_gone_on(trial: Trial) -> bool:
     """Tell whether make or the like stopped the step, and so may have left errors unseen."""
     log = Log.read(trial.failure.outcome.log).plain if trial.failure else ""
-    return FAILED_TARGET.search(log) is not None
+    return has_stopped_early(log)

@@ -66,3 +66,10 @@ def test_lerp_is_left_by_hand_where_a_member_has_that_name_too():
     given["b.cu"] = "auto c = a.lerp(b, t);\n"
     texts, [left] = ported(given, log)
     assert (texts, left.file, left.line) == (given, "a.cu", 2)
+
+
+def test_a_shuffle_for_double():
+    own = "__device__ double __shfl_down(double v, unsigned n, int w = 32) { return v; }\n"
+    log = 'a.cu(1): error: function "__shfl_down(double, unsigned, int)" has already been defined'
+    texts, _ = ported({"a.cu": own}, log)
+    assert texts["a.cu"] == f"#if CUDART_VERSION < 9000\n{own}#endif\n"

@@ -12,6 +12,7 @@ from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 _LACKS_IT = {
     r"atomicAdd\((double|(__)?half2) ?\*": "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600",
     r"atomicAdd\((__)?half ?\*": "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700",
+    r"__shfl(_up|_down|_xor)?\((double|(unsigned )?long)\b": "CUDART_VERSION < 9000",
     r"operator[-+*/<>=!]+\((const )?(__)?half\b(?!.*\b(float|double|int)\b)": (
         "CUDART_VERSION < 12020 || defined(__CUDA_NO_HALF_OPERATORS__)"
     ),
