@@ -77,6 +77,13 @@ def thorough(*values, id):
             "`zlib.h` is not installed",
             id="package",
         ),
+        thorough(
+            "gcc 13\n$ g++ a.cpp\n$ ./a.out\n./a.out: /lib/x86_64-linux-gnu/libstdc++.so.6: "
+            "version `GLIBCXX_3.4.32' not found (required by ./a.out)",
+            {"a.cpp": "#include <iostream>\nint main() { std::cout << 1; }\n"},
+            "libstdc++",
+            id="libstdcxx",
+        ),
     ],
 )
 def test_a_supposed_fault_is_named_and_cured_and_gets_no_patch(project, report, files, fault):
