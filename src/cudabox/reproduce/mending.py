@@ -207,13 +207,15 @@ def _standing(cell: CellRecord, failed: StepRecord) -> Standing:
 def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
     """A compiler reads a file to its end unless a header is missing.
 
-    But errors from nvcc's front end, which have no column, keep the host compiler from running.
+    Errors from nvcc's front end have no column, and keep the host compiler from running. Only its
+    preprocessor runs before them.
     """
     is_same_compiler = bool(error.place.column) == bool(reported.place.column)
+    is_later = bool(error.place.column) and not re.search(r"#|macro|token", error.message)
     return (
         error.place.file == reported.place.file
         and not tells_of_absence(error.message)
-        and (is_same_compiler or tells_of_absence(reported.message))
+        and (is_same_compiler or is_later or tells_of_absence(reported.message))
     )
 
 

@@ -189,3 +189,10 @@ def test_the_error_is_gone_once_its_target_is_made_though_a_later_one_fails(proj
     project.write("a.cu", f"{REMOVED}int main() {{}}\n")
     project.write("b.c", "int main() { return misspelt; }\n")
     assert "misspelt" in mend(project)["patch"]["next_error"]
+
+
+@pytest.mark.thorough
+def test_an_error_of_nvccs_front_end_is_gone_once_the_host_compiler_has_its_turn(project):
+    project.write("Makefile", "all:\n\t@nvcc -Xcompiler -Werror=shadow a.cu\n")
+    project.write("a.cu", f"{REMOVED}int main(int n, char **) {{ {{ int n = 0; return n; }} }}\n")
+    assert "shadows" in mend(project)["patch"]["next_error"]

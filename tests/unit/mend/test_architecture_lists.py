@@ -274,3 +274,16 @@ def test_a_list_of_cmake_that_goes_through_a_variable(text):
 
 def test_the_values_of_a_loop_in_cmake():
     assert "75 80" in patched("foreach(a IN ITEMS 50 80)\n  f(sm_${a})\nendforeach()\n", "cmake")
+
+
+@pytest.mark.parametrize(
+    ("tried", "last_old", "first_new"), [("11.8", "8.0", "9.0"), ("13.2", "9.2", "10.0")]
+)
+def test_a_list_with_fermi_is_mended_for_cuda_9_and_10_too(tried, last_old, first_new, tmp_path):
+    before = "ARCH = -gencode arch=compute_20,code=sm_20 -gencode arch=compute_30,code=sm_30\n"
+    text = with_guarded_lists(
+        Wanted("known", tried, "20"), f"{before}all:\n\tnvcc $(ARCH)\n", "make"
+    )
+    assert "sm_20" in printed(tmp_path, text, "make", last_old)
+    for release in (first_new, "10.2", tried):
+        assert "sm_20" not in printed(tmp_path, text, "make", release)

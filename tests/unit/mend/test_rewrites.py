@@ -512,3 +512,8 @@ def test_a_setup_py_never_gets_the_sandboxs_own_path():
 def test_pip_reads_cmakes_files_only_if_the_package_says_so(command, setup, expected):
     files = TextFiles({"setup.py": setup, "ops/setup.py": "", CMAKE: ""})
     assert build_paths(files, [BuildFile("", (command,))]) == expected
+
+
+def test_a_library_that_cuda_9_lost_is_dropped_from_there_on():
+    error = "/usr/bin/ld: cannot find -lnppi"
+    assert applies_since(parse_remedies("replace -lnppi")[0], "11.2", error) == "9"

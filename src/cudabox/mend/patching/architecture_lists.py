@@ -55,6 +55,10 @@ def with_guarded_lists(wanted: Wanted, text: str, dialect: Dialect) -> str:
         # No toolkit that built any of them may get the new list. Its heirs all date from CUDA 11.
         lasts = [version_order(each.last)[0] for each in dropped if each and each.last]
         version = str(max([10, *lasts]) + 1)
+        # But CUDA 9 and 10 build no list that has Fermi, and they have its heirs up to sm_75.
+        with_fermi = {each.statement for each in changes if {20, 21} & {*each.dropped}}
+        if with_fermi and all(each.statement in with_fermi for each in changes if each.dropped):
+            version = "9" if version_order(wanted.cuda) < version_order("13") else "10"
     text = with_guard(changes, Guard(text, dialect, version), "GPU_ARCHS", is_too_new)
     return spliced(text, _selected(text, wanted)) if dialect == "cmake" else text
 

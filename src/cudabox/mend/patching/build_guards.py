@@ -141,6 +141,8 @@ class Guard:
     def _banner(self) -> str:
         """A regex for `nvcc --version` from `since` on. CUDA 10 does not list its architectures."""
         major, _, minor = str(self.since).partition(".")
+        if major == "9":
+            return "release (9|1[0-9])"
         if minor in ("", "0"):
             return f"release 1[{major[1]}-9]"
         return f"release ({major}.[{minor}-9]|1[{int(major[1]) + 1}-9])"

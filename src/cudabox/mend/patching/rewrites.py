@@ -44,6 +44,7 @@ _HANDED_ON = r"""(?:-Wl,|-X(?:compiler|linker)(?:[= ]|["'],\s*["']))?"""  # to a
 _WRITTEN_OUT_FLAG = r"-[\w=+.,:/-]*\w(?![${%/.,:])"  # no part of it comes from a variable
 _OLD_NVTX = re.compile(r"(?<!,)CUDA::nvToolsExt\b")
 _FIRST_CUDA = {"17": "11", "20": "12"}  # whose nvcc takes a C++ standard
+_GONE_SINCE = {"-lnppi": "9", "-lcublas_device": "10"}  # before any toolkit that cudabox can try
 _ASKS_FOR_A_STANDARD = re.compile(r"-std=c\+\+(\d\d)$")
 _REFUSED_OPTION = re.compile(r"(?i)(unknown|unrecognized|unsupported).{1,14}(option|arg)|bad value")
 # gcc refuses -Wno-error= for a warning that it does not have yet.
@@ -111,6 +112,7 @@ def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
         is_c = re.search(r"\b(g?cc|cc1|clang)(-\d+)?:", error)
         return TakesFlag("NVCC" if "vcc fatal" in error else "CC" if is_c else "CXX", flag)
     if remedy.verb == "replace":
+        major = _GONE_SINCE.get(remedy.argument.partition(" ")[0], major)
         return major if re.search(r"(?i)nvcc|nvlink|ptxas| -l(cu|nv|npp)", error) else ""
     if _NEW_FLAG.match(remedy.argument):
         host = "CC" if remedy.argument == "-std=gnu17" else "CXX"
