@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cudabox.knowledge.gpus import architectures
-from cudabox.mend.file_names import FileNames, Span
+from cudabox.mend.file_names import FOR_ANOTHER_NVCC, IN_A_NAME, Dependents, Span
 from cudabox.mend.patching.branches import Statement, live_statements
 from cudabox.mend.patching.dialects import Dialect
 from cudabox.mend.patching.files import spliced
@@ -29,7 +29,7 @@ _FLAGS = re.compile(rf"(?:{_FLAG.pattern})(?:{_BETWEEN}(?:{_FLAG.pattern}))*")
 _NAMED_LIST = re.compile(
     r"""(?P<name>\b\w+)(?:["']\]|:STRING)?"""
     r"""(?:\s*[:?+]?=\s*[\[({]?\s*|:-|\s+(?:(?i:in(?: items)?)\s+[\[(]?)?|["']?,\s*"""
-    r"|(?<=\belse)\s+[\[(])"
+    r"|(?<=\belse)\s+[\[(]|\s*:\s*\[(?=['\d]))"
     r"""(?:"?\$[({]\w+[)}]"?[\s;]+)*"""  # what the variable held, or another list
     rf"""["']?(?P<list>(?:{_ELEMENT.pattern})(?:{_BETWEEN}(?:{_ELEMENT.pattern}))*)(?![\w.])"""
 )
@@ -60,7 +60,7 @@ class Wanted:
     refused: str = ""  # what the build has failed on: a number, or `native`
     oldest_substitute: int = 0  # for the choice of one, where none of a build's own is left
     in_any_branch: bool = False  # even one that seems to be for other toolkits
-    in_file_names: frozenset[str] = frozenset()  # variables that some build file puts there
+    in_file_names: frozenset[str] = frozenset()  # variables that some build file depends on
 
     @classmethod
     def by(cls, asked: str, cuda: str, error: str) -> "Wanted | None":
@@ -129,10 +129,20 @@ class Target:
     def has_machine_code(self) -> bool:
         return "sm_" in self.text or not re.search("compute_|-virtual", self.text)
 
+    def is_in(self, spans: Iterable[Span]) -> bool:
+        return any(start <= self.start < end for start, end in spans)
+
     def is_element_in(self, spans: Iterable[Span]) -> bool:
         """Tell whether it lies in one of these, and is no flag: only an element names a file."""
-        is_inside = any(start <= self.start < end for start, end in spans)
-        return is_inside and _ELEMENT.fullmatch(self.text) is not None
+        return self.is_in(spans) and _ELEMENT.fullmatch(self.text) is not None
+
+    def must_stay(self, dependents: Dependents) -> bool:
+        values = dependents.values
+        return (
+            self.is_element_in(values[IN_A_NAME])
+            or self.is_in([*values[FOR_ANOTHER_NVCC], *values[str(self.number)]])
+            or dependents.names_output_after(self.number, self.statement)
+        )
 
     def further_codes(self, wanted: Wanted) -> list[str]:
         """Return the `80` of `-arch=compute_50 -code=sm_50,sm_80`, which must not get lost."""
@@ -314,7 +324,7 @@ class Change:
 def _unfit_lists(
     text: str, dialect: Dialect, wanted: Wanted
 ) -> Iterator[tuple[list[Run], dict[Target, str], bool]]:
-    """Yield each list that must change, its successors, and whether files are named after it."""
+    """Yield each list that must change, its successors, and whether the build depends on it."""
     statements = live_statements(text, dialect, wanted.cuda)
     if wanted.in_any_branch:
         live, every = set(statements), live_statements(text, dialect)
@@ -322,22 +332,22 @@ def _unfit_lists(
     lists = [runs for runs in _lists(statements) if runs]
     if not lists:
         return
-    names = FileNames(text, dialect, wanted.in_file_names)
+    dependents = Dependents(text, dialect, wanted.in_file_names)
     for found in lists:
-        runs = [run for run in found if not run[0].is_element_in(names.written)]
+        runs = [run for run in found if not run[0].is_element_in(dependents.written)]
         if successors := _successors([each for run in runs for each in run], wanted):
-            yield runs, successors, any(each.is_element_in(names.values) for each in successors)
+            yield runs, successors, any(each.must_stay(dependents) for each in successors)
 
 
 def named_in_files(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Target]:
-    """Yield the architectures that will not do, and stay since files are named after them."""
-    for _, successors, names_files in _unfit_lists(text, dialect, wanted):
-        yield from successors if names_files else ()
+    """Yield the architectures that will not do, and stay since the build depends on them."""
+    for _, successors, must_stay in _unfit_lists(text, dialect, wanted):
+        yield from successors if must_stay else ()
 
 
 def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:
-    for runs, successors, names_files in _unfit_lists(text, dialect, wanted):
-        if names_files:
+    for runs, successors, must_stay in _unfit_lists(text, dialect, wanted):
+        if must_stay:
             continue
         dropped = tuple(each.number for each in successors)
         for run in (each for each in runs if not successors.keys().isdisjoint(each)):
@@ -346,6 +356,12 @@ def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:
                 if new := successors.get(target, text[target.start : target.end]):
                     pieces += [new, text[target.end : following.start]]
             yield Change(run[0].statement, run[0].start, run[-1].end, "".join(pieces[:-1]), dropped)
+
+
+def numbers_in(text: str, dialect: Dialect, cuda: str) -> set[int]:
+    """Return the architectures that a build file may hand to this toolkit."""
+    lists = _lists(live_statements(text, dialect, cuda))
+    return {each.number for runs in lists for run in runs for each in run}
 
 
 def stops_at_ptx(texts: Iterable[tuple[str, Dialect]], cuda: str) -> bool:

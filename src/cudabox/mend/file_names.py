@@ -1,16 +1,22 @@
-"""Which parts of a build file end up in the names of files, such as `k_$(SM).cubin`.
+"""What else in a build depends on an architecture: names such as `k_$(SM).cubin`, and tests.
 
-A program looks for what its build makes by name, so no edit may change such a part.
+A program looks for what its build makes by name, and `ifeq ($(SM),70)` holds for no substitute.
+So no edit may change a value that such a place depends on.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from cudabox.mend.patching.branches import live_statements
+from cudabox.knowledge.gpus import architectures
+from cudabox.mend.patching.branches import RUNS_ELSEWHERE, Statement, live_statements
 from cudabox.mend.patching.dialects import Dialect
 
 Span = tuple[int, int]
+
+# Why a variable must keep its value. Any other reason is the architecture that it is compared with.
+IN_A_NAME, FOR_ANOTHER_NVCC = "name", "elsewhere"
 
 _WORD = re.compile(r"""[^\s"',;]+""")
 _FOLDER_OR_SUFFIX = re.compile(r"/|\.[a-z]\w*\b(?!\()")
@@ -21,17 +27,28 @@ _TAKES_A_FILE = re.compile(
     r"|\$[({](?:(?:patsubst [^,]*,|addsuffix |addprefix )[^,]*(?:/|\.[a-z]).*"
     r"|\w+:[^=\s]*=[^\s)]*(?:/|\.[a-z])\w*)"
 )
+# As in `scale_sm$a` or `$(FLAGS_$(SM))`, but not in nvcc's own `sm_$a`.
+_END_OF_A_SYMBOL = re.compile(r"(?i)\b(?!(?:sm|compute|lto)_[${])\w*[a-z]\w*(?:_|sm)\$+[({]?\w+")
+_SOURCE_OR_OBJECT = re.compile(r"\.(cuh?|[ch](pp|c|xx)?|o)\b")
+_BETWEEN_CLAUSES = re.compile(r";|&&|\|\||:\s|\s(?:if|else|and|or|AND|OR)\s")
+_EQUALITY = re.compile(
+    r"\bifn?eq\b|\((?:filter|findstring) |[=!]=|(?:\[|\btest) .* (?:=~?|-eq|-ne) |\.contains\("
+    r"|\b(?:STR|VERSION_)?EQUAL\b|\b(?:MATCHES|IN_LIST|FIND)\b|^(?!.*\bfor\b).*\sin\s"
+)
+_ORDERING = re.compile(r"(?:[<>]=?|-[lg][te]|(?:LESS|GREATER)(?:_EQUAL)?)\W+[\w.]+")
+_CASE = re.compile(r"(?s)\bcase\s+(\S+)\s+in\b(.*?)\besac\b")
 _RULE_OF_MAKE = re.compile(r"(?m)^(?!\$\(error)[^\s=][^=\n]*:(?![^\n;]*=)[^\n;]*")
 _REFERENCE = re.compile(r"(?:\$[({]?|\{)(\w+)")
 _FLAG = re.compile(r"(?<![\w)}%-])(?:-arch\s+|-|arch=)\S+")
+_VALUE = r"""((?:[\[(][^][()]*[\])]|"[^"]*"|[^;\n])*)"""  # brackets and quotes may span lines
 _ASSIGNMENTS = (
-    r"(?m)(?:^|;|\b(?:then|else|do|export|override|local)\b)\s*(\w+)\s*[:?+]?=([^;\n]*)",
+    rf"(?m)(?:^|[;)&|]|\b(?:then|else|do|export|override|local)\b)\s*(\w+)\s*[:?+]?={_VALUE}",
     r"(?i:set\s*\(|(?:list|string)\s*\(\s*APPEND)\s*(\w+)([^)]*)",
     r"(?i:string\s*\(.*REPLACE)\s+\S+\s+\S+\s+(\w+)([^)]*)",
     r"\b(\w+)\.(?:append|extend)\((.*)",
     r"-D(\w+)(?::\w+)?=(\S*)",
 )
-_LOOPS = (r"\$\(foreach\s+(\w+)\s*,([^,]*)", r"(?<!\()\b(?i:for|foreach)[\s(]+(\w+)([^;\n]*)")
+_LOOPS = (r"\$\(foreach\s+(\w+)\s*,([^,]*)", rf"(?<!\()\b(?i:for|foreach)[\s(]+(\w+){_VALUE}")
 _FUNCTION = re.compile(
     r"(?m)^\s*(?:(?:def\s+|(?i:function|macro)\s*\(\s*)(\w+)([^)]*)"
     r"|(?:define\s+|function\s+|(?=\w+\s*\(\)\s*\{))(\w+))"
@@ -49,25 +66,56 @@ class _Flow:
     is_local: bool  # to a loop or a function, so other files mean something else by the name
 
 
-class FileNames:
-    """Of one build file. `shared` has the variables that other files put into names."""
+class Dependents:
+    """Of one build file. `shared` is what `variables_in_file_names` says of the whole build."""
 
     def __init__(self, text: str, dialect: Dialect, shared: Collection[str] = ()) -> None:
-        code = ""
-        for each in live_statements(text, dialect):  # with all offsets as they are in the text
+        code, live = "", live_statements(text, dialect)
+        for each in live:  # with all offsets as they are in the text
             code = code.ljust(each.start - 1) + "\n" * bool(code) + each.settings.rstrip()
         self._code, self._dialect = code.replace("\\\n", "  "), dialect
         self.written = list(_names_in(self._code, dialect))
-        plain = self._code if dialect not in ("python", "meson") else _interpolated(self._code)
-        names = (plain[start:end] for start, end in _names_in(plain, dialect))
-        own = set(_REFERENCE.findall(" ".join(names)))
-        flows, self.values = list(self._flows()), list[Span]()
+        flows = list(self._flows())
         local = {name for each in flows if each.is_local for name in each.variables}
-        while reached := [e for e in flows if self._reaches(e, own, shared)]:
-            flows = [each for each in flows if each not in reached]
-            self.values += [each.value for each in reached]
-            own.update(name for each in reached for name in self._variables_in(each.value))
-        self.variables = own - local
+        own, others = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+        for reason, variables in self._uses(live):
+            own[reason].update(variables)
+        for reason, name in map(str.split, shared):
+            others[reason].add(name)
+        self.values = defaultdict[str, list[Span]](list)  # that must stay, by the reason
+        for reason in {*own, *others}:
+            left, names = flows, own[reason]
+            while reached := [e for e in left if self._reaches(e, names, others[reason])]:
+                left = [each for each in left if each not in reached]
+                self.values[reason] += [each.value for each in reached]
+                names.update(name for each in reached for name in self._variables_in(each.value))
+        self.variables = {f"{reason} {name}" for reason in own for name in own[reason] - local}
+
+    def _uses(self, live: Collection[Statement]) -> Iterator[tuple[str, list[str]]]:
+        """Yield each reason that this file itself has, with the variables that it concerns."""
+        plain = (
+            self._code if self._dialect not in ("python", "meson") else _interpolated(self._code)
+        )
+        names = [plain[start:end] for start, end in _names_in(plain, self._dialect)]
+        yield IN_A_NAME, _REFERENCE.findall(" ".join(names + _END_OF_A_SYMBOL.findall(plain)))
+        variable = _REFERENCE if self._dialect in ("make", "shell") else r"\b[A-Za-z_]\w*"
+        for each in (each for each in live if RUNS_ELSEWHERE.match(each.code)):
+            yield FOR_ANOTHER_NVCC, re.findall(variable, each.code)
+        for test in _tests_of_equality(live):
+            for number in re.findall(r"(?<![\d.])\d\d?\.?\d(?![\d.])", test):
+                yield number.replace(".", ""), re.findall(variable, test)
+
+    def names_output_after(self, number: int, statement: Statement) -> bool:
+        """Tell whether a command, or its rule, has a name such as `k_sm_70.cubin` written out."""
+        start = statement.start
+        if self._dialect == "make" and statement.code.startswith("\t"):
+            rules = _RULE_OF_MAKE.finditer(self._code, 0, start)
+            start = max((each.start() for each in rules), default=start)
+        spans = (each for each in self.written if start <= each[0] < statement.end)
+        words = (word for span in spans for word in self._code[slice(*span)].split())
+        known = architectures().get(number)
+        name = rf"(?i)(sm|cc|compute|arch|_){number}(?!\d)|{known.generation if known else '(?!)'}"
+        return any(re.search(name, e) and not _SOURCE_OR_OBJECT.search(e) for e in words)
 
     @staticmethod
     def _reaches(flow: _Flow, own: Collection[str], shared: Collection[str]) -> bool:
@@ -90,11 +138,20 @@ class FileNames:
 
 
 def variables_in_file_names(texts: Iterable[tuple[str, Dialect]]) -> frozenset[str]:
-    """Return the variables that these build files, taken together, put into names of files."""
+    """Return each variable that must stay in these build files, behind its reason: `name SM`."""
     files, found = list(texts), set[str]()
-    while more := {e for file in files for e in FileNames(*file, found).variables} - found:
+    while more := {e for file in files for e in Dependents(*file, found).variables} - found:
         found |= more
     return frozenset(found)
+
+
+def _tests_of_equality(live: Collection[Statement]) -> Iterator[str]:
+    """A test of order, such as `$SM -ge 70`, is as right for a substitute as for any other GPU."""
+    for each in live:
+        clauses = _BETWEEN_CLAUSES.split(_ORDERING.sub("", each.code))
+        yield from filter(_EQUALITY.search, clauses)
+    for subject, branches in _CASE.findall("".join(each.code for each in live)):
+        yield " ".join([subject, *re.findall(r"(?:^|;;)([^)]*)\)", branches)])
 
 
 def _names_in(code: str, dialect: Dialect) -> Iterator[Span]:

@@ -99,6 +99,8 @@ def test_a_list_for_cuda_13(old, new):
             "-arch=sm_75",
         ),
         ("shell", f'A="{gencode(50)} \\\n {gencode(-61)}"\nnvcc $A\n', gencode(75, -75)),
+        ("shell", f'A="-g\n {gencode(50)}\n {gencode(80)}"\nnvcc $A\n', f"-g {gencode(75, 80)}"),
+        ("shell", f"IFS=:\nnvcc -g {gencode(50, 80)}\n", f"-g {gencode(75, 80)}"),
         ("shell", 'nvcc -arch "sm_50"\nnvcc -arch=sm_50\n', "-arch sm_75 -arch=sm_75"),
         ("shell", "for arch in 50 80; do\n  echo $arch\ndone\n", "75 80"),
         ("shell", 'nvcc -DCUDA_ARCH="${SM:-50}"\n', "-DCUDA_ARCH=75"),
@@ -150,6 +152,23 @@ def test_each_branch_on_one_line_has_a_list_of_its_own(tmp_path, dialect, text, 
     after = patched(text.replace("@", str(taken).lower(), 1), dialect, number)
     assert printed(tmp_path, after, dialect, "12.9") == f"-arch=sm_{number}"
     assert printed(tmp_path, after, dialect, "13.2") == "-arch=sm_75"
+
+
+@pytest.mark.parametrize("comment", ["", "  # it's (an old) GPU"])
+@pytest.mark.parametrize("first", ["", "-g"])
+def test_an_array_of_bash_is_one_statement(tmp_path, first, comment):
+    array = f"A=({first}\n  {gencode(50)}{comment}\n  {gencode(80)}\n)\n"
+    (tmp_path / "array").write_text(patched(f'{array}nvcc "${{A[@]}}"\n', "shell"))
+    lists = [printed(tmp_path, "bash array", "shell", each) for each in ("12.9", "13.2")]
+    assert lists == [f"{first} {gencode(oldest, 80)}".strip() for oldest in (50, 75)]
+
+
+def test_quoted_arguments_of_cmake_do_not_become_one():
+    flags = '"-gencode=arch=compute_50,code=sm_50" "-gencode=arch=compute_80,code=sm_80"'
+    command = f"add_custom_command(COMMAND nvcc -g {flags})\n"
+    after = patched(command, "cmake")
+    assert command in after
+    assert command.replace("50", "75") in after
 
 
 def test_a_second_patch_leaves_the_branch_of_older_toolkits_alone(tmp_path):
@@ -226,6 +245,7 @@ def test_a_variable_that_is_named_after_its_architecture_keeps_it(tmp_path):
         ("shell", 'if [ "$A" = sm_50 ]; then echo "no -arch=sm_50"; fi\n'),
         ("cmake", 'set(A OFF CACHE STRING "such as -DARCHS=50")\n'),
         ("cmake", 'if(CUDAToolkit_VERSION_MAJOR EQUAL "11")\n  set(ARCHS 50)\nendif()\n'),
+        ("make", "a:\n\tssh gpu 'cd w && nvcc -arch=sm_50'\n\t$(DOCKER) run a nvcc -arch=sm_50\n"),
         ("cmake", "list(REMOVE_ITEM ARCHS 35 50)\n"),
         ("make", "BENCH_ARCH_ITERATIONS = 50\nNUM_SMS = 50\nGPU_THREADS = 50\n"),
         ("shell", "cat <<'END'\nA = -arch=sm_50\nEND\n"),

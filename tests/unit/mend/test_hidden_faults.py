@@ -4,6 +4,8 @@ import pytest
 from porting import TextFiles
 
 from cudabox.mend.architectures import Wanted, retargeted, stops_at_ptx
+from cudabox.mend.patching.code_for_gpus import gaps_for_substitutes
+from cudabox.mend.patching.cpp import Source
 from cudabox.mend.patching.hidden import hidden_faults
 from cudabox.mend.patching.sites import ByHand
 from cudabox.model.record import CellRecord, StepRecord, ToolchainRecord
@@ -73,3 +75,24 @@ def test_a_list_keeps_some_machine_code():
     assert (
         retargeted("ARCHS", "50-real;75-virtual", Wanted("known", "13.2")) == "75-real;75-virtual"
     )
+
+
+@pytest.mark.parametrize(
+    ("tests", "has_gap"),
+    [
+        ("#if @ == 600\n#elif @ >= 800", True),
+        ("#if defined(@) && (@ < 700)\n#elif @ >= 800", True),
+        ("#if @ == 600 || @ == 610", True),
+        ("#if @ >= 600 && @ < 700", True),
+        ("#if @ == 600\n#else", False),
+        ("#if @ == 600\n#elif @ >= 700", False),
+        ("#if @ < 700", False),
+        ("#if @ >= 800", False),
+    ],
+)
+def test_a_substitute_must_get_code_where_the_dropped_gpu_had_some(tests, has_gap):
+    source = Source(f"{tests}\n#endif\n".replace("@", "__CUDA_ARCH__"), "k.cu")
+    files = TextFiles({"Makefile": "SMS = 75 80\n"})
+    files.edited = lambda: ["Makefile"]
+    files.unedited = lambda: TextFiles({"Makefile": "SMS = 60 80\n"})
+    assert [each.line for each in gaps_for_substitutes(files, [source], "13.2")] == [1] * has_gap

@@ -92,9 +92,38 @@ def test_the_list_and_the_call_may_be_in_two_files(tmp_path, dialect, text, othe
     assert (run("12.9", "13.2"), run("13.2", "12.9")) == ("-arch=sm_50", "-arch=sm_75")
 
 
-def test_a_script_whose_nvcc_no_guard_can_name_gets_no_edit():
-    text = "a = ['-arch=sm_50']\ndef build(home):\n    run([home + '/bin/nvcc', *a])\n"
-    assert one("python", text) == text
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("make", "export A = -arch=sm_50\nall:\n\t$(MAKE) -f a.mk\n"),
+        ("shell", "make -sf a.mk A=-arch=sm_50\n"),
+    ],
+)
+def test_the_nvcc_of_the_makefile_that_it_runs_decides(tmp_path, dialect, text):
+    inner = "B ?= own\nNVCC = $(B)/bin/nvcc\nall:\n\t$(NVCC) $(A)\n"
+    (tmp_path / "a.mk").write_text(inner)
+    texts = {PATHS[dialect]: text, "a.mk": inner}
+    run = partial(with_two_toolkits, tmp_path, patched(texts)[PATHS[dialect]], dialect)
+    assert (run("12.9", "13.2"), run("13.2", "12.9")) == ("-arch=sm_50", "-arch=sm_75")
+    texts["b.mk"] = inner.replace("own", "other")
+    assert patched(texts) == texts
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("python", "a = ['-arch=sm_50']\ndef build(home):\n    run([home + '/bin/nvcc', *a])\n"),
+        ("python", "a = ['-arch=sm_50']\ndef f():\n    h = g('CUDA_HOME')\n    run(h + '/nvcc')\n"),
+        ("shell", "A=-arch=sm_50\nif a; then NVCC=own/nvcc; else NVCC=nvcc; fi\n$NVCC $A\n"),
+        ("shell", "A=-arch=sm_50\nH=a\nif b; then\n  H=c\nfi\n$H/bin/nvcc $A\n"),
+        (
+            "make",
+            "A = -arch=sm_50\nifdef B\nCU = b/nvcc\nelse\nCU = nvcc\nendif\na:\n\t$(CU) $(A)\n",
+        ),
+    ],
+)
+def test_a_file_whose_nvcc_no_guard_can_name_gets_no_edit(dialect, text):
+    assert one(dialect, text) == text
 
 
 CUSTOM = "add_custom_command(OUTPUT k.o COMMAND {} ${{A}} k.cu)\n"

@@ -31,6 +31,8 @@ _ADDS_NOTHING = re.compile(
 _OF_AUTOMAKE = re.compile(r"(?m)^(AM_\w+|\w+_(PROGRAMS|LTLIBRARIES|LDADD|LIBADD))\s*\+?=")
 _OF_AUTOCONF = re.compile(r"\bA[CS]_[A-Z_]+\(")
 _OF_A_CASE = re.compile(r"^\s*[^\s(=]+\)|;;")
+# With its own field separators, a script does not split a variable into flags.
+_SETS_SEPARATORS = re.compile(r"(?m)^\s*IFS=\S*\s*$")
 _OPEN_HERE_DOCUMENT = re.compile(r"""(?s)<<-?\s*(?P<quote>["']?)([A-Z_]+)\b(?!.*\n\s*\2\n)""")
 # What shows that a guard in Python uses a module.
 _USES = {
@@ -166,7 +168,8 @@ def _inline(changes: Iterable[Change], guard: Guard, is_too_new: bool) -> Iterat
         special = "'" if guard.dialect == "make" else r"""['"$]|\\."""
         document = _OPEN_HERE_DOCUMENT.search(guard.text[: each.start])
         is_literal = before.count("'") % 2 or (document and document["quote"])
-        if not (re.search(special, old) or is_literal):
+        is_unsplit = " " in old and _SETS_SEPARATORS.search(guard.text)
+        if not (re.search(special, old) or is_literal or is_unsplit):
             sides = (each.new, old) if is_too_new else (old, each.new)
             yield each.start, each.end, guard.inline(each.start, *sides)
 
@@ -180,8 +183,10 @@ def _as_variable(change: Change, text: str, dialect: Dialect) -> _AsVariable | N
         return None
     if dialect == "make":
         return (start, end), "{} = {}", "$({})"
+    if dialect in ("shell", "cmake") and re.search("[\"'#]", text[start:end]):
+        return None  # in a variable, quotes and comments would not mean the same
     if dialect == "shell":
-        return None if re.search("[\"']", text[start:end]) else ((start, end), '{}="{}"', "${{{}}}")
+        return None if _SETS_SEPARATORS.search(text) else ((start, end), '{}="{}"', "${{{}}}")
     if dialect == "cmake":
         return (start, end), 'set({} "{}")' if before.count('"') % 2 else "set({} {})", "${{{}}}"
     quote = before[-1:] if before.endswith(("'", '"')) else ""

@@ -30,6 +30,11 @@ _ELSEWHERE = re.compile(
 _MAY_TURN_ROUND = re.compile(
     r"""(?i)filter|findstring|cuda|nv[ci]|\b(def|0|no|off|false|none)\b|-z |-ne |""|''|,\s*\)"""
 )
+# A command for another machine or a container, whose nvcc no guard can ask.
+RUNS_ELSEWHERE = re.compile(
+    r"""(?is)(?:.*(?:&&|;))?[\s@+-]*(?:sudo +)?(?:\$[({]?)?"""
+    r"""(?:ssh|docker|podman|singularity|apptainer|kubectl)[)}]?\s+(?![\s:?+]*=)"""
+)
 _ONLY_MENTIONS = re.compile(
     r"""(?is)\A\s*(@?(else ?)?(ifn?eq|if|elif|else|message|print|raise|\$\((info|warning))\b"""
     r"""|list\s*\(\s*(REMOVE_ITEM|FIND|FILTER)\b"""
@@ -61,6 +66,8 @@ class Statement:
     def settings(self) -> str:
         """The code, less conditions, messages and help texts, which only mention a flag."""
         code = self.code
+        if elsewhere := RUNS_ELSEWHERE.match(code):
+            code = code[: elsewhere.end()]
         if self.is_a_branch:
             code = _NO_SETTING_IN_A_BRANCH.sub(lambda each: " " * len(each[0]), code)
         return _ONLY_MENTIONS.sub("", code)

@@ -29,6 +29,10 @@ IMPORT_OF_TORCH = re.compile(r"(?m)^(from|import) torch\b")  # outside any funct
 _STRING = r"""["]{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\n"""
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _LONE_FLAG = re.compile(r"""\.append\(["']-gencode["']\)\s*$""")
+# The value of a variable goes on to the end of its array or its string.
+_ARRAY = r"\w=\((?:(?<=\s)#.*\n|(?<=\S)#|\([^()]*\)|[^()#])*\)"
+_LONG_STRING = r'\w="(?:\\[\s\S]|[^"\\])*"'
+_LINE_OF_THE_SHELL = re.compile(rf"(?:{_ARRAY}|{_LONG_STRING}|{_STRING}|(?<!\S)#.*|.)*\n?")
 _CODE = re.compile(r"(?s)[ \t]*[^\s#].*")
 
 
@@ -72,6 +76,8 @@ def statements(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
     """Yield whole statements, each with the lines that continue it. Comments are left out."""
     if dialect in ("python", "meson"):
         return _bracketed_lines(text)
+    if dialect == "shell":
+        return (each for each in _LINE_OF_THE_SHELL.finditer(text) if _CODE.match(each[0]))
     return cmake_commands(text) if dialect == "cmake" else logical_lines(text)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cudabox.analysis.binaries.compiler_output import source_stem
+from cudabox.mend.patching.code_for_gpus import gaps_for_substitutes
 from cudabox.mend.patching.cpp import Use, arguments_of, sources_of
 from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.ports import all_ports
@@ -31,6 +32,7 @@ def hidden_faults(
     if cell.compiled_stems:  # otherwise it is not known which files the build has left out
         built = compiled_cuda(files.cuda_compiled_by(), cell)
         sources = [e for e in sources if not e.path.endswith(".cu") or source_stem(e.path) in built]
+    yield from gaps_for_substitutes(files, sources, cell.toolchain.cuda)
     votes = ["__ballot", "__any", "__all"] if stops_at_ptx else []
     names = [*votes, _UPDATE] if version_order(cell.toolchain.cuda) >= (13,) else votes
     for name in names:

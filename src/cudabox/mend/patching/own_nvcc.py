@@ -3,12 +3,15 @@
 import ast
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cudabox.mend.patching.branches import Statement, live_statements
 from cudabox.mend.patching.dialects import BUILD_FILE, Dialect, dialect_of
 from cudabox.mend.patching.files import AS_BYTES, EditedFiles
+from cudabox.project.files import is_third_party
 from cudabox.project.readers.make import ASSIGNMENT
+from cudabox.project.readers.shell import is_makefile
 
 # For a file that does not say.
 ANY_NVCC = {"make": "$(or $(NVCC),nvcc)", "shell": "${NVCC:-nvcc}"}
@@ -18,6 +21,9 @@ _HAS_A_VARIABLE_IN_FRONT = re.compile(r"\t\w+=\S+ +[^\s-]")
 _WORD = re.compile(r"(?:\$\((?!shell )(?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|[^\s;&|()`=,])+")
 _ONLY_LOOKS = re.compile(r"(which|type|wildcard|-[efvx]|dirname|dir) +$")
 _REFERENCE = re.compile(r"\$\(\w+\)|\$\{\w+\}|(?<!\$)\$\w+")
+_SET_IN_A_BRANCH = re.compile(r"(?:\bthen|\belse|&&|\|\||^\s*[^\s(=]+\)) +(?:export +)?(\w+)=")
+_UNDECIDED = "\0"  # in place of a variable's value
+_RUNS_MAKE = re.compile(r"(?m)(?:^|&&|;)[\s@+]*(?:g?make\s|\$[({]MAKE[)}])")
 _INCLUDE = re.compile(r"(?m)^ *(?:[-s]?include|source|\.)[ \t]+(.*\S)[ \t]*$")
 _COMMAND_OF_CMAKE = re.compile(r"\bCOMMAND\s+(\S+)\s+(?!--version)")
 _SET_BY_CMAKE = re.compile(r"(?i)\s*(set|find_program)\s*\(\s*(\w+)\s+([^\s)]+)")
@@ -68,14 +74,36 @@ def in_make_or_shell(text: str, dialect: Dialect, at: int, user: int) -> str:
     sets_path = "PATH" in (later if dialect == "shell" else [name for _, name, _ in assigned])
     if sets_path and "/" not in _expanded(program, {name: value for _, name, value in assigned}):
         program = f'env PATH="{form.format("PATH")}" {program}'
+    preset = {"CC", "CXX", "PATH", *(name for end, name, _ in assigned if end <= at)}
     if dialect == "make":  # its command line may have set them already
-        preset = {"CC", "CXX", "PATH", *(name for end, name, _ in assigned if end <= at)}
         later |= {n: f"$(or $({n}),{value})" for n, value in later.items() if n not in preset}
-    return _expanded(program, later)
+    undecided = _undecided([each for each in live if each.end > at], dialect, preset)
+    program = _expanded(program, later | dict.fromkeys(undecided, _UNDECIDED))
+    if _UNDECIDED in program or any(f"${{{name}:" in program for name in undecided):
+        raise UnknownNvccError
+    return program
+
+
+def _undecided(later: Sequence[Statement], dialect: Dialect, preset: set[str]) -> set[str]:
+    """Return the variables whose values depend on conditions in these statements."""
+    values, conditional = defaultdict[str, set[str]](set), set[str]()
+    for each in later:
+        found = ASSIGNMENT.match(each.code)
+        if found and found[2] != "+=" and not set(each.branches) <= set(later[0].branches):
+            conditional.add(found[1])
+        if found and found[2] != "+=":
+            values[found[1]].add(_less_flags(found[3]))
+        if dialect == "shell":
+            conditional.update(_SET_IN_A_BRANCH.findall(each.code))
+    # In make, a lone value for a variable that has none yet is its default.
+    return {e for e in conditional if dialect == "shell" or e in preset or len(values[e]) > 1}
 
 
 def with_nvcc_of_other_files(files: EditedFiles, path: str, new: str) -> str:
-    """Have a file's new guards ask the nvcc that the files around it call, if it names none."""
+    """Have a file's new guards ask the nvcc that the files around it call, if it names none.
+
+    If they leave that open, the file stays as it was.
+    """
     dialect = dialect_of(path)
     unknown = ANY_NVCC.get(dialect, "")
     if unknown in files.text(path) or unknown not in new:
@@ -93,15 +121,38 @@ def with_nvcc_of_other_files(files: EditedFiles, path: str, new: str) -> str:
 
         return _INCLUDE.sub(text_of, new if name == path else files.text(name))
 
-    kin = (e for e in files.paths if BUILD_FILE.search(e) and dialect_of(e) == dialect)
+    def nvcc_of(text: str, dialect: Dialect, at: int = 0) -> str:
+        return in_make_or_shell(text.replace(unknown, ""), dialect, at, at)
+
+    build_files = {e: dialect_of(e) for e in files.paths if BUILD_FILE.search(e)}
     includers = (
         name
-        for name in kin
+        for name in build_files
+        if build_files[name] == dialect
         if path in (included_by(name, e) for e in _INCLUDE.finditer(files.text(name)))
     )
     text = whole(next(includers, path))
-    at = text.rfind("\n", 0, text.index(unknown)) + 1
-    return new.replace(unknown, in_make_or_shell(text.replace(unknown, ""), dialect, at, at))
+    try:
+        program = nvcc_of(text, dialect, text.rfind("\n", 0, text.index(unknown)) + 1)
+        if program != unknown or not _RUNS_MAKE.search(text):
+            return new.replace(unknown, program)
+        makefiles = (e for e in build_files if is_makefile(e) and not is_third_party(e))
+        programs = {nvcc_of(whole(each), "make") for each in makefiles if each != path}
+    except UnknownNvccError:
+        return files.text(path)
+    programs -= {"nvcc", ANY_NVCC["make"]}
+    if dialect == "shell":
+        programs = set(map(_for_the_shell, programs))
+    if programs and (len(programs) > 1 or (dialect == "shell" and "$(" in min(programs))):
+        return files.text(path)
+    return new.replace(unknown, min(programs, default=unknown))
+
+
+def _for_the_shell(program: str) -> str:
+    """Write make's variables and their defaults as the shell does. Its functions stay."""
+    new = re.sub(r"\$\(or \$\{(\w+)\},([^()]*)\)", r"${\1:-\2}", program)
+    new = re.sub(r"\$\((\w+)\)", r"${\1}", new)
+    return program if new == program else _for_the_shell(new)
 
 
 def _less_flags(value: str) -> str:
@@ -174,7 +225,7 @@ def in_python(text: str, at: int) -> str | None:
 
     paths = list(_paths_in(module))
     program = next(filter(None, map(spelled_out, paths)), None)
-    if paths and not program and not re.search(r"CUDA_?(HOME|PATH)|cpp_extension", text):
+    if paths and not program:
         raise UnknownNvccError
     return program
 

@@ -1,0 +1,69 @@
+"""The `#if`s on `__CUDA_ARCH__` that have code for a dropped GPU, and none for its substitute."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cudabox.knowledge.gpus import architectures
+from cudabox.mend.architectures import Wanted, numbers_in
+from cudabox.mend.patching.cpp import Source
+from cudabox.mend.patching.dialects import BUILD_FILE, dialect_of
+from cudabox.mend.patching.files import EditedFiles
+from cudabox.mend.patching.sites import ByHand
+
+_DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)((?:.*\\\n)*.*)")
+_COMPARISON = re.compile(r"__CUDA_ARCH__\W*?([<>=!]?)(=?)\s*(\d+)")
+
+
+def gaps_for_substitutes(
+    files: EditedFiles, sources: Sequence[Source], cuda: str
+) -> Iterator[ByHand]:
+    """Yield where an architecture that the edits have brought in would compile to nothing."""
+    before, after = set[int](), set[int]()
+    for path in filter(BUILD_FILE.search, files.edited()):
+        before |= numbers_in(files.unedited().text(path), dialect_of(path), cuda)
+        after |= numbers_in(files.text(path), dialect_of(path), cuda)
+    dropped = sorted(each for each in before if not Wanted("known", cuda).accepts(str(each)))
+    for source in sources if dropped else ():
+        for chain in _chains(source.text):
+            conditions = [each[2] for each in chain]
+            for new in sorted(after - before):
+                if old := next((e for e in dropped if _has_gap(conditions, e, new)), None):
+                    how = f"this #if has code for sm_{old}, and none for its substitute sm_{new}"
+                    yield ByHand.at(source.span(*chain[0].span()), "__CUDA_ARCH__", how)
+
+
+def _chains(text: str) -> Iterator[list[re.Match[str]]]:
+    """Yield each `#if` with its `#elif`s, if it has no `#else` and they all test the GPU."""
+    opened: list[list[re.Match[str]]] = []
+    for each in _DIRECTIVE.finditer(text if "__CUDA_ARCH__" in text else ""):
+        if each[1] == "if":
+            opened.append([each])
+        elif opened and each[1] != "endif":
+            opened[-1].append(each)
+        elif opened:
+            chain = opened.pop()
+            if all(_COMPARISON.search(directive[2]) for directive in chain):
+                yield chain
+
+
+def _has_gap(conditions: Sequence[str], old: int, new: int) -> bool:
+    """Code for all GPUs up to some limit is no gap: it supplies what the later ones have."""
+
+    def has_code(number: int) -> bool:
+        return any(_holds(each, number) for each in conditions)
+
+    is_up_to_a_limit = has_code(old - 1) and not any(
+        has_code(e) for e in architectures() if e > new
+    )
+    return has_code(old) and not has_code(new) and not is_up_to_a_limit
+
+
+def _holds(condition: str, number: int) -> bool:
+    """Only comparisons of the architecture count."""
+
+    def is_true(sign: str, or_equal: str, limit: str) -> bool:
+        order = "<" if number * 10 < int(limit) else ">" if number * 10 > int(limit) else "="
+        return order != "=" if sign == "!" else order in sign + or_equal
+
+    alternatives = filter(None, map(_COMPARISON.findall, condition.split("||")))
+    return any(all(is_true(*each) for each in tests) for tests in alternatives)
