@@ -73,6 +73,7 @@ _FAILED_CHECKS: tuple[tuple[Kind, str], ...] = (
 # A build runs these to describe or decorate itself, and goes on without them.
 _INCIDENTAL = ("git", "svn", "hg", "lsb_release", "lscpu", "lspci", "tput", "ccache", "file")
 _GOES_ON = re.compile(r"checking |-- |configure: creating ")  # configure or CMake does
+_ENDING = re.compile(r"\..*|\d*[-_]config$")
 _LINES_LOOKED_BACK = 30
 
 
@@ -137,8 +138,9 @@ def _failed_checks(error: str, before: Sequence[str]) -> Iterator[Missing]:
     for distance, text in enumerate(reversed(before)):
         for kind, pattern in _FAILED_CHECKS:
             if match := re.match(pattern, text):
-                stem = re.escape(posixpath.basename(match[1]).partition(".")[0].lower())
-                is_mentioned = re.search(rf"(\b|lib){stem}\b", message)
+                # A program such as sdl2-config stands for its library.
+                stem = re.escape(_ENDING.sub("", posixpath.basename(match[1])).lower())
+                is_mentioned = re.search(rf"(\b|lib){stem}(?![a-z_])", message)
                 if is_mentioned or (distance == 0 and kind in ("header", "library")):
                     yield Missing(kind, match[1])
                 break

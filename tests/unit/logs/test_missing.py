@@ -52,6 +52,10 @@ FATAL = {
     "checking for umad_init in -libumad... no\n"
     "configure: error: libibumad not found": "library ibumad",
     "checking for nasm... no\nconfigure: error: nasm is needed": "program nasm",
+    "checking for sdl2-config... no\nconfigure: error: no SDL 2.0": "program sdl2-config",
+    "checking for pkg-config... no\nconfigure: error: need pkg-config": "program pkg-config",
+    "checking for xml2-config... no\nconfigure: error: need libxml2": "program xml2-config",
+    "checking for sdl2-config... no\nconfigure: error: need sdl2-config": "program sdl2-config",
     "configure: error: Package requirements (zlib libzstd >= 1) were not met:\n\n"
     "Package 'libzstd', required by 'virtual:world', not found": "pkg-config libzstd",
     "configure.ac:2: error: possibly undefined macro: AC_PROG_LIBTOOL": "program libtoolize",
