@@ -354,7 +354,9 @@ def changes_in(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Change]:
             pieces: list[str] = []
             for target, following in zip(run, [*run[1:], run[-1]], strict=True):
                 if new := successors.get(target, text[target.start : target.end]):
-                    pieces += [new, text[target.end : following.start]]
+                    gap = text[target.end : following.start]
+                    # A comment such as `# V100` is not true of a substitute.
+                    pieces += [new, re.sub(r" *#.*", "", gap) if target in successors else gap]
             yield Change(run[0].statement, run[0].start, run[-1].end, "".join(pieces[:-1]), dropped)
 
 

@@ -29,6 +29,8 @@ _TAKES_A_FILE = re.compile(
 )
 # As in `scale_sm$a` or `$(FLAGS_$(SM))`, but not in nvcc's own `sm_$a`.
 _END_OF_A_SYMBOL = re.compile(r"(?i)\b(?!(?:sm|compute|lto)_[${])\w*[a-z]\w*(?:_|sm)\$+[({]?\w+")
+# No program looks for an object, a list of dependencies or an archive by its name.
+_NOT_LOOKED_FOR = re.compile(r"[\w$(){}%/.-]*\.(?:o|d|tar|tgz|zip)\b")
 _SOURCE_OR_OBJECT = re.compile(r"\.(cuh?|[ch](pp|c|xx)?|o)\b")
 _BETWEEN_CLAUSES = re.compile(r";|&&|\|\||:\s|\s(?:if|else|and|or|AND|OR)\s")
 _EQUALITY = re.compile(
@@ -96,6 +98,7 @@ class Dependents:
         plain = (
             self._code if self._dialect not in ("python", "meson") else _interpolated(self._code)
         )
+        plain = _less_by_products(plain)
         names = [plain[start:end] for start, end in _names_in(plain, self._dialect)]
         yield IN_A_NAME, _REFERENCE.findall(" ".join(names + _END_OF_A_SYMBOL.findall(plain)))
         variable = _REFERENCE if self._dialect in ("make", "shell") else r"\b[A-Za-z_]\w*"
@@ -143,6 +146,17 @@ def variables_in_file_names(texts: Iterable[tuple[str, Dialect]]) -> frozenset[s
     while more := {e for file in files for e in Dependents(*file, found).variables} - found:
         found |= more
     return frozenset(found)
+
+
+def _less_by_products(code: str) -> str:
+    """Drop the names that nothing looks for, and where their folders are set, made or removed."""
+    paths = " ".join(_NOT_LOOKED_FOR.findall(code))
+    code = _NOT_LOOKED_FOR.sub("", code)
+    for folder in set(re.findall(r"\$[({]?(\w+)[)}]?/", paths)):
+        whole = rf"\$[({{]?{folder}\b[)}}]?(?![/)}}])"
+        code = re.sub(rf"(?m)^\s*{folder}\s*[:?]?=.*|^{whole}(?=:)", "", code)
+        code = re.sub(rf"(\b(?:mkdir|rm) [^;&\n]*?|\| *){whole}", r"\1", code)
+    return code
 
 
 def _tests_of_equality(live: Collection[Statement]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from cudabox.mend.patching.architecture_lists import with_guarded_lists
 from cudabox.mend.patching.rewrites import rewrites
 
 WANTED = Wanted("known", "13.2", "70")
+OBJECTS = "SM = 70\nD = obj/$(SM)\n$(D)/%.o: %.cu | $(D)\n\tnvcc -o $@\n$(D):\n\tmkdir -p $(D)\n"
 BY_STEM = "k_%.cubin:\n\tnvcc -arch=sm_$* -o $@\n"
 
 
@@ -44,6 +45,7 @@ BY_STEM = "k_%.cubin:\n\tnvcc -arch=sm_$* -o $@\n"
         ("shell", "nvcc -arch=sm_70 -o kernel_sm_70.cubin\n"),
         ("shell", "nvcc -arch=sm_70 -o sm_70/k.cubin\n"),
         ("make", "k_volta.cubin: k.cu\n\tnvcc -arch=sm_70 -o $@\n"),
+        ("make", f"{OBJECTS}$(D)/k.cubin: k.cu\n"),
         ("make", "SM ?= 70\nifeq ($(SM),70)\nD = -DA\nendif\n"),
         ("make", "SMS = 70 80\nD = $(if $(filter 70,$(SMS)),-DA)\n"),
         ("make", "A = -arch=sm_70\nifneq ($(A),-arch=sm_70)\nendif\n"),
@@ -73,6 +75,8 @@ def test_the_name_of_a_source_or_an_object_stays(tmp_path, dialect, start, name)
         ("shell", 'SM=7.0\nnvcc -arch=sm_${SM/./} -o $OUT/k.o\necho "built for $SM.x"\n'),
         ("shell", "SM=70\n[ $SM -ge 70 ] && D=-DA\n[ $SM = 90 ] && D=-DB\n"),
         ("make", "SMS = 70\nifeq ($(SMS),)\nendif\nifeq ($(WIDTH),70)\nendif\n"),
+        ("make", f"{OBJECTS}app: $(D)/k.o\nclean:\n\trm -rf app $(D)\n"),
+        ("make", "SMS = 70\ndist:\n\ttar czf k-sm$(firstword $(SMS)).tar.gz build\n"),
         ("make", "SM = 70\nCU = $(D)/nvcc -arch=sm_$(SM)\nI = $(dir $(CU))/..\n"),
         ("make", "SMS = 70\n$(B)/%.o: %.cu\n\tnvcc $(SMS:%=-arch=sm_%) -o $@ $<\n"),
         ("python", "archs = [70]\nflags = [f'-arch=sm_{a}' for a in archs]\nf(f'{b}/k.cu', flags)"),

@@ -46,6 +46,14 @@ def with_two_toolkits(folder, text, dialect, own, on_path):
         ("shell", 'H=own\nfor f in a; do "$H/bin/nvcc" -arch=sm_50; done\n'),
         ("shell", 'A=-arch=sm_50\nH=own\nnvcc --version >/dev/null\n"$H"/bin/nvcc $A\n'),
         ("shell", "A=-arch=sm_50\ntrue && ${H:-own}/bin/nvcc $A\n"),
+        (
+            "shell",
+            "h=own\ncat <<END | sed -n 's/^A = //p'\nNVCC = $h/bin/nvcc\nA = -arch=sm_50\nEND\n",
+        ),
+        (
+            "python",
+            f"{RUN}h = 0\na = ['-arch=sm_50']\nh = 'own'\nsubprocess.run([h + '/bin/nvcc', *a])",
+        ),
         ("shell", "A=-arch=sm_50\nexport PATH=own/bin:$PATH\nnvcc $A\n"),
         (
             "python",
@@ -115,6 +123,12 @@ def test_the_nvcc_of_the_makefile_that_it_runs_decides(tmp_path, dialect, text):
         ("python", "a = ['-arch=sm_50']\ndef build(home):\n    run([home + '/bin/nvcc', *a])\n"),
         ("python", "a = ['-arch=sm_50']\ndef f():\n    h = g('CUDA_HOME')\n    run(h + '/nvcc')\n"),
         ("shell", "A=-arch=sm_50\nif a; then NVCC=own/nvcc; else NVCC=nvcc; fi\n$NVCC $A\n"),
+        ("python", "h = 'a'\na = ['-arch=sm_50']\nif b:\n    h = 'c'\nrun([h + '/nvcc', *a])\n"),
+        ("cmake", "set(A -arch=sm_50)\nif(B)\nset(CMAKE_CUDA_COMPILER /b/nvcc)\nendif()\n"),
+        (
+            "cmake",
+            "set(A -arch=sm_50)\nset(B b)\nfind_program(C nvcc ${B})\nf(COMMAND ${C} ${A})\n",
+        ),
         ("shell", "A=-arch=sm_50\nH=a\nif b; then\n  H=c\nfi\n$H/bin/nvcc $A\n"),
         (
             "make",
@@ -142,6 +156,12 @@ CUSTOM = "add_custom_command(OUTPUT k.o COMMAND {} ${{A}} k.cu)\n"
 def test_cmake_asks_the_nvcc_of_a_custom_command(text, asked):
     after = one("cmake", text.replace("@", "set(A -arch=sm_50)\n"))
     assert (f"execute_process(COMMAND {asked} --version" if asked else "VERSION_LESS 13") in after
+
+
+def test_cmake_looks_for_its_nvcc_before_the_guard():
+    search = "find_program(CU nvcc HINTS $ENV{CUDA_HOME}/bin)\n"
+    after = one("cmake", f"set(A -arch=sm_50)\n{search}" + CUSTOM.format("${CU}"))
+    assert after.startswith(search + "execute_process(COMMAND ${CU} --version")
 
 
 def test_meson_asks_the_nvcc_of_a_custom_target():

@@ -166,7 +166,8 @@ class Guard:
         else:
             return ""
         if name == "NVCC" and (nvcc := self.nvcc(at)):
-            return f"execute_process(COMMAND {nvcc} {rest})\n"
+            search = own_nvcc.later_search_in_cmake(self.text, at, nvcc)
+            return f"{search}execute_process(COMMAND {nvcc} {rest})\n"
         search = f"find_program({name}_PROGRAM NAMES {_COMPILERS[name][1]})\n"
         lines = f"{search}execute_process(COMMAND ${{{name}_PROGRAM}} {rest})\n"
         return "" if "NVCC_BANNER" in test and lines in self.text[:at] else lines

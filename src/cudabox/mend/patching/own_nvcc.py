@@ -49,7 +49,12 @@ def in_make_or_shell(text: str, dialect: Dialect, at: int, user: int) -> str:
     """Return the nvcc for the statement at `user`, in terms of the variables set before `at`."""
     live = live_statements(text, dialect)
     plain = (each for each in live if not _HAS_A_VARIABLE_IN_FRONT.match(each.code))
-    lines = ((each.end, ASSIGNMENT.match(each.code)) for each in plain)
+    # In a script, `NVCC = x` is text for a makefile, so the guard cannot use that variable.
+    as_text = r"\w+ +:?\??=" if dialect == "shell" else "(?!)"
+    lines = (
+        (len(text) + 1 if re.match(as_text, each.code) else each.end, ASSIGNMENT.match(each.code))
+        for each in plain
+    )
     assigned = [(end, e[1], _less_flags(e[3])) for end, e in lines if e and e[2] != "+="]
     form = "$({})" if dialect == "make" else "${}"
     holders = [name for _, name, value in assigned if name == "NVCC" or _IS_NVCC.match(value)]
@@ -180,11 +185,35 @@ def in_cmake(text: str, at: int, user: int, *, knows_a_version: bool) -> str | N
         if program.strip('"') not in _CMAKES_OWN
     ]
     later = {e[2]: e[3].strip('"') for end, e in settings if end > at and e[1].lower() == "set"}
+    here = next((set(each.branches) for each in live if each.end > at), set())
+    in_branches = (e.code for e in live if e.end > at and not set(e.branches) <= here)
+    later |= {e[2]: _UNDECIDED for e in map(_SET_BY_CMAKE.match, in_branches) if e}
     programs = _serving(calls, text, user)
     if not knows_a_version:
         programs += [later["CMAKE_CUDA_COMPILER"]] if "CMAKE_CUDA_COMPILER" in later else []
         programs += [program for _, program in calls]
-    return _expanded(programs[0], later) if programs else None
+    if programs and _UNDECIDED in (program := _expanded(programs[0], later)):
+        raise UnknownNvccError
+    return program if programs else None
+
+
+def later_search_in_cmake(text: str, at: int, program: str) -> str:
+    """Return the `find_program` that sets a guard's nvcc only after `at`, to be run before it too.
+
+    CMake keeps its first result, so the search must not depend on what is set in between.
+    """
+    live = live_statements(text, "cmake")
+    found = [(each, e) for each in live if (e := _SET_BY_CMAKE.match(each.code))]
+    setters = [each for each, e in found if f"${{{e[2]}}}" == program.strip('"')]
+    if not setters or setters[0].end <= at:
+        return ""
+    between = "".join(each.code for each in live if at < each.end <= setters[0].start)
+    used = [*re.findall(r"(?<=\{)\w+", setters[0].code), "CMAKE_PROGRAM_PATH", "CMAKE_PREFIX_PATH"]
+    if re.search(
+        rf"\b({'|'.join(used)})\s|ENV\{{PATH|(?i:project|include|find_package)\s*\(", between
+    ):
+        raise UnknownNvccError
+    return " ".join(setters[0].code.split()) + "\n"
 
 
 def in_meson(text: str, at: int, user: int) -> str | None:
@@ -206,11 +235,13 @@ def in_python(text: str, at: int) -> str | None:
         return None
     line = text.count("\n", 0, at) + 1
     before = [each for each in module.body if (each.end_lineno or 0) < line]
-    known = {name for each in before for name in _names_bound_by(each)} | {"str"}
+    rebound = [name for each in module.body[len(before) :] for name in set(_names_bound_by(each))]
+    known = {name for each in before for name in _names_bound_by(each)} - set(rebound) | {"str"}
     later = {
         ast.unparse(each.targets[0]): each.value
         for each in module.body
         if isinstance(each, ast.Assign) and each not in before
+        if rebound.count(ast.unparse(each.targets[0])) == 1
     }
 
     def spelled_out(node: ast.expr, depth: int = 4) -> str | None:
