@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cudabox.api.calls import VERSIONED, BuildOptions, Document, FileName, api_function
 from cudabox.api.frontend import SILENT, Frontend
-from cudabox.model.errors import ExitCode, UsageError
+from cudabox.model.errors import Cancelled, ExitCode, UsageError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,7 +41,7 @@ def repro(
     from cudabox.report.reproduction import print_reading, print_reproduction, reproduction_document
     from cudabox.reproduce.mending import with_fix
     from cudabox.reproduce.project import open_project
-    from cudabox.reproduce.reproduce import Reproducer
+    from cudabox.reproduce.reproduce import Reproducer, Reproduction
 
     recipe, source, write, reply = (Path(e) if e else None for e in (recipe, source, write, reply))
     if not (recipe or source or dry_run):
@@ -61,7 +61,15 @@ def repro(
         new_session(Context(project.task.settings, stop, observer)) as session,
     ):
         reproducer = Reproducer(bug, project, session)
-        found = reproducer.preview(write) if dry_run else reproducer.run(write)
+        try:
+            found = reproducer.preview(write) if dry_run else reproducer.run(write)
+        except Cancelled:
+            if dry_run:
+                raise
+            # The reply can still tell what was read, and what the error usually means.
+            found = Reproduction(
+                bug, None, "the run was cut short", fault="interrupted", doubt="our-fault"
+            )
         if found.recipe_path and found.draft:
             text, _ = with_lasting_patches(found.draft.text, found.recipe_path)
             formats.write(found.recipe_path, text)

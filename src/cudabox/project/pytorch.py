@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cudabox.model.environment import WORK
 from cudabox.project.draft import DraftStep, RecipeDraft, Start, as_path
 from cudabox.project.files import ProjectFiles
 
@@ -21,8 +22,7 @@ def exiting(load):
 cpp_extension.load = exiting(cpp_extension.load)
 cpp_extension.load_inline = exiting(cpp_extension.load_inline)
 del sys.argv[0]
-sys.path.append(os.path.dirname(sys.argv[0]))
-runpy.run_path(sys.argv[0], run_name="__main__")"""
+sys.path.append(os.path.dirname(sys.argv[0]))"""
 
 
 def add_pytorch(project: ProjectFiles, draft: RecipeDraft, releases: str = "") -> None:
@@ -47,7 +47,11 @@ def jit_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     add_pytorch(project, draft)
     draft.env["TORCH_EXTENSIONS_DIR"] = "/work/.extensions"
     script = as_path(posixpath.relpath(start.top, draft.directory or "."))
-    commands = [f"python - {script} <<'END'", *_RUN_UNTIL_LOADED.split("\n"), "END"]
+    run = ['runpy.run_path(sys.argv[0], run_name="__main__")']
+    if re.search(r"(?m)^\s*from \.", project.script(start.top)):  # it must be within its package
+        module = start.top.removesuffix(".py").replace("/", ".")
+        run = [f"sys.path.append({WORK!r})", f"runpy.run_module({module!r}, run_name='__main__')"]
+    commands = [f"python - {script} <<'END'", *_RUN_UNTIL_LOADED.split("\n"), *run, "END"]
     why = "The script runs until its first extension is built, since the rest may need a GPU."
     draft.steps.append(DraftStep("build", commands, why, compiles_cuda=True))
     yield draft

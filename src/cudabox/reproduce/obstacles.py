@@ -123,7 +123,7 @@ def _obstacle_in(replay: Replay, wanted: Error) -> Obstacle | None:
     # Builds drop CUDA where they find no GPU, or where they lack the reporter's options.
     has_cuda = project.files is None or project.files.named(r".*\.cu")
     if cell.skipped_cuda_sources and has_cuda and not compiled and not error:
-        return "command-unknown", "the build compiled none of the CUDA code here"
+        return "command-unknown", "the build compiled none of the CUDA code"
     return None
 
 

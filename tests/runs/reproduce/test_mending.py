@@ -196,3 +196,17 @@ def test_an_error_of_nvccs_front_end_is_gone_once_the_host_compiler_has_its_turn
     project.write("Makefile", "all:\n\t@nvcc -Xcompiler -Werror=shadow a.cu\n")
     project.write("a.cu", f"{REMOVED}int main(int n, char **) {{ {{ int n = 0; return n; }} }}\n")
     assert "shadows" in mend(project)["patch"]["next_error"]
+
+
+def test_a_run_that_is_interrupted_before_its_verdict_still_has_a_reply(project):
+    sleep = unique_sleep()
+    project.write("Makefile", f"a.o:\n\t@{sleep}\n\tnvcc -c a.cu\n")
+    project.write("a.cu", REMOVED)
+    project.write(".cudabox/report.txt", f"CUDA 13.2\n$ make\n{REPORTED}\n")
+    reply = project.folder / ".cudabox/reply.md"
+    process = project.start("repro", ".cudabox/report.txt", "--source", ".", "--reply", reply)
+    wait_until(lambda: processes_with(sleep.replace(" ", "\0")))
+    process.send_signal(signal.SIGINT)
+    assert project.finish(process).code == 130
+    assert reply.read_text().startswith("**Cannot tell**: the run was cut short")
+    assert "is in CUDA 12.9 and gone by 13.0" in reply.read_text()

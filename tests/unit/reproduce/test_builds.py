@@ -331,3 +331,17 @@ def test_that_step_builds_only_the_reported_file_or_says_that_it_has_not(ending,
     [step] = (each for each in build.way.steps if each.name == "reported-file")
     command = [sys.executable, "-c", "\n".join(step.commands[2:-1]), tmp_path / "a.cu"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == printed
+
+
+def test_a_loading_script_with_a_relative_import_runs_within_its_package(tmp_path):
+    files = {
+        "lib/ops/load.py": "from torch.utils.cpp_extension import load\n"
+        "from .names import NAME\nload(NAME, ['a.cu'])\n",
+        "lib/ops/names.py": "NAME = 'warp'\n",
+        "lib/ops/a.cu": KERNEL,
+        "torch/utils/cpp_extension.py": "load = load_inline = print\n",
+    }
+    [build, *_] = builds_for("ImportError: no module", files, tmp_path)
+    script = "\n".join(build.way.steps[-1].commands[1:-1]).replace("/work", str(tmp_path))
+    command = [sys.executable, "-c", script, "load.py"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "warp ['a.cu']\n"
