@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -35,6 +36,7 @@ _WORDS_OF_TROUBLE = (
 _ALLOWANCES = ((_WORDS_OF_TROUBLE, 4000), (_WORDS_OF_AN_ERROR, 6000))
 _FAILS = re.compile(r"(?i)(?<![\w=/-])(error|fatal|fail|cannot|undefined|not found|no such)")
 _IGNORED_BY_MAKE = re.compile(r"^g?make(\[\d+\])?: .*Error \d+ \(ignored\)")
+_FAILED_IN_MAKE = re.compile(r"^g?make(\[\d+\])?: \*\*\* \[.*Error \d+$")
 
 
 class Log:
@@ -67,8 +69,12 @@ class Log:
 
     @cached_property
     def start(self) -> int:
-        """Where to look for the fault: after the last error that make was told to ignore."""
-        ignored = [n for n, line in enumerate(self.lines) if _IGNORED_BY_MAKE.match(line.plain)]
+        """Where to look for the fault: after the last error that make was told to ignore.
+
+        With `-k` or `-j`, make goes on after a target has failed. What it ignores then is too late.
+        """
+        before = takewhile(lambda line: not _FAILED_IN_MAKE.match(line.plain), self.lines)
+        ignored = [n for n, line in enumerate(before) if _IGNORED_BY_MAKE.match(line.plain)]
         rest = self.lines[ignored[-1] + 1 :] if ignored else ()
         return ignored[-1] + 1 if any(_FAILS.search(line.plain) for line in rest) else 0
 

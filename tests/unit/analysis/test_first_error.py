@@ -53,6 +53,13 @@ def test_the_real_error_is_found_among_makes_chatter(tmp_path, case, phase, said
     assert (said in found.line, found.phase) == (True, phase)
 
 
+def test_what_make_ignores_after_a_target_has_failed_hides_nothing(tmp_path):
+    real = "nvcc fatal   : Unsupported gpu architecture 'sm_60'"
+    ending = "make: Target 'all' not remade because of errors.\n"
+    (log := tmp_path / "log").write_text(BEFORE + real + AFTER + BEFORE + ending)
+    assert first_error(Log.read(log)).line == real
+
+
 def test_colour_and_bytes_that_are_not_text(tmp_path):
     (tmp_path / "log").write_bytes(b"\xff\xfe\n\x1b[1ma.c:1:2: \x1b[31merror: \x1b[0mno\r\n")
     assert first_error(Log.read(tmp_path / "log")).line == "a.c:1:2: error: no"
