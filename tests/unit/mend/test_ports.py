@@ -620,6 +620,8 @@ def test_a_name_that_came_by_using_namespace_gets_its_header():
         "#define PRINT(x) add(#x, x)\n#define SHOW PRINT",
         "#define SHOW(x) add(x, old_##x)",
         "#define SHOW(x) do { puts(#x); CHECK(x); } while (0)",
+        "#define SHOW(x) check(x, #x)\nvoid check(int e, const char *call) { puts(call); }",
+        "#define SHOW(x) if (x) fail(#x); else if (verbose) puts(#x)",
     ],
 )
 def test_an_argument_that_a_macro_quotes_or_pastes_is_left_by_hand(macros):
@@ -636,6 +638,7 @@ def test_an_argument_that_a_macro_quotes_or_pastes_is_left_by_hand(macros):
         "#define RUN(n, x) do { if (x) { puts(#x); exit(1); } } while (0)",
         '#define RUN(n, x) { cudaError_t e = x; if (e != cudaSuccess) printf("%s", #x); }',
         "#define RUN(n, x) check((x), #x, __FILE__, __LINE__)",
+        "#define RUN(n, x) check(x, #x)\nvoid check(int e, const char *s) { if (e) puts(s); }",
         "#define RUN(n, x) ((x) ? abort_with(#x) : (void)0)",
         "#define TEXT(x) #x\n#define RUN(n, x) if (x) throw error(TEXT(x))",
         "#define RUN(n, x) printf(#n, x)",
@@ -646,6 +649,26 @@ def test_a_call_that_is_quoted_only_when_it_fails_is_ported(macros):
     code = 'void f() {\n  RUN(g(1, ","), @cudaThreadSynchronize());\n}\n'
     text, by_hand = port(code, UNDEFINED, others={"a.h": macros})
     assert ("cudaDeviceSynchronize" in text, by_hand) == (True, [])
+
+
+def test_adjacent_macros_each_get_their_helper():
+    moves = "#define MOVE(d) cudaMemPrefetchAsync(p, 4, d, s)\n"
+    code = f"{moves}#define RATE(p) p.clockRate\nint f() {{\n  MOVE(0);\n  return RATE(g);\n}}\n"
+    log = nvcc_log(code.replace("  MOVE", "  @MOVE"), NO_LOCATION)
+    log += nvcc_log(code.replace("return ", "return @"), NO_RATE)
+    text = ported({"a.cu": code}, log)[0]["a.cu"]
+    assert text.index("memLocationOf(int") < text.index("memLocationOf(d)")
+    assert text.index("int deviceAttribute(") < text.index("deviceAttribute(p, ")
+
+
+@pytest.mark.parametrize(
+    ("other", "by_hand"),
+    [("struct Cpu { int clockRate; };", [1]), ("int f() { int clockRate = p.clockRate; }", [])],
+)
+def test_a_macro_that_may_also_read_the_projects_own_field_is_left_by_hand(other, by_hand):
+    code = "#define RATE(p) ((p).clockRate)\nint f() {\n  return @RATE(g);\n}\n"
+    text, left = port(code, NO_RATE, others={"cpu.cpp": other})
+    assert (left, "deviceAttribute" in text) == (by_hand, not by_hand)
 
 
 def test_a_call_that_prints_its_own_text_is_not_copied():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from cudabox.mend.patching.cpp import Use, ancestors, unique_name
+from cudabox.mend.patching.cpp import Use, ancestors, sources_of, unique_name
 from cudabox.mend.patching.dialects import indentation
 from cudabox.mend.patching.files import Splice, whole_lines
 from cudabox.mend.patching.ports import Port, all_ports
@@ -50,8 +50,8 @@ def removed_fields(site: Site) -> Iterator[Rewrite | ByHand]:
             how = f"keep a variable of your own, and fill it from {port.to}"
             yield ByHand.at(use, port.name, how)
             continue
-        if owner and _is_generic(use, source.text_of(owner)):
-            how = f"its template may also serve other types; for a GPU, ask for {port.to}"
+        if owner and (generic := _generic_code(site, use, source.text_of(owner))):
+            how = f"its {generic} may also serve other types; for a GPU, ask for {port.to}"
             yield ByHand.at(use, port.name, how)
             continue
         label = f"port {port.name}"
@@ -84,15 +84,19 @@ def _is_written(use: Use, access: str) -> bool:
     return re.search(f"{changes}|{hands_on}", Code("", code).bare) is not None
 
 
-def _is_generic(use: Use, properties: str) -> bool:
-    """Tell whether the type of these properties is a parameter of a template around them."""
+def _generic_code(site: Site, use: Use, properties: str) -> str | None:
+    """Return "template" or "macro" if other uses of one may give these properties another type."""
     root = re.findall(r"\w+", properties)[0]
+    if use.source.is_in_macro(use):
+        namesakes = (each for source in sources_of(site.files) for each in source.uses(use.text))
+        declared = (each for each in namesakes if not each.follows(".", "->"))
+        return "macro" if any(e.node.type == "field_identifier" for e in declared) else None
     for template in (e for e in ancestors(use.node) if e.type == "template_declaration"):
         code = use.source.text_of(template)
         for name in re.findall(r"\b(?:class|typename)\s+(\w+)\s*[,>=]", code):
             if re.search(rf"\b{name}\b(\s+const\b)?[\s&*]+{root}\b", code):
-                return True
-    return False
+                return "template"
+    return None
 
 
 def _declares(function: str, properties: str) -> bool:

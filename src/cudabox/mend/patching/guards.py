@@ -38,9 +38,12 @@ def rewritten(source: Source, rewrites: Sequence[Rewrite], files: EditedFiles) -
                 additions.append((later, later + len(helper) + 1, ""))
             uses = [other.at for other in rewrites if other.helper == each.helper]
             additions.append(source.before_definitions(uses, helper))
-    both = list(_in_both_forms(source.text, guarded, plain))
+    added = list(filter(None, additions))
+    both = list(_in_both_forms(source.text, guarded, plain, {each[0] for each in added}))
+    for first, last, _ in both:  # nothing can be added among lines that are written twice
+        added = [(first, first, e[2]) if first < e[0] == e[1] < last else e for e in added]
     rest = [s for s in plain if not any(start <= s[0] < end for start, end, _ in both)]
-    return spliced(source.text, [*filter(None, additions), *both, *rest])
+    return spliced(source.text, [*added, *both, *rest])
 
 
 def under(condition: str, new: str, old: str = "") -> str:
@@ -52,11 +55,17 @@ def under(condition: str, new: str, old: str = "") -> str:
     return f"#if {condition}\n{new}" + (f"#else\n{old}" if old else "") + "#endif\n"
 
 
-def _in_both_forms(text: str, guarded: list[_Guarded], plain: Sequence[Splice]) -> Iterator[Splice]:
-    """Write lines in their new form and their old one. Lines that touch share one `#if`."""
+def _in_both_forms(
+    text: str, guarded: list[_Guarded], plain: Sequence[Splice], gaps: set[int]
+) -> Iterator[Splice]:
+    """Write lines in their new form and their old one.
+
+    Lines that touch share one `#if`, unless they meet at one of the `gaps`, where code is added.
+    """
     merged: list[_Guarded] = []
     for start, end, condition, splices in sorted(guarded, key=lambda each: each[:3]):
-        if merged and (start < merged[-1][1] or (start, condition) == merged[-1][1:3]):
+        touches = merged and (start, condition) == merged[-1][1:3] and start not in gaps
+        if merged and (start < merged[-1][1] or touches):
             first, last, condition, earlier = merged.pop()
             start, end, splices = first, max(last, end), [*earlier, *splices]
         merged.append((start, end, condition, splices))

@@ -6,7 +6,7 @@ Such an edit would change a label that the program prints, or a name that it put
 import re
 from collections.abc import Iterable, Iterator
 
-from cudabox.mend.patching.cpp import Source
+from cudabox.mend.patching.cpp import Source, sources_of
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.project.files import COMMENT_OR_STRING
 
@@ -67,7 +67,7 @@ def _quotes(site: Site, macro: str, position: int, outer: tuple[str, ...]) -> bo
             if re.search(r"(?<!#)#\s*$", body[:at])
             or any(_quotes(site, *call, (*outer, macro)) for call in _calls_around(body, at))
         ]
-        if quoted and not _tells_of_a_failure(site, macro, body, uses, quoted[0]):
+        if quoted and not _tells_of_a_failure(site, macro, body, uses, quoted):
             return True
     return False
 
@@ -83,13 +83,29 @@ def _bodies(site: Site, macro: str, position: int) -> Iterator[tuple[str, str]]:
             yield "all", f"{body}({',' * position}all)"  # it is another name for a macro
 
 
-def _tells_of_a_failure(site: Site, macro: str, body: str, uses: list[int], quote: int) -> bool:
+def _tells_of_a_failure(
+    site: Site, macro: str, body: str, uses: list[int], quotes: list[int]
+) -> bool:
     """Tell whether a check evaluates its argument, and then branches or leaves it to a function."""
-    if not _ABOUT_FAILURE.search(f"{macro} {body}") or uses == [quote]:
+    quote = quotes[0]
+    is_in_both_branches = re.search(r"\belse\b", body[quote : quotes[-1]])
+    if not _ABOUT_FAILURE.search(f"{macro} {body}") or uses == [quote] or is_in_both_branches:
         return False
     branch = _BRANCHES.search(body, 0, quote)
     if uses[0] < quote and branch and not _PRINTS.search(body, 0, branch.start()):
         return True
+    called = (code for name, _ in _calls_around(body, quote) for code in _functions(site, name))
+    unconditional = (_BRANCHES.split(each)[0] for each in called)
     hidden = site.hidden_in_macros(body)
     prints_always = _PRINTS.search(hidden) and not _BRANCHES.search(hidden)
-    return not (_PRINTS.search(body) or prints_always)
+    return not (prints_always or any(map(_PRINTS.search, [body, *unconditional])))
+
+
+def _functions(site: Site, name: str) -> Iterator[str]:
+    """Yield the body of each of the project's functions of this name."""
+    for source in sources_of(site.files) if name else ():
+        for use in source.uses(name):
+            function = use.inside("function_definition")
+            code = function.child_by_field_name("body") if function else None
+            if code and use.end <= code.start_byte:
+                yield COMMENT_OR_STRING.sub('""', source.text_of(code))
