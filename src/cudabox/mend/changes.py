@@ -50,6 +50,7 @@ class TriedChange:
     settings: tuple[Setting, ...] = ()
     patch: Path | None = None  # with those of its edits that are of files
     shortfall: str | None = None  # why it misses the goal, though the recipe's steps exit with 0
+    hides_an_error: bool = False  # a compile or link has failed, and the log lacks its message
     has_kept_going: bool = True  # if not, its log may lack errors
 
     @cached_property
@@ -74,6 +75,9 @@ class TriedChange:
         """None if its errors cannot be compared with those of another try."""
         if self.trial.failure and not self.has_kept_going:
             return None
+        if self.hides_an_error:
+            reach = len(self.trial.record.steps), 0  # it gets further than any try that fails
+            return Standing(frozenset([Fault("other", self.shortfall or "")]), reach)
         return standing_of(self.trial, self.faults)
 
 

@@ -25,6 +25,11 @@ from cudabox.model.wording import listed
 # Make says this of a target that failed, unless the makefile has asked it to ignore that.
 _FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
 _FROM_A_COMPILER = re.compile(r"\S*\b(nvcc|ptxas|gcc|g\+\+|c\+\+|cc1\w*|clang\S*)[ :]")
+# Make reports a failure right after the command if that sends its own messages elsewhere.
+_FAILED_IN_SILENCE = re.compile(
+    r"(?m)^(\S*\b(?:nvcc|g?cc|[gc]\+\+|clang\S*) [^;|&\n]*>[^;|&\n]*(?:&1)?)\n"
+    r"g?make\S*: .*Error \d+(?: \(ignored\))?$"
+)
 _SETUPTOOLS_BUILDS = "running build_ext"
 # A compiler or linker says one of these whenever it fails.
 _WORDS_OF_FAILURE = (
@@ -55,15 +60,17 @@ def ignored_error(
     first_step: str | None,
     sources: Collection[str],
     cuda_files: Mapping[str, Sequence[str]],
+    no_probes: Collection[str] = (),
 ) -> IgnoredError | None:
     """Return the first error that a step passed with, from `first_step` on.
 
     `sources` are the project's files, less its tests of the machine, which may fail. `cuda_files`
-    has each .cu file with the sources that compile it.
+    has each .cu file with the sources that compile it. Builds hide the messages of their tests for
+    features, so a failure that gcc has not shown counts only in the files named in `no_probes`.
     """
     steps = dropwhile(lambda step: step.name != first_step, cell.steps)
     for step in (each for each in steps if each.log and each.status == "passed"):
-        if failed := _failed_sources(step, cell, sources):
+        if failed := _failed_sources(step, cell, sources, no_probes):
             return IgnoredError(step, f"failed to compile {listed(failed)}")
         if what := _failure_elsewhere(step, cell, cuda_files):
             return IgnoredError(step, what)
@@ -82,8 +89,11 @@ def errors_of(step: StepRecord) -> list[FirstError]:
     return list(filter(None, map(definite_error, lines)))
 
 
-def _failed_sources(step: StepRecord, cell: CellRecord, sources: Collection[str]) -> list[str]:
+def _failed_sources(
+    step: StepRecord, cell: CellRecord, sources: Collection[str], no_probes: Collection[str]
+) -> list[str]:
     names = {_file_of(each) for each in errors_of(step) if each.phase == "compile"}
+    names.update(each for each in step.failed_sources if each in no_probes)
     stems = {*map(source_stem, _FAILED_TARGET.findall(log_of(step).plain)), *step.failed_sources}
     compiled = set(cell.compiled_stems)  # a script may try again with other flags
     return [
@@ -111,7 +121,8 @@ def _failure_elsewhere(
         is_in_other_cuda = is_from_cuda_code(error.line) and source_stem(_file_of(error)) not in own
         if has_gaps and (is_in_other_cuda or _FROM_A_COMPILER.match(error.line)):
             return f"a compile failed: {error.line}"
-    return None
+    silent = _FAILED_IN_SILENCE.search(log_of(step).plain)
+    return f"`{silent[1]}` failed" if silent else None
 
 
 def _file_of(error: FirstError) -> str:

@@ -9,9 +9,9 @@ NEEDS_A_HEADER = "int big() { return INT_MAX; }\n"
 NEEDS_A_PORT = "#include <cuda_runtime_api.h>\nint f() { return cudaThreadSynchronize(); }\n"
 
 
-def fix(project, command, *arguments, remedy=None):
+def fix(project, command, *arguments, remedy=None, **keys):
     """`remedy` is that of a rule for any error, so that the search tries just what a test needs."""
-    project.recipe(json.dumps({"matrix": {"cuda": "13.2"}, "steps": [{"run": command}]}))
+    project.recipe(json.dumps({"matrix": {"cuda": "13.2"}, "steps": [{"run": command}], **keys}))
     if remedy:
         rule = {"name": "own", "match": "nope", "kind": "link-flags", "cause": "x", "fix": remedy}
         rules = project.write(".cudabox/r.yaml", json.dumps({"rules": [rule]}))
@@ -90,6 +90,42 @@ def test_an_ignored_error_is_left_beside_a_partial_patch(project):
     assert reasons(done)[0].endswith("ignores an error: failed to compile a.cu")
     assert "sm_75" in (project.folder / done.json["partial_patch_file"]).read_text()
     assert [(each["file"], each["line"]) for each in done.json["errors_left"]] == [("a.cu", 1)]
+
+
+@pytest.mark.parametrize(
+    ("command", "what"),
+    [
+        ("nvcc -ptx a.cu >log 2>&1 || echo skipped", "failed to compile a.cu"),
+        ("g++ -c c.cpp 2>/dev/null; true", "failed to compile c.cpp"),
+        ("-cc d.c 2>/dev/null", "`cc d.c 2>/dev/null` failed"),
+    ],
+)
+def test_an_error_counts_though_the_build_hides_its_message(project, command, what):
+    project.write("a.cu", "int x = nope;\n")
+    project.write("b.cu", KERNEL)
+    project.write("c.cpp", "#include <string>\nint x = nope;\n")
+    project.write("d.c", "void lost(); int main() { lost(); }\n")
+    project.write("Makefile", f"all:\n\tnvcc -arch=sm_70 -ptx b.cu\n\t{command}\n")
+    done = fix(project, "make", "--patch=fix.patch", "--tries=1")
+    assert reasons(done)[0].endswith(f"ignores an error: {what}")
+    assert "sm_75" in (project.folder / done.json["partial_patch_file"]).read_text()
+    assert done.json["errors_left"][0]["how"].endswith(what)
+
+
+def test_a_hidden_test_for_a_feature_of_the_host_may_fail(project):
+    project.write("b.cu", KERNEL)
+    project.write("checks/regex.cpp", "#include <string>\nint main() { return nope(); }\n")
+    done = fix(project, "g++ checks/regex.cpp 2>/dev/null || true; nvcc -arch=sm_70 -ptx b.cu")
+    assert done.code == 0, done.stderr
+
+
+def test_a_cmake_build_whose_test_of_nvcc_fails_is_not_fixed_on_its_cpu_path(project):
+    project.write("a.cu", KERNEL)
+    project.write("cpu.cpp", NEEDS_A_HEADER)
+    test = "execute_process(\n  COMMAND nvcc -arch=sm_35\n  -ptx ../a.cu ERROR_QUIET)"
+    project.write("CMakeLists.txt", f"project(p CXX)\n{test}\nadd_library(p cpu.cpp)\n")
+    done = fix(project, "cmake -B b && cmake --build b", "--tries=1", tools=["cmake=3"])
+    assert reasons(done)[0] == "the build leaves its CUDA code out"
 
 
 def test_an_ignored_error_is_ported_too(project):

@@ -46,12 +46,15 @@ TRIAL_FOLDER = re.compile(
 _NVCC_PHASE = re.compile(r"\.(cpp1\.ii|cpp4\.ii|cudafe1\.cpp|fatbin\.c)$")
 _PHASES_OF_A_LISTING = {"cpp1.ii", "cpp4.ii"}  # `nvcc -M`
 _CLANG_DEVICE_FILE = re.compile(r"(.+?)-sm_\d+[af]?-\w+\.(s|o|cubin)")
+# How gcc's assembly begins. After an error, it has nothing more.
+_START_OF_ASSEMBLY = re.compile(rb'(?:\t\.arch .*\n)?\t\.file\t"([^"\n]+)"\n(?:\t\.text\n)?')
 _SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx")
 _DEVICE_FILES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
 _LINKABLE = re.compile(r"\.(o|a|so[.\d]*)$")
 _LIBRARY = re.compile(r"\.(a|so[.\d]*|mex\w*|oct)$")
 # These two folders exist only inside the sandbox.
 _IN_MEMORY = re.compile(rb"(TMPDIR|keep-dir)\W+(var/tmp|dev/shm)")
+_UNSEEN_OUTPUT = re.compile(rb"""(-o|--output-file)[\s="',]*(/dev/|-[\s"']|os\.devnull)""")
 _BUILD_SCRIPT = re.compile(r"([Mm]akefile[^/]*|CMakeLists\.txt|\.(mk|cmake|sh|py|ninja))$")
 _RUN_TIME_COMPILERS = (b"nvrtcCompileProgram", b"nvvmCompileProgram")
 _RUN_TIME_COMPILER_IN_SCRIPT = re.compile(rb"nvrtc|NVRTC|numba\b.{0,20}cuda")
@@ -80,6 +83,8 @@ class CompileWatch:
         self._unpacked: set[Compile] = set()
         self._device_files: dict[str, int] = {}  # the size of each, by its path
         self._written_sources: dict[str, int | None] = {}  # likewise
+        self._written_names: set[str] = set()  # of sources and device files, with no folder
+        self._by_gcc: dict[str, bool] = {}  # whether a compile ended well, by its source's name
         self._saw_object = False
         self._left_host_program = False  # or a shared library, with no device code
         self._left_nameless_code = False  # as in a stripped program
@@ -123,6 +128,8 @@ class CompileWatch:
     def note_file(self, path: str) -> bool:
         name = posixpath.basename(path)
         self._saw_object |= name.endswith(".o")
+        if name.endswith(_SOURCES + _DEVICE_FILES) and not name.startswith("tmpxft_"):
+            self._written_names.add(name)
         if (phase := _NVCC_PHASE.search(name)) and not TRIAL_FOLDER.search(path):
             self._phases.setdefault(Compile.of(name), set()).add(phase[1])
         elif name.endswith(".cu"):
@@ -135,6 +142,9 @@ class CompileWatch:
         size, head = os.fstat(descriptor).st_size, os.pread(descriptor, HEAD_SIZE, 0)
         if path.endswith(".cu"):
             self._written_sources[path] = size
+        elif gcc := _START_OF_ASSEMBLY.match(head):
+            name = posixpath.basename(os.fsdecode(gcc[1]))
+            self._by_gcc[name] = self._by_gcc.get(name, False) or gcc.end() < size
         elif is_device_file(head):
             if size > _LARGEST_READ or not is_empty_module(os.pread(descriptor, size, 0)):
                 self._note_device_file(path, size)
@@ -158,7 +168,8 @@ class CompileWatch:
     def verdict(self, job: Job, ended: Exit, work: WorkFolder) -> bool | None:
         """Return whether the step compiled device code, or None if that cannot be told."""
         own = self._own_stems(work)
-        if any(map(self._was_seen, self._proven(self._outputs(work), own))):
+        is_proven = any(map(self._was_seen, self._proven(self._outputs(work), own)))
+        if is_proven and not self._without_output():
             return True  # the usual case, which needs no look at what the step left
         try:
             self._read_what_is_left(work, trusts_times=not ended.folders_were_copied)
@@ -181,7 +192,7 @@ class CompileWatch:
                 or any(each.has_kernels or each.compile.stem in own for each in doubtful)
                 or self._has_loose_ends(work)
                 or self._may_use_other_compiler
-                or _may_compile_in_memory(job, work)
+                or _scripts_have(_IN_MEMORY, job, work)
                 or _can_compile_at_run_time(job, work)
             )
         except OSError:
@@ -211,15 +222,25 @@ class CompileWatch:
         own, compiles = self._own_stems(work), {each.compile for each in self._outputs(work)}
         return sorted(each.stem for each in compiles if each.stem in own and self._was_seen(each))
 
-    def failed_sources(self, work: WorkFolder) -> list[str]:
-        """Name the project's sources whose compile began, and ended before its device code."""
-        own = self._own_stems(work)
-        return sorted(
-            each.stem
+    def failed_sources(self, job: Job, work: WorkFolder) -> list[str]:
+        """After the verdict, name the project's sources whose compile began and made no code.
+
+        A CUDA source is known by its stem, and one for gcc by its file's name.
+        """
+        if self._missed_some:
+            return []
+        failed = [
+            each
             for each, phases in self._phases.items()
-            if each.stem in own and not self._missed_some
             if "cpp4.ii" in phases and "fatbin.c" not in phases and phases != _PHASES_OF_A_LISTING
-        )
+        ]
+        if (fruitless := self._without_output()) and not _scripts_have(_UNSEEN_OUTPUT, job, work):
+            failed += fruitless
+        own = self._own_stems(work)
+        stems = [each.stem for each in failed if each.stem in own]
+        names = {name for name, ended_well in self._by_gcc.items() if not ended_well}
+        given = set(map(posixpath.basename, work.tree)) - self._written_names if names else set()
+        return sorted([*stems, *(each for each in names & given if each.endswith(_SOURCES))])
 
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)
@@ -285,16 +306,29 @@ class CompileWatch:
         made = [each for each in self._made if each.compile not in void]
         # With -ptx or -cubin there is no host pass, and the output does not name its source.
         # Programs load such a file as they would a library.
+        fruitful = set(self._device_only()).difference(self._without_output())
         for path in self._new_device_files(work):
             is_left = path.startswith(f"{work.path}/") and os.path.exists(path)
             made += [
                 _Made(each, has_kernels=True, kept_as="library" if is_left else None)
-                for each in self._device_only()
+                for each in fruitful
             ]
         return made
 
     def _device_only(self) -> list[Compile]:
         return [each for each, phases in self._phases.items() if phases == {"cpp1.ii"}]
+
+    def _without_output(self) -> list[Compile]:
+        """Return the compiles of device code alone for which no file is left to be the output."""
+        compiles = self._device_only()
+        outputs = {each for each in self._written_names if each.endswith(_DEVICE_FILES)}
+        outputs.update(map(posixpath.basename, self._device_files))
+        stems = {each.stem for each in compiles}
+        makers = [{stem for stem in stems if stem in output} for output in outputs]
+        if not all(makers):  # an output that is named after no source may be that of any
+            return []
+        lacking = stems.difference(*makers)
+        return [each for each in compiles if each.stem in lacking]
 
     def _has_loose_ends(self, work: WorkFolder) -> bool:
         """Whether a compile came as far as its device code, and nothing shows how it ended."""
@@ -350,11 +384,11 @@ def _calls_a_compiler(binary: Content) -> bool:
     return any(binary.find(name, 0) >= 0 for name in _RUN_TIME_COMPILERS)
 
 
-def _may_compile_in_memory(job: Job, work: WorkFolder) -> bool:
-    """Whether the step or its build files put temporary files where they cannot be watched."""
+def _scripts_have(pattern: re.Pattern[bytes], job: Job, work: WorkFolder) -> bool:
+    """Whether the step or its build files have this, such as a place that cannot be watched."""
     settings = "\n".join([job.script, *map("=".join, job.variables.items())])
     scripts = _mapped(work, filter(_BUILD_SCRIPT.search, work.statuses))
-    return bool(_IN_MEMORY.search(os.fsencode(settings))) or any(map(_IN_MEMORY.search, scripts))
+    return bool(pattern.search(os.fsencode(settings))) or any(map(pattern.search, scripts))
 
 
 def _can_compile_at_run_time(job: Job, work: WorkFolder) -> bool:

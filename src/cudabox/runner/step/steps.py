@@ -191,7 +191,7 @@ class Steps:
             log=move_in(store, job.log),
             compiled_cuda=compiled_cuda,
             compiled_sources=ran.compiles.compiled_sources(ran.work),
-            failed_sources=ran.compiles.failed_sources(ran.work),
+            failed_sources=ran.compiles.failed_sources(job, ran.work),
             metrics=[asdict(each) for each in metrics],
             not_checked=[] if reason else list(kernels.not_checked),
         )

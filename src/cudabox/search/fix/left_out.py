@@ -19,15 +19,17 @@ from cudabox.mend.patching.files import EditedFiles, FileEdit
 from cudabox.model.errors import CudaboxError
 from cudabox.model.wording import listed
 from cudabox.project.files import UNITS
+from cudabox.project.readers.cmake import cmake_commands
 from cudabox.project.readers.shell import files_run_by
 
 _ALL_CUDA = "its CUDA code"
 _INCLUDER = re.compile(r"(?m)^(?:In file included )?from (\S+?):\d")
 _FROM_A_CUDA_TOOL = re.compile(r"(nvcc|nvlink|ptxas|fatbinary)\s+(fatal|error)")
 _CMAKE_GAVE_UP_ON_NVCC = "Looking for a CUDA compiler - NOTFOUND"
-# A line of a script or makefile that decides something by whether nvcc compiles.
+# A statement of a build file that runs nvcc, and can go on if that fails.
 _TEST_OF_NVCC = re.compile(
-    r"(?im)^(?=.*(^\s*if\s|\$\(shell\s|/dev/null)).*nvcc.*(\.cu\b|-x[ =]cu|-arch|-gencode)"
+    r"(?im)^(?=.*(^\s*if\s|\$\(shell\s|/dev/null|\|\||execute_process|subprocess|os\.system))"
+    r".*(nvcc|CUDA_COMPILER\}).*(\.cu\b|-x[ =]cu|-arch|-gencode)"
 )
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 
@@ -85,7 +87,11 @@ def _all_cuda(
     if not cuda or set(cell.compiled_stems) & set(map(source_stem, units)):
         return
     reached = [each for n in nodes for each in files_run_by(files, n.step.run, n.directory)]
-    scripts = "\n".join(line for each in reached for line in each.lines)
+    build_files = [files.text(each) for each in build_paths(files, reached)]
+    calls = (each[0] for text in build_files for each in cmake_commands(text, "execute_process"))
+    statements = [line for each in reached for line in each.lines]
+    statements += (" ".join(each.split()) for each in calls)
+    scripts = "\n".join(statements)
     lines = [line.plain for each in earlier if each.log for line in each.log.lines]
     has_met_nvcc = (
         any(is_from_cuda_code(each) or _FROM_A_CUDA_TOOL.match(each) for each in lines)
@@ -93,7 +99,7 @@ def _all_cuda(
         or any(_CMAKE_GAVE_UP_ON_NVCC in log_of(each).plain for each in cell.steps if each.log)
     )
     # nvcc may have had only host code to compile.
-    texts = [scripts, *lines, *map(files.text, build_paths(files, reached))]
+    texts = [scripts, *lines, *build_files]
     if has_met_nvcc and any(re.search(r"\.cu\b", each) for each in texts):
         yield _Wanted(_ALL_CUDA, cuda, is_for_nvcc=True)
 

@@ -116,7 +116,7 @@ def errors_left(change: TriedChange) -> tuple[ErrorLeft, ...]:
             left.append(ErrorLeft(None, None, "", error.line))
     said = change.trial.record.diagnosis
     why = change.shortfall or (said and "".join(said.evidence[:1])) or change.trial.record.reason
-    if step and not left:  # no compiler or linker has failed
+    if (step or change.hides_an_error) and not left:  # the log has no compiler's or linker's error
         left.append(ErrorLeft(None, None, "", why or ""))
     return tuple(dict.fromkeys(left))
 
