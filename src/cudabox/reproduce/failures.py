@@ -29,6 +29,7 @@ _UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (?!_*cu)(\w+)")
 _EXTRAS = re.compile(
     r"; did you mean.*| \{aka [^}]*\}| \[-[Wf][\w=+-]+\]$|@@?[\w.]+|^(Import|ModuleNotFound)Error: "
 )
+_ARGUMENT_TYPES = re.compile(r"argument types are: \(.*\)$")
 _QUOTED = re.compile(r"(?<!\w)'([^']+)'|[\u00ab\u00bb]\s?(.+?)\s?[\u00ab\u00bb]")
 # A piece of a message is particular if it has a name, or is long.
 _PARTICULAR = re.compile(r"(?<!\w)'\w|\w(?:[._]|::)\w|(?:\S+ ){9}")
@@ -44,6 +45,7 @@ class Error:
     exit_code: int | None = None  # only where nothing else tells of the failure
     referrer: str = ""  # the stem of the file whose reference the linker could not resolve
     reason: str = ""  # that an uncaught exception gives on its next line
+    argument_types: str = ""  # nvcc's next line, for a call that fits no overload
 
     @property
     def is_understood(self) -> bool:
@@ -80,6 +82,17 @@ class Error:
     def names(self) -> frozenset[str]:
         return frozenset("".join(groups) for groups in _QUOTED.findall(self.words))
 
+    @property
+    def names_nothing(self) -> bool:
+        """Whether any code could have these words, as with `expected a ";"`."""
+        has_name = any(re.search(r"\w", each) for each in self.names)
+        return bool(self.file) and not has_name and not _PROJECTS_OWN_WORDS.search(self.text)
+
+    def is_crash_like(self, other: "Error") -> bool:
+        """Tell whether this is a death by the signal that the other puts into words."""
+        words = _signal_in_words(self.exit_code or 0)
+        return words is not None and words in other.text
+
     def is_same(self, other: "Error") -> bool:
         if self.reason and other.reason and self.reason != other.reason:
             return False
@@ -97,6 +110,16 @@ class Error:
                 return False
         # Which rule takes a line can depend on the lines around it, which a report may lack.
         return self.words == other.words or _is_one_fault(self, other) or _is_retold(self, other)
+
+
+def _signal_in_words(exit_code: int) -> str | None:
+    number = exit_code - _SIGNALS
+    return signal.strsignal(number) if number in signal.valid_signals() else None
+
+
+def argument_types_in(text: str) -> str:
+    found = _ARGUMENT_TYPES.search(text.rstrip())
+    return found[0] if found else ""
 
 
 def _in_any_release(text: str) -> str:
@@ -159,6 +182,7 @@ def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
                 line=log.lines[at].number,
                 referrer=referrer[1] if referrer else "",
                 reason=essence(around.partition("what():")[2]),
+                argument_types=argument_types_in(around),
             )
         errors.append(error)
     # A traceback quotes the statement that raises an exception, and then gives the exception.
@@ -175,9 +199,10 @@ def errors_of_failed_command(log: Log, exit_code: int, rules: Sequence[Rule]) ->
     if errors := known_errors(log, rules):
         return errors
     first = first_error(log)
-    is_killed = exit_code > _SIGNALS and exit_code - _SIGNALS in signal.valid_signals()
-    if first is None or (is_killed and first.phase is None):
+    killed_by = _signal_in_words(exit_code)
+    if first is None or (killed_by and first.phase is None):
         text = f"exit code {exit_code}, with no error message"
+        text += f" ({killed_by})" if killed_by else ""
         return [Error(text, 0, text, not_understood(log), exit_code=exit_code)]
     return [unexplained(next(x for x in log.lines[log.start :] if quoted(x) == first.line), log)]
 

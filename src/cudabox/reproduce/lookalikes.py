@@ -1,4 +1,4 @@
-"""Errors that have the reported words and prove nothing: in another file, or only printed."""
+"""Errors that have the reported words and prove nothing: in other code, or only printed."""
 
 import itertools
 import posixpath
@@ -10,11 +10,14 @@ from cudabox.logs.log import Log
 from cudabox.project.files import ProjectFiles
 from cudabox.project.readers.shell import files_run_by
 from cudabox.reproduce.bug_report import BugReport, BuildOutput
-from cudabox.reproduce.failures import Error
+from cudabox.reproduce.failures import Error, argument_types_in
 from cudabox.reproduce.reading.build_output import read_build_output
 from cudabox.reproduce.suspects import files_meant_by, is_installed
 
 _MOST_REPEATS = 50
+_MOST_LINES_MOVED = 30  # by edits since the report, or by a patch
+# Releases of a library differ in a type's scope and in its template's arguments.
+_SPELLING_OF_TYPES = re.compile(r"<.*>|\w+::|\bconst\b|\s")
 # A command whose output is text that its own words do not show: a file's, or something encoded.
 _PRINTS_UNSEEN_TEXT = re.compile(
     r"(?m)(?:^|[;&(`'\"=]|\|\|)\s*(?:\S*/)?"
@@ -39,7 +42,11 @@ def is_in_reported_file(
     def fits(ours: BuildOutput) -> bool:
         place = report.output.place
         if place and is_own(place.file):
-            return ours.place is not None and is_one_file(place.file, ours.place.file)
+            if ours.place is None or not is_one_file(place.file, ours.place.file):
+                return False
+            is_near = abs(place.line - ours.place.line) <= _MOST_LINES_MOVED
+            is_quoted_line = bool(ours.code) and ours.code.split() == report.output.code.split()
+            return is_near or is_quoted_line or not error.names_nothing
         if ours.place is None or error.diagnosis.kind == "host-compiler":  # any source shows it
             return True
         # An error in a library's header belongs to the source that includes it.
@@ -49,10 +56,19 @@ def is_in_reported_file(
         is_absent = place is not None and not is_installed(place.file)
         return not (is_absent and is_own(ours.place.file))
 
-    # A header's error is repeated word for word for each source that includes it.
-    repeats = (each for each in log.lines if quoted(each)[:200] == error.text[:200])
-    numbers = [each.number for each in itertools.islice(repeats, _MOST_REPEATS)] or [error.line]
+    # An error is repeated word for word for each source that includes its header,
+    # and for each instance of its template.
+    repeats = [at for at, each in enumerate(log.lines) if quoted(each)[:200] == error.text[:200]]
+    alike = [log.lines[at].number for at in repeats if _has_reported_types(log, at, report)]
+    numbers = alike[:_MOST_REPEATS] if repeats else [error.line]
     return any(fits(read_build_output(log.lines, each)) for each in numbers)
+
+
+def _has_reported_types(log: Log, at: int, report: BugReport) -> bool:
+    """Tell whether the call in a log's line has the reported arguments, if both tell theirs."""
+    ours = argument_types_in("".join(each.plain for each in log.lines[at + 1 : at + 2]))
+    theirs = report.error.argument_types if report.error else ""
+    return len({_SPELLING_OF_TYPES.sub("", each) for each in (ours, theirs) if each}) < 2
 
 
 def may_be_only_printed(

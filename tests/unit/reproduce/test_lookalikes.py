@@ -70,3 +70,41 @@ def test_which_commands_may_only_print_the_error(command, is_printed):
 def test_a_variable_may_print_it_too():
     report = read("ValueError: odd\nexport CC='echo ValueError: odd; false'\n$ make")
     assert may_be_only_printed(report.error, ["make"], report, None)
+
+
+def overload(line, types):
+    words = 'no instance of overloaded function "atomicAdd" matches the argument list'
+    return f"a.cu({line}): error: {words}\n            argument types are: ({types})\n"
+
+
+def syntax(line, code=""):
+    return f'a.cu({line}): error: expected a ";"\n' + (f"  {code}\n    ^\n" if code else "")
+
+
+@pytest.mark.parametrize(
+    ("reported", "here", "is_same"),
+    [
+        (overload(2, "double *, double"), overload(4, "long *, long"), False),
+        (overload(2, "double *, double"), overload(90, "double *, double"), True),
+        (overload(2, "at::Half *, at::Half"), overload(2, "c10::Half *, const c10::Half"), True),
+        (overload(2, "double *"), overload(2, "long *") + overload(2, "double *"), True),
+        (overload(2, "double *"), overload(1, "long *") + overload(7, "double *"), True),
+        (overload(2, "double *").splitlines()[0], overload(4, "long *"), True),
+        (syntax(2), syntax(204, "int a = 1 return a;"), False),
+        (syntax(2, "x = 1 y = 2;"), syntax(204, "int a = 1 return a;"), False),
+        (syntax(2, "x = 1 y = 2;"), syntax(204, "x = 1  y = 2;"), True),
+        (syntax(200), syntax(9, "f() g();") + syntax(204, "int a = 1 return a;"), True),
+        (GONE.format("a.cu"), GONE.format("a.cu").replace("(3)", "(204)"), True),
+    ],
+)
+def test_the_same_words_must_be_about_the_same_code(reported, here, is_same):
+    log, report = Log(io.BytesIO(here.encode())), read(reported)
+    alike = filter(report.error.is_same, errors_of_failed_command(log, 1, RULES))
+    assert any(is_in_reported_file(each, log, report, None) for each in alike) is is_same
+
+
+@pytest.mark.parametrize(("exit_code", "is_alike"), [(139, True), (134, False), (1, False)])
+def test_a_mute_crash_is_like_the_words_for_its_signal(exit_code, is_alike):
+    [error] = errors_of_failed_command(Log(io.BytesIO()), exit_code, RULES)
+    assert error.is_crash_like(read("Segmentation fault (core dumped)").error) is is_alike
+    assert ("Segmentation fault" in error.text) is is_alike
