@@ -1,10 +1,12 @@
 """The answer to a bug report, in Markdown. It holds no path of this machine."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from cudabox.mend.architectures import refused_in
 from cudabox.mend.edits import PATCH
+from cudabox.model.environment import WORK
 from cudabox.model.record import Diagnosis
 from cudabox.model.wording import listed
 from cudabox.report import facts
@@ -20,14 +22,23 @@ from cudabox.report.markdown_syntax import (
     table_head,
     table_row,
 )
-from cudabox.report.reproduction import VERDICTS, question, readings, script_lines, tries
+from cudabox.report.reproduction import (
+    VERDICTS,
+    diagnosis_of,
+    question,
+    readings,
+    script_lines,
+    tries,
+)
 from cudabox.report.text import at_most
+from cudabox.reproduce.failures import Error
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 
 _MOST_COMMANDS = 10
 _MOST_ITEMS = 30
 _LONGEST_CELL = 160
+_IN_THE_CHECKOUT = re.compile(rf"(?:(?<=-[IL])|(?<![\w./~-])){WORK}(?![\w-]|\.\w)")
 _NOT_QUOTED = "This patch cannot be quoted exactly. Its file is among the results of the run."
 _LEFT_OUT = "The rest is left out for lack of room."
 
@@ -65,18 +76,34 @@ def _what_happened(found: Reproduction, attempt: Replay) -> Iterator[str]:
             f"This is CUDA {ran.cuda} (nvcc {ran.nvcc}) with {ran.compiler} on {ran.os}{tools}"
         )
     lines = [f"$ {line}" for line in script_lines(attempt.draft)[:_MOST_COMMANDS]]
-    lines += [attempt.error.text] if attempt.error else []
+    lines += _lines_of(attempt.error)
     if lines:
         yield fenced("\n".join(map(clipped, lines)))
     wanted = found.report.error
-    if wanted and (attempt.error is None or attempt.error.text != wanted.text):
-        yield f"Your report has:\n\n{fenced(clipped(wanted.text))}"
+    if wanted and not set(_lines_of(wanted)) <= set(_lines_of(attempt.error)):
+        yield "Your report has:\n\n" + fenced("\n".join(map(clipped, _lines_of(wanted))))
     if found.supposed:
-        yield "That fault of the machine is supposed from your error, and was made here on purpose."
-    elif found.reproduced and (said := found.diagnosis) and said.rule:
-        yield _sentence(f"The cause: {facts.worded_cause(said)}")
+        yield (
+            "That fault of the machine is supposed from your error, and was made here on purpose. "
+            "Yours may have another. If the project should build on such a machine, "
+            "the fault is the project's."
+        )
+    elif found.reproduced and (said := diagnosis_of(found)) and said.rule:
+        yield _of_the_checkout(f"The cause: {facts.worded_cause(said)}")
         if refused_in(found.report.error_text) and not found.report.stated("cuda"):
             yield "An nvcc that is too old for that GPU says the same, so check `nvcc --version`."
+
+
+def _lines_of(error: Error | None) -> list[str]:
+    return list(filter(None, [error.text, error.argument_types])) if error else []
+
+
+def _of_the_checkout(text: str) -> str:
+    """Make a sentence whose paths lead into the reader's checkout, and not into the sandbox's."""
+    text = text.removesuffix(".")
+    relative = _IN_THE_CHECKOUT.sub(".", text)
+    aside = " (paths start at the project's top folder)" if relative != text else ""
+    return _sentence(relative + aside)
 
 
 def _for_the_reporter(found: Reproduction) -> Iterator[str]:
@@ -87,12 +114,12 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
         yield "Update your copy: the current source no longer has this error."
     if found.is_mended:
         return
-    patch, said = found.patch, found.diagnosis
+    patch, said = found.patch, diagnosis_of(found)
     if found.supposed:
         yield _sentence(f"{found.supposed.cure}. Then build again from clean")
-        yield from _without_the_fault(found.cured)
+        yield from _without_the_fault(found.cured, found.report.errors)
         if said and said.rule and said.advice:
-            yield _sentence(
+            yield _of_the_checkout(
                 f"If your machine has no such fault, the usual advice is: {said.advice}"
             )
         return
@@ -119,20 +146,27 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
         if found.fix:
             yield "No change was found with which the build passes."
         if said and said.rule and said.advice:
-            yield _sentence(f"The usual advice, not confirmed here: {said.advice}")
+            yield _of_the_checkout(f"The usual advice, not confirmed here: {said.advice}")
 
 
-def _without_the_fault(cured: Replay | None) -> Iterator[str]:
+def _without_the_fault(cured: Replay | None, reported: Sequence[Error]) -> Iterator[str]:
     seen = "Without that fault, the same build here does not have your error"
     if cured is None:
-        yield "This is not confirmed here: without that fault, the build did not come as far."
+        yield "This is not confirmed here: without that fault, the build did not get further."
     elif cured.error:
-        yield f"{seen}. It then fails with another, which may come of the toolchain above:"
-        yield fenced(clipped(cured.error.text))
+        too = ", which your report has too" if any(map(cured.error.is_same, reported)) else ""
+        yield f"{seen}. It then fails with another{too}:"
+        yield from _next_error(cured.error)
     elif cured.outcome == "timed-out":
         yield f"{seen}. It went on for much longer, and was stopped before its end."
     else:
         yield f"{seen}, and the step that failed passes."
+
+
+def _next_error(error: Error) -> Iterator[str]:
+    yield fenced("\n".join(map(clipped, _lines_of(error))))
+    if error.is_understood:
+        yield _of_the_checkout(f"Its cause: {facts.worded_cause(error.diagnosis)}")
 
 
 def _usual_cause(said: Diagnosis) -> Iterator[str]:
@@ -145,9 +179,7 @@ def _usual_cause(said: Diagnosis) -> Iterator[str]:
 def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[str]:
     if error := patch.run.error:
         yield "With it the reported error is gone, but the build then fails with another:"
-        yield fenced(clipped(error.text))
-        if error.is_understood:
-            yield _sentence(f"Its cause: {facts.worded_cause(error.diagnosis)}")
+        yield from _next_error(error)
     else:
         steps = "every step" if patch.run.outcome == "passed" else "every step that needs no GPU"
         if patch.run.obstacle:

@@ -1,11 +1,15 @@
 """`repro` in a terminal, and as JSON."""
 
+import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.logs.facts import LOOKALIKES, TOPICS, Fact
+from cudabox.model.recipe import NO_TOOLKIT
+from cudabox.model.record import Diagnosis
 from cudabox.report.fixes import fixes_document
 from cudabox.report.markdown_syntax import clipped
 from cudabox.report.terminal import Terminal, styled
@@ -31,6 +35,7 @@ _MOST_LISTED = 12
 _MOST_RIVALS = 4
 _MOST_ERRORS = 4
 _LONGEST = 300
+_LEADS_TO_NVCC = re.compile(r"^PATH$|CUDA|NVCC")  # a variable's name
 _CAPTURE = (
     "Could you run the failing command as `cudabox capture -- COMMAND`, and attach the file that "
     "it writes? It records the toolchain and the output, and leaves out secrets."
@@ -76,7 +81,10 @@ def tries(found: Reproduction) -> Iterator[TryInWords]:
     for attempt in (each for last in found.attempts for each in (*last.earlier, last)):
         why = why_it_moved_on(attempt) or ""
         error = attempt.error.text if attempt.error and why else ""
-        yield TryInWords(attempt.draft.label, OUTCOMES[attempt.outcome], error, why)
+        result, wanted = OUTCOMES[attempt.outcome], found.report.error
+        if why and attempt.error and wanted and attempt.error.is_crash_like(wanted):
+            result = "the same kind of crash"
+        yield TryInWords(attempt.draft.label, result, error, why)
 
 
 def why_it_moved_on(attempt: Replay) -> str | None:
@@ -87,6 +95,34 @@ def why_it_moved_on(attempt: Replay) -> str | None:
     if attempt.obstacle or attempt.outcome == "same":
         return attempt.obstacle
     return "the reported failure did not appear"
+
+
+def diagnosis_of(found: Reproduction) -> Diagnosis | None:
+    """Return the diagnosis, less a cause in the machine that the run has refuted."""
+    said = found.diagnosis
+    if said is None or not _misses_nvcc_on_a_sound_machine(found):
+        return said
+    return replace(
+        said,
+        kind="project",
+        cause="the build misses nvcc here too, where it is on PATH and CUDA_HOME names its "
+        "toolkit, so the build's own files or the command look for it in another place",
+        advice="Find where they set nvcc's path, the toolkit's folder or PATH. Have that line "
+        "use the nvcc on PATH, or set the variable that it reads.",
+    )
+
+
+def _misses_nvcc_on_a_sound_machine(found: Reproduction) -> bool:
+    report, attempt = found.report, found.deciding
+    if not found.reproduced or attempt is None or found.supposed or report.is_capture:
+        return False
+    # PyTorch's CPU-only build also says that it finds no toolkit, and no nvcc mends that.
+    is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
+    recipe = attempt.work.task.recipe
+    assigned = [*recipe.env, *(each for step in recipe.steps for each in step.env)]
+    has_toolkit = attempt.work.specs[0].setup != NO_TOOLKIT
+    is_sound = has_toolkit and not any(_LEADS_TO_NVCC.search(each.name) for each in assigned)
+    return report.error_has(Trait.LACKS_NVCC) and is_of_nvcc and is_sound
 
 
 def question(found: Reproduction) -> str | None:
@@ -225,7 +261,7 @@ def _print_deciding(terminal: Terminal, found: Reproduction, attempt: Replay) ->
 
 
 def reproduction_document(found: Reproduction) -> dict[str, object]:
-    report = found.report
+    report, said = found.report, diagnosis_of(found)
     topics = ("cuda", "gcc", "os", "driver", *TOPICS)
     return {
         "environment": {topic.replace("-", "_"): report.value(topic) for topic in topics}
@@ -248,7 +284,7 @@ def reproduction_document(found: Reproduction) -> dict[str, object]:
             for each in found.attempts
         ],
         "passed_over": [asdict(each) for each in found.passed_over],
-        "diagnosis": asdict(found.diagnosis) if found.diagnosis else None,
+        "diagnosis": asdict(said) if said else None,
         "supposed": _supposed(found.supposed, found.cured) if found.supposed else None,
         "question": question(found),
         "patch": _patch(found.patch) if found.patch else None,

@@ -236,3 +236,12 @@ def test_a_guessed_build_does_not_speak_for_a_command_that_stopped_short(project
 def test_the_command_that_cudabox_writes_for_a_loose_file_is_no_suspect(project):
     error = 'a.cu(2): error: identifier "offset" is undefined'
     assert repro(project, error, files={"a.cu": BUG, "app.sln": ""})["reproduced"] is True
+
+
+def test_a_build_that_misses_nvcc_on_a_sound_machine_is_itself_at_fault(project):
+    files = {"Makefile": "all:\n\t$(CUDA_HOEM)/bin/nvcc -c a.cu\n", "a.cu": ""}
+    found = repro(project, "$ make\nmake: /bin/nvcc: No such file or directory", files=files)
+    assert (found["reproduced"], found["supposed"]) == (True, None)
+    assert found["diagnosis"]["kind"] == "project"
+    assert "the build's own files" in found["reply"]
+    assert "Install the CUDA toolkit" not in found["reply"]

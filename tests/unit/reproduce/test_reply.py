@@ -10,7 +10,7 @@ from cudabox.analysis.diagnosis.diagnose import rules_with
 from cudabox.logs.compiler_errors import compiler_errors
 from cudabox.logs.log import Log
 from cudabox.report.markdown_syntax import MOST_BYTES, size
-from cudabox.report.reply import reply
+from cudabox.report.reply import _of_the_checkout, reply
 from cudabox.report.reproduction import question
 from cudabox.reproduce.mending import _shows_file_was_read
 from cudabox.reproduce.reading.reader import read_report
@@ -70,3 +70,16 @@ def test_a_long_reply_keeps_its_verdict_and_says_that_it_is_cut():
 def test_only_some_errors_show_that_the_reported_file_was_read(reported, later, was_read):
     [old], [new] = (compiler_errors(Log(io.BytesIO(e.encode()))) for e in (reported, later))
     assert _shows_file_was_read(new, old) is was_read
+
+
+@pytest.mark.parametrize(
+    ("advice", "said"),
+    [
+        ("Add -I/work/include.", "Add -I./include (paths start at"),
+        ("Add -I/work.", "Add -I. (paths start at"),
+        ("It is in /work/a/b, so look", "It is in ./a/b, so look (paths start at"),
+        ("Add -I/home/me/work/a or -I/workspace.", "Add -I/home/me/work/a or -I/workspace."),
+    ],
+)
+def test_advice_has_no_path_of_the_sandbox(advice, said):
+    assert _of_the_checkout(advice).startswith(said)
