@@ -339,7 +339,7 @@ def _unfit_lists(
             yield runs, successors, any(each.must_stay(dependents) for each in successors)
 
 
-def named_in_files(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Target]:
+def kept_for_dependents(text: str, dialect: Dialect, wanted: Wanted) -> Iterator[Target]:
     """Yield the architectures that will not do, and stay since the build depends on them."""
     for _, successors, must_stay in _unfit_lists(text, dialect, wanted):
         yield from successors if must_stay else ()

@@ -17,7 +17,7 @@ from cudabox.logs.faults import (
     tells_of_absence,
 )
 from cudabox.logs.log import Log
-from cudabox.mend.architectures import Wanted, named_in_files, refused_in, stops_at_ptx
+from cudabox.mend.architectures import Wanted, kept_for_dependents, refused_in, stops_at_ptx
 from cudabox.mend.changes import Edits, TriedChange
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
 from cudabox.mend.file_names import variables_in_file_names
@@ -50,8 +50,8 @@ from cudabox.toolchain.tools.cuda_builds import newest_of_each_series, releases_
 Source = Callable[[TriedChange], Iterable[Proposal[Edit]]]
 
 _IN_THE_SOURCE = "what ports and includes mend"
-_RENAMES_FILES = (
-    "the build names files after this architecture: choose another, and change what looks for them"
+_HAS_DEPENDENTS = (
+    "the build names or tests something by this architecture: choose another, and change that too"
 )
 _BEFORE_PORTS = -2  # a cost
 _MOST_SCOPES = 3
@@ -131,7 +131,7 @@ def by_hand_in(failed: TriedChange) -> list[ByHand]:
     """Return the places that take judgement: in sources, and in lists of architectures."""
     places = [each for each in answers_to(failed.sites) if isinstance(each, ByHand)]
     said = failed.trial.record.diagnosis
-    lists = _lists_that_name_files(failed.trial, failed.files, "known", said) if said else []
+    lists = _lists_that_must_stay(failed.trial, failed.files, "known", said) if said else []
     return places + [each for each in lists if each.file in failed.files.paths]
 
 
@@ -145,19 +145,19 @@ def _build_texts(trial: Trial, files: EditedFiles) -> dict[str, tuple[str, Diale
     return texts
 
 
-def _lists_that_name_files(
+def _lists_that_must_stay(
     trial: Trial, files: EditedFiles, asked: str, said: Diagnosis
 ) -> list[ByHand]:
-    """Return where the remedy `arch ASKED` would rename what the build makes."""
+    """Return where the remedy `arch ASKED` would change a value that the build depends on."""
     cuda = trial.record.toolchain.cuda if trial.record.toolchain else ""
     if (wanted := Wanted.by(asked, cuda, " ".join(said.evidence))) is None:
         return []
     texts = _build_texts(trial, files)
     wanted = replace(wanted, in_file_names=variables_in_file_names(texts.values()))
     return [
-        ByHand(path, text.count("\n", 0, each.start) + 1, each.text, _RENAMES_FILES)
+        ByHand(path, text.count("\n", 0, each.start) + 1, each.text, _HAS_DEPENDENTS)
         for path, (text, dialect) in texts.items()
-        for each in named_in_files(text, dialect, wanted)
+        for each in kept_for_dependents(text, dialect, wanted)
     ]
 
 
@@ -239,10 +239,10 @@ class Candidates:
         ranked, torch = [], installed_torch(self._toolchain)
         for place, remedy in enumerate([*remedies, *guesses]):
             cause = remedies.get(remedy, first)
-            renames_files = remedy.verb == "arch" and _lists_that_name_files(
+            must_stay = remedy.verb == "arch" and _lists_that_must_stay(
                 self._trial, files, remedy.argument, cause.diagnosis
             )
-            found = dict.fromkeys(() if renames_files else self._ways(remedy, cause, as_patch))
+            found = dict.fromkeys(() if must_stay else self._ways(remedy, cause, as_patch))
             ways = [way for way in found if not any(map(hides_the_failure, way))]
             error, cuda = " ".join(cause.diagnosis.evidence), self._toolchain.cuda
             paths = [] if _HIDES.search(remedy.argument) else self.build_paths(files)

@@ -5,7 +5,7 @@ from build_files import printed
 from porting import TextFiles
 
 from cudabox.analysis.diagnosis.remedies import Remedy
-from cudabox.mend.architectures import Wanted, named_in_files
+from cudabox.mend.architectures import Wanted, kept_for_dependents
 from cudabox.mend.patching.architecture_lists import with_guarded_lists
 from cudabox.mend.patching.rewrites import rewrites
 
@@ -59,7 +59,7 @@ BY_STEM = "k_%.cubin:\n\tnvcc -arch=sm_$* -o $@\n"
 )
 def test_a_list_that_the_build_depends_on_is_left_by_hand(dialect, text):
     assert with_guarded_lists(WANTED, text, dialect) == text
-    assert [each.number for each in named_in_files(text, dialect, WANTED)] == [70]
+    assert [each.number for each in kept_for_dependents(text, dialect, WANTED)] == [70]
 
 
 @pytest.mark.parametrize("name", ["gemm_sm_70.cu", "sm_70/k.o"])
