@@ -141,6 +141,7 @@ class Target:
         return (
             self.is_element_in(values[IN_A_NAME])
             or self.is_in([*values[FOR_ANOTHER_NVCC], *values[str(self.number)]])
+            or (self.text.isdigit() and _is_for_one_gpu(variable_of(self.statement)[0]))
             or dependents.names_output_after(self.number, self.statement)
         )
 
@@ -190,6 +191,11 @@ def variable_of(statement: Statement) -> tuple[str, bool]:
     return name, bool(adds)
 
 
+def _is_for_one_gpu(variable: str) -> bool:
+    """Tell whether it is a row of a table, such as `ARCH_V100 = 70`."""
+    return any(variable.upper().rpartition("_")[2] in e.gpus for e in architectures().values())
+
+
 def _is_a_list(variable: str, listed: str) -> bool:
     """Tell from a variable's name whether the numbers that it is given are architectures."""
     name = variable.upper()
@@ -198,7 +204,7 @@ def _is_a_list(variable: str, listed: str) -> bool:
     if listed.isdigit():  # as in NUM_SMS or ARCH_ITERATIONS, it may count something
         first, last = name.split("_")[0], name.split("_")[-1].rstrip("0123456789")
         ends_as_a_list = _NAMES_A_LIST.search(last) or _AFTER_A_LISTS_NAME.fullmatch(last)
-        if first in ("N", "NUM") or not ends_as_a_list:
+        if first in ("N", "NUM") or not (ends_as_a_list or _is_for_one_gpu(name)):
             return False
     return bool(_NAMES_A_LIST.search(name)) or listed.startswith(("sm_", "compute_"))
 

@@ -46,6 +46,7 @@ BY_STEM = "k_%.cubin:\n\tnvcc -arch=sm_$* -o $@\n"
         ("shell", "nvcc -arch=sm_70 -o sm_70/k.cubin\n"),
         ("make", "k_volta.cubin: k.cu\n\tnvcc -arch=sm_70 -o $@\n"),
         ("make", f"{OBJECTS}$(D)/k.cubin: k.cu\n"),
+        ("make", "ARCH_V100 = 70\nARCH_A100 = 80\nSM = $(ARCH_$(GPU))\n"),
         ("make", "SM ?= 70\nifeq ($(SM),70)\nD = -DA\nendif\n"),
         ("make", "SMS = 70 80\nD = $(if $(filter 70,$(SMS)),-DA)\n"),
         ("make", "A = -arch=sm_70\nifneq ($(A),-arch=sm_70)\nendif\n"),
