@@ -9,6 +9,7 @@ from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.logs.compiler_errors import Place
 from cudabox.logs.facts import Belief, Fact, Trust, beliefs
+from cudabox.logs.log import Line
 from cudabox.model.versions import is_within
 from cudabox.reproduce.capture.file import Nvcc
 from cudabox.reproduce.failures import Error
@@ -69,6 +70,8 @@ class BugReport:
     options: tuple[str, ...] = ()  # such as -DNAME=value, quoted apart from any command
     toolkit: Installation | None = None  # the one that compiled
     other_toolkits: tuple[Installation, ...] = ()
+    lines: tuple[Line, ...] = ()  # all that the reporter wrote, after "solved" too
+    is_error_chosen: bool = False  # as by --line, so no other may take its place
     # Only a capture tells the rest.
     is_capture: bool = False
     folder: str | None = None  # of the command
@@ -120,6 +123,18 @@ class BugReport:
     def lacks_a_compiler(self) -> bool:
         """Whether the error says that nvcc, or the compiler that nvcc calls, was not found."""
         return self.error_has(Trait.LACKS_NVCC) or self.error_has(Trait.LACKS_HOST_COMPILER)
+
+    def listed_paths(self, name: str) -> list[str]:
+        """Return the paths of a file that are shown as `which`, `ls` or `find` prints them."""
+        before = r"(?:[-l][rwxs-]{9}.*? |\S+ is )?"
+        path = rf"/\S*/{re.escape(name)}(?:\.\d+)*"
+        return re.findall(rf"(?m)^{before}({path})(?: -> \S+)?$", self.text)
+
+    @property
+    def shows_nvcc(self) -> bool:
+        """Whether the reporter has an nvcc: it has told its version, or its path is listed."""
+        has_answered = any(each.origin == "nvcc --version" for each in self.facts)
+        return has_answered or bool(self.listed_paths("nvcc"))
 
     @property
     def environment(self) -> dict[str, str]:

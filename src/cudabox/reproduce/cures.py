@@ -10,7 +10,7 @@ from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.obstacles import judged
-from cudabox.reproduce.replay import Replay
+from cudabox.reproduce.replay import Replay, log_of_step
 from cudabox.reproduce.replayer import task_of
 from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.session import Session
@@ -18,6 +18,7 @@ from cudabox.runner.session import Session
 # A cured build may take hours, so it only has to go on for much longer than it took to fail.
 _TIMES_AS_LONG = 4
 _LEAST_SECONDS = 120
+_PAST_CONFIGURING = ("compile", "link", "load", "run")
 
 
 def without_fault(draft: Draft, path: Path) -> Draft:
@@ -51,9 +52,15 @@ def run_without_fault(faulty: Replay, session: Session, folder: RunFolder, path:
 
 
 def is_cured(faulty: Replay, sound: Replay) -> bool:
-    """Tell whether the build came to the step that had failed, and did not have the error there."""
+    """Tell whether the build came to the step that had failed, and got further in it."""
     assert faulty.step is not None
     assert faulty.error is not None
     if sound.outcome in ("same", "error") or (sound.error and sound.error.is_same(faulty.error)):
         return False
-    return not sound.trial.did_not_reach(faulty.step.name)
+    if sound.trial.did_not_reach(faulty.step.name):
+        return False
+    if sound.error is None:
+        return True
+    # A build that still cannot be configured, or fails as it also did before, has gained nothing.
+    is_new = sound.error.text not in log_of_step(faulty.step).plain
+    return is_new and sound.error.diagnosis.phase in _PAST_CONFIGURING

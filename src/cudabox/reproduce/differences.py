@@ -18,7 +18,7 @@ from cudabox.reproduce.project import Project
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.suspects import Commit
 from cudabox.reproduce.systems import is_linux, release_of, system_tag
-from cudabox.reproduce.verdict import is_worded_otherwise
+from cudabox.reproduce.verdict import edited_code, is_worded_otherwise
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolkits.image_tags import published_releases, published_systems
 
@@ -151,6 +151,7 @@ def other_differences(
             yield f"the reporter was at commit {commit[:12]}, and {here}"
     if report.has_local_changes:
         yield "the reporter's checkout had changes that are in no commit"
+    yield from edited_code(draft)
     yield from draft.differences
     if removal:
         last = f"the last commit to change it is {removal.id[:12]}"

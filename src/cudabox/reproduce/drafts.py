@@ -124,7 +124,7 @@ class Drafter:
         An error that a sound machine has shows under a likely fault too, so none is tried then.
         """
         first, *others = chosen
-        faults = suppositions(self._report, first, self._project.files)
+        faults = suppositions(self._report, first, self._project.files, self.first_build)
         if self.first_build and self.first_build.way.kind in STAND_INS:
             faults = [each for each in faults if not each.script]
         if uses_images(self._available.toolkits) or self._project.fixed_axes & {"setup", "os"}:

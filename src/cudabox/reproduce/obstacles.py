@@ -16,6 +16,7 @@ from cudabox.reproduce.reading.build_output import log_of
 from cudabox.reproduce.reading.shell_lines import is_compiler_line
 from cudabox.reproduce.remedies import needs_gpu
 from cudabox.reproduce.replay import Obstacle, Replay, log_of_step
+from cudabox.reproduce.suppositions import is_the_very_error
 from cudabox.store.trees import read_listing
 
 _COMPILES = re.compile(r"(Building|Compiling) \S+ object |(nvcc|cc|\+\+)[\d.-]* .*(?<= )-[co] ")
@@ -66,6 +67,8 @@ def _compared(replay: Replay, step: StepRecord) -> Replay:
         if alike and not again:
             text = "the same error is in another file here, and not in the reported one"
             return replace(different, error=alike[0]).stopped_by("stopped-short", text)
+    if again and replay.draft.supposed and not is_the_very_error(again, report):
+        return different
     # A capture has all the errors of the same command, so a new first one is another failure.
     is_own_command = step.status == "failed" and not project.has_recipe
     is_whole = report.is_capture and is_own_command and errors[0].is_understood

@@ -18,6 +18,7 @@ from cudabox.reproduce.cures import is_cured, run_without_fault, without_fault
 from cudabox.reproduce.differences import differences, nearer_image, other_differences
 from cudabox.reproduce.drafts import Draft, Drafter
 from cudabox.reproduce.project import Project
+from cudabox.reproduce.reading.reader import following_also
 from cudabox.reproduce.replay import Doubt, Replay
 from cudabox.reproduce.replayer import Replayer, task_of
 from cudabox.reproduce.suppositions import Supposition
@@ -95,7 +96,8 @@ class _Search:
     left: list[list[Draft]] = field(default_factory=list)  # for each toolchain, its builds
     made: list[Replay] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)
-    cured: Replay | None = None
+    sound: Replay | None = None  # the reproducing try without its supposed fault
+    cured: Replay | None = None  # the same, if it got further
 
     @property
     def reproduced(self) -> Replay | None:
@@ -193,6 +195,8 @@ class Reproducer:
             raise
         except CudaboxError as error:
             return self._cut_short([*before.made, *search.made], error)
+        if later := self._of_later_error(search.sound, recipe_path):
+            return later
         only_before = removal if failing and not search.reproduced else None
         reproduced, reason, deciding, doubt = verdict(
             self._report, before.made if only_before else search.made, own
@@ -222,6 +226,19 @@ class Reproducer:
             cured=before.cured if only_before else search.cured,
         )
         return self._with_differences(found, removal)
+
+    def _of_later_error(self, sound: Replay | None, path: Path | None) -> Reproduction | None:
+        """Reproduce a sound machine's error instead, if the reporter has come as far as that."""
+        if sound is None or sound.error is None:
+            return None
+        report = following_also(self._report, sound.error, self._project.task.rules)
+        if report is None:
+            return None
+        self._session.context.observer.note("the report also has the error of a sound machine")
+        found = Reproducer(report, self._project, self._session).run(path)
+        passed = f"the report's first error does not appear here: `{self._report.error_text}`"
+        found = replace(found, differences=(passed, *found.differences))
+        return found if found.reproduced else None
 
     def _cut_short(self, made: Sequence[Replay], error: CudaboxError) -> Reproduction:
         why = "cudabox could not go on after the tries listed" if made else "it could not be tried"
@@ -269,7 +286,7 @@ class Reproducer:
         faulty = search.reproduced
         if faulty is None or faulty.draft.supposed is None:
             return
-        sound = run_without_fault(faulty, self._session, run, path)
+        sound = search.sound = run_without_fault(faulty, self._session, run, path)
         if is_cured(faulty, sound):
             search.cured = sound
         elif sound.is_reproduced:  # the fault was needless, so a fix may be searched for

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.knowledge.cuda_index import cuda_index
-from cudabox.knowledge.providers import providers_of
-from cudabox.logs.faults import missing_in_text, tells_of_absence
+from cudabox.knowledge.providers import Missing, providers_of
+from cudabox.logs.faults import essence, missing_in_text, tells_of_absence
 from cudabox.mend.edits import ToolchainEdit
 from cudabox.model.environment import CUDA_HOME
 from cudabox.model.recipe import NO_TOOLKIT
@@ -15,14 +16,23 @@ from cudabox.model.supplies import SYSTEM_LIBSTDCXX
 from cudabox.project.files import ProjectFiles
 from cudabox.recipe.writer import Fields
 from cudabox.reproduce.bug_report import BugReport
+from cudabox.reproduce.builds import Build
+from cudabox.reproduce.failures import Error
 from cudabox.reproduce.nearest import Pick
 from cudabox.reproduce.supplies import components_named
 from cudabox.reproduce.systems import is_linux
 
+_ALIKE = 0.7  # of two errors' words
+_USUAL_NVCC = f"{CUDA_HOME}/bin/nvcc"
+_BUILD_FILE = r"(?i).*makefile.*|CMakeLists\.txt|configure|.*\.(sh|py|mk|cmake)"
 _UNSET_HOME = "unset CUDA_HOME\n"
 _EXPORTS = f"`export CUDA_HOME={CUDA_HOME} PATH={CUDA_HOME}/bin:$PATH`"
 # A shell and CMake's own CUDA language look on PATH alone. Others also try the usual folder.
 _LOOKS_ON_PATH = re.compile(r"(?<![\w/.-])(/bin/)?nvcc'?:|CMAKE_CUDA_COMPILER")
+_TRIED_AS_NVCC = re.compile(r"[\w./+-]*/nvcc\b|(?<=CMAKE_CUDA_COMPILER: )/\S+")
+# Such an nvcc is where it was installed: in a toolkit's folder, or in an environment of conda.
+_INSTALLED_NVCC = re.compile(r"cuda[^/]*/bin/|conda|mamba|miniforge|/envs/")
+_CHOSEN_COMPILER = re.compile(r"(?:ccbin|compiler-bindir|CCBIN|HOST_?C\w+)[ =]\"?([^\s\"]+)")
 _FOLDER_AS_COMPILER = re.compile(r"(CUDA.compiler|CUDA_COMPILER|CUDACXX)\S*[ =]/(?!\S*nvcc)")
 _LIST_AS_FOLDER = re.compile(r"(?<![\w)\]]):/\S*/bin/nvcc|/[\w./-]+:/\S+/bin/nvcc")
 
@@ -54,11 +64,23 @@ _OFF_PATH = Supposition(
     f"{_UNSET_HOME}PATH=${{PATH//'{CUDA_HOME}/bin'//nowhere}}\n",
 )
 _ABSENT = Supposition(
-    f"no CUDA toolkit is on PATH or at {CUDA_HOME}",
+    f"no CUDA toolkit is on PATH, in CUDA_HOME or at {CUDA_HOME}",
     f"Install the CUDA toolkit with nvcc, or link {CUDA_HOME} to the one that you have. "
     f"Run {_EXPORTS}",
     _UNSET_HOME,
     NO_TOOLKIT,
+)
+_ELSEWHERE = Supposition(
+    f"the toolkit is not at {CUDA_HOME}, where the build looks for it",
+    f"Put the path of your own nvcc where the build has {_USUAL_NVCC}, "
+    f"or link {CUDA_HOME} to your toolkit",
+    setup=NO_TOOLKIT,
+)
+_NO_HOME = Supposition(
+    "CUDA_HOME is not set",
+    f"Run `export CUDA_HOME={CUDA_HOME}`, with the folder of your own toolkit, "
+    "and install one first if you have none",
+    _UNSET_HOME,
 )
 _STRAY = Supposition(
     "the first nvcc on PATH is a link or a copy outside its toolkit",
@@ -78,7 +100,7 @@ _HOME_IS_A_LIST = Supposition(
 )
 _GCC_WITHOUT_CXX = Supposition(
     "the gcc that nvcc calls was installed without its g++",
-    "Install the g++ of the version that `gcc --version` shows, such as the package `g++-12`",
+    "Install the g++ of the version that `gcc --version` shows: for gcc N, the package `g++-N`",
     "mkdir -p ~/bin ~/gcc\ncp -rsf /usr/lib/gcc/. ~/gcc\nrm -f ~/gcc/*/*/cc1plus\n"
     "printf '#!/bin/sh\\nGCC_EXEC_PREFIX=~/gcc/ exec /usr/bin/gcc \"$@\"' >~/bin/gcc\n"
     "chmod +x ~/bin/gcc\nPATH=~/bin:$PATH\n",
@@ -96,19 +118,69 @@ _OLD_LIBSTDCXX = Supposition(
 )
 
 
-def suppositions(report: BugReport, pick: Pick, files: ProjectFiles | None) -> list[Supposition]:
-    """Return the faults that may have caused the reported error, the likeliest first."""
+def suppositions(
+    report: BugReport, pick: Pick, files: ProjectFiles | None, build: Build | None
+) -> list[Supposition]:
+    """Return the faults that would give the reported error, the likeliest first.
+
+    None is returned that the report or the source speaks against.
+    """
     if report.error_has(Trait.LACKS_NEWER_LIBSTDCXX):
         return [_OLD_LIBSTDCXX]
     if report.is_capture or not is_linux(report.value("os")):  # a capture shows all the others
         return []
-    found = list(_of_compilers(report)) or list(_of_supplies(report, pick, files))
+    # PyTorch finds the toolkit by other ways too, whatever its setup.py says of CUDA_HOME.
+    reads_home = not (build and build.way.pytorch) and _build_files_name("CUDA_HOME", files)
+    found = list(_of_compilers(report, reads_home)) or list(_of_supplies(report, pick, files))
     if "CUDA_HOME" in report.environment:  # the reporter's own stays
-        return [replace(each, script=each.script.replace(_UNSET_HOME, "")) for each in found]
+        others = (each for each in found if each != _NO_HOME)
+        return [replace(each, script=each.script.replace(_UNSET_HOME, "")) for each in others]
     return found
 
 
-def _of_compilers(report: BugReport) -> Iterator[Supposition]:
+def are_worded_alike(one: str, other: str) -> bool:
+    """Tell whether two errors have nearly the same words, or one is a part of the other."""
+    one, other = essence(one), essence(other)
+    is_part = one in other or other in one
+    return is_part or SequenceMatcher(None, one, other, autojunk=False).ratio() >= _ALIKE
+
+
+def is_the_very_error(error: Error, report: BugReport) -> bool:
+    """Tell whether an error of a faulty machine is the reported one, and not only of its kind.
+
+    Without nvcc every CUDA project fails with an error of that kind, so the kind proves nothing.
+    """
+    theirs = report.error_text
+    if _LIST_AS_FOLDER.search(theirs):  # its folders are those of the reporter's variable
+        return _LIST_AS_FOLDER.search(error.text) is not None
+    if report.error_has(Trait.LACKS_NVCC) and _nvcc_paths(error.text) != _reported_paths(report):
+        return False
+    # Shells, make and gcc's releases each have their own words for a program that is not there.
+    if report.error_has(Trait.NAMES_THE_NVCC):
+        return report.error is not None and report.error.diagnosis.rule == error.diagnosis.rule
+    if report.error_has(Trait.LACKS_HOST_COMPILER):
+        return "cc1plus" in error.text
+    missing = missing_in_text(theirs)
+    is_same_thing = bool(missing) and missing == missing_in_text(error.text)
+    return is_same_thing or are_worded_alike(theirs, error.text)
+
+
+def _nvcc_paths(error: str) -> set[str]:
+    return set(_TRIED_AS_NVCC.findall(" ".join(error.split())))
+
+
+def _reported_paths(report: BugReport) -> set[str]:
+    """Return where the reporter's build looked for nvcc, as the sandbox has those places."""
+    home = report.environment.get("CUDA_HOME", "").rstrip("/")
+    own = f"{home}/bin/nvcc" if home else None
+    return {_USUAL_NVCC if each == own else each for each in _nvcc_paths(report.error_text)}
+
+
+def _build_files_name(word: str, files: ProjectFiles | None) -> bool:
+    return files is not None and any(word in files.script(e) for e in files.named(_BUILD_FILE))
+
+
+def _of_compilers(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
     """Yield the ways in which a build is led to no compiler, a broken one, or no architecture."""
     error = report.error_text
     is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
@@ -119,13 +191,46 @@ def _of_compilers(report: BugReport) -> Iterator[Supposition]:
     if _LIST_AS_FOLDER.search(error):
         yield _HOME_IS_A_LIST
     elif report.error_has(Trait.LACKS_NVCC):
-        yield from (_OFF_PATH, _ABSENT) if _LOOKS_ON_PATH.search(error) else (_ABSENT, _OFF_PATH)
+        yield from _of_missing_nvcc(report, reads_home)
     elif is_of_nvcc and tells_of_absence(error):  # nvcc runs, and misses a part of its toolkit
-        yield _STRAY
+        is_packaged = re.search(r"(?m)^cuda-nvcc\b", report.text)  # as conda lists it
+        if not (is_packaged or any(map(_INSTALLED_NVCC.search, report.listed_paths("nvcc")))):
+            yield _STRAY
     elif report.error_has(Trait.LACKS_HOST_COMPILER) and "cc1plus" in error:
-        yield _GCC_WITHOUT_CXX
+        chosen = {each.removeprefix("/usr/bin/") for each in _CHOSEN_COMPILER.findall(report.text)}
+        if chosen <= {"gcc", "cc"}:
+            yield _GCC_WITHOUT_CXX
     elif "IndexError" in error and "_get_cuda_arch_flags" in report.text:
         yield _NO_ARCHITECTURE
+
+
+def _of_missing_nvcc(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
+    """Yield the faults that hide nvcc from a build, but for those that the report rules out."""
+    paths, looks_on_path = _reported_paths(report), _LOOKS_ON_PATH.search(report.error_text)
+    if reads_home and _USUAL_NVCC not in paths and (paths or not looks_on_path):
+        yield _NO_HOME
+    if not report.shows_nvcc:
+        yield from (_OFF_PATH, _ABSENT) if looks_on_path else (_ABSENT, _OFF_PATH)
+        return
+    if paths == {_USUAL_NVCC} and _USUAL_NVCC not in report.listed_paths("nvcc"):
+        yield _ELSEWHERE
+    # sudo resets PATH, and an nvcc that is asked by its whole path need not be on it.
+    if re.search(r"\bsudo |/nvcc (--version|-V)", report.text):
+        yield _OFF_PATH
+
+
+def _is_accounted_for(missing: Missing, report: BugReport, files: ProjectFiles | None) -> bool:
+    """Tell whether the reporter has the missing thing, or it is for the project to bring."""
+    if any(map(report.listed_paths, missing.own_files)):
+        return True
+    if files is None:
+        return False
+    submodules = files.read(".gitmodules") if files.file_at(".gitmodules") else ""
+    name = re.split(r"[/.]", missing.name)[0]
+    is_submodule = re.search(rf"(?i)/(lib)?{re.escape(name)}\b", submodules)
+    libraries = missing.own_files if missing.kind == "library" else []
+    is_built = any(_build_files_name(each, files) for each in libraries)
+    return bool(is_submodule) or is_built or missing.is_among(files.modes)
 
 
 def _of_supplies(
@@ -133,7 +238,7 @@ def _of_supplies(
 ) -> Iterator[Supposition]:
     """Yield the package or the toolkit's component that has what the error misses."""
     for missing in missing_in_text(report.error_text)[:1]:
-        if files and missing.is_among(files.modes):
+        if _is_accounted_for(missing, report, files):
             return
         for each in providers_of(missing)[:1]:
             if each.key == "packages" and each.is_certain:

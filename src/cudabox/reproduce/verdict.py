@@ -1,26 +1,30 @@
 """What the tries show. "Not reproduced" takes a fair try of the reporter's own toolkit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from difflib import get_close_matches
 from typing import NamedTuple
 
-from cudabox.logs.faults import essence
+from cudabox.logs.faults import tells_of_absence
 from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.model.processors import usual_name
 from cudabox.model.versions import is_within, version_order
 from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_INS
 from cudabox.reproduce.bug_report import BugReport
+from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.file_first import FILE_STEP
 from cudabox.reproduce.flags import quoted_flags
 from cudabox.reproduce.obstacles import what_it_ran
 from cudabox.reproduce.occurrence import can_occur
 from cudabox.reproduce.replay import Doubt, Obstacle, Replay
+from cudabox.reproduce.suppositions import are_worded_alike
 from cudabox.reproduce.systems import is_linux
 
-_ALIKE = 0.7  # of two errors' words
+_LIKE_A_LINE = 0.7  # of quoted code and a line of the source
+_MOST_QUOTES = 20
+_NAMES_A_COMPILER = re.compile(r"(?i)\b(nvcc|cuda|gcc|g\+\+|compiler)(?!\S| fatal)")
 _OF_THE_MACHINE = ("architecture", "driver", "environment", "host-compiler")  # kinds of diagnosis
 _IN_PYTHON_SOURCE = re.compile(r"(Syntax|Indentation|Tab)Error: |Error compiling Cython file")
 
@@ -65,9 +69,21 @@ def _fails_with_any_toolkit(attempt: Replay) -> bool:
 def is_worded_otherwise(attempt: Replay) -> bool:
     if attempt.outcome != "same" or attempt.error is None:
         return False
-    theirs, ours = essence(attempt.draft.report.error_text), essence(attempt.error.text)
-    is_part = theirs in ours or ours in theirs
-    return not is_part and SequenceMatcher(None, theirs, ours, autojunk=False).ratio() < _ALIKE
+    return not are_worded_alike(attempt.draft.report.error_text, attempt.error.text)
+
+
+def edited_code(draft: Draft) -> Iterator[str]:
+    """Tell of each code span in the report that is a line of the reported file with a change."""
+    files, file = draft.project.files, draft.suspects.file
+    if files is None or file not in files.code:
+        return
+    texts = [each.text for each in files.with_includes([files.code[file]])]
+    lines = [" ".join(line.split()) for text in texts for line in text.splitlines()]
+    spans = (e for line in draft.report.lines for e in re.findall(r"`([^`]+)`", line.text))
+    for span in [" ".join(each.split()) for each in spans if " " in each][:_MOST_QUOTES]:
+        is_there = any(span in line for line in lines)
+        if not is_there and get_close_matches(span, lines, 1, _LIKE_A_LINE):
+            yield f"the report has `{span}`, and the source has that line otherwise"
 
 
 def verdict(
@@ -86,7 +102,7 @@ def verdict(
         )
     if report.lacks_a_compiler and not report.is_capture:
         here = made[0].obstacle or _what_happens_instead(made[0])
-        reason = f"the error is about what the reporter's machine lacks, and here {here}"
+        reason = f"the reporter's build did not find its compiler, and here {here}"
         return ReproVerdict(None, reason, made[0], "not-installed")
     is_stuck = all(each.obstacle and _fails_with_any_toolkit(each) for each in made)
     if is_stuck and report.value("cuda") is None:  # its version would not help
@@ -109,10 +125,21 @@ def verdict(
         if each.doubt in ("needs-gpu", "timed-out"):
             return ReproVerdict(None, f"with CUDA {each.cuda}, {each.obstacle}", each, each.doubt)
     reason = f"with CUDA {fair.cuda}, {_what_happens_instead(fair)}"
+    if any(each.draft.supposed for each in made) or _misses_a_compiler(report):
+        reason += ", but the error may come of how the reporter's machine is set up"
+        return ReproVerdict(None, reason, fair, "machine-unknown")
     if unlike := _unlike_the_reporters(report, fair):
         doubt, text = unlike
         return ReproVerdict(None, f"{reason}, but {text}", fair, doubt)
     return ReproVerdict(reproduced=False, reason=reason, deciding=fair)
+
+
+def _misses_a_compiler(report: BugReport) -> bool:
+    """Tell whether free text misses a compiler or a part of one, in a project's own words too."""
+    if report.is_capture or not tells_of_absence(report.error_text):
+        return False
+    is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
+    return is_of_nvcc or _NAMES_A_COMPILER.search(report.error_text) is not None
 
 
 def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
@@ -120,8 +147,6 @@ def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
     assert report.error is not None
     build, toolchain = fair.draft.build, fair.cell.toolchain
     said = report.error.diagnosis
-    if fair.draft.supposed:
-        return "machine-unknown", "the reporter's machine may have another fault than was supposed"
     # The reporter's options may turn on code that ours leave out, unless that code is gone.
     is_settled = fair.draft.suspects.is_changed and said.phase == "compile"
     if build and build.guesses and (not is_settled or build.way.kind in STAND_INS):
@@ -137,6 +162,8 @@ def _unlike_the_reporters(report: BugReport, fair: Replay) -> Obstacle | None:
         text = "the reported error may come of the reporter's system, compiler or GPU"
         return "machine-unknown", text
     if not (is_settled or report.is_capture):
+        if edited := next(edited_code(fair.draft), None):
+            return "command-unknown", edited
         if report.not_run:
             return "command-unknown", "the reporter typed more than was run here"
         ours = what_it_ran(fair)

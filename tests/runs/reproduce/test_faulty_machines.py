@@ -120,6 +120,33 @@ def test_a_build_that_the_fault_does_not_break_decides_nothing(project):
     assert (found["reproduced"], found["supposed"]) == (None, None)
 
 
+@pytest.mark.thorough
+def test_a_missing_nvcc_at_another_path_is_not_the_reported_one(project):
+    found = repro(project, "make: /opt/cuda-8.0/bin/nvcc: No such file", make("nvcc"))
+    assert (found["reproduced"], found["supposed"]) == (None, None)
+
+
+@pytest.mark.thorough
+def test_the_reporters_later_error_is_reproduced_if_a_sound_machine_has_it(project):
+    error = 'k.cu(1): error: identifier "scale" is undefined'
+    report = f"$ make\nmake: nvcc: Command not found\nEDIT: fixed that.\n{error}"
+    found = repro(project, report, make("nvcc") | {"k.cu": "int a = scale;\n"})
+    assert (found["reproduced"], found["supposed"]) == (True, None)
+    assert found["tried"][-1]["error"] == error
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Makefile:3: *** nvcc not found, set CUDA_DIR.  Stop.",
+        "k.cu:1:10: fatal error: curand_kernel.h: No such file or directory",
+    ],
+)
+def test_a_pass_does_not_refute_an_error_of_the_machine(project, error):
+    assert repro(project, f"$ make\n{error}", make("nvcc"))["reproduced"] is None
+
+
 def test_a_cell_with_no_toolkit_has_no_such_folder_and_is_not_exported(project):
     project.recipe("""
         setup: no-toolkit

@@ -62,6 +62,7 @@ def read_free_text(log: Log, rules: Sequence[Rule]) -> BugReport:
         output=output,
         named_paths=tuple(dict.fromkeys(_PATH_LIKE.findall(written)))[:_MOST_FACTS],
         options=tuple(dict.fromkeys(_OPTION.findall(written)))[:_MOST_COMMANDS],
+        lines=tuple(said.line for said in lines if said.voice != "reply"),
     )
     return _with_toolkits(report)
 

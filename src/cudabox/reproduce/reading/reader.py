@@ -17,8 +17,8 @@ from cudabox.model.errors import UsageError
 from cudabox.model.recipe import COMPILER_AXES
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.capture.file import is_capture, read_capture
-from cudabox.reproduce.failures import known_errors, unexplained
-from cudabox.reproduce.reading.build_output import read_build_output
+from cudabox.reproduce.failures import Error, known_errors, unexplained
+from cudabox.reproduce.reading.build_output import log_of, read_build_output
 from cudabox.reproduce.reading.captured import from_capture
 from cudabox.reproduce.reading.free_text import read_free_text
 
@@ -46,6 +46,16 @@ def read_report(
     if error_line is not None:
         report = _following(error_line, report, log, rules)
     return _without_the_missing(replace(report, remedies=_remedies(report, rules)))
+
+
+def following_also(report: BugReport, error: Error, rules: Sequence[Rule]) -> BugReport | None:
+    """Return the report as one of `error`, if the reporter shows that error too."""
+    log = log_of(() if report.is_error_chosen else report.lines)
+    shown = next(filter(error.is_same, known_errors(log, rules)), None)
+    if shown is None or not shown.line or (report.error and shown.is_same(report.error)):
+        return None
+    later = _following(shown.line, replace(report, errors=(shown,)), log, rules)
+    return replace(later, remedies=_remedies(later, rules))
 
 
 def _remedies(report: BugReport, rules: Sequence[Rule]) -> tuple[Remedy, ...]:
@@ -87,4 +97,5 @@ def _following(number: int, report: BugReport, log: Log, rules: Sequence[Rule]) 
         text = lines[0].text.strip()
         chosen = unexplained(replace(lines[0], text=text.lstrip("| ") or text), log)
     errors = (chosen, *(each for each in report.errors if each != chosen))
-    return replace(report, errors=errors, output=read_build_output(log.lines, number))
+    output = read_build_output(log.lines, number)
+    return replace(report, errors=errors, output=output, is_error_chosen=True)
