@@ -9,6 +9,7 @@ from rich.text import Text
 
 from cudabox.mend.edits import PATCH, Setting
 from cudabox.mend.patching.sites import ByHand
+from cudabox.mend.patching.toolkit_home import FOUND_BY_THE_SHELL
 from cudabox.mend.patching.unbuilt import NOT_BUILT
 from cudabox.model.components import LIBRARIES
 from cudabox.model.record import CellRecord
@@ -37,6 +38,9 @@ def _quoted(template: str) -> str:
 
 
 def shell_lines(fix: Fix) -> Iterator[str]:
+    # The sandbox sets it, and the reader's machine may not.
+    if any(re.search(r"\$\{?CUDA_HOME\b", each.written) for each in fix.settings if each.steps):
+        yield f'export CUDA_HOME="{FOUND_BY_THE_SHELL}"'
     for each in fix.settings:
         if each.name == PATCH:
             yield f"# apply the patch: {each.whole}"

@@ -90,6 +90,8 @@ def test_one_change_uncovers_the_next_and_the_saved_recipe_passes(project):
     assert project.cudabox(*command, "--json", "--no-cache").statuses == ["built"]
     script = "\n".join(["LDFLAGS=-lm CUDA_HOME=/c", *found["shell"], 'echo "$LDFLAGS"'])
     assert subprocess.check_output(["sh", "-c", script]) == b"-lm -lcuda -L/c/lib64/stubs\n"
+    unset = subprocess.check_output(["sh", "-c", script.replace("=/c", "=")], text=True)
+    assert "-L/lib64" not in unset
 
 
 def test_what_was_not_needed_is_removed(project):

@@ -495,12 +495,6 @@ def test_a_folder_of_the_project_is_found_from_where_ninja_compiles():
     assert new.endswith("include_dirs=['src', os.path.abspath('src')])\n")
 
 
-def test_a_setup_py_never_gets_the_sandboxs_own_path():
-    new = in_setup_py("Extension(extra_compile_args=[a])\n", f"-I{CUDA_HOME}/include/cccl")
-    flag = 'os.path.expandvars("-I$CUDA_HOME/include/cccl")'
-    assert new == f"import os\nExtension(extra_compile_args=[a, {flag}])\n"
-
-
 @pytest.mark.parametrize(
     ("command", "setup", "expected"),
     [

@@ -24,6 +24,13 @@ from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_lin
 from cudabox.mend.patching.own_nvcc import UnknownNvccError
 from cudabox.mend.patching.rewrites import changes_of
 from cudabox.mend.patching.setup_py import in_setup_py
+from cudabox.mend.patching.toolkit_home import (
+    FOUND,
+    HEAD_OF_A_FILE,
+    where_missing,
+    with_definition,
+    without_definition,
+)
 from cudabox.model.environment import CUDA_HOME, WORK
 from cudabox.project.readers.cmake import cmake_commands
 from cudabox.project.readers.make import ASSIGNMENT
@@ -36,9 +43,16 @@ _CMAKE_FLAGS = {
     "CFLAGS": "C",
     "FFLAGS": "Fortran",
 }
-_HOME_OF_THE_TOOLKIT = {"make": "$(CUDA_HOME)", "shell": "$CUDA_HOME", "cmake": "$ENV{CUDA_HOME}"}
+_HOME_OF_THE_TOOLKIT = {"make": f"$({FOUND})", "shell": f"${FOUND}", "cmake": f"${{{FOUND}}}"}
 _FINDS_THE_TOOLKIT = r"(?i)find_package\s*\(\s*CUDA(Toolkit)?\b"
-_NAMES_THE_TOOLKIT = re.compile(r"(?mi)^\s*(?:export\s+)?(cuda_?(?:home|path|root|dir))\s*[:?]?=")
+_NAMES_THE_TOOLKIT = re.compile(
+    r"(?mi)^ *(?:export +)?(cuda_?(?:home|path|root|dir))\s*[:?]?=.*\n?"
+)
+_NAMES_A_HOST_COMPILER = re.compile(
+    r"""(?:-ccbin|--compiler-bindir)(?:=| +|["'], *)["']?"""
+    r"""((?:[\w./+-]|\$[({]\w+[)}])+)(?![^\s"');])"""
+)
+_PATH_OF_NVCC = re.compile(r"""(?:[^\s$]|\$[({]\w+[)}])*nvcc[\w.-]*"?(?!\S)""")
 
 # Takes a file's text, the edit, and the edit's words in the file's dialect.
 Placer = Callable[[str, TextEdit, str], str]
@@ -48,31 +62,46 @@ def written_into(paths: Sequence[str], edit: TextEdit, since: Since = "") -> Fil
     """Put it into the first build file that has a place for it, behind a guard for `since`."""
     sign = {"append": "+=", "prepend": "+="}.get(edit.how, "=")
     label = f"{edit.variable} {sign} {edit.text.replace(CUDA_HOME, '$CUDA_HOME')}"
-    note = "unless the file finds the toolkit itself, the build now needs CUDA_HOME"
-    notes = (note,) if CUDA_HOME in edit.text else ()
-    return FileEdit(label, partial(_placed, paths, edit, since), notes)
+    return FileEdit(label, partial(_placed, paths, edit, since))
 
 
 def _placed(
     paths: Sequence[str], edit: TextEdit, since: Since, files: EditedFiles
 ) -> dict[str, str]:
+    if edit.text.startswith("-ccbin "):
+        texts = {e: _with_host_compiler(files.text(e), edit.text, dialect_of(e)) for e in paths}
+        if in_place := {path: new for path, new in texts.items() if new != files.text(path)}:
+            return in_place
     for placers in (_OWN_PLACES, _AS_VARIABLES):
         changed: dict[str, str] = {}
         for path in paths:
-            text, dialect = files.text(path), dialect_of(path)
+            dialect = dialect_of(path)
+            text = without_definition(files.text(path), dialect)
             if place := placers.get(dialect):
-                new = place(text, edit, _in_dialect(edit.text, text, path, dialect))
+                new = place(text, edit, _in_dialect(edit, text, path, dialect))
                 try:
                     new = _behind_a_guard(new, edit, Guard(text, dialect, since)) if since else new
                 except UnknownNvccError:
                     continue
-                changed |= {path: new} if new != text and is_well_formed(new, dialect) else {}
+                if new != text and is_well_formed(new, dialect):
+                    changed[path] = with_definition(new, dialect)
             # Commands in several files may each need it, but a variable is set once.
             if changed and (placers is _AS_VARIABLES or dialect in ("cmake", "python")):
                 break
         if changed:
             return changed
     return {}
+
+
+def _with_host_compiler(text: str, flag: str, dialect: Dialect) -> str:
+    """Change the value of each -ccbin that the file has."""
+    compiler, splices = flag.partition(" ")[2], []
+    for each in live_statements(text, dialect):
+        for old in _NAMES_A_HOST_COMPILER.finditer(each.settings):
+            can_ask = dialect in ("make", "shell") and old[1] != compiler
+            new = where_missing(old[1], compiler, dialect) if can_ask else compiler
+            splices.append((each.start + old.start(1), each.start + old.end(1), new))
+    return spliced(text, splices)
 
 
 def _behind_a_guard(new: str, edit: TextEdit, guard: Guard) -> str:
@@ -90,20 +119,32 @@ def _behind_a_guard(new: str, edit: TextEdit, guard: Guard) -> str:
     return with_guard(removals, replace(guard, text=new), "OPTIONAL_FLAG", is_too_new=True)
 
 
-def _in_dialect(words: str, text: str, path: str, dialect: Dialect) -> str:
+def _in_dialect(edit: TextEdit, text: str, path: str, dialect: Dialect) -> str:
     home, own = _HOME_OF_THE_TOOLKIT.get(dialect, CUDA_HOME), _NAMES_THE_TOOLKIT.search(text)
-    if own and dialect in ("make", "shell") and words != CUDA_HOME:
-        home = home.replace("CUDA_HOME", own[1])
-    if dialect == "cmake" and re.search(ENABLE_CUDA, text):
+    # Flags go by the build's own toolkit. Any other edit says where that toolkit is.
+    follows = edit.how in ("append", "prepend") and edit.variable != "PATH"
+    if follows and own and dialect in ("make", "shell"):
+        home = home.replace(FOUND, own[1])
+    if follows and dialect == "cmake" and re.search(ENABLE_CUDA, text):
         home = "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
-    if dialect == "cmake" and (finder := re.search(_FINDS_THE_TOOLKIT, code_of(text))):
+    if follows and dialect == "cmake" and (finder := re.search(_FINDS_THE_TOOLKIT, code_of(text))):
         home = "${CUDAToolkit_TARGET_DIR}" if finder[1] else "${CUDA_TOOLKIT_ROOT_DIR}"
 
     def relative(found: re.Match[str]) -> str:
         inside = posixpath.relpath(found[0], posixpath.join(WORK, posixpath.dirname(path)))
         return f"${{CMAKE_CURRENT_SOURCE_DIR}}/{inside}" if dialect == "cmake" else inside
 
-    return re.sub(rf"{WORK}\b[^\s,:]*", relative, words).replace(CUDA_HOME, home)
+    return re.sub(rf"{WORK}\b[^\s,:]*", relative, edit.text).replace(CUDA_HOME, home)
+
+
+def _in_place_of(old: str, words: str, dialect: Dialect, given: str = "") -> str:
+    """Return a variable's new value. The author's toolkit stays where it exists, then `given`."""
+    if FOUND not in words:
+        return words
+    words = f"$(or {given},{words})" if given else words
+    if program := _PATH_OF_NVCC.search(old):  # which may have a launcher and flags around it
+        return old.replace(program[0], where_missing(program[0], words, dialect), 1)
+    return where_missing(old, words, dialect, is_folder="/bin/nvcc" not in words)
 
 
 def _after_each_nvcc(text: str, words: str, dialect: Dialect) -> str:
@@ -126,8 +167,14 @@ def _in_makefile(text: str, edit: TextEdit, words: str) -> str:
     if edit.how != "append":
         for line, own in [each for each in found if each[1][2] != "+="][:1]:
             at, value = line.start + own.start(3), line.code[own.start(3) :].rstrip()
-            if old := {"replace": edit.old, "set": value}.get(edit.how):
-                return spliced(text, [(at, at + len(value), words.join(value.rsplit(old, 1)))])
+            if edit.how == "replace" and edit.old:
+                return spliced(text, [(at, at + len(value), words.join(value.rsplit(edit.old, 1)))])
+            if edit.how == "set" and value:
+                # Only `:=` may read the variable that it sets, but it expands the rest too early.
+                reads_own = FOUND in words and own[2] != "?=" and "$" not in value
+                new = _in_place_of(value, words, "make", f"$({name})" if reads_own else "")
+                sign = (line.start + own.start(2), line.start + own.end(2), ":=")
+                return spliced(text, [*[sign] * reads_own, (at, at + len(value), new)])
         return text
     if not found:
         is_read = re.search(rf"\$[({{]{name}[)}}]", text) or name in MAKES_OWN_RULES
@@ -150,9 +197,13 @@ def _outside_conditions(text: str, dialect: Dialect, at: int) -> int:
     return next((end for end in ends if end >= at), len(text))
 
 
-def _at_the_top(text: str, line: str) -> str:
-    """Put a line after the first comments, and after a script's `set -e`."""
-    return re.sub(r"\A(?:(?:#.*|set -\w+(?: pipefail)?)\n)*", lambda top: top[0] + line, text)
+def _at_the_top(text: str, line: str, dialect: Dialect = "make") -> str:
+    """Put a line after the file's head, or after the file has named the toolkit that it uses."""
+    own, head = _NAMES_THE_TOOLKIT.search(text), HEAD_OF_A_FILE.match(text)
+    at = head.end() if head else 0
+    if own and re.search(rf"\$\(?{own[1]}\b", line):
+        at = _outside_conditions(text, dialect, own.end())
+    return f"{with_line_end(text[:at]) if at else ''}{line}{text[at:]}"
 
 
 def _in_script(text: str, edit: TextEdit, words: str) -> str:
@@ -161,7 +212,9 @@ def _in_script(text: str, edit: TextEdit, words: str) -> str:
         return _after_each_nvcc(text, words, "shell")
     default = re.compile(rf"(\$\{{{name}:?[-=])((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}")
     if edit.how == "set":
-        return default.sub(lambda found: f"{found[1]}{words}}}", text)
+        return default.sub(
+            lambda found: f"{found[1]}{_in_place_of(found[2], words, 'shell')}}}", text
+        )
     if edit.how == "replace":
         return default.sub(lambda found: f"{found[1]}{found[2].replace(edit.old, words)}}}", text)
     reference = re.compile(rf"(?<=\s)(?:{default.pattern}|\$\{{{name}\}}|\${name})(?=[\s;]|$)")
@@ -177,7 +230,9 @@ def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
     settings = {"CUDAARCHS": "CMAKE_CUDA_ARCHITECTURES", "CUDACXX": "CMAKE_CUDA_COMPILER"}
     if name in settings and edit.how == "set":
         own = settings[name]
-        lines = f"if(NOT DEFINED {own})\n  set({own} {words})\nendif()\n"
+        lines = (
+            f"if(NOT DEFINED {own} AND NOT DEFINED ENV{{{name}}})\n  set({own} {words})\nendif()\n"
+        )
         return spliced(text, [(projects[0].start(), projects[0].start(), lines)])
     if edit.how != "append":
         return text
@@ -209,7 +264,7 @@ def _exported_by_make(text: str, edit: TextEdit, words: str) -> str:
     values = {
         "append": f"+= {words}",
         "prepend": f":= {words}$(if $({name}),:$({name}))",
-        "set": f":= {words}",
+        "set": f"?= {_in_place_of(edit.default, words, 'make')}",
     }
     return _at_the_top(text, f"export {name} {values[edit.how]}\n") if edit.how in values else text
 
@@ -219,17 +274,20 @@ def _exported_by_script(text: str, edit: TextEdit, words: str) -> str:
     values = {
         "append": f"${{{name}:-{edit.default}}} {words}",
         "prepend": f"{words}${{{name}:+:${name}}}",
-        "set": words,
+        "set": f"${{{name}:-{_in_place_of(edit.default, words, 'shell')}}}",
     }
     is_script = edit.how in values and not edit.through_make and "\0" not in text
-    return _at_the_top(text, f'export {name}="{values[edit.how]}"\n') if is_script else text
+    return (
+        _at_the_top(text, f'export {name}="{values[edit.how]}"\n', "shell") if is_script else text
+    )
 
 
 def _exported_by_python(text: str, edit: TextEdit, words: str) -> str:
     first_import = re.search(r"(?m)^(import|from(?! __future__)) ", text)
     if edit.how != "set" or first_import is None or "setup(" not in text:
         return text
-    lines = f'import os\nos.environ.setdefault("{edit.variable}", "{words}")\n'
+    value = f'f"{words}"'.replace(CUDA_HOME, f"{{{FOUND}}}") if CUDA_HOME in words else f'"{words}"'
+    lines = f'import os\nos.environ.setdefault("{edit.variable}", {value})\n'
     return spliced(text, [(first_import.start(), first_import.start(), lines)])
 
 

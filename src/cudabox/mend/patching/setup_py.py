@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from cudabox.mend.edits import TextEdit
 from cudabox.mend.patching.architecture_lists import with_import
 from cudabox.mend.patching.files import AS_BYTES, Splice, spliced
+from cudabox.mend.patching.toolkit_home import FOUND
 from cudabox.model.environment import CUDA_HOME
 
 _COMPILER_OF_A_VARIABLE = {"NVCC_APPEND_FLAGS": "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
@@ -157,7 +158,7 @@ class _Script:
     def _as_item(self, word: str) -> str:
         """Return a flag as Python code. The user's toolkit may be elsewhere than the sandbox's."""
         if CUDA_HOME in word:
-            return f"os.path.expandvars({self._quoted(word.replace(CUDA_HOME, '$CUDA_HOME'))})"
+            return "f" + self._quoted(word.replace(CUDA_HOME, f"{{{FOUND}}}"))
         return self._quoted(word)
 
     def _quoted(self, text: str) -> str:
