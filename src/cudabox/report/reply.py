@@ -4,10 +4,10 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.mend.architectures import refused_in
 from cudabox.mend.edits import PATCH
 from cudabox.model.environment import WORK
-from cudabox.model.record import Diagnosis
 from cudabox.model.wording import listed
 from cudabox.report import facts
 from cudabox.report.fixes import shell_lines
@@ -31,6 +31,7 @@ from cudabox.report.reproduction import (
     tries,
 )
 from cudabox.report.text import at_most
+from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.failures import Error
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
@@ -57,8 +58,8 @@ def reply(found: Reproduction) -> str:
         places = found.fix.by_hand if found.fix else ()
         by_hand = [f"`{each.file}:{each.line}`: `{each.name}`: {each.how}" for each in places]
         blocks += _section("To port by hand", _bullets(by_hand))
-    elif found.reproduced is None and found.report.error:
-        blocks += _section("What you can do now", *_usual_cause(found.report.error.diagnosis))
+    elif found.reproduced is None:
+        blocks += _section("What you can do now", *_usual_cause(found.report))
     if asked := question(found):
         blocks += _section("One question", prose(asked))
     blocks += _details(found)
@@ -169,8 +170,11 @@ def _next_error(error: Error) -> Iterator[str]:
         yield _of_the_checkout(f"Its cause: {facts.worded_cause(error.diagnosis)}")
 
 
-def _usual_cause(said: Diagnosis) -> Iterator[str]:
+def _usual_cause(report: BugReport) -> Iterator[str]:
     """An error that was not seen here may still be well known, such as that of a missing nvcc."""
+    if report.error is None or (report.error_has(Trait.LACKS_NVCC) and report.shows_nvcc):
+        return  # the advice is to install what the reporter has
+    said = report.error.diagnosis
     if said.rule and said.advice and said.confidence != "guess":
         yield _sentence(f"By its words alone, your error means that {said.cause}")
         yield _sentence(f"The usual advice, not confirmed here: {said.advice}")

@@ -83,3 +83,9 @@ def test_only_some_errors_show_that_the_reported_file_was_read(reported, later, 
 )
 def test_advice_has_no_path_of_the_sandbox(advice, said):
     assert _of_the_checkout(advice).startswith(said)
+
+
+def test_whoever_shows_an_nvcc_is_not_told_to_install_one():
+    text = "$ make\nmake: /opt/gone/bin/nvcc: No such file or directory\n"
+    assert "Install the CUDA toolkit" in reply(undecided(text=text))
+    assert "Install" not in reply(undecided(text=f"{text}$ which nvcc\n/opt/cuda/bin/nvcc\n"))
