@@ -169,6 +169,8 @@ def _has_come_as_far(
     old, new = unpatched.failure, after.step
     if after.outcome != "different" or not (old and new and failing.error and after.error):
         return False
+    if after.error.names_nothing and after.error.is_same(failing.error):
+        return False  # the patch may only have moved it
     then, now, old_log = _standing(unpatched, old), _standing(after.cell, new), log_of_step(old)
     if after.obstacle is None or new.name != old.name:
         return after.obstacle is None or now.is_better_than(then)

@@ -65,7 +65,7 @@ def _compared(replay: Replay, step: StepRecord) -> Replay:
             alike += filter(wanted.is_same, known_errors(of_the_file, rules))
         again = next((e for e in alike if is_in_reported_file(e, log, report, project.files)), None)
         if alike and not again:
-            text = "the same error is in another file here, and not in the reported one"
+            text = "the same error is in another file here, or in other code than the reported"
             return replace(different, error=alike[0]).stopped_by("stopped-short", text)
     if again and replay.draft.supposed and not is_the_very_error(again, report):
         return different
@@ -101,6 +101,8 @@ def _obstacle_in(replay: Replay, wanted: Error) -> Obstacle | None:
     unbuilt = [each for each in units if not _was_compiled(each, replay)]
     if error and not _is_later(error, wanted) and (unbuilt or not units):
         text = "fails with another error, which may hide the reported one"
+        if error.is_crash_like(wanted):
+            text = "crashes as reported, but nothing shows that the cause is the same"
         return "stopped-short", f"the step `{cell.failed_step}` {text}"
     # A capture shows the whole command, so what that leaves out, the source no longer builds.
     is_exact_replay = report.is_capture and not project.has_recipe and not project.command
