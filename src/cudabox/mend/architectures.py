@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cudabox.knowledge.gpus import architectures
-from cudabox.mend.file_names import FOR_ANOTHER_NVCC, IN_A_NAME, Dependents, Span
+from cudabox.mend.dependents import FOR_ANOTHER_NVCC, IN_A_NAME, Dependents, Span
 from cudabox.mend.patching.branches import Statement, live_statements
 from cudabox.mend.patching.dialects import Dialect
 from cudabox.mend.patching.files import spliced
@@ -60,7 +60,7 @@ class Wanted:
     refused: str = ""  # what the build has failed on: a number, or `native`
     oldest_substitute: int = 0  # for the choice of one, where none of a build's own is left
     in_any_branch: bool = False  # even one that seems to be for other toolkits
-    in_file_names: frozenset[str] = frozenset()  # variables that some build file depends on
+    depended_on: frozenset[str] = frozenset()  # variables that some build file depends on
 
     @classmethod
     def by(cls, asked: str, cuda: str, error: str) -> "Wanted | None":
@@ -338,7 +338,7 @@ def _unfit_lists(
     lists = [runs for runs in _lists(statements) if runs]
     if not lists:
         return
-    dependents = Dependents(text, dialect, wanted.in_file_names)
+    dependents = Dependents(text, dialect, wanted.depended_on)
     for found in lists:
         runs = [run for run in found if not run[0].is_element_in(dependents.written)]
         if successors := _successors([each for run in runs for each in run], wanted):

@@ -19,8 +19,8 @@ from cudabox.logs.faults import (
 from cudabox.logs.log import Log
 from cudabox.mend.architectures import Wanted, kept_for_dependents, refused_in, stops_at_ptx
 from cudabox.mend.changes import Edits, TriedChange
+from cudabox.mend.dependents import variables_depended_on
 from cudabox.mend.edits import Edit, TextEdit, ToolchainEdit, keeps_toolchain
-from cudabox.mend.file_names import variables_in_file_names
 from cudabox.mend.knobs import read_build
 from cudabox.mend.loop import Proposal
 from cudabox.mend.patching.build_guards import Since
@@ -153,7 +153,7 @@ def _lists_that_must_stay(
     if (wanted := Wanted.by(asked, cuda, " ".join(said.evidence))) is None:
         return []
     texts = _build_texts(trial, files)
-    wanted = replace(wanted, in_file_names=variables_in_file_names(texts.values()))
+    wanted = replace(wanted, depended_on=variables_depended_on(texts.values()))
     return [
         ByHand(path, text.count("\n", 0, each.start) + 1, each.text, _HAS_DEPENDENTS)
         for path, (text, dialect) in texts.items()

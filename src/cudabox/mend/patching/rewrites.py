@@ -8,7 +8,7 @@ from functools import partial
 
 from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.mend.architectures import Change, Wanted, changes_in, refused_in
-from cudabox.mend.file_names import variables_in_file_names
+from cudabox.mend.dependents import variables_depended_on
 from cudabox.mend.knobs import link_inputs
 from cudabox.mend.patching.architecture_lists import with_guard, with_guarded_lists
 from cudabox.mend.patching.branches import live_statements, with_raised_limit
@@ -78,8 +78,8 @@ def rewrites(
     others = [each for each in others if not re.search(r"(?i)win(32|64|dows|\b)|msvc", each)]
     seen = set[tuple[str, ...]]()
     if remedy.verb == "arch":
-        named = variables_in_file_names((files.text(each), dialect_of(each)) for each in paths)
-        ways = _ways_to_retarget(remedy, cuda, error, named)
+        kept = variables_depended_on((files.text(each), dialect_of(each)) for each in paths)
+        ways = _ways_to_retarget(remedy, cuda, error, kept)
     else:
         ways = _ways(remedy, cuda, error, torch)
     for label, rewrite in ways:
@@ -124,11 +124,11 @@ def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
 
 
 def _ways_to_retarget(
-    remedy: Remedy, cuda: str, error: str, in_file_names: frozenset[str]
+    remedy: Remedy, cuda: str, error: str, depended_on: frozenset[str]
 ) -> Iterator[tuple[str, Rewrite]]:
     if (wanted := Wanted.by(remedy.argument, cuda, error)) is None:
         return
-    wanted = replace(wanted, in_file_names=in_file_names)
+    wanted = replace(wanted, depended_on=depended_on)
     if wanted.refused:
         label = f"build for other GPUs where nvcc lacks sm_{wanted.refused}"
         yield label, partial(with_guarded_lists, wanted)

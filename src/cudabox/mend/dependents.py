@@ -69,7 +69,7 @@ class _Flow:
 
 
 class Dependents:
-    """Of one build file. `shared` is what `variables_in_file_names` says of the whole build."""
+    """Of one build file. `shared` is what `variables_depended_on` says of the whole build."""
 
     def __init__(self, text: str, dialect: Dialect, shared: Collection[str] = ()) -> None:
         code, live = "", live_statements(text, dialect)
@@ -140,7 +140,7 @@ class Dependents:
                     yield _Flow(variables, call.span(1), is_local=True)
 
 
-def variables_in_file_names(texts: Iterable[tuple[str, Dialect]]) -> frozenset[str]:
+def variables_depended_on(texts: Iterable[tuple[str, Dialect]]) -> frozenset[str]:
     """Return each variable that must stay in these build files, behind its reason: `name SM`."""
     files, found = list(texts), set[str]()
     while more := {e for file in files for e in Dependents(*file, found).variables} - found:
