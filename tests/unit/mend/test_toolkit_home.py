@@ -127,3 +127,15 @@ def test_a_host_compiler_is_replaced_in_place_where_it_is_missing(run, tmp_path,
     assert run(path, new) == "-ccbin g++ a.cu"
     own = with_program(tmp_path / "bin/g++-7")
     assert run(path, new) == f"-ccbin {own} a.cu"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("CMakeLists.txt", 'project(a CUDA)\nset(CMAKE_CUDA_FLAGS "-ccbin g++-7")\n'),
+        ("setup.py", 'import os\nsetup(extra_compile_args={"nvcc": ["-ccbin=gcc-7"]})\n'),
+    ],
+)
+def test_a_host_compiler_stays_where_the_build_file_cannot_ask_for_it(path, text):
+    edit = written_into([path], TextEdit("NVCC_APPEND_FLAGS", (), "append", "-ccbin g++"))
+    assert edit.texts(TextFiles({path: text})) == {}

@@ -71,7 +71,9 @@ def _placed(
     if edit.text.startswith("-ccbin "):
         texts = {e: _with_host_compiler(files.text(e), edit.text, dialect_of(e)) for e in paths}
         if in_place := {path: new for path, new in texts.items() if new != files.text(path)}:
-            return in_place
+            # Only make and the shell can keep the old compiler for those who have it.
+            can_keep_it = all(dialect_of(each) in ("make", "shell") for each in in_place)
+            return in_place if can_keep_it else {}
     for placers in (_OWN_PLACES, _AS_VARIABLES):
         changed: dict[str, str] = {}
         for path in paths:
@@ -94,12 +96,11 @@ def _placed(
 
 
 def _with_host_compiler(text: str, flag: str, dialect: Dialect) -> str:
-    """Change the value of each -ccbin that the file has."""
+    """Have each -ccbin of the file fall back on the flag's compiler."""
     compiler, splices = flag.partition(" ")[2], []
     for each in live_statements(text, dialect):
         for old in _NAMES_A_HOST_COMPILER.finditer(each.settings):
-            can_ask = dialect in ("make", "shell") and old[1] != compiler
-            new = where_missing(old[1], compiler, dialect) if can_ask else compiler
+            new = compiler if old[1] == compiler else where_missing(old[1], compiler, dialect)
             splices.append((each.start + old.start(1), each.start + old.end(1), new))
     return spliced(text, splices)
 
