@@ -86,7 +86,10 @@ def test_the_other_abi(project):
     recipe(project)
     done = project.cudabox("fix", "recipe.yaml", "--json", "--patch", "fix.patch")
     assert "C++ ABI" in done.json["cell"]["diagnosis"]["cause"]
-    assert "+    optional_flag = ['-D_GLIBCXX_USE_CXX11_ABI=0']" in done.json["fixes"][0]["patch"]
+    added = [line for line in done.json["fixes"][0]["patch"].splitlines() if "+    flags" in line]
+    for_older_toolkits, for_this_one = added
+    assert "ABI=0" in for_older_toolkits
+    assert "ABI" not in for_this_one
 
 
 def test_an_extension_that_is_imported_before_pytorch(project):

@@ -9,9 +9,8 @@ from cudabox.knowledge.cuda_index import Entry
 from cudabox.knowledge.releases import library_file, releases_for
 
 _OF_PYTORCH = re.compile(r"_Z\w*?(2at|3c10|5torch|6caffe2)|THP|THC|state$")
-_OTHER_ABI = " | ".join(
-    f"replace -D_GLIBCXX_USE_CXX11_ABI={old} -D_GLIBCXX_USE_CXX11_ABI={1 - old}" for old in (0, 1)
-)
+# Each PyTorch builds extensions with its own ABI. The other value would break the other releases.
+_OTHER_ABI = "without ^-D_GLIBCXX_USE_CXX11_ABI"
 _FOR_THIS_PYTORCH = (
     "Reinstall it with the wheel for this PyTorch version and CUDA, or rebuild it from source "
     "against the installed PyTorch (`pip install --no-build-isolation --no-cache-dir --no-binary "
