@@ -3,7 +3,8 @@
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
 from cudabox.logs.first_error import first_error
-from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error, log_of
+from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error
+from cudabox.mend.trials import log_of_step
 from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 
@@ -30,7 +31,7 @@ def swallowed_error(cell: CellRecord) -> str | None:
     step = cell.failure
     if not (step and step.log and step.exit_code == 0 and errors_of(step)):
         return None
-    error = first_error(log_of(step))
+    error = first_error(log_of_step(step))
     return error.line.strip() if error else None
 
 

@@ -25,7 +25,6 @@ from cudabox.commands.init_remedies import (
     mended,
     other_versions,
 )
-from cudabox.logs.log import Log
 from cudabox.mend.candidates import diagnosed, has_reached
 from cudabox.mend.changes import ChangeRunner, Edits, TriedChange, until
 from cudabox.mend.edits import Edit, ToolchainEdit
@@ -41,7 +40,7 @@ from cudabox.mend.remedies import (
     with_network,
 )
 from cudabox.mend.supplies import supplied
-from cudabox.mend.trials import Trial, Trials
+from cudabox.mend.trials import Trial, Trials, log_of_step
 from cudabox.model.errors import Cancelled, ExitCode
 from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord
@@ -356,7 +355,7 @@ class RecipeSearch:
     def _was_clean(self, trial: Trial) -> bool:
         """The very first try is as good as a run, unless it went on past a failure."""
         assert self._trials is not None
-        logs = (Log.read(Path(step.log)).plain for step in trial.record.steps if step.log)
+        logs = (log_of_step(step).plain for step in trial.record.steps if step.log)
         return len(self._trials.records) == 1 and not any(map(FAILED_TARGET.search, logs))
 
     def _what_it_avoids(self, way: _Way) -> list[str]:

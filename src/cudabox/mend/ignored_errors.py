@@ -9,15 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import dropwhile
-from pathlib import Path
 
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.logs.faults import is_from_cuda_code
 from cudabox.logs.first_error import FirstError, definite_error, is_echo
-from cudabox.logs.log import Log
 from cudabox.mend.edits import RecipeEdit
 from cudabox.mend.patching.unbuilt import compiled_cuda
 from cudabox.mend.remedies import step_with
+from cudabox.mend.trials import log_of_step
 from cudabox.model.recipe import Recipe
 from cudabox.model.record import CellRecord, StepRecord
 from cudabox.model.wording import listed
@@ -49,7 +48,7 @@ class IgnoredError:
 
     def check_for_it(self, recipe: Recipe) -> RecipeEdit | None:
         """Return an edit with which the error fails its step, or None if the log hides it."""
-        if not any(each in log_of(self.step).plain for each in _WORDS_OF_FAILURE):
+        if not any(each in log_of_step(self.step).plain for each in _WORDS_OF_FAILURE):
             return None
         [check] = (each.check for each in recipe.steps if each.name == self.step.name)
         return step_with("check", self.step.name, check=replace(check, lacks=_WORDS_OF_FAILURE))
@@ -78,14 +77,8 @@ def ignored_error(
 
 
 @lru_cache(maxsize=4)
-def log_of(step: StepRecord) -> Log:
-    """Return the log of a step that has run. Several checks of one try share the reading."""
-    return Log.read(Path(step.log or ""))
-
-
-@lru_cache(maxsize=4)
 def errors_of(step: StepRecord) -> list[FirstError]:
-    lines = (each for each in log_of(step).lines if not is_echo(each))
+    lines = (each for each in log_of_step(step).lines if not is_echo(each))
     return list(filter(None, map(definite_error, lines)))
 
 
@@ -94,7 +87,10 @@ def _failed_sources(
 ) -> list[str]:
     names = {_file_of(each) for each in errors_of(step) if each.phase == "compile"}
     names.update(each for each in step.failed_sources if each in no_probes)
-    stems = {*map(source_stem, _FAILED_TARGET.findall(log_of(step).plain)), *step.failed_sources}
+    stems = {
+        *map(source_stem, _FAILED_TARGET.findall(log_of_step(step).plain)),
+        *step.failed_sources,
+    }
     compiled = set(cell.compiled_stems)  # a script may try again with other flags
     return [
         each
@@ -110,7 +106,7 @@ def _failure_elsewhere(
 ) -> str | None:
     """Describe an error that names none of the project's files, such as a refused option."""
     # setuptools ignores no failure, and shows those of its tests for optional libraries.
-    if _SETUPTOOLS_BUILDS in log_of(step).plain:
+    if _SETUPTOOLS_BUILDS in log_of_step(step).plain:
         return None
     # If every .cu file was compiled, the build has tried again with other flags.
     has_gaps = compiled_cuda(cuda_files, cell).total() < len(cuda_files)
@@ -121,7 +117,7 @@ def _failure_elsewhere(
         is_in_other_cuda = is_from_cuda_code(error.line) and source_stem(_file_of(error)) not in own
         if has_gaps and (is_in_other_cuda or _FROM_A_COMPILER.match(error.line)):
             return f"a compile failed: {error.line}"
-    silent = _FAILED_IN_SILENCE.search(log_of(step).plain)
+    silent = _FAILED_IN_SILENCE.search(log_of_step(step).plain)
     return f"`{silent[1]}` failed" if silent else None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from cudabox.analysis.diagnosis.signature import Signature, signature
@@ -148,7 +148,7 @@ class Trials:
             return trial
         if step.limit:
             return replace(trial, failure=None, is_fault=True)
-        told = signature(Log.read(Path(step.log or "")), self._rules) if step.exit_code else None
+        told = signature(log_of_step(step), self._rules) if step.exit_code else None
         return replace(trial, signature=told or Signature.of(step.reason or ""))
 
     def _cannot_be_had(self, work: Workload, cell: Cell) -> bool:
@@ -193,3 +193,9 @@ def _could_have_gone_on(trial: Trial) -> bool:
     """Tell whether make or the like stopped the step, and so may have left errors unseen."""
     log = Log.read(trial.failure.outcome.log).plain if trial.failure else ""
     return has_stopped_early(log)
+
+
+@lru_cache(maxsize=4)
+def log_of_step(step: StepRecord) -> Log:
+    """Return the log of a step that has run. Several checks of one try share the reading."""
+    return Log.read(Path(step.log or ""))

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from cudabox.mend.edits import apply_edits
-from cudabox.mend.trials import Trials
+from cudabox.mend.trials import Trials, log_of_step
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.obstacles import judged
-from cudabox.reproduce.replay import Replay, log_of_step
+from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.replayer import task_of
 from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.session import Session

@@ -15,7 +15,7 @@ from cudabox.mend.changes import TriedChange, with_patch
 from cudabox.mend.edits import Edit, is_patch_alone
 from cudabox.mend.loop import Proposal, Standing
 from cudabox.mend.patching.proposals import edited
-from cudabox.mend.trials import Trial, Trials
+from cudabox.mend.trials import Trial, Trials, log_of_step
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableError
 from cudabox.model.recipe import Recipe
 from cudabox.model.record import CellRecord, StepRecord
@@ -23,7 +23,7 @@ from cudabox.project.files import UNITS
 from cudabox.reproduce.file_first import FILE_STEP, up_to_the_file
 from cudabox.reproduce.obstacles import has_compiled_first, judged
 from cudabox.reproduce.reading.build_output import read_build_output
-from cudabox.reproduce.replay import Replay, log_of_step
+from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session

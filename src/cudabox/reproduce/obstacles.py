@@ -8,6 +8,7 @@ from dataclasses import replace
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.logs.faults import faults_in
 from cudabox.logs.log import Log
+from cudabox.mend.trials import log_of_step
 from cudabox.model.record import CellRecord, StepRecord
 from cudabox.reproduce.failures import Error, errors_of_failed_command, find_again, known_errors
 from cudabox.reproduce.file_first import FILE_STEP, NO_RULE_OF_ITS_OWN
@@ -15,7 +16,7 @@ from cudabox.reproduce.lookalikes import is_in_reported_file, may_be_only_printe
 from cudabox.reproduce.reading.build_output import log_of
 from cudabox.reproduce.reading.shell_lines import is_compiler_line
 from cudabox.reproduce.remedies import needs_gpu
-from cudabox.reproduce.replay import Obstacle, Replay, log_of_step
+from cudabox.reproduce.replay import Obstacle, Replay
 from cudabox.reproduce.suppositions import is_the_very_error
 from cudabox.store.trees import read_listing
 

@@ -1,10 +1,8 @@
 """One run of a draft, and how it compares with the report."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
-from cudabox.logs.log import Log
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.loop import Standing
 from cudabox.mend.remedies import in_words
@@ -93,7 +91,3 @@ class Replay:
         draft, cell = self.draft, self.cell
         is_expected, entry = judge(draft.recipe, draft.cell, cell.status, cell.steps)
         return entry.reason or "with no reason given" if is_expected and entry else None
-
-
-def log_of_step(step: StepRecord) -> Log:
-    return Log.read(Path(step.log or ""))

@@ -7,8 +7,8 @@ from dataclasses import replace
 from cudabox.analysis.diagnosis.diagnose import diagnose
 from cudabox.logs.faults import essence
 from cudabox.mend.changes import ChangeRunner, TriedChange
-from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error, log_of
-from cudabox.mend.trials import Trial
+from cudabox.mend.ignored_errors import IgnoredError, errors_of, ignored_error
+from cudabox.mend.trials import Trial, log_of_step
 from cudabox.project.probes import tests_of_the_machine
 from cudabox.search.fix.left_out import what_is_left_out
 
@@ -71,6 +71,6 @@ class Goal:
         if checked.failure is None:
             return replace(change, hides_an_error=True)
         # A run does not blame an error that its step has survived.
-        for cause in diagnose(log_of(error.step), change.work.task.rules)[:1]:
+        for cause in diagnose(log_of_step(error.step), change.work.task.rules)[:1]:
             checked = replace(checked, record=replace(checked.record, diagnosis=cause.diagnosis))
         return replace(change, trial=checked, has_kept_going=True)

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.logs.faults import is_from_cuda_code
 from cudabox.mend.changes import ChangeRunner, TriedChange
-from cudabox.mend.ignored_errors import log_of
 from cudabox.mend.patching.dialects import build_paths
 from cudabox.mend.patching.files import EditedFiles, FileEdit
+from cudabox.mend.trials import log_of_step
 from cudabox.model.errors import CudaboxError
 from cudabox.model.wording import listed
 from cudabox.project.files import UNITS
@@ -96,7 +96,7 @@ def _all_cuda(
     has_met_nvcc = (
         any(is_from_cuda_code(each) or _FROM_A_CUDA_TOOL.match(each) for each in lines)
         or _TEST_OF_NVCC.search(scripts)
-        or any(_CMAKE_GAVE_UP_ON_NVCC in log_of(each).plain for each in cell.steps if each.log)
+        or any(_CMAKE_GAVE_UP_ON_NVCC in log_of_step(each).plain for each in cell.steps if each.log)
     )
     # nvcc may have had only host code to compile.
     texts = [scripts, *lines, *build_files]
@@ -127,7 +127,7 @@ def _shows_a_compile(passed: TriedChange, path: str) -> bool:
     """make also prints a command that a shell's condition then skips, so only plain ones count."""
     name = re.escape(posixpath.basename(path))
     compile_of_it = re.compile(rf"(?=.*( -c |Building \w+ object ))[^;|&]*[ /]{name}\b[^;|&]*")
-    logs = (log_of(each) for each in passed.trial.record.steps if each.log)
+    logs = (log_of_step(each) for each in passed.trial.record.steps if each.log)
     return any(compile_of_it.fullmatch(line.plain) for log in logs for line in log.lines)
 
 
@@ -161,5 +161,5 @@ def _never_reached(
 
 
 def _reached(tried: TriedChange, wanted: Sequence[_Wanted]) -> list[_Wanted]:
-    logs = [log_of(each).plain for each in tried.trial.record.steps if each.log]
+    logs = [log_of_step(each).plain for each in tried.trial.record.steps if each.log]
     return [each for each in wanted if any(each.marker in log for log in logs)]
