@@ -107,10 +107,8 @@ def test_a_file_that_compiled_before_another_error_is_not_said_to_be_unbuilt(pro
     assert "compiled a.cpp" not in reply
 
 
-def test_the_verdict_and_the_reply_outlast_an_interrupted_search(project):
-    sleep = unique_sleep()
-    project.write("Makefile", f"a.o:\n\t@grep -q cudaThread a.cu || {sleep}\n\tnvcc -c a.cu\n")
-    project.write("a.cu", REMOVED)
+def interrupted_in(sleep, project):
+    """Interrupt `repro --fix` in that command. Return its end, and the reply saved before."""
     project.write(".cudabox/report.txt", f"CUDA 13.2\n$ make\n{REPORTED}\n")
     reply = project.folder / ".cudabox/reply.md"
     arguments = [".cudabox/report.txt", "--source", ".", "--reply", reply, "--fix", "--json"]
@@ -118,11 +116,19 @@ def test_the_verdict_and_the_reply_outlast_an_interrupted_search(project):
     wait_until(lambda: processes_with(sleep.replace(" ", "\0")))
     saved_before = reply.read_text()
     process.send_signal(signal.SIGINT)
-    done = project.finish(process)
+    return project.finish(process), saved_before
+
+
+def test_the_verdict_and_the_reply_outlast_an_interrupted_search(project):
+    sleep = unique_sleep()
+    project.write("Makefile", f"a.o:\n\t@grep -q cudaThread a.cu || {sleep}\n\tnvcc -c a.cu\n")
+    project.write("a.cu", REMOVED)
+    done, saved_before = interrupted_in(sleep, project)
     assert (done.code, done.json["reproduced"], done.json["error"]) == (130, True, "interrupted")
     assert done.json["exit_code"] == 130
     assert done.stderr.index("reproduced: ") < done.stderr.index("as it is")
-    assert saved_before == reply.read_text() == done.json["reply"]
+    assert saved_before == (project.folder / ".cudabox/reply.md").read_text()
+    assert saved_before == done.json["reply"]
     assert saved_before.startswith("**Reproduced**")
     assert "No change was found" not in saved_before
 
@@ -144,14 +150,7 @@ def test_the_reported_files_patch_outlasts_an_interrupted_build_of_the_rest(proj
     project.write("a.cu", REMOVED)
     for name in "bcde":
         project.write(f"{name}.cu", f"int {name};\n")
-    project.write(".cudabox/report.txt", f"CUDA 13.2\n$ make\n{REPORTED}\n")
-    reply = project.folder / ".cudabox/reply.md"
-    arguments = [".cudabox/report.txt", "--source", ".", "--reply", reply, "--fix", "--json"]
-    process = project.start("repro", *arguments)
-    wait_until(lambda: processes_with(sleep.replace(" ", "\0")))
-    saved_before = reply.read_text()
-    process.send_signal(signal.SIGINT)
-    done = project.finish(process)
+    done, saved_before = interrupted_in(sleep, project)
     assert (done.code, done.json["reply"]) == (130, saved_before)
     assert "cudaDeviceSynchronize" in done.json["patch"]["text"]
     assert "only the reported file was compiled" in saved_before
