@@ -15,7 +15,6 @@ from cudabox.reproduce.reading.build_output import read_build_output
 from cudabox.reproduce.suspects import files_meant_by, is_installed
 
 _MOST_REPEATS = 50
-_MOST_LINES_MOVED = 30  # by edits since the report, or by a patch
 # Releases of a library differ in a type's scope and in its template's arguments.
 _SPELLING_OF_TYPES = re.compile(r"<.*>|\w+::|\bconst\b|\s")
 # A command whose output is text that its own words do not show: a file's, or something encoded.
@@ -44,9 +43,11 @@ def is_in_reported_file(
         if place and is_own(place.file):
             if ours.place is None or not is_one_file(place.file, ours.place.file):
                 return False
-            is_near = abs(place.line - ours.place.line) <= _MOST_LINES_MOVED
-            is_quoted_line = bool(ours.code) and ours.code.split() == report.output.code.split()
-            return is_near or is_quoted_line or not error.names_nothing
+            if not error.names_nothing:
+                return True
+            if ours.code and report.output.code:
+                return ours.code.split() == report.output.code.split()
+            return place.line == ours.place.line
         if ours.place is None or error.diagnosis.kind == "host-compiler":  # any source shows it
             return True
         # An error in a library's header belongs to the source that includes it.

@@ -93,7 +93,9 @@ def syntax(line, code=""):
         (syntax(2), syntax(204, "int a = 1 return a;"), False),
         (syntax(2, "x = 1 y = 2;"), syntax(204, "int a = 1 return a;"), False),
         (syntax(2, "x = 1 y = 2;"), syntax(204, "x = 1  y = 2;"), True),
-        (syntax(200), syntax(9, "f() g();") + syntax(204, "int a = 1 return a;"), True),
+        (syntax(204), syntax(9, "f() g();") + syntax(204, "int a = 1 return a;"), True),
+        (syntax(200), syntax(204, "int a = 1 return a;"), False),
+        (syntax(2, "x = 1 y = 2;"), syntax(2, "int a = 1 return a;"), False),
         (GONE.format("a.cu"), GONE.format("a.cu").replace("(3)", "(204)"), True),
     ],
 )
