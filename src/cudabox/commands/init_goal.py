@@ -50,7 +50,8 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
 
 
 def ignored_failure(recipe: FirstRecipe, cell: CellRecord) -> IgnoredError | None:
-    return ignored_error(cell, "build", recipe.sources, recipe.cuda_files)
+    tests = set(recipe.probes).difference(recipe.sources)  # vendored code must compile too
+    return ignored_error(cell, "build", recipe.sources, recipe.cuda_files, tests)
 
 
 def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:

@@ -329,7 +329,7 @@ class RecipeSearch:
                 except TooLargeError as error:
                     self._left.append(str(error))
                     break
-                [trial] = self._trials.run(work)
+                trial = self._trials.run_as_proof(work)
                 self._stop.check()
                 self._note(
                     f"the recipe from clean, on {cell.id}: {ending_of(recipe, trial.record)}"

@@ -44,6 +44,13 @@ class _Build:
     files: dict[str, StepFiles] = field(default_factory=dict)  # by the step's name
 
 
+class Proving(RunHooks):
+    """Runs steps as they are written, and notes the compiles and links that fail in them."""
+
+    def starting_state(self, root: Root, state: State) -> State:
+        return replace(state, watches_commands=True)
+
+
 class Attempts(RunHooks):
     """Turns runs of one cell into tries. `start` comes before each run."""
 
@@ -79,7 +86,7 @@ class Attempts(RunHooks):
         self.is_as_written = self._may_be_its_proof and not continuation.earlier
         self._cache.is_for_a_real_run = self.is_as_written
         how = replace(continuation, keeps_going=self._keeps_going, is_as_written=self.is_as_written)
-        return replace(state, rehearsal=how)
+        return replace(state, rehearsal=how, watches_commands=True)
 
     def step_finished(self, node: Node, outcome: Outcome) -> None:
         result, name = outcome.result, node.step.name

@@ -53,7 +53,7 @@ class Continuation:
         if new is None or given is None or left is None or not is_whole(store, left):
             return None  # the cache was pruned meanwhile
         merged = continued_tree(store, new, given, left, self.stale)
-        return HeadStart(save_tree(store, merged), files.compiled_cuda)
+        return HeadStart(save_tree(store, merged), files.compiled_cuda, new)
 
     def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job:
         if self.is_as_written:

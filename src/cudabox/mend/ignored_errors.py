@@ -21,14 +21,7 @@ from cudabox.model.recipe import Recipe
 from cudabox.model.record import CellRecord, StepRecord
 from cudabox.model.wording import listed
 
-# Make says this of a target that failed, unless the makefile has asked it to ignore that.
-_FAILED_TARGET = re.compile(r"(?m)^g?make\S*: \*\*\* \[(?:.*: )?(\S+)\] Error \d+$")
 _FROM_A_COMPILER = re.compile(r"\S*\b(nvcc|ptxas|gcc|g\+\+|c\+\+|cc1\w*|clang\S*)[ :]")
-# Make reports a failure right after the command if that sends its own messages elsewhere.
-_FAILED_IN_SILENCE = re.compile(
-    r"(?m)^(\S*\b(?:nvcc|g?cc|[gc]\+\+|clang\S*) [^;|&\n]*>[^;|&\n]*(?:&1)?)\n"
-    r"g?make\S*: .*Error \d+(?: \(ignored\))?$"
-)
 _SETUPTOOLS_BUILDS = "running build_ext"
 # A compiler or linker says one of these whenever it fails.
 _WORDS_OF_FAILURE = (
@@ -59,21 +52,27 @@ def ignored_error(
     first_step: str | None,
     sources: Collection[str],
     cuda_files: Mapping[str, Sequence[str]],
-    no_probes: Collection[str] = (),
+    probes: Collection[str],
 ) -> IgnoredError | None:
     """Return the first error that a step passed with, from `first_step` on.
 
-    `sources` are the project's files, less its tests of the machine, which may fail. `cuda_files`
-    has each .cu file with the sources that compile it. Builds hide the messages of their tests for
-    features, so a failure that gcc has not shown counts only in the files named in `no_probes`.
+    `probes` are the project's tests of the machine, which may fail, and `sources` its other files.
+    `cuda_files` has each .cu file with the sources that compile it.
     """
     steps = dropwhile(lambda step: step.name != first_step, cell.steps)
     for step in (each for each in steps if each.log and each.status == "passed"):
-        if failed := _failed_sources(step, cell, sources, no_probes):
+        if failed := _sources_with_errors(step, cell, sources):
             return IgnoredError(step, f"failed to compile {listed(failed)}")
         if what := _failure_elsewhere(step, cell, cuda_files):
             return IgnoredError(step, what)
+        if failed := [each for each in step.failed_sources if not is_among(each, probes)]:
+            return IgnoredError(step, f"failed to build {listed(failed)}")
     return None
+
+
+def is_among(path_in_work: str, names: Collection[str]) -> bool:
+    """Tell whether a file is one of the project's `names`, which may lie in a folder of /work."""
+    return any(f"/{path_in_work}".endswith(f"/{name}") for name in names)
 
 
 @lru_cache(maxsize=4)
@@ -82,23 +81,11 @@ def errors_of(step: StepRecord) -> list[FirstError]:
     return list(filter(None, map(definite_error, lines)))
 
 
-def _failed_sources(
-    step: StepRecord, cell: CellRecord, sources: Collection[str], no_probes: Collection[str]
-) -> list[str]:
+def _sources_with_errors(step: StepRecord, cell: CellRecord, sources: Collection[str]) -> list[str]:
     names = {_file_of(each) for each in errors_of(step) if each.phase == "compile"}
-    names.update(each for each in step.failed_sources if each in no_probes)
-    stems = {
-        *map(source_stem, _FAILED_TARGET.findall(log_of_step(step).plain)),
-        *step.failed_sources,
-    }
     compiled = set(cell.compiled_stems)  # a script may try again with other flags
-    return [
-        each
-        for each in sources
-        if posixpath.basename(each) in names
-        or (each.endswith(".cu") and source_stem(each) in stems)
-        if source_stem(each) not in compiled
-    ]
+    named = (each for each in sources if posixpath.basename(each) in names)
+    return [each for each in named if source_stem(each) not in compiled]
 
 
 def _failure_elsewhere(
@@ -117,8 +104,7 @@ def _failure_elsewhere(
         is_in_other_cuda = is_from_cuda_code(error.line) and source_stem(_file_of(error)) not in own
         if has_gaps and (is_in_other_cuda or _FROM_A_COMPILER.match(error.line)):
             return f"a compile failed: {error.line}"
-    silent = _FAILED_IN_SILENCE.search(log_of_step(step).plain)
-    return f"`{silent[1]}` failed" if silent else None
+    return None
 
 
 def _file_of(error: FirstError) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cudabox.analysis.diagnosis.signature import Signature, signature
 from cudabox.logs.log import Log
-from cudabox.mend.attempts import Attempts
+from cudabox.mend.attempts import Attempts, Proving
 from cudabox.mend.keep_going import has_stopped_early
 from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError
 from cudabox.model.limits import how_to_raise
@@ -90,6 +90,11 @@ class Trials:
         """Run cells as their recipe is written."""
         return self._run(work, RunHooks())
 
+    def run_as_proof(self, work: Workload) -> Trial:
+        """Run one cell as its recipe is written, and note the failures that its build hides."""
+        [trial] = self._run(work, Proving())
+        return trial
+
     def attempt(
         self, work: Workload, *, keeps_going: bool = True, may_be_its_proof: bool = False
     ) -> Trial:
@@ -100,7 +105,7 @@ class Trials:
         that passes it needs no proof, and otherwise the attempt goes on from what that has built.
         """
         if work.task.request.repeat > 1:  # each repetition must build anew
-            return self.run(work)[0]
+            return self.run_as_proof(work)
         self._attempts.start(
             may_continue=True, keeps_going=keeps_going, may_be_its_proof=may_be_its_proof
         )
@@ -120,7 +125,7 @@ class Trials:
         if not trial.needs_proof:
             return trial
         work.store.context.observer.note("proving it from clean")
-        [proof] = self.run(work)
+        proof = self.run_as_proof(work)
         if proof.failure:  # what was built so far has misled once, and would again
             self._attempts.forget_builds()
         return proof

@@ -133,7 +133,7 @@ class StepRecord:
     compiled_cuda: bool | None = None  # None if it did not run, or that cannot be told
     not_checked: tuple[str, ...] = ()  # faults of kernels that it could have had unseen, and why
     compiled_sources: tuple[str, ...] = ()  # the stem of each CUDA source that it compiled
-    failed_sources: tuple[str, ...] = ()  # likewise those seen to fail; a whole name, if in gcc
+    failed_sources: tuple[str, ...] = ()  # in a search, the files whose compile or link failed
     matched: tuple[str, ...] | None = None  # patterns in its output, if the log masks secrets
 
 

@@ -12,6 +12,8 @@ _NAMED_AS_PROBE = re.compile(
     r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
     r"[^/]*$"
 )
+# Where builds keep the host programs with which they test for a header or a function.
+_FOLDER_OF_PROBES = re.compile(r"(?i)(^|/)(checks?|probes?|features?|config(ure|\.tests)?|cmake)/")
 
 
 def tests_of_the_machine(project: ProjectFiles) -> set[str]:
@@ -24,8 +26,9 @@ def tests_of_the_machine(project: ProjectFiles) -> set[str]:
 
 
 def _is_probe(code: Code) -> bool:
-    """A probe is a short program that is named like one, or whose kernels all do nothing."""
+    """A probe is a short program with the name or folder of one, or with only empty kernels."""
     if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
         return False
     has_only_empty_kernels = 0 < code.bare.count("__global__") == len(_EMPTY.findall(code.bare))
-    return has_only_empty_kernels or _NAMED_AS_PROBE.search(code.name) is not None
+    is_host_test = _FOLDER_OF_PROBES.search(code.name) and not code.name.endswith(".cu")
+    return bool(has_only_empty_kernels or is_host_test or _NAMED_AS_PROBE.search(code.name))

@@ -287,8 +287,8 @@ def test_a_compile_that_fails_in_silence_is_seen(project):
     project.write("c.cu", KERNEL)
     project.write("Makefile", "all:\n\tnvcc -c b.cu 2>/dev/null; nvcc -M c.cu; nvcc -c a.cu\n")
     done = init_try(project, "--kind", "make")
-    assert (done.code, done.json["cells"][0]["steps"][0]["failed_sources"]) == (1, ["b"])
-    assert "failed to compile b.cu" in " ".join(done.json["notes"])
+    assert (done.code, done.json["cells"][0]["steps"][0]["failed_sources"]) == (1, ["b.cu"])
+    assert "failed to build b.cu" in " ".join(done.json["notes"])
 
 
 @pytest.mark.thorough

@@ -140,26 +140,14 @@ def test_a_step_that_only_handles_earlier_code_compiled_none(project):
     assert [step["compiled_cuda"] for step in cell["steps"]] == [True, False, False, True]
 
 
-def test_a_compile_has_failed_only_if_it_made_nothing_that_could_be_seen(project):
+def test_a_compile_that_made_nothing_is_not_listed(project):
     write_sources(project)
-    project.write("bad.cpp", "#include <string>\nint x = nope;\n")
     project.recipe("""
         matrix: {cuda: 12.9}
         steps:
           - run: nvcc -cubin k.cu; ! nvcc -cubin broken.cu
-          - run: nvcc -ptx k.cu; nvcc -ptx deep.cu -o other.txt
-          - run: nvcc -ptx k.cu -o /dev/null
-          - run: g++ -c bad.cpp || true
-          - run: g++ -c bad.cpp || g++ -Dnope=1 -c bad.cpp
     """)
     [cell] = project.run().cells.values()
-    assert [step["failed_sources"] for step in cell["steps"]] == [
-        ["broken"],
-        [],
-        [],
-        ["bad.cpp"],
-        [],
-    ]
     assert cell["steps"][0]["compiled_sources"] == ["k"]
 
 

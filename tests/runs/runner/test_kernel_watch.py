@@ -6,6 +6,7 @@ import pytest
 from drivers import install_driver
 
 from cudabox.model.processors import PROCESSORS
+from cudabox.runner.step.command_watch import COMMAND_WATCHER_FOLDER
 from cudabox.runner.step.kernel_watch import WATCHER_FOLDER
 
 DRIVER_PROGRAM = r"""
@@ -56,9 +57,10 @@ def outcomes(done):
 
 
 @pytest.mark.parametrize("processor", [each.name for each in PROCESSORS])
-def test_the_library_was_built_from_todays_sources(processor):
-    sources = b"".join(path.read_bytes() for path in sorted(WATCHER_FOLDER.glob("*.[ch]")))
-    library = (WATCHER_FOLDER / f"{processor}.so").read_bytes()
+@pytest.mark.parametrize("folder", [WATCHER_FOLDER, COMMAND_WATCHER_FOLDER], ids=lambda e: e.name)
+def test_the_library_was_built_from_todays_sources(folder, processor):
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.[ch]")))
+    library = (folder / f"{processor}.so").read_bytes()
     assert hashlib.sha256(sources).hexdigest().encode() in library, "run `make watcher`"
     assert b"GLIBC_" not in library
 

@@ -95,9 +95,9 @@ def test_an_ignored_error_is_left_beside_a_partial_patch(project):
 @pytest.mark.parametrize(
     ("command", "what"),
     [
-        ("nvcc -ptx a.cu >log 2>&1 || echo skipped", "failed to compile a.cu"),
-        ("g++ -c c.cpp 2>/dev/null; true", "failed to compile c.cpp"),
-        ("-cc d.c 2>/dev/null", "`cc d.c 2>/dev/null` failed"),
+        ("nvcc -ptx a.cu >log 2>&1 || echo skipped", "failed to build a.cu"),
+        ("g++ -c c.cpp 2>/dev/null; true", "failed to build c.cpp"),
+        ("-cc d.c 2>/dev/null", "failed to build d.c"),
     ],
 )
 def test_an_error_counts_though_the_build_hides_its_message(project, command, what):

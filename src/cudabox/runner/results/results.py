@@ -167,7 +167,7 @@ class Results:
             node=outcome.host,
             compiled_cuda=result.compiled_cuda,
             compiled_sources=tuple(result.compiled_sources),
-            failed_sources=tuple(result.failed_sources),
+            failed_sources=tuple(result.failed_sources or ()),
             not_checked=tuple(result.not_checked),
         )
 

@@ -44,17 +44,13 @@ TRIAL_FOLDER = re.compile(
 )
 # The device's pass of nvcc's preprocessor, the host's pass, the host's code, and the device code.
 _NVCC_PHASE = re.compile(r"\.(cpp1\.ii|cpp4\.ii|cudafe1\.cpp|fatbin\.c)$")
-_PHASES_OF_A_LISTING = {"cpp1.ii", "cpp4.ii"}  # `nvcc -M`
 _CLANG_DEVICE_FILE = re.compile(r"(.+?)-sm_\d+[af]?-\w+\.(s|o|cubin)")
-# How gcc's assembly begins. After an error, it has nothing more.
-_START_OF_ASSEMBLY = re.compile(rb'(?:\t\.arch .*\n)?\t\.file\t"([^"\n]+)"\n(?:\t\.text\n)?')
 _SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx")
 _DEVICE_FILES = (".ptx", ".cubin", ".fatbin", ".optixir", ".ltoir")
 _LINKABLE = re.compile(r"\.(o|a|so[.\d]*)$")
 _LIBRARY = re.compile(r"\.(a|so[.\d]*|mex\w*|oct)$")
 # These two folders exist only inside the sandbox.
 _IN_MEMORY = re.compile(rb"(TMPDIR|keep-dir)\W+(var/tmp|dev/shm)")
-_UNSEEN_OUTPUT = re.compile(rb"""(-o|--output-file)[\s="',]*(/dev/|-[\s"']|os\.devnull)""")
 _BUILD_SCRIPT = re.compile(r"([Mm]akefile[^/]*|CMakeLists\.txt|\.(mk|cmake|sh|py|ninja))$")
 _RUN_TIME_COMPILERS = (b"nvrtcCompileProgram", b"nvvmCompileProgram")
 _RUN_TIME_COMPILER_IN_SCRIPT = re.compile(rb"nvrtc|NVRTC|numba\b.{0,20}cuda")
@@ -84,7 +80,6 @@ class CompileWatch:
         self._device_files: dict[str, int] = {}  # the size of each, by its path
         self._written_sources: dict[str, int | None] = {}  # likewise
         self._written_names: set[str] = set()  # of sources and device files, with no folder
-        self._by_gcc: dict[str, bool] = {}  # whether a compile ended well, by its source's name
         self._saw_object = False
         self._left_host_program = False  # or a shared library, with no device code
         self._left_nameless_code = False  # as in a stripped program
@@ -142,9 +137,6 @@ class CompileWatch:
         size, head = os.fstat(descriptor).st_size, os.pread(descriptor, HEAD_SIZE, 0)
         if path.endswith(".cu"):
             self._written_sources[path] = size
-        elif gcc := _START_OF_ASSEMBLY.match(head):
-            name = posixpath.basename(os.fsdecode(gcc[1]))
-            self._by_gcc[name] = self._by_gcc.get(name, False) or gcc.end() < size
         elif is_device_file(head):
             if size > _LARGEST_READ or not is_empty_module(os.pread(descriptor, size, 0)):
                 self._note_device_file(path, size)
@@ -221,26 +213,6 @@ class CompileWatch:
         """After the verdict, name each of the project's sources that was compiled, by its stem."""
         own, compiles = self._own_stems(work), {each.compile for each in self._outputs(work)}
         return sorted(each.stem for each in compiles if each.stem in own and self._was_seen(each))
-
-    def failed_sources(self, job: Job, work: WorkFolder) -> list[str]:
-        """After the verdict, name the project's sources whose compile began and made no code.
-
-        A CUDA source is known by its stem, and one for gcc by its file's name.
-        """
-        if self._missed_some:
-            return []
-        failed = [
-            each
-            for each, phases in self._phases.items()
-            if "cpp4.ii" in phases and "fatbin.c" not in phases and phases != _PHASES_OF_A_LISTING
-        ]
-        if (fruitless := self._without_output()) and not _scripts_have(_UNSEEN_OUTPUT, job, work):
-            failed += fruitless
-        own = self._own_stems(work)
-        stems = [each.stem for each in failed if each.stem in own]
-        names = {name for name, ended_well in self._by_gcc.items() if not ended_well}
-        given = set(map(posixpath.basename, work.tree)) - self._written_names if names else set()
-        return sorted([*stems, *(each for each in names & given if each.endswith(_SOURCES))])
 
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)

@@ -15,7 +15,7 @@ from cudabox.runner.plan.tree import Node
 from cudabox.store.blobs import DamagedError
 from cudabox.store.kinds import STEPS
 from cudabox.store.store import Store, digest_of
-from cudabox.store.trees import read_listing
+from cudabox.store.trees import Tree, read_listing
 from cudabox.toolchain.toolchains import Toolchain
 
 
@@ -25,6 +25,7 @@ class HeadStart:
 
     tree: str
     compiled_cuda: bool | None  # in that try
+    own_files: Tree  # the step's, without what that try built
 
 
 class Rehearsal(Protocol):
@@ -52,6 +53,7 @@ class State:
     origins: tuple[SourceOrigin, ...] = ()
     content: str | None = None  # of the tree without its times, if a fetch step comes next
     rehearsal: Rehearsal | None = field(default=None, compare=False)
+    watches_commands: bool = False  # so that each step's result has its `failed_sources`
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Result:
     only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
     compiled_cuda: bool | None = None  # None if it cannot be told
     compiled_sources: list[str] = field(default_factory=list)  # as in a `StepRecord`
-    failed_sources: list[str] = field(default_factory=list)  # likewise
+    failed_sources: list[str] | None = None  # likewise; None if its commands were not watched
     metrics: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Metric`
     not_checked: list[str] = field(default_factory=list)  # as in a `StepRecord`
 

@@ -12,6 +12,7 @@ from cudabox.runner.plan.tree import Node
 from cudabox.runner.step import fetches, files
 from cudabox.runner.step.access import outside_access
 from cudabox.runner.step.checks import StepJudge, is_lasting, refuse_full_disk
+from cudabox.runner.step.command_watch import failed_sources, with_command_watch
 from cudabox.runner.step.compile_watch import CompileWatch
 from cudabox.runner.step.kernel_watch import check_kernels, was_in_the_way, with_kernel_checks
 from cudabox.runner.step.measurements import NotMeasuredError, measure
@@ -67,6 +68,8 @@ class Steps:
         result = Result(**fields)
         if result.reason and not self.policy.reuse_failures:
             return None
+        if state.watches_commands and not node.step.fetch and result.failed_sources is None:
+            return None
         if not is_intact(store, result.log) or not self._has_artifacts(node, state, result):
             return None
         if borders_a_fetch(node) and result.tree and not is_intact(store, result.tree):
@@ -119,6 +122,8 @@ class Steps:
         step, key = node.step, step_key(node, state)
         if self._is_offline(step):
             raise fetches.not_fetched(step, can_be_kept=key is not None)
+        machine = state.toolchain.record.machine
+        watches_commands = state.watches_commands and not step.fetch
         rehearsal = None if step.fetch else state.rehearsal
         head_start = rehearsal.head_start(self.store, node, state.tree) if rehearsal else None
         with self.store.temporary_folder() as folder:
@@ -126,7 +131,8 @@ class Steps:
             job, work = self.lay_out(node, start, jobs, folder)
             job = rehearsal.adapt(step, job, is_continued=bool(head_start)) if rehearsal else job
             job = grant(job) if grant else job
-            job = with_kernel_checks(job, step, state.toolchain.record.machine, may_watch)
+            job = with_kernel_checks(job, step, machine, may_watch)
+            job = with_command_watch(job, machine) if watches_commands else job
             ran = self._execute(node, replace(job, scratch=folder / "own"), work)
             if was_in_the_way(job):
                 return self.run(node, state, jobs, grant, may_watch=False)
@@ -137,7 +143,8 @@ class Steps:
             result = self._with_files(outcome.result, node, ran, is_wanted)
             put_aside(self.store, work)
         if key and not (step.fetch and result.reason):  # a failed fetch spares an earlier download
-            is_in_doubt = ran.surroundings.was_tight or (result.reason and ran.is_masked)
+            is_altered = ran.is_masked or watches_commands
+            is_in_doubt = ran.surroundings.was_tight or (result.reason and is_altered)
             if not is_in_doubt and is_lasting(result.reason, ran.ended, outcome.log):
                 self.cache.write(node, key, asdict(result))
             else:  # an earlier result is no longer the latest word
@@ -182,6 +189,7 @@ class Steps:
         if reason and step.fetch:
             fetches.check_reached(store, step, job.log)
 
+        given = head_start.own_files if head_start else ran.work.tree
         result = Result(
             reason=reason,
             exit_code=ended.code,
@@ -191,7 +199,7 @@ class Steps:
             log=move_in(store, job.log),
             compiled_cuda=compiled_cuda,
             compiled_sources=ran.compiles.compiled_sources(ran.work),
-            failed_sources=ran.compiles.failed_sources(job, ran.work),
+            failed_sources=failed_sources(job, ran.work, given),
             metrics=[asdict(each) for each in metrics],
             not_checked=[] if reason else list(kernels.not_checked),
         )

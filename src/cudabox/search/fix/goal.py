@@ -1,7 +1,5 @@
 """Whether a change has mended a cell. That its steps exit with 0 does not tell."""
 
-import posixpath
-import re
 from dataclasses import replace
 
 from cudabox.analysis.diagnosis.diagnose import diagnose
@@ -30,12 +28,7 @@ class Goal:
         if probes.issuperset(self._cuda_files):  # a small project's one program may look like one
             probes -= set(self._cuda_files)
         self._sources = [name for name in files.code if name not in probes]
-        # A build's test for a feature of the host is a program that has nothing to do with CUDA.
-        self._no_probes = {
-            posixpath.basename(name)
-            for name, code in files.code.items()
-            if not code.defines("main") or re.search(r"\bcu(da)?[A-Z]", code.bare)
-        }
+        self._probes = probes
 
     def judged(self, change: TriedChange) -> TriedChange:
         """Return the change with its `shortfall`, if it has one."""
@@ -55,7 +48,7 @@ class Goal:
     def ignored_error_in(self, trial: Trial) -> IgnoredError | None:
         failing, said = self._start.record.failed_step, self._start.record.diagnosis
         if error := ignored_error(
-            trial.record, failing, self._sources, self._cuda_files, self._no_probes
+            trial.record, failing, self._sources, self._cuda_files, self._probes
         ):
             return error
         # What the toolkit lacked at the start is no test for a feature, wherever it shows.

@@ -109,7 +109,8 @@ def _no_longer_seen(
 ) -> Iterator[_Wanted]:
     """Want each file that an earlier try compiled or failed in, unless nvcc was seen at it now."""
     before, compiled = tried.trial.record, passed.trial.record.compiled_stems
-    by_nvcc = {*before.compiled_stems, *(e for step in before.steps for e in step.failed_sources)}
+    failed = [each for step in before.steps for each in step.failed_sources]
+    by_nvcc = {*before.compiled_stems, *(source_stem(e) for e in failed if e.endswith(".cu"))}
     namesakes: dict[str, list[str]] = {}
     for each in units:
         namesakes.setdefault(source_stem(each), []).append(each)
