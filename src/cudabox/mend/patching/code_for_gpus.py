@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Wanted, numbers_in
@@ -24,7 +25,7 @@ def gaps_for_substitutes(
         after |= numbers_in(files.text(path), dialect_of(path), cuda)
     dropped = sorted(each for each in before if not Wanted("known", cuda).accepts(str(each)))
     for source in sources if dropped else ():
-        for chain in _chains(source.text):
+        for chain in _alternatives(source.text, before):
             conditions = [each[2] for each in chain]
             for new in sorted(after - before):
                 if old := next((e for e in dropped if _has_gap(conditions, e, new)), None):
@@ -32,8 +33,23 @@ def gaps_for_substitutes(
                     yield ByHand.at(source.span(*chain[0].span()), "__CUDA_ARCH__", how)
 
 
-def _chains(text: str) -> Iterator[list[re.Match[str]]]:
-    """Yield each `#if` with its `#elif`s, if it has no `#else` and they all test the GPU."""
+def _alternatives(text: str, built_for: set[int]) -> Iterator[list[re.Match[str]]]:
+    """Yield each chain of conditions, and each two neighbours that may be meant as one.
+
+    Two are, if together they have code for every architecture that the author has built for.
+    """
+    chains = list(_chains(text))
+    yield from (conditions for conditions, _ in chains)
+    for (first, first_end), (second, _) in pairwise(chains):
+        is_in_one_block = not re.search(r"[{}]", text[first_end : second[0].start()])
+        both = first + second
+        covers_all = all(any(_holds(each[2], number) for each in both) for number in built_for)
+        if is_in_one_block and covers_all:
+            yield both
+
+
+def _chains(text: str) -> Iterator[tuple[list[re.Match[str]], int]]:
+    """Yield each `#if` with its `#elif`s, and its end, if every branch tests the GPU."""
     opened: list[list[re.Match[str]]] = []
     for each in _DIRECTIVE.finditer(text if "__CUDA_ARCH__" in text else ""):
         if each[1] == "if":
@@ -43,7 +59,7 @@ def _chains(text: str) -> Iterator[list[re.Match[str]]]:
         elif opened:
             chain = opened.pop()
             if all(_COMPARISON.search(directive[2]) for directive in chain):
-                yield chain
+                yield chain, each.end()
 
 
 def _has_gap(conditions: Sequence[str], old: int, new: int) -> bool:
