@@ -1,4 +1,4 @@
-"""Timers that first let the disk finish what earlier work wrote."""
+"""Timers that first let the disk finish what earlier work wrote, and tables for their figures."""
 
 import os
 import subprocess
@@ -25,3 +25,9 @@ def measured(command: list, **options):
             log.seek(0)
             sys.exit(log.read())
     return time.monotonic() - started, usage
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    """Print a table in Markdown, as docs/performance.md has them."""
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
+    print(lines[0], "|---" * len(header) + "|", *lines[1:], sep="\n", end="\n\n", flush=True)

@@ -4,7 +4,6 @@ Each function prepares what is not to be timed, and returns the work that is. Th
 failed step of every cell, so that contenders can be held to the same results.
 """
 
-import json
 import os
 import shlex
 import subprocess
@@ -14,12 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import docker
+from bench import Program
 
 from cudabox.context.settings import cores
 from cudabox.engine.bubblewrap.program import find_bwrap
 from cudabox.engine.docker.daemon import Daemon
 from cudabox.engine.docker.images import Images
 from cudabox.engine.interface import System
+from cudabox.fetch.conda import Channel, link_files
 from cudabox.model.environment import CUDA_HOME
 from cudabox.runner.plan.tree import Branch, Node
 from cudabox.runner.plan.workload import Workload
@@ -28,10 +29,11 @@ from cudabox.store.trees import load_tree, restore
 Results = dict[str, str | None]
 Work = Callable[[], Results]
 
+# By default ReFrame polls ever more rarely, and may notice the end of a long build seconds late.
 _REFRAME_SITE = """
 site_configuration = {"systems": [{"name": "here", "hostnames": [".*"], "partitions": [{
     "name": "all", "scheduler": "local", "launcher": "local", "environs": ["builtin"],
-    "max_jobs": JOBS}]}]}
+    "max_jobs": JOBS}]}], "general": [{"poll_rate_min": 10, "poll_rate_max": 10}]}
 """
 _REFRAME_TEST = """
 class Steps{number}(reframe.RunOnlyRegressionTest):
@@ -44,6 +46,10 @@ class Steps{number}(reframe.RunOnlyRegressionTest):
     def always(self):
         return True
 """
+_CCACHE_HOME = "/ccache"
+# Direct mode is ccache's default and its quickest. Without this sloppiness it would not use that
+# for files that were only just copied or generated.
+_CCACHE_SETTINGS = "sloppiness = include_file_ctime,include_file_mtime\n"
 
 
 def cudabox_command(recipe: Path, out: Path, *options: str) -> list[str]:
@@ -51,19 +57,21 @@ def cudabox_command(recipe: Path, out: Path, *options: str) -> list[str]:
     return [*command, "--out", str(out), *options]
 
 
-def cudabox(recipe: Path, out: Path, *options: str) -> Work:
+def cudabox(program: Program, recipe: Path, *options: str) -> Work:
     def run() -> Results:
-        command = cudabox_command(recipe, out, *options)
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            sys.exit(done.stderr)
-        return {cell["id"]: cell["failed_step"] for cell in json.loads(done.stdout)["cells"]}
+        cells = program.document("run", recipe, *options)["cells"]
+        return {cell["id"]: cell["failed_step"] for cell in cells}
 
     return run
 
 
-def _step(work: Workload, node: Node, top: str, toolkit: str = CUDA_HOME) -> str:
-    variables = node.with_jobs(max(1, cores() // work.store.context.settings.jobs))
+def _step(
+    work: Workload, node: Node, top: str, toolkit: str = CUDA_HOME, with_ccache: bool = False
+) -> str:
+    variables = dict(node.with_jobs(max(1, cores() // work.store.context.settings.jobs)))
+    if with_ccache:
+        variables["PATH"] = f"{_CCACHE_HOME}/compilers:{variables['PATH']}"
+        variables["CCACHE_DIR"] = f"{_CCACHE_HOME}/cache"
     assignments = (f"{name}={text.replace(CUDA_HOME, toolkit)}" for name, text in variables.items())
     command = shlex.join(["env", "-i", *assignments, "bash", "-ec", node.step.run])
     return f"(cd {top}/{node.directory} && {command})"
@@ -87,11 +95,41 @@ def _image(work: Workload) -> str:
     return Images(Daemon(work.store)).of_system(_base(work))
 
 
-def _docker_run(work: Workload, image: str, nodes: list[Node], start: Path, *mounts: str) -> str:
+def install_ccache(work: Workload) -> Path:
+    """Return a folder with ccache, links to it under the compilers' names, and an empty cache."""
+    folder, channel = work.store.new_folder(), Channel(work.store)
+    for package in channel.unpack("ccache", channel.solve(["ccache"])):
+        link_files(package, folder)
+    (folder / "compilers").mkdir()
+    for name in ("gcc", "g++", "cc", "c++", "nvcc"):
+        (folder / "compilers" / name).symlink_to("../bin/ccache")
+    (folder / "cache").mkdir()
+    (folder / "cache/ccache.conf").write_text(_CCACHE_SETTINGS)
+    return folder
+
+
+def ccache_hits(ccache: Path) -> tuple[int, int]:
+    """Return how many compiles ccache has served, and how many it has been asked for."""
+    command = [ccache / "bin/ccache", "--dir", ccache / "cache", "--print-stats"]
+    counts = dict(map(str.split, subprocess.check_output(command, text=True).splitlines()))
+    hits = int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"])
+    return hits, hits + int(counts["cache_miss"])
+
+
+def _docker_run(
+    work: Workload,
+    image: str,
+    nodes: list[Node],
+    start: Path,
+    work_mount: str = "/work",
+    ccache: Path | None = None,
+) -> str:
     """Return a command that runs steps on a copy of `start`, and prints the one that failed."""
-    lines = ["cp -a /start/. /work"] + [
-        f"{_step(work, node, '/work')} >&2 || {{ echo {node.step.name}; exit; }}" for node in nodes
-    ]
+    lines = ["cp -a /start/. /work"]
+    for node in nodes:
+        step = _step(work, node, "/work", with_ccache=bool(ccache))
+        lines.append(f"{step} >&2 || {{ echo {node.step.name}; exit; }}")
+    mounts = [work_mount, f"{ccache}:{_CCACHE_HOME}"] if ccache else [work_mount]
     toolkit = _toolkit(work, nodes[0].cells[0])
     command = ["docker", "run", "--rm", "--network=none", "--user", f"{os.getuid()}:{os.getgid()}"]
     for mount in ("/tmp", f"{toolkit}:{CUDA_HOME}:ro", f"{start}:/start:ro", *mounts):
@@ -120,7 +158,7 @@ def loop(work: Workload) -> Work:
     folder, image, paths = work.store.new_folder(), _image(work), work.plan.paths
     source, jobs = _source(work, folder), work.store.context.settings.jobs
     for number, path in enumerate(paths):
-        command = _docker_run(work, image, _without_gpu(path), source, "/work")
+        command = _docker_run(work, image, _without_gpu(path), source)
         (folder / f"{number}.sh").write_text(f"{command} >{number}.failed 2>{number}.log\n")
     results = _failed_steps(work, [folder / f"{number}.failed" for number in range(len(paths))])
     return _then(f"seq 0 {len(paths) - 1} | xargs -P {jobs} -I N sh N.sh", folder, results)
@@ -168,8 +206,11 @@ def docker_alone(work: Workload) -> Work:
     return _each_alone(work, exit_code)
 
 
-def reframe(work: Workload) -> Work:
-    """Steps that cells share are a fixture, and each unbranched row of steps is one container."""
+def reframe(work: Workload, ccache: Path | None = None) -> Work:
+    """Steps that cells share are a fixture, and each unbranched row of steps is one container.
+
+    All containers share `ccache`. They have the same paths, so it serves one toolkit from another.
+    """
     folder, image, classes = work.store.new_folder(), _image(work), []
     source, outcomes = _source(work, folder), {}
 
@@ -182,7 +223,8 @@ def reframe(work: Workload) -> Work:
         own, earlier = folder / str(number), folder / str(before)
         own.mkdir()
         start = source if before is None else earlier
-        command = _docker_run(work, image, row, start, f"{own}:/work" if following else "/work")
+        work_mount = f"{own}:/work" if following else "/work"
+        command = _docker_run(work, image, row, start, work_mount, ccache)
         script = f"{command} >{own}.failed 2>{own}.log\n"
         if before is not None:
             script = f"cp {earlier}.failed {own}.failed; [ -s {own}.failed ] && exit\n{script}"

@@ -3,16 +3,15 @@
 nvcc refuses the architecture before it reads a file, and nothing is linked until all compile.
 """
 
-import json
-import os
 import subprocess
-import sys
 from pathlib import Path
 
-from clock import measured
+from bench import Bench
+from clock import measured, print_table
 
 FILES = 24
 CUDA = "13.2"
+_RECIPE = f"matrix: {{cuda: {CUDA}}}\nsteps: [{{name: build, run: make -j$JOBS}}]\n"
 _MAKEFILE = """\
 NVCCFLAGS = -O2 -arch=sm_35
 LIBS = -lm
@@ -34,57 +33,51 @@ REMOVED_FUNCTION = "void wait_for_kernels() { cudaThreadSynchronize(); }\n"
 DEVICE_LAMBDA = "void make_lambda() { auto twice = [] __device__(int n) { return 2 * n; }; }\n"
 
 
-def write_project(folder: Path, second_fault: str) -> None:
+def write_project(folder: Path, second_fault: str, is_small: bool) -> None:
+    files = 2 if is_small else FILES
     folder.mkdir()
     (folder / "Makefile").write_text(_MAKEFILE)
     (folder / "main.cu").write_text(_USES_THE_DRIVER)
-    for number in range(1, FILES):
-        fault = second_fault if number == FILES - 1 else ""
+    for number in range(1, files):
+        fault = second_fault if number == files - 1 else ""
         (folder / f"part{number:02}.cu").write_text(fault + _PART.format(number=number))
-    # Or the step cache would answer for an earlier run of the benchmark.
-    (folder / "place").write_text(str(folder))
 
 
-def _timed(project: Path, out: Path, *arguments: str) -> tuple[float, int]:
+def _timed(bench: Bench, project: Path, *arguments: object) -> tuple[float, int]:
     """Return a command's seconds, and how many files it compiled."""
-    settings = {"CUDABOX_ENGINE": "bubblewrap", "CUDABOX_GPUS": "none", "CUDABOX_OUT": str(out)}
-    command = [sys.executable, "-m", "cudabox", *arguments]
-    seconds, _ = measured(command, cwd=project, env=os.environ | settings)
+    out = bench.folder / f"logs-of-{arguments[0]}"
+    seconds, _ = measured(bench.this.command(*arguments, "--out", out), cwd=project)
     lines = [line for log in out.rglob("*.log") for line in log.read_text().splitlines()]
     # A command that nvcc refuses for its architecture compiles nothing.
     compiles = sum(" -c " in line for line in lines) - sum("nvcc fatal" in line for line in lines)
     return seconds, compiles
 
 
-def _compare(name: str, search: tuple[float, int], build: tuple[float, int]) -> None:
-    for label, (seconds, compiles) in {name: search, "a clean build": build}.items():
-        print(f"  {label:<16}{seconds:6.1f} s {compiles:4} compiles")
-    print(f"  {name} takes {search[0] / build[0]:.2f} clean builds", flush=True)
+def searches(bench: Bench) -> None:
+    """`fix` and `init --try`, each over one clean build of its result"""
+    (bench.folder / "empty").mkdir()
+    (toolchain := bench.folder / "toolchain.yaml").write_text(f"source: empty\n{_RECIPE}")
+    bench.this.provide_toolchains(toolchain)
+    rows = []
+    for name, search in {"fix": _fix, "init": _init}.items():
+        project = bench.folder / name
+        seconds, compiles = search(bench, project)
+        clean, _ = measured(bench.this.command("run", "cudabox.yaml", "--no-cache"), cwd=project)
+        figures = [f"{seconds:.1f}", compiles, f"{clean:.1f}", f"{seconds / clean:.2f}"]
+        rows.append([f"`{name}`", *figures])
+    print_table(["Search", "Seconds", "Compiles", "A clean build of its result", "Ratio"], rows)
 
 
-def _provide_toolchain(folder: Path) -> None:
-    (folder / "empty").mkdir()
-    recipe = {"source": "empty", "matrix": {"cuda": CUDA}, "steps": [{"run": "true"}]}
-    (folder / "toolchain.yaml").write_text(json.dumps(recipe))
-    _timed(folder, folder / "toolchain", "run", "toolchain.yaml")
-
-
-def fix(folder: Path) -> None:
+def _fix(bench: Bench, project: Path) -> tuple[float, int]:
     """From the first run to the control run, with the proof between them."""
-    _provide_toolchain(folder)
-    write_project(project := folder / "project", REMOVED_FUNCTION)
-    recipe = {"matrix": {"cuda": CUDA}, "steps": [{"name": "build", "run": "make -j$JOBS"}]}
-    (project / "cudabox.yaml").write_text(json.dumps(recipe))
-    patch = str(folder / "fix.patch")
-    search = _timed(project, folder / "search", "fix", "cudabox.yaml", "--patch", patch)
+    write_project(project, REMOVED_FUNCTION, bench.is_small)
+    (project / "cudabox.yaml").write_text(_RECIPE)
+    patch = bench.folder / "fix.patch"
+    cost = _timed(bench, project, "fix", "cudabox.yaml", "--patch", patch)
     subprocess.run(["git", "apply", patch], cwd=project, check=True)
-    build = _timed(project, folder / "build", "run", "cudabox.yaml", "--no-cache")
-    _compare("fix --patch", search, build)
+    return cost
 
 
-def init(folder: Path) -> None:
-    _provide_toolchain(folder)
-    write_project(project := folder / "project", DEVICE_LAMBDA)
-    search = _timed(project, folder / "search", "init", "--try", "--cuda", CUDA)
-    build = _timed(project, folder / "build", "run", "cudabox.yaml", "--no-cache")
-    _compare("init --try", search, build)
+def _init(bench: Bench, project: Path) -> tuple[float, int]:
+    write_project(project, DEVICE_LAMBDA, bench.is_small)
+    return _timed(bench, project, "init", "--try", "--cuda", CUDA)
