@@ -1,4 +1,4 @@
-"""The toolchains that can be had, asked of the indexes."""
+"""Ask the package indexes and registries which toolchains `cudabox repro` can get."""
 
 import re
 from collections.abc import Collection
@@ -26,47 +26,44 @@ class AvailableToolchains:
         self._store = session.store
         self._engine = session.engine
         self._image = project.task.needs.image
-        self._fixed_systems = project.fixed_systems  # with any, no registry is asked for another
+        self._fixed_systems = project.fixed_systems  # if there are any, no other system is used
         self._once = Once()
 
-    def _with(self, components: Collection[str] = ()) -> Toolchains:
+    def _toolchains(self, components: Collection[str] = ()) -> Toolchains:
         key = tuple(sorted(components))
         needs = Needs(self.toolkits, self._image, (), key)
         return self._once(key, lambda: Toolchains(self._store, self._engine, needs))
 
     def series(self) -> list[str]:
         """Return the X.Y versions on offer, oldest first. `release` may still refuse one."""
-        return self._with().supplier.catalogue(None).series()
+        return self._toolchains().supplier.catalogue(None).series()
 
     def release(self, version: str, components: Collection[str] = ()) -> str | None:
-        catalogue = self._with(components).supplier.catalogue(None)
+        catalogue = self._toolchains(components).supplier.catalogue(None)
         if "." not in version:
             within = (each for each in catalogue.series() if is_within(each, version))
             return next(filter(None, map(catalogue.find, within)), None)
-        # Any image's tag would be tried, listed or not.
+        # For images, `find` accepts a tag that is not listed, so check the list first.
         is_listed = not uses_images(self.toolkits) or version in catalogue.releases(series(version))
         is_series = version == series(version) and version in catalogue.series()
         return catalogue.find(version) if is_listed or is_series else None
 
     def release_with_nvcc(self, nvcc: str, components: Collection[str]) -> str | None:
-        catalogue = self._with(components).supplier.catalogue(None)
+        catalogue = self._toolchains(components).supplier.catalogue(None)
         if not isinstance(catalogue, SlimToolkits):
             return None
         releases = sorted(catalogue.releases(series(nvcc)), key=version_order, reverse=True)
-        return next(
-            (r for r in releases if catalogue.find(r) and catalogue.nvcc_of(r) == nvcc), None
-        )
+        matching = (e for e in releases if catalogue.find(e) and catalogue.nvcc_of(e) == nvcc)
+        return next(matching, None)
 
     def systems(self, release: str) -> list[str]:
-        supplier = self._with().supplier
-        return self._fixed_systems or (
-            supplier.tags.systems(release)
-            if isinstance(supplier, ImageSupplier)
-            else slim_systems()
-        )
+        supplier = self._toolchains().supplier
+        if isinstance(supplier, ImageSupplier):
+            return self._fixed_systems or supplier.tags.systems(release)
+        return self._fixed_systems or slim_systems()
 
     def has_system(self, name: str) -> bool:
-        """False for a slim one whose registry or archive cannot be reached from here."""
+        """Tell whether a base system is usable: its registry or archive may be unreachable."""
 
         def ask() -> bool:
             base = ImageBase(self._store, self._engine, name, ())
@@ -82,11 +79,11 @@ class AvailableToolchains:
         return not needs_registry(name) or self._once(name, ask)
 
     def driver(self, version: str) -> str | None:
-        """Return the package of the same branch, if this machine's own driver is not as good."""
+        """Return a packaged driver of this version's branch, unless the host's is as new."""
         branch = version_order(version)[:1]
         if not branch or any(version_order(gpu.driver)[:1] >= branch for gpu in host_gpus()):
             return None
-        served = self._with().libraries.releases.drivers()
+        served = self._toolchains().libraries.releases.drivers()
         found = newest_release(served, version) or newest_release(served, str(branch[0]))
         return found.version if found else None
 
@@ -104,9 +101,9 @@ class AvailableToolchains:
         return self._once(PythonPackages, ask)
 
     def compiler(self, name: str, major: int, system: str | None) -> str | None:
-        """The nearest major version."""
-        if name == "gcc" and self._with().supplier.gcc_of(system) == str(major):
+        """Return the available major version of a compiler that is nearest to `major`."""
+        if name == "gcc" and self._toolchains().supplier.gcc_of(system) == str(major):
             return str(major)
-        catalogue = self._with().compilers[name]
+        catalogue = self._toolchains().compilers[name]
         by_distance = sorted(catalogue.series(), key=lambda each: abs(int(each) - major))
         return next(filter(catalogue.find, by_distance), None)

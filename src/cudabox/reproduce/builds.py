@@ -1,4 +1,9 @@
-"""The builds that may show a reported error: the reporter's commands, then the source's own."""
+"""Choose the builds that `cudabox repro` runs: the reporter's commands, then the source's own.
+
+A `Build` wraps a method: the steps and dependencies (`RecipeDraft`) that `cudabox init` finds in
+the source, or that are made from typed commands. STAND_INS are methods that cudabox makes up for a
+source with no build files. `takes_switches` is the line of a method that accepts options.
+"""
 
 import posixpath
 import re
@@ -31,13 +36,13 @@ from cudabox.reproduce.typed import captured_lines, entering, folder_to_type_in,
 VENV_STEP = "virtual-environment"
 
 _REPORTED = "the report's command"
-_MOST_WAYS = 3
+_MOST_METHODS = 3
 # The outermost first: `make` after `cmake` is a part of CMake's build.
 _KIND_OF_TOOL = {"setup.py": "python", "cmake": "cmake", "meson": "meson", "make": "make"}
 _OLDEST_GPU_OF_TODAY = 75  # an older architecture in an error comes from the build files
 # `init` adds these of its own accord, and the reporter's build did without.
-_OF_INIT = re.compile(rf" -DCMAKE_CUDA_(ARCHITECTURES={ALL_ARCHITECTURES}|SEPARABLE_\w+=ON)")
-_OPTION = re.compile(r"-D(?!.*(/|=native))")  # a path or a GPU is of the reporter's machine
+_ADDED_BY_INIT = re.compile(rf" -DCMAKE_CUDA_(ARCHITECTURES={ALL_ARCHITECTURES}|SEPARABLE_\w+=ON)")
+_OPTION = re.compile(r"-D(?!.*(/|=native))")  # a -D option, unless it names a path or `native`
 _BUILDS = re.compile(
     rf"\b(g?make|cmake|ninja|meson|nvcc|g\+\+|gcc|pip|setup\.py)\b|\.sh\b|{BUILD_SCRIPT}"
 )
@@ -60,13 +65,13 @@ _WITHOUT_AN_INDEX = {
 
 @dataclass(frozen=True)
 class Build:
-    way: RecipeDraft
-    guesses: tuple[str, ...] = ()  # none if it is the very command that failed, or the user's
+    method: RecipeDraft
+    guesses: tuple[str, ...] = ()  # its assumptions; none for a command known to have failed
     uses_python: bool = False
 
     @property
     def is_from_source(self) -> bool:
-        return self.way.found != _REPORTED
+        return self.method.found != _REPORTED
 
 
 class Builds:
@@ -74,83 +79,87 @@ class Builds:
         self._report = report
         self._files = files
         self._suspects = suspects
+        self._typed_words = [word for each in report.commands for word in words_of(each.text)]
+        self._may_need_gpu = report.error is not None and report.error.may_depend_on_gpu
         self._phase = report.error.diagnosis.phase if report.error else None
 
     def likeliest_first(self, command: str | None, to_sandbox: PathMap) -> list[Build]:
-        """A `command` of the user's, like a captured one, is the only build."""
+        """Return the builds to try. With --command or a captured build, there is only one."""
         report, files = self._report, self._files
         if command:
-            return [self._running([command], "", [])]
+            return [self._from_lines([command], "", [])]
         if report.is_capture:
             lines, guesses = captured_lines(report, files, to_sandbox)
-            found = [self._running(lines, "", guesses)]
+            found = [self._from_lines(lines, "", guesses)]
         else:
             lines = typed_lines(report, files, to_sandbox)
-            found = list(self._typed(lines))
+            found = list(self._from_typed_lines(lines))
+        # If the report only runs a program, its lines go after a build taken from the source.
         is_from_build = report.error is not None and report.error.is_from_build
         runs = [] if is_from_build or _BUILDS.search("\n".join(lines)) else lines
         if report.is_capture and not runs:
             return found
-        own = [way for way in self._ways if way.kind not in STAND_INS]
-        aimed: dict[tuple[str, ...], RecipeDraft] = {}  # several ways may come to the same commands
-        others = [*own[:1], *(each for each in own[1:] if not self._is_aside(each))]
-        for way in [each for each in own if self._has_suspect(each)] or others:
-            way_there = self._aimed(way, runs)
-            aimed.setdefault((way.directory, *_commands(way_there), *way.pip), way_there)
-        for way in [*list(aimed.values())[:_MOST_WAYS], *self._file_alone()]:
-            guess = f"the build is taken from the source, and not from the report: {way.found}"
-            found.append(self._with_python(Build(way, (guess,)), way.directory))
+        real = [method for method in self._methods if method.kind not in STAND_INS]
+        distinct: dict[tuple[str, ...], RecipeDraft] = {}  # by commands, to drop duplicates
+        # Prefer methods that compile a blamed file. Failing that, take all but unrelated examples.
+        others = [*real[:1], *(each for each in real[1:] if not self._is_unrelated(each))]
+        for method in [each for each in real if self._has_suspect(each)] or others:
+            trimmed = self._trimmed(method, runs)
+            distinct.setdefault((method.directory, *_commands(trimmed), *method.pip), trimmed)
+        for method in [*list(distinct.values())[:_MOST_METHODS], *self._file_alone()]:
+            guess = f"the build is taken from the source, and not from the report: {method.found}"
+            found.append(self._with_python(Build(method, (guess,)), method.directory))
         return found
 
     @cached_property
-    def _ways(self) -> list[RecipeDraft]:
-        """Those of `init`, first the ones that compile the reported file with the reported tool."""
+    def _methods(self) -> list[RecipeDraft]:
+        """The methods that `init` finds, first those that build the reported file with its tool."""
         files, suspects, systems = self._files, self._suspects, self._report.output.systems
         found: list[RecipeDraft] = []
         # A traceback names the file that builds last, after those that only import it.
         meant = (files_meant_by(each, files) for each in _SCRIPT.findall(self._report.text))
         scripts = [each[0] for each in meant if len(each) == 1]
         towards = suspects.place or next(reversed(scripts), None)
-        # With a kind, a build counts even if its files do not mention CUDA.
+        # Given a kind, `ways_to_build` also accepts build files that do not mention CUDA.
         for kind in (*(e for e in systems if e in KINDS), None, "cmake", "make", "script"):
             if kind in (None, *systems) or all(each.kind in STAND_INS for each in found):
                 with suppress(UsageError):  # there is no such build
                     found += ways_to_build(files, kind, towards=towards)
-        ways: dict[tuple[str, ...], RecipeDraft] = {}
-        for way in found:
-            # Of two with the same commands the later installs less, which only an import misses.
-            key = way.directory, *_commands(way, "configure", "build")
-            if key not in ways or self._phase not in ("load", "run"):
-                ways[key] = way
+        methods: dict[tuple[str, ...], RecipeDraft] = {}
+        for method in found:
+            # Of two duplicates the later installs less, which matters only at run time.
+            key = method.directory, *_commands(method, "configure", "build")
+            if key not in methods or self._phase not in ("load", "run"):
+                methods[key] = method
         name = posixpath.basename(suspects.hints[0]) if suspects.hints else None
-        typed = {word for each in self._report.commands for word in words_of(each.text)}
-        shown = [*systems, *(kind for tool, kind in _KIND_OF_TOOL.items() if tool in typed)]
+        typed_kinds = (kind for tool, kind in _KIND_OF_TOOL.items() if tool in self._typed_words)
+        shown = [*systems, *typed_kinds]
 
-        def rank(way: RecipeDraft) -> tuple[bool, ...]:
+        def rank(method: RecipeDraft) -> tuple[bool, ...]:
             return (
-                way.kind in STAND_INS,
-                not self._has_suspect(way),
-                not set(scripts) & set(way.scripts),
-                way.kind not in shown[:1],
-                way.directory not in suspects.folders,
-                not (name and any(name in files.script(each) for each in way.scripts)),
+                method.kind in STAND_INS,
+                not self._has_suspect(method),
+                not set(scripts) & set(method.scripts),
+                method.kind not in shown[:1],
+                method.directory not in suspects.folders,
+                not (name and any(name in files.script(each) for each in method.scripts)),
             )
 
-        return [self._hiding_nothing(way) for way in sorted(ways.values(), key=rank)]
+        return [self._without_workarounds(method) for method in sorted(methods.values(), key=rank)]
 
-    def _has_suspect(self, way: RecipeDraft) -> bool:
-        return any(each.name in self._suspects.hints for each in way.code)
+    def _has_suspect(self, method: RecipeDraft) -> bool:
+        return any(each.name in self._suspects.hints for each in method.code)
 
-    def _is_aside(self, way: RecipeDraft) -> bool:
-        """Tell whether it only builds examples or the like, of which the report has no word."""
-        accessory = _ACCESSORY.search(way.directory)
+    def _is_unrelated(self, method: RecipeDraft) -> bool:
+        """Tell whether a method only builds examples or tests that the report does not mention."""
+        accessory = _ACCESSORY.search(method.directory)
         return accessory is not None and accessory[0].lower() not in self._report.text.lower()
 
-    def _typed(self, lines: Sequence[str]) -> Iterator[Build]:
-        """Yield nothing if the lines are only a part of a build, such as `make` before `cmake`."""
+    def _from_typed_lines(self, lines: Sequence[str]) -> Iterator[Build]:
+        """Yield the build of the typed lines, unless they are only a part of a build."""
         if not lines or (_ONLY_CONFIGURES.search(lines[-1]) and self._phase != "configure"):
             return
-        folders = ["", *self._suspects.folders, *(each.directory for each in self._ways)]
+        folders = ["", *self._suspects.folders, *(each.directory for each in self._methods)]
         folder = folder_to_type_in(lines, self._files, folders)
         if folder is not None:
             guesses = [
@@ -159,74 +168,72 @@ class Builds:
                 if each.is_advice
             ]
             if folder not in ("", "build"):
-                guesses.append(
-                    f"the report names no folder for its command, so it runs in {folder}"
-                )
-            build = self._running([*entering(folder), *lines], folder, guesses)
-            yield replace(build, way=self._file_first(build.way))
+                guess = f"the report names no folder for its command, so it runs in {folder}"
+                guesses.append(guess)
+            build = self._from_lines([*entering(folder), *lines], folder, guesses)
+            yield replace(build, method=self._file_first(build.method))
 
-    def _running(self, lines: Sequence[str], folder: str, guesses: Sequence[str]) -> Build:
-        """Return a build of these lines, with what the source's way in that folder needs."""
-        way = RecipeDraft("commands", _REPORTED, ())
-        # PyTorch is a large download, and an extension elsewhere is none of this folder's business.
-        ways = [e for e in self._ways if e.pytorch is None or _are_nested(e.directory, folder)]
-        if ways and not self._report.is_capture:
-            like = min(ways, key=lambda each: each.directory != folder)
-            way = replace(like, kind=way.kind, found=way.found, directory="", takes_switches="")
-        steps = [each for each in way.steps if each.name == "samples-headers"]
-        error = self._report.error
+    def _from_lines(self, lines: Sequence[str], folder: str, guesses: Sequence[str]) -> Build:
+        """Return a build of these lines, with the dependencies of the source's method there."""
+        method = RecipeDraft("commands", _REPORTED, ())
+        # PyTorch is a large download, so ignore an extension in an unrelated folder.
+        nearby = [e for e in self._methods if e.pytorch is None or _are_nested(e.directory, folder)]
+        if nearby and not self._report.is_capture:
+            base = min(nearby, key=lambda each: each.directory != folder)
+            method = replace(base, kind="commands", found=_REPORTED, directory="")
+            method.takes_switches = ""
+        steps = [each for each in method.steps if each.name == "samples-headers"]
         has_gpu = self._report.has_driver or "gpu" in self._report.beliefs
-        needs_gpu = bool(has_gpu and error and error.may_depend_on_gpu)
-        way.steps = [*steps, DraftStep("command", lines, gpu=needs_gpu)]
-        return self._with_python(Build(way, tuple(guesses)), folder)
+        needs_gpu = bool(has_gpu) and self._may_need_gpu
+        method.steps = [*steps, DraftStep("command", lines, gpu=needs_gpu)]
+        return self._with_python(Build(method, tuple(guesses)), folder)
 
-    def _aimed(self, way: RecipeDraft, runs: Sequence[str]) -> RecipeDraft:
-        """Return a way that makes what the report shows. `runs` start what has been built."""
-        error, line = self._report.error, way.takes_switches
-        aimed = self._with_options(way)
-        steps = [
-            replace(
-                step,
-                commands=[aimed if line and each == line else each for each in step.commands],
-                gpu=step.gpu and bool(error and error.may_depend_on_gpu),
-            )
-            for step in way.steps
-            if step.is_ready
-            if not step.gpu or (self._phase in ("load", "run") and not runs)
-            if step.name != "import" or not (error and error.is_from_build)
-        ]
+    def _trimmed(self, method: RecipeDraft, runs: Sequence[str]) -> RecipeDraft:
+        """Trim a method to the steps and options that lead to the error. `runs` are added last."""
+        error, line = self._report.error, method.takes_switches
+        new_line, steps = self._with_options(method), []
+        keeps_gpu_steps = self._phase in ("load", "run") and not runs
+        for step in method.steps:
+            is_needless_import = step.name == "import" and error and error.is_from_build
+            if not step.is_ready or is_needless_import or (step.gpu and not keeps_gpu_steps):
+                continue
+            commands = [new_line if line and each == line else each for each in step.commands]
+            steps.append(replace(step, commands=commands, gpu=step.gpu and self._may_need_gpu))
         if runs:
-            steps.append(DraftStep("command", runs, gpu=bool(error and error.may_depend_on_gpu)))
-        return self._file_first(replace(way, steps=steps, takes_switches=aimed if line else ""))
+            steps.append(DraftStep("command", runs, gpu=self._may_need_gpu))
+        method = replace(method, steps=steps, takes_switches=new_line if line else "")
+        return self._file_first(method)
 
-    def _file_first(self, way: RecipeDraft) -> RecipeDraft:
+    def _file_first(self, method: RecipeDraft) -> RecipeDraft:
         units = self._suspects.units if self._phase == "compile" else ()
-        return compiling_first(way, units, self._files) if units else way
+        return compiling_first(method, units, self._files) if units else method
 
-    def _goals(self, way: RecipeDraft) -> Sequence[str]:
-        top = next(filter(None, (self._files.file_at(way.directory, e) for e in MAKEFILES)), None)
-        return Makefile(self._files, top).goals if way.kind == "make" and top else []
+    def _goals(self, method: RecipeDraft) -> Sequence[str]:
+        makefiles = (self._files.file_at(method.directory, each) for each in MAKEFILES)
+        top = next(filter(None, makefiles), None)
+        return Makefile(self._files, top).goals if method.kind == "make" and top else []
 
-    def _with_options(self, way: RecipeDraft) -> str:
-        """Return the line that takes options, with the reporter's and those for the file."""
-        report, line = self._report, _OF_INIT.sub("", way.takes_switches)
-        typed = [word for each in report.commands for word in words_of(each.text)]
-        more = [e for e in (*typed, *report.options) if way.kind == "cmake" and _OPTION.match(e)]
-        goals = self._goals(way)
+    def _with_options(self, method: RecipeDraft) -> str:
+        """Return the line that takes options, with the reporter's options and failed goal."""
+        report, line = self._report, _ADDED_BY_INIT.sub("", method.takes_switches)
+        words = [*self._typed_words, *report.options]
+        more = [each for each in words if method.kind == "cmake" and _OPTION.match(each)]
+        goals, folder = self._goals(method), posixpath.dirname(self._suspects.place or "").lower()
         for goal in (e for e in report.output.make_targets[-1:] if e in goals and "." not in e):
             line = " ".join(word for word in line.split(" ") if word not in goals)
             more.append(goal)
-        for switch in (each for each in way.switches if not each.is_on):
+        for switch in (each for each in method.switches if not each.is_on):
+            # Turn on BUILD_TESTS, for example, if the reported file is under tests/.
             subject = re.split("[_-]", switch.name.lower())[-1].removesuffix("s")
-            if subject[2:] and subject in posixpath.dirname(self._suspects.place or "").lower():
+            if len(subject) > 2 and subject in folder:
                 more.append(switch.word)
         return " ".join([line, *map(shlex.quote, dict.fromkeys(more))])
 
     def _file_alone(self) -> Iterator[RecipeDraft]:
-        """nvcc on the reported file is the last resort."""
+        """Yield the last resort: nvcc on the reported file alone, if that can show the error."""
         error, files = self._report.error, self._files
-        typed = (word for each in self._report.commands for word in words_of(each.text))
-        names = [*self._suspects.hints[:1], *(e for w in typed for e in files_meant_by(w, files))]
+        typed = (each for word in self._typed_words for each in files_meant_by(word, files))
+        names = [*self._suspects.hints[:1], *typed]
         if error and error.diagnosis.kind == "host-compiler":  # nvcc reads its headers for any file
             names += files.named(r".*\.cu")
         units = [files.code[e] for e in names if e.endswith(UNITS) and e in files.code][:1]
@@ -234,70 +241,82 @@ class Builds:
             return
         if refused_in(error.text) or "nvcc fatal" in error.text:  # it is about the build's options
             return
-        name, scripts = self._suspects.name, (e for way in self._ways for e in way.scripts)
+        name, scripts = self._suspects.name, (e for method in self._methods for e in method.scripts)
         is_in_build = name and any(name in files.script(each) for each in scripts)
         if is_in_build and error.diagnosis.kind == "project":  # the real build may define it
             return
-        # It may miss any header for want of the build's flags, but for one that a release dropped.
+        # Without the build's flags any header may be missing. That counts only if a release of
+        # CUDA or PyTorch has dropped the header.
         is_dropped = error.diagnosis.kind == "toolkit" or is_about_pytorch(self._report)
         if is_dropped or not tells_of_absence(error.text):
-            way = replace(sources_draft(files, units, None), found=f"nvcc on {units[0].name} alone")
-            add_needs(files, way)
-            yield way
+            method = sources_draft(files, units, None)
+            method = replace(method, found=f"nvcc on {units[0].name} alone")
+            add_needs(files, method)
+            yield method
 
-    def _hiding_nothing(self, way: RecipeDraft) -> RecipeDraft:
-        """Take out what `init` adds to make a build pass, where the report is about just that."""
+    def _without_workarounds(self, method: RecipeDraft) -> RecipeDraft:
+        """Remove what `init` adds to make a build pass, if that would hide the error."""
         text = self._report.error_text
         if tells_of_absence(text):
-            way.env = {name: each for name, each in way.env.items() if name not in SEARCH_PATHS}
+            method.env = {k: v for k, v in method.env.items() if k not in SEARCH_PATHS}
         if re.search(r"\bhelper_\w+\.h\W+No such", text):
-            way.steps = [each for each in way.steps if each.name != "samples-headers"]
-            way.downloads = []
-        # A build that asks the GPU for its architecture got this one from the reporter's.
+            method.steps = [each for each in method.steps if each.name != "samples-headers"]
+            method.downloads = []
+        # A recent architecture in the error probably came from the reporter's GPU, so set it.
         refused = refused_in(text)
         if refused.isdigit() and int(refused) >= _OLDEST_GPU_OF_TODAY:
-            way.env["CUDAARCHS"] = refused
-        return way
+            method.env["CUDAARCHS"] = refused
+        return method
 
     def _with_python(self, build: Build, folder: str) -> Build:
-        """A makefile or script may run the Python package's build, and then needs all of that."""
-        way, report = build.way, self._report
-        command = "\n".join(_commands(way))
-        run = [line for e in files_run_by(self._files, command, way.directory) for line in e.lines]
-        is_run = any(USES_PYTHON.search(f"{line} ") for line in run)
-        package = next((e for e in self._ways if e.kind == "python" or e.pytorch is not None), None)
-        names_one = shows_pytorch(report) or re.search(r"setup\.py|\bpip|\bcd \.\.", " ".join(run))
-        is_meant = package and (names_one or _are_nested(package.directory, folder))
-        if is_run and package and is_meant and way.pytorch is None:
-            way = replace(way, pip=package.pip, pytorch=package.pytorch, env=package.env | way.env)
-            way.components = [*way.components, *package.components]
-            way.scripts = [*way.scripts, *package.scripts]
-        installs = is_run and any(map(_INSTALLS.search, run))
-        if installs or way.pytorch is not None:  # the scripts of an extension mostly install it
+        """Add Python and its packages if the build runs Python, directly or through a script."""
+        method, report = build.method, self._report
+        command = "\n".join(_commands(method))
+        scripts = files_run_by(self._files, command, method.directory)
+        script_lines = [line for script in scripts for line in script.lines]
+        runs_python = any(USES_PYTHON.search(f"{line} ") for line in script_lines)
+        package = self._python_package(script_lines, folder) if runs_python else None
+        if package and method.pytorch is None:
+            method = replace(method, pip=package.pip, pytorch=package.pytorch)
+            method.env = package.env | method.env
+            method.components = [*method.components, *package.components]
+            method.scripts = [*method.scripts, *package.scripts]
+        installs = runs_python and any(map(_INSTALLS.search, script_lines))
+        if installs or method.pytorch is not None:  # the scripts of an extension mostly install it
             lines = [*_WRITABLE_PYTHON]
-            for script in self._scripts_that_need_a_gpu(way):
+            for script in self._scripts_that_need_a_gpu(method):
                 lines.append(f"sed -i 's/{_HAS_GPU}/True/g' {shlex.quote(f'{WORK}/{script}')}")
                 guess = f"{script} is told that PyTorch sees a GPU"
                 build = replace(build, guesses=(*build.guesses, guess))
-            steps = [DraftStep(VENV_STEP, lines), *way.steps]
-            way = replace(way, steps=steps, env=way.env | _WITHOUT_AN_INDEX)
-        is_named = installs or (is_run and (report.value("python") or shows_pytorch(report)))
-        is_used = is_named or USES_PYTHON.search(f"{command} ") or way.pytorch is not None
-        return replace(build, way=way, uses_python=bool(is_used or way.pip))
+            steps = [DraftStep(VENV_STEP, lines), *method.steps]
+            method = replace(method, steps=steps, env=method.env | _WITHOUT_AN_INDEX)
+        is_reported = runs_python and (report.value("python") or shows_pytorch(report))
+        has_packages = method.pip or method.pytorch is not None
+        is_used = installs or is_reported or has_packages or USES_PYTHON.search(f"{command} ")
+        return replace(build, method=method, uses_python=bool(is_used))
 
-    def _scripts_that_need_a_gpu(self, way: RecipeDraft) -> list[str]:
-        """Return those that would leave out the CUDA code, if the reporter's build came to it."""
+    def _python_package(self, script_lines: Sequence[str], folder: str) -> RecipeDraft | None:
+        """Return the source's Python package, if these scripts in `folder` seem to build it."""
+        packages = [e for e in self._methods if e.kind == "python" or e.pytorch is not None]
+        if not packages:
+            return None
+        is_named = re.search(r"setup\.py|\bpip|\bcd \.\.", " ".join(script_lines))
+        is_near = _are_nested(packages[0].directory, folder)
+        return packages[0] if is_named or is_near or shows_pytorch(self._report) else None
+
+    def _scripts_that_need_a_gpu(self, method: RecipeDraft) -> list[str]:
+        """Return the scripts that skip CUDA code without a GPU, if the reporter's ran nvcc."""
         is_cuda = any(each.endswith(".cu") for each in self._suspects.hints[:1])
         has_run_nvcc = is_cuda or re.search(r"\bnvcc(' failed| fatal| .* -c )", self._report.text)
         if self._phase not in ("compile", "link") or self._report.is_capture or not has_run_nvcc:
             return []
-        is_forced = any("FORCE" in name for name in way.env)
-        return [e for e in way.scripts if _HAS_GPU in self._files.script(e) and not is_forced]
+        is_forced = any("FORCE" in name for name in method.env)
+        return [e for e in method.scripts if _HAS_GPU in self._files.script(e) and not is_forced]
 
 
 def _are_nested(one: str, other: str) -> bool:
     return posixpath.commonpath([one, other]) in (one, other)
 
 
-def _commands(way: RecipeDraft, *names: str) -> list[str]:
-    return [line for e in way.steps if e.name in names or not names for line in e.commands]
+def _commands(method: RecipeDraft, *names: str) -> list[str]:
+    return [line for e in method.steps if e.name in names or not names for line in e.commands]

@@ -1,4 +1,4 @@
-"""Where a sandbox is not the reporter's machine."""
+"""List, for the reply of `cudabox repro`, how the sandbox differs from the reporter's machine."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ from cudabox.reproduce.project import Project
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.suspects import Commit
 from cudabox.reproduce.systems import is_linux, release_of, system_tag
-from cudabox.reproduce.verdict import edited_code, is_worded_otherwise
+from cudabox.reproduce.verdict import edited_code, is_worded_differently
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolkits.image_tags import published_releases, published_systems
 
@@ -27,14 +27,15 @@ def differences(
     report: BugReport,
     spec: Spec,
     cell: CellRecord | None,
-    is_served: bool,
+    is_offered: bool,
     toolkits: str,
     machine: str = X86_64.name,
 ) -> Iterator[str]:
-    """`cell` is None before a run. `is_served` if the reporter's CUDA version can be had."""
+    """Yield the differences of the toolchain and machine. `cell` is None before a run."""
     ran = cell.toolchain if cell else None
-    system = ran.os if ran else spec.os or (None if uses_images(toolkits) else DEFAULT_SYSTEM)
-    yield from _cuda(report, spec.cuda, ran.nvcc if ran else None, is_served)
+    default_system = None if uses_images(toolkits) else DEFAULT_SYSTEM
+    system = ran.os if ran else spec.os or default_system
+    yield from _cuda(report, spec.cuda, ran.nvcc if ran else None, is_offered)
     if not can_occur(report, spec.cuda):
         yield f"as far as cudabox knows, the reported error cannot occur with CUDA {spec.cuda}"
     known = release_of(system)
@@ -45,10 +46,10 @@ def differences(
         yield f"{theirs} cannot be had here; a sandbox is {machine}"
     yield from _gpu(report, cell)
     cmake = report.value("cmake")
-    if own := next((e for e in spec.supplies.tools if e.startswith("cmake=")), None):
-        if not (cmake and is_within(cmake, own.removeprefix("cmake="))):
-            yield f"the reporter's CMake may not be the {own.removeprefix('cmake=')} that is here"
-    elif cmake and "CMake" in report.text and not _is_on(report, system):
+    if ours := next((e for e in spec.supplies.tools if e.startswith("cmake=")), None):
+        if not (cmake and is_within(cmake, ours.removeprefix("cmake="))):
+            yield f"the reporter's CMake may not be the {ours.removeprefix('cmake=')} that is here"
+    elif cmake and "CMake" in report.text and not _runs_system(report, system):
         yield f"CMake {cmake} in the report, and the base system's own here"
     if report.toolkit and report.toolkit.is_in_system:
         yield (
@@ -60,15 +61,15 @@ def differences(
         yield f"the capture has a secret taken out of {', '.join(redacted)}"
 
 
-def _is_on(report: BugReport, system: str | None) -> bool:
+def _runs_system(report: BugReport, system: str | None) -> bool:
     return system is not None and system_tag(report.value("os")) == system
 
 
-def _cuda(report: BugReport, release: str, nvcc: str | None, is_served: bool) -> Iterator[str]:
+def _cuda(report: BugReport, release: str, nvcc: str | None, is_offered: bool) -> Iterator[str]:
     cuda, build, stated = (report.value(each) for each in ("cuda", "nvcc", "cuda-release"))
     if cuda is None:
         yield f"the report names no version of the CUDA toolkit; {release} is a guess"
-    elif not is_served:
+    elif not is_offered:
         doubt = ", but is of another major version" if distance(cuda, release)[0] else ""
         yield f"CUDA {cuda} cannot be had; {release} stands in for it{doubt}"
     elif "." not in cuda and is_within(release, cuda):
@@ -86,11 +87,11 @@ def _compiler(report: BugReport, here: str) -> Iterator[str]:
     name, _, version = here.partition(" ")
     if fact is None:
         theirs = report.value("msvc")
-        said = f"MSVC {theirs} cannot be had" if theirs else "the report names no host compiler"
-        yield f"{said}; here it is {here}"
-    elif fact.topic != name or not (
-        is_within(version, fact.value) or is_within(fact.value, version)
-    ):
+        opening = f"MSVC {theirs} cannot be had" if theirs else "the report names no host compiler"
+        yield f"{opening}; here it is {here}"
+        return
+    is_same_version = is_within(version, fact.value) or is_within(fact.value, version)
+    if fact.topic != name or not is_same_version:
         yield f"{fact.topic} {fact.value} in the report, and {here} here"
 
 
@@ -100,30 +101,26 @@ def _system(report: BugReport, system: str | None) -> Iterator[str]:
         yield f"{theirs} cannot be had, since a sandbox is Linux; here it is {here}"
     elif theirs is None:
         yield f"the report names no operating system; here it is {here}"
-    elif not _is_on(report, system) or system_tag(theirs) != theirs.lower().replace(" ", ""):
-        usual, own = release_of(system_tag(theirs)), release_of(system)
+    elif not _runs_system(report, system) or system_tag(theirs) != theirs.lower().replace(" ", ""):
+        usual, ours = release_of(system_tag(theirs)), release_of(system)
         glibc = report.value("glibc") or (usual and usual.glibc)
-        libraries = f" (glibc {glibc} and {own.glibc})" if glibc and own else ""
+        libraries = f" (glibc {glibc} and {ours.glibc})" if glibc and ours else ""
         yield f"{theirs} in the report, and {here} here{libraries}"
 
 
 def _gpu(report: BugReport, cell: CellRecord | None) -> Iterator[str]:
     gpu = next((step.gpu for step in cell.steps if step.gpu), None) if cell else None
     packaged = cell.toolchain.driver if cell and cell.toolchain else None
-    for topic, title, own in (
-        ("driver", "driver ", packaged or (gpu and gpu.driver)),
-        ("gpu", "", gpu and gpu.name),
-    ):
+    absent = "none in the steps that ran" if cell else "this machine's, if any, in GPU steps"
+    driver, name = packaged or (gpu and gpu.driver), gpu and gpu.name
+    for topic, title, ours in (("driver", "driver ", driver), ("gpu", "", name)):
         theirs = report.value(topic)
-        if theirs and not (own and theirs in own):
-            absent = (
-                "none in the steps that ran" if cell else "this machine's, if any, in GPU steps"
-            )
-            yield f"{title}{theirs} in the report, and {f'{own} here' if own else absent}"
+        if theirs and not (ours and theirs in ours):
+            yield f"{title}{theirs} in the report, and {f'{ours} here' if ours else absent}"
 
 
 def nearer_image(report: BugReport, spec: Spec) -> str | None:
-    """An official image that is nearer to the report than the slim toolchain."""
+    """Return an official image that is nearer to the report than the slim toolchain, if any."""
     cuda, tag = report.value("cuda"), system_tag(report.value("os"))
     if not is_linux(report.value("os")):
         tag = None
@@ -132,9 +129,9 @@ def nearer_image(report: BugReport, spec: Spec) -> str | None:
     newest_first = reversed(published_releases())
     release = min(newest_first, key=lambda each: (distance(each, wanted), each != stated))
     systems = published_systems(release)
-    gain = distance(release, wanted) < distance(spec.cuda, wanted)
+    is_nearer = distance(release, wanted) < distance(spec.cuda, wanted)
     is_as_near = distance(release, wanted) == distance(spec.cuda, wanted)
-    if not gain and not (is_as_near and tag in systems and tag != spec.os):
+    if not is_nearer and not (is_as_near and tag in systems and tag != spec.os):
         return None
     return OFFICIAL_TEMPLATE.format(cuda=release, os=tag if tag in systems else systems[0])
 
@@ -142,7 +139,7 @@ def nearer_image(report: BugReport, spec: Spec) -> str | None:
 def other_differences(
     project: Project, draft: Draft, deciding: Replay | None, removal: Commit | None
 ) -> Iterator[str]:
-    """Yield those of the source and of the build. `deciding` is None before a run."""
+    """Yield the differences of the source and the build. `deciding` is None before a run."""
     report, source = draft.report, project.folder
     if (commit := report.value("commit")) and source:
         head = (git_output(source, "rev-parse", "--verify", "--quiet", "HEAD") or "").strip()
@@ -162,7 +159,7 @@ def other_differences(
         yield f"these were not run: {listed([f'`{each}`' for each in report.not_run])}"
     if deciding and deciding.keeps_going:
         yield "other errors come first here, so the build goes on past them"
-    if deciding and is_worded_otherwise(deciding):
+    if deciding and is_worded_differently(deciding):
         yield "the error has other words here, which are known to mean the same fault"
     if project.has_recipe:
         yield "the steps are the recipe's, and not the reporter's commands"

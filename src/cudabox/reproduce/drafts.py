@@ -1,4 +1,8 @@
-"""Recipes of one cell each: the maintainer's steps or the report's, on the reporter's machine."""
+"""Write the recipes that `cudabox repro` tries, each with one cell like the reporter's machine.
+
+A `Draft` combines a toolchain (`Pick`), the steps (a `Build`, or the maintainer's recipe), the
+reporter's variables and, optionally, a simulated fault of the machine (`Supposition`).
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,14 +43,16 @@ from cudabox.reproduce.nearest import Pick, picks
 from cudabox.reproduce.paths import PathMap, find_checkout
 from cudabox.reproduce.project import Project
 from cudabox.reproduce.python import PythonSetup, python_setup, without_python
-from cudabox.reproduce.supplies import components_for, foreseen
+from cudabox.reproduce.supplies import components_for, first_supplies
 from cudabox.reproduce.suppositions import Supposition, suppositions
 from cudabox.reproduce.suspects import Commit, Suspects, find_suspects, removal_of_quoted_line
 from cudabox.toolchain.interface import Spec
 
-# Whose flags a maintainer's steps get. A capture shows which were not set, and those on a quoted
-# command line may be the build's own.
+# Which compiler flags a maintainer's recipe gets. "reported": the reporter's, over the recipe's.
+# "only-reported": the recipe's others are emptied, since a capture shows that they were not set.
+# "not-quoted": none from quoted command lines, since the build itself may have added those.
 Flags = Literal["reported", "only-reported", "not-quoted"]
+Plan = list[list["Draft"]]  # for each toolchain, a draft for each build
 
 _MOST_CELLS = 50
 _MOST_OTHER_TOOLKITS = 2
@@ -54,16 +60,16 @@ _MOST_OTHER_TOOLKITS = 2
 
 @dataclass(frozen=True)
 class Draft:
-    text: str
+    text: str  # the recipe, as YAML
     spec: Spec
-    label: str  # tells it from the others
-    recipe: Recipe  # that it was made from, and its cell there
+    label: str  # for the user, to tell the drafts apart
+    recipe: Recipe  # the recipe and cell that it was derived from
     cell: Cell
     build: Build | None  # None if the steps are the maintainer's
     report: BugReport
     project: Project
     suspects: Suspects
-    differences: tuple[str, ...]
+    differences: tuple[str, ...]  # from the reporter's set-up, as sentences
     supposed: Supposition | None = None
 
     @property
@@ -71,10 +77,10 @@ class Draft:
         """The shell lines of its build."""
         if self.build is None:
             return ()
-        way = self.build.way
-        steps = (step for step in way.steps if step.name not in (FILE_STEP, VENV_STEP))
+        method = self.build.method
+        steps = (step for step in method.steps if step.name not in (FILE_STEP, VENV_STEP))
         lines = (line for step in steps for line in step.commands)
-        return (*([f"cd {as_path(way.directory)}"] if way.directory else []), *lines)
+        return (*([f"cd {as_path(method.directory)}"] if method.directory else []), *lines)
 
 
 class Drafter:
@@ -92,22 +98,22 @@ class Drafter:
 
     @property
     def removal(self) -> Commit | None:
-        """The commit that took the quoted line out of the source."""
+        """The commit that removed the source line which the reported error quotes."""
         files = self._project.files if self._project.source else None
         return removal_of_quoted_line(self._report, files, self.suspects) if files else None
 
     def builds(self, others: Mapping[Installation, str]) -> list[Build]:
-        """`others` are the reporter's further toolkits, with their folders in the sandbox."""
+        """List the builds. `others` maps the reporter's further toolkits to sandbox folders."""
         if self._builds is None or self._project.has_recipe:
             return []
         to_sandbox = PathMap(self._report, self._checkout, others)
         return self._builds.likeliest_first(self._project.command, to_sandbox)
 
-    def planned(self, path: Path) -> list[list[Draft]]:
+    def planned(self, path: Path) -> Plan:
         """Return the drafts for each toolchain worth trying, written to be saved at `path`."""
         path.parent.mkdir(parents=True, exist_ok=True)  # its source is found from there
         build, usual = self.first_build, self._project.usual_versions
-        pytorch = build is not None and build.way.pytorch is not None
+        pytorch = build is not None and build.method.pytorch is not None
         year = self._project.year
         chosen = picks(self._report, self._available, self.components, usual, pytorch, year)
         if not chosen:
@@ -119,13 +125,13 @@ class Drafter:
         )
 
     def _machines(self, chosen: Sequence[Pick]) -> list[tuple[Pick, Supposition | None]]:
-        """Pair the toolchains with the faults to try them under.
+        """Pair each toolchain with a simulated fault, or with None for a healthy machine.
 
-        An error that a sound machine has shows under a likely fault too, so none is tried then.
+        With a likely fault no healthy machine is tried, since its errors show under the fault too.
         """
         first, *others = chosen
         faults = suppositions(self._report, first, self._project.files, self.first_build)
-        if self.first_build and self.first_build.way.kind in STAND_INS:
+        if self.first_build and self.first_build.method.kind in STAND_INS:
             faults = [each for each in faults if not each.script]
         if uses_images(self._available.toolkits) or self._project.fixed_axes & {"setup", "os"}:
             faults = [each for each in faults if not each.setup]
@@ -133,27 +139,23 @@ class Drafter:
             return [*((first, each) for each in faults), *((each, faults[0]) for each in others)]
         return [*((each, None) for each in chosen), *((first, each) for each in faults)]
 
-    def drafts(
-        self, pick: Pick, folder: Path, supposed: Supposition | None = None
-    ) -> list[list[Draft]]:
-        """Return a list for each value of the recipe's axes that the report does not settle.
-
-        Each list has a draft for each build.
-        """
+    def drafts(self, pick: Pick, folder: Path, supposed: Supposition | None = None) -> Plan:
+        """Return each build's draft for each cell of the recipe that the report leaves possible."""
         recipe = self._project.recipe_for(pick.axes)
-        cells = sorted(self._cells(recipe, pick), key=self._foreign)[:_MOST_CELLS]
-        ways: list[tuple[Cell, Flags]] = [(cell, "reported") for cell in cells]
+        cells = sorted(self._cells(recipe, pick), key=self._count_unreported)[:_MOST_CELLS]
+        variants: list[tuple[Cell, Flags]] = [(cell, "reported") for cell in cells]
         if self._project.has_recipe and self._report.is_capture:
-            ways.append((cells[0], "only-reported"))
+            variants.append((cells[0], "only-reported"))
         elif self._project.has_recipe:
-            ways += [(cell, "not-quoted") for cell in cells]
+            variants += [(cell, "not-quoted") for cell in cells]
         builds = self.builds(self._other_toolkits(pick))
-        if supposed and supposed.script:  # it would break any build, so only the project's counts
-            builds = [_unaided(each) for each in builds if each.way.kind not in STAND_INS]
+        # A scripted fault would break any build, so skip STAND_INS, the builds that we made up.
+        if supposed and supposed.script:
+            builds = [_without_hints(each) for each in builds if each.method.kind not in STAND_INS]
         builds_or_recipe: Sequence[Build | None] = builds or [None]
         return _distinct(
             [self._draft(recipe, cell, pick, e, flags, folder, supposed) for e in builds_or_recipe]
-            for cell, flags in ways
+            for cell, flags in variants
         )
 
     def _cells(self, recipe: Recipe, pick: Pick) -> list[Cell]:
@@ -163,88 +165,91 @@ class Drafter:
 
         try:
             cells = expand(recipe, resolve)
-        except UsageError:  # it excludes what the reporter has
+        except UsageError:  # the recipe's `exclude` rules out the reporter's toolchain
             cells = expand(replace(recipe, matrix=replace(recipe.matrix, exclude=())), resolve)
         cells = select(recipe, cells, self._project.request.cells)
         self._project.task.check_permissions(cells)
         return cells
 
-    def _foreign(self, cell: Cell) -> int:
-        """How much a cell adds that the report has no word of."""
+    def _count_unreported(self, cell: Cell) -> int:
+        """Count the cell's flags and variables that the report does not mention."""
         report = self._report
-        told = " ".join([report.text, *(f"{n} {v}" for n, v in report.environment.items())])
+        text = " ".join([report.text, *(f"{n} {v}" for n, v in report.environment.items())])
         values = [value for axis, value in cell.axes.items() if axis not in TOOLCHAIN_AXES]
         words = [word for value in values for word in (value.text or "").split() if word[0] == "-"]
         words += [each.name for value in values for each in value.variables]
-        return sum(not re.search(rf"{re.escape(word)}(?!\w)", told) for word in words)
+        return sum(not re.search(rf"{re.escape(word)}(?!\w)", text) for word in words)
 
     def _draft(
         self,
-        own_recipe: Recipe,
-        own_cell: Cell,
+        base_recipe: Recipe,
+        base_cell: Cell,
         pick: Pick,
         build: Build | None,
         flags: Flags,
         folder: Path,
         supposed: Supposition | None,
     ) -> Draft:
-        report, project, spec = self._report, self._project, Spec.of(own_cell)
-        if not any(applies(step.when, own_cell) for step in own_recipe.steps):
+        report, project, spec = self._report, self._project, Spec.of(base_cell)
+        if not any(applies(step.when, base_cell) for step in base_recipe.steps):
             hint = "widen a step's `when`, or choose another version with --set"
-            problem = f"no step applies to {own_cell.id}"
-            raise UsageError(problem, hint=hint, where=str(own_recipe.path))
+            problem = f"no step applies to {base_cell.id}"
+            raise UsageError(problem, hint=hint, where=str(base_recipe.path))
+        # First the toolchain and the steps, then the reporter's variables, then the notes.
         python = self._python(spec, pick, build)
-        entries = self._entries(own_recipe, own_cell, pick, build, python)
-        supplied = apply_edits(own_recipe, own_cell, {}, entries)
+        entries = self._additions(base_recipe, base_cell, pick, build, python)
+        supplied = apply_edits(base_recipe, base_cell, {}, entries)
         recipe, cell = supplied.recipe, supplied.cell
         if build:
-            recipe, cell = _with_way(recipe, cell, build.way, python)
+            recipe, cell = _with_method(recipe, cell, build.method, python)
         others = self._other_toolkits(pick)
         to_sandbox = PathMap(report, self._checkout, others)
-        own = _variables_set(recipe, cell)
-        read = re.findall(r"\$\{?(\w+)", to_yaml(one_cell(recipe, cell, folder)))
-        used = {*own, *read} if project.has_recipe and flags != "not-quoted" else None
-        wanted = environment.reporters_variables(report, used, project.fixed_variables)
+        recipe_sets = _variables_set(recipe, cell)
+        recipe_reads = re.findall(r"\$\{?(\w+)", to_yaml(one_cell(recipe, cell, folder)))
+        takes_flags = project.has_recipe and flags != "not-quoted"
+        used = {*recipe_sets, *recipe_reads} if takes_flags else None
+        reported = environment.reporters_variables(report, used, project.fixed_variables)
         is_exact = report.is_capture and not project.has_recipe
-        variables = environment.in_sandbox(report, wanted, to_sandbox, Spec.of(cell), is_exact)
+        variables = environment.in_sandbox(report, reported, to_sandbox, Spec.of(cell), is_exact)
         variables = {**pick.variables, **variables}
-        unasked = own - set(wanted) - project.fixed_variables
-        stripped = environment.emptied(unasked) if flags == "only-reported" else {}
+        unreported = recipe_sets - set(reported) - project.fixed_variables
+        stripped = environment.emptied(unreported) if flags == "only-reported" else {}
         recipe, cell = _with_variables(recipe, cell, stripped | variables, build)
         recipe = self._with_toolkits(recipe, others, to_sandbox)
 
-        paths = [value for name, value in wanted.items() if name != "PATH"]
+        paths = [value for name, value in reported.items() if name != "PATH"]
         paths += [each.text for each in report.commands if build and not project.command]
         open_axes = _open_axes(recipe, cell, project.fixed_axes)
-        alike = open_axes and f"the recipe's `{', '.join(open_axes)}` is like the reporter's set-up"
+        alike = f"the recipe's `{', '.join(open_axes)}` is like the reporter's set-up"
         notes = [
-            *_overridden(recipe, cell, variables),
+            *_note_overrides(recipe, cell, variables),
             *(build.guesses if build else ()),
             *python.differences,
-            *_absent(path for text in paths for path in to_sandbox.unknown_in(text)),
-            *(f"it is assumed that {e}" for e in (alike, supposed and supposed.fault) if e),
+            *_note_missing_paths(path for text in paths for path in to_sandbox.unknown_in(text)),
         ]
+        notes += [f"it is assumed that {alike}"] if open_axes else []
+        notes += [f"it is assumed that {supposed.fault}"] if supposed else []
         label = [str(spec), *([f"setup={spec.setup}"] if spec.setup != "bare" else []), *open_axes]
         label += [f"without the recipe's {', '.join(stripped)}"] if stripped else []
         label += [f"where {supposed.fault}"] if supposed else []
-        label += [build.way.found] if build and build.is_from_source else []
+        label += [build.method.found] if build and build.is_from_source else []
         label += [f"at the commit {project.commit[:12]}"] if project.commit else []
         fields = one_cell(recipe, cell, folder)
         text, name = to_yaml(supposed.applied(fields) if supposed else fields), ", ".join(label)
-        origin = own_recipe, own_cell, build, report, project, self.suspects
+        origin = base_recipe, base_cell, build, report, project, self.suspects
         return Draft(text, spec, name, *origin, tuple(notes), supposed)
 
-    def _entries(
+    def _additions(
         self, recipe: Recipe, cell: Cell, pick: Pick, build: Build | None, python: PythonSetup
     ) -> Edits:
-        """Return what the cell's toolchain gets besides its own."""
-        own = {name_of(each) for each in (*recipe.components, *Spec.of(cell).supplies.libraries)}
+        """Return the components, packages and tools to add to the cell's toolchain."""
+        present = set(map(name_of, [*recipe.components, *Spec.of(cell).supplies.libraries]))
         driver = self._available.driver(self._report.value("driver") or "")
         return (
             *(
                 each
-                for each in foreseen(self._report, build, driver)
-                if name_of(each.value) not in own
+                for each in first_supplies(self._report, build, driver)
+                if name_of(each.value) not in present
                 if each.key != "packages" or cell.text("os") != HOST
             ),
             *(ToolchainEdit("components", each) for each in sorted(pick.components)),
@@ -253,12 +258,12 @@ class Drafter:
         )
 
     def _python(self, spec: Spec, pick: Pick, build: Build | None) -> PythonSetup:
-        """A maintainer's recipe keeps all but the versions that the report names."""
+        """Choose Python and PyTorch. In a maintainer's recipe, only reported versions change."""
         report = self._report
         if build and build.uses_python:
-            return python_setup(report, build.way, self._available, pick.release)
+            return python_setup(report, build.method, self._available, pick.release)
         if not (spec.supplies.has_python and (report.value("python") or report.value("torch"))):
-            # A capture has the Python that made it, whatever the build.
+            # A capture always records a Python, even if the build uses none.
             is_incidental = report.is_capture and not report.settings
             return PythonSetup() if is_incidental else without_python(report)
         setup = python_setup(report, None, self._available, pick.release)
@@ -268,7 +273,7 @@ class Drafter:
     def _with_toolkits(
         self, recipe: Recipe, others: Mapping[Installation, str], to_sandbox: PathMap
     ) -> Recipe:
-        """Add the reporter's further toolkits, and an nvcc that is cut off from its own."""
+        """Add the reporter's further toolkits, and any link to nvcc from outside its toolkit."""
         report = self._report
         further = (each.version for each, home in others.items() if home != CUDA_HOME)
         named = {f"CUDA_{each.replace('.', '_')}_HOME": each for each in further if each}
@@ -281,7 +286,7 @@ class Drafter:
         return recipe
 
     def _other_toolkits(self, pick: Pick) -> Mapping[Installation, str]:
-        """Those that the reporter's settings lead to and that can be had, with their folders."""
+        """Map the further toolkits that the reporter's settings name to sandbox folders."""
         report = self._report
         first = [report.first_nvcc.real_path] if report.first_nvcc else []
         commands = [*report.commands, *(report.quoted_commands if self._project.has_recipe else ())]
@@ -300,33 +305,34 @@ class Drafter:
         return homes
 
 
-def _unaided(build: Build) -> Build:
-    """Take out the options and variables by which `init` tells a build where the toolkit is."""
-    way = build.way
-    env = {name: value for name, value in way.env.items() if value != "$CUDA_HOME"}
+def _without_hints(build: Build) -> Build:
+    """Remove the options and variables by which cudabox tells a build where the toolkit is."""
+    method = build.method
+    env = {name: value for name, value in method.env.items() if value != "$CUDA_HOME"}
     if not build.is_from_source:
-        return replace(build, way=replace(way, env=env))
+        return replace(build, method=replace(method, env=env))
     without = partial(re.compile(r" \S+=\S*\$CUDA_HOME\S*").sub, "")
-    steps = [replace(each, commands=[*map(without, each.commands)]) for each in way.steps]
-    line = without(way.takes_switches)
-    return replace(build, way=replace(way, env=env, steps=steps, takes_switches=line))
+    steps = [replace(each, commands=[*map(without, each.commands)]) for each in method.steps]
+    line = without(method.takes_switches)
+    return replace(build, method=replace(method, env=env, steps=steps, takes_switches=line))
 
 
-def _with_way(
-    recipe: Recipe, cell: Cell, way: RecipeDraft, python: PythonSetup
+def _with_method(
+    recipe: Recipe, cell: Cell, method: RecipeDraft, python: PythonSetup
 ) -> tuple[Recipe, Cell]:
-    """Give the recipe the way's steps, variables and sources. Its own step has the timeout."""
-    [template], directory = recipe.steps, way.directory.replace("$", "$$") or "."
+    """Replace the placeholder step with the build's steps, and add its variables and sources."""
+    # Each new step inherits the placeholder's timeout.
+    [template], directory = recipe.steps, method.directory.replace("$", "$$") or "."
     steps = tuple(
         replace(template, name=e.name, run="\n".join(e.commands), gpu=e.gpu, directory=directory)
-        for e in way.steps
+        for e in method.steps
     )
-    variables = python.variables or way.env
+    variables = python.variables or method.env
     env = tuple(Assignment(*each) for each in variables.items())
     checkout = cell.sources[0]
-    if way.has_history and isinstance(checkout, FolderSource):
+    if method.has_history and isinstance(checkout, FolderSource):
         checkout = replace(checkout, history=True)
-    downloads = [UrlSource((each["url"],), each["sha256"], each["into"]) for each in way.downloads]
+    downloads = [UrlSource((e["url"],), e["sha256"], e["into"]) for e in method.downloads]
     sources = Value("source", sources=(checkout, *downloads))
     cell = replace(cell, axes={**cell.axes, "source": sources})
     return replace(recipe, steps=steps, env=env), cell
@@ -342,7 +348,7 @@ def _variables_set(recipe: Recipe, cell: Cell) -> set[str]:
 def _with_variables(
     recipe: Recipe, cell: Cell, variables: Mapping[str, str | None], build: Build | None
 ) -> tuple[Recipe, Cell]:
-    """They reach every step, as on the reporter's machine, in place of the recipe's own."""
+    """Set the reporter's variables for every step, replacing the recipe's. None unsets one."""
     axes = {}
     for axis, value in cell.axes.items():
         kept = tuple(each for each in value.variables if each.name not in variables)
@@ -352,20 +358,20 @@ def _with_variables(
     env = {each.name: each.template for each in recipe.env}
     for name, text in variables.items():
         literal = text and text.replace("$", "$$")  # a recipe expands variables
-        # The source's way still needs its own folders, after the reporter's.
+        # A build's own search folders stay, after the reporter's.
         is_added = build and literal and name in environment.SEARCH_PATHS and env.get(name)
         env[name] = f"{literal}:{env[name]}" if is_added else literal
     assignments = tuple(Assignment(*each) for each in env.items())
     return replace(recipe, env=assignments), replace(cell, axes=axes)
 
 
-def _overridden(recipe: Recipe, cell: Cell, variables: Mapping[str, object]) -> Iterator[str]:
+def _note_overrides(recipe: Recipe, cell: Cell, variables: Mapping[str, object]) -> Iterator[str]:
     for step in (each for each in recipe.steps if applies(each.when, cell)):
         for name in (each.name for each in step.env if each.name in variables):
             yield f"the step `{step.name}` sets {name} itself, in place of the reporter's value"
 
 
-def _distinct(drafts: Iterable[list[Draft]]) -> list[list[Draft]]:
+def _distinct(drafts: Iterable[list[Draft]]) -> Plan:
     firsts: dict[str, list[Draft]] = {}
     for builds in drafts:
         firsts.setdefault(builds[0].text, builds)
@@ -373,10 +379,13 @@ def _distinct(drafts: Iterable[list[Draft]]) -> list[list[Draft]]:
 
 
 def _open_axes(recipe: Recipe, cell: Cell, fixed: set[str]) -> list[str]:
-    settled = {*TOOLCHAIN_AXES, *fixed, *([] if recipe.matrix.values("source")[1:] else ["source"])}
-    return [f"{axis}={value.name}" for axis, value in cell.axes.items() if axis not in settled]
+    """Return `axis=value` for each axis whose value neither the report nor --set has chosen."""
+    chosen = {*TOOLCHAIN_AXES, *fixed}
+    if len(recipe.matrix.values("source")) <= 1:
+        chosen.add("source")
+    return [f"{axis}={value.name}" for axis, value in cell.axes.items() if axis not in chosen]
 
 
-def _absent(paths: Iterable[str]) -> list[str]:
+def _note_missing_paths(paths: Iterable[str]) -> list[str]:
     quoted = [f"`{path}`" for path in dict.fromkeys(paths)]
     return [f"the sandbox has nothing for the reporter's {listed(quoted)}"] if quoted else []

@@ -1,4 +1,4 @@
-"""The reporter's variables, as the sandbox's."""
+"""Translate the reporter's environment variables into the sandbox's, for `cudabox repro`."""
 
 import posixpath
 import re
@@ -13,10 +13,10 @@ from cudabox.reproduce.flags import as_variables
 from cudabox.reproduce.paths import PathMap
 from cudabox.toolchain.interface import Spec
 
-STRAY_FOLDER = f"{WORK}/.reporter/bin"
+STRAY_FOLDER = f"{WORK}/.reporter/bin"  # for a link to nvcc from outside its toolkit
 
-# They describe the machine or the session, and the sandbox has its own.
-_LEFT_OUT = re.compile(
+# These variables describe the reporter's machine or session, and the sandbox has its own.
+_MACHINE_SPECIFIC = re.compile(
     r"HOME|TMPDIR|JOBS|TZ|LANG|LC_\w+|NVIDIA_\w+|CUDA_VERSION|CUDA_VISIBLE_DEVICES|LOADEDMODULES"
     r"|VIRTUAL_ENV|DYLD_\w+|SDKROOT|MACOSX_\w+"
 )
@@ -29,17 +29,17 @@ _IN_SYSTEM = (("CPATH", "include"), ("LIBRARY_PATH", "lib64"), ("LIBRARY_PATH", 
 def reporters_variables(
     report: BugReport, used: Collection[str] | None, fixed: Collection[str]
 ) -> dict[str, str]:
-    """Those that mean something in a sandbox, and that the command line has not `fixed`.
+    """Return the reporter's variables that apply in a sandbox, except those `fixed` by --set.
 
-    `used` are those that the maintainer's recipe reads, if there is one.
+    `used` are the variables that the maintainer's recipe reads, if there is one.
     """
     given = report.environment | ({} if used is None else as_variables(report, used))
     kept = {
         name: value
         for name, value in given.items()
-        if not _LEFT_OUT.fullmatch(name)
+        if not _MACHINE_SPECIFIC.fullmatch(name)
         or (name == "TMPDIR" and report.error_has(Trait.LACKS_TMPDIR))
-        if not re.search(r"\b[A-Za-z]:\\", value)
+        if not re.search(r"\b[A-Za-z]:\\", value)  # a Windows path
     }
     if given.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         kept["CUDA_VISIBLE_DEVICES"] = ""
@@ -49,7 +49,7 @@ def reporters_variables(
 
 
 def emptied(names: Collection[str]) -> dict[str, str | None]:
-    """Of these, the flags and search paths, all of which a capture would have recorded."""
+    """Return values that clear the flag and search-path variables among these names."""
     flags = {name: "" for name in sorted(names) if _FLAGS.fullmatch(name)}
     return {**flags, **{name: None for name in SEARCH_PATHS if name in names}}
 
@@ -61,9 +61,9 @@ def in_sandbox(
     spec: Spec,
     is_exact: bool,
 ) -> dict[str, str | None]:
-    """None unsets a variable that the sandbox would have and the reporter did not.
+    """Return the variables with the sandbox's paths. None unsets one that the reporter lacked.
 
-    `is_exact` where a captured command runs, which needs nothing that it did not have.
+    `is_exact` means that a captured command is replayed, so nothing is added to help it.
     """
     variables: dict[str, str | None] = {name: to_sandbox(text) for name, text in wanted.items()}
     if "PATH" in wanted:
@@ -73,12 +73,11 @@ def in_sandbox(
         variables.setdefault("CUDA_HOME", None)
     if report.is_capture and spec.setup == "image":
         variables.setdefault("LIBRARY_PATH", None)
-    is_in_system = report.toolkit is not None and report.toolkit.is_in_system
-    folders = [(name, f"{CUDA_HOME}/{folder}") for name, folder in _IN_SYSTEM if is_in_system]
-    for name, folder in folders:  # after the reporter's own
-        variables[name] = ":".join(filter(None, [variables.get(name), folder]))
-    own = spec.variables
-    return {name: text for name, text in variables.items() if own.get(name) != text}
+    if report.toolkit and report.toolkit.is_in_system:
+        for name, folder in _IN_SYSTEM:  # these go after the reporter's own folders
+            variables[name] = ":".join(filter(None, [variables.get(name), f"{CUDA_HOME}/{folder}"]))
+    defaults = spec.variables
+    return {name: text for name, text in variables.items() if defaults.get(name) != text}
 
 
 def _lacks_nvcc(report: BugReport) -> bool:
@@ -87,8 +86,9 @@ def _lacks_nvcc(report: BugReport) -> bool:
 
 
 def _search_path(report: BugReport, path: str, to_sandbox: PathMap, is_exact: bool) -> str:
+    """Translate the reporter's PATH, so that its first nvcc stays first."""
     folders: list[str] = []
-    first, toolkits = report.first_nvcc, f"{CUDA_HOME}/bin"
+    first, toolkit_bin = report.first_nvcc, f"{CUDA_HOME}/bin"
     for folder in filter(None, path.split(":")):
         if first and posixpath.dirname(first.path) == posixpath.normpath(folder):
             home = posixpath.dirname(_real_nvcc(report, to_sandbox))
@@ -96,15 +96,15 @@ def _search_path(report: BugReport, path: str, to_sandbox: PathMap, is_exact: bo
         if to_sandbox.is_known(folder) or not folder.startswith(("/", "~")):
             folders.append(to_sandbox(folder))
     if not (is_exact or _lacks_nvcc(report)):
-        folders.append(toolkits)
+        folders.append(toolkit_bin)
     elif first is None:
-        folders = [each for each in folders if each.rstrip("/") != toolkits]
+        folders = [each for each in folders if each.rstrip("/") != toolkit_bin]
     folders += [each for each in SYSTEM_PATH.split(":") if "/local/" not in each]
     return ":".join(dict.fromkeys(folders))
 
 
 def _real_nvcc(report: BugReport, to_sandbox: PathMap) -> str:
-    """In the sandbox, the program behind the reporter's first nvcc."""
+    """Return the sandbox's path of the program behind the first nvcc on the reporter's PATH."""
     path = to_sandbox(report.first_nvcc.real_path) if report.first_nvcc else ""
     return path if re.fullmatch(r"/opt/cuda-[\d.]+/bin/nvcc", path) else f"{CUDA_HOME}/bin/nvcc"
 

@@ -1,4 +1,9 @@
-"""The errors in a report or a log, and whether one of them is the reported one."""
+"""Find the errors in a bug report or a log, and tell whether two of them are the same error.
+
+`cudabox repro` compares errors from different machines and compiler releases, often retyped or cut
+short. Two errors match if their normalised words are equal, if the diagnosis rules find the same
+fault in both, or if one is a fragment of the other.
+"""
 
 import posixpath
 import re
@@ -19,32 +24,33 @@ from cudabox.logs.log import Line, Log
 from cudabox.logs.programs import is_summary
 from cudabox.model.record import Diagnosis
 
-_SIGNALS = 128  # a shell adds this to a signal's number
+_SIGNAL_OFFSET = 128  # a shell adds this to a signal's number
+COMPARED_LENGTH = 200  # an error is found again in its log by this many leading characters
 _DRIVER_LIBRARY = re.compile(r"lib(cuda|nvidia-ml)\.so")
-_PLACE = re.compile(r"(?:\S*/)?([^\s/]+?)[:(](\d+)")
-_PROJECTS_OWN_WORDS = re.compile(r"(?:#error|static assertion failed)(.*)")
+_PLACE = re.compile(r"(?:\S*/)?([^\s/]+?)[:(](\d+)")  # "src/a.cu(12" or "a.h:3"
+_ASSERTION_TEXT = re.compile(r"(?:#error|static assertion failed)(.*)")
 _REFERRING_FILE = re.compile(r"(?:tmpxft_\w+-\d+_)?([\w+-]+)(?:\.\w+)+\)?:\S* undefined ref")
 _UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (?!_*cu)(\w+)")
-# What only some releases of a tool add: a guess, an alias, a flag, a symbol's version, a type.
+# Text that only some releases add: a suggestion, an alias, a flag, a symbol's version, a type.
 _EXTRAS = re.compile(
     r"; did you mean.*| \{aka [^}]*\}| \[-[Wf][\w=+-]+\]$|@@?[\w.]+|^(Import|ModuleNotFound)Error: "
 )
 _ARGUMENT_TYPES = re.compile(r"argument types are: \(.*\)$")
 _QUOTED = re.compile(r"(?<!\w)'([^']+)'|[\u00ab\u00bb]\s?(.+?)\s?[\u00ab\u00bb]")
-# A piece of a message is particular if it has a name, or is long.
-_PARTICULAR = re.compile(r"(?<!\w)'\w|\w(?:[._]|::)\w|(?:\S+ ){9}")
+# A fragment is specific enough to match if it has a quoted or compound name, or over nine words.
+_SPECIFIC = re.compile(r"(?<!\w)'\w|\w(?:[._]|::)\w|(?:\S+ ){9}")
 
 
 @dataclass(frozen=True)
 class Error:
     text: str
     line: int
-    identity: str
+    identity: str  # equal for two messages about the same fault
     diagnosis: Diagnosis
-    file: str = ""  # as it is written, and only where the words alone could be about any file
-    exit_code: int | None = None  # only where nothing else tells of the failure
+    file: str = ""  # set only for a generic compile error, which any file could have
+    exit_code: int | None = None  # set only if the command printed no error
     referrer: str = ""  # the stem of the file whose reference the linker could not resolve
-    reason: str = ""  # that an uncaught exception gives on its next line
+    reason: str = ""  # the what() of an uncaught exception
     argument_types: str = ""  # nvcc's next line, for a call that fits no overload
 
     @property
@@ -53,11 +59,10 @@ class Error:
 
     @property
     def is_from_driver(self) -> bool:
-        said = self.diagnosis
-        lacks_driver = has_trait(said, Trait.LACKS_LIBRARY_TO_LOAD) and _DRIVER_LIBRARY.search(
-            self.text
-        )
-        return said.kind == "driver" or has_trait(said, Trait.NEEDS_GPU) or bool(lacks_driver)
+        if self.diagnosis.kind == "driver" or has_trait(self.diagnosis, Trait.NEEDS_GPU):
+            return True
+        lacks_library = has_trait(self.diagnosis, Trait.LACKS_LIBRARY_TO_LOAD)
+        return lacks_library and _DRIVER_LIBRARY.search(self.text) is not None
 
     @property
     def is_from_build(self) -> bool:
@@ -65,9 +70,8 @@ class Error:
 
     @property
     def may_depend_on_gpu(self) -> bool:
-        return self.diagnosis.phase == "run" and not has_trait(
-            self.diagnosis, Trait.SAME_WITHOUT_GPU
-        )
+        is_at_run_time = self.diagnosis.phase == "run"
+        return is_at_run_time and not has_trait(self.diagnosis, Trait.SAME_WITHOUT_GPU)
 
     @property
     def has_place(self) -> bool:
@@ -75,8 +79,8 @@ class Error:
 
     @cached_property
     def words(self) -> str:
-        """The message, less all that differs between machines and between a tool's releases."""
-        return essence(_in_any_release(self.text))
+        """The message without what differs between machines and between a tool's releases."""
+        return essence(_normalised(self.text))
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -86,34 +90,33 @@ class Error:
     def names_nothing(self) -> bool:
         """Whether any code could have these words, as with `expected a ";"`."""
         has_name = any(re.search(r"\w", each) for each in self.names)
-        return bool(self.file) and not has_name and not _PROJECTS_OWN_WORDS.search(self.text)
+        return bool(self.file) and not has_name and not _ASSERTION_TEXT.search(self.text)
 
     def is_crash_like(self, other: "Error") -> bool:
-        """Tell whether this is a death by the signal that the other puts into words."""
+        """Tell whether this process was killed by the signal that the other error names."""
         words = _signal_in_words(self.exit_code or 0)
         return words is not None and words in other.text
 
     def is_same(self, other: "Error") -> bool:
         if self.reason and other.reason and self.reason != other.reason:
             return False
-        # Only the symbol tells why a library does not load. Among CUDA's, the first is chance.
+        # Different undefined symbols are different faults. CUDA's are exempt: any may come first.
         if len(set(_UNLOADED_SYMBOL.findall(f"{self.text} {other.text}"))) > 1:
             return False
         if self.file and other.file:
-            numbers = [
-                re.findall(r"\d+", "".join(_PROJECTS_OWN_WORDS.findall(each.text)))
-                for each in (self, other)
-            ]
-            if len({posixpath.basename(e.file) for e in (self, other)}) > 1:
+            if posixpath.basename(self.file) != posixpath.basename(other.file):
                 return False
-            if all(numbers) and numbers[0] != numbers[1]:  # such a message is fixed text
+            # An #error or a static_assert has fixed text, so its numbers must agree too.
+            texts = ("".join(_ASSERTION_TEXT.findall(each.text)) for each in (self, other))
+            ours, theirs = (re.findall(r"\d+", text) for text in texts)
+            if ours and theirs and ours != theirs:
                 return False
-        # Which rule takes a line can depend on the lines around it, which a report may lack.
-        return self.words == other.words or _is_one_fault(self, other) or _is_retold(self, other)
+        # Compare the words too: which rule matches may depend on lines that a report lacks.
+        return self.words == other.words or _is_one_fault(self, other) or _is_variant(self, other)
 
 
 def _signal_in_words(exit_code: int) -> str | None:
-    number = exit_code - _SIGNALS
+    number = exit_code - _SIGNAL_OFFSET
     return signal.strsignal(number) if number in signal.valid_signals() else None
 
 
@@ -122,31 +125,32 @@ def argument_types_in(text: str) -> str:
     return found[0] if found else ""
 
 
-def _in_any_release(text: str) -> str:
-    """Releases of nvcc refuse sm_20 under either name, and those of ld ask for either flag."""
+def _normalised(text: str) -> str:
+    """Normalise what releases word differently: sm_20 or compute_20, -fPIE or -fPIC."""
     return re.sub(r"\bsm_(?=\d)", "compute_", _EXTRAS.sub("", text)).replace("-fPIE", "-fPIC")
 
 
 def _is_one_fault(one: Error, other: Error) -> bool:
     """Tell whether the rules find the same fault in two messages that differ in their words."""
-    said, also_said = one.diagnosis, other.diagnosis
-    if one.identity == other.identity == said.rule:  # the rule takes many messages
-        subjects = {said.subject, also_said.subject} - {""}
+    ours, theirs = one.diagnosis, other.diagnosis
+    if one.identity == other.identity == ours.rule:  # only the rule is known
+        subjects = {ours.subject, theirs.subject} - {""}
         places = [_PLACE.match(each.text) for each in (one, other)]
         files = {place[1] for place in places if place}
         # Each release of a compiler has other headers that an older nvcc cannot parse.
-        return len(subjects) < 2 and not (said.kind == "host-compiler" and len(files) > 1)
+        return len(subjects) < 2 and not (ours.kind == "host-compiler" and len(files) > 1)
     if one.identity == other.identity:
         return True
-    is_known_name = has_trait(said, Trait.TOLD_BY_ITS_WORDS) and said.subject and not one.file
-    if not is_known_name or (said.rule, said.cause) != (also_said.rule, also_said.cause):
+    if one.file or not (has_trait(ours, Trait.TOLD_BY_ITS_WORDS) and ours.subject):
+        return False
+    if (ours.rule, ours.cause) != (theirs.rule, theirs.cause):
         return False
     if one.has_place and other.has_place:
         return bool(one.names) and one.names == other.names
     return one.names <= other.names or other.names <= one.names
 
 
-def _is_retold(one: Error, other: Error) -> bool:
+def _is_variant(one: Error, other: Error) -> bool:
     """Tell whether one is the other cut short, run into further text, retyped or translated."""
     short, long = sorted((one, other), key=lambda each: len(each.words))
     places = [_PLACE.match(each.text) for each in (short, long)]
@@ -158,23 +162,24 @@ def _is_retold(one: Error, other: Error) -> bool:
     piece, whole = (each.words.lower().strip(" .'\"") for each in (short, long))
     if piece == whole:
         return True
-    is_particular = _PARTICULAR.search(short.words) and not is_summary(line_of(0, short.text))
-    return bool(is_particular and re.search(rf"(?<!\w){re.escape(piece)}(?!\w)", whole))
+    is_specific = _SPECIFIC.search(short.words) and not is_summary(line_of(0, short.text))
+    return bool(is_specific and re.search(rf"(?<!\w){re.escape(piece)}(?!\w)", whole))
 
 
 def known_errors(log: Log, rules: Sequence[Rule]) -> list[Error]:
     """Return the errors that a rule explains, the root cause first."""
-    positions = {quoted(line)[:200]: at for at, line in reversed(list(enumerate(log.lines)))}
+    starts = [quoted(line)[:COMPARED_LENGTH] for line in log.lines]
+    positions = {start: at for at, start in reversed(list(enumerate(starts)))}  # the first wins
     errors = []
     for found in ranked(list(matches(log, rules, Witness())), keep_all=True):
-        said = found.diagnosis
-        is_general = has_trait(said, Trait.ANY_COMPILE_ERROR) and said.kind == "project"
+        diagnosis = found.diagnosis
+        is_general = has_trait(diagnosis, Trait.ANY_COMPILE_ERROR) and diagnosis.kind == "project"
         file = found.file if is_general else ""
-        text, fault = said.evidence[0], _in_any_release(identity(found))
-        if found.is_hearsay and fault == said.rule:  # a class of words has many messages
+        text, fault = diagnosis.evidence[0], _normalised(identity(found))
+        if found.is_hearsay and fault == diagnosis.rule:  # a keyword rule fits many faults
             fault = essence(text)
-        error = Error(text, 0, fault, said, file)
-        if (at := positions.get(text[:200])) is not None:
+        error = Error(text, 0, fault, diagnosis, file)
+        if (at := positions.get(text[:COMPARED_LENGTH])) is not None:
             around = "\n".join(line.plain for line in log.lines[at : at + 2])
             referrer = _REFERRING_FILE.search(log.lines[at].plain)
             error = replace(
@@ -195,7 +200,7 @@ def unexplained(line: Line, log: Log) -> Error:
 
 
 def errors_of_failed_command(log: Log, exit_code: int, rules: Sequence[Rule]) -> list[Error]:
-    """The command is known to have failed, so its last words count if nothing else does."""
+    """Return a failed command's errors, falling back on its likeliest line or its exit code."""
     if errors := known_errors(log, rules):
         return errors
     first = first_error(log)
@@ -208,17 +213,17 @@ def errors_of_failed_command(log: Log, exit_code: int, rules: Sequence[Rule]) ->
 
 
 def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int) -> Error | None:
-    """`wanted` among the errors of a step that failed."""
+    """Return the reported error (`wanted`) as it appears in a step's errors or log, or None."""
     if wanted.exit_code is not None:
-        # A shell puts a signal into words.
-        is_mute = errors[0].exit_code is not None or has_trait(
-            errors[0].diagnosis, Trait.BARE_CRASH
-        )
-        is_mute = is_mute or (exit_code > _SIGNALS and not errors[0].is_understood)
-        return errors[0] if is_mute and exit_code == wanted.exit_code else None
+        # The reported command printed no error, so this one must not, apart from a signal's name.
+        is_bare_crash = has_trait(errors[0].diagnosis, Trait.BARE_CRASH)
+        is_killed = exit_code > _SIGNAL_OFFSET and not errors[0].is_understood
+        is_silent = errors[0].exit_code is not None or is_bare_crash or is_killed
+        return errors[0] if is_silent and exit_code == wanted.exit_code else None
     alike = [each for each in errors if each.is_same(wanted)]
     words = essence(wanted.text)
-    # Which of a library's symbols is missed first is chance, but the file must be in this build.
+    # Any of a library's symbols may be missed first. But if this build never mentions the file
+    # with the reported reference, require the very same symbol.
     if wanted.referrer and not re.search(rf"(?<![^\W_]){re.escape(wanted.referrer)}\.", log.plain):
         symbol = words.rpartition("undefined ref")[2]
         alike = [each for each in alike if symbol in essence(each.text)]
@@ -228,10 +233,10 @@ def find_again(wanted: Error, errors: Sequence[Error], log: Log, exit_code: int)
         return None
     lines = [line for line in log.lines[log.start :] if not is_echo(line)]
     if any(each.is_understood for each in errors):
-        # Such words may also stand in a log that goes on to fail for another reason.
+        # The log fails for a known reason, so the words count only on a line that is an error.
         lines = list(filter(definite_error, lines))
     for line in lines:
         other = replace(wanted, text=quoted(line))
-        if other.words == wanted.words or (definite_error(line) and _is_retold(other, wanted)):
+        if other.words == wanted.words or (definite_error(line) and _is_variant(other, wanted)):
             return unexplained(line, log)
     return None

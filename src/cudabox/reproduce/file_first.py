@@ -1,4 +1,8 @@
-"""A step that compiles the reported file before the rest, so that an answer need not wait."""
+"""Add a step that compiles only the reported file, so that `cudabox repro` can answer early.
+
+Each build tool needs its own shell lines to make one object with the flags of the real build. The
+step prints NO_RULE_OF_ITS_OWN and passes if it cannot do so, and the full build then decides.
+"""
 
 import posixpath
 import re
@@ -30,7 +34,8 @@ _ONLY_INSTALLS = re.compile(
     r"((cd|mkdir -p) \S+\s+)*(pip install( --(verbose|no-[\w-]+))* [\w./]+"
     r"|python[\d.]* setup\.py( (build|build_ext|--inplace))+)"
 )
-# The object stays where the build finds it. The library that lacks the others goes elsewhere.
+# Run setup.py with only the reported sources. The object stays where the full build finds it,
+# and the incomplete library goes elsewhere.
 _SETUP_WITH_ONLY = f"""\
 import atexit, os, runpy, setuptools, sys
 units, whole_setup = sys.argv[1:], setuptools.setup
@@ -48,15 +53,15 @@ runpy.run_path(os.path.abspath("setup.py"), run_name="__main__")"""
 
 
 def up_to_the_file(work: Workload) -> Workload:
-    """Return a workload that has the step, without the steps that follow it."""
+    """Return the workload without the steps that follow the reported file's step."""
     recipe = work.task.recipe
     last = [step.name for step in recipe.steps].index(FILE_STEP)
     return work.varied(replace(work.task, recipe=replace(recipe, steps=recipe.steps[: last + 1])))
 
 
-def compiling_first(way: RecipeDraft, units: Sequence[str], files: ProjectFiles) -> RecipeDraft:
-    """Add the step to a way whose tool can make one object."""
-    steps = enumerate(way.steps)
+def compiling_first(method: RecipeDraft, units: Sequence[str], files: ProjectFiles) -> RecipeDraft:
+    """Return the build method with the step added, if its tool can make a single object."""
+    steps = enumerate(method.steps)
     at, build = next(((n, e) for n, e in steps if e.name in ("build", "command")), (0, None))
     words = words_of(build.commands[0]) if build else []
     if build and (typed := _TYPED_CMAKE.match("\n".join(build.commands))):
@@ -66,26 +71,26 @@ def compiling_first(way: RecipeDraft, units: Sequence[str], files: ProjectFiles)
     elif words[:2] == ["cmake", "--build"]:
         commands = _with_cmake(units, words[2], f"echo {NOT_IN_THE_BUILD}; exit 1")
     elif words[:3] == ["meson", "compile", "-C"]:
-        commands = _with_ninja([posixpath.relpath(e, way.directory) for e in units], words[3])
+        commands = _with_ninja([posixpath.relpath(e, method.directory) for e in units], words[3])
     elif build and (typed := _ONLY_MAKES.fullmatch("\n".join(build.commands))):
         before = typed["before"].rstrip("&; \n").splitlines()
         commands = [*before, *_with_make(units, typed["make"].strip())]
-    elif build and (folder_of_setup := _folder_of_extension(way, build, files)):
+    elif build and (folder_of_setup := _folder_of_extension(method, build, files)):
         paths = shlex.join(f"{WORK}/{each}" for each in units)
-        # Another Python than the build's has other flags, and its object would be made again.
-        python = (
-            '"$(dirname "$(command -v pip)")"/python' if "pip " in build.commands[-1] else "python"
-        )
+        # Use the build's Python: another has other flags, so the object would be rebuilt.
+        python_of_pip = '"$(dirname "$(command -v pip)")"/python'
+        python = python_of_pip if "pip " in build.commands[-1] else "python"
         script = [f"{python} - {paths} <<'END'", *_SETUP_WITH_ONLY.split("\n"), "END"]
         commands = [f"cd {shlex.quote(folder_of_setup)}", *script]
     else:
-        return way
-    return replace(way, steps=[*way.steps[:at], DraftStep(FILE_STEP, commands), *way.steps[at:]])
+        return method
+    step = DraftStep(FILE_STEP, commands)
+    return replace(method, steps=[*method.steps[:at], step, *method.steps[at:]])
 
 
-def _folder_of_extension(way: RecipeDraft, build: DraftStep, files: ProjectFiles) -> str | None:
+def _folder_of_extension(method: RecipeDraft, build: DraftStep, files: ProjectFiles) -> str | None:
     """Return the folder of the setup.py, if the step only builds a PyTorch extension with it."""
-    setup = next((e for e in way.scripts if posixpath.basename(e) == "setup.py"), None)
+    setup = next((e for e in method.scripts if posixpath.basename(e) == "setup.py"), None)
     if not (setup and _ONLY_INSTALLS.fullmatch("\n".join(build.commands).strip())):
         return None
     text = files.script(setup)
@@ -112,7 +117,7 @@ def _with_ninja(units: Sequence[str], folder: str) -> list[str]:
 
 
 def _with_make(units: Sequence[str], command: str) -> list[str]:
-    """An object can inherit flags from its goal, so its command must be the same on its own."""
+    """Make the object alone if a dry run shows the same command: goals can pass down flags."""
     names = "|".join(re.escape(posixpath.basename(each)) for each in units)
     rule = shlex.quote(rf"^[^#:%= ]+\.o(?=: (\S*/)?({names})( |$))")
     make = _GOAL.sub("", command)

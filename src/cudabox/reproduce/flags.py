@@ -1,4 +1,4 @@
-"""The flags on a report's command lines."""
+"""Extract the compiler and linker flags from the command lines in a bug report."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -12,8 +12,8 @@ _TAKES_VALUE = re.compile(
     r"-(?:[ILDl]|X\w+|arch|code|gencode|ccbin|std|isystem|include|rdc|cudart)"
     r"|--(?:gpu-architecture|gpu-code|generate-code|compiler-options|compiler-bindir|std)"
 )
-_ABOUT_FILES = re.compile(r"-(?:[cESxo]|M\w*|shared|dlink|dc|cubin|ptx|v|V)|--version")
-_ABOUT_SOURCES = re.compile(r"-(?:[ID]|isystem|include)")
+_MODE_OR_OUTPUT = re.compile(r"-(?:[cESxo]|M\w*|shared|dlink|dc|cubin|ptx|v|V)|--version")
+_PREPROCESSOR = re.compile(r"-(?:[ID]|isystem|include)")
 _FOR_LINKER = re.compile(r"-(?:[Ll]|Wl,|Xlinker|static|cudart)")
 _VARIABLES_FOR = {
     "link": ("LDLIBS", "LIBS", "LDFLAGS"),
@@ -37,9 +37,9 @@ def quoted_flags(report: BugReport) -> list[Flags]:
         start = next((n for n, word in enumerate(words) if is_compiler(word)), None)
         if start is None:
             continue
-        own = "nvcc" if words[start].endswith("nvcc") else "host"
+        compiler = "nvcc" if words[start].endswith("nvcc") else "host"
         flags = list(_flags(words[start + 1 :]))
-        for kind, is_link in ((own, False), ("link", True)):
+        for kind, is_link in ((compiler, False), ("link", True)):
             chosen = [w for f in flags if bool(_FOR_LINKER.match(f[0])) == is_link for w in f]
             if chosen and (kind not in found or found[kind].line <= command.line):
                 found[kind] = Flags(kind, tuple(chosen), command.line)
@@ -53,20 +53,20 @@ def _flags(words: Iterable[str]) -> Iterator[list[str]]:
             return
         if _TAKES_VALUE.fullmatch(word):
             yield [word, next(rest, "")]
-        elif word.startswith("-") and not _ABOUT_FILES.fullmatch(word):
+        elif word.startswith("-") and not _MODE_OR_OUTPUT.fullmatch(word):
             yield [word]
 
 
 def as_variables(report: BugReport, used: Collection[str]) -> dict[str, str]:
-    """What the reporter's commands set, for a recipe that runs others and reads `used`."""
+    """Return the reporter's flags and settings as variables, for a recipe that reads `used`."""
     variables = {}
     for flags in quoted_flags(report):
         names = _VARIABLES_FOR[flags.kind]
         name = next((each for each in names if each in used), None)
         if name and not set(names) & set(report.environment):
-            # Where a build echoed the line, its macros and headers are its own.
+            # If a build tool echoed the line, its -D and -I flags are the build's, so drop them.
             is_echo = all(command.line != flags.line for command in report.commands)
-            kept = [f for f in _flags(flags.words) if not (is_echo and _ABOUT_SOURCES.match(f[0]))]
+            kept = [f for f in _flags(flags.words) if not (is_echo and _PREPROCESSOR.match(f[0]))]
             variables[name] = " ".join(word for flag in kept for word in flag)
     for word in (word for command in report.commands for word in words_of(command.text)):
         if match := re.fullmatch(r"([A-Z][A-Z0-9_]*)=(.*)", word, re.DOTALL):

@@ -1,4 +1,4 @@
-"""Errors that have the reported words and prove nothing: in other code, or only printed."""
+"""Detect false matches in `cudabox repro`: the reported words in other code, or merely echoed."""
 
 import itertools
 import posixpath
@@ -10,7 +10,7 @@ from cudabox.logs.log import Log
 from cudabox.project.files import ProjectFiles
 from cudabox.project.readers.shell import files_run_by
 from cudabox.reproduce.bug_report import BugReport, BuildOutput
-from cudabox.reproduce.failures import Error, argument_types_in
+from cudabox.reproduce.failures import COMPARED_LENGTH, Error, argument_types_in
 from cudabox.reproduce.reading.build_output import read_build_output
 from cudabox.reproduce.suspects import files_meant_by, is_installed
 
@@ -30,18 +30,18 @@ def is_in_reported_file(
 ) -> bool:
     """Tell whether an error of a step's log is where the report has it, if the report says."""
 
-    def is_own(path: str) -> bool:
+    def is_in_project(path: str) -> bool:
         return bool(files_meant_by(path, files)) if files else not is_installed(path)
 
-    def is_one_file(theirs: str, ours: str) -> bool:
-        if files and is_own(theirs):  # two of the project's files may have one name
+    def is_same_file(theirs: str, ours: str) -> bool:
+        if files and is_in_project(theirs):  # two of the project's files may have one name
             return not set(files_meant_by(theirs, files)).isdisjoint(files_meant_by(ours, files))
         return posixpath.basename(theirs) == posixpath.basename(ours)
 
     def fits(ours: BuildOutput) -> bool:
         place = report.output.place
-        if place and is_own(place.file):
-            if ours.place is None or not is_one_file(place.file, ours.place.file):
+        if place and is_in_project(place.file):
+            if ours.place is None or not is_same_file(place.file, ours.place.file):
                 return False
             if not error.names_nothing:
                 return True
@@ -51,22 +51,23 @@ def is_in_reported_file(
         if ours.place is None or error.diagnosis.kind == "host-compiler":  # any source shows it
             return True
         # An error in a library's header belongs to the source that includes it.
-        units = [each for each in report.output.sources if is_own(each)]
+        units = [each for each in report.output.sources if is_in_project(each)]
         if units and ours.sources:
-            return any(itertools.starmap(is_one_file, itertools.product(units, ours.sources)))
+            return any(itertools.starmap(is_same_file, itertools.product(units, ours.sources)))
         is_absent = place is not None and not is_installed(place.file)
-        return not (is_absent and is_own(ours.place.file))
+        return not (is_absent and is_in_project(ours.place.file))
 
     # An error is repeated word for word for each source that includes its header,
     # and for each instance of its template.
-    repeats = [at for at, each in enumerate(log.lines) if quoted(each)[:200] == error.text[:200]]
+    start = error.text[:COMPARED_LENGTH]
+    repeats = [at for at, each in enumerate(log.lines) if quoted(each)[:COMPARED_LENGTH] == start]
     alike = [log.lines[at].number for at in repeats if _has_reported_types(log, at, report)]
     numbers = alike[:_MOST_REPEATS] if repeats else [error.line]
     return any(fits(read_build_output(log.lines, each)) for each in numbers)
 
 
 def _has_reported_types(log: Log, at: int, report: BugReport) -> bool:
-    """Tell whether the call in a log's line has the reported arguments, if both tell theirs."""
+    """Tell whether a call's argument types are the reported ones, or unknown on either side."""
     ours = argument_types_in("".join(each.plain for each in log.lines[at + 1 : at + 2]))
     theirs = report.error.argument_types if report.error else ""
     return len({_SPELLING_OF_TYPES.sub("", each) for each in (ours, theirs) if each}) < 2
@@ -93,5 +94,5 @@ def may_be_only_printed(
 
 
 def _letters(text: str) -> str:
-    """Leave out all that a shell's quoting may change."""
+    """Return only the letters and digits, since a shell's quoting may change all else."""
     return re.sub(r"\\n|[\W_]", "", text) or text

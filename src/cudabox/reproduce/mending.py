@@ -1,4 +1,9 @@
-"""`repro --fix`: a patch that removes the reported error, even where another error follows."""
+"""`repro --fix`: a patch that removes the reported error, even where another error follows.
+
+The search is that of `cudabox fix`. A build that still fails counts only with evidence that it got
+as far as the reported error, since the error is also missing from a build that stops earlier.
+`failing` is the attempt that reproduced the error, and `after` is an attempt with the patch.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -34,17 +39,17 @@ from cudabox.store.trees import read_listing
 
 _SECONDS_TO_SEARCH = 3600
 _TRIES_FOR_THE_FILE = 8
-_NVCC = re.compile(rb"/[\w./+-]+/bin/nvcc")  # a guard asks the nvcc that its own build file calls
-_OF_PLACES = ("include", "search", "home", "own-nvcc", "loader", "rpath")  # verbs of remedies
+_NVCC = re.compile(rb"/[\w./+-]+/bin/nvcc")  # in a patch's version check; the path may vary
+_PATH_REMEDIES = ("include", "search", "home", "own-nvcc", "loader", "rpath")  # verbs of remedies
 _FEWEST_OTHER_SOURCES = 4  # with fewer, the whole build is hardly slower than the reported file
 
 
 def with_fix(
     found: Reproduction, session: Session, save: Callable[[Reproduction], None]
 ) -> Reproduction:
-    """Add what the search for a fix finds. What it has so far stands if it is cut short.
+    """Add a fix to the result, or as much as was found before an interruption.
 
-    It may be long, and its process may be killed, so `save` gets each answer on the way.
+    The search may be long and its process may be killed, so `save` gets each improvement.
     """
     save(found)
     try:
@@ -58,7 +63,7 @@ def with_fix(
 
 
 def _answers(found: Reproduction, session: Session) -> Iterator[Reproduction]:
-    """Yield ever better ones: for the reported file alone, from a try, and from a clean build."""
+    """Yield ever better results: a patch for the one file, the search's patch, then its proof."""
     failing, folder, context = found.deciding, found.folder, session.context
     if found.only_before or not (folder and failing and failing.cell.failure):
         return
@@ -84,13 +89,13 @@ def _answers(found: Reproduction, session: Session) -> Iterator[Reproduction]:
 
 def _is_worth_mending_alone(failing: Replay) -> bool:
     build = failing.draft.build
-    sources = sum(each.name.endswith(UNITS) for each in build.way.code) if build else 0
+    sources = sum(each.name.endswith(UNITS) for each in build.method.code) if build else 0
     others = sources - len(failing.draft.suspects.units)
     return failing.cell.failed_step == FILE_STEP and others >= _FEWEST_OTHER_SOURCES
 
 
 def _patch_for_the_file(failing: Replay, session: Session, folder: Path) -> ProvedPatch | None:
-    """Search with a recipe that ends at the reported file, which no slow project holds up."""
+    """Search with a recipe that stops after the reported file, to spare a slow full build."""
     session.context.observer.note("looking for a patch with the reported file alone")
     short = replace(failing, work=up_to_the_file(failing.work))
     file = folder / f"{FILE_STEP}.patch"
@@ -107,17 +112,17 @@ def _replay_of(trial: Trial, failing: Replay) -> Replay:
 
 
 def _search(failing: Replay, session: Session, options: FixOptions) -> FixResult:
-    """Search for a change with which all passes, but not for long once the error is gone."""
+    """Search for a change that makes the build pass, but not for long once the error is gone."""
 
     def is_enough(start: Trial, tried: Trial) -> bool:
-        return _has_come_as_far(failing, start.record, _replay_of(tried, failing))
+        return _got_as_far(failing, start.record, _replay_of(tried, failing))
 
     def suits_a_patch(proposal: Proposal[Edit]) -> bool:
-        """The sandbox lacks the reporter's folders, and a patch must not make up for that."""
-        names_a_place = isinstance(proposal.remedy, Remedy) and proposal.remedy.verb in _OF_PLACES
+        """Refuse new search paths for an error in the code: only the sandbox needs them."""
+        adds_a_path = isinstance(proposal.remedy, Remedy) and proposal.remedy.verb in _PATH_REMEDIES
         error = failing.error
-        is_lost = error and (tells_of_absence(error.text) or error.diagnosis.phase != "compile")
-        return bool(is_lost) or not names_a_place
+        needs_path = error and (tells_of_absence(error.text) or error.diagnosis.phase != "compile")
+        return bool(needs_path) or not adds_a_path
 
     options = replace(
         options, seconds=_SECONDS_TO_SEARCH, is_enough=is_enough, suits_a_patch=suits_a_patch
@@ -131,14 +136,15 @@ def _search(failing: Replay, session: Session, options: FixOptions) -> FixResult
 def _patch_in(fix: FixResult, failing: Replay, clean: Trial | None = None) -> ProvedPatch | None:
     """Return the search's patch, whole or partial, if its build shows the error to be gone.
 
-    `clean` is a build from clean with the partial patch, which counts in place of its try.
+    `clean` is a build from clean with the partial patch, which counts in place of the search's.
     """
     whole = fix.fixes[0] if fix.patch_file else None
-    edits = fix.patch_file or (fix.partial and fix.partial.file)
-    change = whole.change if whole else fix.partial.change if fix.partial else None
+    patch_file = fix.patch_file or (fix.partial and fix.partial.file)
+    best = whole or fix.partial
+    change = best.change if best else None
     # A change that also sets variables says nothing of its patch alone.
     trial = clean or (change.trial if change and is_patch_alone(change.edits) else None)
-    if not (edits and trial):
+    if not (patch_file and trial):
         return None
     after = _replay_of(trial, failing)
     if after.doubt == "target-unknown":  # without the patch, this very build failed to link it
@@ -147,24 +153,24 @@ def _patch_in(fix: FixResult, failing: Replay, clean: Trial | None = None) -> Pr
     if after.outcome in ("passed", "built"):
         is_gone = whole is not None or after.obstacle is None
     else:
-        is_gone = _has_come_as_far(failing, fix.cell, after, edits)
+        is_gone = _got_as_far(failing, fix.cell, after, patch_file)
     if not is_gone:
         return None
-    file = _for_the_checkout(edits, change, failing)
+    file = _for_the_checkout(patch_file, change, failing)
     source = failing.draft.project.folder
-    below = source and has_commits(source) and git_output(source, "rev-parse", "--show-prefix")
-    patch = ProvedPatch(file, file.read_bytes(), after, (below or "").strip("/\n"))
+    subfolder = source and has_commits(source) and git_output(source, "rev-parse", "--show-prefix")
+    patch = ProvedPatch(file, file.read_bytes(), after, (subfolder or "").strip("/\n"))
     if whole:
         return replace(patch, caveats=whole.caveats, not_built=whole.not_built)
     return replace(patch, is_from_clean=clean is not None)
 
 
-def _has_come_as_far(
+def _got_as_far(
     failing: Replay, unpatched: CellRecord, after: Replay, patch: Path | None = None
 ) -> bool:
     """Tell whether a patched build that fails with other errors has come to the reported one.
 
-    `unpatched` has gone on past its errors, as `after` has.
+    `unpatched` is the build without the patch. Both builds kept going past their errors.
     """
     old, new = unpatched.failure, after.step
     if after.outcome != "different" or not (old and new and failing.error and after.error):
@@ -183,34 +189,35 @@ def _has_come_as_far(
     if reported is None:  # such as a refused option, which any later stage has got past
         return failing.error.is_from_build and now.reach > then.reach
     if now.reach[1] == get_args(Kind).index("link") and patch:
-        # Nothing that was linked before could have held files that did not compile.
-        edited = re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch.read_text(errors="replace"))
-        return {Path(each).name for each in edited} <= {e.file for e in faults_in(old_log)}
+        # It now gets as far as linking. That counts if each patched file had failed to compile.
+        patched_files = re.findall(r"(?m)^\+\+\+ b/(.*?)\t?$", patch.read_text(errors="replace"))
+        return {Path(each).name for each in patched_files} <= {e.file for e in faults_in(old_log)}
     return any(_shows_file_was_read(each, reported) for each in compiler_errors(log_of_step(new)))
 
 
 def _has_made_the_failed_target(failing: Replay, after: Replay) -> bool:
-    """Tell whether the file is there whose rule had the reported error, wherever it was moved."""
+    """Tell whether the patched build has produced the make target that used to fail."""
     files, failure = failing.draft.project.files, after.trial.failure
     if not (failing.step and failing.error and files and failure):
         return False
     output = read_build_output(log_of_step(failing.step).lines, failing.error.line)
-    left = read_listing(after.work.store, failure.outcome.result.tree or "") or {}
-    made = {Path(e).name for e in left if left[e].kind == "file" and e not in files.modes}
-    return any(Path(each).name in made for each in output.make_targets[:1])
+    listing = read_listing(after.work.store, failure.outcome.result.tree or "") or {}
+    produced = {Path(e).name for e in listing if listing[e].kind == "file" and e not in files.modes}
+    return any(Path(each).name in produced for each in output.make_targets[:1])
 
 
 def _standing(cell: CellRecord, failed: StepRecord) -> Standing:
+    """Return a step's faults, and its reach: the step's index and its earliest failing stage."""
     faults = faults_in(log_of_step(failed))
     stages = [get_args(Kind).index(each.kind) for each in faults if each.kind != "other"]
     return Standing(faults, (cell.steps.index(failed), min(stages, default=0)))
 
 
 def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
-    """A compiler reads a file to its end unless a header is missing.
+    """Tell whether a new error proves that the compiler got past the reported one in that file.
 
-    Errors from nvcc's front end have no column, and keep the host compiler from running. Only its
-    preprocessor runs before them.
+    A compiler reads a file to its end unless a header is missing. nvcc runs the preprocessor,
+    then its front end (whose errors have no column), then the host compiler.
     """
     is_same_compiler = bool(error.place.column) == bool(reported.place.column)
     is_later = bool(error.place.column) and not re.search(r"#|macro|token", error.message)
@@ -224,18 +231,18 @@ def _shows_file_was_read(error: CompilerError, reported: CompilerError) -> bool:
 def _for_the_checkout(patch: Path, change: TriedChange | None, failing: Replay) -> Path:
     """Return a patch that applies to the user's source.
 
-    The edits that got past earlier errors may suit only the sandbox, so they are combined with
-    it only if it cannot be made without them.
+    The replay's own edits, which got past earlier errors, may suit only the sandbox. They are
+    included only if the patch does not apply without them.
     """
     recipe = failing.work.task.recipe
-    own = {each.path.resolve() for each in failing.draft.project.task.recipe.patches}
-    kept = replace(recipe, patches=tuple(e for e in recipe.patches if e.path.resolve() in own))
+    given = {each.path.resolve() for each in failing.draft.project.task.recipe.patches}
+    kept = replace(recipe, patches=tuple(e for e in recipe.patches if e.path.resolve() in given))
     earlier = [each.path for each in recipe.patches if each not in kept.patches]
     if not earlier:
         return patch
     file = patch.with_name(f"for-checkout-{patch.name}")
     if change and failing.tried:
-        # If their order makes no difference, the build has had just these edits, and those too.
+        # If both sets of edits give the same files in either order, the fix alone is valid.
         files, before = failing.tried.files, failing.tried.edits
         mended, tested = edited(files.unedited(), change.edits), edited(files, change.edits)
         if _NVCC.sub(b"", edited(mended, before).diff()) == _NVCC.sub(b"", tested.diff()):
@@ -251,5 +258,5 @@ def _for_the_checkout(patch: Path, change: TriedChange | None, failing: Replay) 
 
 
 def _workload_of(recipe: Recipe, like: Workload) -> Workload:
-    """A patch in a run's folder is outside the recipe's, which takes the permission `path`."""
+    """Return `like` with another recipe, allowed to read a patch from outside its folder."""
     return like.varied(replace(like.task, recipe=recipe, allowed=like.task.allowed | {"path"}))

@@ -1,4 +1,4 @@
-"""With which versions of CUDA, gcc and PyTorch the reported error can occur.
+"""With which versions of CUDA, gcc and PyTorch the error that `cudabox repro` seeks can occur.
 
 A diagnosis names the versions that cure its error, mostly from the index of what each release has.
 The error can occur with the others.
@@ -25,7 +25,7 @@ class Cure:
         return any(version in each for each in self.ranges)
 
     def rank(self, version: str, wanted: str) -> tuple[bool, bool, tuple[int, int]]:
-        """Sort stand-ins for `wanted`, with those last that have or may have the cure."""
+        """Return a sort key for substitutes of `wanted`. Those that may cure the error go last."""
         ours, theirs = version_order(version), version_order(wanted)
         ours = ours[: len(theirs)]
         towards = "older" if ours < theirs else "newer" if ours > theirs else "neither"
@@ -33,9 +33,9 @@ class Cure:
 
 
 def distance(one: str, other: str) -> tuple[int, int]:
-    """Any two versions of one major version are nearer than two of different ones."""
-    (a, b), (c, d) = (version_order(f"{each}.0")[:2] for each in (one, other))
-    return abs(a - c), abs(a * 100 + b - c * 100 - d)
+    """Return a sort key for how far apart two versions are: by major version, then by minor."""
+    (major, minor), (major2, minor2) = (version_order(f"{each}.0")[:2] for each in (one, other))
+    return abs(major - major2), abs((major - major2) * 100 + minor - minor2)
 
 
 def cures_named(report: BugReport, tool: str) -> list[str]:
@@ -53,7 +53,7 @@ def cure_by(report: BugReport, tool: str) -> Cure:
     stated = report.stated(tool)
     if tool == "torch" and stated and report.beliefs[tool].fact.trust == Trust.PROSE:
         return cure  # a sentence often names the PyTorch that the project asks for
-    versions = [stated] if stated and "." in stated else [f"{stated}.0", f"{stated}.9"]
+    versions = [stated] if stated and "." in stated else [f"{stated}.0", f"{stated}.9"]  # all of X
     return Cure() if all(map(cure.rules_out, versions)) else cure
 
 

@@ -1,4 +1,4 @@
-"""The reporter's paths, and what stands for each in the sandbox."""
+"""Translate the paths in a bug report (checkout, home, toolkits) into the sandbox's paths."""
 
 import os
 import posixpath
@@ -12,6 +12,7 @@ from cudabox.model.environment import CUDA_HOME, HOME, WORK
 from cudabox.project.readers.shell import words_of
 from cudabox.reproduce.bug_report import BugReport, Installation
 
+# A path starts after a separator, or straight after -I, -L, -B or -isystem.
 _STARTS = r"(?:(?<![\w./~$}+-])|(?<=^-[ILB])|(?<=[\s,='\"]-[ILB])|(?<=-isystem))"
 _ENDS = r"(?![\w.+-])"
 _ABSOLUTE = re.compile(rf"{_STARTS}(?:/[\w.+@<>-]+)+")
@@ -22,7 +23,7 @@ _KNOWN = re.compile(
     rf"({_SANDBOX_TOOLKIT}|{WORK}|/tmp|/dev|/s?bin|/lib(64)?|/usr/(local/)?(s?bin|include))(/.*)?"
     r"|/usr(/local)?(/lib(64|/(x86_64|aarch64)-linux-gnu.*)?)?"
 )
-_COMPILER = re.compile(
+_COMPILER = re.compile(  # such as /usr/bin/x86_64-linux-gnu-g++-12
     r"(?<![^\s='\"])(?:/[\w./+-]*/)?(?:(?:x86_64|aarch64)-[\w-]+-)?(?P<name>gcc|cc|g\+\+|c\+\+|clang\+*)"
     r"(?:-\d+(?:\.\d+)*)?(?![^\s'\";])"
 )
@@ -30,7 +31,7 @@ _MOST_LEVELS = 4
 
 
 def inside(folder: Path, relative: str) -> Path | None:
-    """What a report names in the source, if it is there. Links may not lead out."""
+    """Return the path of `relative` if it exists within `folder`, with links resolved."""
     with suppress(OSError, ValueError, RuntimeError):
         path = Path(os.path.realpath(folder / relative))
         if path.is_relative_to(folder.resolve()) and path.exists():
@@ -45,16 +46,15 @@ def path_endings(path: str) -> list[str]:
 
 
 def find_checkout(report: BugReport, source: Path | None) -> str | None:
-    """The reporter's folder that corresponds to the source."""
+    """Return the folder on the reporter's machine that corresponds to the source folder."""
     texts = [*(each.text for each in report.commands), *report.environment.values()]
     if report.folder is None:
-        return _by_files(" ".join(texts), source) if source else None
+        return _checkout_from_paths(" ".join(texts), source) if source else None
     folder, usual = report.folder, report.checkout or report.folder
     if source is None:
         return usual
-    words = [
-        w for command in report.commands for each in words_of(command.text) for w in each.split()
-    ]
+    arguments = (each for command in report.commands for each in words_of(command.text))
+    words = [word for each in arguments for word in each.split()]
 
     def fit(root: str) -> tuple[int, bool, bool]:
         named = (posixpath.relpath(posixpath.join(folder, word), root) for word in words)
@@ -67,7 +67,8 @@ def find_checkout(report: BugReport, source: Path | None) -> str | None:
     return max(dict.fromkeys([usual, *(each for each in above if each != "/")]), key=fit)
 
 
-def _by_files(text: str, source: Path) -> str | None:
+def _checkout_from_paths(text: str, source: Path) -> str | None:
+    """Return the start of an absolute path in the text whose remainder exists in the source."""
     for path in _ABSOLUTE.findall(text)[:200]:
         parts = path.split("/")[:20]
         for cut in range(3, len(parts) + 1):
@@ -81,7 +82,7 @@ class PathMap:
     def __init__(
         self, report: BugReport, checkout: str | None, others: Mapping[Installation, str]
     ) -> None:
-        """`others` are the further toolkits that the sandbox has, with their folders there."""
+        """Calling the map translates a text. `others` gives further toolkits' sandbox folders."""
         self.checkout = checkout
         self._places: dict[str, str] = {}
         for toolkit, target in [*others.items(), (report.toolkit, CUDA_HOME)]:
@@ -97,7 +98,7 @@ class PathMap:
         if self._is_in_system and text.rstrip("/") == "/usr":
             return CUDA_HOME
         if not self._keeps_compilers:
-            text = _COMPILER.sub(_the_one_compiler, text)
+            text = _COMPILER.sub(_plain_compiler, text)
         text = self._pattern.sub(lambda match: self._places.get(match[0], HOME), text)
         text = re.sub(rf"{_SANDBOX_TOOLKIT}/targets/[\w-]+", r"\1", text)
         return re.sub(rf"{_SANDBOX_TOOLKIT}/lib{_ENDS}", r"\1/lib64", text)
@@ -119,7 +120,8 @@ def _toolkit_places(toolkit: Installation, target: str) -> Iterator[tuple[str, s
         yield "/usr/bin/nvcc", f"{target}/bin/nvcc"
 
 
-def _the_one_compiler(match: re.Match[str]) -> str:
-    """A sandbox has one, under the plain names."""
+def _plain_compiler(match: re.Match[str]) -> str:
+    """Turn a compiler with a path or version into the sandbox's plain `gcc` or `g++`."""
     name = match["name"]
-    return name if match[0] == name else "g++" if "++" in name else "gcc"
+    plain = "g++" if "++" in name else "gcc"
+    return name if match[0] == name else plain

@@ -1,4 +1,4 @@
-"""The maintainer's side: a recipe, a source, or both. A report has no say in it."""
+"""The project that the maintainer gives `cudabox repro`: a recipe, a source folder, or both."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,18 +24,18 @@ _SETTABLE = ("cuda", *COMPILER_AXES, "os", "setup", "source", "python", "torch",
 
 @dataclass(frozen=True)
 class Project:
-    request: Request
+    request: Request  # the options shared with `cudabox run`
     has_recipe: bool
     source: Path | None
-    command: str | None = None
-    commit: str | None = None  # if the source is of an earlier one than the checkout
+    command: str | None = None  # from --command
+    commit: str | None = None  # set if the source is an earlier commit of the checkout
 
     @cached_property
     def task(self) -> Task:
         return accept(self.request)
 
     def recipe_for(self, axes: Mapping[str, str]) -> Recipe:
-        """With these values, but for the axes that are fixed."""
+        """Return the recipe with these axis values, except on the `fixed_axes`."""
         request, own, fixed = self.request, self.task.recipe, self.fixed_axes
         fixed |= set(COMPILER_AXES) if fixed & set(COMPILER_AXES) else set()
         overrides = [f"{axis}={text}" for axis, text in axes.items() if axis not in fixed]
@@ -44,7 +44,7 @@ class Project:
 
     @property
     def folder(self) -> Path | None:
-        """The source, where it is one folder."""
+        """The source folder, or None if the source is not a plain local folder."""
         if self.source or not self.has_recipe:
             return self.source
         first = self.task.recipe.values("source")[0].sources[0]
@@ -61,7 +61,7 @@ class Project:
 
     @property
     def year(self) -> int | None:
-        """That of the source's last commit."""
+        """The year of the source's last commit."""
         log = ("log", "-1", "--no-show-signature", "--format=%cs")
         date = git_output(self.folder, *log) if self.folder else None
         return int(date[:4]) if date else None
@@ -73,11 +73,10 @@ class Project:
 
     @property
     def fixed_axes(self) -> set[str]:
-        """Those that the command line sets, and a system that the recipe cannot do without."""
+        """The axes that a report may not change: those of --set, and `os` if it is the host."""
         is_host = any(value.text == HOST for value in self.task.recipe.values("os"))
-        return {each.partition("=")[0] for each in self.request.overrides} | (
-            {"os"} if is_host else set()
-        )
+        overridden = {each.partition("=")[0] for each in self.request.overrides}
+        return overridden | {"os"} if is_host else overridden
 
     @property
     def fixed_systems(self) -> list[str]:
@@ -86,10 +85,9 @@ class Project:
 
     @property
     def fixed_variables(self) -> set[str]:
-        settings = [each.split("=") for each in self.request.overrides]
-        return {
-            each[1] if each[0] == "env" else axis_variable(each[0]) for each in settings if each[1:]
-        }
+        """The variables that --set gives a value, as `env=NAME=value` or through an axis."""
+        settings = [each.split("=") for each in self.request.overrides if "=" in each]
+        return {name if axis == "env" else axis_variable(axis) for axis, name, *_ in settings}
 
 
 def open_project(
@@ -121,7 +119,7 @@ def open_project(
 
 
 def _refuse_unknown_axes(recipe: Path | None, overrides: Sequence[str]) -> None:
-    """A misspelt axis would only set a variable, and leave the report's own version in force."""
+    """Raise for a misspelt axis, which would only set a variable and leave the version as is."""
     for axis in (each.partition("=")[0] for each in overrides if "=" in each):
         if axis.islower() and axis not in (*_SETTABLE, *NOT_AXES):  # those have their own error
             source = [each for each in overrides if each.startswith("source=")]

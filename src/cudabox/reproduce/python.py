@@ -1,4 +1,4 @@
-"""The PyTorch and the Python that are nearest to a report's, and that build with a given CUDA.
+"""Choose the PyTorch and Python nearest to a bug report's that build with a given CUDA.
 
 A report gives only version numbers. The packages' names come from the maintainer's source.
 """
@@ -21,18 +21,18 @@ from cudabox.toolchain.tools.tools import DEFAULT_PYTHON
 
 USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|pytest)\s")
 
-# What a PyTorch needs held back, and the first release that does not.
-_HELD_BACK = {"setuptools<70": (2, 2), "numpy<2": (2, 3)}
+# Pins that an old PyTorch needs, each with the first release that does without it.
+_PINS = {"setuptools<70": (2, 2), "numpy<2": (2, 3)}
 # From this release on, an extension's build refuses an nvcc of another major version.
 _FIRST_TO_CHECK_NVCC = (1, 10)
-_OF_PYTORCH = re.compile(r"\b(at|c10|torch)::|\b(ATen|THC?|c10|torch)/")
+_PYTORCH_NAME = re.compile(r"\b(at|c10|torch)::|\b(ATen|THC?|c10|torch)/")
 
 
 @dataclass(frozen=True)
 class PyTorch:
     release: str
     python: str  # X.Y
-    misfit: tuple[object, ...]  # the least is the nearest to the report
+    misfit: tuple[object, ...]  # a sort key: the smallest is the nearest to the report
 
 
 def built_for(release: str | None) -> str | None:
@@ -42,7 +42,7 @@ def built_for(release: str | None) -> str | None:
 
 
 def first_to_fail(report: BugReport) -> str | None:
-    """Return the release that brought the error. In later ones, further errors may hide it."""
+    """Return the first PyTorch release with the error. In later ones other errors may hide it."""
     cure = cure_by(report, "torch")
     versions = [each.version for each in framework_releases("pytorch")]
     changes = (new for old, new in itertools.pairwise(versions) if cure.rules_out(old))
@@ -50,7 +50,7 @@ def first_to_fail(report: BugReport) -> str | None:
 
 
 def is_about_pytorch(report: BugReport) -> bool:
-    return bool(cures_named(report, "torch") or _OF_PYTORCH.search(report.error_text))
+    return bool(cures_named(report, "torch") or _PYTORCH_NAME.search(report.error_text))
 
 
 def shows_pytorch(report: BugReport) -> bool:
@@ -61,8 +61,9 @@ def shows_pytorch(report: BugReport) -> bool:
 def nearest_pytorch(report: BugReport, available: AvailableToolchains, cuda: str) -> PyTorch | None:
     wanted, python = report.wanted("torch"), report.wanted("python")
     cure, pythons_of = cure_by(report, "torch"), available.pytorch_releases()
-    # With no PyTorch named, the reporter's CUDA tells of which years it is.
+    # If the report names no PyTorch, prefer one that was built for the reporter's CUDA.
     era = report.value("torch-cuda") or report.value("runtime-cuda") or report.value("cuda") or cuda
+    # Normally PyTorch must accept the toolkit, but here its refusal may be the reported error.
     must_mismatch = "mismatches the version" in report.error_text
 
     def candidate(release: str) -> PyTorch:
@@ -88,8 +89,8 @@ def _is_refused(release: str, cuda: str) -> bool:
     major = version_order(cuda)[0]
     if version_order(release) < _FIRST_TO_CHECK_NVCC:
         return major > 11  # its headers use what CUDA 12 removed
-    own = built_for(release) or framework_releases("pytorch")[-1].cuda
-    return version_order(own)[0] != major
+    wheel_cuda = built_for(release) or framework_releases("pytorch")[-1].cuda
+    return version_order(wheel_cuda)[0] != major
 
 
 @dataclass(frozen=True)
@@ -113,25 +114,23 @@ def python_setup(
     python, notes = report.wanted("python"), list[str]()
     pip, variables = [*build.pip] if build else [], dict(build.env if build else {})
     needs_pytorch = shows_pytorch(report) or (build and build.pytorch is not None)
-    if pytorch := nearest_pytorch(report, available, cuda) if needs_pytorch else None:
+    if needs_pytorch and (pytorch := nearest_pytorch(report, available, cuda)):
         python, age = report.settings.get("python", pytorch.python), version_order(pytorch.release)
-        pip += [f"torch=={pytorch.release}", *(e for e, since in _HELD_BACK.items() if age < since)]
+        pip += [f"torch=={pytorch.release}", *(e for e, since in _PINS.items() if age < since)]
         variables["TORCH_CUDA_ARCH_LIST"] = _architectures(report, pytorch.release)
         notes += _pytorch_differences(report, pytorch.release, cuda)
     if python and (theirs := report.value("python")) and series(theirs) != series(python):
         notes.append(f"Python {theirs} in the report, and {series(python)} here")
     # What the reporter's build lacked must be lacking here too.
     absent = re.findall(r"No module named '(\w+)", report.error_text)
-    return PythonSetup(
-        (f"python={series(python)}",) if python else () if pip else ("python",),
-        tuple(each for each in pip if name_of(each) not in absent),
-        variables,
-        tuple(notes),
-    )
+    packages = tuple(each for each in pip if name_of(each) not in absent)
+    unpinned = () if pip else ("python",)  # pip packages bring a Python anyway
+    tools = (f"python={series(python)}",) if python else unpinned
+    return PythonSetup(tools, packages, variables, tuple(notes))
 
 
 def _architectures(report: BugReport, release: str) -> str:
-    """Return the reporter's where the error is about them, or else one that this PyTorch knows."""
+    """Return TORCH_CUDA_ARCH_LIST: the reporter's if the error is about it, or a safe value."""
     gpu = architecture_of_gpu(report.value("gpu") or "")
     numbers = re.findall(r"\b(?:compute|sm)_(\d{2,3})\b", report.text) or ([gpu[1]] if gpu else [])
     if numbers and report.error and report.error.diagnosis.kind == "architecture":
@@ -150,5 +149,5 @@ def _pytorch_differences(report: BugReport, release: str, cuda: str) -> Iterator
         yield f"PyTorch {theirs} cannot be had for CUDA {cuda}; {release} stands in for it"
     if (wanted := report.settings.get("torch")) and not is_within(release, wanted):
         yield f"--set asks for PyTorch {wanted}, which pip's index lacks"
-    if their_cuda and (own := built_for(release)) and own != their_cuda:
-        yield f"the reporter's PyTorch is for CUDA {their_cuda}, and pip's index has it for {own}"
+    if their_cuda and (ours := built_for(release)) and ours != their_cuda:
+        yield f"the reporter's PyTorch is for CUDA {their_cuda}, and pip's index has it for {ours}"

@@ -1,4 +1,8 @@
-"""Those of the loop's remedies that get a build past other errors, and keep the reported one."""
+"""Propose edits that get a build of `cudabox repro` past other errors to the reported one.
+
+No edit may change what the report states (its toolkit, compiler or PyTorch), or supply what the
+reporter's machine lacks, since that could hide the reported error.
+"""
 
 import re
 from collections.abc import Iterator
@@ -30,13 +34,13 @@ from cudabox.reproduce.supplies import may_hide
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 
 _STOPPED_BY_A_FILE = re.compile(r"(?m)^\s*(g?make\S*: \*\*\* \[|ninja: build stopped)")
-_LAST = 50  # the cost of what takes a whole build to try
+_HIGH_COST = 50  # for a proposal that takes a full build, so that it is tried last
 
 
-def on_the_way(
+def proposals_past(
     draft: Draft, trials: Trials, tried: TriedChange, error: Error | None
 ) -> Iterator[Proposal[Edit]]:
-    """Yield what may take a try, whose first error is `error`, on to the reported one."""
+    """Yield edits that may get an attempt, whose first error is `error`, to the reported one."""
     report, build = draft.report, draft.build
     assert report.error is not None
     step, log = tried.trial.failed_step, tried.log.plain if tried.log else ""
@@ -47,80 +51,79 @@ def on_the_way(
     if NOT_IN_THE_BUILD in log:
         return
     if step and error and error.is_same(report.error):
-        # It is in another file. What mends it there may hide it in the reported one too.
-        yield from _going_on(step, tried)
+        # The same error is in another file. A fix there may hide it in the reported file too.
+        yield from _keep_going(step, tried)
         return
     proposals = [*supplied(tried, for_submodules=True)]
     if step and re.search(r"cannot find -l(cuda|nvidia-ml)\b", log):
         stubs = TextEdit("LIBRARY_PATH", (step.name,), "prepend", f"{CUDA_HOME}/lib64/stubs")
         if report.has_driver is not False:
             proposals.append(Proposal((stubs,), "the reporter has a driver", "stubs", is_sure=True))
-    # Another architecture that is refused tells of another toolkit, and no edit helps with that.
+    # If both errors refuse an architecture, the toolkit is the wrong one, and no edit helps.
     kinds = {report.error.diagnosis.kind, error.diagnosis.kind if error else None}
     is_in_code = report.error.diagnosis.phase == "compile" and not refused_in(report.error.text)
     if kinds != {"architecture"} or is_in_code or "native" in log:
         if build and (step or tried.trial.record.skipped_cuda_sources):
-            proposals += (
-                p for e in (adapting, switched_off, defining) for p in e(build.way, tried)
-            )
+            for propose in (adapting, switched_off, defining):
+                proposals += propose(build.method, tried)
         if build and step and tried.trial.record.skipped_cuda_sources:
             proposals += _with_cuda_code(build, tried)
-        # No variable takes an architecture out of a list in the build files, so edit those first.
-        ways = (True, False) if error and refused_in(error.text) else (False,)
-        # With a supposed fault of the machine, other errors mostly come of that very fault.
-        for as_patch in () if draft.supposed and draft.supposed.script else ways:
-            proposals += (e for e in diagnosed(trials, as_patch=as_patch)(tried) if not e.is_guess)
+        # Under a simulated fault of the machine, other errors mostly come from that fault.
+        if not (draft.supposed and draft.supposed.script):
+            # No variable takes an architecture out of a list in the build files, so patch first.
+            if error and refused_in(error.text):
+                proposals += (e for e in diagnosed(trials, as_patch=True)(tried) if not e.is_guess)
+            proposals += (e for e in diagnosed(trials, as_patch=False)(tried) if not e.is_guess)
     yield from (each for each in proposals if not _changes_what_was_reported(each, report))
     if step and step.name == FILE_STEP:  # it may need a header that the rest of the build makes
-        yield Proposal((without_step(FILE_STEP),), "it fails alone", cost=_LAST, is_sure=True)
+        yield Proposal((without_step(FILE_STEP),), "it fails alone", cost=_HIGH_COST, is_sure=True)
     elif step and stops_at_a_file(tried):
-        yield from _going_on(step, tried)
+        yield from _keep_going(step, tried)
 
 
-def _going_on(step: StepRecord, tried: TriedChange) -> Iterator[Proposal[Edit]]:
-    """Only the first run stops at an error. A try with any edit goes on, and needs none for it."""
+def _keep_going(step: StepRecord, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Propose `make -k` for the unedited build. Edited builds keep going anyway."""
     if not tried.edits:
-        edits = (make_going_on(step.name),)
+        edits = (make_keep_going(step.name),)
         cost = VERBS["package"]  # so that it comes right after the supplies
         yield Proposal(edits, "another file fails first", cost=cost, is_sure=True)
 
 
-def make_going_on(step: str) -> TextEdit:
+def make_keep_going(step: str) -> TextEdit:
     return TextEdit("GNUMAKEFLAGS", (step,), "set", "-k")
 
 
-def any_tool_going_on(step: Step) -> Edits:
-    """Ninja and Cargo take no such option from a variable, so their step needs more than make's."""
+def all_keep_going(step: Step) -> Edits:
+    """Return edits that also keep Ninja and Cargo going, which take no option from a variable."""
     return (
         TextEdit("GO_ON_PAST_ERRORS", (step.name,), "set", GOING_ON),
         TextEdit(None, (step.name,), "set", f'eval "$GO_ON_PAST_ERRORS"\n{step.run}'),
     )
 
 
-def only_goes_on(edit: Edit) -> bool:
+def is_keep_going(edit: Edit) -> bool:
     """Tell whether an edit does no more than make a build go on past its errors."""
     if not isinstance(edit, TextEdit):
         return False
-    return edit == make_going_on(edit.steps[0]) or "GO_ON_PAST_ERRORS" in (
-        edit.variable or edit.text
-    )
+    is_for_any_tool = "GO_ON_PAST_ERRORS" in (edit.variable or edit.text)
+    return is_for_any_tool or edit == make_keep_going(edit.steps[0])
 
 
 def stops_at_a_file(tried: TriedChange) -> bool:
     """Tell whether make or ninja failed at one file, and may have others left to compile."""
-    is_of_a_file = any(each.file for each in tried.faults)
-    return bool(is_of_a_file and tried.log and _STOPPED_BY_A_FILE.search(tried.log.plain))
+    names_a_file = any(each.file for each in tried.faults)
+    return bool(names_a_file and tried.log and _STOPPED_BY_A_FILE.search(tried.log.plain))
 
 
 def _with_cuda_code(build: Build, tried: TriedChange) -> Iterator[Proposal[Edit]]:
-    """A setup.py that finds no GPU leaves its CUDA code out, and may then fail in other ways."""
-    paths = [each for each in build.way.scripts if each in tried.files.paths]
+    """Propose edits that make a setup.py build its CUDA code though it finds no GPU."""
+    paths = [each for each in build.method.scripts if each in tried.files.paths]
     for edits, why in adaptations(NO_CUDA_COMPILED, tried.files, paths, (), ""):
         yield Proposal(edits, why, fault=why, cost=-1, is_sure=True)
 
 
 def _changes_what_was_reported(proposal: Proposal[Edit], report: BugReport) -> bool:
-    """The toolkit and PyTorch stay, and so does what the reporter's machine is known to lack."""
+    """Tell whether a proposal changes a reported version, or adds what the reporter lacks."""
     if proposal.fault in {each.name for each in missing_in_text(report.error_text)}:
         return True
     return any(
@@ -143,10 +146,10 @@ def is_supply(edit: Edit) -> bool:
 
 def needs_gpu(step: StepRecord, error: Error, report: BugReport) -> bool:
     """Tell whether a step's error comes only of its having no GPU."""
-    wanted = report.error
+    reported = report.error
     if step.gpu or not error.is_from_driver or report.has_driver is False:
         return False
-    if wanted is None or wanted.is_from_build:
+    if reported is None or reported.is_from_build:
         return False
     # A driver that does not even load on the reporter's machine is as good as none.
-    return not (error.is_same(wanted) and has_trait(error.diagnosis, Trait.LACKS_LIBRARY_TO_LOAD))
+    return not (error.is_same(reported) and has_trait(error.diagnosis, Trait.LACKS_LIBRARY_TO_LOAD))

@@ -1,4 +1,4 @@
-"""One run of a draft, and how it compares with the report."""
+"""One attempt of `cudabox repro`: a run of a draft recipe, compared with the bug report."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,10 +10,11 @@ from cudabox.mend.trials import Trial
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.failures import Error
-from cudabox.reproduce.remedies import is_supply, only_goes_on, stops_at_a_file
+from cudabox.reproduce.remedies import is_keep_going, is_supply, stops_at_a_file
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.verdicts import judge
 
+# "same" and "different" compare errors, "built" lacked a GPU, and "error" is cudabox's own failure.
 Outcome = Literal["same", "different", "passed", "built", "timed-out", "error"]
 # Why there is no verdict.
 Doubt = Literal[
@@ -31,7 +32,7 @@ Doubt = Literal[
     "timed-out",
     "our-fault",
 ]
-Obstacle = tuple[Doubt, str]  # with the same in words
+Obstacle = tuple[Doubt, str]  # a doubt, and the sentence that explains it
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,13 @@ class Replay:
     work: Workload
     trial: Trial
     record: RunRecord
-    tried: TriedChange | None = None  # what the loop knows of it
+    tried: TriedChange | None = None  # the edits that were made to get past other errors
     outcome: Outcome = "error"
     step: StepRecord | None = None  # that failed, or printed the error
     error: Error | None = None  # the reported one as it appears here, or else the first
-    obstacle: str | None = None  # what kept it from coming as far as the reported failure
+    obstacle: str | None = None  # what kept the build from reaching the reported failure
     doubt: Doubt | None = None  # the kind of that obstacle
-    earlier: tuple["Replay", ...] = ()  # of the same draft, with fewer of the loop's edits
+    earlier: tuple["Replay", ...] = ()  # attempts with the same draft and fewer edits
 
     def stopped_by(self, doubt: Doubt, obstacle: str) -> "Replay":
         return replace(self, doubt=doubt, obstacle=obstacle)
@@ -61,13 +62,13 @@ class Replay:
 
     @property
     def changes(self) -> tuple[str, ...]:
-        """The loop's edits in words, but for supplies, which the reporter's machine had too."""
+        """Describe the edits that may affect the result. Added dependencies do not count."""
         edits = self.tried.edits if self.tried else ()
-        return tuple(in_words(e) for e in edits if not (is_supply(e) or only_goes_on(e)))
+        return tuple(in_words(e) for e in edits if not (is_supply(e) or is_keep_going(e)))
 
     @property
     def keeps_going(self) -> bool:
-        return self.tried is not None and any(map(only_goes_on, self.tried.edits))
+        return self.tried is not None and any(map(is_keep_going, self.tried.edits))
 
     @property
     def is_reproduced(self) -> bool:
@@ -79,8 +80,9 @@ class Replay:
 
     @property
     def standing(self) -> Standing | None:
-        """A first try stops at its first error, so one that only shows more has come further."""
+        """How far the build got, by which `mend.loop` compares attempts."""
         standing = self.tried.standing if self.tried else None
+        # Only the unedited build stops at its first error. A dummy fault makes going on a gain.
         if standing and self.tried and not self.tried.edits and stops_at_a_file(self.tried):
             return replace(standing, faults=standing.faults | {"it stops early"})
         return standing

@@ -1,4 +1,4 @@
-"""What the reporter had and a bare sandbox lacks."""
+"""The components, packages and tools that `cudabox repro` adds to a sandbox before it builds."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,9 +25,9 @@ def components_named(text: str) -> set[str]:
 
 
 def _things_named(text: str) -> list[Missing]:
-    libraries = re.findall(
-        r"(?:(?<![\w-])-l|\bCUDA::|\blib(?=\w+\.(?:so|a|dylib))|\bCUDA_)(\w+)", text
-    )
+    # As in -lcublas, CUDA::cublas, libcublas.so and CUDA_cublas_LIBRARY.
+    library = r"(?:(?<![\w-])-l|\bCUDA::|\blib(?=\w+\.(?:so|a|dylib))|\bCUDA_)(\w+)"
+    libraries = re.findall(library, text)
     libraries += ["nvtx"] if re.search(r"(?i)nvToolsExt|nvtx3", text) else []
     headers = re.findall(r"[\w/+-]+\.(?:h|hpp|cuh)\b", text)
     return [
@@ -37,18 +37,20 @@ def _things_named(text: str) -> list[Missing]:
     ]
 
 
-def foreseen(report: BugReport, build: Build | None, driver: str | None) -> list[ToolchainEdit]:
-    """Return what the build and the reported error call for. The rest shows in a run.
+def first_supplies(
+    report: BugReport, build: Build | None, driver: str | None
+) -> list[ToolchainEdit]:
+    """Return what the build and the reported error call for. A failed run reveals the rest.
 
     `driver` is the version of the driver's library that is like the reporter's.
     """
     text = report.error_text
     entries = [each for each in _needed_by(build) if not may_hide(each, report)] if build else []
-    # Whether the toolkit has a component that the error names is for each pick to say.
+    # Leave out components that the error names: `components_for` decides on those.
     entries = [each for each in entries if each.value not in components_named(text)]
     if cmake := _cmake_with_the_error(report):
         entries.append(ToolchainEdit("tools", f"cmake={cmake}"))
-    # An error that names the driver's library mostly says that the program did not find it.
+    # An error that names libcuda mostly says that it is missing, so do not supply it then.
     if driver and not re.search(r"-lcuda\b|libcuda\.so", text):
         entries.append(ToolchainEdit("components", f"{DRIVER}={driver}"))
     return entries
@@ -61,23 +63,26 @@ def _cmake_with_the_error(report: BugReport) -> str | None:
     if cure is None:
         return None
     major, _, minor = cure.removeprefix("cmake=").partition(".")
-    # A cure names the least version that the project needs, or the last major one that takes it.
+    # "3.18" is the minimum that the project needs, so use 3.17. "3" is the last major version that
+    # accepts the project, so use 4.
     return f"{major}.{max(int(minor) - 1, 0)}" if minor else str(int(major) + 1)
 
 
 def components_for(report: BugReport, build: Build | None) -> set[str]:
-    """What the error misses may be in a component that the reporter has, but in another place."""
+    """Return the components to install, with those in the error that the reporter may have."""
     named = components_named(report.error_text)
-    needed = components_among(foreseen(report, build, None))
+    needed = components_among(first_supplies(report, build, None))
     return needed | {each for each in named if _is_installed(each, report)}
 
 
 def _needed_by(build: Build) -> Iterator[ToolchainEdit]:
-    way = build.way
-    yield from (ToolchainEdit("components", each) for each in way.components)
-    yield from (ToolchainEdit("packages", each) for each in way.packages)
-    yield from (ToolchainEdit("tools", each) for each in way.tools)
-    lines = (line for step in way.steps for line in step.commands if not build.is_from_source)
+    method = build.method
+    yield from (ToolchainEdit("components", each) for each in method.components)
+    yield from (ToolchainEdit("packages", each) for each in method.packages)
+    yield from (ToolchainEdit("tools", each) for each in method.tools)
+    if build.is_from_source:
+        return
+    lines = (line for step in method.steps for line in step.commands)
     commands = (words_of(each) for line in lines for each in simple_commands(line))
     names = (words[0] for words in commands if words)
     # Such a build gets a Python of the reporter's version, and so needs none of the system's.

@@ -1,4 +1,8 @@
-"""Faults of the reporter's machine that would explain the error, and that a sandbox can have."""
+"""Faults of the reporter's machine that would explain the error, and how to simulate each.
+
+Free text rarely shows that nvcc is off PATH or that CUDA_HOME is unset. So `cudabox repro` supposes
+such a fault, gives it to the sandbox, and checks that the very same error appears.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +26,7 @@ from cudabox.reproduce.nearest import Pick
 from cudabox.reproduce.supplies import components_named
 from cudabox.reproduce.systems import is_linux
 
-_ALIKE = 0.7  # of two errors' words
+_MIN_SIMILARITY = 0.7  # between the words of two errors
 _USUAL_NVCC = f"{CUDA_HOME}/bin/nvcc"
 _BUILD_FILE = r"(?i).*makefile.*|CMakeLists\.txt|configure|.*\.(sh|py|mk|cmake)"
 _UNSET_HOME = "unset CUDA_HOME\n"
@@ -30,24 +34,24 @@ _EXPORTS = f"`export CUDA_HOME={CUDA_HOME} PATH={CUDA_HOME}/bin:$PATH`"
 # A shell and CMake's own CUDA language look on PATH alone. Others also try the usual folder.
 _LOOKS_ON_PATH = re.compile(r"(?<![\w/.-])(/bin/)?nvcc'?:|CMAKE_CUDA_COMPILER")
 _TRIED_AS_NVCC = re.compile(r"[\w./+-]*/nvcc\b|(?<=CMAKE_CUDA_COMPILER: )/\S+")
-# Such an nvcc is where it was installed: in a toolkit's folder, or in an environment of conda.
+# An nvcc at such a path is no stray link: it is in a toolkit's folder or a conda environment.
 _INSTALLED_NVCC = re.compile(r"cuda[^/]*/bin/|conda|mamba|miniforge|/envs/")
 _CHOSEN_COMPILER = re.compile(r"(?:ccbin|compiler-bindir|CCBIN|HOST_?C\w+)[ =]\"?([^\s\"]+)")
 _FOLDER_AS_COMPILER = re.compile(r"(CUDA.compiler|CUDA_COMPILER|CUDACXX)\S*[ =]/(?!\S*nvcc)")
-_LIST_AS_FOLDER = re.compile(r"(?<![\w)\]]):/\S*/bin/nvcc|/[\w./-]+:/\S+/bin/nvcc")
+_LIST_AS_FOLDER = re.compile(r"(?<![\w)\]]):/\S*/bin/nvcc|/[\w./-]+:/\S+/bin/nvcc")  # :/a/bin/nvcc
 
 
 @dataclass(frozen=True)
 class Supposition:
-    """A fault of a machine. Both texts are for the reporter."""
+    """A fault of a machine, and how to simulate it. `fault` and `cure` are shown in the reply."""
 
     fault: str  # follows "on a machine where"
     cure: str
     script: str = ""  # shell lines that bring it about, ahead of each step
-    setup: str | None = None
-    adds: tuple[str, ...] = ()  # components
-    lacks: tuple[ToolchainEdit, ...] = ()
-    is_likely: bool = True  # if not, a sound machine is tried first
+    setup: str | None = None  # the recipe's `setup` that brings it about
+    adds: tuple[str, ...] = ()  # components to add to the recipe
+    lacks: tuple[ToolchainEdit, ...] = ()  # what the faulty machine lacks, and a healthy one has
+    is_likely: bool = True  # if not, a healthy machine is tried first
 
     def applied(self, recipe: Fields) -> Fields:
         """Give a recipe of one cell this fault."""
@@ -121,18 +125,15 @@ _OLD_LIBSTDCXX = Supposition(
 def suppositions(
     report: BugReport, pick: Pick, files: ProjectFiles | None, build: Build | None
 ) -> list[Supposition]:
-    """Return the faults that would give the reported error, the likeliest first.
-
-    None is returned that the report or the source speaks against.
-    """
+    """Return the faults that would give the error and that no evidence rules out, best first."""
     if report.error_has(Trait.LACKS_NEWER_LIBSTDCXX):
         return [_OLD_LIBSTDCXX]
-    if report.is_capture or not is_linux(report.value("os")):  # a capture shows all the others
+    if report.is_capture or not is_linux(report.value("os")):  # a capture needs no guessing
         return []
-    # PyTorch finds the toolkit by other ways too, whatever its setup.py says of CUDA_HOME.
-    reads_home = not (build and build.way.pytorch) and _build_files_name("CUDA_HOME", files)
-    found = list(_of_compilers(report, reads_home)) or list(_of_supplies(report, pick, files))
-    if "CUDA_HOME" in report.environment:  # the reporter's own stays
+    # PyTorch can find the toolkit without CUDA_HOME, whatever the project's setup.py says of it.
+    reads_home = not (build and build.method.pytorch) and _build_files_mention("CUDA_HOME", files)
+    found = list(_compiler_faults(report, reads_home)) or list(_absences(report, pick, files))
+    if "CUDA_HOME" in report.environment:  # the reporter has set it, so no fault may unset it
         others = (each for each in found if each != _NO_HOME)
         return [replace(each, script=each.script.replace(_UNSET_HOME, "")) for each in others]
     return found
@@ -142,16 +143,16 @@ def are_worded_alike(one: str, other: str) -> bool:
     """Tell whether two errors have nearly the same words, or one is a part of the other."""
     one, other = essence(one), essence(other)
     is_part = one in other or other in one
-    return is_part or SequenceMatcher(None, one, other, autojunk=False).ratio() >= _ALIKE
+    return is_part or SequenceMatcher(None, one, other, autojunk=False).ratio() >= _MIN_SIMILARITY
 
 
-def is_the_very_error(error: Error, report: BugReport) -> bool:
+def is_exact_match(error: Error, report: BugReport) -> bool:
     """Tell whether an error of a faulty machine is the reported one, and not only of its kind.
 
     Without nvcc every CUDA project fails with an error of that kind, so the kind proves nothing.
     """
-    theirs = report.error_text
-    if _LIST_AS_FOLDER.search(theirs):  # its folders are those of the reporter's variable
+    reported = report.error_text
+    if _LIST_AS_FOLDER.search(reported):  # its folders are those of the reporter's variable
         return _LIST_AS_FOLDER.search(error.text) is not None
     if report.error_has(Trait.LACKS_NVCC) and _nvcc_paths(error.text) != _reported_paths(report):
         return False
@@ -160,9 +161,9 @@ def is_the_very_error(error: Error, report: BugReport) -> bool:
         return report.error is not None and report.error.diagnosis.rule == error.diagnosis.rule
     if report.error_has(Trait.LACKS_HOST_COMPILER):
         return "cc1plus" in error.text
-    missing = missing_in_text(theirs)
+    missing = missing_in_text(reported)
     is_same_thing = bool(missing) and missing == missing_in_text(error.text)
-    return is_same_thing or are_worded_alike(theirs, error.text)
+    return is_same_thing or are_worded_alike(reported, error.text)
 
 
 def _nvcc_paths(error: str) -> set[str]:
@@ -176,23 +177,24 @@ def _reported_paths(report: BugReport) -> set[str]:
     return {_USUAL_NVCC if each == own else each for each in _nvcc_paths(report.error_text)}
 
 
-def _build_files_name(word: str, files: ProjectFiles | None) -> bool:
+def _build_files_mention(word: str, files: ProjectFiles | None) -> bool:
     return files is not None and any(word in files.script(e) for e in files.named(_BUILD_FILE))
 
 
-def _of_compilers(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
-    """Yield the ways in which a build is led to no compiler, a broken one, or no architecture."""
+def _compiler_faults(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
+    """Yield the faults that leave a build with no compiler, a broken one, or no architecture."""
     error = report.error_text
-    is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
-    if is_of_nvcc and _FOLDER_AS_COMPILER.search(report.text):
+    if report.blames_nvcc and _FOLDER_AS_COMPILER.search(report.text):
         # CMake first fails to ask that compiler for an architecture, unless it is given one.
         given = "" if "default CUDA architecture" in report.text else "export CUDAARCHS=75\n"
         yield replace(_COMPILER_IS_A_FOLDER, script=_COMPILER_IS_A_FOLDER.script + given)
     if _LIST_AS_FOLDER.search(error):
         yield _HOME_IS_A_LIST
     elif report.error_has(Trait.LACKS_NVCC):
-        yield from _of_missing_nvcc(report, reads_home)
-    elif is_of_nvcc and tells_of_absence(error):  # nvcc runs, and misses a part of its toolkit
+        yield from _missing_nvcc_faults(report, reads_home)
+    elif report.blames_nvcc and tells_of_absence(
+        error
+    ):  # nvcc runs, and misses a part of its toolkit
         is_packaged = re.search(r"(?m)^cuda-nvcc\b", report.text)  # as conda lists it
         if not (is_packaged or any(map(_INSTALLED_NVCC.search, report.listed_paths("nvcc")))):
             yield _STRAY
@@ -204,17 +206,17 @@ def _of_compilers(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
         yield _NO_ARCHITECTURE
 
 
-def _of_missing_nvcc(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
+def _missing_nvcc_faults(report: BugReport, reads_home: bool) -> Iterator[Supposition]:
     """Yield the faults that hide nvcc from a build, but for those that the report rules out."""
     paths, looks_on_path = _reported_paths(report), _LOOKS_ON_PATH.search(report.error_text)
     if reads_home and _USUAL_NVCC not in paths and (paths or not looks_on_path):
         yield _NO_HOME
     if not report.shows_nvcc:
-        yield from (_OFF_PATH, _ABSENT) if looks_on_path else (_ABSENT, _OFF_PATH)
+        yield from [_OFF_PATH, _ABSENT] if looks_on_path else [_ABSENT, _OFF_PATH]
         return
     if paths == {_USUAL_NVCC} and _USUAL_NVCC not in report.listed_paths("nvcc"):
         yield _ELSEWHERE
-    # sudo resets PATH, and an nvcc that is asked by its whole path need not be on it.
+    # sudo resets PATH, and an nvcc that the reporter calls by its full path may not be on PATH.
     if re.search(r"\bsudo |/nvcc (--version|-V)", report.text):
         yield _OFF_PATH
 
@@ -229,27 +231,25 @@ def _is_accounted_for(missing: Missing, report: BugReport, files: ProjectFiles |
     name = re.split(r"[/.]", missing.name)[0]
     is_submodule = re.search(rf"(?i)/(lib)?{re.escape(name)}\b", submodules)
     libraries = missing.own_files if missing.kind == "library" else []
-    is_built = any(_build_files_name(each, files) for each in libraries)
+    is_built = any(_build_files_mention(each, files) for each in libraries)
     return bool(is_submodule) or is_built or missing.is_among(files.modes)
 
 
-def _of_supplies(
-    report: BugReport, pick: Pick, files: ProjectFiles | None
-) -> Iterator[Supposition]:
-    """Yield the package or the toolkit's component that has what the error misses."""
-    for missing in missing_in_text(report.error_text)[:1]:
-        if _is_accounted_for(missing, report, files):
-            return
-        for each in providers_of(missing)[:1]:
-            if each.key == "packages" and each.is_certain:
-                cure = f"Install the package that has {missing}: on Debian, `{each.name}`"
-                lacks = (ToolchainEdit("packages", each.name),)
-                yield Supposition(f"{missing} is not installed", cure, lacks=lacks)
-        header = cuda_index().header(missing.name)
-        if header and header.is_in(pick.release) is False:  # no component of this release has it
-            return
-        # More often the toolkit has it, and the build does not look there.
-        for name in sorted(components_named(report.error_text) & pick.components):
-            cure = f"Install the toolkit's {name}, with its headers"
-            lacks = (ToolchainEdit("components", name),)
-            yield Supposition(f"the toolkit lacks {name}", cure, lacks=lacks, is_likely=False)
+def _absences(report: BugReport, pick: Pick, files: ProjectFiles | None) -> Iterator[Supposition]:
+    """Yield the absence of the package or toolkit component that has what the error misses."""
+    missing = next(iter(missing_in_text(report.error_text)), None)
+    if missing is None or _is_accounted_for(missing, report, files):
+        return
+    provider = next(iter(providers_of(missing)), None)
+    if provider and provider.key == "packages" and provider.is_certain:
+        cure = f"Install the package that has {missing}: on Debian, `{provider.name}`"
+        lacks = (ToolchainEdit("packages", provider.name),)
+        yield Supposition(f"{missing} is not installed", cure, lacks=lacks)
+    header = cuda_index().header(missing.name)
+    if header and header.is_in(pick.release) is False:  # no component of this release has it
+        return
+    # These are unlikely: more often the toolkit has the file, and the build does not look there.
+    for name in sorted(components_named(report.error_text) & pick.components):
+        cure = f"Install the toolkit's {name}, with its headers"
+        lacks = (ToolchainEdit("components", name),)
+        yield Supposition(f"the toolkit lacks {name}", cure, lacks=lacks, is_likely=False)

@@ -1,4 +1,4 @@
-"""The files of the source that a report blames, and the commit that changed the quoted line."""
+"""For `cudabox repro`: the source files that a report blames, and the commit that changed them."""
 
 import os
 import posixpath
@@ -24,12 +24,12 @@ _MOST_UNITS = 20
 
 @dataclass(frozen=True)
 class Suspects:
-    file: str | None = None  # that has the reported error
-    units: tuple[str, ...] = ()  # whose compile shows it: the report's, or all that include `file`
+    file: str | None = None  # the file in which the error is reported
+    units: tuple[str, ...] = ()  # translation units: the reported one, or all that include `file`
     folders: tuple[str, ...] = ()  # that the report names
     hints: tuple[str, ...] = ()  # `units`, or else the files that the report seems to mean
-    name: str = ""  # that the error is about
-    is_changed: bool = False  # neither `file` nor its headers have that name any more
+    name: str = ""  # the identifier or header that the error is about
+    is_name_gone: bool = False  # neither `file` nor its headers have `name` any more
     absent: str | None = None  # the reporter's own file with the error, if the source lacks it
 
     @property
@@ -74,20 +74,19 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     quoted = _QUOTED_NAME.findall(message)
     name = "".join(quoted[-1]) if quoted else ""
     text = output.code or name
-    alike = [each.name for each in files.code.values() if text and text in each.text]
-    alike.sort(key=lambda each: not each.startswith(folders))
-    hints = units or list(filter(None, named)) or alike
-    read = files.with_includes([files.code[file]]) if file and file in files.code else []
-    is_changed = bool(name and read) and not any(name in each.text for each in read)
-    is_lost = output.place and not (file or units or is_installed(output.place.file))
-    absent = posixpath.basename(output.place.file) if output.place and is_lost else None
-    return Suspects(
-        file, tuple(units[:_MOST_UNITS]), folders, tuple(hints), name, is_changed, absent
-    )
+    containing = [each.name for each in files.code.values() if text and text in each.text]
+    containing.sort(key=lambda each: not each.startswith(folders))
+    hints = units or list(filter(None, named)) or containing
+    included = files.with_includes([files.code[file]]) if file and file in files.code else []
+    is_name_gone = bool(name and included) and not any(name in each.text for each in included)
+    is_absent = output.place and not (file or units or is_installed(output.place.file))
+    absent = posixpath.basename(output.place.file) if output.place and is_absent else None
+    kept = tuple(units[:_MOST_UNITS])
+    return Suspects(file, kept, folders, tuple(hints), name, is_name_gone, absent)
 
 
 def _is_included(source: str, files: ProjectFiles) -> bool:
-    """Some projects include one source in another, and never compile it on its own."""
+    """Tell whether another file includes this source, which may then never be compiled alone."""
     return any(f'{posixpath.basename(source)}"' in each.text for each in files.code.values())
 
 
@@ -106,7 +105,7 @@ def files_meant_by(written: str, files: ProjectFiles) -> list[str]:
 
 
 def _has_line(files: ProjectFiles, name: str, line: str) -> bool:
-    """Spaces and comments do not count."""
+    """Tell whether a file contains a line, ignoring white space and the line's comment."""
     text = files.code[name].text if name in files.code else files.read(name)
     return "".join(_COMMENT.sub("", line).split()) in "".join(text.split())
 
@@ -122,7 +121,7 @@ def removal_of_quoted_line(
         return None
     # The settings of a stranger's checkout must not make git run a program.
     log = ["log", "-1", "--no-textconv", "--no-ext-diff", "--no-show-signature"]
-    # From the start of a line, or a commit that turns it into a comment would not count.
+    # Anchor the pattern at the line's start, so that a commit that comments the line out counts.
     words = re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", line).split()
     pattern = "[[:space:]]*".join(["^", *words])
     path = f"*{posixpath.basename(place.file)}"

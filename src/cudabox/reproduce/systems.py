@@ -1,4 +1,4 @@
-"""Operating systems by the names that people give them, with the glibc and gcc of each."""
+"""Recognise operating systems in a bug report, and know the glibc and gcc of each release."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 class Release:
     glibc: str
     gcc: str
-    cuda: str | None = None  # of its own package of the toolkit
+    cuda: str | None = None  # the version of the distribution's CUDA package
 
 
 _RELEASES = {
@@ -38,25 +38,25 @@ _RELEASES = {
 }
 _RED_HAT = ("RHEL", "CentOS", "Rocky Linux", "AlmaLinux", "Oracle Linux")
 
-_GAP = (
-    r"(?:[ :_-]{0,3}(?:GNU/Linux|Linux|Server|Desktop|Stream|Leap|release|version|LTS))*[ :_-]{0,3}"
-)
-_WHOLE = r"(?P<version>\d{1,2})(?:\.\d{1,4}){0,2}(?![\w-]|\.\d)"
-_YEARLY = r"(?P<version>[12]\d\.?(?:04|10))(?!\d)"
+_FILLER = "GNU/Linux|Linux|Server|Desktop|Stream|Leap|release|version|LTS"
+_GAP = rf"(?:[ :_-]{{0,3}}(?:{_FILLER}))*[ :_-]{{0,3}}"  # between a name and its version
+_MAJOR = r"(?P<version>\d{1,2})(?:\.\d{1,4}){0,2}(?![\w-]|\.\d)"  # 9 in "9.3"
+_YEARLY = r"(?P<version>[12]\d\.?(?:04|10))(?!\d)"  # "22.04" or "2204"
+# Each system's patterns for its name and its version. "(?!)" never matches: a rolling release.
 _NAMES = {
     "Ubuntu": ("[klx]?ubuntu", _YEARLY),
     "Pop!_OS": (r"pop!?[_ ]?os", _YEARLY),
-    "Linux Mint": ("linux ?mint", _WHOLE),
-    "Debian": ("debian", _WHOLE),
-    "Fedora": ("fedora", _WHOLE),
-    "CentOS": ("centos", _WHOLE),
-    "RHEL": ("rhel|red ?hat enterprise", _WHOLE),
-    "Rocky Linux": (r"rocky(?= ?(?:linux|\d))", _WHOLE),
-    "AlmaLinux": ("alma ?linux", _WHOLE),
-    "Oracle Linux": ("oracle ?linux", _WHOLE),
+    "Linux Mint": ("linux ?mint", _MAJOR),
+    "Debian": ("debian", _MAJOR),
+    "Fedora": ("fedora", _MAJOR),
+    "CentOS": ("centos", _MAJOR),
+    "RHEL": ("rhel|red ?hat enterprise", _MAJOR),
+    "Rocky Linux": (r"rocky(?= ?(?:linux|\d))", _MAJOR),
+    "AlmaLinux": ("alma ?linux", _MAJOR),
+    "Oracle Linux": ("oracle ?linux", _MAJOR),
     "Amazon Linux": ("amazon ?linux", r"(?P<version>2(?:02\d)?)\b"),
     "openSUSE": ("open ?suse", r"(?P<version>\d\d\.\d)\b"),
-    "SLES": ("sles|suse linux enterprise", _WHOLE),
+    "SLES": ("sles|suse linux enterprise", _MAJOR),
     "Arch Linux": ("arch ?linux|endeavouros|cachyos", "(?!)"),
     "Manjaro": ("manjaro", "(?!)"),
     "Gentoo": ("gentoo", "(?!)"),
@@ -71,7 +71,7 @@ _PATTERNS = {
 
 
 def named_systems(text: str) -> Iterator[tuple[str, int]]:
-    """Each system that the text names, such as `Ubuntu 22.04`, and where."""
+    """Yield each system that the text names, such as `Ubuntu 22.04`, with its offset."""
     for name, pattern in _PATTERNS.items():
         for match in pattern.finditer(text):
             version = match.groupdict().get("version") or ""
@@ -81,7 +81,7 @@ def named_systems(text: str) -> Iterator[tuple[str, int]]:
 
 
 def system_tag(system: str | None) -> str | None:
-    """As a recipe's `os` would have it, or the nearest relative's."""
+    """Turn `Ubuntu 22.04` into a recipe's `ubuntu22.04`, or `RHEL 9` into `rockylinux9`."""
     name, _, version = (system or "").rpartition(" ")
     if not name or not re.fullmatch(r"[\d.]+", version):
         return None

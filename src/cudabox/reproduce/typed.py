@@ -1,4 +1,4 @@
-"""The commands that a reporter typed, as lines that can run in the source."""
+"""Turn a bug report's commands into shell lines that `cudabox repro` can run in the source."""
 
 import fnmatch
 import posixpath
@@ -17,8 +17,8 @@ from cudabox.project.readers.shell import simple_commands, words_of
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.paths import PathMap, inside, path_endings
 
-# What each tool needs in the folder that it is pointed to.
-_FIRST_FILES = {
+# The files that each tool starts from. One of them must be in the folder that it is given.
+_ENTRY_FILES = {
     "make": MAKEFILES,
     "gmake": MAKEFILES,
     "cmake": ("CMakeLists.txt",),
@@ -27,15 +27,15 @@ _FIRST_FILES = {
     "autoreconf": ("configure.ac", "configure.in"),
     "pip": ("setup.py", "pyproject.toml"),
 }
-_CLONE = re.compile(r"git clone .*?/([\w.-]+?)(?:\.git)?(?!\S)")
+_CLONE = re.compile(r"git clone .*?/([\w.-]+?)(?:\.git)?(?!\S)")  # the clone's folder
 _PIP_INSTALL = re.compile(r"(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install\b([^&;|]*)")
 # These write into Python's own folder, which is read-only in a sandbox.
 _SETUP_INSTALL = re.compile(r"\S*python[\d.]* +setup\.py(?: +build)? +install\b[^&;|]*")
 _SETUP_DEVELOP = re.compile(r"(?<=setup\.py)(?: +build)? +develop\b(?: +-[\w=-]+)*")
-_OPTION_WITH_A_PLACE = re.compile(
+_LOCATION_OPTION = re.compile(
     r"-[ifrct]|--((extra-)?index-url|find-links|requirement|constraint|target|prefix|trusted-host)"
 )
-_OPTION_OF_THE_BUILD = re.compile(r"-C|--(config-settings|global-option|build-option)")
+_BUILD_OPTION = re.compile(r"-C|--(config-settings|global-option|build-option)")
 
 
 def captured_lines(
@@ -58,11 +58,12 @@ def captured_lines(
 
 
 def entering(folder: str) -> list[str]:
-    there = shlex.quote(f"./{folder}")
+    there = shlex.quote(f"./{folder}")  # "./", so that the name cannot pass for an option
     return [f"mkdir -p {there}", f"cd {there}"] if folder else []
 
 
 def typed_lines(report: BugReport, files: ProjectFiles, to_sandbox: PathMap) -> list[str]:
+    """Return the reporter's commands with the sandbox's paths, and offline pip installs."""
     lines = [re.sub(r"\bmkdir (?!-p)", "mkdir -p ", to_sandbox(e.text)) for e in report.commands]
     for clone in (each for each in _CLONE.findall(report.text) if not inside(files.folder, each)):
         lines = [re.sub(rf"\b(cd|mkdir -p) +{re.escape(clone)}/(?=\w)", r"\1 ", e) for e in lines]
@@ -72,7 +73,8 @@ def typed_lines(report: BugReport, files: ProjectFiles, to_sandbox: PathMap) -> 
         below = [each for each in path_endings(entered[1]) if inside(files.folder, each)]
         lines[0] = lines[0].replace(entered[1], below[0], 1) if below else lines[0][entered.end() :]
     lines = [offline_install(line, files) for line in lines]
-    return list(filter(None, lines)) if any(not re.match(r"cd \S+$|$", e) for e in lines) else []
+    only_changes_folder = all(re.match(r"cd \S+$|$", line) for line in lines)
+    return [] if only_changes_folder else list(filter(None, lines))
 
 
 def folder_to_type_in(
@@ -84,12 +86,13 @@ def folder_to_type_in(
         folders = (posixpath.join(each, "build") for each in folders)
     # A report seldom says in which folder its script is.
     scripts = re.findall(r"(?<!\S)(?:\./)?([\w/-]+\.(?:py|sh))\b", text)[:1]
-    homes = [e.removesuffix(f"/{s}") for s in scripts for e in files.names if e.endswith(f"/{s}")]
-    folders = [*folders, *homes] if len(homes) == 1 else folders
+    parents = [e.removesuffix(f"/{s}") for s in scripts for e in files.names if e.endswith(f"/{s}")]
+    folders = [*folders, *parents] if len(parents) == 1 else folders
     return next((each for each in folders if _can_start(lines, files, each)), None)
 
 
 def _can_start(lines: Sequence[str], files: ProjectFiles, folder: str) -> bool:
+    """Tell whether the first real command of the lines finds its input file from `folder`."""
     for command in (each for line in lines for each in simple_commands(line)):
         words = [each for each in words_of(command) if not re.match(r"\w+=|sudo$", each)]
         paths = [posixpath.join(WORK, folder, re.sub(r"^-[CSf]", "", each)) for each in words]
@@ -98,23 +101,23 @@ def _can_start(lines: Sequence[str], files: ProjectFiles, folder: str) -> bool:
             folder = paths[-1]
         elif words and words[0] not in ("mkdir", "export", "rm"):
             places = [] if "--build" in words else [folder, *paths]
-            firsts = _FIRST_FILES.get(words[0], ())
-            paths += [posixpath.join(place, name) for place in places for name in firsts]
+            entry_files = _ENTRY_FILES.get(words[0], ())
+            paths += [posixpath.join(place, name) for place in places for name in entry_files]
             return any(fnmatch.filter(files.names, each) for each in map(posixpath.normpath, paths))
     return False
 
 
 def offline_install(line: str, files: ProjectFiles) -> str:
-    """Rewrite each install to build from the source. One of other packages is left out."""
+    """Rewrite installs to build the source offline, and drop installs of other packages."""
 
     def rewritten(found: re.Match[str]) -> str:
         words, kept, targets = iter(words_of(found[1])), [], []
         for word in words:
-            if _OPTION_WITH_A_PLACE.fullmatch(word):
+            if _LOCATION_OPTION.fullmatch(word):
                 next(words, None)
-            elif _OPTION_OF_THE_BUILD.fullmatch(word):
+            elif _BUILD_OPTION.fullmatch(word):
                 kept += [word, next(words, "")]
-            elif _OPTION_OF_THE_BUILD.match(word):
+            elif _BUILD_OPTION.match(word):
                 kept.append(word)
             elif not word.startswith("-") and (folder := _folder_of(word, files)):
                 targets.append(folder)
@@ -127,11 +130,11 @@ def offline_install(line: str, files: ProjectFiles) -> str:
 
 
 def _folder_of(target: str, files: ProjectFiles) -> str | None:
-    """A package's name, address or path elsewhere stands for the source if it ends in its name."""
+    """Return the source folder that a pip target (a name, URL or path) stands for, if any."""
     path = re.sub(r"\[.*\]$", "", target)
     is_local = path.startswith(".") or "/" in path
     if is_local and (folder := inside(files.folder, path)) and folder.is_dir():
         return path
     name = name_of(posixpath.basename(re.sub(r"(\.git)?/?([@#][^/]*)?$", "", path)))
-    own = (files.folder.name, project_name(files))
-    return "." if name and canonicalize_name(name) in map(canonicalize_name, own) else None
+    names = (files.folder.name, project_name(files))
+    return "." if name and canonicalize_name(name) in map(canonicalize_name, names) else None

@@ -213,14 +213,14 @@ def test_the_ways_of_the_typed_build_system_come_first(typed, kinds, tmp_path):
         "a.cu": KERNEL,
     }
     drafter, _ = drafter_for(read(f"$ {typed}\n/usr/bin/ld: cannot find -lcuda"), files, tmp_path)
-    assert [each.way.kind for each in drafter.builds({})][:3] == ["commands", *kinds]
+    assert [each.method.kind for each in drafter.builds({})][:3] == ["commands", *kinds]
 
 
 def test_ways_that_come_to_the_same_commands_are_built_once(tmp_path):
     makefile = "amd:\n\thipcc a.cu\ncuda:\n\tnvcc a.cu\ncuda-all:\n\tnvcc -arch=all a.cu\n"
     report = read("nvcc fatal : Unsupported gpu architecture 'sm_35'\nmake: *** [cuda-all] Error 1")
     drafter, _ = drafter_for(report, {"Makefile": makefile, "a.cu": KERNEL}, tmp_path)
-    builds = [each.way.steps[-1].commands for each in drafter.builds({})]
+    builds = [each.method.steps[-1].commands for each in drafter.builds({})]
     assert builds == [["make cuda-all"]]
 
 
@@ -239,7 +239,7 @@ def test_the_script_in_a_traceback_chooses_the_build(tmp_path):
         '  File "/env/site-packages/torch/utils/cpp_extension.py", line 9, in load\n'
         "IndexError: list index out of range\n"
     )
-    assert [each.way.kind for each in builds_for(text, files, tmp_path)] == ["jit", "python"]
+    assert [each.method.kind for each in builds_for(text, files, tmp_path)] == ["jit", "python"]
 
 
 def test_a_named_python_script_that_runs_nvcc_is_a_build(tmp_path):
@@ -260,13 +260,13 @@ def test_examples_are_built_only_for_a_report_about_them(words, folders, tmp_pat
     files = {"Makefile": NVCC.format("a.cu"), "examples/Makefile": NVCC.format("b.cu")}
     files |= {"a.cu": KERNEL, "examples/b.cu": KERNEL}
     builds = builds_for(f"{words}\nundefined reference to `cuCtxAttach'", files, tmp_path)
-    assert [each.way.directory for each in builds] == folders
+    assert [each.method.directory for each in builds] == folders
 
 
 def test_any_source_shows_an_error_in_the_host_compilers_headers(tmp_path):
     text = '/usr/include/c++/11/type_traits(1406): error: identifier "__is_same" is undefined'
     builds = builds_for(text, {"Makefile": NVCC.format("a.cu"), "a.cu": KERNEL}, tmp_path)
-    assert builds[-1].way.found == "nvcc on a.cu alone"
+    assert builds[-1].method.found == "nvcc on a.cu alone"
 
 
 @pytest.mark.parametrize(
@@ -295,7 +295,7 @@ def test_setup_py_is_told_of_a_gpu_if_the_reporters_build_ran_nvcc(error, is_tol
 def test_a_typed_make_compiles_the_reported_file_first(typed, alone, tmp_path):
     text = f'$ {typed}\na.cu(1): error: identifier "gone" is undefined'
     first = builds_for(text, {"Makefile": NVCC.format("a.cu"), "a.cu": KERNEL}, tmp_path)[0]
-    assert [each.commands[-1] for each in first.way.steps[:-1]] == ([alone] if alone else [])
+    assert [each.commands[-1] for each in first.method.steps[:-1]] == ([alone] if alone else [])
 
 
 @pytest.mark.parametrize(
@@ -308,7 +308,7 @@ def test_an_extension_compiles_the_reported_file_first_unless_flags_may_differ(
     setup = f"from torch.utils.cpp_extension import BuildExtension\n{SETUP.format('a.cu')}"
     text = f"{typed}\na.cu:1:10: fatal error: THC/THC.h: No such file or directory"
     first = builds_for(text, {"setup.py": setup, "a.cu": KERNEL}, tmp_path)[0]
-    assert ("reported-file" in [each.name for each in first.way.steps]) == is_first
+    assert ("reported-file" in [each.name for each in first.method.steps]) == is_first
 
 
 @pytest.mark.parametrize(
@@ -328,7 +328,7 @@ def test_that_step_builds_only_the_reported_file_or_says_that_it_has_not(ending,
         "a.cu": KERNEL,
     }
     [build, *_] = builds_for('a.cu(1): error: identifier "gone" is undefined', files, tmp_path)
-    [step] = (each for each in build.way.steps if each.name == "reported-file")
+    [step] = (each for each in build.method.steps if each.name == "reported-file")
     command = [sys.executable, "-c", "\n".join(step.commands[2:-1]), tmp_path / "a.cu"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == printed
 
@@ -342,6 +342,6 @@ def test_a_loading_script_with_a_relative_import_runs_within_its_package(tmp_pat
         "torch/utils/cpp_extension.py": "load = load_inline = print\n",
     }
     [build, *_] = builds_for("ImportError: no module", files, tmp_path)
-    script = "\n".join(build.way.steps[-1].commands[1:-1]).replace("/work", str(tmp_path))
+    script = "\n".join(build.method.steps[-1].commands[1:-1]).replace("/work", str(tmp_path))
     command = [sys.executable, "-c", script, "load.py"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "warp ['a.cu']\n"

@@ -122,16 +122,16 @@ def test_an_old_pytorch_gets_the_setuptools_that_it_can_import():
 
 def test_what_is_set_overrules_the_report():
     report = read(f"PyTorch 2.6.0, Python 3.10\n{DISPATCH}")
-    packages, differences = python_of(report.overruled(["torch=2.5", "python=3.11"]))
+    packages, differences = python_of(report.with_overrides(["torch=2.5", "python=3.11"]))
     assert packages == ["python=3.11", "torch==2.5.1"]
     assert "PyTorch 2.6.0 in the report" in differences
-    assert python_of(report.overruled(["cuda=13.0"]))[0][1] == "torch==2.11.0"
-    assert "--set asks for PyTorch 2.4" in python_of(report.overruled(["torch=2.4"]))[1]
-    assert first(read(REMOVED_IN_13).overruled(["cuda=12.9"])).cuda == "12.9"
+    assert python_of(report.with_overrides(["cuda=13.0"]))[0][1] == "torch==2.11.0"
+    assert "--set asks for PyTorch 2.4" in python_of(report.with_overrides(["torch=2.4"]))[1]
+    assert first(read(REMOVED_IN_13).with_overrides(["cuda=12.9"])).cuda == "12.9"
 
 
 def test_versions_that_the_build_does_not_use_are_named():
-    differences = without_python(read("PyTorch 2.6.0").overruled(["python=3.11"])).differences
+    differences = without_python(read("PyTorch 2.6.0").with_overrides(["python=3.11"])).differences
     assert [each.rpartition("use ")[2] for each in differences] == ["Python 3.11", "PyTorch 2.6.0"]
 
 

@@ -11,11 +11,11 @@ from cudabox.model.errors import UsageError
 from cudabox.recipe.matrix import expand
 from cudabox.recipe.reader import read_recipe
 from cudabox.recipe.variables import step_variables
-from cudabox.reproduce.cures import without_fault
 from cudabox.reproduce.differences import differences, nearer_image
 from cudabox.reproduce.drafts import Drafter
 from cudabox.reproduce.nearest import picks
 from cudabox.reproduce.project import open_project
+from cudabox.reproduce.replayer import without_fault
 from cudabox.reproduce.supplies import components_for
 from cudabox.toolchain.interface import Spec
 

@@ -5,8 +5,8 @@ from bug_reports import RULES, AvailableToolchains, read
 
 from cudabox.reproduce.drafts import Drafter
 from cudabox.reproduce.project import open_project
-from cudabox.reproduce.reading.reader import following_also
-from cudabox.reproduce.suppositions import is_the_very_error
+from cudabox.reproduce.reading.reader import with_later_error
+from cudabox.reproduce.suppositions import is_exact_match
 from cudabox.reproduce.verdict import edited_code
 
 VERSION = "Cuda compilation tools, release 12.4, V12.4.99"
@@ -81,15 +81,15 @@ def test_the_fault_that_fits_the_evidence_comes_first(tmp_path, text, files, fau
     ],
 )
 def test_only_the_very_error_counts_under_a_supposed_fault(theirs, ours, counts):
-    assert is_the_very_error(read(ours).error, read(theirs)) is counts
+    assert is_exact_match(read(ours).error, read(theirs)) is counts
 
 
 def test_a_later_error_is_followed_only_if_the_reporter_shows_it():
     error, first = read(UNDEFINED).error, f"CUDA 12.4\n$ make\n{NO_NVCC}\n"
-    later = following_also(read(f"{first}EDIT: fixed that.\n{UNDEFINED}"), error, RULES)
+    later = with_later_error(read(f"{first}EDIT: fixed that.\n{UNDEFINED}"), error, RULES)
     assert (later.error_text, later.output.place.file) == (UNDEFINED, "a.cu")
-    assert following_also(read(first), error, RULES) is None
-    assert following_also(read(f"{first}[maintainer]\n{UNDEFINED}"), error, RULES) is None
+    assert with_later_error(read(first), error, RULES) is None
+    assert with_later_error(read(f"{first}[maintainer]\n{UNDEFINED}"), error, RULES) is None
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
-"""Read what `capture` wrote, as a file of its own or pasted among other text.
+"""Parse the file that `cudabox capture` wrote, alone or pasted among other text.
 
+The file has `[section]` headings and `name: value` lines, and each class here is a section.
 Paths are redacted alike in every field: the reporter's home is `script.HOME`. A value
 that holds `script.SECRET` has lost a part.
 """
@@ -36,7 +37,7 @@ class Git:
     commit: str | None = None
     remote: str | None = None
     dirty: bool | None = None  # whether tracked files differ from the commit
-    changed: tuple[str, ...] = ()  # the first of those
+    changed: tuple[str, ...] = ()  # the first few of the changed files
     untracked: int | None = None
 
 
@@ -71,8 +72,8 @@ class Python:
 class Nvcc:
     path: str
     real_path: str  # behind links and wrappers
-    on_path: bool  # or else only the command or a variable names it
-    has_profile: bool  # where it is called; a link from another folder has none
+    on_path: bool  # if False, only the command or a variable names it
+    has_profile: bool  # nvcc.profile is beside `path`; not so for a link from another folder
     version: str | None = None  # nvcc's own, such as 12.4.131
     toolkit: str | None = None  # a `Toolkit.path`
 
@@ -135,7 +136,7 @@ _REPEATED = ("compiler", "tool", "nvcc", "toolkit", "gpu")
 # The margin is what indents or quotes a pasted capture.
 _START = re.compile(rf"(?P<margin>[\s>]*)(?:`{{3,}}\s*)?{FIRST_LINE} (?P<format>\d{{1,9}})\s*")
 _GAP = re.compile(r"\.\.\. \d+ lines left out")
-_AGAIN = "ask for the file as an attachment"
+_DAMAGE_HINT = "ask for the file as an attachment"
 
 
 def _lines(text: str) -> list[str]:
@@ -148,7 +149,7 @@ def is_capture(text: str) -> bool:
 
 
 def read_capture(text: str, where: str) -> Capture:
-    """The capture in a text, or the last of several. `where` names the text in errors."""
+    """Return the capture in a text, or the last of several. `where` names the text in errors."""
     lines = _lines(text)
     starts = [(at, match) for at, line in enumerate(lines) if (match := _START.fullmatch(line))]
     if not starts:
@@ -170,11 +171,11 @@ def read_capture(text: str, where: str) -> Capture:
 
 
 def _damaged(problem: str, where: str) -> UsageError:
-    return UsageError(f"the capture is damaged ({problem})", hint=_AGAIN, where=where)
+    return UsageError(f"the capture is damaged ({problem})", hint=_DAMAGE_HINT, where=where)
 
 
 def _body(lines: list[str], first: int, margin: str, where: str) -> list[tuple[str, str]]:
-    """Return each line of a capture that says something, with its place."""
+    """Return the place (FILE:LINE) and text of each line that is not blank or a comment."""
     in_margin = " \t\xa0" + (">" if ">" in margin else "")
     body: list[tuple[str, str]] = []
     for number, line in enumerate(lines[first:], first + 1):
@@ -196,7 +197,7 @@ def _sections(body: list[tuple[str, str]]) -> Iterator[tuple[str, str, list[tupl
 
 
 def _fields(body: list[tuple[str, str]]) -> tuple[dict[str, Any], dict[tuple[Any, ...], str]]:
-    """The fields of a `Capture`, and the place of each. A later release may add to them."""
+    """Return a `Capture`'s fields and their places. Sections of later releases are ignored."""
     fields: dict[str, Any] = {}
     places: dict[tuple[Any, ...], str] = {}
     for name, place, lines in _sections(body):

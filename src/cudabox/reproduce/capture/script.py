@@ -74,7 +74,7 @@ Section = Tuple[str, Mapping[str, Any]]
 
 
 class Refusal(Exception):
-    """A wrong use. Nothing ran."""
+    """A usage error, raised before anything has run."""
 
 
 # ---- Text ----
@@ -91,7 +91,7 @@ def decoded(data: bytes) -> str:
 
 
 def plain(text: str) -> str:
-    """Without colours and control characters, and the same in every locale."""
+    """Return text without colours and control characters, the same in every locale."""
     return _UNSEEN.sub("", _ESCAPE.sub("", decoded(text.encode("utf-8", "surrogateescape"))))
 
 
@@ -129,7 +129,7 @@ def say(message: str) -> None:
 
 # ---- Redaction ----
 
-# Names that are also ordinary words of a build. They give nobody away.
+# User and host names that are also ordinary words of a build, and so identify nobody.
 _COMMON = re.compile(
     r"(?i).?.?|\d{1,5}|root|users?|admin|guest|home|host|local(host)?|default|docker|container|runner"
     r"|ubuntu|debian|fedora|centos|rocky|arch(linux)?|linux|alpine|gentoo|darwin|apple|intel"
@@ -140,11 +140,11 @@ _COMMON = re.compile(
     r"|bin|usr|opt|tmp|var|etc|app|include|share|target|error|warning|unknown|password|secret"
     r"|[abhlptv]\d{1,3}|(g[bh]|[gr]tx)\d+|dgx|orin|nano"
 )
-_SETTING = re.compile(
+_SETTING = re.compile(  # a value that is plainly no secret
     r"(?i)[\d.]{0,5}|true|false|yes|no|on|off|none|null|auto|(en|dis)abled?"
     r"|u?int(\d+_t)?|unsigned|size_t|char|short|long|half|float|double"
 )
-_SURELY_SECRET = re.compile(
+_SURELY_SECRET = re.compile(  # this and the next two match a name in snake_case
     r"(passw(or)?d|passphrase|secrets?|token|credentials?|creds|cookie|authorization|webhook"
     r"|(api|access|private|secret|license)_?key|sshpass|connection_string)(_|\d|$)"
     r"|._(key|pass|pwd|pw|auth|pat|dsn|jwt)_?\d*$"
@@ -155,16 +155,16 @@ _PERHAPS_SECRET = re.compile(r"key|pass|auth|token|secret|sig|jwt|bearer|session
 _ABOUT_A_SECRET = re.compile(
     r"^no_|_(file|path|dir|stdin|type|size|len|length|count|limit|name|helper|[cho]|[ch]pp|cc|cuh?)$"
 )
-_ALSO_PROSE = ("PASS", "KEY", "AUTH", "PAT", "PW", "token", "Token")
+_ALSO_PROSE = ("PASS", "KEY", "AUTH", "PAT", "PW", "token", "Token")  # secrets' names, or words
 
-_TOKEN = re.compile(
+_TOKEN = re.compile(  # the known formats of access tokens: GitHub's, GitLab's, AWS's, JWTs...
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|gl(?:pat|dt|rt|cbt|ptt)-[\w.-]{16,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[a-z]-[\w-]{10,}|nvapi-[\w-]{20,}"
     r"|(?<![A-Za-z0-9])(?:(?:hf|npm|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}|sk-[\w-]{20,}"
     r"|pypi-Ag[\w-]{20,}|dckr_pat_[\w-]{16,}|ya29\.[\w.-]{20,}|AKCp\w{40,}|SG\.[\w.-]{40,}"
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
 )
-# Without the indentation, frame or backslash that a tool puts around a wrapped line.
+# Group 1 is a line without the indentation, frame or backslash that a tool adds when it wraps.
 _CONTENT_OF_LINE = re.compile(r"(?s)[\s|>#\u2502\u2503]*(.*[^\s|\\\u2502\u2503]|)")
 # Joins the words of a command, so that a flag is seen with its value. It counts as white space.
 _BETWEEN_WORDS = "\x1f"
@@ -172,7 +172,7 @@ _VALUE = (
     r"(?:\\?[\"'])?(?P<value>(?<=\x1f)[^\x1f]+|(?<=\")[^\"\x1f\n]*[^\"\x1f\n\\]|(?<=')[^'\x1f\n]+"
     r"|[^\s\"'\\](?:[^\s\"']*[^\s\"';,)&|])?)"
 )
-# In each of these, `value` is a secret. Where there is a `name`, that decides.
+# In each pattern the group `value` is a secret. If there is a group `name`, `is_secret` decides.
 _LABELLED = [
     re.compile(pattern)
     for pattern in (
@@ -212,7 +212,7 @@ _EMAIL = re.compile(
 )
 _ANY_HOME = re.compile(r"(?:(?<![\w.])|(?<=-[IL]))/(?:home|Users)/(\w(?:[\w.-]*\w)?)")
 _WINDOWS_USER = re.compile(r"(/mnt/[a-z]/Users/)(?:\w[\w. -]{0,40}(?=/)|\w[\w.-]*)")  # in WSL
-_NOBODYS_HOME = (USER, "linuxbrew", "conda", "Shared")
+_IMPERSONAL_HOMES = (USER, "linuxbrew", "conda", "Shared")
 _SHARED_FOLDER = re.compile(r"/*|/(tmp|var/tmp|home|opt|usr(/.*)?|s?bin|dev(/.*)?|work(space)?)")
 
 
@@ -227,7 +227,7 @@ def is_secret(name: str, value: str) -> bool:
     if re.fullmatch(r"\$[({]?[A-Z_]+[)}]?", value) or (
         value.startswith("/") and os.path.exists(value.encode("utf-8", "surrogateescape"))
     ):
-        return False  # only where the secret is
+        return False  # a reference to a variable or a file is not itself the secret
     return bool(value) if is_sure and not _ABOUT_A_SECRET.search(words) else _looks_random(value)
 
 
@@ -250,7 +250,7 @@ def _labelled_secrets(text: str) -> Iterator[Tuple[int, int]]:
 
 
 def _is_code_or_prose(name: str, value: str, is_quoted: bool) -> bool:
-    """Compilers quote `sort_key = next();` and say `bad token: '@'`. Tests say `PASS: sum`."""
+    """Tell whether a `name: value` is ordinary output, as `sort_key = next();` or `PASS: sum`."""
     if name in _ALSO_PROSE:
         return not re.fullmatch(r"(?=.*\d)[\w.+/=-]{8,}", value) or name == "PASS"
     if is_quoted or re.fullmatch(r"[A-Z_]+|(?i:.*passw(or)?d)", name):
@@ -259,13 +259,13 @@ def _is_code_or_prose(name: str, value: str, is_quoted: bool) -> bool:
 
 
 def _spellings(secret: str) -> Iterator[str]:
-    """A secret as programs print it: quoted, escaped, encoded, or line by line."""
+    """Yield a secret as programs may print it: quoted, escaped, encoded, or in pieces."""
     yield from (secret, unquote(secret), quote(secret, safe=""), quote_plus(secret))
     yield from (json.dumps(secret)[1:-1], secret.replace("'", "'\\''"))
     yield from (repr(secret)[1:-1], secret.replace("'", "'\"'\"'"), secret.replace("'", "\\'"))
     yield re.sub(r"([^\w/.-])", r"\\\1", secret)
     yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 8)
-    # Programs shorten and wrap long values.
+    # Programs shorten and wrap long values, so any 12 random-looking characters count too.
     pieces = (secret[at : at + 12] for at in range(min(len(secret), 200) - 11))
     yield from filter(_looks_random, pieces)
     data = secret.encode()
@@ -276,7 +276,11 @@ def _spellings(secret: str) -> Iterator[str]:
 
 
 class Redactor:
-    """Takes secrets and names out of text, and gives the same path the same stand-in."""
+    """Replaces secrets, and the names of users and hosts, with placeholders.
+
+    Secrets are found by their label (`token=...`), by their format, or because the `learn_` methods
+    have seen them before. The same path always gets the same placeholder.
+    """
 
     def __init__(self, users: Iterable[str], homes: Iterable[str], hosts: Iterable[str]) -> None:
         self._secrets: Set[str] = set()
@@ -289,17 +293,17 @@ class Redactor:
                 self._homes.append(re.compile(start + re.escape(home) + r"(?![\w-]|\.\w)"))
         names = [(plain(each), HOST) for each in hosts] + [(plain(each), USER) for each in users]
         self._names = [
-            (re.compile(pattern), stand_in)
-            for name, stand_in in sorted(set(names), key=lambda pair: (-len(pair[0]), pair))
+            (re.compile(pattern), placeholder)
+            for name, placeholder in sorted(set(names), key=lambda pair: (-len(pair[0]), pair))
             if name
-            for pattern in self._places_of(name, stand_in)
+            for pattern in self._patterns_for(name, placeholder)
         ]
 
     @staticmethod
-    def _places_of(name: str, stand_in: str) -> Iterator[str]:
-        """Where a name is taken out: the more it is like an ordinary word, the fewer places."""
+    def _patterns_for(name: str, placeholder: str) -> Iterator[str]:
+        """Yield patterns for a name, whose group 1 is kept. A common word gets fewer patterns."""
         word, end = re.escape(name), r"(?![\w-]|\.\w)"
-        if stand_in == HOST:
+        if placeholder == HOST:
             word += r"(?:(?:\.[A-Za-z][\w-]*){2,}|\.local|\.lan)?"
             yield r"(\w@|://|\b(?i:host(?:name)?|node)(?: *[=:] *| ))" + word + end
         else:
@@ -315,7 +319,7 @@ class Redactor:
             yield r"(^|\b(?:by|as|for|on|from|[Hh]ello,?) )" + word + r"(?=$|[\s,.]( |$)| on )"
 
     def learn_secret(self, secret: str) -> None:
-        """Take this out wherever it appears, with or without its label."""
+        """Redact this value wherever it appears, with or without its label."""
         secret = plain(secret).strip()
         if len(secret) >= 4 and not _SETTING.fullmatch(secret) and not _COMMON.fullmatch(secret):
             self._secrets.update(_spellings(secret))
@@ -340,7 +344,7 @@ class Redactor:
                 self.learn_secret(re.split(r"[;|]|&&", value)[0])  # in a line of shell
 
     def learn_from_variable(self, name: str, value: str) -> None:
-        """A variable's name may say little or nothing of what it holds."""
+        """Learn a variable's secrets, by the look of its value as well as by its name."""
         self.learn_from([f"{name}={value}"])
         for token in _TOKEN.findall(value):
             self.learn_secret(token)
@@ -386,7 +390,7 @@ class Redactor:
         return result
 
     def learn_from_output(self, line: str) -> None:
-        """Only what cannot be a word: a wrong guess would spoil other lines too."""
+        """Learn only random-looking secrets from output: a wrong guess would spoil other lines."""
         for start, end in _labelled_secrets(line):
             value = line[start:end].rpartition(":")[2]
             if _looks_random(value) and len(self._secrets) < 5000:
@@ -403,20 +407,19 @@ class Redactor:
         for home in self._homes:
             text = home.sub(r"\g<1>" + HOME, text)
         text = _WINDOWS_USER.sub(r"\g<1>" + USER, _ANY_HOME.sub(self._other_home, text))
-        for pattern, stand_in in self._names:
-            text = pattern.sub(r"\g<1>" + stand_in, text)
+        for pattern, placeholder in self._names:
+            text = pattern.sub(r"\g<1>" + placeholder, text)
         return text
 
     def _without_secrets(self, text: str) -> str:
-        # All are found before any is replaced, or one that overlaps another would stay in part.
+        # Find all secrets before replacing any, or a part of an overlapping one would remain.
         spans = list(_labelled_secrets(text))
         spans += [match.span() for each in (_TOKEN, _PRIVATE_KEY) for match in each.finditer(text)]
         for secret in (each for each in self._secrets if each in text):
             is_like_a_word = len(secret) < 6
             pattern = r"(?<![A-Za-z0-9]){}(?![A-Za-z0-9])" if is_like_a_word else "{}"
-            spans += [
-                match.span() for match in re.finditer(pattern.format(re.escape(secret)), text)
-            ]
+            found = re.finditer(pattern.format(re.escape(secret)), text)
+            spans += [match.span() for match in found]
         pieces: List[str] = []
         done = 0
         for start, end in sorted(spans):
@@ -426,10 +429,10 @@ class Redactor:
         return "".join(pieces) + text[done:]
 
     def _other_home(self, match: Match[str]) -> str:
-        if match.group(1) in _NOBODYS_HOME:
+        if match.group(1) in _IMPERSONAL_HOMES:
             return match.group()
-        stand_in = f"{HOME}{len(self._other_homes) + 2}"
-        return self._other_homes.setdefault(match.group(1), stand_in)
+        placeholder = f"{HOME}{len(self._other_homes) + 2}"
+        return self._other_homes.setdefault(match.group(1), placeholder)
 
 
 def redactor_for(machine: "Machine") -> Redactor:
@@ -537,7 +540,7 @@ class Toolkit(NamedTuple):
 
 
 def _in_toolkit(root: str, *patterns: str) -> List[str]:
-    """conda keeps a toolkit's files under targets/, and CUDA 12's wheels in a folder each."""
+    """Glob in a toolkit, also under conda's targets/ and in the folders of CUDA 12's wheels."""
     places = ["", "targets/*/"]
     if root.endswith("-packages/nvidia"):
         places = ["[!c]*/", "cu[!0-9]*/"]  # cu13 is a toolkit of its own
@@ -549,12 +552,12 @@ def _is_wheels(root: str) -> bool:
 
 
 def _toolkit_around(path: str) -> Optional[str]:
-    """The toolkit that a path lies in, spelled as in that path."""
+    """Return the root of the toolkit that a path lies in, without resolving links."""
     for folder in ancestors(os.path.abspath(path)):
         if re.search(r"/targets/[^/]+$|-packages/nvidia/(?!cu\d+$)[^/]+$", folder):
             continue
         if folder == "/usr" and not re.match(r"/usr/?$|.*/(nvcc$|nvidia-cuda-toolkit)", path):
-            return None  # nearly every path lies there
+            return None  # /usr may hold a toolkit, but most paths under it are unrelated
         marks = ("include/cuda_runtime.h", "nvvm/libdevice", "lib*/libcudart.*")
         if _in_toolkit(folder, *marks):
             return folder
@@ -597,20 +600,20 @@ def _series(version: Optional[str]) -> str:
 
 
 def _paths_in(text: str) -> List[str]:
-    """What may be a path in a variable or an argument: all of it, or a part of a list or flag."""
+    """Return the likely paths in a variable or an argument, which may be a list or a flag."""
     parts = [text, *text.split(":"), text.partition("=")[2], *re.split(r"[\s:;,=\"']+", text)]
     paths = (re.sub(r"^-(?:[IL]|[A-Za-z]+(?=[/.]))", "", part) for part in parts)
     return unique(p for p in paths if re.match("/[^/]", p) or ("/" in p and os.path.exists(p)))
 
 
 class Machine:
-    """What a command would find here. Nothing in it is redacted yet."""
+    """The compilers, toolkits and driver that the command would find. Nothing is redacted yet."""
 
     def __init__(self, variables: Variables, command: Sequence[str]) -> None:
         self.variables = variables
         self.command = command
         self.unanswered: List[str] = []
-        self._answers: Dict[Tuple[str, ...], Tuple[bool, str]] = {}
+        self._results: Dict[Tuple[str, ...], Tuple[bool, str]] = {}
         self._folders = [each or "." for each in variables.get("PATH", os.defpath).split(":")]
         settings = [value for name, value in variables.items() if _ALLOWED.fullmatch(name)]
         self._words = re.split(r"[\s;=\"']+", " ".join([*command, *settings]))
@@ -624,14 +627,14 @@ class Machine:
         self.loader = self._loader()
         self.driver, self.gpus = self._driver_and_gpus()
 
-    def _ask(self, *words: str) -> Tuple[bool, str]:
-        """Whether a program succeeded, and what it printed. It may be missing, or hang."""
-        if words not in self._answers:
-            self._answers[words] = False, ""
+    def _query(self, *words: str) -> Tuple[bool, str]:
+        """Return whether a program succeeded, and its output. One that hung is not run again."""
+        if words not in self._results:
+            self._results[words] = False, ""
             if words[0] not in self.unanswered:
                 with suppress(OSError):
-                    self._answers[words] = self._probe(words)
-        return self._answers[words]
+                    self._results[words] = self._probe(words)
+        return self._results[words]
 
     def _probe(self, words: Sequence[str]) -> Tuple[bool, str]:
         process = subprocess.Popen(
@@ -652,8 +655,8 @@ class Machine:
             if process.returncode is None:  # no waiting: a wedged driver makes it unkillable
                 os.killpg(process.pid, signal.SIGKILL)
 
-    def _answer(self, *words: str) -> str:
-        succeeded, output = self._ask(*words)
+    def _output(self, *words: str) -> str:
+        succeeded, output = self._query(*words)
         return output.rstrip() if succeeded else ""
 
     def _which(self, name: str) -> List[str]:
@@ -687,7 +690,7 @@ class Machine:
         own = [path for path in programs if os.path.basename(path).startswith("python")]
         beside = [f"{os.path.dirname(path)}/python3" for path in programs if "/pip" in path]
         found = [path for name in (*own, *beside, "python3") for path in self._which(name)]
-        answer = self._answer(found[0], "-c", _ASK_PYTHON) if found else ""
+        answer = self._output(found[0], "-c", _ASK_PYTHON) if found else ""
         return {
             "version": find(r"^python (\S+)", answer),
             "torch": find(r"^__version__.*= *.([\w.+]+)", answer),
@@ -695,22 +698,22 @@ class Machine:
         }
 
     def git_setting(self, name: str) -> str:
-        return self._answer("git", "config", name).rpartition("\n")[2]  # after any warnings
+        return self._output("git", "config", name).rpartition("\n")[2]  # after any warnings
 
     def _git(self) -> Dict[str, Any]:
         root = next((each for each in ancestors(os.getcwd()) if matches(each, ".git")), None)
         if root is None:
             return {}
-        branch = self._answer("git", "symbolic-ref", "-q", "--short", "HEAD")
-        remotes = self._answer("git", "remote").split()
+        branch = self._output("git", "symbolic-ref", "-q", "--short", "HEAD")
+        remotes = self._output("git", "remote").split()
         tracked = self.git_setting(f"branch.{branch}.remote")
         remote = next((each for each in (tracked, "origin", *remotes) if each in remotes), "origin")
-        is_known, status = self._ask("git", "status", "--porcelain")
+        is_known, status = self._query("git", "status", "--porcelain")
         changed = re.findall(r"(?m)^[ A-Z]{2} (.+)", status)
         untracked = re.findall(r"(?m)^\?\? (?!.*cudabox-capture)(.+)", status)
         return {
             "root": root,
-            "commit": find(r"^([0-9a-f]{40,})$", self._answer("git", "rev-parse", "HEAD")),
+            "commit": find(r"^([0-9a-f]{40,})$", self._output("git", "rev-parse", "HEAD")),
             "remote": self.git_setting(f"remote.{remote}.url") or None,
             "dirty": bool(changed) if is_known else None,
             "changed": changed[:20],
@@ -725,14 +728,14 @@ class Machine:
     def host_compiler_name(self) -> str:
         """The compiler that nvcc is told to use."""
         flags = ("-ccbin", "--compiler-bindir", "-DCMAKE_CUDA_HOST_COMPILER")
-        told = [value for flag, value in zip(self._words, self._words[1:]) if flag in flags]
-        told += [self.variables.get(name, "") for name in ("CUDAHOSTCXX", "NVCC_CCBIN")]
-        name = next(filter(None, told), "gcc")
+        chosen = [value for flag, value in zip(self._words, self._words[1:]) if flag in flags]
+        chosen += [self.variables.get(name, "") for name in ("CUDAHOSTCXX", "NVCC_CCBIN")]
+        name = next(filter(None, chosen), "gcc")
         return os.path.join(name, "gcc") if os.path.isdir(name) else name
 
     def _compiler(self, name: str, path: str) -> Program:
-        """By its own macros, since `gcc` may be clang, and `cc` anything."""
-        macros = self._answer(path, "-dM", "-E", "-x", "c", os.devnull)
+        """Identify a compiler by its macros, since `gcc` may be clang, and `cc` anything."""
+        macros = self._output(path, "-dM", "-E", "-x", "c", os.devnull)
         family = version = None
         for candidate, names in (
             ("nvhpc", "NVCOMPILER_MAJOR NVCOMPILER_MINOR"),
@@ -748,7 +751,7 @@ class Machine:
         return tool._replace(family=family, version=version or tool.version)
 
     def _tool(self, name: str, path: str) -> Program:
-        banner = self._answer(path, "--version").strip().partition("\n")[0][:200]
+        banner = self._output(path, "--version").strip().partition("\n")[0][:200]
         version = find(r"(\d+(?:\.\d+)+)", re.sub(r"\(.*?\)", "", banner))
         return Program(name, path, os.path.realpath(path), None, version, banner or None)
 
@@ -766,7 +769,7 @@ class Machine:
         called = path
         real = os.path.realpath(path)
         if read(real).startswith("#!") or os.path.basename(real) != "nvcc":  # a wrapper, or ccache
-            steps = self._ask(path, "--dryrun", "-E", "-x", "cu", os.devnull)[1]
+            steps = self._query(path, "--dryrun", "-E", "-x", "cu", os.devnull)[1]
             here = find(r"^#\$ _HERE_=(.+)", steps)
             called = f"{here}/nvcc" if here else find(r"(/[^\s\"']+/nvcc)\b", read(real)) or path
             real = os.path.realpath(called)
@@ -775,9 +778,10 @@ class Machine:
         return Nvcc(path, real, self._nvcc_version(path), on_path, has_profile, toolkit)
 
     def _nvcc_version(self, path: str) -> Optional[str]:
-        return find(r"release [\d.]+, V(\d[\d.]*)", self._answer(path, "--version"))
+        return find(r"release [\d.]+, V(\d[\d.]*)", self._output(path, "--version"))
 
     def _toolkits(self) -> List[Toolkit]:
+        # Collect paths that may lie in a toolkit, each with the variable or "command" that has it.
         pointers = [("", each.toolkit) for each in self.nvccs if each.toolkit]
         pointers += [("command", path) for word in self.command for path in _paths_in(word)]
         for name, value in sorted(self.variables.items()):
@@ -815,7 +819,7 @@ class Machine:
 
     def _loader(self) -> Dict[str, List[str]]:
         programs = self._which("ldconfig") + self._which("/sbin/ldconfig")
-        is_known, cache = self._ask(programs[0], "-p") if programs else (False, "")
+        is_known, cache = self._query(programs[0], "-p") if programs else (False, "")
         return {
             name: unique(re.findall(rf"(?m)^\s*{name}\.so\S* .*=> (.+)", cache))
             for name in ("libcudart", "libcuda")
@@ -823,13 +827,13 @@ class Machine:
         }
 
     def _driver_and_gpus(self) -> Tuple[Dict[str, Any], List[Dict[str, Any]]]:
-        works, table = self._ask("nvidia-smi")
+        works, table = self._query("nvidia-smi")
         module = find(r"Module.*?\s(\d+\.\d+[\d.]*)\s", read("/proc/driver/nvidia/version"))
         rows = ""
         if works:  # old drivers do not know compute_cap
             query = "--query-gpu=driver_version,name,memory.total"
-            rows = self._answer("nvidia-smi", query + ",compute_cap", "--format=csv,noheader")
-            rows = rows or self._answer("nvidia-smi", query, "--format=csv,noheader")
+            rows = self._output("nvidia-smi", query + ",compute_cap", "--format=csv,noheader")
+            rows = rows or self._output("nvidia-smi", query, "--format=csv,noheader")
         fields = re.findall(r"(?m)^([\d.]+), ([^,\n]+), ([^,\n]+)(?:, (\d+\.\d+))?", rows)
         driver = {
             "version": fields[0][0] if fields else module,
@@ -843,7 +847,7 @@ class Machine:
         return driver, gpus
 
     def recorded_variables(self, wanted: Sequence[str]) -> Dict[str, str]:
-        """Those on the allow-list, those asked for, and those that hold a toolkit's folder."""
+        """Return the variables that are allow-listed, asked for, or set to a toolkit's folder."""
         folders = {path for each in self.toolkits for path in (each.path, *each.aliases)} - {"/usr"}
         return {
             name: SECRET if is_secret(name, value) else value
@@ -871,7 +875,7 @@ def _major(version: Optional[str]) -> int:
 
 
 def warnings_about(machine: Machine) -> List[str]:
-    # One that the command or a variable names is used in place of the first on PATH.
+    # An nvcc that the command or a variable names is used in place of the first on PATH.
     named = [each for each in machine.nvccs if machine.mentions(each.path) or not each.on_path]
     nvcc = next(iter(named + machine.nvccs), None)
     found = list(_nvcc_warnings(machine, nvcc))
@@ -886,7 +890,8 @@ def warnings_about(machine: Machine) -> List[str]:
 
 def _nvcc_warnings(machine: Machine, nvcc: Optional[Nvcc]) -> Iterator[str]:
     if nvcc is None:
-        for toolkit in [each for each in machine.toolkits if each.nvcc_version][:1]:
+        toolkit = next((each for each in machine.toolkits if each.nvcc_version), None)
+        if toolkit:
             yield f"nvcc is not on PATH, though there is one in {toolkit.path}/bin"
         return
     if not nvcc.version:
@@ -908,7 +913,7 @@ def _nvcc_warnings(machine: Machine, nvcc: Optional[Nvcc]) -> Iterator[str]:
 
 
 def _path_warnings(machine: Machine, nvcc: Optional[Nvcc]) -> Iterator[str]:
-    def is_foreign(toolkit: Toolkit) -> bool:
+    def differs_from_nvcc(toolkit: Toolkit) -> bool:
         versions = (toolkit.nvcc_version or toolkit.version, nvcc and nvcc.version)
         return len({_series(each) for each in versions if each}) == 2
 
@@ -919,7 +924,7 @@ def _path_warnings(machine: Machine, nvcc: Optional[Nvcc]) -> Iterator[str]:
         if value and not toolkit:
             problem = "holds no CUDA toolkit" if os.path.exists(value) else "does not exist"
             yield f"{name} is {value}, which {problem}"
-        elif toolkit and is_foreign(toolkit):
+        elif toolkit and differs_from_nvcc(toolkit):
             yield f"{name} is CUDA {toolkit.version} ({value}), {but}"
     for name in _SEARCH_VARIABLES:
         folders = list(filter(None, machine.variables.get(name, "").split(":")))
@@ -927,12 +932,13 @@ def _path_warnings(machine: Machine, nvcc: Optional[Nvcc]) -> Iterator[str]:
         versions = unique(_series(each.version) for each in toolkits if each.version)
         if len(versions) > 1:
             yield f"{name} mixes toolkits: CUDA {' and '.join(versions)}"
-        elif toolkits and is_foreign(toolkits[0]):
+        elif toolkits and differs_from_nvcc(toolkits[0]):
             yield f"{name} leads to CUDA {toolkits[0].version} ({toolkits[0].path}), {but}"
-        for folder in folders if name in _LOADER_VARIABLES else ():
-            if any(map(_is_stub, matches(folder, "libcuda.*"))):
+        for folder in folders:
+            if name in _LOADER_VARIABLES and any(map(_is_stub, matches(folder, "libcuda.*"))):
                 yield f"{name} has the driver's stub ({folder}), which is only for linking"
-    for library in list(filter(_is_stub, machine.loader.get("libcuda", [])))[:1]:
+    library = next(filter(_is_stub, machine.loader.get("libcuda", [])), None)
+    if library:
         yield f"the loader's cache has the driver's stub ({library}), which is only for linking"
 
 
@@ -944,7 +950,7 @@ def _compiler_warnings(machine: Machine, nvcc: Nvcc) -> Iterator[str]:
     name = machine.host_compiler_name()
     compiler = next((each for each in machine.compilers if each.name == name), None)
     if name == "gcc" and (nvcc.toolkit == "/usr" or matches(os.path.dirname(nvcc.real_path), name)):
-        return  # this nvcc brings its own
+        return  # this nvcc comes with its own gcc
     if compiler is None:
         if not re.search(r"[$`~]", name):  # or else a shell has yet to work it out
             yield f"nvcc needs the host compiler {name}, which is not here"
@@ -976,7 +982,7 @@ def _driver_warnings(machine: Machine, nvcc: Nvcc) -> Iterator[str]:
 
 # ---- The command and its output ----
 
-# In characters. Together they leave the file short enough for a comment on GitHub.
+# Characters kept from the start, around errors and from the end. They fit in a GitHub comment.
 _START, _ERRORS, _END = 6_000, 20_000, 14_000
 _LONGEST_LINE = 2_000
 _LONGEST_READ = 32_000
@@ -989,7 +995,7 @@ _FAILURE = re.compile(
 _HARMLESS = re.compile(r"^-- |^checking |\bwarning\b|^\s*\d* +\| ")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{20,}=*")
 _LAST_KEY_LINE = re.compile(r"(?<![^\s>])(?:[A-Za-z0-9+/=]{4})+$")
-_PATIENCE_WITH_KEY = 5  # lines: it may have headers, or no end
+_KEY_GAP_LINES = 5  # after this many lines that are not base64, a private key is over
 
 Line = Tuple[int, str]
 
@@ -1004,10 +1010,10 @@ class Output:
     def __init__(self) -> None:
         self.count = 0
         self._unfinished: Dict[int, bytes] = {}
-        self._in_key: Dict[int, int] = {}
+        self._in_key: Dict[int, int] = {}  # lines still to redact, for a stream in a private key
         self._kept: Dict[int, str] = {}
         self._room_at_start, self._room_for_errors = _START, _ERRORS
-        self._keep_until = 0
+        self._keep_until = 0  # the number of the last line of an error's context
         self._end: "deque[Line]" = deque()
         self._end_size = 0
 
@@ -1019,7 +1025,7 @@ class Output:
 
     @staticmethod
     def _shown(line: bytes) -> bytes:
-        """Without what a progress bar wrote over."""
+        """Return a line without the text that a progress bar wrote over."""
         return line[line.rstrip(b"\r").rfind(b"\r") + 1 :]
 
     def _add(self, stream: int, line: bytes) -> None:
@@ -1031,13 +1037,13 @@ class Output:
         self._keep(self._without_key(stream, text))
 
     def _without_key(self, stream: int, text: str) -> str:
-        """A private key is followed as it comes, since its first line may be left out."""
-        patience = self._in_key.pop(stream, 0)
+        """Redact a private key as its lines arrive, since its BEGIN line may not be kept."""
+        lines_left = self._in_key.pop(stream, 0)
         if "PRIVATE KEY" in text and "-----BEGIN" in text.rpartition("-----END")[2]:
-            self._in_key[stream] = _PATIENCE_WITH_KEY
-        elif patience and "-----END" not in text:
-            self._in_key[stream] = _PATIENCE_WITH_KEY if _KEY_LINE.search(text) else patience - 1
-        return _LAST_KEY_LINE.sub(SECRET, _KEY_LINE.sub(SECRET, text)) if patience else text
+            self._in_key[stream] = _KEY_GAP_LINES
+        elif lines_left and "-----END" not in text:
+            self._in_key[stream] = _KEY_GAP_LINES if _KEY_LINE.search(text) else lines_left - 1
+        return _LAST_KEY_LINE.sub(SECRET, _KEY_LINE.sub(SECRET, text)) if lines_left else text
 
     def _keep(self, text: str) -> None:
         wanted = []
@@ -1095,7 +1101,7 @@ class Run:
     def on_signal(self, number: int, _frame: object) -> None:
         self.interrupted = True
         is_from_keyboard = number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
-        if self._process and not is_from_keyboard:  # the terminal tells the command itself
+        if self._process and not is_from_keyboard:  # a terminal signals the command directly
             self._process.send_signal(number)
 
     def execute(self) -> None:
@@ -1134,7 +1140,7 @@ class Run:
 
     def _relay(self, process: "subprocess.Popen[bytes]") -> None:
         pipes = {p.fileno(): to for p, to in ((process.stdout, 1), (process.stderr, 2)) if p}
-        # A daemon that the command started may hold the pipes for ever.
+        # A daemon of the command may hold the pipes for ever, so limit the reads after its exit.
         reads_left = 64
         while pipes and reads_left:
             has_ended = process.poll() is not None
@@ -1164,7 +1170,7 @@ def _is_in_foreground() -> bool:
 
 # ---- The file ----
 
-# These come from no user, and a user's name could be one of them.
+# These fields hold fixed words or a hash, which a user's name could happen to match.
 _NEVER_REDACTED = ("toolkit.layout", "toolkit.components", "compiler.family", "git.commit")
 
 
@@ -1239,7 +1245,7 @@ def _check_destination(path: str, force: bool) -> None:
 
 
 def _save(text: str, wanted: str, force: bool) -> str:
-    """Write under the wanted name or the next free one, and else among the temporary files."""
+    """Write to the wanted name, or the next unused one, or else a temporary file. Return it."""
     stem, suffix = os.path.splitext(wanted)
     for number in itertools.count(1):
         path = wanted if number == 1 else f"{stem}-{number}{suffix}"
@@ -1302,7 +1308,8 @@ def capture(
         for number, handler in handlers.items():
             signal.signal(number, handler)
     ending = f"was ended by {run.signal}" if run.signal else f"exited with {run.exit_code}"
-    noted = f", with {len(warnings)} warning{'s' * (len(warnings) > 1)}" if warnings else ""
+    noun = "warnings" if len(warnings) > 1 else "warning"
+    noted = f", with {len(warnings)} {noun}" if warnings else ""
     say(f"the command {ending if run.started else 'did not start'}; wrote {path}{noted}")
     say("nothing was sent. Read the file, then attach it to your report")
     return run.exit_code

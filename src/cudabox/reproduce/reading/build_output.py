@@ -1,4 +1,4 @@
-"""What the build's own tools say of where it failed: the file, the target and the folders."""
+"""Read from a build's output where it failed: the file, the target and the folders."""
 
 import io
 import itertools
@@ -14,7 +14,7 @@ _SOURCE = r"[^\s:\"'(]+\.(?:cu|c|cc|cpp|cxx|[fF](?:90)?)"
 _MOST_LINES_AWAY = 400
 _MOST_OF_A_KIND = 20
 # What only that build system prints, the outermost system first.
-_SIGNS = {
+_MARKERS = {
     "python": r"^running (build_ext|develop|bdist_wheel)|uilding (wheel|editable) for|build/temp\."
     r"|^error: command '|setup\.py\", line|utils/cpp_extension\.py|subprocess-exited-with-error"
     r"|\.cpython-\w+-[\w-]+\.so: ",
@@ -27,7 +27,7 @@ _SIGNS = {
 }
 _MAKE_FAILS = re.compile(r"(?m)^g?make(?:\[\d+\])?: \*\*\* \[(?:[^\]:]+:\d+[:\uff1a] ?)?([^\]]+)\]")
 _NINJA_FAILS = re.compile(r"(?m)^FAILED: (?:\[code=\d+\] )?(\S+)")
-_FOLDER = re.compile(
+_FOLDER = re.compile(  # as make, CMake, pip, a traceback or a shell prompt shows one
     r"(?m)(?:(?:Entering|Leaving) directory '|^g?make\[\d+\]: [^*/\n]+(?=/))([^'\u00bb\u00ab\"\n]+)"
     r"|Build files have been written to: (.+)|(/\S+)/\w+\.cpython-"
     r"|^(?:cwd: |Processing |Obtaining file://)(/.+)|File \"(.+)/setup\.py\""
@@ -51,13 +51,13 @@ def read_build_output(lines: Sequence[Line], error_line: int) -> BuildOutput:
     text = "\n".join(line.plain for line in lines)
     at = next((n for n, line in enumerate(lines) if line.number == error_line), 0)
     # A parallel build has several failures. Ninja names each above its errors, and make below.
-    above = lines[max(0, at - _MOST_LINES_AWAY) : at][::-1]
+    above = lines[max(0, at - _MOST_LINES_AWAY) : at][::-1]  # the nearest first
     below = lines[at : at + _MOST_LINES_AWAY]
     targets = _MAKE_FAILS.findall("\n".join(line.plain for line in below))
     targets = targets or _MAKE_FAILS.findall(text)  # people paste the pieces in any order
     failed = [*_NINJA_FAILS.findall("\n".join(line.plain for line in above))[:1], *targets]
     objects = [each for each in failed if each.endswith((".o", ".lo", ".ptx", ".cubin"))]
-    systems = [name for name, sign in _SIGNS.items() if re.search(sign, text, re.MULTILINE)]
+    systems = [name for name, sign in _MARKERS.items() if re.search(sign, text, re.MULTILINE)]
     is_generated = bool({"cmake", "autotools"} & set(systems))
     if not is_generated and re.search(r"(?m)^g?make(\[\d+\])?: ", text):
         systems.append("make")
@@ -81,8 +81,9 @@ def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
 
 def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str]) -> Iterator[str]:
     """Yield the files whose compilation may have ended in the error, the likeliest first."""
-    chain = next((n for n, line in enumerate(above) if _COMPILES.search(line.plain)), len(above))
-    for lines in (below[:1], above[:chain], below):
+    # Search the error's line, the lines up to the compiler's command above it, then those below.
+    nearest = next((n for n, line in enumerate(above) if _COMPILES.search(line.plain)), len(above))
+    for lines in (below[:1], above[:nearest], below):
         units = (unit for line in lines if (unit := _UNIT.search(line.plain)))
         names = (unit[1] or unit[2] for unit in units)
         if name := next((each for each in names if "tmpxft" not in each), None):
@@ -98,9 +99,7 @@ def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str
             yield source
         stem = re.escape(posixpath.splitext(posixpath.basename(path))[0])
         words = (word for line in above for word in line.plain.split())
-        named = (
-            e for e in words if re.fullmatch(_SOURCE, e) and re.search(rf"(^|/){stem}\.\w+$", e)
-        )
-        yield from itertools.islice(named, 1)
-    for command in above[chain : chain + 1]:
-        yield from re.findall(rf"(?<=[\s\"']){_SOURCE}(?![^\s\"'])", command.plain)
+        sources = (word for word in words if re.fullmatch(_SOURCE, word))
+        yield from [each for each in sources if re.search(rf"(^|/){stem}\.\w+$", each)][:1]
+    if nearest < len(above):
+        yield from re.findall(rf"(?<=[\s\"']){_SOURCE}(?![^\s\"'])", above[nearest].plain)

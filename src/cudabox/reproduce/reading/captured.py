@@ -1,4 +1,4 @@
-"""A capture as a bug report."""
+"""Turn a parsed `cudabox capture` file into the `BugReport` that `cudabox repro` works from."""
 
 import io
 import posixpath
@@ -23,14 +23,14 @@ _HOST_COMPILER = re.compile(r"(?:-ccbin|--compiler-bindir|CUDA_HOST_COMPILER)[ =
 
 
 class _Lines:
-    """Where in the report's text the capture says something."""
+    """Finds the line numbers of a capture's entries, so that each fact can cite its line."""
 
     def __init__(self, text: str) -> None:
         self._lines = [line.strip(" \t\r\xa0>") for line in text.split("\n")]
         self._start = max(n for n, line in enumerate(self._lines) if "capture, format" in line)
 
     def find(self, section: str, *words: str) -> int:
-        """The line of the section that has the last of the words, after those with the others."""
+        """Return the line number reached by searching for the section, then each word in turn."""
         at = self._start
         for word in (f"[{section}]", *words):
             later = (n for n in range(at, len(self._lines)) if word in self._lines[n])
@@ -42,7 +42,7 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
     lines, command = _Lines(text), capture.command
     log = Log(io.BytesIO(capture.output.encode()))
     above_output = lines.find("output")
-    # clang takes its library from gcc's folders.
+    # clang uses gcc's libstdc++, so a gcc version in its output is not the compiler's.
     uses_clang = any(program.family == "clang" for program, _ in _compilers(capture))
     in_output = [
         replace(fact, line=above_output + fact.line)
@@ -59,6 +59,10 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
     runtimes = capture.loader.libcudart if capture.loader else None
     drivers = capture.loader.libcuda if capture.loader else ()
     installation = _installation(toolkit) if toolkit else None
+    loader_knows = None
+    if runtimes is not None and installation:
+        roots = tuple(f"{root}/" for root in installation.roots)
+        loader_knows = any(path.startswith(roots) for path in runtimes)
     return BugReport(
         facts=(*in_output, *_toolkit_facts(capture, nvcc, toolkit, lines), *_facts(capture, lines)),
         variables=tuple(
@@ -76,9 +80,7 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
         checkout=capture.git.root if capture.git else None,
         exit_code=command.exit_code,
         first_nvcc=next((each for each in capture.nvccs if each.on_path), None),
-        loader_knows_toolkit=None
-        if runtimes is None or installation is None
-        else any(path.startswith(f"{root}/") for path in runtimes for root in installation.roots),
+        loader_knows_toolkit=loader_knows,
         has_driver_library=any("/stubs/" not in path for path in drivers),
         has_local_changes=bool(capture.git and capture.git.dirty),
         warnings=capture.warnings,
@@ -86,32 +88,29 @@ def from_capture(capture: Capture, text: str, rules: Sequence[Rule]) -> BugRepor
 
 
 def _installation(toolkit: Toolkit) -> Installation:
-    version = (
-        series(toolkit.version) if toolkit.version and parse_version(toolkit.version) else None
-    )
+    version = toolkit.version or ""
+    release = series(version) if parse_version(version) else None
     roots = (toolkit.path, *toolkit.aliases)
-    return Installation(roots, version, toolkit.layout == "distribution", toolkit.components)
+    return Installation(roots, release, toolkit.layout == "distribution", toolkit.components)
 
 
 def _nvcc_that_ran(capture: Capture) -> Nvcc | None:
-    """One that the command or a variable names is used in place of the first on PATH."""
+    """Return the nvcc that the command or a variable names, or else the first on PATH."""
     words = " ".join([*capture.command.argv, *capture.variables.values()])
     named = [each for each in capture.nvccs if each.path in words or not each.on_path]
     return next(iter([*named, *capture.nvccs]), None)
 
 
-def _toolkit_that_ran(capture: Capture, nvcc: Nvcc | None, told: Sequence[Fact]) -> Toolkit | None:
+def _toolkit_that_ran(capture: Capture, nvcc: Nvcc | None, facts: Sequence[Fact]) -> Toolkit | None:
+    """Return the toolkit with the best evidence of use. `facts` are the facts in the output."""
+    versions_run = [e.value for e in facts if e.topic == "cuda" and e.trust == Trust.RAN]
+
     def rank(toolkit: Toolkit) -> tuple[bool, ...]:
         roots, version = (toolkit.path, *toolkit.aliases), toolkit.version or ""
+        commands = (rf"(?m)(^|\s){re.escape(root)}/bin/nvcc " for root in roots)
         return (
-            any(
-                f.topic == "cuda" and f.trust == Trust.RAN and is_within(version, f.value)
-                for f in told
-            ),
-            any(
-                re.search(rf"(?m)(^|\s){re.escape(root)}/bin/nvcc ", capture.output)
-                for root in roots
-            ),
+            any(is_within(version, each) for each in versions_run),
+            any(re.search(each, capture.output) for each in commands),
             nvcc is not None and nvcc.toolkit == toolkit.path,
             "CUDA_HOME" in toolkit.named_by,
             toolkit.nvcc_version is not None,
@@ -133,15 +132,12 @@ def _toolkit_facts(
             yield Fact("nvcc", each.version or "", line, origin, trust)
     for other in capture.toolkits:
         if parse_version(other.version or "") and other.version:
-            line, origin = (
-                lines.find("toolkit", other.path, "version"),
-                f"the capture's {other.path}",
-            )
-            # Makefiles often name this folder, whatever is on PATH.
+            line = lines.find("toolkit", other.path, "version")
+            origin = f"the capture's {other.path}"
+            # Makefiles often name /usr/local/cuda, whatever is on PATH.
             is_usual = CUDA_HOME in (other.path, *other.aliases) and other.nvcc_version
-            trust = (
-                Trust.RETOLD if other is toolkit else Trust.HINTED if is_usual else Trust.ELSEWHERE
-            )
+            if_unused = Trust.HINTED if is_usual else Trust.ELSEWHERE
+            trust = Trust.RETOLD if other is toolkit else if_unused
             yield Fact("cuda", series(other.version), line, origin, trust)
             if other is toolkit and other.version.count(".") == 2:
                 yield Fact("cuda-release", other.version, line, origin, Trust.ASKED)
@@ -152,16 +148,14 @@ def _toolkit_facts(
 
 
 def _compilers(capture: Capture) -> Iterator[tuple[Program, Trust]]:
-    """nvcc's host compiler goes before the one for the rest of the build."""
+    """Yield the compiler that nvcc is told to use, the default gcc, and any other one named."""
     variables = capture.variables
-    told = _HOST_COMPILER.findall(" ".join([*capture.command.argv, *variables.values()]))
-    told += [variables.get(name) for name in ("CUDAHOSTCXX", "NVCC_CCBIN")]
+    for_nvcc = _HOST_COMPILER.findall(" ".join([*capture.command.argv, *variables.values()]))
+    for_nvcc += [variables.get(name) for name in ("CUDAHOSTCXX", "NVCC_CCBIN")]
     named = [word.rpartition("=")[2] for word in capture.command.argv]
+    chosen = [each for name in for_nvcc if name for each in (name, posixpath.join(name, "gcc"))]
     for names, trust in (
-        (
-            [each for name in told if name for each in (name, posixpath.join(name, "gcc"))],
-            Trust.RAN,
-        ),
+        (chosen, Trust.RAN),
         (["gcc", "g++"], Trust.ASKED),
         ([*named, variables.get("CXX"), variables.get("CC")], Trust.RETOLD),
     ):
@@ -179,9 +173,8 @@ def _facts(capture: Capture, lines: _Lines) -> Iterator[Fact]:
     for program, trust in _compilers(capture):
         if program.family and program.version and parse_version(program.version):
             line = lines.find("compiler", f"name: {program.name}", "version")
-            yield Fact(
-                program.family, program.version, line, f"the capture's {program.name}", trust
-            )
+            origin = f"the capture's {program.name}"
+            yield Fact(program.family, program.version, line, origin, trust)
     system, driver, cmake = capture.system, capture.driver, capture.program("cmake")
     python = capture.python
     names = [name for name, _ in named_systems(f"{system.name} {system.version or ''}")]

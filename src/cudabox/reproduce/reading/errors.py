@@ -1,4 +1,4 @@
-"""The errors that a report shows: in pasted output, in a sentence, or only in its title."""
+"""Find the errors in a free-text bug report: in pasted output, in a sentence, or in the title."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,11 +12,11 @@ from cudabox.logs.programs import is_summary
 from cudabox.logs.wrapping import unescaped
 from cudabox.reproduce.failures import Error, known_errors, unexplained
 from cudabox.reproduce.reading.build_output import log_of
-from cudabox.reproduce.reading.speakers import Said
+from cudabox.reproduce.reading.speakers import PostedLine
 
 _MOST_QUOTES = 500
-_TOLD_AS_ERROR = re.compile(r"(?i)\b(get|gets|got|getting|receiv\w+|fails?|says|returns|error)\b")
-_TOLD_AS_ABSENT = re.compile(r"(?i)\b(not?|never|n't|without|unlike|instead of) (\w+ ){0,2}$")
+_REPORTS_ERROR = re.compile(r"(?i)\b(get|gets|got|getting|receiv\w+|fails?|says|returns|error)\b")
+_NEGATION = re.compile(r"(?i)\b(not?|never|n't|without|unlike|instead of) (\w+ ){0,2}$")
 _SOUNDS_LIKE_OUTPUT = re.compile(
     r"(?:\b\w*(?:Error|Exception)|\b(?:error|ERROR|FATAL|fatal))\b ?: +(?!not a git|No names)\S"
 )
@@ -26,7 +26,7 @@ _QUOTED_MESSAGE = re.compile(
     r"(?:fatal )?error:|nvcc fatal *:|(?(mark)(?:fatal )?error:|(?!))) .*)"
 )
 _EXCEPTION = re.compile(r"(?<= )\w+Error: .*")
-_BARE_NAME = re.compile(r"(?<= )([a-z]*[A-Z]*_\w+|[a-z]+[A-Z]\w+)(?= |$)")
+_BARE_NAME = re.compile(r"(?<= )([a-z]*[A-Z]*_\w+|[a-z]+[A-Z]\w+)(?= |$)")  # my_name or myName
 _ABOUT_A_PATH = re.compile(r"\S*[./]\w+'?: ")
 _FROM_A_NAME = re.compile(r"(?<= )['\u2018]\w.*")
 # gcc speaks the reporter's language, and the sandbox's speaks English.
@@ -41,11 +41,11 @@ _IN_ENGLISH = {
 }
 
 
-def as_printed(said: Said) -> Line:
-    """Return a line in the compiler's English, less a person's words around its message."""
-    text = said.line.text.partition("\u3002")[0] or said.line.text  # a Chinese full stop
-    held = (each for each in unescaped(text).split("\n") if _QUOTED_MESSAGE.search(each))
-    text = next(held, text)  # Python shows a compiler's whole output as one string
+def as_printed(entry: PostedLine) -> Line:
+    """Return a line as the compiler would print it in English, without the words around it."""
+    text = entry.line.text.partition("\u3002")[0] or entry.line.text  # a Chinese full stop
+    messages = (each for each in unescaped(text).split("\n") if _QUOTED_MESSAGE.search(each))
+    text = next(messages, text)  # Python shows a compiler's whole output as one string
     for pattern, english in _IN_ENGLISH.items():
         text = re.sub(pattern, english, text)
     quoted = _QUOTED_MESSAGE.search(text)
@@ -56,30 +56,30 @@ def as_printed(said: Said) -> Line:
     elif exception := _EXCEPTION.search(text.partition('", line ')[2]):
         text = exception[0]  # of a traceback that has lost its line breaks, as in a title
     # Whoever copies a message from a rendered page gets __host__ in bold.
-    return line_of(said.number, re.sub(r"\*\*(host|device|global)\*\*", r"__\1__", text))
+    return line_of(entry.number, re.sub(r"\*\*(host|device|global)\*\*", r"__\1__", text))
 
 
-def read_errors(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
-    """Pasted output goes before a sentence that quotes an error, and that before a title."""
+def read_errors(thread: Sequence[PostedLine], rules: Sequence[Rule]) -> list[Error]:
+    """Return the reporter's errors, best first: pasted output, then sentences, then titles."""
 
-    def lines(chosen: Iterable[Said]) -> list[Line]:
-        return [as_printed(said) for said in chosen]
+    def lines(chosen: Iterable[PostedLine]) -> list[Line]:
+        return [as_printed(entry) for entry in chosen]
 
-    body = [said for said in own if said.markup != "heading"]
-    output = lines(said for said in body if not said.is_prose)
-    sentences = lines(said for said in body if said.is_prose)
-    titles = lines(said for said in own if said.markup == "heading")
-    told = [e for e in known_errors(log_of(sentences), rules) if _is_told_as_error(e, rules)]
-    errors = [*known_errors(log_of(output), rules), *told]
+    body = [entry for entry in thread if entry.markup != "heading"]
+    output = lines(entry for entry in body if not entry.is_prose)
+    sentences = lines(entry for entry in body if entry.is_prose)
+    titles = lines(entry for entry in thread if entry.markup == "heading")
+    in_sentences = [e for e in known_errors(log_of(sentences), rules) if _is_reported(e, rules)]
+    errors = [*known_errors(log_of(output), rules), *in_sentences]
     errors = errors or _in_titles(titles, output, rules)
-    errors = errors or _unexplained(output) or _bare_messages(own, rules) or _unexplained(titles)
-    # A title with no mark repeats the error without its place.
+    errors = errors or _unexplained(output) or _bare_messages(thread, rules) or _unexplained(titles)
+    # Of the copies of the first error, prefer one with a file and line: a title has none.
     placed = [e for e in errors if e.is_same(errors[0]) and e.has_place][:1]
     return [*placed, *(each for each in errors if each not in placed)]
 
 
 def _in_titles(titles: list[Line], output: list[Line], rules: Sequence[Rule]) -> list[Error]:
-    """The output may lack its last line, and still tell what the title's error is about."""
+    """Return the known errors in titles. The output is given only as context for the rules."""
     # Whoever retypes a message leaves out its quotes.
     quoted = [line_of(each.number, _BARE_NAME.sub(r"'\1'", each.text)) for each in titles]
     found = known_errors(log_of([*titles, *quoted, *output]), rules)
@@ -88,14 +88,14 @@ def _in_titles(titles: list[Line], output: list[Line], rules: Sequence[Rule]) ->
     return sorted(in_titles, key=lambda each: (each.line, order.index(each.diagnosis.rule)))
 
 
-def _bare_messages(own: Sequence[Said], rules: Sequence[Rule]) -> list[Error]:
+def _bare_messages(thread: Sequence[PostedLine], rules: Sequence[Rule]) -> list[Error]:
     """Return the known messages of compilers that are quoted without their place."""
     quotes = (
-        line_of(said.number, f"error: {text.rpartition('error: ')[2]}")
-        for said in own[:_MOST_QUOTES]
-        for text in _possible_messages(said.line.text)
+        line_of(entry.number, f"error: {text.rpartition('error: ')[2]}")
+        for entry in thread[:_MOST_QUOTES]
+        for text in _possible_messages(entry.line.text)
     )
-    called_errors = {said.number for said in own if "error: " in said.line.text}
+    called_errors = {entry.number for entry in thread if "error: " in entry.line.text}
     return [
         replace(error, text=error.text.removeprefix("error: "))
         for error in known_errors(log_of(quotes), rules)
@@ -109,12 +109,13 @@ def _possible_messages(text: str) -> list[str]:
     return re.findall(r"`([^`]+)`", text) or [text, *_FROM_A_NAME.findall(text)]
 
 
-def _is_told_as_error(error: Error, rules: Sequence[Rule]) -> bool:
+def _is_reported(error: Error, rules: Sequence[Rule]) -> bool:
+    """Tell whether a sentence reports the error ("I get X"), and does not deny it ("no X")."""
     rule = next(rule for rule in rules if rule.name == error.diagnosis.rule)
     match = rule.match.search(error.text)
     before = error.text[: match.start()].rstrip("\"'`") if match else ""
-    is_error = _TOLD_AS_ERROR.search(error.text) or error.text.startswith("nvcc fatal")
-    return bool(is_error) and not _TOLD_AS_ABSENT.search(before)
+    is_error = _REPORTS_ERROR.search(error.text) or error.text.startswith("nvcc fatal")
+    return bool(is_error) and not _NEGATION.search(before)
 
 
 def _unexplained(lines: Sequence[Line]) -> list[Error]:

@@ -1,4 +1,4 @@
-"""A bug report as people paste it."""
+"""Read a free-text bug report, such as a pasted issue thread, into a `BugReport`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ from cudabox.reproduce.reading.shell_lines import (
     read_variables,
     typed_commands,
 )
-from cudabox.reproduce.reading.speakers import Said, with_voices
+from cudabox.reproduce.reading.speakers import PostedLine, with_voices
 from cudabox.reproduce.reading.statements import read_statements
 
 _MOST_FACTS = 500
@@ -41,60 +41,58 @@ _OPTION = re.compile(r"`(-D\w+(?::\w+)?=[^\s`]+)`")
 
 def read_free_text(log: Log, rules: Sequence[Rule]) -> BugReport:
     lines = list(with_voices(log.lines))
-    own = [said for said in lines if said.voice == "reporter"]
-    errors = read_errors(own, rules)
+    posted = [entry for entry in lines if entry.voice == "reporter"]
+    errors = read_errors(posted, rules)
     error = errors[0] if errors else None
-    output = read_build_output([as_printed(said) for said in own], error.line if error else 0)
+    output = read_build_output([as_printed(entry) for entry in posted], error.line if error else 0)
     quoted = list(read_commands(lines))
-    # What follows the error is mostly an attempt at a remedy, unless the error is the title.
+    # Commands after the error are mostly attempted fixes, so use them only if none comes before.
     quoted = [each for each in quoted if error and each[0].line <= error.line] or quoted
     commands = typed_commands(quoted, bool(output.systems))
     compilers = [command for command, _ in quoted if is_compiler_line(command.text)]
-    written = "\n".join(said.line.text for said in own)
+    written = "\n".join(entry.line.text for entry in posted)
     report = BugReport(
         facts=tuple(_with_drivers_cuda(_thinned(read_facts(lines)))),
         variables=tuple(read_variables(lines)),
         commands=(*commands[-_MOST_COMMANDS:], *_program_that_did_not_load(error, commands)),
         quoted_commands=tuple(compilers[-_MOST_COMMANDS:]),
-        not_run=tuple(other_typed_lines([e for e in own if error and e.number < error.line])),
+        not_run=tuple(other_typed_lines([e for e in posted if error and e.number < error.line])),
         errors=tuple(errors),
-        text="\n".join(said.line.plain for said in own),
+        text="\n".join(entry.line.plain for entry in posted),
         output=output,
         named_paths=tuple(dict.fromkeys(_PATH_LIKE.findall(written)))[:_MOST_FACTS],
         options=tuple(dict.fromkeys(_OPTION.findall(written)))[:_MOST_COMMANDS],
-        lines=tuple(said.line for said in lines if said.voice != "reply"),
+        lines=tuple(entry.line for entry in lines if entry.voice != "reply"),
     )
     return _with_toolkits(report)
 
 
-def read_facts(lines: Sequence[Said]) -> Iterator[Fact]:
+def read_facts(lines: Sequence[PostedLine]) -> Iterator[Fact]:
+    """Yield the versions on each line. Those outside the reporter's own posts get no trust."""
     label, is_unfinished = "", False
-    for said in lines:
-        text = said.bare
-        # The end of a remark in brackets may be as short as a form's field.
-        is_prose = said.is_prose or is_unfinished
+    for entry in lines:
+        text = entry.bare
+        # A line that continues a bracket opened in prose is prose, however short it is.
+        is_prose = entry.is_prose or is_unfinished
         is_unfinished = is_prose and re.search(r"\([^()]*$", text) is not None
-        if label == _TORCH_BUILD and text.startswith("- "):
-            runtimes = re.findall(r"CUDA Runtime (\d+\.\d+)", text)
-            facts = [
-                Fact("torch-cuda", v, said.number, "collect_env", Trust.ASKED) for v in runtimes
-            ]
-        elif text:
-            facts = _facts_of(said, label, is_prose)
-            label = (
-                text if (said.markup == "heading" or _LABEL.fullmatch(text)) and not facts else ""
-            )
-        else:
+        if not text:
             continue
-        if said.voice != "reporter":
-            origin = "a reply" if said.voice == "reply" else "the solution"
-            told = [each for each in facts if any(map(str.isdigit, each.value))]
-            facts = [replace(each, origin=origin, trust=Trust.ELSEWHERE) for each in told]
+        if label == _TORCH_BUILD and text.startswith("- "):
+            found = re.findall(r"CUDA Runtime (\d+\.\d+)", text)
+            facts = [Fact("torch-cuda", v, entry.number, "collect_env", Trust.ASKED) for v in found]
+        else:
+            facts = _facts_of(entry, label, is_prose)
+            is_label = entry.markup == "heading" or _LABEL.fullmatch(text)
+            label = text if is_label and not facts else ""
+        if entry.voice != "reporter":
+            origin = "a reply" if entry.voice == "reply" else "the solution"
+            numbered = [each for each in facts if any(map(str.isdigit, each.value))]
+            facts = [replace(each, origin=origin, trust=Trust.ELSEWHERE) for each in numbered]
         yield from facts
 
 
 def _thinned(facts: Iterable[Fact]) -> list[Fact]:
-    """A log names the same folders on every line."""
+    """Cap the repeats of each fact, since a log names the same folders on every line."""
     repeats: dict[Fact, list[Fact]] = {}
     for fact in dict.fromkeys(facts):
         repeats.setdefault(replace(fact, line=0), []).append(fact)
@@ -102,22 +100,23 @@ def _thinned(facts: Iterable[Fact]) -> list[Fact]:
     return sorted(kept, key=lambda fact: -fact.trust)[:_MOST_FACTS]
 
 
-def _facts_of(said: Said, label: str, is_prose: bool) -> list[Fact]:
-    """`label` is the line above, where a form has its question."""
-    text = said.bare
-    facts, is_final = read_output(said.line.plain if "'/" in said.line.plain else text, said.number)
+def _facts_of(entry: PostedLine, label: str, is_prose: bool) -> list[Fact]:
+    """Return one line's facts. `label` is the line above, if that is a form's question."""
+    text = entry.bare
+    plain = entry.line.plain  # `bare` would strip the quotes that delimit a path
+    facts, is_final = read_output(plain if "'/" in plain else text, entry.number)
     if build := re.search(r"\(Ubuntu [^)]*~(\d\d\.\d\d)", text):
-        facts.append(Fact("os", f"Ubuntu {build[1]}", said.number, "gcc's build", Trust.HINTED))
+        facts.append(Fact("os", f"Ubuntu {build[1]}", entry.number, "gcc's build", Trust.HINTED))
     for major in re.findall(_MAJOR_FOLDER, text)[:1]:
-        facts.append(Fact("cuda", major, said.number, "a path", Trust.HINTED))
-    if not is_final and not _NAMES_WANTED_VERSIONS.search(said.line.plain):
+        facts.append(Fact("cuda", major, entry.number, "a path", Trust.HINTED))
+    if not is_final and not _NAMES_WANTED_VERSIONS.search(plain):
         joined = f"{label.rstrip(':')}: {text}" if label and re.match(r"v?\d", text) else text
-        facts += read_statements(joined, said.number, is_prose)
+        facts += read_statements(joined, entry.number, is_prose)
     return facts
 
 
 def _with_drivers_cuda(facts: list[Fact]) -> Iterator[Fact]:
-    """`nvidia-smi -q`, and people who copy its first line into two fields."""
+    """Treat a CUDA version right after its matching driver as nvidia-smi's, not a toolkit's."""
     drivers = [each for each in facts if each.topic == "driver" and each.trust == Trust.STATED]
     for fact in facts:
         is_drivers = (fact.topic, fact.trust) == ("cuda", Trust.STATED) and any(
@@ -135,7 +134,7 @@ def _with_drivers_cuda(facts: list[Fact]) -> Iterator[Fact]:
 
 
 def _program_that_did_not_load(error: Error | None, typed: Sequence[Command]) -> list[Command]:
-    """The loader names the program as it was typed."""
+    """Return the command that a loader's error implies: it names the program as it was typed."""
     pattern = r"(\./[\w./-]+): (error while loading|symbol lookup)"
     loaded = re.match(pattern, error.text if error else "")
     is_new = loaded and not any(loaded[1] in each.text for each in typed)
@@ -143,15 +142,14 @@ def _program_that_did_not_load(error: Error | None, typed: Sequence[Command]) ->
 
 
 def _with_toolkits(report: BugReport) -> BugReport:
-    """Folders named for the believed version, or for none, are taken for the one toolkit."""
+    """Group toolkit folders by version. Those with no version count as the reported toolkit."""
     cuda = report.value("cuda")
     pattern = rf"(?<![\w.])(?:/[\w.+-]+)*?/(?:{TOOLKIT_FOLDER}|cuda(?:-1\d)?)(?=[/\s:;\"']|$)"
     by_version: dict[str | None, dict[str, None]] = {cuda: {CUDA_HOME: None}}
     paths = re.sub(r"(?<=\s)-[IL](?=/)", "", report.text)
     for match in re.finditer(pattern, paths):
-        follows = re.match(
-            r"/(bin|lib(64)?|include|extras|nvvm|targets)\b", paths[match.end() : match.end() + 9]
-        )
+        rest = paths[match.end() : match.end() + len("/include/")]
+        follows = re.match(r"/(bin|lib(64)?|include|extras|nvvm|targets)\b", rest)
         is_usual = follows and match[0].startswith(("/usr/", "/opt/cuda"))
         if match["cuda"] or is_usual or re.fullmatch(_MAJOR_FOLDER, match[0]):
             by_version.setdefault(match["cuda"] or cuda, {})[match[0]] = None
@@ -161,6 +159,6 @@ def _with_toolkits(report: BugReport) -> BugReport:
         if root.count("/") > 1 and not is_known and root != "/usr/local":
             by_version[cuda][root] = None
     is_in_system = re.search(r"(?<![\w.])/usr/bin/nvcc|/usr/lib/nvidia-cuda-toolkit", report.text)
-    own = Installation(tuple(by_version.pop(cuda)), cuda, bool(is_in_system))
+    main = Installation(tuple(by_version.pop(cuda)), cuda, bool(is_in_system))
     others = [Installation(tuple(roots), version) for version, roots in by_version.items()]
-    return replace(report, toolkit=own, other_toolkits=tuple(others))
+    return replace(report, toolkit=main, other_toolkits=tuple(others))

@@ -1,4 +1,4 @@
-"""A report's lines without the marks of Markdown, as GitHub stores an issue or an issue form."""
+"""Strip Markdown from a bug report's lines, as GitHub stores an issue or an issue form."""
 
 import html
 import re
@@ -13,7 +13,7 @@ _FENCE = re.compile(r"^\s*(?:```+|~~~+|<pre>)(?:[\w+-]+$)?|(?:```+|</pre>)$")
 _HEADING = re.compile(r"#{1,6} +|title:\t")
 _DIRECTIVE = re.compile(r"# +(include|define|error )")  # of the preprocessor
 _BULLET = re.compile(r"^\s*(?:\d{1,2}[.)]|[-*\u2022]) +(?=\S)")
-_WHOLLY_MARKED = re.compile(r"\s*(\*\*|\*|__|_|`)((?:(?!\1).|(?<=\w)_(?=\w))+)\1[.:]?")
+_WHOLLY_MARKED = re.compile(r"\s*(\*\*|\*|__|_|`)((?:(?!\1).|(?<=\w)_(?=\w))+)\1[.:]?")  # **a**
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d+);")
 # `<p>` and `<b>` may be code, as in `V<p>`. They are tags where they start a line or are closed.
 _TAG = re.compile(
@@ -41,14 +41,14 @@ def unmarked(lines: Sequence[Line]) -> Iterator[tuple[Line, Markup, int]]:
             text = _without_inline_marks(text[heading.end() :] if heading else text)
         block += bool(heading or (fences and not is_code))
         if text.strip():
-            markup: Markup = "heading" if heading else "code" if is_code else "text"
-            yield line_of(line.number, text), markup, block
+            body: Markup = "code" if is_code else "text"
+            yield line_of(line.number, text), "heading" if heading else body, block
         block += bool(heading or (fences and is_code))
-        is_code ^= fences == 1
+        is_code ^= fences == 1  # two fences on one line open and close a block
 
 
 def _without_inline_marks(text: str) -> str:
-    """Spans within a sentence stay, since they tell where a quoted command ends."""
+    """Remove tags, and marks around a whole line. Inner code spans stay to delimit commands."""
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _TAG.sub("", text))
     item = _BULLET.sub("", text)
     if marked := _WHOLLY_MARKED.fullmatch(item):

@@ -1,4 +1,4 @@
-"""A report's bytes, whether a capture or free text, to a bug report."""
+"""Read a bug report for `cudabox repro`, whether it is free text or a `cudabox capture` file."""
 
 import io
 import re
@@ -9,7 +9,7 @@ from typing import IO
 from cudabox.analysis.diagnosis.diagnose import matches
 from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.analysis.diagnosis.rules import Rule
-from cudabox.analysis.diagnosis.traits import Trait, has_trait
+from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.analysis.diagnosis.witness import Witness
 from cudabox.logs.log import Log, decoded
 from cudabox.logs.tool_output import CCBIN, NVCC_PATH
@@ -28,7 +28,7 @@ _MOST_BYTES = 32 << 20
 def read_report(
     stream: IO[bytes], where: str, rules: Sequence[Rule], error_line: int | None = None
 ) -> BugReport:
-    """`error_line` chooses the error to reproduce."""
+    """Parse a report. `where` names it in errors, and `error_line` is the value of --line."""
     content = stream.read(_MOST_BYTES + 1)
     if len(content) > _MOST_BYTES:
         raise UsageError("this is too long for a report", hint="cut it down", where=where)
@@ -44,22 +44,22 @@ def read_report(
     else:
         report = read_free_text(log, rules)
     if error_line is not None:
-        report = _following(error_line, report, log, rules)
-    return _without_the_missing(replace(report, remedies=_remedies(report, rules)))
+        report = _with_error_at(error_line, report, log, rules)
+    return _without_missing_compiler(replace(report, remedies=_remedies(report, rules)))
 
 
-def following_also(report: BugReport, error: Error, rules: Sequence[Rule]) -> BugReport | None:
-    """Return the report as one of `error`, if the reporter shows that error too."""
+def with_later_error(report: BugReport, error: Error, rules: Sequence[Rule]) -> BugReport | None:
+    """Return the report with `error` as the one to reproduce, or None if it does not show it."""
     log = log_of(() if report.is_error_chosen else report.lines)
     shown = next(filter(error.is_same, known_errors(log, rules)), None)
     if shown is None or not shown.line or (report.error and shown.is_same(report.error)):
         return None
-    later = _following(shown.line, replace(report, errors=(shown,)), log, rules)
+    later = _with_error_at(shown.line, replace(report, errors=(shown,)), log, rules)
     return replace(later, remedies=_remedies(later, rules))
 
 
 def _remedies(report: BugReport, rules: Sequence[Rule]) -> tuple[Remedy, ...]:
-    """Diagnose the error apart from the versions around it, so that its remedies hold for any."""
+    """Return the error's remedies, diagnosed without the reported versions so as to be general."""
     error = report.error
     if error is None:
         return ()
@@ -69,25 +69,24 @@ def _remedies(report: BugReport, rules: Sequence[Rule]) -> tuple[Remedy, ...]:
     return next((each.remedies for each in found), ())
 
 
-def _without_the_missing(report: BugReport) -> BugReport:
-    """A compiler that a command names and that is not there tells nothing of the machine."""
+def _without_missing_compiler(report: BugReport) -> BugReport:
+    """Drop the facts that come from the path of a compiler which the error says is missing."""
     error, toolkit = report.error, report.toolkit
-    said = error.diagnosis if error else None
     origins = {Trait.NAMES_THE_NVCC: NVCC_PATH, Trait.LACKS_HOST_COMPILER: CCBIN}
-    wrong = next((origin for trait, origin in origins.items() if has_trait(said, trait)), None)
-    named = re.findall(r"[c+g]-(\d+)", error.text) if error and wrong else []
+    bad_origin = next((origins[trait] for trait in origins if report.error_has(trait)), None)
+    named = re.findall(r"[c+g]-(\d+)", error.text) if error and bad_origin else []
     facts = tuple(
         each
         for each in report.facts
-        if each.origin != wrong and not (each.topic in COMPILER_AXES and each.value in named)
+        if each.origin != bad_origin and not (each.topic in COMPILER_AXES and each.value in named)
     )
-    if error and toolkit and wrong == NVCC_PATH and not report.is_capture:
+    if error and toolkit and bad_origin == NVCC_PATH and not report.is_capture:
         roots = tuple(root for root in toolkit.roots if f"{root}/" not in error.text)
         toolkit = replace(toolkit, roots=roots)
     return replace(report, facts=facts, toolkit=toolkit)
 
 
-def _following(number: int, report: BugReport, log: Log, rules: Sequence[Rule]) -> BugReport:
+def _with_error_at(number: int, report: BugReport, log: Log, rules: Sequence[Rule]) -> BugReport:
     lines = [line for line in log.lines if line.number == number]
     if not lines:
         raise UsageError(f"the report has no text on line {number}", where="--line")

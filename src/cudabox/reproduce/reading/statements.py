@@ -1,4 +1,8 @@
-"""Facts in people's own words: sentences, and the fields of issue templates."""
+"""Read versions from people's own words in a bug report: sentences and issue templates' fields.
+
+A statement is a subject, filler words and a number, as in "my CUDA version is 12.4". The words
+around it tell whose CUDA is meant (nvcc's, the driver's, PyTorch's), and on which machine.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +11,7 @@ from cudabox.logs.facts import Fact, Trust
 from cudabox.model.versions import series
 from cudabox.reproduce.systems import named_systems
 
-# The first that fits a place takes it, so longer names go first.
+# The pattern for each topic's subject. The first match wins, so longer names go first.
 _SUBJECTS = {
     "runtime-cuda": r"cudatoolkit|cuda-(?:runtime|cudart)",
     "torch-cuda": r"torch\.version\.cuda|pytorch-cuda|cuda (?:build|used to build \w+)",
@@ -37,10 +41,10 @@ _BETWEEN = re.compile(
     r"|(?<=[a-z ])[^\x00-\x7f]{1,4}(?![^\x00-\x7f]))*"  # a word or two of Chinese
 )
 _NUMBER = re.compile(r"\d{1,4}(?:\.\d{1,6}){0,3}(?![\d%]|\.\d|(?i: ?[kmg]i?b\b|[ -]?bit| times))")
-_NEXT = re.compile(
+_NEXT = re.compile(  # what leads to a further version, as in "11.8 and 12.4" or "11.8 to 12.4"
     r"(?i)(?:\s*(?:,|and\b|or\b|to\b|->)\s*)+(?:(?:the|newest|latest|also|version|v)\s*)*"
 )
-_SHAPES = {
+_SHAPES = {  # what a plausible version of each topic looks like
     "cuda": r"([1-9]|1\d)\.\d(\.\d+)*",
     "driver": r"[1-9]\d\d(\.\d+)*",
     "gcc": r"([3-9]|[12]\d)(\.\d+){0,2}",
@@ -67,7 +71,7 @@ _GPU = re.compile(
 def read_statements(text: str, line: int, is_prose: bool) -> Iterator[Fact]:
     is_field = not is_prose and (bool(_FIELD.match(text)) or len(text.split()) <= 4)
     origin, trust = ("a field", Trust.STATED) if is_field else ("prose", Trust.PROSE)
-    # A template's own examples.
+    # Drop a template's own examples, such as "(e.g. 12.4)".
     text = re.sub(r"(?i)[(\[](?:e\.g|for example|such as)[^)\]]*[)\]]", "", text)
     for clause in _CLAUSE_END.split(text):
         found = list(_versions(clause))
@@ -85,14 +89,14 @@ def read_statements(text: str, line: int, is_prose: bool) -> Iterator[Fact]:
 
 
 def _is_of_another_setup(clause: str, at: int) -> bool:
-    """As in `it works with CUDA 12.4` or `CUDA 12.4 is fine`, unless a failure is named since."""
+    """Tell whether a version is said to work or be required, as in `it works with CUDA 12.4`."""
     before = _FAILS.split(clause[:at])[-1]
     after = re.split(r"[,(]| and (?:I|the|it) ", _FAILS.split(clause[at : at + 40])[0])[0]
     return bool(_NOT_THIS_MACHINE.search(before[-70:]) or _NOT_THIS_MACHINE.search(after))
 
 
 def _versions(clause: str) -> Iterator[tuple[str, str, int, bool]]:
-    """Topics, values and places, each with whether the reporter has moved on from it."""
+    """Yield each topic, value and offset, and True for a past version ("from 11.8 to 12.4")."""
     for subject in _SUBJECT.finditer(clause):
         between = _BETWEEN.match(clause, subject.end())
         number = _NUMBER.match(clause, between.end()) if between else None
@@ -104,15 +108,15 @@ def _versions(clause: str) -> Iterator[tuple[str, str, int, bool]]:
         while number:
             onward = _NEXT.match(clause, number.end())
             is_past = is_from and bool(onward and re.search(r"\bto\b|->", onward[0]))
-            if value := _checked(topic, number[0]):
+            if value := _plausible_version(topic, number[0]):
                 yield topic, value, subject.start(), is_past
-            elif topic == "driver" and (value := _checked("driver-cuda", number[0])):
+            elif topic == "driver" and (value := _plausible_version("driver-cuda", number[0])):
                 yield "driver-cuda", value, subject.start(), is_past
             number = _NUMBER.match(clause, onward.end()) if onward else None
 
 
 def _topic(subject: re.Match[str], before: str, between: str, after: str) -> str:
-    """Whose CUDA it is shows in the words around it."""
+    """Return a subject's topic. For "CUDA", the last owner named near it decides."""
     topic = (subject.lastgroup or "").replace("_", "-")
     if topic != "cuda":
         return topic
@@ -127,15 +131,11 @@ def _topic(subject: re.Match[str], before: str, between: str, after: str) -> str
         "torch-cuda": r"torch(?:'s)?\s*$|torch[^,]*\b(?:built|compiled|for)\b|torch\S* ?\(\s*$"
         r"|torch[\s\d.=+v]*(?:with|\+|\()\s*$",
     }
-    places = {
-        owner: match.start()
-        for owner, words in owners.items()
-        for match in re.finditer(words, nearby)
-    }
+    places = {owner: m.start() for owner in owners for m in re.finditer(owners[owner], nearby)}
     return max(places, key=lambda owner: places[owner], default="cuda")
 
 
-def _checked(topic: str, number: str) -> str | None:
+def _plausible_version(topic: str, number: str) -> str | None:
     if topic in ("cuda", "nvcc") and re.fullmatch("[89]|1[0-5]", number):  # only the major version
         return number
     is_cuda = topic.endswith("cuda") or topic == "nvcc"
