@@ -1,6 +1,7 @@
-"""A bundle's file: a tar archive under zstd, with a header and then each content by its digest.
+"""Write and read a bundle file, for `run --bundle` and `resume`.
 
-No member is ever unpacked under its own name, so none can lead outside the cache.
+It is a zstd-compressed tar: a JSON header with the manifest's digest, then one member for each
+distinct file, named by its SHA-256. Members go into the cache by digest, never by a path.
 """
 
 import io
@@ -25,11 +26,11 @@ BUNDLE_FORMAT = 1
 DIGEST = re.compile("[0-9a-f]{64}")
 
 _HEADER = "cudabox-bundle.json"
-_LONGEST_HEADER = 4096
-_LEVEL = 9  # the higher ones take many times as long for a few percent
+_MAX_HEADER_BYTES = 4096
+_ZSTD_LEVEL = 9  # higher levels take many times as long, and save only a few percent
 _WINDOW_LOG = 27  # 128 MiB, to reach back to the previous toolkit's build of the same program
-_SMALL_READ = 2048  # bytes; zstd may expand them 30,000 times
-_CHUNK = 1 << 20
+_COMPRESSED_READ_BYTES = 2048  # kept small, because zstd may expand them 30,000 times
+_CHUNK_BYTES = 1 << 20
 
 
 class DamageError(Exception):
@@ -46,7 +47,7 @@ def check_destination(file: Path) -> None:
 
 
 def _is_empty_or_a_bundle(file: Path) -> bool:
-    """Whether the file may be overwritten. Only its first member's name tells a bundle apart."""
+    """Whether the file may be overwritten. A bundle is recognised by its first tar member."""
     if not file.is_file():
         return False
     first_name = _HEADER.encode() + b"\0"
@@ -76,25 +77,25 @@ class BundleContents:
         return self.add_file(path)
 
     def write(self, manifest: str, file: Path) -> None:
-        """Write the bundle in one step: the file is either whole, or as it was before."""
-        draft = file.with_name(f".cudabox-{self._store.run_id}.part")
+        """Write the bundle atomically: the file is either complete or unchanged."""
+        temporary = file.with_name(f".cudabox-{self._store.run_id}.part")
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("xb") as output:
+            with temporary.open("xb") as output:
                 self._pack(manifest, output)
                 output.flush()
                 os.fsync(output.fileno())
-            os.replace(draft, file)
+            os.replace(temporary, file)
         except OSError as error:
             message = f"cannot write the bundle ({error.strerror})"
             raise CudaboxError(message, where=str(file)) from None
         finally:
             with suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
 
     def _pack(self, manifest: str, output: IO[bytes]) -> None:
         settings = zstandard.ZstdCompressionParameters.from_level(
-            _LEVEL,
+            _ZSTD_LEVEL,
             window_log=_WINDOW_LOG,
             enable_ldm=True,
             write_checksum=True,
@@ -109,7 +110,7 @@ class BundleContents:
             archive.addfile(_member(_HEADER, len(header)), io.BytesIO(header))
             for digest, path in self._files.items():
                 with path.open("rb") as file:
-                    content = _Digesting(file, self._store.context.stop.check)
+                    content = _HashingReader(file, self._store.context.stop.check)
                     archive.addfile(_member(digest, os.fstat(file.fileno()).st_size), content)
                 if content.digest.hexdigest() != digest:
                     raise CudaboxError(f"{path} changed while it was packed", hint="run again")
@@ -121,8 +122,8 @@ def _member(name: str, size: int) -> tarfile.TarInfo:
     return member
 
 
-class _Digesting:
-    """A file that works out the digest of what is read from it."""
+class _HashingReader:
+    """Wraps a file, and computes the SHA-256 of all that is read from it."""
 
     def __init__(self, file: IO[bytes], check_stop: Callable[[], None]) -> None:
         self._file = file
@@ -135,23 +136,23 @@ class _Digesting:
         return chunk
 
 
-class _Decompressed(io.RawIOBase):
+class _StrictZstdReader(io.RawIOBase):
     """A zstd stream that raises if it is cut short, which zstandard's own reader does not."""
 
     def __init__(self, file: IO[bytes], check_stop: Callable[[], None]) -> None:
         self._file = file
         self._check_stop = check_stop
         self._decompressor = zstandard.ZstdDecompressor().decompressobj()
-        self._ready = memoryview(b"")
+        self._buffered = memoryview(b"")
 
     def readinto(self, buffer: Any, /) -> int:
-        while not self._ready and not self._decompressor.eof:
+        while not self._buffered and not self._decompressor.eof:
             self._check_stop()
-            if not (chunk := self._file.read(_SMALL_READ)):
+            if not (chunk := self._file.read(_COMPRESSED_READ_BYTES)):
                 raise DamageError("it is cut short")
-            self._ready = memoryview(self._decompressor.decompress(chunk))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+            self._buffered = memoryview(self._decompressor.decompress(chunk))
+        size = min(len(buffer), len(self._buffered))
+        buffer[:size], self._buffered = self._buffered[:size], self._buffered[size:]
         return size
 
 
@@ -173,7 +174,7 @@ def unpack(store: Store, file: Path) -> tuple[str, frozenset[str]]:
     with opened, reporting_damage(file):
         if not opened.peek().startswith(zstandard.FRAME_HEADER):
             raise _not_a_bundle(file)
-        stream, digests = _Decompressed(opened, store.context.stop.check), set()
+        stream, digests = _StrictZstdReader(opened, store.context.stop.check), set()
         try:
             archive = tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16)  # noqa: SIM115
         except tarfile.ReadError:
@@ -182,7 +183,7 @@ def unpack(store: Store, file: Path) -> tuple[str, frozenset[str]]:
             manifest = _read_header(archive, file)
             while member := archive.next():
                 digests.add(_store_member(store, archive, member))
-        while stream.read(_CHUNK):  # up to the checksum at its end
+        while stream.read(_CHUNK_BYTES):  # zstd verifies its checksum only at the end
             pass
     return manifest, frozenset(digests)
 
@@ -198,7 +199,7 @@ def _read_header(archive: tarfile.TarFile, file: Path) -> str:
     if not (member and is_header and (content := archive.extractfile(member))):
         raise _not_a_bundle(file)
     try:
-        header = json.loads(content.read(_LONGEST_HEADER))
+        header = json.loads(content.read(_MAX_HEADER_BYTES))
         if header["format"] > BUNDLE_FORMAT:
             message = f"this bundle has format {header['format']}"
             raise UsageError(message, hint="upgrade cudabox", where=str(file))
@@ -215,7 +216,7 @@ def _store_member(store: Store, archive: tarfile.TarFile, member: tarfile.TarInf
         hint = "free some space, or move CUDABOX_CACHE"
         raise CudaboxError("the disk has no room for the bundle", hint=hint, where=str(store.root))
     with (path := store.new_path()).open("wb") as copy:
-        shutil.copyfileobj(content, copy, _CHUNK)
+        shutil.copyfileobj(content, copy, _CHUNK_BYTES)
     if move_in(store, path) != member.name:
         raise DamageError(f"the content {member.name[:12]} has another digest")
     return member.name

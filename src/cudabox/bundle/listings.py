@@ -1,4 +1,8 @@
-"""The folders in a bundle, as listings. A file that is left out is listed with no digest."""
+"""Write, query and validate a bundle's listings, each of which describes one folder.
+
+A listing is a `Tree`: it maps relative paths to entries. An entry's `content` is a link's target
+or a file's digest. A file that the bundle omits is listed too, with an empty `content`.
+"""
 
 import json
 import os
@@ -10,12 +14,12 @@ from pathlib import Path
 from cudabox.bundle.archive import BundleContents, DamageError
 from cudabox.store.trees import Entry, Tree, entry_for
 
-_MOST_LINKS = 40
-_FIELD_TYPES = (str, int, int, str, int, str)
+_MAX_SYMLINK_HOPS = 40
+_FIELD_TYPES = (str, int, int, str, int, str)  # in the order of `Entry`'s fields
 
 
 def list_folder(folder: Path) -> Tree:
-    """List a folder as if every file were left out of the bundle. Nothing is read or changed."""
+    """List a folder without reading its files, so that none has a digest yet."""
     tree: Tree = {}
     for parent, folders, files in os.walk(folder):
         for path in (f"{parent}/{name}" for name in (*folders, *files)):
@@ -35,16 +39,16 @@ def add_folder(
     only: Collection[str] | None = None,
 ) -> str:
     """Add a folder's files, or `only` those, and return the digest of its listing."""
-    carried = {
+    added = {
         name: entry._replace(content=contents.add_file(locate(name)))
         for name, entry in sorted(tree.items())
         if entry.kind == "file" and (only is None or name in only)
     }
-    return contents.add_bytes(json.dumps(tree | carried, sort_keys=True).encode())
+    return contents.add_bytes(json.dumps(tree | added, sort_keys=True).encode())
 
 
 def add_stored(contents: BundleContents, tree: Tree, only: Collection[str]) -> str:
-    """Add these files of a stored tree, and return the digest of its listing."""
+    """Add `only` these files of a tree in the cache, and return the digest of its listing."""
     listing = dict(tree)
     first_links: dict[str, str] = {}  # for each hard-linked file, its first name that is carried
     for name, entry in sorted(tree.items()):
@@ -65,19 +69,19 @@ def carried(tree: Tree) -> Tree:
     return {name: entry for name, entry in tree.items() if entry.kind != "file" or entry.content}
 
 
-def follow(tree: Tree, path: str, place: str) -> str:
-    """Return the name that a path leads to through the links of a tree that is seen at `place`."""
-    done, pending, links = place, path.split("/"), 0
-    while pending and links < _MOST_LINKS:
-        here = posixpath.normpath(posixpath.join(done, pending.pop(0)))
-        entry = tree.get(here.removeprefix(f"{place}/"))
+def follow(tree: Tree, path: str, mount_point: str) -> str:
+    """Resolve symlinks in a tree mounted at `mount_point`. A result outside it is absolute."""
+    resolved, pending, hops = mount_point, path.split("/"), 0
+    while pending and hops < _MAX_SYMLINK_HOPS:
+        candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
+        entry = tree.get(candidate.removeprefix(f"{mount_point}/"))
         if entry and entry.kind == "link":
             pending = entry.content.split("/") + pending
-            links += 1
-            done = "/" if entry.content.startswith("/") else done
+            hops += 1
+            resolved = "/" if entry.content.startswith("/") else resolved
         else:
-            done = here
-    return done.removeprefix(f"{place}/")
+            resolved = candidate
+    return resolved.removeprefix(f"{mount_point}/")
 
 
 def parse_listing(text: bytes, digests: Collection[str]) -> Tree:
@@ -105,7 +109,7 @@ def _faults(tree: Tree, name: str, entry: Entry, digests: Collection[str]) -> It
         yield "is not described"
     if entry.kind == "file" and entry.content and entry.content not in digests:
         yield "is missing"
-    if first := entry.same_as:
+    if first := entry.same_as:  # a hard link must repeat an entry that is created before it
         is_twin = entry.kind == "file" and tree.get(first) == entry._replace(same_as="")
         if not (is_twin and first < name):
             yield "is a hard link to no file"

@@ -1,4 +1,4 @@
-"""A bundle's manifest, and its checks. The fields are a stored format: add, never change one."""
+"""Open and validate a bundle's manifest. Its fields are a stored format: add, but never change."""
 
 import json
 import re
@@ -24,22 +24,22 @@ _MOUNT_POINT = re.compile(r"/usr/local/cuda|/opt(/\w[\w.+-]*)+")
 
 @dataclass(frozen=True)
 class PackedBase:
-    """The system that the cells were built on."""
+    """The base system (root file system) that the cells were built on."""
 
     key: str  # its key in a cache; empty if it was the building machine's own system
-    libraries: str
+    libraries: str  # its library folder, such as /usr/lib/x86_64-linux-gnu
     names: str  # the digest of a file with the names of its programs and libraries, one a line
-    has_packages: bool = False
-    image: str | None = None  # with its digest
-    listing: str | None = None  # of the copy that this bundle or an earlier one has
-    is_carried: bool = False
+    has_packages: bool = False  # whether the recipe's `packages` were installed into it
+    image: str | None = None  # as NAME@DIGEST
+    listing: str | None = None  # of the copy in this bundle, or in an earlier one
+    is_carried: bool = False  # whether this bundle contains its files (--with-base)
 
 
 @dataclass(frozen=True)
 class PackedFolder:
-    target: str
-    listing: str
-    is_of_base: bool = False  # it is part of the base system, so only another system mounts it
+    target: str  # where the sandbox mounts it
+    listing: str  # the digest of its listing, the JSON that describes its files
+    is_of_base: bool = False  # the base system has it, so it is mounted only under `os=host`
 
 
 @dataclass(frozen=True)
@@ -58,42 +58,42 @@ class StartingPoint:
 
     toolchain: str  # its id
     work: str  # the digest of the listing of /work
-    caches: tuple[str, ...] = ()  # those that earlier steps filled; the bundle does not carry them
+    caches: tuple[str, ...] = ()  # the cache folders that earlier steps filled; none is carried
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingStep:
     """One run of a step that is still to be done. Several cells may share it."""
 
     step: str
     variables: dict[str, str]
     directory: str
     gpu_need: GpuNeed
-    caches: tuple[str, ...] = ()  # their places
+    caches: tuple[str, ...] = ()  # the paths of its cache folders in the sandbox
 
 
 @dataclass(frozen=True)
-class Rest:
-    """What is left to do for one cell. These are in the order of the record's cells."""
+class PackedCell:
+    """One cell's values and remaining steps. The order is that of the record's cells."""
 
-    texts: dict[str, str | None]  # of its axes' values
+    texts: dict[str, str | None]  # for each axis, the text that its value's name stands for
     fixed: dict[str, tuple[str, str | None]]  # names and texts of the values outside the matrix
-    start: int | None = None  # an index into the manifest's `starts`
+    start: int | None = None  # an index into the manifest's `starts`; None if no step remains
     path: tuple[int, ...] = ()  # indexes into the manifest's `pending`
 
 
 @dataclass(frozen=True)
 class Manifest:
-    record: RunRecord  # with paths from the run's folder
+    record: RunRecord  # of the build, with paths relative to the run's folder
     run_folder: str  # the digest of its listing
     steps: tuple[Step, ...]  # those that remain for any cell
     known_failures: tuple[KnownFailure, ...]
     targets: tuple[Target, ...]
-    sandboxes: dict[str, Sandbox]  # by toolchain
+    sandboxes: dict[str, Sandbox]  # by toolchain id
     starts: tuple[StartingPoint, ...]
-    pending: tuple[Pending, ...]
-    cells: tuple[Rest, ...]
-    host_mounts: dict[str, str] = field(default_factory=dict)  # the recipe's, by their targets
+    pending: tuple[PendingStep, ...]
+    cells: tuple[PackedCell, ...]
+    host_mounts: dict[str, str] = field(default_factory=dict)  # the recipe's, target to source
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Bundle:
     file: Path
     size: int
     manifest: Manifest
-    listings: dict[str, Tree]
+    listings: dict[str, Tree]  # by digest
 
 
 def open_bundle(store: Store, file: Path) -> Bundle:
@@ -126,9 +126,9 @@ def open_bundle(store: Store, file: Path) -> Bundle:
         listings = {each: parse_listing(read(each), digests) for each in set(_listings(manifest))}
         for sandbox in manifest.sandboxes.values():
             for each in (sandbox.base.names, *sandbox.files.values()):
-                read(each)
+                read(each)  # raises if it is missing
         bundle = Bundle(file, file.stat().st_size, manifest, listings)
-        if faults := [*_faults_of_plan(manifest), *_faults_of_paths(bundle)]:
+        if faults := [*_plan_problems(manifest), *_path_problems(bundle)]:
             raise DamageError(faults[0])
     return bundle
 
@@ -148,40 +148,40 @@ def _listings(manifest: Manifest) -> Iterator[str]:
             yield sandbox.base.listing or ""
 
 
-def _faults_of_plan(manifest: Manifest) -> Iterator[str]:
-    record, names = manifest.record, {step.name for step in manifest.steps}
+def _plan_problems(manifest: Manifest) -> Iterator[str]:
+    record, step_names = manifest.record, {step.name for step in manifest.steps}
     if damage := damage_in(record):
         yield f"of its record, {damage}"
     if len(manifest.cells) != len(record.cells):
         yield "its cells are not those of its record"
-    if any(each.step not in names for each in manifest.pending):
+    if any(each.step not in step_names for each in manifest.pending):
         yield "it lacks a step"
     starts = dict(enumerate(manifest.starts))
     step_of = {number: each.step for number, each in enumerate(manifest.pending)}
-    for rest, cell in zip(manifest.cells, record.cells, strict=False):
-        if rest.start is None:
+    for packed, cell in zip(manifest.cells, record.cells, strict=False):
+        if packed.start is None:
             continue
-        undone = [step.name for step in cell.steps if step.status == "not-run"]
-        if not undone or [step_of.get(number) for number in rest.path] != undone:
+        not_run = [step.name for step in cell.steps if step.status == "not-run"]
+        if not not_run or [step_of.get(number) for number in packed.path] != not_run:
             yield f"it lacks steps of `{cell.id}`"
-        wanted = starts[rest.start].toolchain if rest.start in starts else None
-        is_known = wanted in manifest.sandboxes and wanted in record.toolchains
-        if not (is_known and cell.toolchain and cell.toolchain.id == wanted):
+        toolchain_id = starts[packed.start].toolchain if packed.start in starts else None
+        is_known = toolchain_id in manifest.sandboxes and toolchain_id in record.toolchains
+        if not (is_known and cell.toolchain and cell.toolchain.id == toolchain_id):
             yield f"it lacks the toolchain of `{cell.id}`"
 
 
-def _faults_of_paths(bundle: Bundle) -> Iterator[str]:
+def _path_problems(bundle: Bundle) -> Iterator[str]:
     manifest = bundle.manifest
-    kept = bundle.listings[manifest.run_folder]
-    for name, entry in kept.items():
+    run_files = bundle.listings[manifest.run_folder]
+    for name, entry in run_files.items():
         is_plain = entry.kind in ("file", "folder")
         if not is_plain or name.partition("/")[0] not in ("logs", "artifacts"):
             yield f"`{name[:100]}` does not belong to a run"
-    present = {None, *(name for name, entry in kept.items() if entry.kind == "file")}
+    valid_paths = {None, *(name for name, entry in run_files.items() if entry.kind == "file")}
     steps = [step for cell in manifest.record.cells for step in cell.steps]
-    if left_out(kept) or any(cell.attempts for cell in manifest.record.cells):
+    if left_out(run_files) or any(cell.attempts for cell in manifest.record.cells):
         yield "its run is not whole"
-    if any({step.log, *(each.path for each in step.artifacts)} - present for step in steps):
+    if any({step.log, *(each.path for each in step.artifacts)} - valid_paths for step in steps):
         yield "its record names a file that it lacks"
     for sandbox in manifest.sandboxes.values():
         base, targets = sandbox.base, [folder.target for folder in sandbox.folders]
@@ -196,6 +196,6 @@ def _faults_of_paths(bundle: Bundle) -> Iterator[str]:
         if not re.fullmatch(r"/usr/lib\w*(/[\w-]+)?", base.libraries):
             yield f"`{base.libraries[:100]}` is no folder of libraries"
         for target in targets:
-            around = [other for other in targets if f"{target}/".startswith(f"{other}/")]
-            if len(around) > 1 or not _MOUNT_POINT.fullmatch(target):
+            enclosing = [other for other in targets if f"{target}/".startswith(f"{other}/")]
+            if len(enclosing) > 1 or not _MOUNT_POINT.fullmatch(target):  # each encloses itself
                 yield f"`{target[:100]}` is no place for a toolchain"

@@ -1,4 +1,8 @@
-"""`run --bundle`: a run that stops before its GPU steps, and packs what they need."""
+"""`cudabox run --bundle`: run each cell up to its first GPU step, and pack what the rest needs.
+
+A `Node` is one step in the plan's tree, which cells may share. A `State` is the toolchain and the
+files of /work that a step starts from.
+"""
 
 import json
 import os
@@ -10,9 +14,9 @@ from pathlib import Path
 
 from cudabox.bundle.archive import BundleContents, check_destination
 from cudabox.bundle.listings import add_folder, add_stored, list_folder
-from cudabox.bundle.manifest import Manifest, Pending, Rest, StartingPoint
+from cudabox.bundle.manifest import Manifest, PackedCell, PendingStep, StartingPoint
 from cudabox.bundle.sandboxes import SandboxPacker
-from cudabox.bundle.selection import COMPILER, Folder, Selection, to_carry, traits_of, words_of
+from cudabox.bundle.selection import NVCC, Folder, Selection, command_words, scan_file, to_carry
 from cudabox.model.environment import WORK
 from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UsageError, describe
 from cudabox.model.record import BundleRecord, RunRecord
@@ -39,6 +43,7 @@ class Order:
 
 
 def check_order(request: Request, order: Order) -> None:
+    """Raise if the bundle's options conflict with the run's, or its file cannot be written."""
     for option, is_given, hint in (
         ("--repeat", request.repeat > 1, "a bundle holds one build of each cell"),
         ("--require-gpu", request.require_gpu, "give it to `cudabox resume`"),
@@ -100,6 +105,7 @@ class _PackingHooks(RunHooks):
 
     def _pack(self, record: RunRecord) -> list[str]:
         """Write the bundle, and return notes for the user."""
+        # A cell's first step has no predecessor, and starts from its root's fresh state.
         root_of = {node: root for root in self._work.plan.roots for node in root.children.values()}
         states = {
             node: self._state_before.get(node) or self._work.prepare(root_of[node])
@@ -112,7 +118,7 @@ class _PackingHooks(RunHooks):
 
 
 class _Packer:
-    """Writes one bundle. `states` has each step at which cells wait, with what it starts from."""
+    """Writes one bundle. `states` maps each step that waits for a GPU to its starting state."""
 
     def __init__(self, work: Workload, order: Order, states: Mapping[Node, State]) -> None:
         self._work = work
@@ -121,39 +127,39 @@ class _Packer:
         self._states = states
         self._contents = BundleContents(work.store)
         self._sandboxes = SandboxPacker(work, self._contents, order.with_base)
-        self._traits = cache(traits_of)
+        self._scan = cache(scan_file)
         remaining = (node for first in states for node in (first, *first.below()))
-        self._nodes = {node: index for index, node in enumerate(remaining)}
+        self._pending_index = {node: index for index, node in enumerate(remaining)}
         roots: dict[int, Root] = {cell: root for root in work.plan.roots for cell in root.cells}
         self._specs: dict[Node, Spec] = {node: roots[node.cells[0]].toolchain for node in states}
 
     def write(self, record: RunRecord) -> None:
         recipe, contents = self._work.task.recipe, self._contents
-        starts = tuple(map(self._start, self._states))
+        starts = tuple(map(self._starting_point, self._states))
         specs = {self._states[node].toolchain.record.id: spec for node, spec in self._specs.items()}
         folder = Path(record.path).parent
-        remaining = {node.step.name for node in self._nodes}
+        remaining_names = {node.step.name for node in self._pending_index}
         listing = list_folder(folder)
-        kept = {name: listing[name] for name in listing if name.startswith(("logs", "artifacts"))}
-        from_folder = partial(os.path.relpath, start=folder)
-        relative = (with_paths(cell, from_folder) for cell in record.cells)
+        files = {name: listing[name] for name in listing if name.startswith(("logs", "artifacts"))}
+        relative_path = partial(os.path.relpath, start=folder)
+        relative = (with_paths(cell, relative_path) for cell in record.cells)
         cells = tuple(replace(cell, bundle=self._store.run_id) for cell in relative)
         manifest = Manifest(
             record=replace(record, path=RECORD_FILE, cells=cells, findings=()),
-            run_folder=add_folder(contents, folder.joinpath, kept),
-            steps=tuple(step for step in recipe.steps if step.name in remaining),
+            run_folder=add_folder(contents, folder.joinpath, files),
+            steps=tuple(step for step in recipe.steps if step.name in remaining_names),
             known_failures=recipe.known_failures,
             targets=recipe.targets,
             sandboxes={name: self._sandboxes.pack(spec) for name, spec in specs.items()},
             starts=starts,
-            pending=tuple(map(_pending, self._nodes)),
-            cells=tuple(self._rests()),
+            pending=tuple(map(_pending_step, self._pending_index)),
+            cells=tuple(self._packed_cells()),
             host_mounts={mount.target: str(mount.source) for mount in recipe.mounts if starts},
         )
         text = json.dumps(asdict(manifest), default=sorted)  # a set becomes a list
         contents.write(contents.add_bytes(text.encode()), self._order.file)
 
-    def _start(self, node: Node) -> StartingPoint:
+    def _starting_point(self, node: Node) -> StartingPoint:
         """Select the files that this step and the later ones need, and pack those of /work."""
         store, state = self._store, self._states[node]
         tree = read_listing(store, state.tree)
@@ -162,21 +168,21 @@ class _Packer:
             raise CudaboxError(message, hint="run again with --no-cache")
         work = Folder("work", WORK, tree, lambda name: Path(blob_path(store, tree[name].content)))
         toolchain = self._sandboxes.folders(self._specs[node])
-        Selection(work, toolchain, self._traits).choose([node, *node.below()], self._order.carry)
+        Selection(work, toolchain, self._scan).choose([node, *node.below()], self._order.carry)
         listing = add_stored(self._contents, tree, work.chosen)
         path = self._work.plan.paths[node.cells[0]]
         filled = {each.place for earlier in path[: path.index(node)] for each in earlier.caches}
         return StartingPoint(state.toolchain.record.id, listing, tuple(sorted(filled)))
 
-    def _rests(self) -> Iterator[Rest]:
+    def _packed_cells(self) -> Iterator[PackedCell]:
         plan = self._work.plan
         starts = {cell: index for index, node in enumerate(self._states) for cell in node.cells}
         for position, (cell, path) in enumerate(zip(plan.cells, plan.paths, strict=True)):
-            yield Rest(
+            yield PackedCell(
                 {axis: value.text for axis, value in cell.axes.items()},
                 {axis: (value.name, value.text) for axis, value in cell.fixed.items()},
                 starts.get(position),
-                tuple(self._nodes[node] for node in path if node in self._nodes),
+                tuple(self._pending_index[node] for node in path if node in self._pending_index),
             )
 
     def notes(self) -> Iterator[str]:
@@ -187,14 +193,14 @@ class _Packer:
         for pattern in self._order.carry:
             if not any(to_carry(folder, [pattern]) for folder in folders):
                 yield f"--carry {pattern} matches no file of a toolkit, a compiler or a tool"
-        if not any(f"bin/{COMPILER}" in folder.chosen for folder in folders):
-            for node in self._nodes:
-                if COMPILER in map(os.path.basename, words_of(node)):
-                    yield f"`{node.step.name}` names {COMPILER}, which the bundle leaves out"
+        if not any(f"bin/{NVCC}" in folder.chosen for folder in folders):
+            for node in self._pending_index:
+                if NVCC in map(os.path.basename, command_words(node)):
+                    yield f"`{node.step.name}` names {NVCC}, which the bundle leaves out"
         if self._order.with_base and any(s.toolchain.system.is_host for s in self._states.values()):
             yield "this machine's own system is not packed, even with --with-base"
 
 
-def _pending(node: Node) -> Pending:
+def _pending_step(node: Node) -> PendingStep:
     caches = tuple(each.place for each in node.caches)
-    return Pending(node.step.name, dict(node.variables), node.directory, node.gpu_need, caches)
+    return PendingStep(node.step.name, dict(node.variables), node.directory, node.gpu_need, caches)

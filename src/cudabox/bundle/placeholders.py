@@ -1,7 +1,7 @@
-"""Put a placeholder in for each toolchain file that a bundle left out, and notice if one is read.
+"""For `cudabox resume`: put a stub in place of each omitted toolchain file, and detect reads.
 
-A program may hide that it could not load a library, or even pass without it. So reads are watched
-through inotify, and a step that read a placeholder counts neither as a pass nor as a failure.
+A program may hide that it could not load a library, or even pass without it. So inotify watches
+these placeholders, and a step that reads one counts neither as a pass nor as a failure.
 """
 
 import os
@@ -22,17 +22,17 @@ from cudabox.model.once import Once
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Entry, Tree, restore
 
-WAS_READ = re.compile(r"cudabox: the bundle left out (.+)")
+PLACEHOLDER_MESSAGE = re.compile(r"cudabox: the bundle left out (.+)")
 
-_CONTENT = b'#!/bin/sh\necho "cudabox: the bundle left out $0" >&2\nexit 127\n'.ljust(80, b"\n")
-_NOT_FOUND = 127
-_MOST_NAMED = 3
+_STUB = b'#!/bin/sh\necho "cudabox: the bundle left out $0" >&2\nexit 127\n'.ljust(80, b"\n")
+_EXIT_NOT_FOUND = 127
+_MAX_PATHS_IN_MESSAGE = 3
 
 
 @dataclass(frozen=True)
 class _Copy:
     mount: Mount
-    placeholders: Mapping[Path, str]  # with what each stands for in the sandbox
+    placeholders: Mapping[Path, str]  # from a path on this machine to the path in the sandbox
 
 
 class _Copies:
@@ -49,19 +49,19 @@ class _Copies:
         folders = (name for name, entry in tree.items() if entry.kind == "folder")
         writable = {name: tree[name]._replace(mode=0o755) for name in folders}
         restore(store, carried(tree) | writable, self._original)
-        self.first = self._make()
-        self._free: list[_Copy] = []  # the first stays unwatched, for cudabox's own probes
+        self.unwatched = self._new_copy()  # for cudabox's own commands; no step leases it
+        self._idle: list[_Copy] = []
 
     @contextmanager
     def lease(self) -> Iterator[_Copy]:
         with self._lock:
-            copy = self._free.pop() if self._free else self._make()
+            copy = self._idle.pop() if self._idle else self._new_copy()
         try:
             yield copy
         finally:
-            self._free.append(copy)
+            self._idle.append(copy)
 
-    def _make(self) -> _Copy:
+    def _new_copy(self) -> _Copy:
         folder = self._store.new_folder()
         folder.chmod(0o755)
         for name, entry in sorted(carried(self._tree).items()):
@@ -74,16 +74,17 @@ class _Copies:
         for name in sorted(left_out(self._tree)):
             path, is_program = folder / name, self._tree[name].mode & stat.S_IXUSR
             is_code = is_program or ".so" in path.name
-            what = name if is_code else posixpath.dirname(name) + "/*"
-            if (first := shared.setdefault(what, path)) != path:
-                os.link(first, path)
+            label = name if is_code else posixpath.dirname(name) + "/*"
+            if label in shared:
+                os.link(shared[label], path)
             else:
-                path.write_bytes(_CONTENT)
+                shared[label] = path
+                path.write_bytes(_STUB)
                 path.chmod(0o755 if is_program else 0o644)
         self._count += 1
         return _Copy(
             Mount(folder, self._target, f"{self._key}-{self._count}"),
-            {path: posixpath.normpath(f"{self._target}/{what}") for what, path in shared.items()},
+            {path: posixpath.normpath(f"{self._target}/{label}") for label, path in shared.items()},
         )
 
 
@@ -92,7 +93,7 @@ def _watching(files: Mapping[Path, str]) -> Iterator[Callable[[], list[str]]]:
     """Yield a function that names the files that have been read. Raise OSError if it cannot."""
     if sys.platform != "linux":
         raise OSError
-    from inotify_simple import INotify, flags  # which fails on a Mac
+    from inotify_simple import INotify, flags  # importing it fails on macOS
 
     with INotify() as notifier:
         first_read = flags.ACCESS | flags.ONESHOT
@@ -101,21 +102,22 @@ def _watching(files: Mapping[Path, str]) -> Iterator[Callable[[], list[str]]]:
 
 
 class Placeholders:
-    """Makes a job fail, and say so in its log, if it reads a placeholder."""
+    """Mounts a bundle's folders with placeholders, and fails any job that reads one."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._copies: dict[Path, _Copies] = {}
         self._once = Once()
-        self.is_blind = False  # whether any job ran with no watch
+        self.ran_unwatched = False  # whether any job ran without inotify
 
     def mount(self, target: str, listing: str, tree: Tree) -> Mount:
         copies = self._once((target, listing), lambda: _Copies(self._store, target, tree))
-        if copies.first.placeholders:
-            self._copies[copies.first.mount.source] = copies
-        return copies.first.mount
+        if copies.unwatched.placeholders:
+            self._copies[copies.unwatched.mount.source] = copies
+        return copies.unwatched.mount
 
     def run_watched(self, engine: Engine, job: Job) -> Exit:
+        """Run a job on its own copies of the folders. If it reads a placeholder, log that."""
         with ExitStack() as stack:
             mounts, placeholders = list(job.system.mounts), dict[Path, str]()
             for index, mount in enumerate(mounts):
@@ -125,22 +127,22 @@ class Placeholders:
                     placeholders |= copy.placeholders
             files_read = None
             with suppress(OSError):  # the kernel has no inotify, or no watches to spare
-                if self._once("sees", lambda: self._sees_reads(engine, job.system)):
+                if self._once("sees", lambda: self._inotify_works(engine, job.system)):
                     files_read = stack.enter_context(_watching(placeholders))
             if files_read is None:
-                self.is_blind = True
+                self.ran_unwatched = True
             ended = engine.run(replace(job, system=replace(job.system, mounts=tuple(mounts))))
             read = files_read() if files_read else []
         if not read:
             return ended
         with job.log.open("a", errors="replace") as log:
-            log.write(f"\ncudabox: the bundle left out {', '.join(read[:_MOST_NAMED])}\n")
-        return replace(ended, code=_NOT_FOUND)
+            log.write(f"\ncudabox: the bundle left out {', '.join(read[:_MAX_PATHS_IN_MESSAGE])}\n")
+        return replace(ended, code=_EXIT_NOT_FOUND)
 
-    def _sees_reads(self, engine: Engine, system: System) -> bool:
-        """Test whether inotify sees a sandbox's reads. It does not if a daemon gets copies."""
+    def _inotify_works(self, engine: Engine, system: System) -> bool:
+        """Test whether inotify sees a sandbox's reads. It cannot if the engine copies mounts."""
         tree = dict.fromkeys(("read", "unread"), Entry("file", 0o755, 0))
-        copy = _Copies(self._store, "/opt/cudabox/trial", tree).first
+        copy = _Copies(self._store, "/opt/cudabox/trial", tree).unwatched
         wanted = f"{copy.mount.target}/read"
         system = replace(system, mounts=(*system.mounts, copy.mount))
         with (

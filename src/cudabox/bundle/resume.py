@@ -1,4 +1,4 @@
-"""`cudabox resume`: run the steps that a bundle has left, and complete its record."""
+"""`cudabox resume`: plan and run a bundle's remaining steps, and add them to the build's record."""
 
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -67,11 +67,11 @@ def resume(request: Resumption, observer: Observer, stop: Stop) -> RunRecord:
 def _cells_of(manifest: Manifest) -> list[Cell]:
     return [
         Cell(
-            {axis: Value(name, rest.texts.get(axis)) for axis, name in cell.axes.items()},
-            {axis: Value(*value) for axis, value in rest.fixed.items()},
+            {axis: Value(name, packed.texts.get(axis)) for axis, name in cell.axes.items()},
+            {axis: Value(*value) for axis, value in packed.fixed.items()},
             cell.row,
         )
-        for cell, rest in zip(manifest.record.cells, manifest.cells, strict=True)
+        for cell, packed in zip(manifest.record.cells, manifest.cells, strict=True)
     ]
 
 
@@ -99,7 +99,7 @@ def _recipe_of(bundle: Bundle) -> Recipe:
 
 
 class _BundleWork:
-    """What a `Session` runs for a bundle: a plan with a root for each step at which cells wait."""
+    """The plan for a bundle. It has one root for each point at which cells stopped for a GPU."""
 
     split: Split | None = None
 
@@ -111,13 +111,13 @@ class _BundleWork:
         self.placeholders = Placeholders(store)
         self._on_host = _ON_HOST in task.request.overrides
         self._systems = Systems(store, session.engine, self.placeholders, bundle, self._on_host)
-        self.lacks: dict[Node, MissingFiles] = {}
+        self.missing: dict[Node, MissingFiles] = {}
         cells = _cells_of(bundle.manifest)
         chosen = {cell.id for cell in select(task.recipe, cells, task.request.cells)}
-        self.cell_indexes = [index for index, cell in enumerate(cells) if cell.id in chosen]
-        self._starts: dict[Root, int] = {}
-        self.plan = self._plan([cells[index] for index in self.cell_indexes])
-        self._refuse_what_is_not_allowed(task.allowed)
+        self.bundle_indexes = [index for index, cell in enumerate(cells) if cell.id in chosen]
+        self._start_index_of: dict[Root, int] = {}
+        self.plan = self._plan([cells[index] for index in self.bundle_indexes])
+        self._check_permissions(task.allowed)
 
     def _plan(self, cells: Sequence[Cell]) -> Plan:
         manifest = self.bundle.manifest
@@ -125,7 +125,7 @@ class _BundleWork:
         owner = str(self.bundle.file.resolve())
         roots: dict[int, Root] = {}
         paths: list[list[Node]] = [[] for _ in cells]
-        for position, index in enumerate(self.cell_indexes):
+        for position, index in enumerate(self.bundle_indexes):
             if (start := manifest.cells[index].start) is None:
                 continue
             root = Root(toolchain=Spec(cells[position].axes["cuda"].name), sources=())
@@ -142,16 +142,16 @@ class _BundleWork:
                     caches=tuple(Cache(place, owner) for place in places),
                     failure_patterns=self.task.recipe.failure_patterns,
                 )
-                branch = node = branch.children.setdefault(number, node)
+                branch = node = branch.children.setdefault(number, node)  # cells may share it
                 node.cells.append(position)
                 paths[position].append(node)
-        self._starts = {root: start for start, root in roots.items()}
+        self._start_index_of = {root: start for start, root in roots.items()}
         return Plan(cells, list(roots.values()), paths)
 
-    def _needs(self) -> Iterator[tuple[str, str]]:
+    def _permissions(self) -> Iterator[tuple[str, str]]:
         """Yield each permission that the bundle needs, with what asks for it."""
         manifest, on_host = self.bundle.manifest, self._on_host
-        for root, start in self._starts.items():
+        for root, start in self._start_index_of.items():
             base = manifest.sandboxes[manifest.starts[start].toolchain].base
             image = parse_template(base.image or OFFICIAL_TEMPLATE).name
             if not (base.key or on_host):
@@ -166,8 +166,8 @@ class _BundleWork:
                 if step.secrets:
                     yield "secrets", f"step `{step.name}` asks for {', '.join(step.secrets)}"
 
-    def _refuse_what_is_not_allowed(self, allowed: Collection[str]) -> None:
-        if missing := {name: what for name, what in self._needs() if name not in allowed}:
+    def _check_permissions(self, allowed: Collection[str]) -> None:
+        if missing := {name: why for name, why in self._permissions() if name not in allowed}:
             hint = "if you trust this bundle, add " + " ".join(f"--allow {n}" for n in missing)
             raise UsageError("; ".join(missing.values()), hint=hint, where=str(self.bundle.file))
 
@@ -184,15 +184,15 @@ class _BundleWork:
 
     def prepare(self, root: Root) -> State:
         store, bundle = self.store, self.bundle
-        cell = bundle.manifest.record.cells[self.cell_indexes[root.cells[0]]]
+        cell = bundle.manifest.record.cells[self.bundle_indexes[root.cells[0]]]
         assert cell.toolchain is not None
         restored = self._systems.restore(cell.toolchain)
-        start = bundle.manifest.starts[self._starts[root]]
+        start = bundle.manifest.starts[self._start_index_of[root]]
         tree = bundle.listings[start.work]
-        lacks = MissingFiles(
-            left_out(tree), restored.libraries_left_out, restored.other_system, start.caches
+        missing = MissingFiles(
+            left_out(tree), restored.omitted_libraries, restored.other_system, start.caches
         )
-        self.lacks |= dict.fromkeys(root.below(), lacks)
+        self.missing |= dict.fromkeys(root.below(), missing)
         work = save_tree(store, carried(tree))
         return State(
             restored.toolchain, cell.source or "", work, None, lambda: None, origins=cell.built_from
@@ -200,21 +200,21 @@ class _BundleWork:
 
 
 class _ResumingHooks(RunHooks):
-    """Completes the bundle's record, and excuses a step that failed for a file left out."""
+    """Completes the bundle's record, and does not blame the project for an omitted file."""
 
     def __init__(self, work: _BundleWork) -> None:
         self._work = work
-        self._built = work.bundle.manifest.record
+        self._original = work.bundle.manifest.record  # from the machine that built the bundle
         self._host_gpus = cache(host_gpus)
         self._found_gpus: Sequence[Gpu] = ()
-        self._notes: dict[str, None] = {}
+        self._notes: dict[str, None] = {}  # an ordered set
 
     def starting_cells(self, pending: list[CellRecord], folder: RunFolder) -> list[CellRecord]:
         work, cells = self._work, []
         folder.take_over(work.bundle.listings[work.bundle.manifest.run_folder])
-        for index, fresh, path in zip(work.cell_indexes, pending, work.plan.paths, strict=True):
-            record = with_paths(self._built.cells[index], lambda name: str(folder.path / name))
-            if path:  # it has steps left, so forget why they did not run before
+        for index, fresh, path in zip(work.bundle_indexes, pending, work.plan.paths, strict=True):
+            record = with_paths(self._original.cells[index], lambda name: str(folder.path / name))
+            if path:  # the cell has remaining steps, so clear the reason why they did not run
                 steps = (
                     StepRecord(step.name, "not-run") if step.status == "not-run" else step
                     for step in record.steps
@@ -238,18 +238,18 @@ class _ResumingHooks(RunHooks):
         return self._work.placeholders.run_watched(engine, job)
 
     def excuse(self, node: Node, outcome: Outcome) -> str | None:
-        lacks, is_watched = self._work.lacks[node], not self._work.placeholders.is_blind
-        if excuse := lacks.explain(node, outcome.log, is_watched):
+        missing, is_watched = self._work.missing[node], not self._work.placeholders.ran_unwatched
+        if excuse := missing.explain(node, outcome.log, is_watched):
             return excuse
-        if lacks.work:
+        if missing.work:
             note = f"`{node.step.name}` failed with only those files of /work that `inputs` lists"
             self._notes[note] = None
         return None
 
     def amend(self, record: RunRecord) -> RunRecord:
-        built, bundle, gpu_here = self._built, self._work.bundle, self._first_gpu()
+        built, bundle, gpu_here = self._original, self._work.bundle, self._first_gpu()
         notes = [*record.notes, *self._notes]
-        if self._work.placeholders.is_blind:
+        if self._work.placeholders.ran_unwatched:
             notes.append(
                 "only the logs tell here whether a step missed a file that the bundle left out"
             )
@@ -267,7 +267,7 @@ class _ResumingHooks(RunHooks):
         )
 
     def _first_gpu(self) -> str | None:
-        """Return the label of the GPU to record for cells that did not get as far as one."""
+        """Return the label of this machine's first GPU, for cells that ran no GPU step here."""
         found = self._found_gpus or self._host_gpus()
         with suppress(UsageError):
             if chosen := choose_gpus(found, self._work.store.context.settings.gpus):

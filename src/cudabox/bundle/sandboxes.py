@@ -1,4 +1,4 @@
-"""Pack a toolchain into a bundle: list its folders, and add the files that were selected."""
+"""For `run --bundle`: pack a toolchain's selected files, and describe or pack its base system."""
 
 import os
 import re
@@ -25,9 +25,9 @@ from cudabox.store.trees import Entry, Tree
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolchains import Toolchain
 
-SYSTEM_RUNTIME = "/opt/cudabox/runtime"
+BASE_RUNTIME_DIR = "/opt/cudabox/runtime"  # holds the base's libstdc++ and the like, for `os=host`
 
-_COMPILERS_LIBRARY = re.compile(
+_COMPILER_RUNTIME_LIBRARY = re.compile(
     r"lib(stdc\+\+|gcc_s|gomp|omp|atomic|quadmath|gfortran|itm|[a-z]+san)\.so\.\d+"
 )
 _LIST_NAMES = f"""
@@ -49,7 +49,7 @@ def _probe(store: Store, engine: Engine, system: System, script: str, aim: str) 
         yield answer
 
 
-def names_in(store: Store, engine: Engine, system: System) -> list[str]:
+def programs_and_libraries(store: Store, engine: Engine, system: System) -> list[str]:
     """Return the names of a system's libraries and programs."""
 
     def ask() -> list[str]:
@@ -68,12 +68,13 @@ class SandboxPacker:
         self._once = Once()
 
     def folders(self, spec: Spec) -> list[Folder]:
+        """Return the same objects on each call, so that their `chosen` files accumulate."""
         return self._once(spec, lambda: list(self._list_folders(spec)))
 
     def _list_folders(self, spec: Spec) -> Iterator[Folder]:
         toolchain = self._work.toolchains.provide(spec)
         system, compiler = toolchain.system, toolchain.parts.get("compiler")
-        self._store.seals.require(mount.source for mount in system.mounts)
+        self._store.seals.require(mount.source for mount in system.mounts)  # raises if damaged
         recipe_mounts = {mount.target for mount in self._work.task.recipe.mounts}
         for mount in (each for each in system.mounts if each.target not in recipe_mounts):
             role: Role = "toolkit"  # or a library such as NCCL
@@ -86,7 +87,7 @@ class SandboxPacker:
             folder = self._toolkit_of_image(spec, system)
             yield Folder("toolkit", CUDA_HOME, self._listing(folder), folder.joinpath)
         if isinstance(system.root, Path):
-            yield _runtime_of(system)
+            yield _base_runtime(system)
 
     def _listing(self, folder: Path) -> Tree:
         return self._once(folder, lambda: list_folder(folder))
@@ -106,12 +107,12 @@ class SandboxPacker:
         system, contents = toolchain.system, self._contents
         mounted = {mount.target for mount in system.mounts}
         folders = [
-            PackedFolder(folder.target, self._add(folder), folder.target not in mounted)
+            PackedFolder(folder.target, self._pack_folder(folder), folder.target not in mounted)
             for folder in self.folders(spec)
         ]
-        folders.append(PackedFolder(CARRIED_PROVER, self._prover(system)))
+        folders.append(PackedFolder(CARRIED_PROVER, self._pack_gpu_test(system)))
         return Sandbox(
-            self._base(spec, toolchain),
+            self._pack_base(spec, toolchain),
             tuple(folders),
             {path: contents.add_bytes(content) for path, content in system.files.items()},
             dict(system.links),
@@ -119,13 +120,13 @@ class SandboxPacker:
             toolchain.driver_requirement,
         )
 
-    def _add(self, folder: Folder) -> str:
+    def _pack_folder(self, folder: Folder) -> str:
         tree = folder.tree
-        if folder.role == "runtime":  # its other files get no placeholders
+        if folder.role == "runtime":  # list only the chosen files, so none gets a placeholder
             tree = {name: tree[name] for name in folder.chosen}
         return add_folder(self._contents, folder.locate, tree, folder.chosen)
 
-    def _prover(self, system: System) -> str:
+    def _pack_gpu_test(self, system: System) -> str:
         """Pack the program that tests for a GPU, since the resuming machine cannot compile it."""
         store, engine = self._store, self._work.engine()
 
@@ -138,9 +139,9 @@ class SandboxPacker:
         tree = {"arrived": Entry("file", 0o755, 0, "", len(program))}
         return add_folder(self._contents, lambda name: file, tree)
 
-    def _base(self, spec: Spec, toolchain: Toolchain) -> PackedBase:
+    def _pack_base(self, spec: Spec, toolchain: Toolchain) -> PackedBase:
         system, image = toolchain.system, toolchain.parts.get("image")
-        names = "\n".join(names_in(self._store, self._work.engine(), system))
+        names = "\n".join(programs_and_libraries(self._store, self._work.engine(), system))
         name = parse_template(self._work.task.needs.image or OFFICIAL_TEMPLATE).name
         is_carried = self._with_base and not system.is_host
         return PackedBase(
@@ -158,31 +159,31 @@ class SandboxPacker:
 
         The digest is remembered, so that a later bundle can use the copy that this one installs.
         """
-        store, question = self._store, digest_of("bundled base", system.key)
+        store, memo_key = self._store, digest_of("bundled base", system.key)
         if not is_carried:
-            remembered: str | None = store.read_json("memos", question)
+            remembered: str | None = store.read_json("memos", memo_key)
             return remembered
         root = system.root if isinstance(system.root, Path) else self._copy_out(system)
         store.seals.require([root])
         listing = add_folder(self._contents, root.joinpath, list_folder(root))
-        store.write_json("memos", question, listing)
+        store.write_json("memos", memo_key, listing)
         return listing
 
     def _copy_out(self, system: System) -> Path:
-        """Copy out the root of an image that only the daemon has."""
+        """Copy the root file system out of an image that only the Docker daemon has."""
         store, engine, plain = self._store, self._work.engine(), System(system.root, system.key)
         with _probe(store, engine, plain, _COPY_ROOT, "copy the base system") as answer:
             return (answer.work / "root").rename(store.new_path())
 
 
-def _runtime_of(system: System) -> Folder:
-    """Return the libraries of the system's own compiler, which another system may not have."""
+def _base_runtime(system: System) -> Folder:
+    """Return the runtime libraries of the base's own compiler, which another system may lack."""
     root = system.folder
     folder = root / resolve_in(root, f"{system.libraries}/.").lstrip("/")
     paths = {
         name: path
-        for name in filter(_COMPILERS_LIBRARY.fullmatch, os.listdir(folder))
+        for name in filter(_COMPILER_RUNTIME_LIBRARY.fullmatch, os.listdir(folder))
         if (path := (folder / name).resolve()).is_relative_to(root) and path.is_file()
     }
     tree = {name: Entry("file", 0o755, 0, "", path.stat().st_size) for name, path in paths.items()}
-    return Folder("runtime", SYSTEM_RUNTIME, tree, paths.__getitem__)
+    return Folder("runtime", BASE_RUNTIME_DIR, tree, paths.__getitem__)

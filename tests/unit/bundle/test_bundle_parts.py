@@ -14,7 +14,7 @@ from cudabox.bundle.archive import DamageError
 from cudabox.bundle.listings import list_folder
 from cudabox.bundle.manifest import open_bundle
 from cudabox.bundle.missing_files import MissingFiles, OtherSystem
-from cudabox.bundle.selection import Folder, Selection, traits_of
+from cudabox.bundle.selection import Folder, Selection, scan_file
 from cudabox.bundle.systems import refuse_misleading_links
 from cudabox.engine.interface import Mount, System
 from cudabox.model.errors import UsageError
@@ -200,7 +200,7 @@ def choose(tmp_path):
 
     def chosen(*nodes, carry=()):
         fresh = [replace(each, chosen=set()) for each in folders]
-        Selection(fresh[0], fresh[1:], traits_of).choose(nodes, carry)
+        Selection(fresh[0], fresh[1:], scan_file).choose(nodes, carry)
         return [each.chosen for each in fresh]
 
     return chosen
