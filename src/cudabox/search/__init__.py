@@ -1,1 +1,1 @@
-"""bisect and fix: searches over "try this cell"."""
+"""`cudabox bisect` and `cudabox fix`, which both search by rerunning a cell with changes."""

@@ -4,7 +4,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cudabox.search.bisect.boundaries import gaps, likely_after, next_probes
+from cudabox.search.bisect.boundaries import gaps, likely_next_round, next_probes
 
 widths = st.integers(1, 8)
 
@@ -80,5 +80,5 @@ def test_a_search_that_was_made_before_costs_nothing(row, width, other_width):
 def test_what_is_fetched_ahead_holds_the_next_round(count, first_bad, width):
     row = [n >= min(first_bad, count - 1) for n in range(count)]
     _, rounds = search(row, width)
-    likely = likely_after({0: False, count - 1: True}, rounds[0], width)
+    likely = likely_next_round({0: False, count - 1: True}, rounds[0], width)
     assert set(itertools.chain(*rounds[1:2])) <= set(likely)

@@ -28,7 +28,7 @@ class Machine:
         value *= 1 + self.slowdown * (int(point) >= 11)
         return Metric("ms", None, None, value, None, (value,))
 
-    def run_in_turn(self, points, rounds):
+    def run_interleaved(self, points, rounds):
         turns = [list(map(self.time, points)) for _ in range(rounds)]
         for point, samples in zip(points, zip(*turns, strict=True), strict=True):
             record = SimpleNamespace(metrics=[pooled(samples)], status="passed")

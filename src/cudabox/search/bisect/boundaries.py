@@ -1,14 +1,15 @@
-"""Find where a row of results changes, and which positions to try next. It knows no CUDA."""
+"""The algorithm of `cudabox bisect`: find where results change, and which positions to try next."""
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-# By position in the row. None stands for one that was tried and told nothing.
+# The result at each tried position in an ordered list of versions. None means inconclusive.
 Results = Mapping[int, Hashable | None]
 
-# More at once would cost more downloads and builds than they save rounds.
-_MOST_AT_ONCE_IN_A_GAP = 3
+# Each probe costs a download and a build. More than this in one gap would save few rounds.
+_MAX_PROBES_PER_GAP = 3
 
 
 @dataclass(frozen=True)
@@ -29,42 +30,43 @@ def gaps(results: Results) -> list[Gap]:
 
 
 def next_probes(
-    results: Results, width: int = 1, is_free: Callable[[int], bool] = lambda position: False
+    results: Results, max_parallel: int = 1, is_cached: Callable[[int], bool] = lambda _: False
 ) -> list[int]:
-    """Return free positions to try, or else up to `width` others. Empty ends the search."""
+    """Return cached positions if any help, or else up to `max_parallel`. Empty ends the search."""
     untried = [[each for each in gap.inside if each not in results] for gap in gaps(results)]
     untried = [positions for positions in untried if positions]
-    nearest_free = (next(filter(is_free, _from_the_middle(each)), None) for each in untried)
-    if free := [position for position in nearest_free if position is not None]:
-        return free
+    nearest_cached = (next(filter(is_cached, _from_the_middle(each)), None) for each in untried)
+    if cached := [position for position in nearest_cached if position is not None]:
+        return cached
     chosen = []
-    for number, positions in enumerate(untried[:width]):
-        share = len(range(number, width, len(untried)))
-        chosen += _spread(_longest_stretch(positions), min(share, _MOST_AT_ONCE_IN_A_GAP))
+    for index, positions in enumerate(untried[:max_parallel]):
+        slots = math.ceil((max_parallel - index) / len(untried))  # dealt to the gaps round-robin
+        chosen += _evenly_spaced(_longest_run(positions), min(slots, _MAX_PROBES_PER_GAP))
     return chosen
 
 
-def likely_after(results: Results, probes: Sequence[int], width: int) -> list[int]:
-    """Return what the round after `probes` may try, by the side that each of them falls on."""
-    likely: dict[int, None] = {}
+def likely_next_round(results: Results, probes: Sequence[int], max_parallel: int) -> list[int]:
+    """Return what the next round would try for each outcome of `probes`, to prefetch toolkits."""
+    likely = []
     for gap in gaps(results):
         inside = [each for each in probes if each in gap.inside]
-        for left, right in itertools.pairwise([gap.left, *inside, gap.right]):
-            unknown = {each: None for each in results if left < each < right}
-            likely |= dict.fromkeys(next_probes({**unknown, left: False, right: True}, width))
-    return [each for each in likely if each not in probes]
+        for left, right in itertools.pairwise([gap.left, *inside, gap.right]):  # each outcome
+            inconclusive = {each: None for each in results if left < each < right}
+            likely += next_probes({**inconclusive, left: False, right: True}, max_parallel)
+    return [each for each in dict.fromkeys(likely) if each not in probes]
 
 
 def _from_the_middle(positions: Sequence[int]) -> list[int]:
-    return sorted(positions, key=lambda each: abs(2 * each - positions[0] - positions[-1]))
+    middle = (positions[0] + positions[-1]) / 2
+    return sorted(positions, key=lambda each: abs(each - middle))
 
 
-def _longest_stretch(positions: Sequence[int]) -> list[int]:
-    """Return the longest run of consecutive positions, which keeps away from untestable ones."""
-    stretches = itertools.groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0])
-    return max(([position for _, position in pairs] for _, pairs in stretches), key=len)
+def _longest_run(positions: Sequence[int]) -> list[int]:
+    """Return the longest consecutive run, to keep away from the inconclusive positions between."""
+    runs = itertools.groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0])  # by offset
+    return max(([position for _, position in pairs] for _, pairs in runs), key=len)
 
 
-def _spread(positions: Sequence[int], count: int) -> list[int]:
+def _evenly_spaced(positions: Sequence[int], count: int) -> list[int]:
     count = min(count, len(positions))
     return [positions[(n + 1) * (len(positions) + 1) // (count + 1) - 1] for n in range(count)]

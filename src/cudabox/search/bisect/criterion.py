@@ -1,4 +1,4 @@
-"""Tell good points from bad ones by a failure. numbers.py tells them apart by a number."""
+"""For `cudabox bisect`: judge each point (a version or commit) as good or bad by how it fails."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -10,12 +10,13 @@ from cudabox.model.limits import how_to_raise
 from cudabox.runner.step.checks import output_matches
 from cudabox.search.bisect.probes import Prober
 from cudabox.search.bisect.result import ProbeVerdict
+from cudabox.search.bisect.scales import short
 
 GOOD = 0
-BAD = 1  # as the bad end fails; the numbers after it are other failures
+BAD = 1  # fails as the bad end does; BAD + 1, BAD + 2 and so on are other failures
 
-# If every log differed, as with a random name in its error, every point would be probed.
-_MOST_FAILURES = 8
+# Further failures count as one. Otherwise a random name in an error would get every point probed.
+_MAX_DISTINCT_FAILURES = 8
 _VERDICTS: dict[int | None, ProbeVerdict] = {None: "untested", GOOD: "good", BAD: "bad"}
 
 
@@ -28,7 +29,7 @@ class NoAnswerError(Exception):
 
 
 class Criterion(ABC):
-    """Probes points, and says which of them are good and which are bad."""
+    """Probes points and judges them. The *ends* are the points of --good and --bad."""
 
     def __init__(self, prober: Prober) -> None:
         self._prober = prober
@@ -38,26 +39,26 @@ class Criterion(ABC):
 
     @abstractmethod
     def check_ends(self, good: str, bad: str) -> None:
-        """Probe both ends, and raise NoAnswerError unless they are as they are called."""
+        """Probe both ends. Raise NoAnswerError unless `good` is good and `bad` is bad."""
 
     @abstractmethod
     def result(self, point: str) -> Hashable | None:
-        """Return what is equal for points with no boundary between them, or None if untested."""
+        """Return a value that differs on the two sides of a boundary, or None if untested."""
 
     @abstractmethod
     def verdict(self, point: str) -> ProbeVerdict: ...
 
     @abstractmethod
-    def doubt(self, point: str) -> str | None:
-        """Return why a point tells nothing."""
+    def why_inconclusive(self, point: str) -> str | None:
+        """Return why a probed point is neither good nor bad, or None if it has a result."""
 
     @abstractmethod
     def confirm(self, before: str, after: str) -> Sequence[Shift] | None:
-        """Return the numbers that change between two neighbours, or None if it is no boundary."""
+        """Check a boundary. Return the metrics that worsen there, or None to reject it."""
 
 
 def end_names(good: str, bad: str) -> tuple[str, str]:
-    return f"the good end ({good[:12]})", f"the bad end ({bad[:12]})"
+    return f"the good end ({short(good)})", f"the bad end ({short(bad)})"
 
 
 class FailureCriterion(Criterion):
@@ -66,10 +67,10 @@ class FailureCriterion(Criterion):
     def __init__(self, prober: Prober, match: str | None) -> None:
         super().__init__(prober)
         self._match = match
-        self._failures: list[Trial] = []  # one of each kind, once the bad end's is the first
+        self._distinct_failures: list[Trial] = []  # the first is the bad end's
 
     def check_ends(self, good: str, bad: str) -> None:
-        self._failures = []
+        self._distinct_failures = []
         self.probe([good, bad])
         good_end, bad_end = end_names(good, bad)
         for name, point in ((good_end, good), (bad_end, bad)):
@@ -85,14 +86,14 @@ class FailureCriterion(Criterion):
         if not at_bad.failed_step:
             flaky = "; if it fails only now and then, add --repeat"
             raise NoAnswerError(ExitCode.UNEXPECTED, f"{bad_end} passes too{flaky}")
-        if doubt := self._doubt_of_cut_log(at_bad):
-            raise NoAnswerError(ExitCode.INCOMPLETE, f"{bad_end} tells nothing: {doubt}")
+        if reason := self._truncated_log_warning(at_bad):
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"{bad_end} tells nothing: {reason}")
         if self._misses_match(at_bad):
             problem = f"{bad_end} {at_bad.in_words()}, but nothing in that log fits --match"
             raise NoAnswerError(ExitCode.UNEXPECTED, problem)
-        self._failures = [at_bad]
-        if doubt := self.doubt(good):
-            raise NoAnswerError(ExitCode.INCOMPLETE, f"{good_end} tells nothing: {doubt}")
+        self._distinct_failures = [at_bad]
+        if reason := self.why_inconclusive(good):
+            raise NoAnswerError(ExitCode.INCOMPLETE, f"{good_end} tells nothing: {reason}")
         if (result := self.result(good)) != GOOD:
             way, hint = ("the same", "") if result == BAD else ("another", ", or use --match")
             problem = f"{good_end} fails too, in {way} way; choose one that works{hint}"
@@ -100,32 +101,32 @@ class FailureCriterion(Criterion):
 
     def result(self, point: str) -> int | None:
         trial = self._prober.probes[point].trial
-        if trial is None or self.doubt(point):
+        if trial is None or self.why_inconclusive(point):
             return None
         if not trial.failed_step:
             return GOOD
-        if not self._failures:  # the ends were refused, so there is no failure to compare with
+        if not self._distinct_failures:  # `check_ends` raised, so there is nothing to compare with
             return BAD
         if self._match:
             return GOOD if self._misses_match(trial) else BAD
-        for position, other in enumerate(self._failures):
+        for position, other in enumerate(self._distinct_failures):
             if trial.fails_like(other):
                 return BAD + position
-        if len(self._failures) == _MOST_FAILURES:
-            return BAD + _MOST_FAILURES
-        self._failures.append(trial)
-        return BAD + len(self._failures) - 1
+        if len(self._distinct_failures) == _MAX_DISTINCT_FAILURES:
+            return BAD + _MAX_DISTINCT_FAILURES
+        self._distinct_failures.append(trial)
+        return BAD + len(self._distinct_failures) - 1
 
     def verdict(self, point: str) -> ProbeVerdict:
         return _VERDICTS.get(self.result(point), "other-failure")
 
-    def doubt(self, point: str) -> str | None:
+    def why_inconclusive(self, point: str) -> str | None:
         probe = self._prober.probes[point]
-        if probe.trial is None or probe.reason or not self._failures:
+        if probe.trial is None or probe.reason or not self._distinct_failures:
             return probe.reason
-        trial, step = probe.trial, self._failures[0].record.failed_step
-        if doubt := self._doubt_of_cut_log(trial):
-            return doubt
+        trial, step = probe.trial, self._distinct_failures[0].record.failed_step
+        if reason := self._truncated_log_warning(trial):
+            return reason
         if not trial.did_not_reach(step):
             return None
         if trial.record.status == "built":
@@ -143,7 +144,7 @@ class FailureCriterion(Criterion):
             return False
         return not (trial.failed_step and output_matches(trial.failed_step, self._match))
 
-    def _doubt_of_cut_log(self, trial: Trial) -> str | None:
+    def _truncated_log_warning(self, trial: Trial) -> str | None:
         if trial.failed_step and trial.failed_step.left_out and self._misses_match(trial):
             return f"--match may fit what its log leaves out; {how_to_raise('log-limit')}"
         return None

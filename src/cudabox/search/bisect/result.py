@@ -1,4 +1,4 @@
-"""What a bisection found."""
+"""What `cudabox bisect` found, for its reports and JSON."""
 
 import re
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ ProbeVerdict = Literal["good", "bad", "other-failure", "untested"]
 
 @dataclass(frozen=True)
 class WantedMetric:
-    """The number that a bisection follows."""
+    """The number that `--metric` asks to bisect."""
 
     name: str
     kernel: str | None = None  # a regular expression
-    threshold: float | None = None  # a fraction
+    threshold: float | None = None  # the worsening that counts as bad; 0.03 is 3%
 
     def selects(self, metric: Metric) -> bool:
         is_kernel = self.kernel is None or re.search(self.kernel, metric.kernel or "")
@@ -28,7 +28,7 @@ class WantedMetric:
 
 @dataclass(frozen=True)
 class Point:
-    """What one version or commit did."""
+    """The result at one version or commit."""
 
     value: str
     verdict: ProbeVerdict
@@ -41,9 +41,9 @@ class Point:
 class Boundary:
     before: Point  # the side of --good
     after: Point
-    untested: tuple[Point, ...]  # between them, so the change may be at any of these
-    declarations: tuple[Declarations, ...] = ()
-    differences: tuple[str, ...] = ()  # what else is not the same on both sides
+    untested: tuple[Point, ...]  # between the two, so the change may be at any of these
+    declarations: tuple[Declarations, ...] = ()  # what changed in the toolkit's headers
+    differences: tuple[str, ...] = ()  # what else differs between the sides, such as the compiler
     runs_backwards: bool = False  # `before` is the later version or commit
     shifts: tuple[Shift, ...] = ()  # the numbers that get worse here
     sass_diff: Path | None = None
@@ -55,10 +55,10 @@ class Bisection:
     axis: str
     command: str
     folder: Path
-    held: dict[str, str]
+    held: dict[str, str]  # what was the same in every probe
     points: tuple[Point, ...]  # from --good to --bad
     boundaries: tuple[Boundary, ...]
     notes: tuple[str, ...]
     exit_code: ExitCode
-    problem: str | None  # why there is no answer, or no whole one
+    problem: str | None  # why there is no answer, or only a partial one
     metric: WantedMetric | None = None

@@ -1,4 +1,4 @@
-"""How a kernel's machine code differs between the two sides of a boundary."""
+"""For `cudabox bisect --metric`: diff a kernel's SASS between two versions or commits."""
 
 import difflib
 import re
@@ -20,7 +20,7 @@ from cudabox.toolchain.interface import Spec
 KernelKey = tuple[str, str]  # its name and architecture
 
 _INPUT = "/opt/cudabox/input"
-# Addresses and the numbers of labels shift with every added instruction, and would hide it.
+# Addresses and the numbers of labels shift with every added instruction, and would swamp the diff.
 _POSITIONS = re.compile(r"/\*[0-9a-f]{4,}\*/|(?<=\.L_x)_\d+|(?<=\.L)_\d+")
 
 
@@ -44,12 +44,12 @@ def _kernels_of(trial: Trial) -> dict[KernelKey, Kernel]:
 
 
 def _with_disassembler(work: Workload, trials: Sequence[Trial]) -> System:
-    """Return a system with one nvdisasm for both sides, from the first release that has it."""
+    """Return a sandbox with nvdisasm, of the newer side's CUDA or the next one that has it."""
     newer = max((Spec.of(each.cell) for each in trials), key=lambda spec: version_order(spec.cuda))
     spec = Spec(newer.cuda, newer.os, supplies=Supplies(components=("nvdisasm",)))
     catalogue = work.toolchains.catalogue(spec)
-    oldest = version_order(series(spec.cuda))
-    later = (version for version in catalogue.series() if version_order(version) >= oldest)
+    minimum = version_order(series(spec.cuda))
+    later = (version for version in catalogue.series() if version_order(version) >= minimum)
     if (release := next(filter(None, map(catalogue.find, later)), None)) is None:
         raise UnavailableError("no toolkit here has nvdisasm")
     return work.toolchains.provide(replace(spec, cuda=release)).system
@@ -64,6 +64,7 @@ def _disassembled(work: Workload, system: System, kernel: Kernel) -> list[str]:
             if not answer.ok:
                 raise UnavailableError(f"nvdisasm failed ({answer.output[-200:]})")
             listing = (answer.work / "listing").read_text(errors="replace")
-    _, _, rest = listing.partition(f"\n.text.{kernel.symbol}:\n")
-    lines = _POSITIONS.sub("", rest.partition("\n//-----")[0]).replace(kernel.symbol, "kernel")
+    from_kernel = listing.partition(f"\n.text.{kernel.symbol}:\n")[2]
+    code = from_kernel.partition("\n//-----")[0]  # such a rule begins the next section
+    lines = _POSITIONS.sub("", code).replace(kernel.symbol, "kernel")
     return [f"{' '.join(line.split())}\n" for line in lines.splitlines() if line.strip()]

@@ -1,4 +1,4 @@
-"""What a bisection moves along: versions of CUDA, of a compiler or of a package, or commits."""
+"""What `cudabox bisect` moves along: versions of CUDA, a compiler or a package, or commits."""
 
 import re
 from abc import ABC, abstractmethod
@@ -19,14 +19,18 @@ from cudabox.runner.plan.workload import Workload
 from cudabox.toolchain.interface import Catalogue
 from cudabox.toolchain.toolkits.image_tags import published_releases
 
-# A point and the exact release that it turned out to be.
+# A point and the exact release that it resolved to, such as ("12.4", "12.4.1").
 Exact = tuple[str, str]
 
 _VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})*")
 
 
+def short(point: str) -> str:
+    return point[:12]  # abbreviates a commit's hash, and leaves a version whole
+
+
 class Scale(ABC):
-    """An ordered row of points. A point is a version or a commit, as the user writes it."""
+    """An ordered list of *points*. A point is a version or a commit, as the user writes it."""
 
     @abstractmethod
     def point(self, text: str, where: str) -> str:
@@ -41,7 +45,7 @@ class Scale(ABC):
         """Return both ends and what lies between them, starting from the good one."""
 
     def finer(self, left: Exact, right: Exact) -> list[str]:
-        """Return a row that may hold the change between two neighbours, or an empty one."""
+        """Return finer points to search between two neighbours, such as patch releases, if any."""
         return []
 
     def is_later(self, point: str, other: str) -> bool:
@@ -57,19 +61,19 @@ class Scale(ABC):
 
 
 class VersionScale(Scale):
-    """The versions of CUDA or of a compiler: their series first, and then their patches."""
+    """The versions of CUDA or a compiler: first by *series* (12.4, gcc 13), then by patch."""
 
     def __init__(self, work: Workload, cell: Cell, axis: str, patches: bool) -> None:
         self._axis = axis
         self._patches = patches
         self._system = cell.text("os")
         self._versions = work.toolchains.versions
-        self._named = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
+        self._aliases = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
         compilers, supplier = work.toolchains.compilers, work.toolchains.supplier
         self._catalogue: Catalogue = compilers.get(axis) or supplier.catalogue(self._system)
 
     def point(self, text: str, where: str) -> str:
-        requested = self._named.get(text) or text_value(self._axis, text, where).name
+        requested = self._aliases.get(text) or text_value(self._axis, text, where).name
         if requested == "latest":
             [value] = self._versions.resolve(self._axis, Value(text, requested), self._system)
             if error := self._versions.unresolved.get((self._axis, requested, self._system)):
@@ -78,10 +82,10 @@ class VersionScale(Scale):
         if not parse_version(requested):
             hint = f"give one, such as {'12.4' if self._axis == 'cuda' else '13'}, or latest"
             raise UsageError(f"`{text}` is not one version", hint=hint, where=where)
-        return text if text in self._named and parse_version(text) else requested
+        return text if text in self._aliases and parse_version(text) else requested
 
     def value(self, point: str) -> Value:
-        named = self._named.get(point, "")
+        named = self._aliases.get(point, "")
         value = Value(point, named if parse_version(named) else point)
         return self._versions.resolve(self._axis, value, self._system)[0]
 
@@ -89,7 +93,7 @@ class VersionScale(Scale):
         return series(version) if self._axis == "cuda" else version.partition(".")[0]
 
     def _all_series(self, low: str, high: str) -> list[str]:
-        """Return every series between two versions, theirs too, even one that cannot be had."""
+        """Return every series from that of `low` to that of `high`, even an unavailable one."""
         first, last = (version_order(self._series(each)) for each in (low, high))
         if self._axis != "cuda":
             return [str(major) for major in range(first[0], last[0] + 1)]
@@ -102,11 +106,11 @@ class VersionScale(Scale):
         low, high = sorted((good, bad), key=lambda each: version_order(exact[each]))
         if exact[low] == exact[high]:
             raise UsageError(f"--good and --bad are both {exact[low]}", hint="give two versions")
-        first, *inside = self._all_series(exact[low], exact[high])
-        self._patches = self._patches or not inside
-        # The lower end may be an early patch of its series.
-        has_later = bool(inside) and self.value(first).text != exact[low]
-        row = [low, *([first] if has_later else []), *inside[:-1], high]
+        first, *later = self._all_series(exact[low], exact[high])
+        self._patches = self._patches or not later  # ends in one series imply --patches
+        # If the lower end is an early patch, such as 12.4.0, try the newest of its series too.
+        has_later_patch = bool(later) and self.value(first).text != exact[low]
+        row = [low, *([first] if has_later_patch else []), *later[:-1], high]
         return row if low == good else row[::-1]
 
     def finer(self, left: Exact, right: Exact) -> list[str]:
@@ -125,8 +129,8 @@ class VersionScale(Scale):
         return True
 
 
-def _served_versions(work: Workload, cell: Cell, key: str, name: str) -> list[str]:
-    """Return the final releases that the indexes list of an entry, oldest first."""
+def _available_versions(work: Workload, cell: Cell, key: str, name: str) -> list[str]:
+    """Return the final releases of a package in the recipe's list `key`, oldest first."""
     toolchains = work.toolchains
     listed: Iterable[str]
     if key == "components" and name == DRIVER:
@@ -135,7 +139,7 @@ def _served_versions(work: Workload, cell: Cell, key: str, name: str) -> list[st
         listed = toolchains.libraries.releases.versions(name, cell.text("cuda") or "")
     else:
         listed = toolchains.tools.versions(key, name, supplies_of(cell))
-    public = {each.partition("+")[0] for each in listed}
+    public = {each.partition("+")[0] for each in listed}  # 2.8.0+cu129 counts as 2.8.0
     return sorted(filter(_VERSION.fullmatch, public), key=version_order)
 
 
@@ -146,12 +150,12 @@ class EntryScale(Scale):
     """
 
     def __init__(self, work: Workload, cell: Cell, axis: str, entry: Entry) -> None:
-        self._named = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
-        self._served = _served_versions(work, cell, entry.key, name_of(entry.text))
+        self._aliases = {each.name: each.text or "" for each in work.task.recipe.values(axis)}
+        self._available = _available_versions(work, cell, entry.key, name_of(entry.text))
 
     def point(self, text: str, where: str) -> str:
-        version = self._named.get(text, text)
-        version = self._served[-1] if version == "latest" and self._served else version
+        version = self._aliases.get(text, text)
+        version = self._available[-1] if version == "latest" and self._available else version
         if not _VERSION.fullmatch(version):
             hint = "give one, or latest"
             raise UsageError(f"`{text}` is not one version", hint=hint, where=where)
@@ -166,7 +170,7 @@ class EntryScale(Scale):
             raise UsageError(f"--good and --bad are both {low}", hint="give two versions")
         depth = min(each.count(".") + 1 for each in (good, bad))
         first, last = version_order(low)[:depth], version_order(high)[:depth]
-        points = dict.fromkeys(".".join(each.split(".")[:depth]) for each in self._served)
+        points = dict.fromkeys(".".join(each.split(".")[:depth]) for each in self._available)
         row = [low, *(each for each in points if first < version_order(each) < last), high]
         return row if low == good else row[::-1]
 
@@ -186,15 +190,15 @@ class CommitScale(Scale):
 
     def between(self, good: str, bad: str) -> list[str]:
         if good == bad:
-            raise UsageError(f"--good and --bad are both {good[:12]}", hint="give two commits")
+            raise UsageError(f"--good and --bad are both {short(good)}", hint="give two commits")
         return self._history.path(good, bad)
 
     def finer(self, left: Exact, right: Exact) -> list[str]:
         """Return the commits of the branch that a merge brought in."""
-        row = self._merged(left[0], right[0])
-        return list(row or self._merged(right[0], left[0])[::-1])
+        row = self._merged_branch(left[0], right[0])
+        return list(row or self._merged_branch(right[0], left[0])[::-1])
 
-    def _merged(self, parent: str, merge: str) -> Sequence[str]:
+    def _merged_branch(self, parent: str, merge: str) -> Sequence[str]:
         parents = self._history.parents(merge)
         if parent not in parents or len(parents) != 2:
             return []
@@ -213,7 +217,7 @@ class CommitScale(Scale):
 
 
 def check_axis(recipe: Recipe, axis: str) -> None:
-    """Raise unless the axis has a scale."""
+    """Raise unless the axis can be bisected."""
     entries = [each for each in recipe.matrix.order if _entry_chosen_by(recipe, each)]
     known = [*VERSION_AXES, "source", *entries]
     if axis not in known and not _entry_chosen_by(recipe, axis):

@@ -1,4 +1,9 @@
-"""Find where along one axis a cell's result changes."""
+"""`cudabox bisect`: find where along one axis a cell's result changes.
+
+A *point* is a version or commit, and a *row* is the list of points from --good to --bad. The
+search checks both ends, then probes inside each gap between differing results. A gap that cannot
+shrink is a *boundary*. It may be searched again on a finer row: patch releases, or a merged branch.
+"""
 
 import re
 import shlex
@@ -19,17 +24,17 @@ from cudabox.model.versions import version_order
 from cudabox.runner.plan.workload import Workload, too_many_cells
 from cudabox.runner.results.verdicts import conclude
 from cudabox.runner.session import Session
-from cudabox.search.bisect.boundaries import gaps, likely_after, next_probes
+from cudabox.search.bisect.boundaries import gaps, likely_next_round, next_probes
 from cudabox.search.bisect.criterion import BAD, GOOD, Criterion, FailureCriterion, NoAnswerError
 from cudabox.search.bisect.headers import changed_declarations
 from cudabox.search.bisect.numbers import ExactCriterion, NoisyCriterion, is_printed
 from cudabox.search.bisect.probes import Prober
 from cudabox.search.bisect.result import Bisection, Boundary, Point, WantedMetric
 from cudabox.search.bisect.sass import sass_diff
-from cudabox.search.bisect.scales import check_axis, scale_of
+from cudabox.search.bisect.scales import check_axis, scale_of, short
 
-_FETCHED_AHEAD = 2
-_MOST_KERNELS_DISASSEMBLED = 3
+_MAX_PREFETCHED = 2
+_MAX_KERNELS_DISASSEMBLED = 3
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def bisect(session: Session, work: Workload, options: BisectOptions) -> Bisectio
     return _Bisector(session, work, options).run()
 
 
-def _held_cell(work: Workload, axis: str) -> Cell:
+def _cell_to_vary(work: Workload, axis: str) -> Cell:
     """Return the one cell to vary. Raise if the cells differ in more than the axis."""
     varied: Sequence[str] = COMPILER_AXES if axis in COMPILER_AXES else (axis,)
     if axis == "source":  # its values are repositories, and the commits are those of one
@@ -78,15 +83,15 @@ class _Bisector:
         is_timed = options.metric and is_printed(work.task.recipe, options.metric)
         self._work = work
         self._options = options
-        self._cell = cell = _held_cell(work, options.axis)
+        self._cell = cell = _cell_to_vary(work, options.axis)
         self._scale = scale = scale_of(work, cell, options.axis, options.patches)
         row = scale.between(scale.point(options.good, "--good"), scale.point(options.bad, "--bad"))
-        self._order = list(row)  # grows by the finer rows
+        self._all_points = list(row)  # `_refine` inserts the points of finer rows
         self._trials = trials = Trials(session, work, "bisect")
-        self._width = 1 if is_timed else work.store.context.settings.jobs
+        self._max_parallel = 1 if is_timed else work.store.context.settings.jobs
         self._notes: list[str] = []
         recipe = replace(work.task.recipe, known_failures=(), bisect_match=options.match)
-        if options.axis == "cuda":  # so that images are chosen of a system that has them all
+        if options.axis == "cuda":  # so that NVIDIA's images use one OS for all these versions
             axes = {**recipe.matrix.axes, "cuda": tuple(Value(each, each) for each in row)}
             recipe = replace(recipe, matrix=replace(recipe.matrix, axes=axes, rows={}, include=()))
         if options.metric:  # the measured files are kept, to be disassembled at a boundary
@@ -103,7 +108,7 @@ class _Bisector:
             self._criterion = ExactCriterion(prober, options.metric)
 
     def run(self) -> Bisection:
-        row, code, problem = list(self._order), ExitCode.AS_EXPECTED, None
+        row, code, problem = list(self._all_points), ExitCode.AS_EXPECTED, None
         boundaries: list[Boundary] = []
         try:
             self._check_ends(row)
@@ -119,10 +124,10 @@ class _Bisector:
         for point in (each for boundary in boundaries for each in boundary.untested):
             if point.value in probes and probes[point.value].is_fault:
                 code, problem = ExitCode.INCOMPLETE, f"{point.value} was not tried: {point.reason}"
-        points = tuple(self._point(each) for each in self._order if each in probes)
+        points = tuple(self._point(each) for each in self._all_points if each in probes)
         cells = tuple(each.cell for each in points if each.cell)
         self._save(cells)
-        held, varying = _held(cells, self._options.axis)
+        held, varying = _common_and_varying(cells, self._options.axis)
         notes = [*self._notes, *varying, *self._caveats(points), no_cuda_note(cells)]
         return Bisection(
             recipe=self._work.task.recipe.name,
@@ -140,12 +145,12 @@ class _Bisector:
 
     def _check_ends(self, row: Sequence[str]) -> None:
         prober, good, bad = self._prober, row[0], row[-1]
-        prober.require(good, "--good")
-        prober.require(bad, "--bad")
-        first_round = next_probes({0: GOOD, len(row) - 1: BAD}, self._width)
-        prober.fetch_meanwhile([good, bad, *(row[each] for each in first_round)])
+        prober.require_available(good, "--good")
+        prober.require_available(bad, "--bad")
+        first_round = next_probes({0: GOOD, len(row) - 1: BAD}, self._max_parallel)
+        prober.prefetch_toolkits([good, bad, *(row[each] for each in first_round)])
         if common := self._common_gcc(good, bad):
-            prober.hold({"gcc": Value(common, common)})
+            prober.restart_with({"gcc": Value(common, common)})
             try:
                 return self._criterion.check_ends(good, bad)
             except NoAnswerError as ending:
@@ -153,7 +158,7 @@ class _Bisector:
                     f"with gcc {common} for both ends {ending.problem.partition(';')[0]}, "
                     "so the compiler has a part in this: try --axis gcc too"
                 )
-                prober.hold({})
+                prober.restart_with({})
         return self._criterion.check_ends(good, bad)
 
     def _common_gcc(self, good: str, bad: str) -> str | None:
@@ -161,7 +166,7 @@ class _Bisector:
         cell = self._cell
         if self._options.axis != "cuda" or cell.compilers or cell.text("setup") == "as-shipped":
             return None
-        with suppress(CudaboxError):  # the probe will tell
+        with suppress(CudaboxError):  # probing the ends reports this error
             compilers = {self._prober.toolchain(each).record.compiler for each in (good, bad)}
             majors = {each.removeprefix("gcc ").partition(".")[0] for each in compilers}
             if len(majors) > 1 and all(map(str.isdigit, majors)):
@@ -174,14 +179,14 @@ class _Bisector:
         while True:
             probed = [n for n, point in enumerate(row) if point in prober.probes]
             results = {n: self._criterion.result(row[n]) for n in probed}
-            chosen = next_probes(results, self._width, lambda n: prober.is_free(row[n]))
+            chosen = next_probes(results, self._max_parallel, lambda n: prober.is_cached(row[n]))
             if not chosen:
                 break
-            # What cannot be had is struck off first, so that it takes no place in the round.
+            # `can_run` records an unavailable point as untested. The round is then chosen anew.
             if all(prober.can_run(row[n]) for n in chosen):
-                if not all(prober.is_free(row[n]) for n in chosen):
-                    likely = likely_after(results, chosen, self._width)[:_FETCHED_AHEAD]
-                    prober.fetch_meanwhile([row[n] for n in (*chosen, *likely)])
+                if not all(prober.is_cached(row[n]) for n in chosen):
+                    likely = likely_next_round(results, chosen, self._max_parallel)
+                    prober.prefetch_toolkits([row[n] for n in (*chosen, *likely[:_MAX_PREFETCHED])])
                 self._criterion.probe([row[n] for n in chosen])
         for gap in gaps(results):
             yield from self._refine(row[gap.left : gap.right + 1])
@@ -191,8 +196,8 @@ class _Bisector:
         left, right = gap[0], gap[-1]
         row = self._scale.finer((left, self._release(left)), (right, self._release(right)))
         if row and row != list(gap):
-            at = self._order.index(right)
-            self._order[at:at] = [each for each in row if each not in self._order]
+            index = self._all_points.index(right)
+            self._all_points[index:index] = [each for each in row if each not in self._all_points]
             self._criterion.probe([row[0], row[-1]])
             result = self._criterion.result
             if result(row[0]) == result(left) and result(row[-1]) == result(right):
@@ -213,12 +218,12 @@ class _Bisector:
             self._release(point) if self._options.patches else point,
             self._criterion.verdict(point),
             probe.trial.record if probe.trial else None,
-            self._criterion.doubt(point),
+            self._criterion.why_inconclusive(point),
             self._scale.title(point),
         )
 
     def _boundary(self, gap: Sequence[str]) -> Boundary | None:
-        if (changed := self._criterion.confirm(gap[0], gap[-1])) is None:
+        if (worsened := self._criterion.confirm(gap[0], gap[-1])) is None:
             return None
         before, *untested, after = map(self._point, gap)
         assert before.cell is not None
@@ -227,38 +232,38 @@ class _Bisector:
         if after.cell.diagnosis:
             refined = Siblings([before.cell]).refine(after.cell, after.cell.diagnosis)
             after = replace(after, cell=replace(after.cell, diagnosis=refined))
-        if self._options.axis == "cuda" and not changed:
+        if self._options.axis == "cuda" and not worsened:
             trial = self._prober.trial(gap[-1])
             sides = [self._prober.toolchain(each) for each in (gap[0], gap[-1])]
             declarations = changed_declarations(self._trials.questions(), trial, *sides)
         cells = [each.cell for each in (before, after) if each.cell]
-        differences = _held(cells, self._options.axis)[1]
+        _, differences = _common_and_varying(cells, self._options.axis)
         return Boundary(
             before,
             after,
             tuple(untested),
             tuple(declarations),
             tuple(differences),
-            runs_backwards=not changed and self._scale.is_later(gap[0], gap[-1]),
-            shifts=tuple(changed),
-            sass_diff=self._sass_diff(gap[0], gap[-1], changed) if changed else None,
+            runs_backwards=not worsened and self._scale.is_later(gap[0], gap[-1]),
+            shifts=tuple(worsened),
+            sass_diff=self._sass_diff(gap[0], gap[-1], worsened) if worsened else None,
         )
 
-    def _sass_diff(self, before: str, after: str, found: Sequence[Shift]) -> Path | None:
-        """Write how the machine code of the kernels that got worse differs, and return the file.
+    def _sass_diff(self, before: str, after: str, worsened: Sequence[Shift]) -> Path | None:
+        """Write a diff of the SASS of the kernels that got worse, and return its file.
 
-        For a timing, the kernels are those of --kernel, or those whose numbers changed.
+        A timing names no kernel, so take those of --kernel, or else those whose numbers changed.
         """
         old, new = self._prober.trial(before), self._prober.trial(after)
         assert self._options.metric is not None
-        metrics = [each.after for each in found if each.after.kernel]
+        metrics = [each.after for each in worsened if each.after.kernel]
         if not metrics and (pattern := self._options.metric.kernel):
-            of_kernels = (each for each in new.record.metrics if each.kernel)
-            metrics = [each for each in of_kernels if re.search(pattern, each.kernel or "")]
+            kernel_metrics = (each for each in new.record.metrics if each.kernel)
+            metrics = [each for each in kernel_metrics if re.search(pattern, each.kernel or "")]
         metrics = metrics or [each.after for each in shifts(old.record, new.record)]
         keys = ((each.kernel, each.arch) for each in metrics if each.kernel and each.arch)
-        kernels = list(dict.fromkeys(keys))[:_MOST_KERNELS_DISASSEMBLED]
-        sides = [(before[:12], old), (after[:12], new)]
+        kernels = list(dict.fromkeys(keys))[:_MAX_KERNELS_DISASSEMBLED]
+        sides = [(short(before), old), (short(after), new)]
         try:
             diff = sass_diff(self._work, sides, kernels) if kernels else ""
         except CudaboxError as error:  # the answer stands without it
@@ -266,7 +271,7 @@ class _Bisector:
             return None
         if not diff:
             return None
-        file = self._trials.folder.path / f"sass-{before[:12]}-{after[:12]}.diff"
+        file = self._trials.folder.path / f"sass-{short(before)}-{short(after)}.diff"
         file.write_text(diff)
         return file
 
@@ -277,7 +282,7 @@ class _Bisector:
         for cell in (cell for _, cell in good if cell.status == "built"):
             steps = ", ".join(f"`{step.name}`" for step in cell.steps if step.status == "not-run")
             yield f"good means that it builds: {steps} did not run, because {cell.reason}"
-        if failing := [value[:12] for value, cell in good if cell.failed_step]:
+        if failing := [short(value) for value, cell in good if cell.failed_step]:
             yield f"{', '.join(failing)}: another failure, which may hide the one that is followed"
         if any(each.cell and each.cell.flaky for each in points):
             repeat = self._work.task.request.repeat
@@ -305,7 +310,7 @@ class _Bisector:
         words += [word for cell in request.cells for word in ("--cell", cell)]
         if options.axis != "cuda":
             words += ["--axis", options.axis]
-        words += ["--good", self._order[0], "--bad", self._order[-1]]
+        words += ["--good", self._all_points[0], "--bad", self._all_points[-1]]
         if options.patches:
             words.append("--patches")
         if metric := options.metric:
@@ -319,9 +324,9 @@ class _Bisector:
         return shlex.join(words)
 
 
-def _held(cells: Sequence[CellRecord], axis: str) -> tuple[dict[str, str], list[str]]:
-    """Return what these cells have in common besides the axis, and in words what they do not."""
-    seen: dict[str, dict[str, list[str]]] = {}
+def _common_and_varying(cells: Sequence[CellRecord], axis: str) -> tuple[dict[str, str], list[str]]:
+    """Return what these cells share besides the axis, and a note on each thing that differs."""
+    seen: dict[str, dict[str, list[str]]] = {}  # for each property and value, the points with it
     for cell in cells:
         if cell.toolchain is None:
             continue

@@ -1,4 +1,4 @@
-"""Which edits of build files the tries of a search have shown to matter."""
+"""For `cudabox fix`: track which edits of build files matter, so that a patch has no others."""
 
 from collections.abc import Sequence
 
@@ -21,21 +21,21 @@ class Evidence:
         self._tries[frozenset(edits)] = tried
 
     def credit(self, proposals: Sequence[Proposal[Edit]]) -> None:
-        """Take the proposals of a change that has passed. The last for each fault has mended it.
+        """Trust the last proposal for each fault in a passing change, since that one fixed it.
 
-        If that was a guess or had several edits, only further tries can tell which of them did.
+        A guess, or a proposal with several edits, is not trusted: only further tries can tell.
         """
         last = {each.fault: each for each in proposals}.values()
-        alone = {each.edits[0] for each in last if len(each.edits) == 1 and not each.is_guess}
-        self._latest_credit = alone - self._trusted
-        self._trusted |= alone
+        credited = {each.edits[0] for each in last if len(each.edits) == 1 and not each.is_guess}
+        self._latest_credit = credited - self._trusted
+        self._trusted |= credited
 
     def withdraw_credit(self) -> None:
-        """Undo the latest `credit`, since that change did not pass from clean."""
+        """Undo the latest `credit`, since that change failed in a clean build."""
         self._trusted -= self._latest_credit
 
     def unjustified(self, edits: Edits) -> Edits:
-        """Return the edits of files that no compiler has asked for and no try has borne out."""
+        """Return the file edits that no compiler error required and no try has shown to matter."""
         unasked = (each for each in file_edits_among(edits) if not each.is_needed)
         return tuple(e for e in unasked if e not in self._trusted and not self._matters(e))
 
@@ -50,10 +50,10 @@ class Evidence:
 def _does_better(tried: TriedChange, other: TriedChange) -> bool:
     if tried.meets_goal:
         return not (other.meets_goal or other.trial.obstacle)
-    now, then = tried.standing, other.standing
-    if now is None or then is None or other.meets_goal:
+    with_edit, without_edit = tried.standing, other.standing
+    if with_edit is None or without_edit is None or other.meets_goal:
         return False
-    if now.has_moved_on_from(then):
+    if with_edit.has_moved_on_from(without_edit):
         return True
-    # Errors also vanish from a build that stops earlier.
-    return now.reach >= then.reach and now.differs_from(then)
+    # A vanished error counts only if the build gets as far, since stopping early hides errors too.
+    return with_edit.reach >= without_edit.reach and with_edit.differs_from(without_edit)

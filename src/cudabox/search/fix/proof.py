@@ -1,4 +1,4 @@
-"""What a patch does to the rest of the matrix."""
+"""For `cudabox fix`: check that a patch breaks no other cell of the matrix."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,18 +13,18 @@ from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 from cudabox.runner.plan.workload import Workload
 
-GOOD = ("passed", "built")
+PASSING_STATUSES = ("passed", "built")
 
 
 class MatrixProof:
     """Runs a recipe's cells with and without a patch, each at most once."""
 
-    def __init__(self, work: Workload, trials: Trials, like: Cell) -> None:
-        """Cells of another source than `like` has are none of the patch's business."""
+    def __init__(self, work: Workload, trials: Trials, sample: Cell) -> None:
+        """Only cells with the same sources as `sample` are checked, as the patch is for those."""
         self._work = work
         self._trials = trials
-        self._sources = like.sources
-        self._made: dict[tuple[Path | None, str], Trial] = {}
+        self._sources = sample.sources
+        self._cached: dict[tuple[Path | None, str], Trial] = {}  # by patch and cell id
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -32,40 +32,41 @@ class MatrixProof:
         whole = self._work.varied(replace(task, request=replace(task.request, cells=())))
         return [cell for cell in whole.plan.cells if cell.sources == self._sources]
 
-    def know(self, unpatched: Sequence[Trial]) -> None:
-        self._made |= {(None, each.cell.id): each for each in unpatched}
+    def remember_unpatched(self, unpatched: Sequence[Trial]) -> None:
+        self._cached |= {(None, each.cell.id): each for each in unpatched}
 
     def run(self, cells: Sequence[Cell], patch: Path | None = None) -> list[Trial]:
         task = self._work.task
-        recipe = with_patch(task.recipe, patch) if patch else task.recipe
-        task = replace(task, recipe=recipe, allowed=task.allowed | {"path"}) if patch else task
-        if new := [cell for cell in cells if (patch, cell.id) not in self._made]:
+        if patch:
+            recipe = with_patch(task.recipe, patch)
+            task = replace(task, recipe=recipe, allowed=task.allowed | {"path"})
+        if new := [cell for cell in cells if (patch, cell.id) not in self._cached]:
             how = "with the patch" if patch else "as they are"
             self._work.store.context.observer.note(
                 f"running {len(new)} of the matrix's cells {how}"
             )
-            made = self._trials.run(self._work.varied(task, new))
+            trials = self._trials.run(self._work.varied(task, new))
             self._work.store.context.stop.check()
-            self._made |= {(patch, each.cell.id): each for each in made}
-        return [self._made[patch, cell.id] for cell in cells]
+            self._cached |= {(patch, each.cell.id): each for each in trials}
+        return [self._cached[patch, cell.id] for cell in cells]
 
-    def harm_of(self, patch: Path, mended: CellRecord) -> tuple[str, str]:
-        """Return the ids of the other cells that it breaks, and why any could not be tried.
+    def broken_cells(self, patch: Path, mended: CellRecord) -> tuple[str, str]:
+        """Return as text the other cells that the patch breaks, and why one could not be tried.
 
-        A cell is broken too if it passes, and no longer compiles CUDA code as `mended` does.
+        A cell that passes is broken too if it now skips CUDA sources, unless `mended` also does.
         """
 
-        def is_well(cell: CellRecord) -> bool:
+        def is_healthy(cell: CellRecord) -> bool:
             lacks_cuda = cell.skipped_cuda_sources and not mended.skipped_cuda_sources
-            return cell.status in GOOD and not lacks_cuda
+            return cell.status in PASSING_STATUSES and not lacks_cuda
 
         try:
             after = self.run([cell for cell in self.cells if cell.id != mended.id], patch)
-            doubtful = [each for each in after if not is_well(each.record)]
-            pairs = zip(self.run([each.cell for each in doubtful]), doubtful, strict=True)
+            unhealthy = [each for each in after if not is_healthy(each.record)]
+            pairs = zip(self.run([each.cell for each in unhealthy]), unhealthy, strict=True)
         except UsageError as error:  # such as a permission that only other cells need
             return "", error.message
-        worse = [new.record for old, new in pairs if is_well(old.record)]
-        broken = [each.id for each in worse if each.status in ("failed", *GOOD)]
+        worse = [new.record for old, new in pairs if is_healthy(old.record)]
+        broken = [each.id for each in worse if each.status in ("failed", *PASSING_STATUSES)]
         untried = (f"{each.id}: {each.reason}" for each in worse if each.id not in broken)
         return listed(broken), next(untried, "")

@@ -1,4 +1,4 @@
-"""The tries and proofs of one search, each within its share of the time."""
+"""For `cudabox fix`: run *tries* (incremental builds) and *proofs* (clean ones) within --time."""
 
 import time
 from collections.abc import Iterable
@@ -16,11 +16,11 @@ from cudabox.search.fix.goal import Goal
 class Deadlines:
     """Times of `time.monotonic`, which are infinite where there is no limit."""
 
-    tries: float  # for new remedies; it leaves time to check and prove what they found
-    command: float
+    tries: float  # for new remedies: earlier by two runs of the cell, or by 1/4 of the time left
+    command: float  # for the whole command, proofs included
 
     @classmethod
-    def before(cls, end: float, start: Trial) -> "Deadlines":
+    def ending_at(cls, end: float, start: Trial) -> "Deadlines":
         return cls(end - min(2 * seconds_of(start), (end - time.monotonic()) / 4), end)
 
 
@@ -33,7 +33,7 @@ def in_words(settings: Iterable[Setting]) -> str:
 
 
 class Tries:
-    """Raises `OutOfTriesError` or `Cancelled` for a try that the budget has no room for."""
+    """Runs tries. Raises `OutOfTriesError` past --tries, and `Cancelled` past a deadline."""
 
     def __init__(self, runner: ChangeRunner, deadlines: Deadlines, trusted: Edits) -> None:
         """`trusted` are the edits that an earlier search has shown to matter."""
@@ -43,22 +43,22 @@ class Tries:
         self.goal = Goal(runner)
         self._context = runner.start.work.store.context
 
-    def of(self, edits: Edits) -> TriedChange | None:
-        """Try a remedy. The try shows as many errors as it can."""
+    def try_remedy(self, edits: Edits) -> TriedChange | None:
+        """Try a remedy, and keep the build going after an error so that it shows them all."""
         return self._try(edits, self.deadlines.tries, keeps_going=True)
 
-    def smaller(self, edits: Edits, reserve: float) -> TriedChange | None:
+    def try_smaller(self, edits: Edits, reserve: float) -> TriedChange | None:
         """See whether a part of a fix passes too, and leave `reserve` seconds for its proof."""
         deadline = min(self.deadlines.tries, self.deadlines.command - reserve)
         return self._try(edits, deadline, keeps_going=False)
 
-    def check(self, edits: Edits, *, keeps_going: bool) -> TriedChange | None:
-        """Make a try that no patch may go without, so it does not count towards `--tries`."""
+    def try_required(self, edits: Edits, *, keeps_going: bool) -> TriedChange | None:
+        """Make a try that the patch's correctness needs. It does not count towards --tries."""
         self.runner.allow_another_try()
         return self._try(edits, self.deadlines.command, keeps_going=keeps_going)
 
     def proved(self, change: TriedChange) -> TriedChange:
-        """Return how a passing change ends from clean."""
+        """Return the result of a passing change in a clean build."""
         if not (change.meets_goal and change.trial.needs_proof):
             return change
         with until(self.deadlines.command, self._context.stop):
@@ -79,7 +79,7 @@ class Tries:
             raise
         if change is None:
             return None
-        if len(self.runner.made) > count:
+        if len(self.runner.made) > count:  # it is a new try, and not a remembered one
             change = self._judged(change)
             ending = change.shortfall or f"it {change.trial.in_words()}"
             self._context.observer.note(f"try {count + 1}: {in_words(change.settings)}: {ending}")
@@ -87,11 +87,11 @@ class Tries:
         return change
 
     def _judged(self, change: TriedChange) -> TriedChange:
-        """A pass that there is no time to look into counts as one that still needs its proof."""
+        """Check that a pass hides no error. If the time runs out, mark it as needing a proof."""
         try:
             with until(self.deadlines.command, self._context.stop):
                 return self.goal.judged(change)
         except Cancelled:
-            self._context.stop.check()  # the user's own interruption
+            self._context.stop.check()  # raises if it was Ctrl-C, and not the deadline
             unproved = replace(change.trial, needs_proof=True)
             return self.runner.remember(replace(change, trial=unproved))
