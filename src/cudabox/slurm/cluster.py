@@ -1,4 +1,4 @@
-"""What the cluster has, and what to ask of it for a job."""
+"""For `--on slurm`: read the cluster's nodes and partitions, and choose sbatch's options."""
 
 import math
 import os
@@ -16,13 +16,13 @@ from cudabox.slurm.commands import Options
 from cudabox.slurm.shares import Share
 from cudabox.store.store import Store
 
-SINFO_FORMAT = "%N|%P|%c|%m|%G"
+SINFO_FORMAT = "%N|%P|%c|%m|%G"  # node, partition, CPUs, MiB of memory, generic resources
 MEBIBYTE = 1 << 20
 LEAST_STATED_MEMORY = 100 * MEBIBYTE  # a cluster that does not count memory gives nodes 1 MB
 
 _PROBE_MINUTES = 5
-_MEMORY_PER_CPU = 10**9  # for the steps that declare none, in a job where another does
-_OWN_MEMORY = 200 * 10**6
+_MEMORY_PER_CPU = 10**9  # for steps with no `memory`, in a job where another step has one
+_CUDABOX_MEMORY = 200 * 10**6
 _HEADROOM = 1.15  # a step may have nine tenths of its job's memory
 
 
@@ -35,7 +35,7 @@ class ClusterNode:
     is_default: bool
     cpus: int
     memory: int
-    gpus: tuple[tuple[str, int], ...]  # types and numbers
+    gpus: tuple[tuple[str, int], ...]  # such as (("a100", 4),); the type may be ""
 
     def count(self, gpu_type: str | None) -> int:
         return sum(count for kind, count in self.gpus if gpu_type in (None, kind))
@@ -47,8 +47,8 @@ def parse_machines(listing: str) -> list[ClusterNode]:
     for name, partition, cpus, memory, gres in rows:
         # An item is gpu:4 or gpu:a100:4, and may have its sockets after it in parentheses.
         items = (item.split(":") for item in re.sub(r"\(.*?\)", "", gres).strip().split(","))
-        of_gpus = (parts for parts in items if parts[0] == "gpu" and parts[-1].isdecimal())
-        gpus = tuple((parts[1] if len(parts) > 2 else "", int(parts[-1])) for parts in of_gpus)
+        gpu_items = (parts for parts in items if parts[0] == "gpu" and parts[-1].isdecimal())
+        gpus = tuple((parts[1] if len(parts) > 2 else "", int(parts[-1])) for parts in gpu_items)
         is_default, size = partition.endswith("*"), int(memory) * MEBIBYTE
         machines.append(ClusterNode(name, partition.rstrip("*"), is_default, int(cpus), size, gpus))
     return machines
@@ -69,7 +69,7 @@ class Cluster:
         self._settings = settings
         self._nodes = machines
         self.array_size = array_size
-        self.is_probed = False
+        self.is_probed = False  # whether a small test job has shown that the nodes work
         self.obstacle: str | None = None  # why its nodes can run nothing
         self._default = next((node.partition for node in machines if node.is_default), "")
         known = list(dict.fromkeys(node.partition for node in machines))
@@ -79,14 +79,14 @@ class Cluster:
                     what = f"partition `{name}`" if name else "default partition"
                     raise UsageError(f"Slurm has no {what}", hint=suggest(name, known), where=where)
 
-    def _named_partition(self, gpus: int) -> str | None:
+    def _requested_partition(self, gpus: int) -> str | None:
         """Return the user's partition. None leaves the choice to the site, which may route jobs."""
         if gpus and self._settings.slurm_gpu_partition:
             return self._settings.slurm_gpu_partition
         return self._settings.slurm_partition or os.environ.get("SBATCH_PARTITION")
 
     def _partitions(self, gpus: int) -> list[str]:
-        return (self._named_partition(gpus) or self._default).split(",")
+        return (self._requested_partition(gpus) or self._default).split(",")
 
     def _nodes_with(self, gpus: int) -> list[ClusterNode]:
         partitions, kind = self._partitions(gpus), self._settings.slurm_gpu_type
@@ -110,16 +110,17 @@ class Cluster:
         return lack
 
     def options_for(self, share: Share) -> Options:
+        """Return sbatch's options for the job that runs a share, which is a set of steps."""
         settings, machines = self._settings, self._nodes_with(share.gpus)
         cpus = min(settings.slurm_cpus, max(node.cpus for node in machines))
         minutes = settings.slurm_time
         if share.is_probe:
             cpus, minutes = 1, min(minutes or _PROBE_MINUTES, _PROBE_MINUTES)
-        most_memory = max(node.memory for node in machines if node.cpus >= cpus)
-        memory = self._memory(share, cpus, most_memory)
+        node_memory = max(node.memory for node in machines if node.cpus >= cpus)
+        memory = self._memory(share, cpus, node_memory)
         gres = ":".join(filter(None, ("gpu", settings.slurm_gpu_type, str(share.gpus))))
-        ours = {
-            "partition": self._named_partition(share.gpus),
+        defaults = {
+            "partition": self._requested_partition(share.gpus),
             "account": settings.slurm_account,
             "time": minutes,
             "ntasks": 1,
@@ -127,32 +128,32 @@ class Cluster:
             "mem": f"{math.ceil(memory / MEBIBYTE)}M" if memory else None,
             "gres": gres if share.gpus else None,
             "export": "ALL",
-            "no-requeue": True,  # it would start over, and never stop trying
+            "no-requeue": True,  # a requeued job would start over; cudabox resubmits the rest
         }
-        options = {name: value for name, value in ours.items() if value}
+        options = {name: value for name, value in defaults.items() if value}
         options |= settings.slurm_options + (settings.slurm_gpu_options if share.gpus else ())
         if options.keys() & {"mem-per-cpu", "mem-per-gpu"}:  # sbatch takes only one of the three
             options.pop("mem", None)
         if share.bad_nodes and "nodelist" not in options:
             has_other_nodes = any(node.name not in share.bad_nodes for node in machines)
-            shunned = share.bad_nodes if has_other_nodes else ()
-            if names := [*filter(None, [options.get("exclude")]), *sorted(shunned)]:
+            avoided = share.bad_nodes if has_other_nodes else ()
+            if names := [*filter(None, [options.get("exclude")]), *sorted(avoided)]:
                 options["exclude"] = ",".join(map(str, names))
         return options
 
-    def _memory(self, share: Share, cpus: int, of_a_node: int) -> int | None:
+    def _memory(self, share: Share, cpus: int, node_memory: int) -> int | None:
         """Return the memory to ask for, or None to leave that to the site."""
         steps = [node.step for node in share.nodes(self._settings)]
-        given = self._settings.slurm_memory
-        if of_a_node < LEAST_STATED_MEMORY or not any(reserved(step, 1) for step in steps):
-            return given
+        setting = self._settings.slurm_memory
+        if node_memory < LEAST_STATED_MEMORY or not any(reserved(step, 1) for step in steps):
+            return setting
 
         def needed(jobs: int) -> int:
-            return int(max(reserved(step, jobs) for step in steps) * _HEADROOM) + _OWN_MEMORY
+            return int(max(reserved(step, jobs) for step in steps) * _HEADROOM) + _CUDABOX_MEMORY
 
-        # With less than its CPUs could use, a step gets a smaller $JOBS.
-        wanted = max(given, needed(1)) if given else max(needed(cpus), _MEMORY_PER_CPU * cpus)
-        return min(wanted, of_a_node)
+        # A step with too little memory for all the CPUs gets a smaller $JOBS, so one is the least.
+        wanted = max(setting, needed(1)) if setting else max(needed(cpus), _MEMORY_PER_CPU * cpus)
+        return min(wanted, node_memory)
 
 
 def cluster_of(store: Store) -> Cluster:

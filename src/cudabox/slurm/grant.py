@@ -1,4 +1,4 @@
-"""What Slurm gave the job in which this process runs."""
+"""For `--on slurm`: read which CPUs, memory and GPUs Slurm allocated to the current job."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ class Grant:
     memory: int | None
     gpus: tuple[Gpu, ...]
 
-    def narrow(self, settings: Settings) -> Settings:
+    def restrict(self, settings: Settings) -> Settings:
         limit = settings.memory_limit
-        if self.memory and isinstance(limit, Fraction):
+        if self.memory and isinstance(limit, Fraction):  # take it as a part of the job's memory
             limit = int(limit * self.memory)
         return replace(
             settings,
@@ -30,8 +30,8 @@ class Grant:
             gpus=",".join(gpu.uuid for gpu in self.gpus) or "none",
         )
 
-    def shortage(self, settings: Settings) -> str | None:
-        """Return the reason for a step that ran out of memory. None if it met `memory-limit`."""
+    def out_of_memory_reason(self, settings: Settings) -> str | None:
+        """Explain a step's lack of memory, or return None if `memory-limit` was the lower limit."""
         limit = settings.memory_limit
         if isinstance(limit, int) and (self.memory is None or limit < self.memory):
             return None

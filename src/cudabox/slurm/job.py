@@ -1,4 +1,8 @@
-"""The part that runs on a node: run a share of the plan, and report to the submitting run."""
+"""The compute node's side of `--on slurm`: run one job's *share* of the steps.
+
+The job reports events to the submitting run through a journal file in the shared cache. A `Node`
+here is a step in the plan's tree, and not a machine.
+"""
 
 import os
 import platform
@@ -30,26 +34,26 @@ from cudabox.slurm import commands, journal
 from cudabox.slurm.cluster import check_locks, no_locks
 from cudabox.slurm.grant import Grant, read_grant
 from cudabox.slurm.journal import Event, JournalWriter
-from cudabox.slurm.shares import Share, needs_network
-from cudabox.slurm.terms import Terms
+from cudabox.slurm.shares import JobConfig, Share, needs_network
 from cudabox.store.store import Store
 from cudabox.toolchain.interface import Spec
 from cudabox.toolchain.toolchains import Needs, Toolchain, Toolchains
 
-# Slurm signals a job's processes one by one, so a step may die before this process is signalled.
-_DOUBT_SECONDS = 1.0
-_LIFE_SIGN_EVERY_SECONDS = 5.0
+# Slurm signals a job's processes one by one, so a step may die before this process gets its signal.
+# Events therefore wait this long, lest a step that Slurm killed be reported as a failure.
+_SIGNAL_GRACE_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 5.0
 
 
-class _HeldBackCache(StepCache):
-    """Holds new results back. The submitting run stores them once it has checked them."""
+class _DeferredCache(StepCache):
+    """Collects new results without storing them. The submitting run checks and stores them."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.held: dict[str | None, Any] = {}
+        self.deferred: dict[str | None, Any] = {}
 
     def write(self, node: Node, key: str, fields: Any) -> None:
-        self.held[key] = fields
+        self.deferred[key] = fields
 
 
 class _Signals:
@@ -59,7 +63,7 @@ class _Signals:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: self.stop.interrupt())
         signal.signal(signal.SIGCONT, lambda *_: setattr(self, "last_resumed", time.monotonic()))
-        signal.signal(signal.SIGUSR2, lambda *_: None)  # on which submitit would requeue the job
+        signal.signal(signal.SIGUSR2, lambda *_: None)  # submitit's own handler would requeue
 
 
 @dataclass
@@ -67,114 +71,116 @@ class _Reporter:
     """A job's `StepListener`. It passes an event to the run only if no signal has followed it."""
 
     store: Store
-    terms: Terms
+    config: JobConfig
     grant: Grant
     writer: JournalWriter
     signals: _Signals
 
     def __post_init__(self) -> None:
-        self.cache = _HeldBackCache(self.store)
-        self._held: deque[tuple[float, Event]] = deque()
-        self._starts: dict[Node, float] = {}
-        self._next_life_sign = time.monotonic() + _LIFE_SIGN_EVERY_SECONDS
+        self.cache = _DeferredCache(self.store)
+        self._delayed: deque[tuple[float, Event]] = deque()
+        self._start_times: dict[Node, float] = {}
+        self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
 
-    def _hold(self, event: Event) -> None:
-        self._held.append((time.monotonic() + _DOUBT_SECONDS, event))
+    def _delay(self, event: Event) -> None:
+        self._delayed.append((time.monotonic() + _SIGNAL_GRACE_SECONDS, event))
 
     def prepared(self, root: Root, state: State) -> None:
         """The submitting host has recorded the toolchain already."""
 
     def started(self, node: Node) -> None:
-        self._starts[node] = time.monotonic()
-        self._hold(journal.Started(node))
+        self._start_times[node] = time.monotonic()
+        self._delay(journal.StepStarted(node))
 
     def finished(self, node: Node, state: State, outcome: Outcome) -> None:
-        if outcome.result.timed_out and self.signals.last_resumed > self._starts[node]:
+        if outcome.result.timed_out and self.signals.last_resumed > self._start_times[node]:
             raise CudaboxError(f"it was suspended while `{node.step.name}` ran out of time")
-        if outcome.limit == "memory-limit" and (lack := self.grant.shortage(self.terms.settings)):
+        lack = self.grant.out_of_memory_reason(self.config.settings)
+        if outcome.limit == "memory-limit" and lack:
             self.error(node, f"`{node.step.name}` {lack}")
         else:
-            entry = self.cache.held.pop(step_key(node, state), None)
-            self._hold(journal.Finished(node, outcome, entry))
+            entry = self.cache.deferred.pop(step_key(node, state), None)
+            self._delay(journal.StepFinished(node, outcome, entry))
 
     def no_gpu(self, node: Node, reason: str) -> None:
-        self._hold(journal.NotRun(node, reason, lacks_gpu=True))
+        self._delay(journal.StepNotRun(node, reason, lacks_gpu=True))
 
     def error(self, branch: Branch, reason: str) -> None:
         for node in [branch] if isinstance(branch, Node) else branch.children.values():
-            self._hold(journal.NotRun(node, reason, lacks_gpu=False))
+            self._delay(journal.StepNotRun(node, reason, lacks_gpu=False))
 
     def save_if_due(self) -> None:
-        """Write the events that are no longer in doubt, and see that the run is still alive.
+        """Write the events whose delay is over, and check that the submitting run is alive.
 
-        This is called on the main thread, where a signal's handler runs before anything else does.
+        This runs on the main thread, so any signal that has arrived has been handled by now.
         """
         now, due = time.monotonic(), []
-        while self._held and self._held[0][0] <= now:
-            due.append(self._held.popleft()[1])
-        wants_life_sign = now >= self._next_life_sign
-        if wants_life_sign:
-            self._next_life_sign = now + _LIFE_SIGN_EVERY_SECONDS
-            if not self.store.seems_running(self.terms.run_id):  # it was killed outright
-                commands.cancel_all(self.terms.job_name)
+        while self._delayed and self._delayed[0][0] <= now:
+            due.append(self._delayed.popleft()[1])
+        is_heartbeat_due = now >= self._next_heartbeat
+        if is_heartbeat_due:
+            self._next_heartbeat = now + _HEARTBEAT_SECONDS
+            if not self.store.seems_running(self.config.run_id):  # the run was killed
+                commands.cancel_all(self.config.job_name)
                 raise Cancelled
-        if (due or wants_life_sign) and not self.store.context.stop.requested:
+        if (due or is_heartbeat_due) and not self.store.context.stop.requested:
             self.writer.write(*due)
 
     def drain(self) -> None:
-        while self._held:
+        while self._delayed:
             self.store.context.stop.check()
             time.sleep(POLL_SECONDS)
             self.save_if_due()
 
 
-def run_job(terms: Terms, share: Share, journal_path: Path) -> None:
-    signals, writer = _Signals(), JournalWriter(journal_path, share.nodes(terms.settings))
-    writer.write(journal.Began(os.environ.get("SLURMD_NODENAME") or socket.gethostname()))
-    last: Event = journal.Ended()
+def run_job(config: JobConfig, share: Share, journal_path: Path) -> None:
+    signals, writer = _Signals(), JournalWriter(journal_path, share.nodes(config.settings))
+    writer.write(journal.JobBegan(os.environ.get("SLURMD_NODENAME") or socket.gethostname()))
+    last: Event = journal.JobEnded()
     try:
-        _work(terms, share, writer, signals)
+        _run(config, share, writer, signals)
     except Cancelled:
-        last = journal.Signalled()
+        last = journal.JobSignalled()
     except Exception as error:
-        time.sleep(_DOUBT_SECONDS)
-        last = journal.Signalled() if signals.stop.interrupted else journal.Ended(describe(error))
+        time.sleep(_SIGNAL_GRACE_SECONDS)
+        was_signalled = signals.stop.interrupted
+        last = journal.JobSignalled() if was_signalled else journal.JobEnded(describe(error))
     with suppress(FileNotFoundError):
         writer.write(last)
-    # To return would have submitit write into a folder that the run may now remove.
-    raise SystemExit(0 if last == journal.Ended() else 1)
+    # Exit here: on a return, submitit would write into a folder that the run may have removed.
+    raise SystemExit(0 if last == journal.JobEnded() else 1)
 
 
-def _work(terms: Terms, share: Share, writer: JournalWriter, signals: _Signals) -> None:
-    if platform.machine() != terms.processor:
-        message = f"the node is {platform.machine()}, and the toolchains are for {terms.processor}"
+def _run(config: JobConfig, share: Share, writer: JournalWriter, signals: _Signals) -> None:
+    if platform.machine() != config.processor:
+        message = f"the node is {platform.machine()}, and the toolchains are for {config.processor}"
         raise CudaboxError(message, hint="submit from a host like it")
     grant = read_grant(os.environ, share.gpus, nvidia.host_gpus() if share.gpus else ())
-    settings = grant.narrow(terms.settings_on_node())
+    settings = grant.restrict(config.settings_on_node())
     if not any(needs_network(node) for node in share.nodes(settings)):
         settings = replace(settings, offline=True)
     with Store(Context(settings, signals.stop), borrows_seals=True) as store:
         check_locks(store)
-        # If the run is dead, nobody reads this, and the job is right to end all the same.
-        if not store.seems_running(terms.run_id):
+        # The run holds a lock. If it looks free, locks fail between hosts, or the run is dead.
+        if not store.seems_running(config.run_id):
             raise no_locks(store, "a node could take one that the submitting host holds")
         store.file_system.catch_up(store.root / "blobs")
         with closing(_open_engine(store)) as engine:
             if share.spec:
-                reporter = _Reporter(store, terms, grant, writer, signals)
+                reporter = _Reporter(store, config, grant, writer, signals)
                 _run_share(share, share.spec, engine, reporter)
                 reporter.drain()
                 store.context.stop.check()
 
 
 def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) -> None:
-    store, terms, grant = reporter.store, reporter.terms, reporter.grant
+    store, config, grant = reporter.store, reporter.config, reporter.grant
     toolchain = next(iter(share.starts.values())).toolchain
-    if toolchain.system.is_host or is_installed(terms.needs.toolkits):
-        toolchain = _on_this_host(store, engine, terms.needs, spec, toolchain)
-    gpus = GpuPool(store, engine, terms.may_profile)
+    if toolchain.system.is_host or is_installed(config.needs.toolkits):
+        toolchain = _on_this_host(store, engine, config.needs, spec, toolchain)
+    gpus = GpuPool(store, engine, config.may_profile)
     gpus.discover(toolchain.system)
-    # The steps that start from one state get a root of their own, which needs no preparing.
+    # Give the scheduler one root for each distinct starting state.
     by_identity: dict[int, Root] = {}
     states: dict[Root, State] = {}
     for node, state in share.starts.items():
@@ -182,9 +188,9 @@ def _run_share(share: Share, spec: Spec, engine: Engine, reporter: _Reporter) ->
         root.children[node] = node
         states[root] = replace(state, toolchain=toolchain)
     memory = Memory(min(engine.memory, grant.memory or engine.memory), engine.limits.memory)
-    allotment = Allotment(grant.cpus, memory, partial(share.has, settings=terms.settings))
-    steps = Steps(store, engine, terms.policy, reporter.cache, engine.run)
-    scheduler = Scheduler(steps, gpus, reporter, allotment, terms.one_first)
+    allotment = Allotment(grant.cpus, memory, partial(share.has, settings=config.settings))
+    steps = Steps(store, engine, config.policy, reporter.cache, engine.run)
+    scheduler = Scheduler(steps, gpus, reporter, allotment, config.one_first)
     scheduler.walk(Plan((), list(states), ()), states.__getitem__)
 
 
@@ -192,14 +198,14 @@ def _on_this_host(
     store: Store, engine: Engine, needs: Needs, spec: Spec, planned: Toolchain
 ) -> Toolchain:
     """Return the toolchain to use on this node. Raise if it differs from the planned one."""
-    own = Toolchains(store, lambda: engine, needs).provide(spec)
-    here, there = _describe(own), _describe(planned)
-    if here != there:
+    local = Toolchains(store, lambda: engine, needs).provide(spec)
+    on_node, on_submitter = _describe(local), _describe(planned)
+    if on_node != on_submitter:
         raise CudaboxError(
-            f"the node's toolchain ({here}) is not the submitting host's ({there})",
+            f"the node's toolchain ({on_node}) is not the submitting host's ({on_submitter})",
             hint="submit from a node like it, or use --toolkits slim without `os: host`",
         )
-    return own if own.system.is_host else planned  # it has its own CUDA files to hide
+    return local if local.system.is_host else planned  # each host has its own CUDA files to hide
 
 
 def _describe(toolchain: Toolchain) -> str:

@@ -1,4 +1,4 @@
-"""The journal: a file in the shared cache to which a job appends events, and its run reads."""
+"""For `--on slurm`: the shared file to which a job appends pickled events, for its run to read."""
 
 import io
 import os
@@ -18,44 +18,44 @@ _HEADER = struct.Struct("<II")  # size and checksum
 
 
 @dataclass(frozen=True)
-class Began:
+class JobBegan:
     host: str
 
 
 @dataclass(frozen=True)
-class Started:
-    node: Node
+class StepStarted:
+    node: Node  # the step in the plan's tree, and not a machine
 
 
 @dataclass(frozen=True)
-class Finished:
+class StepFinished:
     node: Node
     outcome: Outcome
     entry: Any  # for the step cache, which only the run writes; None if it must not be kept
 
 
 @dataclass(frozen=True)
-class NotRun:
+class StepNotRun:
     node: Node
     reason: str
     lacks_gpu: bool
 
 
 @dataclass(frozen=True)
-class Ended:
+class JobEnded:
     fault: str | None = None  # why steps are left undone
 
 
 @dataclass(frozen=True)
-class Signalled:
+class JobSignalled:
     """The job was ended by a signal, and only Slurm knows why."""
 
 
-Event = Began | Started | Finished | NotRun | Ended | Signalled
+Event = JobBegan | StepStarted | StepFinished | StepNotRun | JobEnded | JobSignalled
 
 
 def no_mend() -> None:
-    """Stand in for `State.mend` in a job, which cannot read the sources again."""
+    """Replaces `State.mend`, which restores damaged sources: a job cannot read them again."""
 
 
 class _Pickler(pickle.Pickler):
@@ -67,7 +67,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Node):
             return self.positions[value]
         if isinstance(value, Toolchain):
-            return "toolchain"  # this and the next are fields of the run's own `State`
+            return "toolchain"  # like "mend" below, it names a field of the run's own `State`
         return "mend" if value is no_mend else None
 
 
@@ -97,15 +97,15 @@ class JournalWriter:
 
 class JournalReader:
     def __init__(self, path: Path, nodes: Iterable[Node], state: State | None) -> None:
-        """`state` is any of the job's, which all have the same toolchain and sources."""
+        """`state` is any starting state of the job: all have the same toolchain and sources."""
         self.path = path
         self._nodes = list(nodes)
         self._state = state
         self._offset = 0
-        path.touch()  # here, so that this host never remembers it as absent
+        path.touch()  # create it on this host, or NFS might cache its absence
 
     def read(self) -> list[Event]:
-        """Return the new events. A part that is still on its way is left for the next time."""
+        """Return the new events. A record that is still incomplete is left for the next call."""
         events: list[Event] = []
         with self.path.open("rb") as file:
             file.seek(self._offset)

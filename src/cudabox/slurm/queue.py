@@ -1,4 +1,8 @@
-"""A run's jobs in Slurm's queue: what they report, and how they end when they report nothing."""
+"""For `--on slurm`: submit a run's jobs, and follow them until they end.
+
+Each job runs a *share* of the steps and writes events to a journal file. squeue is polled too, to
+notice a *loss*: a job that ends, or can never start, with steps unfinished.
+"""
 
 import math
 import re
@@ -11,27 +15,26 @@ from functools import partial
 from pathlib import Path
 
 from cudabox.slurm import commands
-from cudabox.slurm.commands import JobStanding, Options, SlurmError
+from cudabox.slurm.commands import JobStatus, Options, SlurmError
 from cudabox.slurm.job import run_job
-from cudabox.slurm.journal import Began, Ended, Event, JournalReader, Signalled, no_mend
-from cudabox.slurm.shares import Share
-from cudabox.slurm.terms import Terms
+from cudabox.slurm.journal import Event, JobBegan, JobEnded, JobSignalled, JournalReader, no_mend
+from cudabox.slurm.shares import JobConfig, Share
 from cudabox.store.store import Store, digest_of
 
 _READ_EVERY_SECONDS, _JOURNALS_PER_SECOND = 0.2, 100
-_LEAST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
+_MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 1.0, 30.0
 _LONG_WAIT_SECONDS = 60
 _COMPLETING_SECONDS = 120  # Slurm may wait for ever for a dead node to confirm a job's end
 
-# The reasons for which a job waits that do not pass with time, in the partition that gave them.
+# squeue's reasons for a pending job that mean it will never start in that partition.
 # Not among them: PartitionNodeLimit also means that nodes are down or drained, and Slurm before
 # 24.11 says InvalidAccount of jobs that it will run, where there is no accounting.
-_HOPELESS = re.compile(
+_PERMANENT_REASONS = re.compile(
     r"Partition(Config|TimeLimit)|BadConstraints|InvalidQOS|\w+NotAllowed"
     r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
 )
 _EXITED = ("FAILED", "COMPLETED")
-_GONE = JobStanding("GONE")
+_GONE = JobStatus("GONE")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ _LOSSES = {
     "NODE_FAIL": Loss("lost its node"),
     "BOOT_FAIL": Loss("lost its node"),
     "GONE": Loss("ended, and Slurm no longer knows why"),
-    "CANCELLED": Loss("was cancelled", may_retry=False),  # by someone who meant it
+    "CANCELLED": Loss("was cancelled", may_retry=False),  # someone did that on purpose
     "DEADLINE": Loss("missed its deadline", may_retry=False),
     "OUT_OF_MEMORY": Loss("ran out of memory", may_retry=False, hint="raise slurm-memory"),
     "TIMEOUT": Loss("ran out of time", hint="raise slurm-time"),
@@ -67,8 +70,8 @@ class SlurmJob:
     log: Path
     host: str = ""
     has_begun: bool = False
-    has_progressed: bool = False
-    standing: JobStanding = field(default_factory=lambda: JobStanding("PENDING"))
+    has_progressed: bool = False  # whether it has finished a step
+    status: JobStatus = field(default_factory=lambda: JobStatus("PENDING"))
     last_ran: float = field(default_factory=time.monotonic)  # or else, when it was submitted
 
     def __str__(self) -> str:
@@ -76,15 +79,15 @@ class SlurmJob:
 
 
 def loss_of(
-    standing: JobStanding, has_progressed: bool, idle: float, most: int | None
+    status: JobStatus, has_progressed: bool, idle: float, max_wait: int | None
 ) -> Loss | None:
-    """Return the loss that a job's state means, if any. `idle` is in seconds, `most` minutes."""
-    state, reason = standing.state, standing.reason
+    """Return the loss that a status implies, if any. `idle` is seconds, `max_wait` minutes."""
+    state, reason = status.state, status.reason
     if loss := _LOSSES.get(state):
-        # The next job takes up where this one ended, so it gets further only if this one did.
+        # A retry resumes after the last finished step. With none, it would time out again.
         return replace(loss, may_retry=has_progressed) if state == "TIMEOUT" else loss
     # Slurm gives only the reason of the partition that it tried last, and another may take the job.
-    is_ruled_out = _HOPELESS.fullmatch(reason) and "," not in standing.partitions
+    is_ruled_out = _PERMANENT_REASONS.fullmatch(reason) and "," not in status.partitions
     if state == "PENDING" and (is_ruled_out or reason == "DependencyNeverSatisfied"):
         what = f"would never start ({reason})"
         return Loss(what, may_retry=False, hint="see the slurm-* settings")
@@ -92,109 +95,111 @@ def loss_of(
         return Loss("could not be launched")
     if state == "COMPLETING" and idle > _COMPLETING_SECONDS:
         return _LOSSES["NODE_FAIL"]
-    if most is not None and idle > most * 60:
+    if max_wait is not None and idle > max_wait * 60:
         what = f"waited longer than slurm-wait ({reason or state})"
         return Loss(what, may_retry=False, hint="raise that, or choose another partition")
     return None
 
 
 class Queue:
-    def __init__(self, store: Store, terms: Terms) -> None:
+    def __init__(self, store: Store, config: JobConfig) -> None:
         self._store = store
-        self._terms = terms
+        self._config = config
         self._folder = store.new_folder()
         self.jobs: list[SlurmJob] = []
-        self._may_have_strays = False
+        self._may_have_untracked_jobs = False
         self._last_change = self._next_reading = 0.0
-        self._next_asking = math.inf
+        self._next_poll = math.inf
         self._summary = ""
 
     def submit(self, shares: Sequence[Share], options: Options) -> None:
         readers, calls = [], []
         for share in shares:
             first = next(iter(share.starts.values()), None)
-            reader = JournalReader(self._store.new_path(), share.nodes(self._terms.settings), first)
+            steps = share.nodes(self._config.settings)
+            reader = JournalReader(self._store.new_path(), steps, first)
             # Steps that share a state must still share it in the job, which groups them by it.
             sent = {id(state): replace(state, mend=no_mend) for state in share.starts.values()}
             starts = {node: sent[id(state)] for node, state in share.starts.items()}
-            own = replace(share, starts=starts, later={})
+            job_share = replace(share, starts=starts, later={})
             readers.append(reader)
-            calls.append(partial(run_job, self._terms, own, reader.path))
+            calls.append(partial(run_job, self._config, job_share, reader.path))
         # Python imports from the folder that it starts in, so that must not be the project's.
-        place = {"job-name": self._terms.job_name, "chdir": str(self._folder)}
-        had_strays, self._may_have_strays = self._may_have_strays, True  # sbatch may fail late
-        receipts = commands.submit(self._folder, {**options, **place}, calls)
-        self._may_have_strays = had_strays
-        for share, reader, receipt in zip(shares, readers, receipts, strict=True):
-            self.jobs.append(SlurmJob(receipt.id, share, reader, receipt.log))
-        self._expect_change()
+        run_options = {"job-name": self._config.job_name, "chdir": str(self._folder)}
+        had_untracked = self._may_have_untracked_jobs
+        self._may_have_untracked_jobs = True  # sbatch may queue the jobs and still fail
+        logs = commands.submit(self._folder, {**options, **run_options}, calls)
+        self._may_have_untracked_jobs = had_untracked
+        for share, reader, (job_id, log) in zip(shares, readers, logs.items(), strict=True):
+            self.jobs.append(SlurmJob(job_id, share, reader, log))
+        self._poll_soon()
 
     def news(self) -> Iterator[tuple[SlurmJob, Event | Loss]]:
-        """Yield what has happened to the jobs. A job's last news is a `Loss`, or `Ended`."""
+        """Yield what has happened to the jobs. A job's last news is a `Loss` or `JobEnded`."""
         if not self.jobs or time.monotonic() < self._next_reading:
             return
-        # Slurm first, so that all that a job wrote before its end is read before it is missed.
-        if is_fresh := time.monotonic() >= self._next_asking:
-            self._ask_slurm()
+        # Poll before reading, so that a job that Slurm shows as ended has its journal complete.
+        if was_polled := time.monotonic() >= self._next_poll:
+            self._poll_slurm()
         pause = max(_READ_EVERY_SECONDS, len(self.jobs) / _JOURNALS_PER_SECOND)
         self._next_reading = time.monotonic() + pause
         reports = [(job, job.reader.read()) for job in self.jobs]
         if any(events for _, events in reports):
             self._store.file_system.catch_up(self._store.root / "blobs")
         for job, events in reports:
-            yield from ((job, news) for news in self._news_of(job, events, is_fresh))
-        if is_fresh or not self.jobs:
+            yield from ((job, news) for news in self._news_of(job, events, was_polled))
+        if was_polled or not self.jobs:
             self._summarise()
 
     def close(self) -> None:
-        if self.jobs or self._may_have_strays:
+        if self.jobs or self._may_have_untracked_jobs:
             try:
-                commands.cancel_all(self._terms.job_name)
+                commands.cancel_all(self._config.job_name)
             except SlurmError as error:
                 self._store.context.observer.note(f"{error}; the jobs will end by themselves")
         self.jobs = []
         self._summarise()
 
     def _news_of(
-        self, job: SlurmJob, events: Sequence[Event], is_fresh: bool
+        self, job: SlurmJob, events: Sequence[Event], was_polled: bool
     ) -> Iterator[Event | Loss]:
         for event in events:
-            if isinstance(event, Began) and job.has_begun:  # from the start, with other files
+            if isinstance(event, JobBegan) and job.has_begun:  # Slurm started it over
                 yield self._abandon(job, Loss("was requeued"))
                 return
-            if isinstance(event, Began):
+            if isinstance(event, JobBegan):
                 job.host, job.has_begun = event.host, True
-            elif isinstance(event, Signalled):
-                self._expect_change()
-            elif isinstance(event, Ended):
+            elif isinstance(event, JobSignalled):
+                self._poll_soon()
+            elif isinstance(event, JobEnded):
                 self._drop(job)
                 fault = Loss(f"gave up: {event.fault}", blames_node=True)
                 yield fault if event.fault else event
                 return
             else:
                 yield event
-        if is_fresh and (loss := self._silent_loss(job)):
+        if was_polled and (loss := self._silent_loss(job)):
             yield self._abandon(job, loss)
 
     def _abandon(self, job: SlurmJob, loss: Loss) -> Loss:
         self._drop(job)
-        if job.standing.state not in (*_LOSSES, *_EXITED):
+        if job.status.state not in (*_LOSSES, *_EXITED):
             with suppress(SlurmError):
                 commands.ask("scancel", job.id)
         return loss
 
     def _drop(self, job: SlurmJob) -> None:
         self.jobs.remove(job)
-        job.reader.path.unlink()  # a job that was only cut off ends when it finds that gone
+        job.reader.path.unlink()  # if the job is still alive, its next write fails and ends it
 
     def _silent_loss(self, job: SlurmJob) -> Loss | None:
         """Return the loss of a job that has reported no end, judging by Slurm and by its log."""
-        idle, most = time.monotonic() - job.last_ran, self._terms.settings.slurm_wait
-        if job.standing.state not in _EXITED:
-            if idle > _LONG_WAIT_SECONDS and job.standing.state == "PENDING":
-                note = f"waiting in Slurm's queue ({job.standing.reason})"
+        idle, max_wait = time.monotonic() - job.last_ran, self._config.settings.slurm_wait
+        if job.status.state not in _EXITED:
+            if idle > _LONG_WAIT_SECONDS and job.status.state == "PENDING":
+                note = f"waiting in Slurm's queue ({job.status.reason})"
                 self._store.context.note_once((self, note), note)
-            return loss_of(job.standing, job.has_progressed, idle, most)
+            return loss_of(job.status, job.has_progressed, idle, max_wait)
         self._store.file_system.catch_up(self._folder.parent)
         if not job.log.exists():
             what = f"failed before it could write to {self._store.root}"
@@ -206,29 +211,29 @@ class Queue:
         hint = f"see {kept}" if job.has_begun else f"the nodes need this host's Python; see {kept}"
         return Loss(f"failed ({last[-200:]})", blames_node=True, hint=hint)
 
-    def _expect_change(self) -> None:
+    def _poll_soon(self) -> None:
         self._last_change = time.monotonic()
-        self._next_asking = min(self._next_asking, self._last_change + _LEAST_PAUSE_SECONDS)
+        self._next_poll = min(self._next_poll, self._last_change + _MIN_POLL_SECONDS)
 
-    def _ask_slurm(self) -> None:
-        """Ask for all the jobs' states at once, and ever more rarely while nothing is submitted."""
+    def _poll_slurm(self) -> None:
+        """Ask squeue for all the jobs at once. Poll less often with many jobs, or no changes."""
         try:
-            found = self._store.context.stop.call(partial(commands.standings, self._terms.job_name))
+            found = self._store.context.stop.call(partial(commands.statuses, self._config.job_name))
         except SlurmError as error:  # jobs go on while the controller is away
             self._store.context.note_once((self, str(error)), f"{error}; trying again")
-            found = {job.id: JobStanding("UNKNOWN", reason=str(error)) for job in self.jobs}
+            found = {job.id: JobStatus("UNKNOWN", reason=str(error)) for job in self.jobs}
         now = time.monotonic()
         for job in self.jobs:
-            job.standing = found.get(job.id, _GONE)
-            job.host = job.host or job.standing.node
-            if job.standing.state == "RUNNING":
+            job.status = found.get(job.id, _GONE)
+            job.host = job.host or job.status.node
+            if job.status.state == "RUNNING":
                 job.last_ran = now
-        pause = max(_LEAST_PAUSE_SECONDS, len(self.jobs) / 20, (now - self._last_change) / 10)
-        self._next_asking = now + min(pause, _LONGEST_PAUSE_SECONDS)
+        pause = max(_MIN_POLL_SECONDS, len(self.jobs) / 20, (now - self._last_change) / 10)
+        self._next_poll = now + min(pause, _MAX_POLL_SECONDS)
 
     def _summarise(self) -> None:
-        states = Counter(job.standing.state.lower() for job in self.jobs)
-        reasons = {job.standing.reason for job in self.jobs if job.standing.state == "PENDING"}
+        states = Counter(job.status.state.lower() for job in self.jobs)
+        reasons = {job.status.reason for job in self.jobs if job.status.state == "PENDING"}
         summary = ", ".join(f"{states[state]} {state}" for state in sorted(states, reverse=True))
         if why := ", ".join(sorted(reasons - {"None", ""})):
             summary += f" ({why})"

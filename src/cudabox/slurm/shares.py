@@ -1,14 +1,19 @@
-"""Divide the plan into shares. A share is the steps that one Slurm job runs."""
+"""For `--on slurm`: what is sent to a job, which is a *share* of the plan's steps and a config."""
 
+import platform
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from cudabox.context.settings import Settings
+from cudabox.context.settings import Settings, load_settings
+from cudabox.model.addresses import safe_to_show
+from cudabox.runner.plan.request import Task
 from cudabox.runner.plan.tree import Node
-from cudabox.runner.step.state import State
+from cudabox.runner.step.state import CachePolicy, State
 from cudabox.toolchain.interface import Spec
+from cudabox.toolchain.toolchains import Needs
 
-Starts = dict[Node, State]  # steps that are ready to run, each with the state that it starts from
+Starts = dict[Node, State]  # steps that are ready to run, each with its toolchain and files
 
 
 def needs_network(node: Node) -> bool:
@@ -26,17 +31,17 @@ def gpus_for(node: Node) -> int:
 
 @dataclass(eq=False)
 class Share:
-    """Steps of one toolchain, and all that follows them and needs no more GPUs than they do.
+    """Steps of one toolchain, with all their successors that need no more GPUs than they do.
 
-    As results come in, `starts` moves on, so it is always what another job would have to do.
+    `starts` advances as results come in, so it is always where a replacement job would begin.
     """
 
-    spec: Spec | None  # None for the probe, which has no steps
+    spec: Spec | None  # the toolchain; None for the probe, a job that only tests a cluster node
     starts: Starts
     gpus: int = 0
-    later: Starts = field(default_factory=dict)  # for the jobs after this one
-    losses: int = 0
-    bad_nodes: frozenset[str] = frozenset()
+    later: Starts = field(default_factory=dict)  # ready steps that are left to later jobs
+    lost_jobs: int = 0
+    bad_nodes: frozenset[str] = frozenset()  # the cluster's nodes on which its jobs failed
 
     @property
     def is_probe(self) -> bool:
@@ -48,11 +53,11 @@ class Share:
     def nodes(self, settings: Settings) -> Iterator[Node]:
         """Yield all the share's steps, in an order on which a job and its run agree."""
         found = list(self.starts)
-        for node in found:
+        for node in found:  # breadth first: the list grows as it is walked
             found += (child for child in node.children.values() if self.has(child, settings))
             yield node
 
-    def go_on(self, node: Node, after: State, settings: Settings) -> None:
+    def advance(self, node: Node, after: State, settings: Settings) -> None:
         for child in node.children.values():
             starts = self.starts if self.has(child, settings) else self.later
             starts[child] = after
@@ -70,3 +75,38 @@ def divide(spec: Spec, starts: Starts) -> list[Share]:
         later = {node: state for node, state in starts.items() if node not in builds}
         return [Share(spec, builds, later=later)]
     return [Share(spec, steps, count) for count, steps in by_gpus.items()]
+
+
+@dataclass(frozen=True)
+class JobConfig:
+    """The same for all jobs of a run. It is written to the cache, so it must hold no secret."""
+
+    run_id: str
+    settings: Settings
+    withheld: tuple[str, ...]  # the names of settings that are blanked, as they hold a login
+    policy: CachePolicy
+    needs: Needs  # what the recipe asks of every toolchain
+    may_profile: bool
+    one_first: bool  # whether a step's variants wait for one to fill the compiler cache
+    processor: str = field(default_factory=platform.machine)  # of the submitting host
+
+    @classmethod
+    def of(cls, run_id: str, task: Task, policy: CachePolicy) -> "JobConfig":
+        given = vars(task.settings).items()
+        texts = {name: value for name, value in given if isinstance(value, str)}
+        withheld = tuple(name for name, text in texts.items() if safe_to_show(text) != text)
+        changes: dict[str, Any] = dict.fromkeys(withheld)
+        # A job starts in another folder.
+        changes["toolkit_dirs"] = tuple(folder.absolute() for folder in task.settings.toolkit_dirs)
+        settings = replace(task.settings, **changes)
+        may_profile, one_first = "profiling" in task.allowed, task.caches_compiles
+        return cls(run_id, settings, withheld, policy, task.needs, may_profile, one_first)
+
+    @property
+    def job_name(self) -> str:
+        return f"cudabox-{self.run_id}"
+
+    def settings_on_node(self) -> Settings:
+        """Return the settings, with the withheld ones read again from the environment or file."""
+        loaded = vars(load_settings({})) if self.withheld else {}
+        return replace(self.settings, **{name: loaded[name] for name in self.withheld})

@@ -20,12 +20,11 @@ from cudabox.runner.plan.tree import Node, make_plan
 from cudabox.runner.step.state import CachePolicy
 from cudabox.slurm import commands, dispatcher
 from cudabox.slurm.cluster import Cluster, parse_array_size, parse_machines
-from cudabox.slurm.commands import JobStanding
+from cudabox.slurm.commands import JobStatus
 from cudabox.slurm.grant import read_grant
-from cudabox.slurm.journal import Began, JournalReader, JournalWriter, Started
+from cudabox.slurm.journal import JobBegan, JournalReader, JournalWriter, StepStarted
 from cudabox.slurm.queue import loss_of
-from cudabox.slurm.shares import Share, divide
-from cudabox.slurm.terms import Terms
+from cudabox.slurm.shares import JobConfig, Share, divide
 from cudabox.toolchain.interface import Spec
 
 SPEC = Spec("12.9")
@@ -162,11 +161,11 @@ def test_a_share_ends_where_more_gpus_or_the_network_are_needed():
     build, at_once = node(one), node(gpus=1)
     [share] = divide(SPEC, {build: "source", at_once: "source"})
     assert list(share.nodes(settings)) == [build]
-    share.go_on(build, "built", settings)
+    share.advance(build, "built", settings)
     [share] = divide(SPEC, share.later)
     assert (share.gpus, list(share.nodes(settings))) == (1, [at_once, one, check])
     assert download in share.nodes(replace(settings, slurm_network=True))
-    share.go_on(one, "tested", settings)
+    share.advance(one, "tested", settings)
     assert share.later == {two: "tested", download: "tested"}
 
 
@@ -174,7 +173,7 @@ def test_a_login_in_the_settings_is_not_written_for_a_job(tmp_path, monkeypatch)
     monkeypatch.setenv("CUDABOX_PIP_INDEX", "https://me:hunter2@index.invalid/simple")
     text = "matrix: {cuda: 12.9}\nsteps: [{run: 'true'}]"
     task = accept(Request(tmp_path / "recipe.yaml", flags={"on": "slurm"}, text=text))
-    written = pickle.dumps(Terms.of("run", task, CachePolicy()))
+    written = pickle.dumps(JobConfig.of("run", task, CachePolicy()))
     assert b"hunter2" not in written
     assert pickle.loads(written).settings_on_node() == task.settings
 
@@ -199,21 +198,21 @@ GPUS = [Gpu(index, f"GPU-{index}a", "H100", "sm_90", "580") for index in range(4
 def test_a_job_uses_only_the_gpus_that_it_was_granted(granted, visible, shown, used):
     variables = {"SLURM_JOB_GPUS": granted, "CUDA_VISIBLE_DEVICES": visible}
     variables = {name: text for name, text in variables.items() if text}
-    assert read_grant(variables, 0, shown).narrow(Settings(gpus="all")).gpus == "none"
+    assert read_grant(variables, 0, shown).restrict(Settings(gpus="all")).gpus == "none"
     if isinstance(used, str):
         with pytest.raises(EngineError, match=used):
             read_grant(variables, 1, shown)
     else:
-        assert read_grant(variables, 1, shown).narrow(Settings(gpus="all")).gpus == ",".join(used)
+        assert read_grant(variables, 1, shown).restrict(Settings(gpus="all")).gpus == ",".join(used)
 
 
 def test_running_out_of_a_jobs_memory_is_not_the_projects_failure():
     variables = {"SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "1000"}
     grant = read_grant(variables, 0, ())
-    assert grant.narrow(Settings()).memory_limit == (4000 << 20) * 9 // 10
-    assert "slurm-memory" in grant.shortage(Settings())
-    assert "slurm-memory" in grant.shortage(Settings(memory_limit=10**10))
-    assert grant.shortage(Settings(memory_limit=10**9)) is None
+    assert grant.restrict(Settings()).memory_limit == (4000 << 20) * 9 // 10
+    assert "slurm-memory" in grant.out_of_memory_reason(Settings())
+    assert "slurm-memory" in grant.out_of_memory_reason(Settings(memory_limit=10**10))
+    assert grant.out_of_memory_reason(Settings(memory_limit=10**9)) is None
 
 
 @pytest.mark.parametrize(
@@ -235,14 +234,14 @@ def test_running_out_of_a_jobs_memory_is_not_the_projects_failure():
     ],
 )
 def test_which_jobs_are_lost(state, reason, has_progressed, idle, tries_again):
-    loss = loss_of(JobStanding(state, "", reason), has_progressed, idle, most=60)
+    loss = loss_of(JobStatus(state, "", reason), has_progressed, idle, max_wait=60)
     assert (loss and loss.may_retry) is tries_again
 
 
 @pytest.mark.parametrize("reason", ["BadConstraints", "PartitionConfig", "PartitionTimeLimit"])
 def test_a_job_that_one_partition_refuses_may_run_in_another(reason):
-    assert loss_of(JobStanding("PENDING", "", reason, "small,big"), False, 0, most=60) is None
-    assert "never start" in loss_of(JobStanding("PENDING", "", reason, "small"), False, 0, 60).what
+    assert loss_of(JobStatus("PENDING", "", reason, "small,big"), False, 0, max_wait=60) is None
+    assert "never start" in loss_of(JobStatus("PENDING", "", reason, "small"), False, 0, 60).what
 
 
 def test_sbatch_and_squeue_reach_the_same_cluster(tmp_path, monkeypatch):
@@ -255,10 +254,10 @@ def test_sbatch_and_squeue_reach_the_same_cluster(tmp_path, monkeypatch):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setenv("SLURM_CLUSTERS", "far")
-    [receipt] = commands.submit(tmp_path / "jobs", {}, [print])
-    commands.standings("name")
+    [job_id] = commands.submit(tmp_path / "jobs", {}, [print])
+    commands.statuses("name")
     seen = {file.stem: file.read_text() for file in tmp_path.glob("*.saw")}
-    assert (receipt.id, seen) == ("7", {"sbatch": "far\n", "squeue": "far\n"})
+    assert (job_id, seen) == ("7", {"sbatch": "far\n", "squeue": "far\n"})
 
 
 def test_a_journal_is_read_only_as_far_as_it_has_arrived(tmp_path):
@@ -267,18 +266,18 @@ def test_a_journal_is_read_only_as_far_as_it_has_arrived(tmp_path):
         JournalReader(tmp_path / "journal", ours, None),
         JournalWriter(tmp_path / "journal", theirs),
     )
-    writer.write(Began("n1"))
+    writer.write(JobBegan("n1"))
     writer.write()
     whole_until = reader.path.stat().st_size
-    writer.write(Started(theirs[1]))
+    writer.write(StepStarted(theirs[1]))
     written = reader.path.read_bytes()
     reader.path.write_bytes(written[:-1])
-    assert reader.read() == [Began("n1")]
+    assert reader.read() == [JobBegan("n1")]
     for arrived in (whole_until, len(written) - 9):  # NFS may show the size before the bytes
         reader.path.write_bytes(written[:arrived].ljust(len(written), b"\0"))
         assert reader.read() == []
     reader.path.write_bytes(written)
-    assert reader.read() == [Started(ours[1])]
+    assert reader.read() == [StepStarted(ours[1])]
     reader.path.unlink()
     with pytest.raises(FileNotFoundError):
         writer.write()
