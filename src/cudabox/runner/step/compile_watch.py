@@ -259,8 +259,10 @@ class CompileWatch:
 
     def _own_stems(self, work: WorkFolder) -> set[str]:
         """Return the stems of the sources that the step was given, and did not write anew."""
-        given = {(source_stem(name), entry.size) for name, entry in work.tree.items()}  # or a copy
         written = {(source_stem(path), size) for path, size in self._written_sources.items()}
+        # A written file with the stem and size of a given one is its copy.
+        sizes = set(self._written_sources.values())
+        given = {(source_stem(name), e.size) for name, e in work.tree.items() if e.size in sizes}
         return _stems(work.tree) - {stem for stem, _ in written - given}
 
     def _new_device_files(self, work: WorkFolder) -> list[str]:
