@@ -1,1 +1,1 @@
-"""Remedies for a failure, the edits that carry them out, and tries of those edits."""
+"""Repair a failed build, for `init`, `fix` and `repro`: propose edits, and try them."""

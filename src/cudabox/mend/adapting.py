@@ -1,6 +1,6 @@
-"""Remedies for what a build takes for granted about its author's machine.
+"""For `init` and `repro`: patch what a build assumes about its author's machine.
 
-Each is offered only when a build has failed with the signs of it, as a patch of its build files.
+One example is a hard-coded /opt/cuda-9.0. A patch is offered only if the log shows its symptom.
 """
 
 import re
@@ -19,16 +19,16 @@ from cudabox.model.recipe import Step
 from cudabox.model.versions import version_order
 from cudabox.project.needs import TOOLKIT_VARIABLE
 
-# The oldest GPU that every CUDA from 12 on builds for, and the first such CUDA.
+# The oldest GPU that every CUDA from 12 on supports, and the first of those toolkits.
 _USUAL_ARCHITECTURE = 75
 _OLDEST_USUAL_CUDA = "12.0"
 
-_OTHER_TOOLKIT = (
+_TOOLKIT_PATH = (  # such as /usr/local/cuda-9.0 or /apps/cuda/11.2
     r"(?:(?<![\w)}./@-])|(?<=-[IL]))/(?:usr/local|usr/lib|opt|apps?|sw|cm|software|Developer)"
     r"(?:/[\w.+-]+)*?/(?i:cuda)(?:[-_]?\d[\d.]*)?(?:/\d[\d.]*)?(?![\w.-])"
 )
-# Where a build only asks about a path: in the shell, make, CMake and Python.
-_QUESTION = re.compile(
+# Code that only tests a path: `[ -d X ]`, `which X`, `$(wildcard X)`, `EXISTS X`, `isdir(X)`.
+_PATH_TEST = re.compile(
     r"(?<![^\s@(;!])\[\[? [^]\n]* \]|\btest +(! +)?(-\w +\S+|\S+ +!?==? +\S+)"
     r"|\b(if|elif) +(! +)?(which|type|hash|ls|command -v) [^;&|\n]*"
     r"|\b(which|type|hash|ls|command -v) [^;&|\n]*(?<!2)> */dev/null"
@@ -36,17 +36,17 @@ _QUESTION = re.compile(
     r"|\b(EXISTS|IS_DIRECTORY|STREQUAL|MATCHES)\s+[^\s)]+"
     r"|\b(exists|isdir|isfile|is_dir|access)\([^)\n]*|\([^()\n]*\)\.(exists|is_dir|is_file)\(\)"
 )
-# In the words of ld, the assembler, gcc and nvcc.
-_NO_FOLDER = re.compile(
+# How ld, the assembler, gcc and nvcc report that an output's folder does not exist.
+_MISSING_FOLDER = re.compile(
     r"(?:(?:not open|opening) (?:output|dependency) file|can't create) '?(?!/)([\w./+-]+)/[\w.+-]+"
 )
-_DEFINED = re.compile(r"\s*(?:(?i:set)\s*\(\s*(\w+)\s|(\w+)\s*[:?]?=)")
+_ASSIGNMENT = re.compile(r"\s*(?:(?i:set)\s*\(\s*(\w+)\s|(\w+)\s*[:?]?=)")  # `set(X ` or `X =`
 
 
 @dataclass(frozen=True)
-class _Habit:
+class _Assumption:
     why: str
-    sign: str  # a pattern for the log of a build that it has broken
+    symptom: str  # a regex for the log of a build that the assumption has broken
     rewrite: Rewrite
 
 
@@ -56,14 +56,14 @@ def _substituting(*pairs: tuple[str, str]) -> Rewrite:
             statement = re.sub(pattern, new, statement)
         return statement
 
-    return lambda text, dialect: in_statements(text, dialect, change)
+    return partial(in_statements, change=change)
 
 
 def _moving(*pairs: tuple[str, str]) -> Rewrite:
-    """Substitute paths where they are used. What a build only tests for must keep its answer."""
+    """Substitute paths where they are used, but not where they are only tested for."""
 
     def change(text: str, statement: str) -> str:
-        if _is_only_tested(statement, text):
+        if _sets_a_tested_variable(statement, text):
             return statement
         for pattern, new in pairs:
             statement = re.sub(pattern, partial(_unless_tested, new), statement)
@@ -73,33 +73,33 @@ def _moving(*pairs: tuple[str, str]) -> Rewrite:
 
 
 def _unless_tested(new: str, path: re.Match[str]) -> str:
-    is_tested = any(e.start() < path.end() <= e.end() for e in _QUESTION.finditer(path.string))
+    is_tested = any(e.start() < path.end() <= e.end() for e in _PATH_TEST.finditer(path.string))
     return path[0] if is_tested else path.expand(new)
 
 
-def _is_only_tested(statement: str, text: str) -> bool:
-    """Whether the statement sets a variable that the text tests, and uses for nothing else."""
-    found = _DEFINED.match(statement)
+def _sets_a_tested_variable(statement: str, text: str) -> bool:
+    """Whether the statement sets a variable that the file tests, and uses for nothing else."""
+    found = _ASSIGNMENT.match(statement)
     name = found and (found[1] or found[2])
-    if not name or re.fullmatch(rf"{TOOLKIT_VARIABLE}|NVCC|CC|CXX", name):  # others read these
-        return False
+    if not name or re.fullmatch(rf"{TOOLKIT_VARIABLE}|NVCC|CC|CXX", name):
+        return False  # tools and other files read those variables
     others = text.replace(statement, "")
     word = re.compile(rf"\b{name}\b")
-    return bool(word.search(others)) and not word.search(_QUESTION.sub("", others))
+    return bool(word.search(others)) and not word.search(_PATH_TEST.sub("", others))
 
 
-def _habits(cuda: str) -> list[_Habit]:
-    here = version_order(_OLDEST_USUAL_CUDA)
+def _assumptions(cuda: str) -> list[_Assumption]:
+    oldest = version_order(_OLDEST_USUAL_CUDA)
     last_toolkits = {number: each.last for number, each in architectures().items() if each.last}
-    gone = "|".join(str(n) for n, last in last_toolkits.items() if version_order(last) < here)
+    retired = "|".join(str(n) for n, last in last_toolkits.items() if version_order(last) < oldest)
     usual = Wanted("known", cuda, oldest_substitute=_USUAL_ARCHITECTURE)
     return [
-        _Habit(
+        _Assumption(
             f"the toolkit is at {CUDA_HOME}",
             r"(?i)(nvcc|cuda)\b.*(not? found|no such file|not a full path|not exist)"
             r"|(cannot|could not) find.*(cuda|nvcc|-lcu)|cu\w+\.h: no such|specify cuda_toolkit",
             _moving(
-                (_OTHER_TOOLKIT, CUDA_HOME),
+                (_TOOLKIT_PATH, CUDA_HOME),
                 (r"(^\s*@?|=\s*|_COMPILER\s+.?)/usr(/local)?/bin/nvcc", rf"\1{CUDA_HOME}/bin/nvcc"),
                 (
                     r"(?<![\w)}./-])/(?!usr/(local/)?bin)[\w./+-]+/bin/nvcc\b",
@@ -108,18 +108,18 @@ def _habits(cuda: str) -> list[_Habit]:
                 (rf"^(\s*{TOOLKIT_VARIABLE}\s*[:?]?=\s*)[/~]\S*", rf"\1{CUDA_HOME}"),
             ),
         ),
-        _Habit(
+        _Assumption(
             "the matrix chooses the compiler, so the build must not name a version of it",
             r"(?i)(gcc|g\+\+)-?\d[\d.]*\W*(\s*(command )?not found|no such file|is not a full path)"
             r"|set in environment variable C",
             _moving((r"(?:(?<![\w)}])/[\w./+-]*/)?\b(gcc|g\+\+)-?\d[\d.]*(?![\w/.-])", r"\1")),
         ),
-        _Habit(
+        _Assumption(
             "from gcc 7 on, -dumpversion may print the major version alone",
             r"list index: \d out of range",
             _substituting((r"(?<!-dumpfullversion )-dumpversion", r"-dumpfullversion \g<0>")),
         ),
-        _Habit(
+        _Assumption(
             "cudabox's slim toolkits lack the static library, so this links the shared one",
             rf"(cannot find -l|CUDA::|CUDA_){STATIC_LIBRARY}"
             rf"|{STATIC_LIBRARY}\.a(: No such file|\W, needed by)",
@@ -128,12 +128,12 @@ def _habits(cuda: str) -> list[_Habit]:
                 (rf"(-l|\bCUDA_|\b){STATIC_LIBRARY}(?=\b|_LIB)", r"\1\2"),
             ),
         ),
-        _Habit(
+        _Assumption(
             "pkg-config knows OpenCV 4 as opencv4",
             r"Package '?opencv'?,? .*not found",
             _substituting((r"(pkg-config(?: +[\w-]+)*? +opencv)(?![\w-])", r"\g<1>4")),
         ),
-        _Habit(
+        _Assumption(
             "a build has no GPU to ask nvidia-smi about",
             r"nvidia-smi\W.*(not found|[Nn]o such file)|'(sm|compute)_'",
             _substituting(
@@ -143,7 +143,7 @@ def _habits(cuda: str) -> list[_Habit]:
                 )
             ),
         ),
-        _Habit(
+        _Assumption(
             "a build has no GPU for PyTorch to find",
             r"(?i)NVIDIA driver|no CUDA GPUs|cuda.{0,30}(not|un) ?availab|compiled no CUDA",
             _substituting(
@@ -151,17 +151,17 @@ def _habits(cuda: str) -> list[_Habit]:
                 (r"torch\.cuda\.get_device_capability\([^()]*(\(\))?\)", "(8, 0)"),
             ),
         ),
-        _Habit(
+        _Assumption(
             "`native` takes a GPU, and a build has none",
             r"(?i)native\W.{0,40}\s+(no|valid)\s+GPU|[Uu]nsupported gpu architecture '\w*native",
             partial(retargeted_file, replace(usual, refused="native")),
         ),
-        _Habit(
+        _Assumption(
             f"no CUDA from {_OLDEST_USUAL_CUDA} on builds for such old GPUs",
-            rf"(?i)(unsupported|value|unknown).{{0,30}}(sm|compute)_(1[0-3]|{gone})\b",
+            rf"(?i)(unsupported|value|unknown).{{0,30}}(sm|compute)_(1[0-3]|{retired})\b",
             partial(retargeted_file, usual),
         ),
-        _Habit(
+        _Assumption(
             "the code was written for GPUs before sm_60",
             r"without '\.sync'|\"__(shfl\w*|any|all|ballot)\" is undefined"
             r"|atomicAdd\(double ?\*, double\)\" has already been defined",
@@ -175,20 +175,21 @@ def adaptations(
 ) -> Iterator[tuple[tuple[Edit, ...], str]]:
     """Yield the edits that this failure calls for, each with its reason.
 
-    `paths` are the build's files, and `steps` the recipe's steps as they stand.
+    `paths` are the build's files, and `steps` the recipe's steps with the edits so far.
     """
-    for habit in (each for each in _habits(cuda) if re.search(each.sign, log)):
+    for assumption in (each for each in _assumptions(cuda) if re.search(each.symptom, log)):
+        why, rewrite = assumption.why, assumption.rewrite
         commands = tuple(
             TextEdit(None, (step.name,), "set", new)
             for step in steps
-            if (new := habit.rewrite(step.run, "shell")) != step.run
+            if (new := rewrite(step.run, "shell")) != step.run
         )
-        if rewritten(paths, habit.rewrite, files) != {path: files.text(path) for path in paths}:
-            patch = FileEdit(habit.why, partial(rewritten, paths, habit.rewrite))
-            yield (*commands, patch), habit.why
+        if rewritten(paths, rewrite, files) != {path: files.text(path) for path in paths}:
+            yield (*commands, FileEdit(why, partial(rewritten, paths, rewrite))), why
         elif commands:
-            yield commands, habit.why
-    folders = " ".join(f"./{each}" for each in dict.fromkeys(_NO_FOLDER.findall(log)))
-    for step in (each for each in steps if folders and each.name == "build"):
-        making = TextEdit(None, (step.name,), "set", f"mkdir -p {folders}\n{step.run}")
-        yield (making,), "the build writes into a folder that git does not keep"
+            yield commands, why
+    folders = " ".join(f"./{each}" for each in dict.fromkeys(_MISSING_FOLDER.findall(log)))
+    for step in steps:
+        if folders and step.name == "build":
+            mkdir = TextEdit(None, (step.name,), "set", f"mkdir -p {folders}\n{step.run}")
+            yield (mkdir,), "the build writes into a folder that git does not keep"

@@ -1,4 +1,8 @@
-"""Try edits of one cell's recipe and source, each as the recipe of that cell alone."""
+"""Run the tries of `init`, `fix` and `repro`: apply edits to one cell, and run it.
+
+Each try is written out as a one-cell recipe, with a patch if it edits files. It may reuse an
+earlier try's objects, so a pass counts only after a *proof*: a clean run of that recipe.
+"""
 
 import hashlib
 import posixpath
@@ -35,23 +39,23 @@ from cudabox.runner.plan.workload import Workload
 
 Edits = tuple[Edit, ...]
 
-# A build that ends well and misses the goal has left something out. Any failure may be nearer.
+# A build that passes but misses the goal has left code out. It ranks below every failure.
 _LEFT_OUT = Standing(frozenset([Fault("other", "it leaves the CUDA code out")]), (0, -1))
 
 
 @dataclass(frozen=True)
 class TriedChange:
-    text: str  # of its recipe
+    text: str  # its recipe, as YAML
     work: Workload
     trial: Trial
     meets_goal: bool
-    files: EditedFiles  # as its edits leave them
+    files: EditedFiles  # the project's files, with the edits applied
     edits: Edits = ()
     settings: tuple[Setting, ...] = ()
-    patch: Path | None = None  # with those of its edits that are of files
+    patch: Path | None = None  # the diff of its file edits
     shortfall: str | None = None  # why it misses the goal, though the recipe's steps exit with 0
     hides_an_error: bool = False  # a compile or link has failed, and the log lacks its message
-    has_kept_going: bool = True  # if not, its log may lack errors
+    has_kept_going: bool = True  # whether it ran with `make -k`; if not, its log may lack errors
 
     @cached_property
     def log(self) -> Log | None:
@@ -64,7 +68,7 @@ class TriedChange:
 
     @cached_property
     def sites(self) -> list[Site]:
-        """Where its compilers' errors are, in the files as its edits leave them."""
+        """The places in the edited files at which the compilers report errors."""
         if not (self.log and (failure := self.trial.failure)):
             return []
         folder = posixpath.join(WORK, failure.node.directory)
@@ -72,31 +76,28 @@ class TriedChange:
 
     @cached_property
     def standing(self) -> Standing | None:
-        """None if its errors cannot be compared with those of another try."""
+        """How far the try got, or None if its errors cannot be compared with another try's."""
         if self.trial.failure and not self.has_kept_going:
             return None
         if self.hides_an_error:
             reach = len(self.trial.record.steps), 0  # it gets further than any try that fails
             return Standing(frozenset([Fault("other", self.shortfall or "")]), reach)
-        return standing_of(self.trial, self.faults)
-
-
-def standing_of(trial: Trial, faults: frozenset[Fault]) -> Standing | None:
-    """Return how a trial has done, given the faults in its log."""
-    record, signature = trial.record, trial.signature
-    if trial.failure is None or signature is None:
-        return _LEFT_OUT if record.status in ("passed", "built") else None
-    passed = sum(step.status == "passed" for step in record.steps)
-    phase = record.diagnosis.phase if record.diagnosis else None
-    kinds = {each.kind for each in faults} & {"option", "include", "compile"}
-    stages = kinds if kinds and phase in ("compile", None) else {phase or "other"}
-    reach = passed, min(map(get_args(Kind).index, stages))
-    if faults and (kinds or phase == "link"):
-        return Standing(faults, reach, all(each.file for each in faults))
-    return Standing(faults | signature.errors, reach)  # the rules know more than builds' errors
+        record, signature, faults = self.trial.record, self.trial.signature, self.faults
+        if self.trial.failure is None or signature is None:
+            return _LEFT_OUT if record.status in ("passed", "built") else None
+        passed = sum(step.status == "passed" for step in record.steps)
+        phase = record.diagnosis.phase if record.diagnosis else None
+        kinds = {each.kind for each in faults} & {"option", "include", "compile"}
+        stages = kinds if kinds and phase in ("compile", None) else {phase or "other"}
+        reach = passed, min(map(get_args(Kind).index, stages))  # `Kind` is in the order of a build
+        if faults and (kinds or phase == "link"):
+            return Standing(faults, reach, all(each.file for each in faults))
+        return Standing(faults | signature.errors, reach)  # add the errors that only rules detect
 
 
 class ChangeRunner:
+    """Runs changes of one cell within a budget of tries, and remembers each result."""
+
     def __init__(
         self,
         work: Workload,
@@ -110,56 +111,58 @@ class ChangeRunner:
         before_try: Callable[[Workload], None] = lambda _: None,
         saves_proofs: bool = False,
     ) -> None:
-        """`start` is the run of a cell of `work` as it is, and `path` where its recipes belong.
+        """`start` is the unchanged run of a cell of `work`. Tries' recipes are read as at `path`.
 
-        After `most` tries it raises `OutOfTriesError`, and so may `before_try`. The recipes are
-        written for `cell`, if that says more than the cell that ran. With `saves_proofs`, a try
-        that must start clean runs as it is written, so that its pass needs no second build.
+        After `most` tries the runner raises `OutOfTriesError`, and so may `before_try`. `cell`
+        replaces the start's cell in the recipes. With `saves_proofs`, a try that must start clean
+        runs exactly as its recipe is written, so that its pass needs no separate proof.
         """
         self._work = work
         self._trials = trials
         self._cell = cell or start.cell
         self._goal = goal
         self._path = path
-        self._most = most
+        self._most_tries = most
         self._before_try = before_try
         self._saves_proofs = saves_proofs
-        self._by_text: dict[str, TriedChange] = {}
-        self.cut_off: list[tuple[Setting, ...]] = []  # the tries that the time did not last for
-        own = work.varied(work.task, [start.cell])
-        [root] = own.plan.roots
-        state = start.failure.state if start.failure else own.prepare(root)
+        self._by_recipe: dict[str, TriedChange] = {}
+        self.cut_off: list[tuple[Setting, ...]] = []  # the tries that the deadline interrupted
+        one_cell_work = work.varied(work.task, [start.cell])
+        [root] = one_cell_work.plan.roots
+        state = start.failure.state if start.failure else one_cell_work.prepare(root)
         self._sandbox = state.toolchain.variables
-        tree = stored_tree(work.store, own.source_of(root))
+        tree = stored_tree(work.store, one_cell_work.source_of(root))
         files = EditedFiles(work.store, tree, root.sources[0].into)
-        self.start = TriedChange(self._text(self._changed(())), own, start, goal(start), files)
+        text = self._recipe_text(self._changed(()))
+        self.start = TriedChange(text, one_cell_work, start, goal(start), files)
 
     @property
     def made(self) -> list[TriedChange]:
-        return list(self._by_text.values())
+        return list(self._by_recipe.values())
 
     def of(self, edits: Edits, *, keeps_going: bool = True) -> TriedChange | None:
-        """Try these edits, unless they change nothing or would get round the failing step."""
-        with suppress(UsageError):  # a remedy that makes no recipe
+        """Try these edits, or recall their try. None if they do nothing or skip the failed step."""
+        with suppress(UsageError):  # the edits give an invalid recipe
             changed, failing = self._changed(edits), self.start.trial.record.failed_step
             steps = (step for step in changed.recipe.steps if step.name == failing)
             if not changed.settings or not all(applies(e.when, changed.cell) for e in steps):
                 return None
-            tried = self._by_text.get(self._text(changed, self.patch_of(edits)))
-            if tried is None and len(self._by_text) >= self._most:
+            tried = self._by_recipe.get(self._recipe_text(changed, self.patch_of(edits)))
+            if tried is None and len(self._by_recipe) >= self._most_tries:
                 raise OutOfTriesError
             if tried is None or (keeps_going and tried.trial.failure and not tried.has_kept_going):
                 tried = self.remember(self.run(edits, keeps_going=keeps_going))
-            is_own = tried.edits == edits  # other edits may have made the same recipe and patch
-            return tried if is_own else replace(tried, edits=edits, settings=changed.settings)
+            if tried.edits != edits:  # other edits have produced the same recipe and patch
+                return replace(tried, edits=edits, settings=changed.settings)
+            return tried
         return None
 
     def run(self, edits: Edits, *, keeps_going: bool = True) -> TriedChange:
         """Try these edits outside the budget, and without adding them to `made`."""
         self._work.store.context.stop.check()
         changed, files = self._changed(edits), edited(self.start.files, edits)
-        patch = self._saved(files.diff())
-        text = self._text(changed, patch)
+        patch = self._save_patch(files.diff())
+        text = self._recipe_text(changed, patch)
         work = self._work.varied(accept(self._request(text)))
         self._before_try(work)
         trial = self._unless_stopped(
@@ -169,8 +172,8 @@ class ChangeRunner:
         return replace(tried, patch=patch, has_kept_going=keeps_going)
 
     def remember(self, change: TriedChange) -> TriedChange:
-        """Make this the answer for its recipe and patch from now on."""
-        self._by_text[change.text] = change
+        """Cache this result for its recipe and patch."""
+        self._by_recipe[change.text] = change
         return change
 
     def note_cut_off(self, edits: Edits) -> None:
@@ -178,23 +181,23 @@ class ChangeRunner:
 
     def patch_of(self, edits: Edits) -> Path | None:
         """Save the patch that these edits make, without trying it."""
-        return self._saved(edited(self.start.files, edits).diff())
+        return self._save_patch(edited(self.start.files, edits).diff())
 
     def allow_another_try(self) -> None:
-        self._most += 1
+        self._most_tries += 1
 
     def allow_at_most(self, further_tries: int) -> None:
-        self._most = min(self._most, len(self._by_text) + further_tries)
+        self._most_tries = min(self._most_tries, len(self._by_recipe) + further_tries)
 
     def proved(self, change: TriedChange) -> TriedChange:
-        """Return how a change ends from clean. One that passes only when continued is no fix."""
+        """Rerun a passing change from clean. A pass that needs an earlier try's files is no fix."""
         if not change.trial.needs_proof:
             return change
         trial = self._unless_stopped(self._trials.prove(change.work, change.trial))
         change = replace(change, trial=trial, meets_goal=self._goal(trial))
         if trial.record.status not in ("passed", "built"):
             self._work.store.context.observer.note(f"from clean, it {trial.in_words()}")
-        return self.remember(change) if change.text in self._by_text else change
+        return self.remember(change) if change.text in self._by_recipe else change
 
     def without_any_change(self) -> Trial:
         work = self._work.varied(accept(self._request(self.start.text, retry_failed=True)))
@@ -203,11 +206,11 @@ class ChangeRunner:
 
     def with_patch_at(self, attempt: TriedChange, patch: Path) -> TriedChange:
         """Return the same change, with a recipe that names this copy of its patch."""
-        text = self._text(self._changed(attempt.edits), patch)
+        text = self._recipe_text(self._changed(attempt.edits), patch)
         return replace(attempt, text=text, patch=patch)
 
     def once_more(self, attempt: TriedChange) -> Trial:
-        """With the sources read anew, since from its own place a recipe may see other files."""
+        """Rerun a change with its sources read anew: from its path a recipe may see other files."""
         request = self._request(attempt.text, no_cache=self._work.task.request.no_cache)
         [trial] = self._trials.run(Workload(accept(request), self._work.store, self._work.engine))
         return self._unless_stopped(trial)
@@ -219,7 +222,7 @@ class ChangeRunner:
     def _changed(self, edits: Edits) -> Changed:
         return apply_edits(self._work.task.recipe, self._cell, self._sandbox, edits)
 
-    def _saved(self, diff: bytes) -> Path | None:
+    def _save_patch(self, diff: bytes) -> Path | None:
         if not diff:
             return None
         digest = hashlib.sha256(diff).hexdigest()[:12]
@@ -228,14 +231,14 @@ class ChangeRunner:
         file.write_bytes(diff)
         return file
 
-    def _text(self, changed: Changed, patch: Path | None = None) -> str:
+    def _recipe_text(self, changed: Changed, patch: Path | None = None) -> str:
         is_locked = self._work.store.context.pins.lock is not None
         recipe = with_patch(changed.recipe, patch) if patch else changed.recipe
         return to_yaml(one_cell(recipe, changed.cell, self._path.parent, is_locked))
 
     def _request(self, text: str, no_cache: bool = False, retry_failed: bool = False) -> Request:
         task, recipe = self._work.task, read_recipe(self._path, text=text)
-        # All that it asks for, the user has granted or typed for the recipe that it came from.
+        # Grant all permissions: the user has granted or typed them for the original recipe.
         allow = sorted(task.allowed | needed_permissions(recipe, expand(recipe), task.mirrors))
         return Request(
             self._path,

@@ -1,7 +1,7 @@
-"""Start a step from what it built in an earlier try, so that it redoes only what has changed.
+"""Make a retry incremental: start a step with the files that it built in an earlier try.
 
-The step gets its own files as usual, and beside them those that it created last time. What it
-edited last time is not carried over, or its `sed -i` or `patch` would be applied twice.
+The step gets its input as usual, plus the files that it created last time. Files that it edited
+are not carried over, or its `sed -i` or `patch` would be applied twice.
 """
 
 import posixpath
@@ -22,37 +22,39 @@ from cudabox.store.store import Store
 from cudabox.store.trees import Entry, Tree, is_whole, read_listing, save_tree
 
 _CONFIGURATION = re.compile(r"(^|/)(CMakeCache\.txt|meson-private|config\.(status|cache))$")
-# Configuring may create these, but only the build step's own say what has been built.
-_NINJAS_RECORDS = (".ninja_log", ".ninja_deps")
+# Always reuse the earlier try's copies of these, even if the configure step has created new ones.
+_NINJA_STATE = (".ninja_log", ".ninja_deps")
 _INCLUDED_NAME = re.compile(r"""(?m)^\s*#\s*include\s*["<](?:[^">\n]*/)?([^">\n]+)""")
 
 
 @dataclass(frozen=True)
 class StepFiles:
-    """What one step of a try was given and what it left, as digests of trees."""
+    """The digests of a step's input and output trees in one try, and what it compiled."""
 
-    given: str
-    left: str
-    objects: int  # how many it compiled, or took over
-    compiled_cuda: bool | None
+    input_tree: str
+    output_tree: str
+    objects: int  # how many object files it compiled or reused
+    compiled_cuda: bool | None  # None if that is not known
 
 
 @dataclass(frozen=True)
 class Continuation:
-    """The `Rehearsal` of one try. With no `earlier` files, the try starts clean."""
+    """How the steps of one try run: the runner calls this as its `Rehearsal` hook."""
 
-    earlier: Mapping[str, StepFiles] = field(default_factory=dict)  # by the step's name
-    stale: Stale = field(default_factory=Stale)
-    keeps_going: bool = True  # past its first error
-    is_as_written: bool = False  # its steps run unchanged, and only their files are kept
+    earlier: Mapping[str, StepFiles] = field(default_factory=dict)  # by step; none if clean
+    stale: Stale = field(default_factory=Stale)  # which earlier files must be rebuilt
+    keeps_going: bool = True  # the build continues past its first error, like `make -k`
+    is_as_written: bool = False  # steps run unchanged, but their files are kept for later tries
 
     def head_start(self, store: Store, node: Node, tree: str) -> HeadStart | None:
+        """Return the step's input `tree`, merged with what the step built earlier."""
         if (files := self.earlier.get(node.step.name)) is None:
             return None
-        new, given, left = (read_listing(store, each) for each in (tree, files.given, files.left))
-        if new is None or given is None or left is None or not is_whole(store, left):
+        digests = tree, files.input_tree, files.output_tree
+        new, before, after = (read_listing(store, each) for each in digests)
+        if new is None or before is None or after is None or not is_whole(store, after):
             return None  # the cache was pruned meanwhile
-        merged = continued_tree(store, new, given, left, self.stale)
+        merged = continued_tree(store, new, before, after, self.stale)
         return HeadStart(save_tree(store, merged), files.compiled_cuda, new)
 
     def adapt(self, step: Step, job: Job, *, is_continued: bool) -> Job:
@@ -61,33 +63,34 @@ class Continuation:
         return as_a_try(step, job, is_continued=is_continued, keeps_going=self.keeps_going)
 
 
-def continued_tree(store: Store, new: Tree, given: Tree, left: Tree, stale: Stale) -> Tree:
-    """Return the `new` files, with those that the step made when it turned `given` into `left`."""
+def continued_tree(store: Store, new: Tree, before: Tree, after: Tree, stale: Stale) -> Tree:
+    """Return the `new` input, plus the files that the step created between `before` and `after`."""
     tree = dict(new)
-    for name in sorted(left):
-        entry, parent = left[name], posixpath.dirname(name)
-        is_made = name.endswith(_NINJAS_RECORDS) or (name not in given and name not in new)
-        # Below a link, a file would be written outside /work.
-        has_place = not parent or (parent in tree and tree[parent].kind == "folder")
-        if is_made and has_place and not _is_stale(name, entry, stale):
-            tree[name] = entry._replace(same_as="")
-    changed = {name for name, entry in new.items() if is_changed(given.get(name), entry)}
-    outdated, now = changed | _including(store, tree, changed), time.time_ns()
+    for name, entry in sorted(after.items()):
+        is_product = name.endswith(_NINJA_STATE) or (name not in before and name not in new)
+        # If the parent is now a symlink, the file could be written outside /work.
+        parent = posixpath.dirname(name)
+        has_folder = not parent or (parent in tree and tree[parent].kind == "folder")
+        if is_product and has_folder and not _is_stale(name, entry, stale):
+            tree[name] = entry._replace(same_as="")  # no hard link, whose target may be gone
+    changed = {name for name, entry in new.items() if is_changed(before.get(name), entry)}
+    outdated = changed | _includers(store, tree, changed)
+    now = time.time_ns()
     for name, entry in tree.items():
-        # The time that it was left with tells make whether it has been compiled since it changed.
-        is_as_left = name not in outdated and not is_changed(left.get(name), entry)
-        tree[name] = entry._replace(mtime=left[name].mtime if is_as_left else now)
+        # Unchanged files keep their old mtime. The others get a new one, so make rebuilds them.
+        is_unchanged = name not in outdated and not is_changed(after.get(name), entry)
+        tree[name] = entry._replace(mtime=after[name].mtime if is_unchanged else now)
     return tree
 
 
 def _is_stale(name: str, entry: Entry, stale: Stale) -> bool:
-    is_linked = entry.kind == "file" and bool(entry.mode & stat.S_IXUSR)
+    is_executable = entry.kind == "file" and bool(entry.mode & stat.S_IXUSR)
     is_configuration = _CONFIGURATION.search(name) is not None
-    return (stale.links and is_linked) or (stale.configuration and is_configuration)
+    return (stale.executables and is_executable) or (stale.configuration and is_configuration)
 
 
-def _including(store: Store, tree: Tree, changed: set[str]) -> set[str]:
-    """Return the sources that include a changed one, however indirectly. Few Makefiles know."""
+def _includers(store: Store, tree: Tree, changed: set[str]) -> set[str]:
+    """Return the sources that include a changed file at any depth, which few Makefiles track."""
     pending = [name for name in changed if SOURCE_FILE.search(name)]
     if not pending:
         return set()

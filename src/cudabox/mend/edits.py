@@ -1,4 +1,4 @@
-"""The changes that mend a build, and the recipe that has them."""
+"""The kinds of edit that a try can make, and how they are applied to a recipe and its cell."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,19 +16,20 @@ from cudabox.recipe.selectors import applies
 from cudabox.recipe.variables import step_variables
 
 How = Literal["append", "prepend", "replace", "set"]
+_LIST_KEYS = ("components", "packages", "tools", "pip")  # a recipe has a list under each
 
 
 @dataclass(frozen=True)
 class TextEdit:
-    """Of a variable, or with no `variable` of the steps' own commands."""
+    """An edit of an environment variable in these steps, or with no `variable` of their command."""
 
     variable: str | None
     steps: tuple[str, ...]
     how: How
     text: str
     old: str = ""  # what `replace` replaces, or the command that `append` goes after
-    default: str = ""  # what the build takes if the variable is empty
-    through_make: bool = False
+    default: str = ""  # the value that the build uses if the variable is empty
+    through_make: bool = False  # pass it in MAKEFLAGS, which overrides a makefile's assignment
 
     def applied(self, value: str) -> str:
         if self.variable is None and self.how == "append":
@@ -43,7 +44,7 @@ class TextEdit:
         changed = value.replace(self.old, self.text) if self.old else value
         if self.variable is None or changed == value:
             return changed
-        # An empty variable would bring the build's default back.
+        # Leave a space, since an empty variable would bring the build's default back.
         return changed.strip(" :") or (" " if self.default else "")
 
 
@@ -51,7 +52,7 @@ class TextEdit:
 class ToolchainEdit:
     key: Literal["cuda", "gcc", "clang", "components", "packages", "tools", "pip"]
     value: str
-    release: str | None = None  # of CUDA
+    release: str | None = None  # the exact release of CUDA that `value` resolves to
 
     @property
     def version(self) -> Version:
@@ -59,9 +60,8 @@ class ToolchainEdit:
 
     @property
     def keeps_toolchain(self) -> bool:
-        """Adding a part that was missing keeps it, and choosing a version does not."""
-        is_entry = self.key in ("components", "packages", "tools", "pip")
-        return is_entry and name_of(self.value) == self.value
+        """Whether this only adds a missing part, and chooses no version."""
+        return self.key in _LIST_KEYS and name_of(self.value) == self.value
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,11 @@ def is_patch_alone(edits: Sequence[Edit]) -> bool:
 
 @dataclass(frozen=True)
 class Setting:
-    """One thing that is changed. Both texts are as a recipe writes them."""
+    """One changed variable, command or part of the toolchain, as a recipe would write it."""
 
     name: str
-    whole: str
-    written: str  # in terms of the old value, where it only grew
+    whole: str  # the new value in full
+    written: str  # the same, but as `$CXXFLAGS -O2` if the old value was only extended
     steps: tuple[str, ...] = ()  # empty for the toolchain
 
 
@@ -105,10 +105,11 @@ class Changed:
 def apply_edits(
     recipe: Recipe, cell: Cell, sandbox: Mapping[str, str], edits: Sequence[Edit]
 ) -> Changed:
+    """Apply all but the file edits. `sandbox` has the variables that the toolchain sets."""
     settings: dict[str, Setting] = {}
     for edit in (each for each in edits if isinstance(each, ToolchainEdit)):
         recipe, cell = _with_toolchain(recipe, cell, edit)
-        is_list = edit.key in ("components", "packages", "tools", "pip") and edit.key in settings
+        is_list = edit.key in _LIST_KEYS and edit.key in settings
         text = f"{settings[edit.key].whole}, {edit.value}" if is_list else edit.value
         settings[edit.key] = Setting(edit.key, text, text)
     for other in (each for each in edits if isinstance(each, RecipeEdit)):
@@ -118,9 +119,9 @@ def apply_edits(
         settings[PATCH] = Setting(PATCH, labels, labels)
     steps = []
     for step in recipe.steps:
-        own = [e for e in edits if isinstance(e, TextEdit) and step.name in e.steps]
-        if own and applies(step.when, cell):
-            step, changed = _with_texts(recipe, cell, step, sandbox, own)
+        step_edits = [e for e in edits if isinstance(e, TextEdit) and step.name in e.steps]
+        if step_edits and applies(step.when, cell):
+            step, changed = _with_texts(recipe, cell, step, sandbox, step_edits)
             for each in changed:
                 first = settings.get(each.name, replace(each, steps=()))
                 settings[each.name] = replace(first, steps=(*first.steps, step.name))
@@ -135,13 +136,13 @@ def _with_toolchain(recipe: Recipe, cell: Cell, edit: ToolchainEdit) -> tuple[Re
         return replace(recipe, components=(*recipe.components, edit.value)), cell
     if edit.key == "packages":
         return replace(recipe, packages=(*recipe.packages, edit.value)), cell
-    if edit.key in ("tools", "pip"):  # in place of another version of it
+    if edit.key in ("tools", "pip"):  # replace any other version of the same package
         name = name_of(edit.value)
         kept = (e for e in cell.entries if (e.key, name_of(e.text)) != (edit.key, name))
         return recipe, replace(cell, entries=(*kept, Entry(edit.key, edit.value)))
-    gone = COMPILER_AXES if edit.key in COMPILER_AXES else ()
-    axes = {axis: value for axis, value in cell.axes.items() if axis not in gone}
-    fixed = {axis: value for axis, value in cell.fixed.items() if axis not in gone}
+    replaced = COMPILER_AXES if edit.key in COMPILER_AXES else ()
+    axes = {axis: value for axis, value in cell.axes.items() if axis not in replaced}
+    fixed = {axis: value for axis, value in cell.fixed.items() if axis not in replaced}
     axes[edit.key] = Value(edit.value, edit.release or edit.value)
     return recipe, replace(cell, axes=axes, fixed=fixed)
 
@@ -176,13 +177,15 @@ def _with_texts(
 
 
 def _template(name: str, old: str, new: str, has_home: bool) -> str:
-    def written(text: str) -> str:
+    """Write a new value in recipe syntax, with `$NAME` for the old value if it extends that."""
+
+    def escaped(text: str) -> str:
         text = text.replace("$", "$$").replace(JOBS, "${JOBS}")
-        is_named = has_home and name != "CUDA_HOME"
-        return re.sub(rf"{CUDA_HOME}(?![\w.-])", "$CUDA_HOME", text) if is_named else text
+        may_abbreviate = has_home and name != "CUDA_HOME"
+        return re.sub(rf"{CUDA_HOME}(?![\w.-])", "$CUDA_HOME", text) if may_abbreviate else text
 
     if old and new.startswith(f"{old} "):
-        return f"${name}{written(new.removeprefix(old))}"
+        return f"${name}{escaped(new.removeprefix(old))}"
     if old and new.endswith(f":{old}"):
-        return f"{written(new.removesuffix(old))}${name}"
-    return written(new)
+        return f"{escaped(new.removesuffix(old))}${name}"
+    return escaped(new)

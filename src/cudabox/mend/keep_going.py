@@ -8,8 +8,8 @@ from cudabox.engine.interface import Job
 from cudabox.model.recipe import Step
 
 _WRAPPERS = "/tmp/.cudabox-try"
-# Ninja and Cargo read no such option from the environment, so this stands before them on PATH.
-# It leaves PATH before it calls the real program, or CMake would store the wrapper's path.
+# Ninja and Cargo take no `-k` from the environment, so this wrapper precedes them on PATH.
+# It removes itself from PATH before it calls the real program, or CMake would store its path.
 _WRAPPER = rf"""#!/bin/bash
 PATH=${{PATH//"{_WRAPPERS}:"/}}
 case ${{0##*/}} in
@@ -43,20 +43,20 @@ unset program CUDABOX_WRAPPED CUDABOX_WRAPPER CUDABOX_PRELUDE
 # CMake's makefiles hide their commands, from which a search learns whether a flag has arrived.
 _SHOW_COMMANDS = "if type -P cmake >/dev/null; then export VERBOSE=${VERBOSE-1}; fi"
 _STOPPING_TOOLS = "ninja ninja-build cmake cargo"
-# What one of those tools says when a target has failed.
+# What make, Ninja and Cargo print when a target has failed.
 FAILED_TARGET = re.compile(r"(?m)^(g?make\S*: \*\*\*|FAILED: |error: could not compile)")
 
-# The same for a step of a saved recipe, as shell lines.
+# Shell lines that make a step of a saved recipe keep going in the same way.
 GOING_ON = f"""\
 export GNUMAKEFLAGS="${{GNUMAKEFLAGS-}} -k"
 CUDABOX_WRAPPED='{_STOPPING_TOOLS}' CUDABOX_WRAPPER={shlex.quote(_WRAPPER)}{_INSTALL_WRAPPERS}"""
 
 
 def as_a_try(step: Step, job: Job, *, is_continued: bool, keeps_going: bool) -> Job:
-    """Return the job with `make -k` and its kin, if it `keeps_going`.
+    """Return the job with wrappers: for `make -k` and its kin, if it `keeps_going`.
 
-    The script keeps its line numbers. In a continued try, `mkdir build` also accepts the folder
-    that the earlier try made.
+    The script keeps its line numbers. If the try `is_continued` from an earlier try's files,
+    `mkdir build` accepts a folder that exists already.
     """
     reads_output = step.check.contains or step.check.lacks or step.check.matches or step.metrics
     wrapped = [_STOPPING_TOOLS if keeps_going else "", "mkdir" if is_continued else ""]
@@ -72,8 +72,8 @@ def as_a_try(step: Step, job: Job, *, is_continued: bool, keeps_going: bool) -> 
 
 
 def has_stopped_early(log: str) -> bool:
-    """Tell whether a build tool gave up, unless it is ninja and had run all its commands."""
-    stopped = FAILED_TARGET.findall(log)
-    marks = re.findall(r"(?m)^\s*\[(\d+)/(\d+)\] ", log)
-    is_through = bool(marks) and marks[-1][0] == marks[-1][1] and set(stopped) == {"FAILED: "}
-    return bool(stopped) and not is_through
+    """Tell whether a build tool failed with work remaining. Only Ninja's `[9/9]` shows none is."""
+    failures = FAILED_TARGET.findall(log)
+    progress = re.findall(r"(?m)^\s*\[(\d+)/(\d+)\] ", log)
+    ran_all = bool(progress) and progress[-1][0] == progress[-1][1]
+    return bool(failures) and not (ran_all and set(failures) == {"FAILED: "})

@@ -1,7 +1,8 @@
-"""The loop of `init`, `fix` and `repro`: run, read the faults, choose remedies, edit, run again.
+"""The search loop of `init`, `fix` and `repro`: run, read the faults, edit, and run again.
 
-It knows nothing of recipes or sandboxes. A command says how edits are tried, and which sources
-propose them.
+It is a best-first search over sets of edits. A *fault* is one error in a log. Each try that changes
+the faults gets proposals, which join a priority queue. The loop knows nothing of recipes or
+sandboxes: the command supplies the functions that propose edits and try them.
 """
 
 import heapq
@@ -19,10 +20,10 @@ class OutOfTriesError(Exception):
 
 @dataclass(frozen=True)
 class Standing:
-    """How a try that misses the goal has done."""
+    """How far a try that misses the goal has got."""
 
     faults: frozenset[Hashable]
-    reach: tuple[int, int]  # how many steps passed, and how far the next one came
+    reach: tuple[int, int]  # how many steps passed, and the phase in which the next one failed
     is_in_the_source: bool = False  # its faults are in files, and not in a command
 
     def is_better_than(self, other: "Standing") -> bool:
@@ -47,7 +48,7 @@ class Tried(Protocol):
 
     @property
     def standing(self) -> Standing | None:
-        """None if it tells nothing about the project."""
+        """None if the try is inconclusive."""
 
 
 EditT = TypeVar("EditT", bound=Hashable)
@@ -60,25 +61,25 @@ class Proposal(Generic[EditT]):
 
     edits: tuple[EditT, ...]
     why: str
-    # Which fault it is for. The best proposals for different faults go into one try.
+    # The fault that it is for. The best proposals for different faults are also tried together.
     fault: Hashable = None
     cost: int = 0  # the lowest is tried first
-    is_sure: bool = False  # the build has asked for just this
+    is_sure: bool = False  # the build's error calls for exactly these edits
     is_guess: bool = False  # only the kind of the failure suggests it
     is_workaround: bool = False  # it takes another version of a part of the toolchain
     # Proposals with the same remedy are ways to get one thing into the build.
     remedy: Hashable = None
-    # Compilers stop at a limit, and one error hides others, so the same faults may be other places.
+    # Propose it again even if the faults look the same: compilers report only the first few places.
     has_rounds: bool = False
 
 
 @dataclass(frozen=True)
 class Round(Generic[EditT, TriedT]):
-    """One try, and the way to it."""
+    """One try, with the chain of rounds that led to it."""
 
     tried: TriedT
-    edits: tuple[EditT, ...] = ()  # all that it has
-    added: tuple[Proposal[EditT], ...] = ()  # to those of the round before
+    edits: tuple[EditT, ...] = ()  # all edits of the try
+    added: tuple[Proposal[EditT], ...] = ()  # the proposals that are new since the round `before`
     before: "Round[EditT, TriedT] | None" = None
 
     @property
@@ -88,23 +89,27 @@ class Round(Generic[EditT, TriedT]):
 
     @property
     def proposals(self) -> list[Proposal[EditT]]:
-        """All that it has of edits, with their reasons."""
+        """The proposals of this round and of all those that led to it."""
         return [proposal for each in self.history for proposal in each.added]
 
     @property
+    def previous_standing(self) -> Standing | None:
+        return self.before.tried.standing if self.before else None
+
+    @property
     def is_progress(self) -> bool:
-        now, then = self.tried.standing, self.before.tried.standing if self.before else None
-        if self.tried.meets_goal or then is None:
+        now, previous = self.tried.standing, self.previous_standing
+        if self.tried.meets_goal or previous is None:
             return True
         if now is None:
             return False
-        if now.is_better_than(then):
+        if now.is_better_than(previous):
             return True
-        # A remedy often takes a fault away and shows those that were behind it.
+        # A remedy often removes one fault and uncovers others, which still counts as progress.
         if all(each.is_sure for each in self.added):
-            return now.differs_from(then)
-        is_firm = not any(each.is_guess or each.is_workaround for each in self.added)
-        return is_firm and now.has_moved_on_from(then)
+            return now.differs_from(previous)
+        is_diagnosed = not any(each.is_guess or each.is_workaround for each in self.added)
+        return is_diagnosed and now.has_moved_on_from(previous)
 
     @property
     def gains(self) -> int:
@@ -113,7 +118,7 @@ class Round(Generic[EditT, TriedT]):
 
 @dataclass(frozen=True)
 class Outcome(Generic[EditT, TriedT]):
-    best: Round[EditT, TriedT]  # that met the goal, or else got furthest
+    best: Round[EditT, TriedT]  # the round that met the goal, or else got furthest
     is_out_of_budget: bool
 
 
@@ -138,7 +143,7 @@ class Loop(Generic[EditT, TriedT]):
         prove: Callable[[TriedT], TriedT] = lambda tried: tried,
         on_round: Callable[[Round[EditT, TriedT]], None] = lambda _: None,
     ) -> None:
-        """`run` tries edits. It returns None for those that make no sense.
+        """`run` tries edits, and returns None if they cannot be applied.
 
         Each of `sources` proposes edits for a try that missed the goal, the likeliest first.
         `has_reached` tells whether a try shows a proposal in the command that failed. `prove`
@@ -152,21 +157,21 @@ class Loop(Generic[EditT, TriedT]):
         self._on_round = on_round
         self._queue: list[_Queued[EditT, TriedT]] = []
         self._order = itertools.count()
-        self._followed: list[Round[EditT, TriedT]] = []
+        self._expanded: list[Round[EditT, TriedT]] = []
         self._useless: set[tuple[Hashable, Hashable]] = set()  # pairs of a remedy and a fault
 
-    def converge(self, start: TriedT, edits: tuple[EditT, ...] = ()) -> Outcome[EditT, TriedT]:
-        """Go on from a try, which has these edits, until one meets the goal or nothing is left."""
+    def converge(self, start: TriedT) -> Outcome[EditT, TriedT]:
+        """Search from this try, until one meets the goal or no proposal remains."""
         try:
-            solution, is_out_of_budget = next(self.solutions(start, edits), None), False
+            solution, is_out_of_budget = next(self.solutions(start), None), False
         except (OutOfTriesError, Cancelled):
             solution, is_out_of_budget = None, True
-        return Outcome(solution or self.furthest or Round(start, edits), is_out_of_budget)
+        return Outcome(solution or self.furthest or Round(start), is_out_of_budget)
 
     def solutions(
         self, start: TriedT, edits: tuple[EditT, ...] = ()
     ) -> Iterator[Round[EditT, TriedT]]:
-        """Yield each round that meets the goal. Nothing is run while the caller has its turn."""
+        """Yield each round that meets the goal. Nothing runs until the caller asks for the next."""
         first = Round(self._proved(start), edits)
         for each in itertools.chain([first], iter(self._next_round, None)):
             if each.tried.meets_goal:
@@ -174,14 +179,14 @@ class Loop(Generic[EditT, TriedT]):
             else:
                 self.go_on_from(each)
 
-    def go_on_from(self, made: Round[EditT, TriedT]) -> None:
+    def go_on_from(self, round_: Round[EditT, TriedT]) -> None:
         """Plan the tries after a round that missed the goal, or a solution that was refuted."""
-        self._learn_from(made)
-        if self._is_news(made):
-            self._follow(made)
-        elif made.added and all(each.has_rounds for each in made.added):
-            for proposal in (each for each in self._proposals_for(made) if each.has_rounds):
-                self._enqueue((proposal,), made)
+        self._learn_from(round_)
+        if self._is_new_state(round_):
+            self._expand(round_)
+        elif round_.added and all(each.has_rounds for each in round_.added):
+            for proposal in (each for each in self._proposals_for(round_) if each.has_rounds):
+                self._enqueue((proposal,), round_)
 
     @property
     def furthest(self) -> Round[EditT, TriedT] | None:
@@ -192,7 +197,7 @@ class Loop(Generic[EditT, TriedT]):
             steps, phase = each.tried.standing.reach
             return steps, each.gains, phase, -len(each.tried.standing.faults)
 
-        return max((each for each in self._followed if each.is_progress), key=rank, default=None)
+        return max((each for each in self._expanded if each.is_progress), key=rank, default=None)
 
     def _next_round(self) -> Round[EditT, TriedT] | None:
         while self._queue:
@@ -203,67 +208,72 @@ class Loop(Generic[EditT, TriedT]):
             new = (edit for each in added for edit in each.edits if edit not in before.edits)
             edits = (*before.edits, *dict.fromkeys(new))
             if (tried := self._run(edits)) is not None:
-                made = Round(self._proved(tried), edits, added, before)
-                self._on_round(made)
-                return made
+                round_ = Round(self._proved(tried), edits, added, before)
+                self._on_round(round_)
+                return round_
         return None
 
     def _proved(self, tried: TriedT) -> TriedT:
         return self._prove(tried) if tried.meets_goal else tried
 
-    def _is_news(self, made: Round[EditT, TriedT]) -> bool:
-        now = made.tried.standing
-        if now is None or any(now == each.tried.standing for each in self._followed):
+    def _is_new_state(self, round_: Round[EditT, TriedT]) -> bool:
+        """Tell whether a round has removed a fault or got further, unlike any round before it."""
+        now = round_.tried.standing
+        if now is None or any(now == each.tried.standing for each in self._expanded):
             return False
-        then = made.before.tried.standing if made.before else None
-        return then is None or now.differs_from(then)
+        previous = round_.previous_standing
+        return previous is None or now.differs_from(previous)
 
-    def _learn_from(self, made: Round[EditT, TriedT]) -> None:
-        """Give up a remedy that got to the failing command and did not help there."""
-        now, then = made.tried.standing, made.before.tried.standing if made.before else None
-        if now and then and now.is_better_than(then) and any(e.has_rounds for e in made.added):
-            # Other remedies for the faults that are left are proposed again, on top of this one.
+    def _learn_from(self, round_: Round[EditT, TriedT]) -> None:
+        """Drop the queued proposals that this round has superseded or shown to be useless."""
+        now, previous = round_.tried.standing, round_.previous_standing
+        is_better = now and previous and now.is_better_than(previous)
+        if is_better and any(each.has_rounds for each in round_.added):
+            # Drop this round's siblings: they are proposed again on top of it, if still needed.
             self._queue = sorted(
-                e for e in self._queue if e.after is not made.before or e.proposals[0].is_workaround
+                e
+                for e in self._queue
+                if e.after is not round_.before or e.proposals[0].is_workaround
             )
-        if now is None or then is None or made.is_progress:
+        if now is None or previous is None or round_.is_progress:
             return
-        for each in (each for each in made.added if each.remedy is not None):
-            if now.differs_from(then):
-                # It arrived, since the errors are others. Only a guess is then taken to be wrong.
-                is_useless = each.is_guess and now.reach == then.reach
+        for each in (each for each in round_.added if each.remedy is not None):
+            if now.differs_from(previous):
+                # The errors changed, so the remedy had an effect. Give it up only if it is a guess.
+                is_useless = each.is_guess and now.reach == previous.reach
             else:
-                is_useless = self._has_reached(each, made.tried)
+                is_useless = self._has_reached(each, round_.tried)
             if is_useless:
                 self._useless.add((each.remedy, each.fault))
 
-    def _follow(self, made: Round[EditT, TriedT]) -> None:
-        self._followed.append(made)
-        if sum(not each.is_sure for each in made.proposals) >= _MOST_UNSURE_PROPOSALS:
+    def _expand(self, round_: Round[EditT, TriedT]) -> None:
+        self._expanded.append(round_)
+        if sum(not each.is_sure for each in round_.proposals) >= _MOST_UNSURE_PROPOSALS:
             return
-        proposals = self._proposals_for(made)
-        if (together := _best_for_each_fault([e for e in proposals if not e.has_rounds]))[1:]:
-            self._enqueue(together, made)
+        proposals = self._proposals_for(round_)
+        together = _best_for_each_fault([each for each in proposals if not each.has_rounds])
+        if len(together) > 1:
+            self._enqueue(together, round_)
         for each in proposals:
-            self._enqueue((each,), made)
+            self._enqueue((each,), round_)
 
-    def _proposals_for(self, made: Round[EditT, TriedT]) -> list[Proposal[EditT]]:
+    def _proposals_for(self, round_: Round[EditT, TriedT]) -> list[Proposal[EditT]]:
         return [
             each
             for source in self._sources
-            for each in source(made.tried)
+            for each in source(round_.tried)
             if self._allows(each)
-            and not set(each.edits) <= set(made.edits)
-            and (made.is_progress or not each.is_guess)  # a guess on a guess leads nowhere
+            and not set(each.edits) <= set(round_.edits)
+            and (round_.is_progress or not each.is_guess)  # a guess on a guess leads nowhere
         ]
 
     def _enqueue(self, added: tuple[Proposal[EditT], ...], after: Round[EditT, TriedT]) -> None:
-        """Workarounds come last, and guesses before them. Progress is followed up first."""
-        whole = [*after.proposals, *added]
+        """Queue a try. Guesses come late and workarounds last; otherwise follow progress first."""
+        all_proposals = [*after.proposals, *added]
         cheapest = min(each.cost for each in added)
         priority = (
-            any(each.is_workaround for each in whole),
-            any(each.is_guess for each in whole),
+            any(each.is_workaround for each in all_proposals),
+            any(each.is_guess for each in all_proposals),
             -after.gains,
             max([cheapest, *(each.cost for each in after.proposals if not after.is_progress)]),
             -len(after.edits),

@@ -1,4 +1,8 @@
-"""Ways to get a remedy into one step's build, the likeliest first."""
+"""Get a remedy, such as `link -lcuda`, into a step's build through its variables or its command.
+
+A *way* is a tuple of edits, and each verb's method yields its ways, the likeliest first. A *knob*
+is a variable that the build reads, and its *roles* say which commands it ends up in.
+"""
 
 import itertools
 import re
@@ -9,49 +13,37 @@ from functools import partial
 from cudabox.analysis.diagnosis.remedies import Remedy
 from cudabox.mend.architectures import Wanted, flag_for, retargeted
 from cudabox.mend.edits import How, TextEdit
-from cudabox.mend.knobs import (
-    CC,
-    CXX,
-    EARLY,
-    FORTRAN,
-    LATE,
-    NVCC,
-    NVCC_LINK,
-    NVCC_PATH,
-    UNPLACED,
-    Build,
-    Knob,
-)
+from cudabox.mend.knobs import Build, Knob, Role
 from cudabox.model.environment import CUDA_HOME
 
 Way = tuple[TextEdit, ...]
 
-_LINKS = (LATE, UNPLACED, EARLY, NVCC_LINK)
+_LINKS: tuple[Role, ...] = ("late", "link", "early", "nvcc-link")
 _KNOWN_TO_NVCC = ("-std=c++", "-D", "-U", "-I", "-L", "-l", "-include")
 _NAMES_A_TOOLKIT = re.compile(r"(?i)cuda\w*(home|path|root|dir|prefix|toolkit)$|^cuda$")
-_OTHER_TOOLKIT = re.compile(r"/opt/cuda-[\d.]*\d")
-_MOST_KNOBS = 2
+_EXTRA_TOOLKIT = re.compile(r"/opt/cuda-[\d.]*\d")
+_MOST_VARIABLES = 2
 
 
 @dataclass(frozen=True)
 class BuildStep:
-    """A step, with what is known of the failure."""
+    """A step's knobs, with what is known of the failure."""
 
     build: Build
-    steps: tuple[str, ...]  # it, and those after it that a change should reach
+    steps: tuple[str, ...]  # this step's name, and the later ones that a change should reach
     cuda: str
     file: str  # the source file of the error, if it has one
-    refused: str  # the architecture that nvcc does not have, if that is the error
-    gpu: str | None
-    toolkit_variables: Collection[str]  # of `extra-toolkits`
-    libraries: Sequence[str]  # that the project itself seems to build
+    refused: str  # the architecture that nvcc has rejected, if that is the error
+    gpu: str | None  # the architecture of the GPU on which the step failed
+    toolkit_variables: Collection[str]  # the variables that `extra-toolkits` sets
+    libraries: Sequence[str]  # the libraries that the project itself seems to build
 
     def ways(self, remedy: Remedy, *, as_patch: bool) -> list[Way]:
         argument = remedy.argument.replace("$CUDA_HOME", CUDA_HOME)
         ways = PLACEMENTS[remedy.verb](self, argument)
         if as_patch:  # a patch can edit a variable that the makefile sets itself
             return list(ways)
-        # A variable is easier to take elsewhere than an edited command.
+        # Prefer plain variables, which a user can copy more easily than an edited command.
         return sorted(ways, key=lambda way: any(e.variable is None or e.through_make for e in way))
 
     def _edit(self, knob: Knob, how: How, text: str, old: str = "") -> TextEdit:
@@ -60,11 +52,11 @@ class BuildStep:
             return TextEdit(None, self.steps[:1], how, text, old or knob.command)
         return TextEdit(knob.name, self.steps, how, text, old, knob.default, knob.through_make)
 
-    def _first_in(self, path_variable: str, folder: str) -> Way:
+    def _prepended(self, path_variable: str, folder: str) -> Way:
         return (self._edit(Knob(path_variable), "prepend", folder),)
 
     def _rewritten(self, knob: Knob, value: str) -> Iterator[Way]:
-        """By the words that differ, so that it does not depend on the changes before it."""
+        """Replace only the words that differ, so that the edit combines with earlier edits."""
         old, new = (re.findall(r"[ :]*[^ :]+", each) for each in (knob.value, value))
         if old == new:
             return
@@ -80,8 +72,11 @@ class BuildStep:
             return (self._edit(knob, "replace", flags, old[0]),)
         return (self._edit(knob, "append", flags),)
 
-    def _knobs(self, *roles: str, named: str = "") -> list[Knob]:
-        """The best few that have one of the roles, and the step's own commands."""
+    def _knobs(self, *roles: Role, named: str = "") -> list[Knob]:
+        """Return the best variables with one of the roles, then the step's commands with one.
+
+        Variables whose names match the regex `named` are preferred.
+        """
 
         def rank(knob: Knob) -> tuple[object, ...]:
             role = min(roles.index(each) for each in knob.roles if each in roles)
@@ -89,78 +84,81 @@ class BuildStep:
 
         knobs = [each for each in self.build.knobs if each.roles & set(roles)]
         variables = sorted((each for each in knobs if not each.command), key=rank)
-        return variables[:_MOST_KNOBS] + [each for each in knobs if each.command]
+        return variables[:_MOST_VARIABLES] + [each for each in knobs if each.command]
 
-    def _may(self, *roles: str) -> bool:
+    def _may_run(self, *roles: Role) -> bool:
         build = self.build
         return build.is_opaque or not build.roles or bool(build.roles & set(roles))
 
     def _nvcc(self, flags: str) -> Iterator[Way]:
-        knobs = self._knobs(NVCC, named="(?i)nv|cu")
+        knobs = self._knobs("nvcc", named="(?i)nv|cu")
         yield from (self._added(each, flags) for each in knobs[:1] if not each.is_guess)
-        if self._may(NVCC):
+        if self._may_run("nvcc"):
             yield self._added(Knob("NVCC_APPEND_FLAGS"), flags)
         yield from (self._added(each, flags) for each in knobs[1:])
 
     def _compile_fortran(self, flags: str) -> Iterator[Way]:
-        own = [e for e in self.build.knobs if e.name == "FLAGS" and FORTRAN in e.roles]
-        return (self._added(e, flags) for e in own + self._knobs(FORTRAN, named="(?i)^f.*flags"))
+        own = [e for e in self.build.knobs if e.name == "FLAGS" and "fortran" in e.roles]
+        return (self._added(e, flags) for e in own + self._knobs("fortran", named="(?i)^f.*flags"))
 
-    def _compile(self, flags: str, for_host: Way = (), *, is_c: bool = False) -> Iterator[Way]:
+    def _compile(self, flags: str, via_path: Way = (), *, is_c: bool = False) -> Iterator[Way]:
         is_c = is_c or self.file.endswith(".c") or bool(re.match(r"-std=(gnu|c)\d", flags))
         is_cuda = self.file.endswith((".cu", ".cuh", ".ptx"))
-        roles, named = ((CC,), "CFLAGS") if is_c else ((CXX, CC), "CXX|CPP|INC")
-        host = [self._added(each, flags) for each in self._knobs(*roles, named=named)]
-        host[1:1] = [for_host] if for_host and self._may(CXX, CC) else []
+        roles: list[Role] = ["cc"] if is_c else ["cxx", "cc"]
+        knobs = self._knobs(*roles, named="CFLAGS" if is_c else "CXX|CPP|INC")
+        host = [self._added(each, flags) for each in knobs]
+        if via_path and self._may_run("cxx", "cc"):
+            host.insert(1, via_path)
         nvcc = list(self._nvcc(_through_nvcc(flags)))
-        is_host_first = not is_cuda and (bool(self.file) or NVCC not in self.build.roles)
+        is_host_first = not is_cuda and (bool(self.file) or "nvcc" not in self.build.roles)
         first, second = (host, nvcc) if is_host_first else (nvcc, host)
-        early = 0 if is_cuda else 1  # a host compiler's flags seldom reach a .cu file
+        early = 0 if is_cuda else 1  # for a .cu file, try all of nvcc's ways first
         yield from (*first[:1], *second[:early], *first[1:], *second[early:])
         if host and nvcc and not self.file:  # the objects of a link may come from both
             yield host[0] + nvcc[0]
 
     def _include(self, folder: str) -> Iterator[Way]:
-        return self._compile(f"-I{folder}", self._first_in("CPATH", folder))
+        return self._compile(f"-I{folder}", self._prepended("CPATH", folder))
 
     def _link(self, libraries: str) -> Iterator[Way]:
-        def each_of(knob: Knob) -> Way:
+        def appended_to(knob: Knob) -> Way:
             return tuple(self._edit(knob, "append", word) for word in libraries.split())
 
-        knobs = self._knobs(LATE, UNPLACED, NVCC_LINK, named="(?i)lib")
-        yield from map(each_of, (each for each in knobs if not each.is_guess))
-        if NVCC_LINK in self.build.roles:
-            yield each_of(Knob("NVCC_APPEND_FLAGS"))
-        for knob in self._knobs(EARLY, UNPLACED, named="(?i)ld|link")[:1]:
-            yield (self._edit(knob, "append", "-Wl,--no-as-needed"), *each_of(knob))
-        yield from map(each_of, (each for each in knobs if each.is_guess))
-        if NVCC_LINK not in self.build.roles and self._may(NVCC_LINK):
-            yield each_of(Knob("NVCC_APPEND_FLAGS"))
+        knobs = self._knobs("late", "link", "nvcc-link", named="(?i)lib")
+        yield from map(appended_to, (each for each in knobs if not each.is_guess))
+        if "nvcc-link" in self.build.roles:
+            yield appended_to(Knob("NVCC_APPEND_FLAGS"))
+        for knob in self._knobs("early", "link", named="(?i)ld|link")[:1]:
+            yield (self._edit(knob, "append", "-Wl,--no-as-needed"), *appended_to(knob))
+        yield from map(appended_to, (each for each in knobs if each.is_guess))
+        if "nvcc-link" not in self.build.roles and self._may_run("nvcc-link"):
+            yield appended_to(Knob("NVCC_APPEND_FLAGS"))
 
     def _own_libraries(self, _: str) -> Iterator[Way]:
         if self.libraries:
             yield from itertools.islice(self._link(" ".join(f"-l{e}" for e in self.libraries)), 2)
 
-    def _linker(self, flags: str, otherwise: Way = ()) -> Iterator[Way]:
+    def _linker(self, flags: str, via_path: Way = ()) -> Iterator[Way]:
         ways = [
-            self._added(each, _through_nvcc(flags) if NVCC_LINK in each.roles else flags)
+            self._added(each, _through_nvcc(flags) if "nvcc-link" in each.roles else flags)
             for each in self._knobs(*_LINKS, named="(?i)ld_?flags|link")
         ]
-        if self._may(NVCC_LINK):
+        if self._may_run("nvcc-link"):
             ways.append(self._added(Knob("NVCC_APPEND_FLAGS"), _through_nvcc(flags)))
-        ways[1:1] = [otherwise] if otherwise and self._may(*_LINKS) else []
+        if via_path and self._may_run(*_LINKS):
+            ways.insert(1, via_path)
         return iter(ways)
 
     def _search(self, folder: str) -> Iterator[Way]:
-        yield from self._linker(f"-L{folder}", self._first_in("LIBRARY_PATH", folder))
-        if self._may(NVCC_LINK):  # before the build's own -L
+        yield from self._linker(f"-L{folder}", self._prepended("LIBRARY_PATH", folder))
+        if self._may_run("nvcc-link"):  # before the build's own -L
             yield self._added(Knob("NVCC_PREPEND_FLAGS"), f"-L{folder}")
 
     def _rpath(self, folder: str) -> Iterator[Way]:
-        return self._linker(f"-Wl,-rpath,{folder}", self._first_in("LD_RUN_PATH", folder))
+        return self._linker(f"-Wl,-rpath,{folder}", self._prepended("LD_RUN_PATH", folder))
 
     def _loader(self, folder: str) -> Iterator[Way]:
-        yield self._first_in("LD_LIBRARY_PATH", folder)
+        yield self._prepended("LD_LIBRARY_PATH", folder)
 
     def _set(self, assignment: str) -> Iterator[Way]:
         name, _, value = assignment.partition("=")
@@ -190,19 +188,19 @@ class BuildStep:
 
     def _own_nvcc(self, _: str) -> Iterator[Way]:
         yield from self._home("")
-        for knob in self._knobs(NVCC_PATH):
+        for knob in self._knobs("nvcc-path"):
             yield (self._edit(knob, "set", f"{CUDA_HOME}/bin/nvcc"),)
-        yield self._first_in("PATH", f"{CUDA_HOME}/bin")
+        yield self._prepended("PATH", f"{CUDA_HOME}/bin")
 
     def _unmix(self, _: str) -> Iterator[Way]:
         knobs = sorted(self.build.knobs, key=lambda knob: knob.name in self.toolkit_variables)
         for knob in knobs:
-            yield from self._rewritten(knob, _OTHER_TOOLKIT.sub(CUDA_HOME, knob.value))
+            yield from self._rewritten(knob, _EXTRA_TOOLKIT.sub(CUDA_HOME, knob.value))
 
     def _arch(self, text: str) -> Iterator[Way]:
         if text == "gpu" and self.gpu:
             number = self.gpu.removeprefix("sm_")
-            # PyTorch drops its own list if any flag names an architecture, so the list gets it.
+            # Extend PyTorch's list first: it ignores that list if any flag names an architecture.
             for knob in (e for e in self.build.knobs if e.name == "TORCH_CUDA_ARCH_LIST"):
                 listed = f"{knob.value};{number[:-1]}.{number[-1]}".lstrip(";")
                 yield (self._edit(knob, "set", listed),)

@@ -1,4 +1,7 @@
-"""The remedies for a build that cudabox has drafted, which take more than the failure's log."""
+"""Proposals for a build whose recipe cudabox has drafted itself, in `init` or `repro`.
+
+Unlike the remedies of a diagnosis, these also use the draft: its scripts, sources and switches.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,16 +26,16 @@ from cudabox.runner.step.checks import NO_CUDA_COMPILED
 from cudabox.runner.step.fetches import failure_to_reach
 from cudabox.store.trees import read_listing
 
-_SHORTEST_SUBJECT = 3
-_ACCESSORY = re.compile(r"test|doc(?=s?$|ument)|example|sample|bench|demo")
+_SHORTEST_SUBJECT = 3  # the last word of a switch, such as `mpi` in USE_MPI, must be this long
+_OPTIONAL_PART = re.compile(r"test|doc(?=s?$|ument)|example|sample|bench|demo")
 _UNDECLARED = re.compile(r"error.*(?:identifier|no member) \"(\w+)|error: '(\w+)' (?:was|does) not")
-_OF_OLD_OPENCV = re.compile(r"CV_[A-Z]|cv[A-Z]|IplImage")
+_OLD_OPENCV_NAME = re.compile(r"CV_[A-Z]|cv[A-Z]|IplImage")
 _OLD_OPENCV_FLAGS = (
     "-I/usr/include/opencv4 -include opencv2/imgproc/imgproc_c.h,opencv2/highgui/highgui_c.h,"
     "opencv2/imgcodecs/legacy/constants_c.h,opencv2/videoio/legacy/constants_c.h"
 )
-# Each with the rest of a definition that means the same to gcc.
-_WORDS_OF_MSVC = {
+# Visual C++'s words, each with the rest of a -D flag that defines it for gcc.
+_MSVC_WORDS = {
     "__cdecl": "=",
     "__declspec": "(what)=__declspec_##what -D__declspec_dllexport= -D__declspec_dllimport=",
     "__forceinline": "=inline",
@@ -41,16 +44,17 @@ _WORDS_OF_MSVC = {
     "__stdcall": "=",
     "printf_s": "=printf",
 }
-_AFTER_SUPPLYING, _LAST = 5, 99  # the costs of proposals
+_AFTER_SUPPLYING, _LAST = 5, 99  # the costs of proposals; the lowest is tried first
 
 
 def adapting(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]:
+    """Propose patches for what the build assumes about its author's machine."""
     failure, cuda = tried.trial.failure, tried.trial.cell.text("cuda") or ""
     scripts = (*draft.scripts, *draft.generated)
     paths = [each for each in scripts if each in tried.files.paths]
     has_other_failure = failure and failure.outcome.result.reason != NO_CUDA_COMPILED
     log = "" if has_other_failure else NO_CUDA_COMPILED
-    if tried.log:  # also after an exit with 0, since a build may swallow its errors
+    if tried.log:  # read it even after exit code 0, since a build may swallow its errors
         paths += Candidates(tried.work, tried.trial).build_paths(tried.files)
         log = "\n".join([log, *(line.plain for line in tried.log.lines)])
     steps = tried.work.task.recipe.steps
@@ -66,17 +70,17 @@ def defining(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
 
     log = tried.log.plain if tried.log else ""
     names = sorted({"".join(each) for each in _UNDECLARED.findall(log)})
-    if any(map(_OF_OLD_OPENCV.match, names)):
+    if any(map(_OLD_OPENCV_NAME.match, names)):
         why = "OpenCV 4 keeps the names of older versions in other headers"
         yield Proposal(with_flags(_OLD_OPENCV_FLAGS), why, "OpenCV", is_sure=True)
     if draft.kind not in STAND_INS:
-        return
+        return  # the project has a build of its own, which chooses such flags
     if re.search(r"error: .*\[-fpermissive\]", log):
         why = "gcc refuses by default what Visual C++ and older compilers accept"
         yield Proposal(with_flags("-Xcompiler -fpermissive"), why, "strictness", is_sure=True)
-    for word in (each for each in _WORDS_OF_MSVC if re.search(rf"\b{each}\b", log)):
+    for word in (each for each in _MSVC_WORDS if re.search(rf"\b{each}\b", log)):
         why = f"only Visual C++ knows {word}"
-        yield Proposal(with_flags(f"-D{word}{_WORDS_OF_MSVC[word]}"), why, word, is_sure=True)
+        yield Proposal(with_flags(f"-D{word}{_MSVC_WORDS[word]}"), why, word, is_sure=True)
     for name in (each for each in names if each.isupper()):
         if value := given_value(tried.files, name):
             why = f"the project's build or README gives {name} this value"
@@ -93,42 +97,41 @@ def defining(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
 
 
 def switched_off(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]:
-    """Propose to do without the part of the project in which the build fails."""
-    line, said = draft.takes_switches, tried.trial.record.diagnosis
-    steps = tuple(step.name for step in draft.steps if line in step.commands)
+    """Propose to turn off a build option, such as BUILD_TESTS, whose part of the build fails."""
+    command, diagnosis = draft.takes_switches, tried.trial.record.diagnosis
+    steps = tuple(step.name for step in draft.steps if command in step.commands)
     if not (tried.log and steps):
         return
-    first_error = " ".join(said.evidence[:1] if said else ())
+    first_error = " ".join(diagnosis.evidence[:1] if diagnosis else ())
     # CMake gives the place of an error, and those of the calls that led there.
     _, _, errors = tried.log.plain.partition("CMake Error")
     places = set(re.findall(r"(\S+:\d+) \(\w+\)", errors.partition("CMake Warning")[0]))
     missing = missing_in(tried.log)
     for switch in sorted(draft.switches, key=lambda each: len(each.places)):
         subject = re.split("[_-]", switch.name.lower())[-1]
-        lacked = [
-            e for e in missing if subject[_SHORTEST_SUBJECT - 1 :] and subject in e.name.lower()
-        ]
-        accessory = _ACCESSORY.match(subject)
-        is_failing = places & switch.places or (accessory and accessory[0] in first_error.lower())
+        is_distinct = len(subject) >= _SHORTEST_SUBJECT
+        lacked = [each for each in missing if is_distinct and subject in each.name.lower()]
+        optional = _OPTIONAL_PART.match(subject)
+        is_failing = places & switch.places or (optional and optional[0] in first_error.lower())
         if switch.is_on and (lacked or is_failing):
-            edit = TextEdit(None, steps[:1], "append", switch.word, old=line)
+            edit = TextEdit(None, steps[:1], "append", switch.word, old=command)
             why = f"{switch.name} needs {lacked[0]}" if lacked else f"it fails with {switch.name}"
             yield Proposal((edit,), why, cost=_AFTER_SUPPLYING, is_sure=True)
 
 
 def left_out(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]:
-    """Propose, when all else has failed, to do without the import or a few of the sources."""
+    """Propose, as a last resort, to drop the `import` step or a few sources that fail."""
     failure, step = tried.trial.failure, tried.trial.record.failed_step
     if failure is None or tried.log is None:
         return
-    # A symbol that is undefined is a fault of the build, and no matter of the sandbox.
+    # Keep the step for an undefined symbol, which is the build's fault and not the sandbox's.
     if step == "import" and "undefined symbol" not in tried.log.plain:
         why = f"it fails here: {tried.log.plain.strip().splitlines()[-1]}"
         yield Proposal((without_step(step),), why, cost=_LAST, is_sure=True)
     elif step == "build" and draft.kind == "sources":
-        made = read_listing(tried.work.store, failure.outcome.result.tree or "") or {}
-        command, names = compiling_only(failure.node.step.run, made, tried.log.plain)
-        compiled = sum(each.endswith(".cu.o") for each in made)
+        outputs = read_listing(tried.work.store, failure.outcome.result.tree or "") or {}
+        command, names = compiling_only(failure.node.step.run, outputs, tried.log.plain)
+        compiled = sum(each.endswith(".cu.o") for each in outputs)
         # If most files fail, the command is likelier wrong than they are.
         unexplained = set(names) - _lacking_a_header(draft, tried)
         if names and compiled and len(unexplained) <= compiled:
@@ -140,11 +143,11 @@ def left_out(draft: RecipeDraft, tried: TriedChange) -> Iterator[Proposal[Edit]]
 def _lacking_a_header(draft: RecipeDraft, tried: TriedChange) -> set[str]:
     """Return the sources that include a header which the compiler missed and nothing supplies."""
     missing = missing_in(tried.log) if tried.log else []
-    lost = {e.name for e in missing if e.kind == "header" and not providers_of(e)}
+    absent = {e.name for e in missing if e.kind == "header" and not providers_of(e)}
     return {
         code.name
         for code in draft.code
-        if any(lost.intersection(each.includes) for each in tried.files.with_includes([code]))
+        if any(absent.intersection(each.includes) for each in tried.files.with_includes([code]))
     }
 
 

@@ -1,4 +1,4 @@
-"""Save a recipe with all that it was run with, so that it outlives the stored runs."""
+"""Save a recipe's patches and lock beside it, so that it outlives the stored runs."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _DIGEST_IN_NAME = 12
 
 
 def save_patch(patch: Path, recipe: Path, mark: str = "") -> Path:
-    """Copy a patch beside the recipe. The name holds a digest, so it is no other patch's."""
+    """Copy a patch beside the recipe. A digest in its name keeps it from replacing another."""
     content = patch.read_bytes()
     digest = hashlib.sha256(content).hexdigest()[:_DIGEST_IN_NAME]
     beside = recipe.with_name(f"{recipe.stem}-{mark}{digest}.patch")
@@ -55,8 +55,8 @@ def with_lasting_patches(text: str, recipe: Path) -> tuple[str, list[Path]]:
 
 
 def pin_sources_for(work: Workload, recipe: Path) -> None:
-    """Let the lock hold for a recipe at this path too: it names local sources from its folder."""
-    read_lock(lock_path(recipe))  # raises now, and not after the search, if that is another's file
+    """Repeat the pins of sources under the names that a recipe at this path gives them."""
+    read_lock(lock_path(recipe))  # fail before the search if a file there is no valid lock
     pins = work.store.context.pins
     if pins.lock is None:
         return
@@ -75,7 +75,7 @@ def save_lock(work: Workload, recipe: Path) -> Path | None:
     pins, path = work.store.context.pins, lock_path(recipe)
     if _is_device(recipe) or work.task.uses_host:
         return None
-    earlier = read_lock(path)  # its other pins stay: it may be the original recipe's too
+    earlier = read_lock(path)  # keep its other pins, which the original recipe may use
     if pins.lock is None and earlier is None:
         return None
     earlier, used = earlier or Lock(), pins.collected()

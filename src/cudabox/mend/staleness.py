@@ -1,12 +1,12 @@
-"""Decide whether what one try built is of use to another, from what differs between the two.
+"""Decide whether a try can reuse an earlier try's build, from what differs between the two.
 
-make rebuilds nothing for a changed flag, and CMake remembers its first answers. So a change that is
-not known to leave finished objects right makes a try start clean.
+make rebuilds nothing for a changed flag, and CMake caches its first answers. So a try starts clean
+unless every changed word is known to leave the compiled objects valid.
 """
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cudabox.mend.patching.cpp import SOURCE_FILE
@@ -18,8 +18,8 @@ from cudabox.toolchain.toolchains import Toolchain
 
 _WORD = re.compile(r"""(?:-Xlinker|-[ILl]|-isystem)\s+\S+|\w+\s*[+?:]?=|[^\s"'\\]+""")
 _NO_FLAG = re.compile(r"\w+\s*[+?:]?=|export|override|\W+")
-_FOR_THE_LINKER = re.compile(r"(-[lL]|-Wl,|-Xlinker).*|\S+\.(o|a|so[.\d]*)")
-# These let more code compile. Code that compiled without them stays as it was.
+_LINKER_INPUT = re.compile(r"(-[lL]|-Wl,|-Xlinker).*|\S+\.(o|a|so[.\d]*)")
+# These flags let more code compile, and do not change code that compiled without them.
 _PERMISSIVE = re.compile(
     r"(-I|-isystem|-Wno-|--?expt-|--?std=).*|--?(extended-lambda|allow-unsupported-compiler)|-w"
 )
@@ -41,15 +41,16 @@ class Setup:
 
 @dataclass(frozen=True)
 class Stale:
-    """What a try must make anew, besides what comes from changed sources."""
+    """What a try must rebuild, besides the products of changed sources."""
 
-    configuration: bool = False
-    links: bool = False
+    configuration: bool = False  # CMakeCache.txt, config.status and the like
+    executables: bool = False  # programs and shared libraries, since a linker flag has changed
 
 
 def what_is_stale(store: Store, old: Setup, new: Setup, *, has_cuda_objects: bool) -> Stale | None:
-    """Return what `new` cannot take over from a build of `old`, or None if it can take nothing."""
-    if _outline(old) != _outline(new) or not _contents(old.toolchain) <= _contents(new.toolchain):
+    """Return what `new` cannot reuse from a build of `old`, or None if it can reuse nothing."""
+    has_lost_a_part = not _installed(old.toolchain) <= _installed(new.toolchain)
+    if _must_match(old) != _must_match(new) or has_lost_a_part:
         return None
     old_files, new_files = read_listing(store, old.source), read_listing(store, new.source)
     if old_files is None or new_files is None or old_files.keys() - new_files.keys():
@@ -59,7 +60,11 @@ def what_is_stale(store: Store, old: Setup, new: Setup, *, has_cuda_objects: boo
         for name, entry in new_files.items()
         if not SOURCE_FILE.search(name) and is_changed(old_files.get(name), entry)
     ]
-    texts = [pair for steps in zip(old.steps, new.steps, strict=True) for pair in _texts(*steps)]
+    texts = []  # the old and the new text of each command, variable and build file
+    for before, after in zip(old.steps, new.steps, strict=True):
+        texts.append((before.step.run, after.step.run))
+        for name in before.variables.keys() | after.variables.keys():
+            texts.append((_as_flags(name, before.variables), _as_flags(name, after.variables)))
     texts += [
         (text_of(store, old_files.get(name)), text_of(store, new_files[name]))
         for name in build_files
@@ -74,7 +79,7 @@ def what_is_stale(store: Store, old: Setup, new: Setup, *, has_cuda_objects: boo
     has_new_parts = old.toolchain.record.id != new.toolchain.record.id
     return Stale(
         configuration=bool(words or build_files or has_new_parts),
-        links=any(map(_FOR_THE_LINKER.fullmatch, words)),
+        executables=any(map(_LINKER_INPUT.fullmatch, words)),
     )
 
 
@@ -84,13 +89,18 @@ def changed_words(old: str, new: str) -> tuple[list[str], list[str]]:
     return _differences(_words(old_lines), _words(new_lines))
 
 
+def _words(lines: Sequence[str]) -> list[str]:
+    code = (line for line in lines if not line.lstrip().startswith("# "))
+    return [word for line in code for word in _WORD.findall(line)]
+
+
 def keeps_objects(removed: Sequence[str], added: Sequence[str], *, has_cuda_objects: bool) -> bool:
     """Whether objects that were compiled before this change of flags are still right after it."""
     standard = max((found[1] for found in map(_STANDARD.fullmatch, added) if found), default="")
 
     def is_unrelated(word: str) -> bool:
         is_architecture = _ARCHITECTURE.fullmatch(word)
-        return bool(_FOR_THE_LINKER.fullmatch(word) or (is_architecture and not has_cuda_objects))
+        return bool(_LINKER_INPUT.fullmatch(word) or (is_architecture and not has_cuda_objects))
 
     def was_a_restriction(word: str) -> bool:
         older = _STANDARD.fullmatch(word)
@@ -112,35 +122,25 @@ def text_of(store: Store, entry: Entry | None) -> str:
     return (read_blob(store, entry.content) or b"").decode(errors="replace")
 
 
-def _outline(setup: Setup) -> tuple[object, ...]:
+def _must_match(setup: Setup) -> tuple[object, ...]:
     record = setup.toolchain.record
     steps = [(node.step.name, node.directory) for node in setup.steps]
     return record.cuda, record.compiler, record.os, record.setup, steps
 
 
-def _contents(toolchain: Toolchain) -> set[str]:
-    """Return digests of what is installed. A try may add to that, but take nothing away."""
+def _installed(toolchain: Toolchain) -> set[str]:
+    """Return the digests of what is installed. A try may add to these, but remove none."""
     parts = toolchain.parts.values()
     packages = {package.sha256 for part in parts for package in part.packages}
     return packages | {part.digest for part in parts if not part.packages}
 
 
-def _texts(old: Node, new: Node) -> Iterator[tuple[str, str]]:
-    yield old.step.run, new.step.run
-    for name in old.variables.keys() | new.variables.keys():
-        yield _as_flags(name, old.variables), _as_flags(name, new.variables)
-
-
 def _as_flags(name: str, variables: Mapping[str, str]) -> str:
+    """Return a variable's value, with a search path such as CPATH written as -I or -L flags."""
     value = variables.get(name, "")
     if flag := _FLAG_FOR_PATH.get(name):
         return " ".join(flag + folder for folder in value.split(":") if folder)
     return value
-
-
-def _words(lines: Sequence[str]) -> list[str]:
-    code = (line for line in lines if not line.lstrip().startswith("# "))
-    return [word for line in code for word in _WORD.findall(line)]
 
 
 def _differences(old: Sequence[str], new: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -1,4 +1,4 @@
-"""What shows in a compiler's errors that the code is C++20. Without it, that is not worth a try."""
+"""Tell from a compiler's errors whether the code is C++20, so that -std=c++20 is worth a try."""
 
 import re
 
@@ -26,19 +26,20 @@ _NEW_IN_STD = re.compile(
 
 
 def shows_cpp20(log: Log) -> bool:
-    return any(map(_is_of_cpp20, compiler_errors(log)))
+    return any(map(_needs_cpp20, compiler_errors(log)))
 
 
-def _is_of_cpp20(error: CompilerError) -> bool:
+def _needs_cpp20(error: CompilerError) -> bool:
     if error.place.file.endswith(".c"):
         return False
-    told = " ".join([error.message, *(each.message for each in error.notes)])
-    code = re.sub(r'"(\\.|[^"\\])*"|//.*', "", error.code)
-    is_of_std = error.scope.startswith("std")
-    # Of a namespace that it lacks, nvcc does not say the name.
-    names = [error.name] if is_of_std else [] if error.name else re.findall(r"\bstd::(\w+)", code)
+    messages = " ".join([error.message, *(each.message for each in error.notes)])
+    code = re.sub(r'"(\\.|[^"\\])*"|//.*', "", error.code)  # without strings and comments
+    if error.scope.startswith("std"):
+        names = [error.name]
+    else:  # nvcc does not name a missing namespace such as std::ranges, so read the code
+        names = [] if error.name else re.findall(r"\bstd::(\w+)", code)
     return bool(
-        _NAMED_BY_THE_COMPILER.search(told)
+        _NAMED_BY_THE_COMPILER.search(messages)
         or _SYNTAX.search(f"{code}\n{error.name}")
         or any(_NEW_IN_STD.fullmatch(each) or each in _NEW_MEMBERS for each in names)
     )

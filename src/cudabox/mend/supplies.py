@@ -1,4 +1,4 @@
-"""From what a failed build lacks to the entries of a recipe that supply it."""
+"""Propose the packages, toolkit components and tools that provide what a failed build lacks."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,9 +24,10 @@ _SEARCH_PATHS = {"header": "CPATH", "library": "LIBRARY_PATH"}
 
 
 def supplied(tried: TriedChange, *, for_submodules: bool = False) -> list[Proposal[Edit]]:
-    """Propose the packages, components and tools that have what the build misses.
+    """Propose a provider for each header, library, program or module that is missing.
 
-    The project's own things get none, unless `for_submodules` and they are in an empty one.
+    What the project should provide itself gets none, unless `for_submodules` and it is in an empty
+    git submodule.
     """
     work, trial = tried.work, tried.trial
     if trial.failure is None or tried.log is None:
@@ -39,21 +40,21 @@ def supplied(tried: TriedChange, *, for_submodules: bool = False) -> list[Propos
         if missing.is_among(files):
             continue
         providers = providers_of(missing)
-        if missing.kind == "python" and (declared := _declared(missing.name, work, files)):
+        if missing.kind == "python" and (declared := _requirement(missing.name, work, files)):
             providers = [Provider("pip", declared)]
         provider = _next_to_add(providers, work, trial.cell)
         is_own = provider and own.rule_out(missing, provider)
         if provider and (not is_own or (for_submodules and own.is_in_submodule(missing, provider))):
             why = "A package stands in for an empty submodule with" if is_own else "the build needs"
             entry = ToolchainEdit(provider.key, provider.name)
-            edits: tuple[Edit, ...] = (entry, *_paths(missing, provider, work))
+            edits: tuple[Edit, ...] = (entry, *_search_path_edits(missing, provider, work))
             supply = Proposal(edits, f"{why} {missing}", missing.name, _COST, is_sure=True)
             supplies.setdefault(edits, supply)
     return list(supplies.values())
 
 
 def edits_for_remedy(verb: str, name: str, work: Workload, cell: Cell) -> list[ToolchainEdit]:
-    """For a rule's `package PROGRAM`, or its `component` with any name that leads to one."""
+    """Return the edit for the remedy `package PROGRAM` or `component NAME`, if there is one."""
     providers = providers_of(Missing("program", name))
     if verb == "component":
         library = re.sub(r"^CUDA(::|_)|_LIBRARY$", "", name)
@@ -64,14 +65,14 @@ def edits_for_remedy(verb: str, name: str, work: Workload, cell: Cell) -> list[T
     return [ToolchainEdit(provider.key, provider.name)] if provider else []
 
 
-def _declared(module: str, work: Workload, files: Tree) -> str | None:
+def _requirement(module: str, work: Workload, files: Tree) -> str | None:
     paths = sorted(filter(DECLARING_FILE.search, files), key=lambda path: path.count("/"))
     contents = (read_blob(work.store, files[path].content) or b"" for path in paths)
     return requirement_for(module, (each.decode("utf-8-sig", "replace") for each in contents))
 
 
 def _next_to_add(providers: Sequence[Provider], work: Workload, cell: Cell) -> Provider | None:
-    """Return the best that the cell can take. If it has one already, another would not help."""
+    """Return the first provider that the cell can install, or None if it has any of them."""
     spec = Spec.of(cell)
     present = {
         "components": [*work.toolchains.components(spec), *spec.supplies.libraries],
@@ -84,7 +85,7 @@ def _next_to_add(providers: Sequence[Provider], work: Workload, cell: Cell) -> P
     return next((e for e in providers if e.key != "packages" or spec.os != HOST), None)
 
 
-def _paths(missing: Missing, provider: Provider, work: Workload) -> Iterable[TextEdit]:
+def _search_path_edits(missing: Missing, provider: Provider, work: Workload) -> Iterable[TextEdit]:
     if provider.folder:
         steps = tuple(step.name for step in work.task.recipe.steps)
         folder = provider.folder.replace("x86_64", work.store.context.machine)

@@ -58,6 +58,6 @@ def test_a_change_of_link_flags_keeps_only_the_objects(store):
     names = ("a.o", "CMakeCache.txt", "meson-private/coredata.dat")
     left = {name: file(store, name) for name in names}
     left |= {"meson-private": FOLDER, "app": file(store, "program", 0o755)}
-    assert list(continued_tree(store, {}, {}, left, Stale(configuration=True, links=True))) == [
-        "a.o"
-    ]
+    assert list(
+        continued_tree(store, {}, {}, left, Stale(configuration=True, executables=True))
+    ) == ["a.o"]

@@ -7,7 +7,7 @@ from porting import TextFiles
 from cudabox.analysis.diagnosis.remedies import parse_remedies
 from cudabox.knowledge.cuda_index import cuda_index
 from cudabox.mend.edits import TextEdit
-from cudabox.mend.knobs import FORTRAN, read_build
+from cudabox.mend.knobs import read_build
 from cudabox.mend.patching.dialects import build_paths, dialect_of
 from cudabox.mend.patching.rewrites import applies_since, rewrites
 from cudabox.mend.patching.settings import written_into
@@ -327,7 +327,7 @@ def test_a_flag_is_not_added_in_the_other_branch_of_a_makefile():
 def test_a_compiler_is_known_under_any_variables_name():
     makefile = BuildFile("Makefile", ("TOOL = mpif90", "OPTS = -O2", "\t$(TOOL) $(OPTS) -c a.f90"))
     roles = {each.name: each.roles for each in read_build([makefile], {}).knobs}
-    assert roles["OPTS"] == {FORTRAN}
+    assert roles["OPTS"] == {"fortran"}
 
 
 def edited_files(texts, read):

@@ -1,4 +1,7 @@
-"""Patch a build file's architectures for one toolkit, and leave them as they were for the rest."""
+"""Patch a build file's flags behind a *guard*: an `if` that keeps them for other toolkits.
+
+The flags are mostly GPU architectures, but the C++ standard and dropped options use this too.
+"""
 
 import itertools
 import re
@@ -9,83 +12,72 @@ from cudabox.knowledge.gpus import architectures
 from cudabox.mend.architectures import Change, Wanted, changes_in, variable_of
 from cudabox.mend.patching.branches import Statement, live_statements
 from cudabox.mend.patching.build_guards import Guard
-from cudabox.mend.patching.dialects import (
-    BUILD_FILE,
-    Dialect,
-    code_of,
-    dialect_of,
-    indentation,
-    statements,
-)
+from cudabox.mend.patching.dialects import BUILD_FILE, Dialect, code_of, dialect_of, indentation
 from cudabox.mend.patching.files import EditedFiles, Splice, spliced, with_line_end
+from cudabox.mend.patching.python_scripts import with_imports
 from cudabox.model.versions import version_order
 from cudabox.project.readers.cmake import cmake_commands
 
 # The span that a variable can stand for, and formats for its definition and its use.
 _AsVariable = tuple[tuple[int, int], str, str]
 
-_ADDS_NOTHING = re.compile(
+_ADDS_NOTHING = re.compile(  # `list(APPEND X)`, `X +=` or `set(X ${X})`
     r"""(?i)\s*((list|string)\s*\(\s*APPEND\s+\w+|\S+\s*\+=|\S+\.(append|extend)"""
     r"""|(set\s*\(\s*)?(\w+)\W+\5)\W*"""
 )
-_OF_AUTOMAKE = re.compile(r"(?m)^(AM_\w+|\w+_(PROGRAMS|LTLIBRARIES|LDADD|LIBADD))\s*\+?=")
-_OF_AUTOCONF = re.compile(r"\bA[CS]_[A-Z_]+\(")
-_OF_A_CASE = re.compile(r"^\s*[^\s(=]+\)|;;")
-# With its own field separators, a script does not split a variable into flags.
+_AUTOMAKE = re.compile(r"(?m)^(AM_\w+|\w+_(PROGRAMS|LTLIBRARIES|LDADD|LIBADD))\s*\+?=")
+_AUTOCONF = re.compile(r"\bA[CS]_[A-Z_]+\(")
+_CASE_BRANCH = re.compile(r"^\s*[^\s(=]+\)|;;")
+# A script that sets IFS may not split a variable into its flags.
 _SETS_SEPARATORS = re.compile(r"(?m)^\s*IFS=\S*\s*$")
 _OPEN_HERE_DOCUMENT = re.compile(r"""(?s)<<-?\s*(?P<quote>["']?)([A-Z_]+)\b(?!.*\n\s*\2\n)""")
-# What shows that a guard in Python uses a module.
-_USES = {
-    "torch": r'\.cuda or 0\)|if torch\.__version__ < "',
-    "subprocess": r'", subprocess\.getoutput\(',
-    "re": r'", subprocess\.getoutput\(',
-    "os": r'2>&1"\) == 0',
-}
-_OUR_VARIABLE = re.compile(r"\b(?:GPU_ARCHS|CXX_STD|OPTIONAL_FLAG)(?:_\d+)?\b")
+_ADDED_VARIABLE = re.compile(r"\b(?:GPU_ARCHS|CXX_STD|OPTIONAL_FLAG)(?:_\d+)?\b")
+# CMake's `else()`, `if(...)` or `elseif(...)` at the end of the text, unless it has an OR.
 _LAST_BRANCH = re.compile(r"(?i)(?:else\s*\(\s*|(?:else)?if\s*\((?!.*\bOR\b)(.*))\)\s*\n\Z")
 
 
 def with_guarded_lists(wanted: Wanted, text: str, dialect: Dialect) -> str:
-    """`wanted` has the architecture that nvcc refused."""
+    """Replace the lists that have `wanted.refused`, for the toolkits that cannot build them."""
     changes = list(changes_in(text, dialect, wanted))
     dropped = [architectures().get(number) for each in changes for number in each.dropped]
     firsts = sorted((each.first for each in dropped if each and each.first), key=version_order)
     later = [each for each in firsts if version_order(each) > version_order(wanted.cuda)]
-    if is_too_new := bool(later):
+    if later:  # the list has a GPU that is too new for this toolkit
         version = later[0]
     else:
-        # No toolkit that built any of them may get the new list. Its heirs all date from CUDA 11.
+        # Start after the last major version that has a dropped GPU, and no earlier than CUDA 11.
         lasts = [version_order(each.last)[0] for each in dropped if each and each.last]
         version = str(max([10, *lasts]) + 1)
-        # But CUDA 9 and 10 build no list that has Fermi, and they have its heirs up to sm_75.
+        # CUDA 9 and 10 already reject Fermi (sm_20, sm_21), so such lists change earlier.
         with_fermi = {each.statement for each in changes if {20, 21} & {*each.dropped}}
         if with_fermi and all(each.statement in with_fermi for each in changes if each.dropped):
             version = "9" if version_order(wanted.cuda) < version_order("13") else "10"
-    text = with_guard(changes, Guard(text, dialect, version), "GPU_ARCHS", is_too_new)
-    return spliced(text, _selected(text, wanted)) if dialect == "cmake" else text
+    text = with_guard(changes, Guard(text, dialect, version), "GPU_ARCHS", is_too_new=bool(later))
+    return spliced(text, _filters_for_find_cuda(text, wanted)) if dialect == "cmake" else text
 
 
 def with_guard(changes: Iterable[Change], guard: Guard, stem: str, is_too_new: bool = False) -> str:
-    """Return the file with these changes from the guard's version on, or else only before it.
+    """Make these changes from the guard's version on or, if `is_too_new`, only before it.
 
-    A statement is written twice if it holds only the value. Otherwise that goes into a variable.
+    A statement that only assigns the value is written twice, old and new. In any other, the value
+    moves into a new variable, which is named after `stem`.
     """
     text, dialect = guard.text, guard.dialect
     twice, splices = list[Splice](), list[Splice]()
     in_variables: list[tuple[Change, _AsVariable]] = []
     ordered = sorted(changes, key=lambda change: change.start)
     for statement, group in itertools.groupby(ordered, lambda change: change.statement):
-        own = list(group)
+        edits = list(group)
         if dialect == "meson" and re.match(r"\s*project\b", statement.code):
-            continue  # no test can come before it
-        forms = [(each, form) for each in own if (form := _as_variable(each, text, dialect))]
+            continue  # Meson allows no statement before project()
+        forms = [(each, form) for each in edits if (form := _as_variable(each, text, dialect))]
         if _takes_no_if(statement, guard):
-            splices += _inline(own, guard, is_too_new)
-        elif len(forms) == len(own) and (len(own) == 1 or dialect == "python"):
+            splices += _inline(edits, guard, is_too_new)
+        elif len(forms) == len(edits) and (len(edits) == 1 or dialect == "python"):
             in_variables += forms
         else:
             start, end = statement.start, statement.end
-            new = with_line_end(spliced(text, (e.splice(text, dialect) for e in own), start, end))
+            new = with_line_end(spliced(text, (e.splice(text, dialect) for e in edits), start, end))
             twice.append((start, end, "" if _ADDS_NOTHING.fullmatch(code_of(new)) else new))
     splices += _through_variables(in_variables, guard, stem, is_too_new)
     splices += (_in_both_forms(each, guard, is_too_new) for each in _joined(twice, text))
@@ -95,7 +87,7 @@ def with_guard(changes: Iterable[Change], guard: Guard, stem: str, is_too_new: b
 def _through_variables(
     changes: Iterable[tuple[Change, _AsVariable]], guard: Guard, stem: str, is_too_new: bool
 ) -> Iterator[Splice]:
-    """Define a variable behind the guard for each value, once in a branch, and use that."""
+    """Yield guarded definitions of variables, and their uses. Equal values share a variable."""
     text, dialect = guard.text, guard.dialect
     variables: dict[tuple[str, str, str | None, tuple[int, ...]], str] = {}
     for change, ((first, last), definition, reference) in changes:
@@ -111,10 +103,11 @@ def _through_variables(
         scopes = [(old, new, nvcc, branches[:depth]) for depth in range(len(branches) + 1)]
         key = next((each for each in scopes if each in variables), scopes[-1])
         if key not in variables:
-            name = variables[key] = _free_name(stem, " ".join([text, *variables.values()]), dialect)
+            in_use = " ".join([text, *variables.values()])
+            name = variables[key] = _unused_name(stem, in_use, dialect)
             sides = [indent + definition.format(name, each) + "\n" for each in (old, new)]
-            sides = [re.sub(r"""\[(["'])\1\]$""", "[]", each) for each in sides]
-            if not new and dialect in ("make", "cmake"):  # there, what is not set is empty
+            sides = [re.sub(r"""\[(["'])\1\]$""", "[]", each) for each in sides]  # [""] to []
+            if not new and dialect in ("make", "cmake"):  # an unset variable is empty there
                 sides[1] = ""
             yield start, start, guard.around(start, indent, *(sides[::-1] if is_too_new else sides))
         yield first, last, reference.format(variables[key])
@@ -133,11 +126,12 @@ def _joined(statements: Iterable[Splice], text: str) -> list[Splice]:
 
 
 def _in_both_forms(statements: Splice, guard: Guard, is_too_new: bool) -> Splice:
+    """Return a splice that has the old statements and the new ones, on either side of a guard."""
     start, end, new = statements
     text, test = guard.text, guard.test(start, is_before=not is_too_new)
     is_whole_branch = re.match(r"(?i)\s*endif\s*\(\s*\)", text[end:]) and not new
     branch = _LAST_BRANCH.search(text[:start]) if is_whole_branch else None
-    if branch and "VERSION_LESS" in test:  # the file's own condition takes ours in
+    if branch and "VERSION_LESS" in test:  # the whole branch goes, so only narrow its condition
         narrowed = (*branch.span(1), f"{branch[1]} AND {test}")
         return narrowed if branch[1] else (*branch.span(), f"elseif({test})\n")
     old = with_line_end(text[start:end])
@@ -146,9 +140,9 @@ def _in_both_forms(statements: Splice, guard: Guard, is_too_new: bool) -> Splice
 
 
 def _takes_no_if(statement: Statement, guard: Guard) -> bool:
-    """Automake has conditionals of its own, and M4's quotes and a script's blocks span lines."""
+    """Tell whether no `if` can go around it, as in Automake, M4, a `case` or a here-document."""
     if guard.dialect == "make":
-        return bool(_OF_AUTOMAKE.search(guard.text))
+        return bool(_AUTOMAKE.search(guard.text))
     if guard.dialect != "shell":
         return False
     is_whole = re.match(r"(?s)\s*if\b.*\bfi\b", statement.code)
@@ -156,11 +150,12 @@ def _takes_no_if(statement: Statement, guard: Guard) -> bool:
         return True
     is_in_a_document = _OPEN_HERE_DOCUMENT.search(guard.text[: statement.start])
     return bool(
-        is_in_a_document or _OF_AUTOCONF.search(guard.text) or _OF_A_CASE.search(statement.code)
+        is_in_a_document or _AUTOCONF.search(guard.text) or _CASE_BRANCH.search(statement.code)
     )
 
 
 def _inline(changes: Iterable[Change], guard: Guard, is_too_new: bool) -> Iterator[Splice]:
+    """Yield a command substitution for each change, where the shell would read it correctly."""
     for each in changes:
         old = guard.text[each.start : each.end]
         before = guard.text[each.statement.start : each.start]
@@ -175,6 +170,7 @@ def _inline(changes: Iterable[Change], guard: Guard, is_too_new: bool) -> Iterat
 
 
 def _as_variable(change: Change, text: str, dialect: Dialect) -> _AsVariable | None:
+    """Return how a variable can hold the changed value, or None to write the statement twice."""
     statement, start, end = change.statement, change.start, change.end
     before = statement.code[: start - statement.start]
     after = statement.code[end - statement.start :]
@@ -198,23 +194,23 @@ def _as_variable(change: Change, text: str, dialect: Dialect) -> _AsVariable | N
     return (start - len(quote), end + len(quote)), f"{{}} = [{quote}{{}}{quote}]", reference
 
 
-def _free_name(stem: str, text: str, dialect: Dialect) -> str:
+def _unused_name(stem: str, text: str, dialect: Dialect) -> str:
     stem = stem.lower() if dialect in ("python", "meson") else stem
     names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
     return next(name for name in names if not re.search(rf"\b{name}\b", text))
 
 
-def with_names_of_their_own(files: EditedFiles, path: str, new: str) -> str:
+def with_unique_variables(files: EditedFiles, path: str, new: str) -> str:
     """Rename the variables that a guard adds to a file, if another build file has their names.
 
     Makefiles, scripts and CMake's files share their variables with those that they include.
     """
-    added = set(_OUR_VARIABLE.findall(new)) - set(_OUR_VARIABLE.findall(files.text(path)))
+    added = set(_ADDED_VARIABLE.findall(new)) - set(_ADDED_VARIABLE.findall(files.text(path)))
     others = (each for each in files.paths if added and each != path and BUILD_FILE.search(each))
-    taken = "\n".join(map(files.text, others))
-    for name in sorted(added.intersection(_OUR_VARIABLE.findall(taken))):
-        free = _free_name(re.sub(r"_\d+$", "", name), f"{taken}\n{new}", dialect_of(path))
-        new = re.sub(rf"\b{name}\b", free, new)
+    other_files = "\n".join(map(files.text, others))
+    for name in sorted(added.intersection(_ADDED_VARIABLE.findall(other_files))):
+        unused = _unused_name(re.sub(r"_\d+$", "", name), f"{other_files}\n{new}", dialect_of(path))
+        new = re.sub(rf"\b{name}\b", unused, new)
     return new
 
 
@@ -228,30 +224,13 @@ def _before_the_rules(makefile: str) -> int:
     return at
 
 
-def _selected(text: str, wanted: Wanted) -> Iterator[Splice]:
-    """Filter the flags of `cuda_select_nvcc_arch_flags`, which has its own list of old GPUs."""
+def _filters_for_find_cuda(text: str, wanted: Wanted) -> Iterator[Splice]:
+    """Filter out the retired GPUs that CMake's `cuda_select_nvcc_arch_flags` adds by itself."""
     retired = (str(number) for number, each in architectures().items() if each.last)
-    gone = (each for each in retired if not wanted.accepts(each))
-    pattern = f"-gencode;arch=compute_({'|'.join(gone)}),[^;]*;?"
+    unsupported = (each for each in retired if not wanted.accepts(each))
+    pattern = f"-gencode;arch=compute_({'|'.join(unsupported)}),[^;]*;?"
     guard = Guard(text, "cmake", wanted.cuda.partition(".")[0])
     for call in cmake_commands(text, "cuda_select_nvcc_arch_flags") if pattern not in text else ():
         name, indent = "".join(call["arguments"].split()[:1]), indentation(call[0])
         line = f'{indent}string(REGEX REPLACE "{pattern}" "" {name} "${{{name}}}")\n'
         yield *call.span(), with_line_end(call[0]) + guard.around(call.end(), indent, "", line)
-
-
-def with_imports(text: str) -> str:
-    """Import the modules that the guards in a setup.py use."""
-    for module, use in _USES.items():
-        text = with_import(module, text) if re.search(use, text) else text
-    return text
-
-
-def with_import(module: str, text: str) -> str:
-    """Import a module before the first import, or PyTorch before its first part."""
-    before_use = re.split(_USES[module], text)[0]
-    if re.search(rf"(?m)^import (.*, *)?{module}\b(?!\S* as)", before_use):
-        return text
-    first = r"(import|from) torch\b" if module == "torch" else r"import |from (?!__)"
-    at = next((e.start() for e in statements(text, "python") if re.match(first, e[0])), 0)
-    return f"{text[:at]}import {module}\n{text[at:]}"

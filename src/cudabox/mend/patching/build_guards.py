@@ -1,4 +1,4 @@
-"""The conditions on the toolchain that a patch writes into a build file."""
+"""Write *guards*: the `if`s with which a patched build file tests its toolchain."""
 
 import re
 import textwrap
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cudabox.mend.patching import own_nvcc
 from cudabox.mend.patching.dialects import ENABLE_CUDA, FIND_CUDA, IMPORT_OF_TORCH, Dialect, code_of
 
-# The variables with the toolkit's version, each with what shows that it has been set.
+# CMake's variables with the toolkit's version, each with a regex for code that shows it is set.
 _CMAKE_VERSIONS = {
     "CUDA_VERSION": rf"{FIND_CUDA}|include\s*\(\s*FindCUDA\s*\)",
     "CMAKE_CUDA_COMPILER_VERSION": f"{ENABLE_CUDA}|CMAKE_CUDA_COMPILER_VERSION",
@@ -23,14 +23,14 @@ _COMPILERS = {
 
 @dataclass(frozen=True)
 class TakesFlag:
-    """The compilers that take a flag. The build asks its own, where no version of CUDA tells."""
+    """The compilers that accept a flag. The guard tries the flag, since no CUDA version tells."""
 
     compiler: str  # a key of `_COMPILERS`
     flag: str
 
     @property
     def arguments(self) -> str:
-        """They write no file. A host compiler starts its linker, which checks its flags too."""
+        """Arguments that try the flag and write no file. A host compiler also asks its linker."""
         if self.compiler == "NVCC":
             return f"{self.flag} -E -x c++ /dev/null"
         return f"{self.flag} -x {'c' if self.compiler == 'CC' else 'c++'} /dev/null -Wl,--version"
@@ -43,21 +43,21 @@ class FromTorch:
     release: str
 
 
-# A text is the first version of CUDA, or empty for every toolchain.
+# The toolchains that an edit is for. A string is their first CUDA version, or empty for all.
 Since = str | TakesFlag | FromTorch
 
 
 @dataclass(frozen=True)
 class Guard:
-    """Tells the toolchains before `since` from the rest. With no nvcc, a build counts as before."""
+    """A test of whether the toolchain is `since` or later. With no nvcc, it counts as earlier."""
 
     text: str  # of the whole file
     dialect: Dialect
     since: Since
-    user: int | None = None  # where the statement is that needs it, if it stands far before that
+    user: int | None = None  # the offset of the statement that it serves, if that is far below it
 
     def around(self, at: int, indent: str, before: str, since: str) -> str:
-        """Return lines for the offset `at`, with those for each side. One side may have none."""
+        """Return an `if` for the offset `at`, with the lines for each side. One may be empty."""
         step = "    " if self.dialect == "python" else "  "
         step = "\t" if self.dialect != "make" and "\n\t" in self.text else step
         opening, otherwise, closing = {
@@ -68,7 +68,7 @@ class Guard:
             "meson": ("if {}", "else", "endif\n"),
         }[self.dialect]
         test = self.test(at, is_before=bool(before))
-        opening = self._asked_by_cmake(at, test) + opening.format(test) + "\n"
+        opening = self._cmake_probe(at, test) + opening.format(test) + "\n"
         if self.dialect == "make" and indent.startswith("\t"):  # a tab starts a command
             indent = step = ""
         sides = [textwrap.indent(each, step) for each in (before, since) if each]
@@ -77,10 +77,9 @@ class Guard:
 
     def inline(self, at: int, before: str, since: str) -> str:
         """Return a command substitution that gives one of two values, where no `if` can stand."""
-        # Autoconf takes brackets for quotes.
-        test = re.sub(
-            r"\[(\d)-9\]", lambda e: f"({'|'.join('0123456789'[int(e[1]) :])})", self._command(at)
-        )
+        # Autoconf takes brackets for quotes, so write `[7-9]` as `(7|8|9)`.
+        digits = {f"[{n}-9]": f"({'|'.join('0123456789'[n:])})" for n in range(10)}
+        test = re.sub(r"\[\d-9\]", lambda found: digits[found[0]], self._command(at))
         old, new = (" ".join(each.replace("\\\n", " ").split()) for each in (before, since))
         shell = "shell " if self.dialect == "make" else ""
         return f"$({shell}{test} && echo '{new}' || echo '{old}')"
@@ -90,10 +89,10 @@ class Guard:
         if self.dialect == "shell":
             return f"{'! ' if is_before else ''}{self._command(at)}"
         if self.dialect == "make":
-            asked = f"{self._command(at)} && echo yes"
+            command = f"{self._command(at)} && echo yes"
             if isinstance(self.since, str):
-                asked = f"{self.nvcc(at)} --version 2>/dev/null | grep -E '{self._banner}'"
-            return f"{'ifeq' if is_before else 'ifneq'} ($(shell {asked}),)"
+                command = f"{self.nvcc(at)} --version 2>/dev/null | grep -E '{self._banner}'"
+            return f"{'ifeq' if is_before else 'ifneq'} ($(shell {command}),)"
         sign, negation = ("<", "not ") if is_before else (">=", "")
         if isinstance(self.since, FromTorch):  # PyTorch's versions compare by their numbers
             return f'torch.__version__ {sign} "{self.since.release}"'
@@ -125,7 +124,7 @@ class Guard:
         if isinstance(self.since, TakesFlag) and self.since.compiler != "NVCC":
             return f'{negation}os.system("{self._command(at)}") == 0'
         home = re.search(r"CUDA_?(HOME|PATH)", self.text.replace("cpp_extension", "CUDA_HOME"))
-        # The start of a string that has the command.
+        # `start` opens a Python string with the nvcc to call. The arguments will close it.
         start = f'"${{{home[0]}:+${home[0]}/bin/}}nvcc' if home else '"nvcc'
         if nvcc := self.nvcc(at):
             start = f'str({nvcc}) + "'
@@ -139,7 +138,7 @@ class Guard:
 
     @property
     def _banner(self) -> str:
-        """A regex for `nvcc --version` from `since` on. CUDA 10 does not list its architectures."""
+        """A regex for `nvcc --version` from `since` on. CUDA 10 cannot list its architectures."""
         major, _, minor = str(self.since).partition(".")
         if major == "9":
             return "release (9|1[0-9])"
@@ -156,8 +155,8 @@ class Guard:
         program = self.nvcc(at) if name == "NVCC" else host
         return f"{program} {self.since.arguments} >/dev/null 2>&1"
 
-    def _asked_by_cmake(self, at: int, test: str) -> str:
-        """Return the lines that set the variable in a test, if CMake has none of its own."""
+    def _cmake_probe(self, at: int, test: str) -> str:
+        """Return the CMake lines that run the compiler for this test, if it needs any."""
         if isinstance(self.since, TakesFlag) and self.dialect == "cmake":
             name = self.since.compiler
             rest = f"{self.since.arguments} RESULT_VARIABLE FLAG_STATUS OUTPUT_QUIET ERROR_QUIET"
@@ -176,13 +175,14 @@ class Guard:
         """Return a variable that holds the toolkit's version by the time CMake gets here."""
         code = code_of(self.text)
         # Only FindCUDA sets CUDA_VERSION. Projects also test it by mistake, or have their own.
-        has_its_own = re.search(r"(?i:set)\s*\(\s*CUDA_VERSION\s", code)
-        for name, sign in _CMAKE_VERSIONS.items():
-            if re.search(f"(?i){sign}", code[:at]) and not (has_its_own and name == "CUDA_VERSION"):
+        is_overridden = re.search(r"(?i:set)\s*\(\s*CUDA_VERSION\s", code)
+        for name, setter in _CMAKE_VERSIONS.items():
+            is_set = re.search(f"(?i){setter}", code[:at])
+            if is_set and not (is_overridden and name == "CUDA_VERSION"):
                 return name
-        if has_its_own or re.search(f"(?i){'|'.join(_CMAKE_VERSIONS.values())}", code):
+        if is_overridden or re.search(f"(?i){'|'.join(_CMAKE_VERSIONS.values())}", code):
             return None
-        # Another file has found CUDA, if this one makes use of it.
+        # If this file uses CUDA without looking for it, another file has set the variable.
         if re.search(r"CUDA_NVCC_(FLAGS|EXECUTABLE)|(?i:cuda_add_)", code):
             return "CUDA_VERSION"
         has_language = re.search(r"\.cu\b|(?i:target)[^)]*(\bCUDA_[AS]|:CUDA>|cuda_std)", code)

@@ -1,18 +1,21 @@
-"""The `#if`s on `__CUDA_ARCH__` that have code for a dropped GPU, and none for its substitute."""
+"""Find the `#if`s on `__CUDA_ARCH__` that a patch of the architectures would leave without code.
+
+If a patch replaces sm_60 by sm_75, code under `#if __CUDA_ARCH__ == 600` silently disappears.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from cudabox.knowledge.gpus import architectures
-from cudabox.mend.architectures import Wanted, numbers_in
+from cudabox.mend.architectures import Wanted, architectures_in
 from cudabox.mend.patching.cpp import Source
 from cudabox.mend.patching.dialects import BUILD_FILE, dialect_of
 from cudabox.mend.patching.files import EditedFiles
 from cudabox.mend.patching.sites import ByHand
 
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)((?:.*\\\n)*.*)")
-_COMPARISON = re.compile(r"__CUDA_ARCH__\W*?([<>=!]?)(=?)\s*(\d+)")
+_COMPARISON = re.compile(r"__CUDA_ARCH__\W*?([<>=!]?=?)\s*(\d+)")  # also `(__CUDA_ARCH__) >= 600`
 
 
 def gaps_for_substitutes(
@@ -21,10 +24,12 @@ def gaps_for_substitutes(
     """Yield where an architecture that the edits have brought in would compile to nothing."""
     before, after = set[int](), set[int]()
     for path in filter(BUILD_FILE.search, files.edited()):
-        before |= numbers_in(files.unedited().text(path), dialect_of(path), cuda)
-        after |= numbers_in(files.text(path), dialect_of(path), cuda)
+        before |= architectures_in(files.unedited().text(path), dialect_of(path), cuda)
+        after |= architectures_in(files.text(path), dialect_of(path), cuda)
     dropped = sorted(each for each in before if not Wanted("known", cuda).accepts(str(each)))
-    for source in sources if dropped else ():
+    if not dropped:
+        return
+    for source in (each for each in sources if "__CUDA_ARCH__" in each.text):
         for chain in _alternatives(source.text, before):
             conditions = [each[2] for each in chain]
             for new in sorted(after - before):
@@ -36,7 +41,7 @@ def gaps_for_substitutes(
 def _alternatives(text: str, built_for: set[int]) -> Iterator[list[re.Match[str]]]:
     """Yield each chain of conditions, and each two neighbours that may be meant as one.
 
-    Two are, if together they have code for every architecture that the author has built for.
+    Neighbours count as one chain if together they cover every architecture in `built_for`.
     """
     chains = list(_chains(text))
     yield from (conditions for conditions, _ in chains)
@@ -49,9 +54,9 @@ def _alternatives(text: str, built_for: set[int]) -> Iterator[list[re.Match[str]
 
 
 def _chains(text: str) -> Iterator[tuple[list[re.Match[str]], int]]:
-    """Yield each `#if` with its `#elif`s, and its end, if every branch tests the GPU."""
+    """Yield each `#if` with its `#elif`s, and its end, if all test the GPU. `#else` does not."""
     opened: list[list[re.Match[str]]] = []
-    for each in _DIRECTIVE.finditer(text if "__CUDA_ARCH__" in text else ""):
+    for each in _DIRECTIVE.finditer(text):
         if each[1] == "if":
             opened.append([each])
         elif opened and each[1] != "endif":
@@ -63,23 +68,24 @@ def _chains(text: str) -> Iterator[tuple[list[re.Match[str]], int]]:
 
 
 def _has_gap(conditions: Sequence[str], old: int, new: int) -> bool:
-    """Code for all GPUs up to some limit is no gap: it supplies what the later ones have."""
+    """Tell whether a branch is taken for the `old` architecture, and none for the `new` one."""
 
     def has_code(number: int) -> bool:
         return any(_holds(each, number) for each in conditions)
 
-    is_up_to_a_limit = has_code(old - 1) and not any(
-        has_code(e) for e in architectures() if e > new
-    )
-    return has_code(old) and not has_code(new) and not is_up_to_a_limit
+    # Code for all GPUs below a limit, such as an atomicAdd for `< 600`, only emulates later GPUs.
+    is_fallback = has_code(old - 1) and not any(has_code(e) for e in architectures() if e > new)
+    return has_code(old) and not has_code(new) and not is_fallback
 
 
 def _holds(condition: str, number: int) -> bool:
-    """Only comparisons of the architecture count."""
+    """Evaluate the comparisons of `__CUDA_ARCH__` as an `||` of `&&`s, ignoring all else."""
 
-    def is_true(sign: str, or_equal: str, limit: str) -> bool:
-        order = "<" if number * 10 < int(limit) else ">" if number * 10 > int(limit) else "="
-        return order != "=" if sign == "!" else order in sign + or_equal
+    def is_true(sign: str, limit: str) -> bool:
+        value, bound = number * 10, int(limit)  # the macro is 750 for sm_75
+        if value == bound:
+            return sign in ("==", "=", "<=", ">=")
+        return sign.startswith(("!", "<" if value < bound else ">"))
 
     alternatives = filter(None, map(_COMPARISON.findall, condition.split("||")))
     return any(all(is_true(*each) for each in tests) for tests in alternatives)

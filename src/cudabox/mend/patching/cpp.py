@@ -1,4 +1,4 @@
-"""Places in a C, C++ or CUDA source, as tree-sitter reads it."""
+"""Find names in a C, C++ or CUDA source with tree-sitter, and places for includes and helpers."""
 
 import posixpath
 import re
@@ -17,13 +17,7 @@ SOURCE_FILE = re.compile(r"(?i)\.(cuh?|c|cc|[ch]pp|[ch]xx|hh?|inl|inc|tcc|ipp)(\
 
 _LANGUAGE = Language(tree_sitter_cuda.language())
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
-_NO_CODE = (
-    "comment",
-    "string_literal",
-    "string_content",
-    "raw_string_content",
-    "system_lib_string",
-)
+_TEXT = ("comment", "string_literal", "string_content", "raw_string_content", "system_lib_string")
 _DEFINITIONS = (
     *("function_definition", "template_declaration", "namespace_definition"),
     *("class_specifier", "struct_specifier", "linkage_specification"),
@@ -40,12 +34,12 @@ _MACRO_HEAD = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+\w+(\([^)]*\))?")
 
 @dataclass(frozen=True)
 class Use:
-    """A piece of a source: mostly a name, as it is written in code and not in a comment."""
+    """A span of a source: usually one use of a name, outside comments and strings."""
 
     source: "Source"
     start: int
     end: int
-    node: Node  # of its last part
+    node: Node  # the syntax node at its end: `c` for `a::b::c`
 
     @property
     def text(self) -> str:
@@ -78,7 +72,7 @@ class Source:
 
     @property
     def is_for_c_too(self) -> bool:
-        """Any `.h` may be: the C code that includes it need not be built, nor in the project."""
+        """Whether C may include it. Any `.h` counts, since the C code may be in other projects."""
         return self.path.endswith((".h", ".h.in"))
 
     def uses(self, name: str, start: int = 0, end: int | None = None) -> Iterator[Use]:
@@ -89,7 +83,7 @@ class Source:
             if node.type == "preproc_arg":
                 node = self._in_macro(match.end() - 1)
             is_defined_here = node.parent and node.parent.type.endswith("_def")
-            if node.type not in (*_NO_CODE, "preproc_arg") and not is_defined_here:
+            if node.type not in (*_TEXT, "preproc_arg") and not is_defined_here:
                 use = Use(self, match.start(), match.end(), node)
                 yield self._as_a_type(use) if "::" in name else use
 
@@ -136,13 +130,13 @@ class Source:
                 del conditions[-1:]
         return [each for each in conditions if each]
 
-    def _under(self, conditions: Sequence[str], at: int, code: str) -> str:
-        """Repeat the conditions of the use that needs this code: other builds may lack CUDA."""
+    def _wrapped_in(self, conditions: Sequence[str], at: int, code: str) -> str:
+        """Wrap code in those `#if`s of its use that `at` is not in: some builds lack CUDA."""
         lacking = [each for each in dict.fromkeys(conditions) if each not in self.conditions_at(at)]
         return "".join([*lacking, code, "#endif\n" * len(lacking)])
 
     def _only_for_cpp(self, use: Use) -> list[str]:
-        """C can include a header that has C++ in a macro, so it must not see what that needs."""
+        """Return `#ifdef __cplusplus` for a use in a C++ macro, in a header that C may include."""
         lines = self.text[slice(*whole_lines(self.text, use.start, use.end))]
         is_hidden = self.is_for_c_too and _MACRO_HEAD.match(lines) and "::" in lines
         return ["#ifdef __cplusplus\n"] if is_hidden else []
@@ -168,17 +162,17 @@ class Source:
         )
 
     def including(self, header: str, directive: str, use: Use) -> Splice | None:
-        """Put it after the includes of its library, or else after the file's first includes."""
+        """Add an include after its library's others, or else at the top. None if it is there."""
         active, library = self.conditions_at(use.start), header.partition("/")[0]
         earlier = self.includes_before(use.start)
         if any(each[1] == header for each in earlier):
             return None
-        kin = [each for each in earlier if each[1].startswith(f"{library}/")]
-        at = kin[-1].end() if kin else self._end_of_first_includes()
-        is_of_cpp = re.fullmatch(r"\w+", header)
-        if re.fullmatch(r"std\w+\.h", header) or (is_of_cpp and not self.is_for_c_too):
-            return at, at, directive  # every build of this file has it
-        return at, at, self._under([*active, *self._only_for_cpp(use)], at, directive)
+        same_library = [each for each in earlier if each[1].startswith(f"{library}/")]
+        at = same_library[-1].end() if same_library else self._end_of_first_includes()
+        is_cpp_standard = re.fullmatch(r"\w+", header)
+        if re.fullmatch(r"std\w+\.h", header) or (is_cpp_standard and not self.is_for_c_too):
+            return at, at, directive  # a standard header needs no condition
+        return at, at, self._wrapped_in([*active, *self._only_for_cpp(use)], at, directive)
 
     def _end_of_first_includes(self) -> int:
         nodes = self._root.named_children
@@ -190,15 +184,16 @@ class Source:
             is_preamble = node.type == "comment" or node.type.startswith("preproc_")
             if not is_preamble or _has_code(node):
                 break
-            is_licence = node.type == "comment" and node.start_byte <= at + 1 and at < 4
+            is_at_top = at <= len(_BYTE_ORDER_MARK) and node.start_byte <= at + 1
+            is_licence = node.type == "comment" and is_at_top
             if is_licence or node.type == "preproc_include" or "#pragma once" in self.text_of(node):
                 at = whole_lines(self.text, node.end_byte - 1, node.end_byte)[1]
         return at
 
     def before_definitions(self, uses: Sequence[Use], code: str) -> Splice:
         """Put code where all these uses see it: before the first one's definition and comment."""
-        each_ones = [self.conditions_at(each.start) for each in uses]
-        shared = [each for each in each_ones[0] if all(each in other for other in each_ones)]
+        per_use = [self.conditions_at(each.start) for each in uses]
+        shared = [each for each in per_use[0] if all(each in other for other in per_use)]
         node = _leaf(self._root, min(each.start for each in uses))
         for outer in ancestors(node):
             is_if = outer.type.startswith("preproc_if")
@@ -210,10 +205,10 @@ class Source:
                 break
             node = above
         at = whole_lines(self.text, node.start_byte, node.start_byte + 1)[0]
-        return at, at, f"{self._under([*shared, *self._only_for_cpp(uses[0])], at, code)}\n"
+        return at, at, f"{self._wrapped_in([*shared, *self._only_for_cpp(uses[0])], at, code)}\n"
 
     def lines_around(self, start: int, end: int) -> tuple[int, int]:
-        """Return the lines to write twice. No `#if` may stand in a macro's call or a comment."""
+        """Widen a span to lines that an `#if` can enclose: not part of a macro call or comment."""
         for call in ancestors(_leaf(self._root, start)):
             if call.type == "call_expression" and _may_be_a_macro(self.text_of(call.children[0])):
                 start, end = min(start, call.start_byte), max(end, call.end_byte)
@@ -231,13 +226,13 @@ def sources_of(files: EditedFiles) -> list[Source]:
 
 
 def as_in_c(header: str) -> str:
-    """Return `stdint.h` for `cstdint`, and any header that wraps none of C's as it is."""
-    of_c = _WRAPS_A_C_HEADER.fullmatch(header)
-    return f"{of_c[1]}.h" if of_c else header
+    """Return `stdint.h` for `cstdint`. A header that wraps no C header is returned unchanged."""
+    wrapped = _WRAPS_A_C_HEADER.fullmatch(header)
+    return f"{wrapped[1]}.h" if wrapped else header
 
 
 def unique_name(source: Source, name: str) -> str:
-    """Name a helper. A header's gets the file's name too, since one source may include several."""
+    """Name a helper. In a header, add the file's stem, since a source may include several."""
     stem = posixpath.splitext(posixpath.basename(source.path))[0]
     return re.sub(r"\W", "_", f"{name}_{stem}") if source.is_header else name
 

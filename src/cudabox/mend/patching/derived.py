@@ -1,4 +1,7 @@
-"""Ports that follow from the index of CUDA's and PyTorch's headers, and need no row in a table."""
+"""Port removed or changed names by looking them up in the index of CUDA's and PyTorch's headers.
+
+A *port* edits the source at a compiler's error, or else tells the user how to do so (`ByHand`).
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,14 +18,14 @@ from cudabox.model.versions import version_order
 # CUDA's reference says of parameters of these types that NULL gives the old behaviour.
 _OPTIONAL_PARAMETER = re.compile(r"\w+(EdgeData|ctxCreateParams|QueryResult)\*+")
 _UNKNOWN = re.compile(r"undefined|declar|no (member|type|template)|not (a member|name)|qualified")
-# What lets nothing run on into a `case`: the start of its switch, or a jump that is under no `if`.
-_NO_WAY_ON = r"\)\s*\{|[:;{}]\s*(break|return|continue|goto|throw)\b[^;]*;"
+# Code that cannot fall through into the next `case`: a switch's start, or an unconditional jump.
+_DEAD_END = r"\)\s*\{|[:;{}]\s*(break|return|continue|goto|throw)\b[^;]*;"
 
 
 def derived_ports(site: Site) -> Iterator[Rewrite | ByHand]:
     error = site.error
     if entry := index_with(error.name).header(error.name):
-        if _has(site, entry) is False and entry.is_removed:
+        if _exists(site, entry) is False and entry.is_removed:
             yield from _removed_header(site, entry)
     elif re.search(r"too (few|many) arguments|incompatible", error.message):
         for function in dict.fromkeys(re.findall(r"(\w+)\s*\(", site.statement.text)):
@@ -32,14 +35,14 @@ def derived_ports(site: Site) -> Iterator[Rewrite | ByHand]:
     elif error.name == "get" and re.match(r"(thrust|cuda::std)::[\w:]*tuple", error.scope):
         yield from _get_as_function(site)
     elif _UNKNOWN.search(error.message):
-        # Of a template that it does not know, nvcc may say only "qualified name is not allowed".
+        # For an unknown template nvcc may name nothing, so read the name at its caret.
         pointed = None if error.name else re.match(r"([\w:]+)::(\w+)", error.code[error.caret :])
         scope, word = pointed.groups() if pointed else (error.scope, error.name)
         used = re.findall(r"using namespace (thrust|cub|at|torch);", site.source.text)
         found = [look_up(word, each) for each in ([scope] if scope else ["", *used])]
         name, entry = next((each for each in found if each[1]), found[0])
-        if entry and (_has(site, entry) is False or is_unlinkable(name, site.toolchain)):
-            yield from _lacking_name(site, word, name, entry)
+        if entry and (_exists(site, entry) is False or is_unlinkable(name, site.toolchain)):
+            yield from _removed_name(site, word, name, entry)
         elif entry and entry.component in ("cccl", "torch") and "/detail/" not in entry.place:
             header = index_with(name).header(entry.place)
             is_everywhere = header and set(entry.has) <= set(header.has)
@@ -48,23 +51,24 @@ def derived_ports(site: Site) -> Iterator[Rewrite | ByHand]:
             yield Rewrite(label, site.whole_line, (), condition, (entry.place,))
 
 
-def _has(site: Site, entry: Entry) -> bool | None:
+def _exists(site: Site, entry: Entry) -> bool | None:
     return entry.is_in(torch_release(site) if entry.product == "PyTorch" else site.toolchain.cuda)
 
 
-def _lacking_name(site: Site, word: str, name: str, entry: Entry) -> Iterator[Rewrite | ByHand]:
+def _removed_name(site: Site, word: str, name: str, entry: Entry) -> Iterator[Rewrite | ByHand]:
     index = index_with(name)
     condition = entry.gone_by and index.condition(entry, entry.gone_by)
     new, needs_guard = index.successor(name)
     how = f"{name} {entry.history}: port this, or {entry.remedy}"
-    if not site.uses(word):  # a macro has put it together, as in `PFN_##name`
+    if not site.uses(word):  # a macro has pasted the name together, as in `PFN_##name`
         if new and condition and name.startswith("PFN_"):
             helper = f"typedef {new} {name};\n"
             yield Rewrite(f"port {name}", site.whole_line, (), condition, helper=helper)
         else:
             yield ByHand.at(site.whole_line, name, how)
     elif new and (condition or not needs_guard):
-        yield from Port("name", name, new, guard=condition or "" if needs_guard else "").at(site)
+        guard = condition if condition and needs_guard else ""
+        yield from Port("name", name, new, guard=guard).at(site)
         return
     for use in site.uses(word):
         if condition and (case := _case_of(use)):
@@ -72,7 +76,7 @@ def _lacking_name(site: Site, word: str, name: str, entry: Entry) -> Iterator[Re
             if comment := re.compile(r"[ \t]*(//.*|/\*.*\*/$)", re.M).match(use.source.text, end):
                 end = comment.end()
             yield Rewrite(f"port {name}", use, ((start, end, ""),), condition)
-        elif (with_context := index.name(f"{name}_Ctx")) and _has(site, with_context):
+        elif (with_context := index.name(f"{name}_Ctx")) and _exists(site, with_context):
             yield _with_npp_context(site, use)
         else:
             yield ByHand.at(use, name, how)
@@ -86,17 +90,18 @@ def _case_of(use: Use) -> tuple[int, int] | None:
     above = re.sub(r"//.*|/\*.*?\*/", "", source.text[: use.start]).rstrip()
     if call := re.fullmatch(rf"(\w+)\(\s*{use.text}\b[^()]*\);?", line.text):
         makes_a_case = rf"#\s*define\s+{call[1]}\(.*?\)[\s\\]*case\b(.*\\\n)*.*\b(return|break)\b"
-        is_apart = re.search(rf"({_NO_WAY_ON}|\b{call[1]}\([^()]*\);?)\s*{call[1]}\($", above)
+        is_apart = re.search(rf"({_DEAD_END}|\b{call[1]}\([^()]*\);?)\s*{call[1]}\($", above)
         return (line.start, line.end) if is_apart and re.search(makes_a_case, source.text) else None
     case = use.node.parent
     if case is None or case.type != "case_statement":
         return None
-    is_apart = re.search(rf"({_NO_WAY_ON})\s*case$", above)
+    is_apart = re.search(rf"({_DEAD_END})\s*case$", above)
+    # If other code falls through into the case, only its label may go, up to the colon.
     return case.start_byte, case.end_byte if is_apart else case.children[2].end_byte
 
 
 def _with_npp_context(site: Site, use: Use) -> Rewrite | ByHand:
-    """CUDA 13 has only the forms that take a stream context, and no nppSetStream."""
+    """Call the `_Ctx` form of an NPP function, which is the only form that CUDA 13 has."""
     found = arguments_of(use, "argument_list")
     if not (found and found[1]) or site.any_source_has("nppSetStream"):
         how = f"call {use.text}_Ctx, with an NppStreamContext for the stream that it should run in"
@@ -129,7 +134,7 @@ def _removed_header(site: Site, entry: Entry) -> Iterator[Rewrite | ByHand]:
     if moved := index.moved(path):
         yield from Port("header", path, moved, guard=f"__has_include(<{moved}>)").at(site)
         return
-    # With the header gone, the compiler tells what is needed of it, but not in an `#if`.
+    # Once the include is dropped, the compiler reports missing names, except those in an `#if`.
     tested = re.findall(r"\w+", " ".join(re.findall(r"#\s*(?:el)?if.*", site.source.text)))
     if any(each and each.place == path for each in map(index.name, tested)):
         yield ByHand.at(line, path, f"it {entry.history}, and an #if tests one of its macros")
@@ -139,7 +144,7 @@ def _removed_header(site: Site, entry: Entry) -> Iterator[Rewrite | ByHand]:
 
 
 def _get_as_function(site: Site) -> Iterator[Rewrite]:
-    """Thrust's tuple has lost its member `get`. Every release has the function."""
+    """Write `t.get<0>()`, which Thrust has removed, as `thrust::get<0>(t)`."""
     for use in site.uses("get"):
         access = use.inside("field_expression")
         owner = access.child_by_field_name("argument") if access else None
@@ -151,11 +156,11 @@ def _get_as_function(site: Site) -> Iterator[Rewrite]:
 
 
 def _trait_as_variable(site: Site, word: str) -> Iterator[Rewrite]:
-    """Thrust turns its traits from classes into variables, and projects specialize some."""
+    """Port the specialization of a Thrust trait that has become a variable template, `NAME_v`."""
     index, name, line = cuda_index(), f"thrust::detail::{word}", site.whole_line
     old, new = index.name(name), index.name(f"{name}_v")
     form = rf"struct\s+{word}(<[^;{{]*>)\s*:[\w\s:]*(true|false)_type\s*\{{\s*\}};"
     found = re.compile(form).search(site.source.text, line.start)
-    if old and old.gone_by and new and _has(site, new) and found and found.start() < line.end:
+    if old and old.gone_by and new and _exists(site, new) and found and found.start() < line.end:
         splice = (*found.span(), f"inline constexpr bool {word}_v{found[1]} = {found[2]};")
         yield Rewrite(f"port {name}", line, (splice,), index.condition(old, old.gone_by) or "")

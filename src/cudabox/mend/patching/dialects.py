@@ -1,4 +1,4 @@
-"""The kinds of build file, and their commands as spans of text."""
+"""The languages of build files: which files a build reads, and where their statements are."""
 
 import ast
 import posixpath
@@ -15,7 +15,7 @@ from cudabox.project.readers.shell import BuildFile, is_makefile, logical_lines
 Dialect = Literal["make", "shell", "cmake", "python", "meson"]
 
 _PIP = r"\bpip3?\b|setup\.py"
-_FILES_OF_A_TOOL = {
+_FILES_BY_TOOL = {  # a regex for a tool's command, and one for the files that it reads
     _PIP: r"setup\.py",
     r"\bcmake\b|\bCMake(Build|Extension)|scikit.build|skbuild|cmake_build": CMAKE_FILES,
     r"\bmeson(py)?\b": r"meson\.build",
@@ -29,10 +29,10 @@ IMPORT_OF_TORCH = re.compile(r"(?m)^(from|import) torch\b")  # outside any funct
 _STRING = r"""["]{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\n"""
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _LONE_FLAG = re.compile(r"""\.append\(["']-gencode["']\)\s*$""")
-# The value of a variable goes on to the end of its array or its string.
+# In the shell, an assignment of an array or a string may span lines.
 _ARRAY = r"\w=\((?:(?<=\s)#.*\n|(?<=\S)#|\([^()]*\)|[^()#])*\)"
 _LONG_STRING = r'\w="(?:\\[\s\S]|[^"\\])*"'
-_LINE_OF_THE_SHELL = re.compile(rf"(?:{_ARRAY}|{_LONG_STRING}|{_STRING}|(?<!\S)#.*|.)*\n?")
+_SHELL_STATEMENT = re.compile(rf"(?:{_ARRAY}|{_LONG_STRING}|{_STRING}|(?<!\S)#.*|.)*\n?")
 _CODE = re.compile(r"(?s)[ \t]*[^\s#].*")
 
 
@@ -55,20 +55,19 @@ def build_paths(files: EditedFiles, reached: Sequence[BuildFile], folder: str = 
     words = re.findall(r"[\w./-]+", commands.replace(f"{WORK}/", ""))
     named = {posixpath.normpath(posixpath.join(folder, each)) for each in [".", *words]} - {"."}
 
-    def rank(path: str) -> tuple[bool, bool, int]:
-        return (
-            named.isdisjoint([path, posixpath.dirname(path)]),
-            is_third_party(path),
-            path.count("/"),
-        )
+    def depth(path: str) -> tuple[bool, int]:
+        return is_third_party(path), path.count("/")
 
-    if re.search(_PIP, commands):  # it runs CMake or Meson only if the package says so
+    def named_first(path: str) -> tuple[bool, bool, int]:
+        return named.isdisjoint([path, posixpath.dirname(path)]), *depth(path)
+
+    if re.search(_PIP, commands):  # pip runs CMake or Meson only if the package names them
         packaging = files.named(r"setup\.py|pyproject\.toml")
         own = (each for each in packaging if not is_third_party(each))
         commands += "\n".join(code_of(files.text(each)) for each in own)
-    for tool, names in _FILES_OF_A_TOOL.items():
+    for tool, names in _FILES_BY_TOOL.items():
         if re.search(tool, commands):
-            paths += sorted(files.named(names), key=rank if tool == _PIP else lambda e: rank(e)[1:])
+            paths += sorted(files.named(names), key=named_first if tool == _PIP else depth)
     return list(dict.fromkeys(paths))
 
 
@@ -77,7 +76,7 @@ def statements(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
     if dialect in ("python", "meson"):
         return _bracketed_lines(text)
     if dialect == "shell":
-        return (each for each in _LINE_OF_THE_SHELL.finditer(text) if _CODE.match(each[0]))
+        return (each for each in _SHELL_STATEMENT.finditer(text) if _CODE.match(each[0]))
     return cmake_commands(text) if dialect == "cmake" else logical_lines(text)
 
 
@@ -92,12 +91,16 @@ def _bracketed_lines(text: str) -> Iterator[re.Match[str]]:
             start = token.end()
 
 
+def parsed_python(text: str) -> ast.Module | None:
+    try:
+        return ast.parse(text.encode(AS_BYTES))
+    except (SyntaxError, ValueError):
+        return None
+
+
 def is_well_formed(text: str, dialect: Dialect) -> bool:
     """Tell whether an edited file is worth a try. Only Python's syntax can be checked."""
-    try:
-        return dialect != "python" or bool(ast.parse(text.encode(AS_BYTES)))
-    except (SyntaxError, ValueError):
-        return False
+    return dialect != "python" or parsed_python(text) is not None
 
 
 def code_of(text: str) -> str:

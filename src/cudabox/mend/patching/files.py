@@ -1,4 +1,4 @@
-"""The text files of a project as edits leave them, and the unified diff of those edits."""
+"""A project's text files with edits applied in memory, and the unified diff of those edits."""
 
 import difflib
 import io
@@ -12,10 +12,10 @@ from cudabox.project.files import StoredFiles
 from cudabox.store.store import Store
 from cudabox.store.trees import Tree
 
-# Bytes stay as they are, whatever a file's encoding.
+# This codec maps each byte to one character, so a file in any encoding survives an edit.
 AS_BYTES = "latin-1"
 _LARGEST_FILE = 2 << 20
-_MOST_STEPS = 200  # through folders and links
+_MOST_PARTS = 200  # path components to resolve, so that a cycle of links ends
 
 
 class EditedFiles(StoredFiles):
@@ -39,13 +39,13 @@ class EditedFiles(StoredFiles):
     def links(self) -> dict[str, str]:
         """The symbolic links that lead to a file of the project, each with that file."""
         own, links = set(self.paths), (e for e in self._tree if self._tree[e].kind == "link")
-        targets = {name: self._followed(name) for name in links}
+        targets = {name: self._resolved(name) for name in links}
         return {name: target for name, target in targets.items() if target in own}
 
-    def _followed(self, path: str) -> str:
-        """Return a path with no link in it, as far as there is no circle."""
+    def _resolved(self, path: str) -> str:
+        """Resolve the symbolic links in a path."""
         real, parts = ".", path.split("/")
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_PARTS):
             if not parts:
                 break
             step = posixpath.normpath(posixpath.join(real, parts.pop(0)))
@@ -81,18 +81,18 @@ class EditedFiles(StoredFiles):
     def named_in_log(self, written: str) -> str | None:
         """Return the file that a compiler means, which may have run in any folder."""
         if written.startswith("/") and not written.startswith((f"{WORK}/", "/tmp/")):
-            return None  # pip builds in a copy under /tmp
+            return None  # outside the project, or pip's copy of it under /tmp
         return super().named_in_log(written)
 
     def diff(self) -> bytes:
-        """With no header of git's own, `git apply` reads the paths from the current folder."""
+        """Return the patch. It has no git header, so `git apply` starts from the current folder."""
         return "".join(
             line for path, content in self.edited().items() for line in self._diff(path, content)
         ).encode(AS_BYTES)
 
     def _diff(self, path: str, content: bytes) -> Iterator[str]:
         name = posixpath.relpath(path, self._folder).encode("utf-8", "surrogateescape")
-        title = name.decode(AS_BYTES) + ("\t" if b" " in name else "")  # a tab ends such a name
+        title = name.decode(AS_BYTES) + ("\t" if b" " in name else "")  # a tab must follow a space
         old, new = _lines_of(self._stored(path)), _lines_of(content.decode(AS_BYTES))
         for line in difflib.unified_diff(old, new, f"a/{title}", f"b/{title}"):
             yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
@@ -117,19 +117,19 @@ def _with_line_ends_of(stored: str, text: str) -> Iterator[str]:
 class FileEdit:
     """A change to the project's files. A try makes its edits in the order of their rounds."""
 
-    label: str  # in words; edits with the same label and `result` count as one
-    texts: Callable[[EditedFiles], Mapping[str, str]] = field(compare=False)
+    label: str  # a description, such as `port cuCtxCreate`
+    texts: Callable[[EditedFiles], Mapping[str, str]] = field(compare=False)  # new text by path
     notes: tuple[str, ...] = ()  # what it assumes, or gives up
-    is_needed: bool = False  # the compiler has asked for it, so no try is spent on leaving it out
+    is_needed: bool = False  # a compiler's error calls for it, so the search never tries without it
     looks_like: str = ""  # a regex for the same fault in other files, which it does not edit
-    result: tuple[str, ...] = field(default=(), repr=False)  # tells two rounds of one port apart
+    result: tuple[str, ...] = field(default=(), repr=False)  # distinguishes edits with one label
 
 
-Splice = tuple[int, int, str]  # what takes the place of the text from one offset to another
+Splice = tuple[int, int, str]  # a start offset, an end offset, and the text that replaces that span
 
 
 def spliced(text: str, splices: Iterable[Splice], start: int = 0, end: int | None = None) -> str:
-    """Return that part of the text with these changes, less any that overlaps an earlier one."""
+    """Return `text[start:end]` with the splices, except any that overlaps an earlier one."""
     pieces, done = [], start
     for begins, ends, new in sorted(dict.fromkeys(splices), key=lambda each: each[:2]):
         if begins >= done:

@@ -1,4 +1,4 @@
-"""Write ports into a source, with the old form kept under `#else` where a port has a condition."""
+"""Apply rewrites to a C++ source. A conditional one gets an `#if`, and keeps the old code too."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ def rewritten(source: Source, rewrites: Sequence[Rewrite], files: EditedFiles) -
     guarded: list[_Guarded] = []
     additions: list[Splice | None] = []
     for each in rewrites:
-        is_met = f"#if {each.condition}\n" in source.conditions_at(each.at.start)
-        condition = "" if is_met else each.condition
+        is_guarded = f"#if {each.condition}\n" in source.conditions_at(each.at.start)
+        condition = "" if is_guarded else each.condition
         inside_lines = [e for e in each.splices if e[0] < e[1] or not e[2].endswith("\n")]
         for start, end, new in each.splices:
             if not condition:
@@ -32,21 +32,22 @@ def rewritten(source: Source, rewrites: Sequence[Rewrite], files: EditedFiles) -
             directives = [under(each.condition, f"#include <{form}>\n") for form in forms]
             if not any(source.has_directive(e, each.at, files) for e in directives):
                 additions.append(source.including(header, directives[0], each.at))
-        if each.helper not in source.text[: each.at.start]:
+        if each.helper and each.helper not in source.text[: each.at.start]:
             helper = under(each.condition, each.helper)
-            if (later := source.text.find(f"{helper}\n")) >= 0:  # an earlier round has put it there
+            if (later := source.text.find(f"{helper}\n")) >= 0:  # an earlier edit put it too late
                 additions.append((later, later + len(helper) + 1, ""))
             uses = [other.at for other in rewrites if other.helper == each.helper]
             additions.append(source.before_definitions(uses, helper))
     added = list(filter(None, additions))
-    both = list(_in_both_forms(source.text, guarded, plain, {each[0] for each in added}))
-    for first, last, _ in both:  # nothing can be added among lines that are written twice
+    doubled = list(_in_both_forms(source.text, guarded, plain, {each[0] for each in added}))
+    for first, last, _ in doubled:  # move additions out of the lines that are written twice
         added = [(first, first, e[2]) if first < e[0] == e[1] < last else e for e in added]
-    rest = [s for s in plain if not any(start <= s[0] < end for start, end, _ in both)]
-    return spliced(source.text, [*added, *both, *rest])
+    rest = [s for s in plain if not any(start <= s[0] < end for start, end, _ in doubled)]
+    return spliced(source.text, [*added, *doubled, *rest])
 
 
 def under(condition: str, new: str, old: str = "") -> str:
+    """Return `#if condition`, `new`, `#else`, `old`, without the parts that are empty."""
     if not condition:
         return new
     if not new.strip():

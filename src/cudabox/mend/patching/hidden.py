@@ -1,4 +1,4 @@
-"""Code that compiles with no error, and is wrong all the same. A build that has it is no fix."""
+"""Find code that compiles without an error but is wrong, so that `fix` does not accept it."""
 
 import re
 from collections.abc import Iterator
@@ -15,21 +15,24 @@ from cudabox.model.record import CellRecord
 from cudabox.model.versions import version_order
 
 _UPDATE = "cudaStreamUpdateCaptureDependencies"
-_FROM_UPDATE = (
+_UPDATE_ADVICE = (
     "CUDA 13 takes a third argument of 0 for edge data: if it is the count, put NULL first"
 )
 _WITHOUT_SYNC = re.compile(r"\b(shfl\.(up|down|bfly|idx)|vote\.(ballot|any|all|uni))\.(b32|pred)")
-_FROM_PTX = "no GPU from sm_70 on loads this instruction: use its .sync form, with a mask"
-_CHOSEN_BY_TOOLCHAIN = re.compile(r"VERSION|_VER_|HIP|ROCM|\b700\b|COOPERATIVE|#\s*if 0")
+_PTX_ADVICE = "no GPU from sm_70 on loads this instruction: use its .sync form, with a mask"
+_MAY_BE_SKIPPED = re.compile(r"VERSION|_VER_|HIP|ROCM|\b700\b|COOPERATIVE|#\s*if 0")
 
 
 def hidden_faults(
     files: EditedFiles, cell: CellRecord, *, stops_at_ptx: bool
 ) -> Iterator[Rewrite | ByHand]:
-    """Answer what is wrong in a cell that has passed. Only ptxas refuses the old warp votes."""
+    """Yield ports for a cell that has passed, or places that the user must port.
+
+    `stops_at_ptx` means that ptxas never ran, and only ptxas rejects warp votes without `_sync`.
+    """
     assert cell.toolchain is not None
     sources = sources_of(files)
-    if cell.compiled_stems:  # otherwise it is not known which files the build has left out
+    if cell.compiled_stems:  # if it is known which .cu files were compiled, skip the others
         built = compiled_cuda(files.cuda_compiled_by(), cell)
         sources = [e for e in sources if not e.path.endswith(".cu") or source_stem(e.path) in built]
     yield from gaps_for_substitutes(files, sources, cell.toolchain.cuda)
@@ -40,24 +43,24 @@ def hidden_faults(
             continue
         [port] = (each for each in all_ports() if each.name == name)
         for use in filter(_is_compiled, (use for each in sources for use in each.uses(name))):
-            is_old = _passes_no_edge_data(use) if name == _UPDATE else True
+            is_old = _has_old_arguments(use) if name == _UPDATE else True
             if is_old:
                 site = Site.at(use, "", files, cell.toolchain)
                 yield from with_labels_kept(port.at(site), site)
             elif is_old is None:
-                yield ByHand.at(use, name, _FROM_UPDATE)
+                yield ByHand.at(use, name, _UPDATE_ADVICE)
     for source in sources if stops_at_ptx else ():
         for use in (source.span(*each.span()) for each in _WITHOUT_SYNC.finditer(source.text)):
             if _is_compiled(use) and use.node.type != "comment":
-                yield ByHand.at(use, use.text, _FROM_PTX)
+                yield ByHand.at(use, use.text, _PTX_ADVICE)
 
 
 def _is_compiled(use: Use) -> bool:
-    return not _CHOSEN_BY_TOOLCHAIN.search("".join(use.source.conditions_at(use.start)))
+    return not _MAY_BE_SKIPPED.search("".join(use.source.conditions_at(use.start)))
 
 
-def _passes_no_edge_data(use: Use) -> bool | None:
-    """CUDA 13 reads `(stream, nodes, 0, flags)` as edge data and a count. None means either."""
+def _has_old_arguments(use: Use) -> bool | None:
+    """Tell whether a call has the four arguments from before CUDA 13. None means unclear."""
     found = arguments_of(use, "argument_list")
     if found is None or len(found[1]) != 4:
         return False

@@ -1,11 +1,10 @@
-"""A setup.py that refuses to build where PyTorch sees no GPU, though a toolkit is all it needs."""
+"""Patch a setup.py that refuses to build if PyTorch sees no GPU, though a toolkit is enough."""
 
 import ast
 import re
 
-from cudabox.mend.patching.architecture_lists import with_import
-from cudabox.mend.patching.dialects import Dialect
-from cudabox.mend.patching.files import AS_BYTES
+from cudabox.mend.patching.dialects import Dialect, parsed_python
+from cudabox.mend.patching.python_scripts import split_before, with_import
 
 _HAS_GPU = "torch.cuda.is_available()"
 _HAS_TOOLKIT = "CUDA_HOME is not None"
@@ -22,9 +21,7 @@ if not {_HAS_GPU}:
 
 def building_without_a_gpu(text: str, dialect: Dialect) -> str:
     """Let the toolkit's presence pass the script's test. With a GPU, it builds as before."""
-    try:
-        script = ast.parse(text.encode(AS_BYTES) if dialect == "python" else "")
-    except (SyntaxError, ValueError):
+    if dialect != "python" or (script := parsed_python(text)) is None:
         return text
     tests = [(top, e) for top in script.body for e in map(_refusing_test, ast.walk(top)) if e]
     if not tests:
@@ -34,14 +31,12 @@ def building_without_a_gpu(text: str, dialect: Dialect) -> str:
         # A test that asks for the toolkit as well need only stop asking for the GPU.
         line = re.sub(rf"(?<!not ){re.escape(_HAS_GPU)} and (?=\(?{_HAS_TOOLKIT})", "", lines[at])
         lines[at] = line.replace(_HAS_GPU, f"({_HAS_GPU} or {_HAS_TOOLKIT})")
-    first = tests[0][0]
-    at = min(each.lineno for each in [first, *getattr(first, "decorator_list", ())]) - 1
-    before = "".join(f"{line}\n" for line in lines[:at])
+    before, rest = split_before(tests[0][0], "\n".join(lines))
     if not re.search(r"(?m)^import (.*, *)?torch\b(?!\S* as)", before):
         return text
-    has_name = re.search(r"(?m)^(from .* import .*|)\bCUDA_HOME\b", before)
-    before = with_import("os", before) + ("" if has_name else f"{_IMPORT}\n")
-    return before + _ARCHITECTURE + "\n".join(lines[at:])
+    has_cuda_home = re.search(r"(?m)^(from .* import .*|)\bCUDA_HOME\b", before)
+    before = with_import("os", before) + ("" if has_cuda_home else f"{_IMPORT}\n")
+    return before + _ARCHITECTURE + rest
 
 
 def _refusing_test(node: ast.AST) -> ast.expr | None:

@@ -1,4 +1,4 @@
-"""A project's own copy of a function that the toolkit has gained is kept for those that lack it."""
+"""Port a project's own definitions, such as `atomicAdd(double*)`, that clash with newer ones."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from cudabox.mend.patching.files import whole_lines, with_line_end
 from cudabox.mend.patching.guards import under
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 
-# Only functions whose meaning leaves no doubt, each with the condition for the project's copy.
-_LACKS_IT = {
+# Standard functions that projects copy, each with the `#if` under which the toolkit lacks it.
+_CONDITIONS = {
     r"atomicAdd\((double|(__)?half2) ?\*": "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600",
     r"atomicAdd\((__)?half ?\*": "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700",
     r"__shfl(_up|_down|_xor)?\((double|(unsigned )?long)\b": "CUDART_VERSION < 9000",
@@ -26,7 +26,7 @@ _OWN_LERP = """#if __cplusplus > 201703L
 
 
 def own_lerp(site: Site) -> Iterator[Rewrite | ByHand]:
-    """Keep the `lerp` of helper_math.h and its kin apart from `std::lerp`, with all its callers."""
+    """Rename a project's `lerp`, as in helper_math.h, by a macro if it clashes with `std::lerp`."""
     notes = site.error.notes
     if not any("std::lerp(" in each.message for each in notes):
         return
@@ -46,7 +46,7 @@ def own_copies(site: Site) -> Iterator[Rewrite]:
     else:
         clashes = list(error.notes) if "more than one operator" in error.message else []
     for clash in clashes:
-        condition = next((c for e, c in _LACKS_IT.items() if re.search(e, clash.message)), None)
+        condition = next((c for e, c in _CONDITIONS.items() if re.search(e, clash.message)), None)
         if condition and (source := site.source_of(clash.place)):
             line = source.line(clash.place.line)
             if function := line.inside("function_definition"):

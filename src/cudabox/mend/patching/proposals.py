@@ -1,10 +1,10 @@
-"""From a compiler's errors to the edits of sources that answer them."""
+"""Turn compiler errors into edits of sources (*ports*), and apply file edits to a project."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from cudabox.analysis.diagnosis.diagnose import Found
-from cudabox.mend.patching.architecture_lists import with_names_of_their_own
+from cudabox.mend.patching.architecture_lists import with_unique_variables
 from cudabox.mend.patching.cpp import as_in_c
 from cudabox.mend.patching.derived import derived_ports
 from cudabox.mend.patching.device_properties import removed_fields
@@ -17,7 +17,7 @@ from cudabox.mend.patching.quoting import with_labels_kept
 from cudabox.mend.patching.sites import ByHand, Rewrite, Site
 from cudabox.mend.patching.torch_ports import torch_ports
 
-# For each error, the first of these that has an answer gives it.
+# Each error is ported by the first of these functions that yields anything for it.
 PORTERS: tuple[Callable[[Site], Iterable[Rewrite | ByHand]], ...] = (
     own_copies,
     own_lerp,
@@ -33,27 +33,24 @@ def answers_to(sites: Iterable[Site], found: Sequence[Found] = ()) -> Iterator[R
     """Yield the ports for these errors, and the includes that their diagnoses name."""
     headers: dict[tuple[str, str], list[str]] = {}  # by the file and the line of the error
     for each in found:
-        line = re.search(
-            r"[:(](\d+)", "".join(each.diagnosis.evidence).partition(each.file or ":")[2]
-        )
+        after_file = "".join(each.diagnosis.evidence).partition(each.file or ":")[2]
+        line = re.search(r"[:(](\d+)", after_file)  # gcc's `a.cu:12` or nvcc's `a.cu(12)`
         wanted = [remedy.argument for remedy in each.remedies if remedy.verb == "header"]
         headers.setdefault((each.file, line[1] if line else ""), []).extend(wanted)
     for site in sites:
         answers = next(filter(None, (list(porter(site)) for porter in PORTERS)), [])
         yield from with_labels_kept(answers, site)
-        for named in [] if answers else headers.get((site.error.place.file, str(site.line)), []):
-            header = _for_c_too(named, site)
+        if answers:
+            continue
+        needs_c_header = site.source.is_for_c_too and not site.error.scope  # no `std::` in the name
+        for named in headers.get((site.error.place.file, str(site.line)), []):
+            header = as_in_c(named) if needs_c_header else named
             label = f"include <{header}> in {site.source.path}"
             yield Rewrite(label, site.whole_line, includes=(header,))
 
 
-def _for_c_too(header: str, site: Site) -> str:
-    """Return `stdint.h` for `cstdint` where C may read it. A name with `std::` is of C++ alone."""
-    return as_in_c(header) if site.source.is_for_c_too and not site.error.scope else header
-
-
 def source_edit(answers: Iterable[Rewrite | ByHand], files: EditedFiles) -> FileEdit | None:
-    """Return one edit with these rewrites. It fits only the texts that the compiler has seen."""
+    """Combine the rewrites into one edit, which skips any file that has changed meanwhile."""
     rewrites = [each for each in answers if isinstance(each, Rewrite)]
     sources = {each.at.source.path: each.at.source for each in rewrites}
     new: dict[str, str] = {}
@@ -78,10 +75,9 @@ def file_edits_among(edits: Sequence[object]) -> list[FileEdit]:
 def edited(files: EditedFiles, edits: Sequence[object]) -> EditedFiles:
     for edit in file_edits_among(edits):
         for path, new in edit.texts(files).items():
-            # A compiler asks for edits of sources, and only build files get variables.
             text = new
-            if not edit.is_needed:
-                text = with_names_of_their_own(files, path, text)
+            if not edit.is_needed:  # it edits build files, where it may have added a guard
+                text = with_unique_variables(files, path, text)
                 text = with_nvcc_of_other_files(files, path, text)
             files = files.with_texts({path: text})
     return files

@@ -1,6 +1,6 @@
-"""Edits inside the arguments of a macro that quotes or pastes them, as `#x` and `a##x` do.
+"""Keep ports (edits of sources) out of macro arguments that `#x` quotes or `a##x` pastes.
 
-Such an edit would change a label that the program prints, or a name that it puts together.
+Such an edit would change a label that the program prints, or a name that the macro builds.
 """
 
 import re
@@ -21,7 +21,7 @@ _BRANCHES = re.compile(r"\bif\b|\?|\|\||&&|\bswitch\b")
 
 
 def with_labels_kept(answers: Iterable[Rewrite | ByHand], site: Site) -> list[Rewrite | ByHand]:
-    """Return these answers, with each port that a macro would quote left to the user."""
+    """Replace each rewrite that a macro would quote by a note to port that place by hand."""
     given = list(answers)
     quoted = {
         each.at: macro
@@ -31,13 +31,13 @@ def with_labels_kept(answers: Iterable[Rewrite | ByHand], site: Site) -> list[Re
         if new != each.at.source.text[start:end]
         if (macro := quoting_macro(site, each.at.source, start))
     }
-    how = "{} makes a text or a name of its argument: port this, and keep that as it was".format
+    how = "makes a text or a name of its argument: port this, and keep that as it was"
     kept = [each for each in given if isinstance(each, ByHand) or each.at not in quoted]
-    return kept + [ByHand.at(use, use.text, how(macro)) for use, macro in quoted.items()]
+    return kept + [ByHand.at(use, use.text, f"{macro} {how}") for use, macro in quoted.items()]
 
 
 def quoting_macro(site: Site, source: Source, at: int) -> str | None:
-    """Return a macro around an offset that quotes or pastes it, but for a failure's message."""
+    """Return a macro that quotes or pastes the code at `at`, other than in an error message."""
     calls = _calls_around(source.text, at)
     return next((name for name, position in calls if _quotes(site, name, position, ())), None)
 
@@ -49,14 +49,17 @@ def _calls_around(code: str, at: int) -> list[tuple[str, int]]:
     for token in _TOKEN.finditer(code, after_the_last_function, at):
         if token["callee"] is not None:
             calls.append((token["callee"], 0))
-        elif calls and token[0] in "),":
-            name, position = calls.pop()
-            calls += [(name, position + 1)] if token[0] == "," else []
+        elif calls and token[0] == ")":
+            calls.pop()
+        elif calls and token[0] == ",":
+            calls[-1] = calls[-1][0], calls[-1][1] + 1
     return calls
 
 
 def _quotes(site: Site, macro: str, position: int, outer: tuple[str, ...]) -> bool:
-    for parameter, body in _bodies(site, macro, position) if macro not in outer else ():
+    if macro in outer:  # a macro is not expanded within itself
+        return False
+    for parameter, body in _bodies(site, macro, position):
         # A `##` after a comma only takes that comma away, where no arguments follow.
         if re.search(rf"\b{parameter}\s*##|[^,\s]\s*##\s*{parameter}\b", body):
             return True
@@ -67,7 +70,7 @@ def _quotes(site: Site, macro: str, position: int, outer: tuple[str, ...]) -> bo
             if re.search(r"(?<!#)#\s*$", body[:at])
             or any(_quotes(site, *call, (*outer, macro)) for call in _calls_around(body, at))
         ]
-        if quoted and not _tells_of_a_failure(site, macro, body, uses, quoted):
+        if quoted and not _is_error_check(site, macro, body, uses, quoted):
             return True
     return False
 
@@ -83,10 +86,8 @@ def _bodies(site: Site, macro: str, position: int) -> Iterator[tuple[str, str]]:
             yield "all", f"{body}({',' * position}all)"  # it is another name for a macro
 
 
-def _tells_of_a_failure(
-    site: Site, macro: str, body: str, uses: list[int], quotes: list[int]
-) -> bool:
-    """Tell whether a check evaluates its argument, and then branches or leaves it to a function."""
+def _is_error_check(site: Site, macro: str, body: str, uses: list[int], quotes: list[int]) -> bool:
+    """Tell whether a macro quotes only on failure. `uses` and `quotes` are offsets in `body`."""
     quote = quotes[0]
     is_in_both_branches = re.search(r"\belse\b", body[quote : quotes[-1]])
     if not _ABOUT_FAILURE.search(f"{macro} {body}") or uses == [quote] or is_in_both_branches:

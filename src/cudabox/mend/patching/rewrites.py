@@ -1,4 +1,7 @@
-"""Edits that change what a build file already says: flags, links, and CMake's own ways."""
+"""Carry out a remedy by changing what build files already say: flags, links and CMake commands.
+
+A *guard* keeps a change from the toolchains that worked without it; `Since` says which get it.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +33,7 @@ from cudabox.model.versions import series
 from cudabox.project.files import is_third_party
 from cudabox.project.readers.cmake import cmake_commands
 
-Rewrite = Callable[[str, Dialect], str]  # of a whole file
+Rewrite = Callable[[str, Dialect], str]  # from a file's text to its new text
 
 _STANDARD = (
     r"""(?:--?std[= ]|--?std["'], ["']|_std=)(?:c|gnu)\+\+"""
@@ -40,25 +43,25 @@ _STANDARD = (
 _INTERPOLATION = r"""\$?[({]|\$|(?:%[sd]|{})?["']\s*(?:[+%]|\.format\()\s*(?:str\()?"""
 _OLD_STANDARD = r"(98|03|0x|1[147xyz])\b"
 _IS_FOR_NVCC = re.compile(r"(?i)\W*((set|list|string)\W+(APPEND )?)?[^\s(]*(\bnv|\bcu|cuda|nvcc)")
-_HANDED_ON = r"""(?:-Wl,|-X(?:compiler|linker)(?:[= ]|["'],\s*["']))?"""  # to another program
-_WRITTEN_OUT_FLAG = r"-[\w=+.,:/-]*\w(?![${%/.,:])"  # no part of it comes from a variable
+_FORWARDING = r"""(?:-Wl,|-X(?:compiler|linker)(?:[= ]|["'],\s*["']))?"""  # before a flag
+_LITERAL_FLAG = r"-[\w=+.,:/-]*\w(?![${%/.,:])"  # no part of it comes from a variable
 _OLD_NVTX = re.compile(r"(?<!,)CUDA::nvToolsExt\b")
-_FIRST_CUDA = {"17": "11", "20": "12"}  # whose nvcc takes a C++ standard
-_GONE_SINCE = {"-lnppi": "9", "-lcublas_device": "10"}  # before any toolkit that cudabox can try
+_FIRST_CUDA = {"17": "11", "20": "12"}  # the first CUDA whose nvcc takes each C++ standard
+_REMOVED_IN = {"-lnppi": "9", "-lcublas_device": "10"}  # the CUDA versions that removed these
 _ASKS_FOR_A_STANDARD = re.compile(r"-std=c\+\+(\d\d)$")
 _REFUSED_OPTION = re.compile(r"(?i)(unknown|unrecognized|unsupported).{1,14}(option|arg)|bad value")
-# gcc refuses -Wno-error= for a warning that it does not have yet.
+# Flags that older compilers reject. gcc rejects -Wno-error= for a warning that it lacks.
 _NEW_FLAG = re.compile(
     r"-(forward-unknown|dlto|std=gnu17|march=|Wno-error=(?!deprecated-decl|unused-(var|fun|par)))"
 )
-# Minor releases bring warnings, operators for half, and libraries.
+# Flags that depend on the minor release: for warnings, operators for half, and libraries.
 _BY_RELEASE = re.compile(
     r"-(diag-suppress|D__CUDA_NO_|l(cublasLt|cusolverMg|cufile|checkpoint|pcsampling"
     r"|nv(JitLink|fatbin|jpeg|perf|ptxcompiler|tx3)))"
 )
-_SCOPES_OF_A_STANDARD = {"CUDA code": r"(?i)nvcc|cuda|\b(nv|cu)\w*flags", "all code": ""}
+_STANDARD_SCOPES = {"CUDA code": r"(?i)nvcc|cuda|\b(nv|cu)\w*flags", "all code": ""}
 _ITEM = r"""(["']-Xcompiler["'],\s*)?["']--?std=c\+\+1[14]["']"""
-_STANDARD_AS_ITEM = re.compile(
+_STANDARD_AS_ITEM = re.compile(  # `"-std=c++14"` in a Python list, with its comma
     rf"(?m)^ *{_ITEM},? *\n| {_ITEM},$|{_ITEM}, *|(, *)?{_ITEM}(?=\s*\])"
 )
 
@@ -78,17 +81,17 @@ def rewrites(
     others = [each for each in others if not re.search(r"(?i)win(32|64|dows|\b)|msvc", each)]
     seen = set[tuple[str, ...]]()
     if remedy.verb == "arch":
-        kept = variables_depended_on((files.text(each), dialect_of(each)) for each in paths)
-        ways = _ways_to_retarget(remedy, cuda, error, kept)
+        depended_on = variables_depended_on((files.text(each), dialect_of(each)) for each in paths)
+        ways = _choices_for_arch(remedy, cuda, error, depended_on)
     else:
-        ways = _ways(remedy, cuda, error, torch)
+        ways = _choices(remedy, cuda, error, torch)
     for label, rewrite in ways:
         new = rewritten([*paths, *others], rewrite, files)
         changed = [path for path in new if new[path] != files.text(path)]
         changed = [path for path in changed if is_well_formed(new[path], dialect_of(path))]
-        read = [path for path in changed if path in paths]
-        own = [path for path in read if not is_third_party(path)]
-        for chosen in (read[:1], own, read, changed):
+        used = [path for path in changed if path in paths]
+        own = [path for path in used if not is_third_party(path)]
+        for chosen in (used[:1], own, used, changed):
             if chosen and (result := tuple(new[path] for path in chosen)) not in seen:
                 seen.add(result)
                 yield tuple(
@@ -98,21 +101,21 @@ def rewrites(
 
 
 def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
-    """Return which toolchains a patch for this remedy is for, or nothing if it suits them all."""
+    """Return which toolchains a patch for this remedy is for. An empty string means all."""
     major = cuda.partition(".")[0]
     if remedy.verb != "replace" and (standard := _ASKS_FOR_A_STANDARD.match(remedy.argument)):
         # Older releases of these libraries did not ask for it.
-        is_of_a_library = re.search(r"(?i)thrust|\b(cub|aten)\b|libcu\+\+|cccl|torch", error)
-        return major if is_of_a_library else _FIRST_CUDA.get(standard[1], major)
+        is_for_library = re.search(r"(?i)thrust|\b(cub|aten)\b|libcu\+\+|cccl|torch", error)
+        return major if is_for_library else _FIRST_CUDA.get(standard[1], major)
     if remedy.verb == "replace" and _REFUSED_OPTION.search(error):
         # It may be too new for this compiler or too old, so no version tells who else takes it.
         flag = remedy.argument.partition(" ")[0]
         if re.search(r"\bld(\.\w+)?:", error):
             return TakesFlag("CXX", f"-Wl,{flag}")
-        is_c = re.search(r"\b(g?cc|cc1|clang)(-\d+)?:", error)
-        return TakesFlag("NVCC" if "vcc fatal" in error else "CC" if is_c else "CXX", flag)
+        host = "CC" if re.search(r"\b(g?cc|cc1|clang)(-\d+)?:", error) else "CXX"
+        return TakesFlag("NVCC" if "vcc fatal" in error else host, flag)
     if remedy.verb == "replace":
-        major = _GONE_SINCE.get(remedy.argument.partition(" ")[0], major)
+        major = _REMOVED_IN.get(remedy.argument.partition(" ")[0], major)
         return major if re.search(r"(?i)nvcc|nvlink|ptxas| -l(cu|nv|npp)", error) else ""
     if _NEW_FLAG.match(remedy.argument):
         host = "CC" if remedy.argument == "-std=gnu17" else "CXX"
@@ -123,24 +126,24 @@ def applies_since(remedy: Remedy, cuda: str, error: str) -> Since:
     return series(cuda) if is_by_release else ""
 
 
-def _ways_to_retarget(
+def _choices_for_arch(
     remedy: Remedy, cuda: str, error: str, depended_on: frozenset[str]
 ) -> Iterator[tuple[str, Rewrite]]:
-    if (wanted := Wanted.by(remedy.argument, cuda, error)) is None:
+    if (wanted := Wanted.for_remedy(remedy.argument, cuda, error)) is None:
         return
     wanted = replace(wanted, depended_on=depended_on)
     if wanted.refused:
         label = f"build for other GPUs where nvcc lacks sm_{wanted.refused}"
         yield label, partial(with_guarded_lists, wanted)
-        # A condition may test a variable that was never set.
-        doubting = replace(wanted, in_any_branch=True)
-        yield f"{label}, whatever the file tests", partial(with_guarded_lists, doubting)
+        # The list may be in a branch that only seems dead, since its variable is never set.
+        everywhere = replace(wanted, in_any_branch=True)
+        yield f"{label}, whatever the file tests", partial(with_guarded_lists, everywhere)
     else:
         since = applies_since(remedy, cuda, error)
         yield f"build for sm_{wanted.text}", partial(_retargeted, wanted, since)
 
 
-def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[str, Rewrite]]:
+def _choices(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[str, Rewrite]]:
     verb, argument = remedy.verb, remedy.argument
     old, _, new = argument.partition(" ")
     since = applies_since(remedy, cuda, error)
@@ -149,7 +152,7 @@ def _ways(remedy: Remedy, cuda: str, error: str, torch: str) -> Iterator[tuple[s
         if torch:
             for_torch = partial(_with_torchs_standard, standard[1], cuda, since, FromTorch(torch))
             yield f"build the extension as C++{standard[1]}", for_torch
-        for what, scope in _SCOPES_OF_A_STANDARD.items():
+        for what, scope in _STANDARD_SCOPES.items():
             yield f"build {what} as C++{standard[1]}", partial(raised, scope)
     elif verb == "replace" and new.startswith("-Xcompiler"):
         flag = "-Werror" if "option 'Werror'" in error else old  # nvcc's own takes a value
@@ -206,20 +209,20 @@ def _with_standard(
                 changes.append(Change(each, each.start + start, each.start + old.end(1), new))
     chosen = [each for each in changes if re.search(scope, each.statement.code)]
     if scope and chosen == changes:
-        return text  # the wider way is the same
+        return text  # the rewrite for all code gives the same result
     return with_guard(chosen, Guard(text, dialect, since), "CXX_STD")
 
 
 def _with_torchs_standard(
     wanted: str, cuda: str, since: Since, from_torch: FromTorch, text: str, dialect: Dialect
 ) -> str:
-    """Drop a standard that no PyTorch's default is below, and raise others for this PyTorch.
+    """Drop -std=c++11 and 14, and raise other standards from this release of PyTorch on.
 
     Where PyTorch has not been imported yet, the guard goes by the toolkit: from `since` on.
     """
     if dialect != "python" or not re.search(r"(?m)^\s*(from|import) torch\b", text):
         return text
-    if "BuildExtension" in text:  # given none, it adds what its PyTorch needs
+    if "BuildExtension" in text:  # it adds the standard that PyTorch needs, if none is given
         spans = ((e.start, e.start + len(e.settings)) for e in live_statements(text, dialect, cuda))
         items = (e for span in spans for e in _STANDARD_AS_ITEM.finditer(code_of(text), *span))
         text = spliced(text, [(*each.span(), "") for each in items])
@@ -233,29 +236,28 @@ def _retargeted(wanted: Wanted, since: Since, text: str, dialect: Dialect) -> st
 
 
 def _replaced(old: str, new: str, since: Since, text: str, dialect: Dialect) -> str:
-    handed_on = "" if new else _HANDED_ON
-    changes = list(changes_of(handed_on + re.escape(old), new, text, dialect))
+    forwarding = "" if new else _FORWARDING
+    changes = list(changes_of(forwarding + re.escape(old), new, text, dialect))
     if old.startswith("-l") and not new:  # CMake and setuptools take a library's bare name
         bare = changes_of(rf"(?<![/.]){re.escape(old[2:])}(?![./])", "", text, dialect)
         changes += [each for each in bare if re.search("(?i)libraries", each.statement.code)]
     if not since:
         return spliced(text, (each.splice(text, dialect) for each in changes))
     # The compilers that take a flag keep it, and so do the toolkits that have a standard.
-    kept = (
-        since if isinstance(since, TakesFlag) else _FIRST_CUDA.get(old.removeprefix("-std=c++"), "")
-    )
+    first_cuda = _FIRST_CUDA.get(old.removeprefix("-std=c++"), "")
+    kept = since if isinstance(since, TakesFlag) else first_cuda
     return with_guard(changes, Guard(text, dialect, kept or since), "OPTIONAL_FLAG", bool(kept))
 
 
 def _without(pattern: str, since: Since, text: str, dialect: Dialect) -> str:
     """Drop the flags that match a rule's regex, for the toolkits from `since` on."""
     changes = []
-    for each in changes_of(_HANDED_ON + _WRITTEN_OUT_FLAG, "", text, dialect):
-        _, handed_on, listed = re.split(f"^({_HANDED_ON})", text[each.start : each.end])
+    for each in changes_of(_FORWARDING + _LITERAL_FLAG, "", text, dialect):
+        _, forwarding, listed = re.split(f"^({_FORWARDING})", text[each.start : each.end])
         flags = re.split(",(?=-)", listed)  # as in `-Xcompiler -fopenmp,-flto`
         with suppress(re.error):  # in a user's rule
             if (kept := [flag for flag in flags if not re.search(pattern, flag)]) != flags:
-                changes.append(replace(each, new=handed_on + ",".join(kept) if kept else ""))
+                changes.append(replace(each, new=forwarding + ",".join(kept) if kept else ""))
     return with_guard(changes, Guard(text, dialect, since), "OPTIONAL_FLAG")
 
 
@@ -293,7 +295,7 @@ def _with_libraries_last(library: str, text: str, dialect: Dialect) -> str:
     def change(command: str) -> str:
         ends = link_inputs(command)
         if not ends or re.search("whole-archive|-Bstatic|-group|as-needed", command):
-            return command  # where such an option stands, the order was chosen
+            return command  # with these options, the order is deliberate
         before, after = command[: ends[-1]], command[ends[-1] :]
         return libraries.sub("", before) + "".join(libraries.findall(before)) + after
 
@@ -310,7 +312,7 @@ def _with_find_cuda(text: str, dialect: Dialect) -> str:
 
 
 def _for_cmake_4(text: str, dialect: Dialect) -> str:
-    """CMake 4 lacks the old behaviour of the policies up to CMP0065, which 3.5 implies."""
+    """Require 3.5, and keep old policies up to CMP0065 for CMake 3: CMake 4 has dropped them."""
     too_old = r'(?i)(\(\s*VERSION\s+"?(?:[\d.]+\.\.\.)?)(2(\.\d+)+|3\.[0-4](\.\d+)*)(?![\d.])'
     splices = []
     for each in cmake_commands(text, "cmake_minimum_required|cmake_policy"):
@@ -322,7 +324,7 @@ def _for_cmake_4(text: str, dialect: Dialect) -> str:
 
 
 def _with_cccl_folder(text: str, dialect: Dialect) -> str:
-    """A second PATH_SUFFIXES adds to the first. The short form of a search takes no keyword."""
+    """Add PATH_SUFFIXES to searches for Thrust or CUB. The short form takes no keyword."""
     calls = cmake_commands(text, "find_path|find_file")
     searches = (e for e in calls if re.match(r"(?s)(?!.*cccl).*\b(thrust|cub|cuda)/", e[0]))
     ends = (each.end("arguments") for each in searches if re.search("HINTS|PATHS", each[0]))
@@ -330,7 +332,7 @@ def _with_cccl_folder(text: str, dialect: Dialect) -> str:
 
 
 def _with_nvtx3(text: str, dialect: Dialect) -> str:
-    """CMake has the new target from 3.25 on. A library that was not found is left out of links."""
+    """Link CUDA::nvtx3 if CMake has it (from 3.25 on), and nvToolsExt only if it was found."""
     successor = "$<IF:$<TARGET_EXISTS:CUDA::nvtx3>,CUDA::nvtx3,CUDA::nvToolsExt>"
     sought = re.findall(r"(?i)find_library\s*\(\s*(\w+)[^)]*\bnvToolsExt\b", text)
     found = re.compile(rf"(?<![:\w])\$\{{({'|'.join(['CUDA_nvToolsExt_LIBRARY', *sought])})\}}")
@@ -349,7 +351,7 @@ def _with_quoted_host_flags(text: str, dialect: Dialect) -> str:
 
 
 def _with_nvcc_from_path(text: str, dialect: Dialect) -> str:
-    """Where a command calls nvcc by its whole path, look further for those who lack that."""
+    """Where a command calls nvcc by an absolute path, fall back on PATH and /usr/local/cuda."""
     if dialect not in ("make", "shell"):
         return text
     call = r"(^\s*[@+-]?|&& *|; *)(/[\w./+-]+/bin/nvcc)(?=\s)"

@@ -1,4 +1,7 @@
-"""A change of a variable, written into the file where the project keeps such things."""
+"""Turn an edit of an environment variable, such as `CXXFLAGS += -O2`, into a build file's patch.
+
+The patch goes where the file keeps such flags. If no file has a place, it exports the variable.
+"""
 
 import posixpath
 import re
@@ -7,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 
 from cudabox.mend.edits import TextEdit
-from cudabox.mend.knobs import MAKES_OWN_RULES, NVCC, NVCC_LINK, read_command
-from cudabox.mend.patching.architecture_lists import with_guard, with_imports
+from cudabox.mend.knobs import IMPLICIT_RULE_VARIABLES, read_command
+from cudabox.mend.patching import toolkit_home
+from cudabox.mend.patching.architecture_lists import with_guard
 from cudabox.mend.patching.branches import live_statements
 from cudabox.mend.patching.build_guards import Guard, Since
 from cudabox.mend.patching.dialects import (
@@ -22,15 +26,10 @@ from cudabox.mend.patching.dialects import (
 )
 from cudabox.mend.patching.files import EditedFiles, FileEdit, spliced, with_line_end
 from cudabox.mend.patching.own_nvcc import UnknownNvccError
+from cudabox.mend.patching.python_scripts import with_imports
 from cudabox.mend.patching.rewrites import changes_of
 from cudabox.mend.patching.setup_py import in_setup_py
-from cudabox.mend.patching.toolkit_home import (
-    FOUND,
-    HEAD_OF_A_FILE,
-    where_missing,
-    with_definition,
-    without_definition,
-)
+from cudabox.mend.patching.toolkit_home import FILE_HEAD, FOUND, with_fallback
 from cudabox.model.environment import CUDA_HOME, WORK
 from cudabox.project.readers.cmake import cmake_commands
 from cudabox.project.readers.make import ASSIGNMENT
@@ -43,23 +42,21 @@ _CMAKE_FLAGS = {
     "CFLAGS": "C",
     "FFLAGS": "Fortran",
 }
-_HOME_OF_THE_TOOLKIT = {"make": f"$({FOUND})", "shell": f"${FOUND}", "cmake": f"${{{FOUND}}}"}
-_FINDS_THE_TOOLKIT = r"(?i)find_package\s*\(\s*CUDA(Toolkit)?\b"
-_NAMES_THE_TOOLKIT = re.compile(
-    r"(?mi)^ *(?:export +)?(cuda_?(?:home|path|root|dir))\s*[:?]?=.*\n?"
-)
-_NAMES_A_HOST_COMPILER = re.compile(
+_HOME_REFERENCE = {"make": f"$({FOUND})", "shell": f"${FOUND}", "cmake": f"${{{FOUND}}}"}
+_FIND_TOOLKIT = r"(?i)find_package\s*\(\s*CUDA(Toolkit)?\b"
+_HOME_ASSIGNMENT = re.compile(r"(?mi)^ *(?:export +)?(cuda_?(?:home|path|root|dir))\s*[:?]?=.*\n?")
+_CCBIN = re.compile(  # `-ccbin g++-9`
     r"""(?:-ccbin|--compiler-bindir)(?:=| +|["'], *)["']?"""
     r"""((?:[\w./+-]|\$[({]\w+[)}])+)(?![^\s"');])"""
 )
-_PATH_OF_NVCC = re.compile(r"""(?:[^\s$]|\$[({]\w+[)}])*nvcc[\w.-]*"?(?!\S)""")
+_NVCC_PATH = re.compile(r"""(?:[^\s$]|\$[({]\w+[)}])*nvcc[\w.-]*"?(?!\S)""")
 
-# Takes a file's text, the edit, and the edit's words in the file's dialect.
+# From a file's text, the edit, and the edit's text in the file's syntax, to the file's new text.
 Placer = Callable[[str, TextEdit, str], str]
 
 
 def written_into(paths: Sequence[str], edit: TextEdit, since: Since = "") -> FileEdit:
-    """Put it into the first build file that has a place for it, behind a guard for `since`."""
+    """Put the edit into the first build file with a place for it, for the toolchains `since`."""
     sign = {"append": "+=", "prepend": "+="}.get(edit.how, "=")
     label = f"{edit.variable} {sign} {edit.text.replace(CUDA_HOME, '$CUDA_HOME')}"
     return FileEdit(label, partial(_placed, paths, edit, since))
@@ -74,11 +71,11 @@ def _placed(
             # Only make and the shell can keep the old compiler for those who have it.
             can_keep_it = all(dialect_of(each) in ("make", "shell") for each in in_place)
             return in_place if can_keep_it else {}
-    for placers in (_OWN_PLACES, _AS_VARIABLES):
+    for placers in (_IN_PLACE, _AS_EXPORTS):
         changed: dict[str, str] = {}
         for path in paths:
             dialect = dialect_of(path)
-            text = without_definition(files.text(path), dialect)
+            text = toolkit_home.without_definition(files.text(path), dialect)
             if place := placers.get(dialect):
                 new = place(text, edit, _in_dialect(edit, text, path, dialect))
                 try:
@@ -86,9 +83,9 @@ def _placed(
                 except UnknownNvccError:
                     continue
                 if new != text and is_well_formed(new, dialect):
-                    changed[path] = with_definition(new, dialect)
+                    changed[path] = toolkit_home.with_definition(new, dialect)
             # Commands in several files may each need it, but a variable is set once.
-            if changed and (placers is _AS_VARIABLES or dialect in ("cmake", "python")):
+            if changed and (placers is _AS_EXPORTS or dialect in ("cmake", "python")):
                 break
         if changed:
             return changed
@@ -99,14 +96,14 @@ def _with_host_compiler(text: str, flag: str, dialect: Dialect) -> str:
     """Have each -ccbin of the file fall back on the flag's compiler."""
     compiler, splices = flag.partition(" ")[2], []
     for each in live_statements(text, dialect):
-        for old in _NAMES_A_HOST_COMPILER.finditer(each.settings):
-            new = compiler if old[1] == compiler else where_missing(old[1], compiler, dialect)
+        for old in _CCBIN.finditer(each.settings):
+            new = compiler if old[1] == compiler else with_fallback(old[1], compiler, dialect)
             splices.append((each.start + old.start(1), each.start + old.end(1), new))
     return spliced(text, splices)
 
 
 def _behind_a_guard(new: str, edit: TextEdit, guard: Guard) -> str:
-    """Put what was added to the guard's file behind it, or else leave the file alone."""
+    """Put what `new` adds to `guard.text` behind the guard's `if`, or else return the old text."""
     old, dialect = with_line_end(guard.text), guard.dialect
     at = posixpath.commonprefix([old, new]).rfind("\n") + 1
     added = new[at : at + len(new) - len(old)]
@@ -121,14 +118,14 @@ def _behind_a_guard(new: str, edit: TextEdit, guard: Guard) -> str:
 
 
 def _in_dialect(edit: TextEdit, text: str, path: str, dialect: Dialect) -> str:
-    home, own = _HOME_OF_THE_TOOLKIT.get(dialect, CUDA_HOME), _NAMES_THE_TOOLKIT.search(text)
-    # Flags go by the build's own toolkit. Any other edit says where that toolkit is.
-    follows = edit.how in ("append", "prepend") and edit.variable != "PATH"
-    if follows and own and dialect in ("make", "shell"):
-        home = home.replace(FOUND, own[1])
-    if follows and dialect == "cmake" and re.search(ENABLE_CUDA, text):
+    home, variable = _HOME_REFERENCE.get(dialect, CUDA_HOME), _HOME_ASSIGNMENT.search(text)
+    # Flags refer to the toolkit that the build uses. Any other edit tells it where the toolkit is.
+    is_flag = edit.how in ("append", "prepend") and edit.variable != "PATH"
+    if is_flag and variable and dialect in ("make", "shell"):
+        home = home.replace(FOUND, variable[1])
+    if is_flag and dialect == "cmake" and re.search(ENABLE_CUDA, text):
         home = "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
-    if follows and dialect == "cmake" and (finder := re.search(_FINDS_THE_TOOLKIT, code_of(text))):
+    if is_flag and dialect == "cmake" and (finder := re.search(_FIND_TOOLKIT, code_of(text))):
         home = "${CUDAToolkit_TARGET_DIR}" if finder[1] else "${CUDA_TOOLKIT_ROOT_DIR}"
 
     def relative(found: re.Match[str]) -> str:
@@ -139,18 +136,18 @@ def _in_dialect(edit: TextEdit, text: str, path: str, dialect: Dialect) -> str:
 
 
 def _in_place_of(old: str, words: str, dialect: Dialect, given: str = "") -> str:
-    """Return a variable's new value. The author's toolkit stays where it exists, then `given`."""
+    """Return a variable's new value: the old path if it exists, else `given`, else `words`."""
     if FOUND not in words:
         return words
     words = f"$(or {given},{words})" if given else words
-    if program := _PATH_OF_NVCC.search(old):  # which may have a launcher and flags around it
-        return old.replace(program[0], where_missing(program[0], words, dialect), 1)
-    return where_missing(old, words, dialect, is_folder="/bin/nvcc" not in words)
+    if program := _NVCC_PATH.search(old):  # which may have a launcher and flags around it
+        return old.replace(program[0], with_fallback(program[0], words, dialect), 1)
+    return with_fallback(old, words, dialect, is_folder="/bin/nvcc" not in words)
 
 
 def _after_each_nvcc(text: str, words: str, dialect: Dialect) -> str:
     ends = []
-    role = NVCC_LINK if re.match(r"-(l(?!ineinfo|to\b)|L|Xlinker)", words) else NVCC
+    role = "nvcc-link" if re.match(r"-(l(?!ineinfo|to\b)|L|Xlinker)", words) else "nvcc"
     for line in statements(text, dialect):
         for command in re.finditer(r"(?:(?!&&|\|\||[;|>]|\d>|\s#)[\s\S])+", line[0]):
             roles = read_command(command[0].replace("\\\n", " "), {})
@@ -164,27 +161,30 @@ def _in_makefile(text: str, edit: TextEdit, words: str) -> str:
     if name == _EVERY_NVCC:
         return _after_each_nvcc(text, words, "make")
     assignments = ((each, ASSIGNMENT.match(each.code)) for each in live_statements(text, "make"))
-    found = [(e, own) for e, own in assignments if own and own[1] == name and e.code[0] != "\t"]
+    in_no_rule = ((e, parts) for e, parts in assignments if e.code[0] != "\t")
+    found = [(e, parts) for e, parts in in_no_rule if parts and parts[1] == name]
     if edit.how != "append":
-        for line, own in [each for each in found if each[1][2] != "+="][:1]:
-            at, value = line.start + own.start(3), line.code[own.start(3) :].rstrip()
+        if first := next(((e, parts) for e, parts in found if parts[2] != "+="), None):
+            line, parts = first
+            at, value = line.start + parts.start(3), line.code[parts.start(3) :].rstrip()
             if edit.how == "replace" and edit.old:
                 return spliced(text, [(at, at + len(value), words.join(value.rsplit(edit.old, 1)))])
             if edit.how == "set" and value:
                 # Only `:=` may read the variable that it sets, but it expands the rest too early.
-                reads_own = FOUND in words and own[2] != "?=" and "$" not in value
-                new = _in_place_of(value, words, "make", f"$({name})" if reads_own else "")
-                sign = (line.start + own.start(2), line.start + own.end(2), ":=")
-                return spliced(text, [*[sign] * reads_own, (at, at + len(value), new)])
+                reads_itself = FOUND in words and parts[2] != "?=" and "$" not in value
+                new = _in_place_of(value, words, "make", f"$({name})" if reads_itself else "")
+                start, sign = line.start + parts.start(2), ":=" if reads_itself else parts[2]
+                splices = (start, start + len(parts[2]), sign), (at, at + len(value), new)
+                return spliced(text, splices)
         return text
     if not found:
-        is_read = re.search(rf"\$[({{]{name}[)}}]", text) or name in MAKES_OWN_RULES
+        is_read = re.search(rf"\$[({{]{name}[)}}]", text) or name in IMPLICIT_RULE_VARIABLES
         return _at_the_top(text, f"{name} += {words}\n") if is_read else text
-    line, own = found[-1]
+    line, parts = found[-1]
     by_compiler = re.search(r"\$\((\w+_)\$\(\w+\)\)", line.code)  # as in $(FLAGS_$(COMPILER))
     if by_compiler and re.search(rf"(?m)^{by_compiler[1]}GNU\s*:?=", text):
         return _in_makefile(text, replace(edit, variable=f"{by_compiler[1]}GNU"), words)
-    if not line.branches and own[2] != "?=":
+    if not line.branches and parts[2] != "?=":
         at = line.start + len(line.code.rstrip())
         return spliced(text, [(at, at, f" {words}")])
     end = _outside_conditions(text, "make", line.end)
@@ -200,11 +200,11 @@ def _outside_conditions(text: str, dialect: Dialect, at: int) -> int:
 
 def _at_the_top(text: str, line: str, dialect: Dialect = "make") -> str:
     """Put a line after the file's head, or after the file has named the toolkit that it uses."""
-    own, head = _NAMES_THE_TOOLKIT.search(text), HEAD_OF_A_FILE.match(text)
+    toolkit, head = _HOME_ASSIGNMENT.search(text), FILE_HEAD.match(text)
     at = head.end() if head else 0
-    if own and re.search(rf"\$\(?{own[1]}\b", line):
-        at = _outside_conditions(text, dialect, own.end())
-    return f"{with_line_end(text[:at]) if at else ''}{line}{text[at:]}"
+    if toolkit and re.search(rf"\$\(?{toolkit[1]}\b", line):
+        at = _outside_conditions(text, dialect, toolkit.end())
+    return with_line_end(text[:at]) + line + text[at:]
 
 
 def _in_script(text: str, edit: TextEdit, words: str) -> str:
@@ -213,13 +213,13 @@ def _in_script(text: str, edit: TextEdit, words: str) -> str:
         return _after_each_nvcc(text, words, "shell")
     default = re.compile(rf"(\$\{{{name}:?[-=])((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}")
     if edit.how == "set":
-        return default.sub(
-            lambda found: f"{found[1]}{_in_place_of(found[2], words, 'shell')}}}", text
-        )
+        return default.sub(lambda e: f"{e[1]}{_in_place_of(e[2], words, 'shell')}}}", text)
     if edit.how == "replace":
         return default.sub(lambda found: f"{found[1]}{found[2].replace(edit.old, words)}}}", text)
+    if edit.how != "append":
+        return text
     reference = re.compile(rf"(?<=\s)(?:{default.pattern}|\$\{{{name}\}}|\${name})(?=[\s;]|$)")
-    commands = (e for e in statements(text, "shell") if edit.how == "append")
+    commands = statements(text, "shell")
     ends = (line.start() + each.end() for line in commands for each in reference.finditer(line[0]))
     return spliced(text, ((at, at, f" {words}") for at in ends))
 
@@ -230,9 +230,9 @@ def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
         return text
     settings = {"CUDAARCHS": "CMAKE_CUDA_ARCHITECTURES", "CUDACXX": "CMAKE_CUDA_COMPILER"}
     if name in settings and edit.how == "set":
-        own = settings[name]
+        key = settings[name]
         lines = (
-            f"if(NOT DEFINED {own} AND NOT DEFINED ENV{{{name}}})\n  set({own} {words})\nendif()\n"
+            f"if(NOT DEFINED {key} AND NOT DEFINED ENV{{{name}}})\n  set({key} {words})\nendif()\n"
         )
         return spliced(text, [(projects[0].start(), projects[0].start(), lines)])
     if edit.how != "append":
@@ -251,7 +251,7 @@ def _in_cmake(text: str, edit: TextEdit, words: str) -> str:
         return text
     # It must follow whatever sets the same variable, and come before the first target.
     targets = r"(cuda_)?add_(executable|library|subdirectory)|cuda_compile\w*"
-    finder = re.search(_FINDS_THE_TOOLKIT, code_of(text)) if "${CUDA" in words else None
+    finder = re.search(_FIND_TOOLKIT, code_of(text)) if "${CUDA" in words else None
     starts = (each.start() for each in cmake_commands(text, targets))
     first_target = next((at for at in starts if not finder or at > finder.start()), len(text))
     needed = rf"(?i:enable_language|find_package).*CUDA|{variable}"
@@ -277,10 +277,9 @@ def _exported_by_script(text: str, edit: TextEdit, words: str) -> str:
         "prepend": f"{words}${{{name}:+:${name}}}",
         "set": f"${{{name}:-{_in_place_of(edit.default, words, 'shell')}}}",
     }
-    is_script = edit.how in values and not edit.through_make and "\0" not in text
-    return (
-        _at_the_top(text, f'export {name}="{values[edit.how]}"\n', "shell") if is_script else text
-    )
+    if edit.how not in values or edit.through_make or "\0" in text:  # a NUL marks a binary file
+        return text
+    return _at_the_top(text, f'export {name}="{values[edit.how]}"\n', "shell")
 
 
 def _exported_by_python(text: str, edit: TextEdit, words: str) -> str:
@@ -292,14 +291,14 @@ def _exported_by_python(text: str, edit: TextEdit, words: str) -> str:
     return spliced(text, [(first_import.start(), first_import.start(), lines)])
 
 
-_OWN_PLACES: dict[Dialect, Placer] = {
+_IN_PLACE: dict[Dialect, Placer] = {
     "make": _in_makefile,
     "shell": _in_script,
     "cmake": _in_cmake,
     "python": in_setup_py,
 }
-# For what no file has a place for, such as the loader's path.
-_AS_VARIABLES: dict[Dialect, Placer] = {
+# The fallback if no file has a place for the variable, as for LD_LIBRARY_PATH.
+_AS_EXPORTS: dict[Dialect, Placer] = {
     "make": _exported_by_make,
     "shell": _exported_by_script,
     "python": _exported_by_python,

@@ -1,4 +1,4 @@
-"""Flags and folders of headers, written into the extensions of a setup.py."""
+"""Add compiler flags and include folders to the extensions in a setup.py."""
 
 import ast
 import re
@@ -6,19 +6,20 @@ import shlex
 from collections.abc import Iterator
 
 from cudabox.mend.edits import TextEdit
-from cudabox.mend.patching.architecture_lists import with_import
 from cudabox.mend.patching.files import AS_BYTES, Splice, spliced
+from cudabox.mend.patching.python_scripts import with_import
 from cudabox.mend.patching.toolkit_home import FOUND
 from cudabox.model.environment import CUDA_HOME
 
-_COMPILER_OF_A_VARIABLE = {"NVCC_APPEND_FLAGS": "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
+_COMPILER_BY_VARIABLE = {"NVCC_APPEND_FLAGS": "nvcc", "CXXFLAGS": "cxx", "CFLAGS": "cxx"}
 _FOR_EITHER_COMPILER = ("-D", "-U", "-I", "-std=c++")  # one list of flags may go to both
-_TORCHS_MODULE = "torch.utils.cpp_extension"
-_TORCHS_EXTENSIONS = ("CUDAExtension", "CppExtension")
+_TORCH_MODULE = "torch.utils.cpp_extension"
+_TORCH_EXTENSIONS = ("CUDAExtension", "CppExtension")
 
 
 def in_setup_py(text: str, edit: TextEdit, words: str) -> str:
-    compiler = _COMPILER_OF_A_VARIABLE.get(edit.variable or "")
+    """Add `words` for the compiler that the edit's variable is for. Other edits change nothing."""
+    compiler = _COMPILER_BY_VARIABLE.get(edit.variable or "")
     if compiler is None or edit.how != "append":
         return text
     try:
@@ -49,7 +50,7 @@ class _Script:
             given = _keyword(call, "extra_compile_args")
             shared = given if isinstance(given, ast.List) else given and self._list_named(given)
             if _name_of(call) == "CUDAExtension" and not given:
-                yield from self._passed(call, f"extra_compile_args={{{', '.join(lists)}}}")
+                yield from self._with_argument(call, f"extra_compile_args={{{', '.join(lists)}}}")
             elif shared and all(each.startswith(_FOR_EITHER_COMPILER) for each in words):
                 yield from self._extended(shared, flags)
 
@@ -71,13 +72,13 @@ class _Script:
             elif not folder.startswith("/"):  # ninja runs the compilers in another folder
                 item = f"os.path.abspath({item})"
             if (given := _keyword(call, "include_dirs")) is None:
-                yield from self._passed(call, f"include_dirs=[{item}]")
+                yield from self._with_argument(call, f"include_dirs=[{item}]")
             else:
                 own = self._list_named(given)
                 yield from self._extended(own if own and own.lineno > first_line else given, item)
 
     def _extensions(self, *, also_for_nvcc: bool) -> Iterator[tuple[ast.Call, str]]:
-        """Yield each extension, and the `cpp_extension.` before its name.
+        """Yield each extension's call, and any module prefix such as `cpp_extension.`.
 
         Unless `also_for_nvcc`, yield only those whose host code may use the toolkit's headers.
         """
@@ -88,11 +89,11 @@ class _Script:
             has_only_cuda = re.search(r"(, |sources=)\[('[^']*\.cu'(, )?)+\][,)]", code)
             uses_cuda = name != "CppExtension" or re.search(r"(?i)cuda.*include", self._text)
             is_meant = also_for_nvcc or (uses_cuda and not has_only_cuda)
-            if name in (*_TORCHS_EXTENSIONS, *aliases) and is_meant:
+            if name in (*_TORCH_EXTENSIONS, *aliases) and is_meant:
                 yield call, ast.unparse(call.func).removesuffix(name)
 
     def _toolkit_variable(self, module: str) -> tuple[str, int | None]:
-        """Return what names the toolkit's folder, and the line from which on it does, if any."""
+        """Return the expression for CUDA_HOME, and the line that defines it (None if none does)."""
         lines = [
             node.lineno
             for node in self._nodes
@@ -109,8 +110,8 @@ class _Script:
         return [
             node
             for node in self._nodes
-            if isinstance(node, ast.ImportFrom) and node.module == _TORCHS_MODULE
-            if any(each.name in _TORCHS_EXTENSIONS for each in node.names)
+            if isinstance(node, ast.ImportFrom) and node.module == _TORCH_MODULE
+            if any(each.name in _TORCH_EXTENSIONS for each in node.names)
         ]
 
     def _list_named(self, value: ast.expr) -> ast.expr | None:
@@ -123,7 +124,7 @@ class _Script:
         return assigned[0] if len(assigned) == 1 and isinstance(assigned[0], ast.List) else None
 
     def _extended(self, value: ast.expr, items: str) -> Iterator[Splice]:
-        """Add items to whichever list an expression comes to."""
+        """Append items to a list, or to an expression that evaluates to one."""
         start, end = self._line_starts[value.lineno - 1] + value.col_offset, self._end_of(value)
         if isinstance(value, ast.IfExp):
             yield from self._extended(value.body, items)
@@ -137,13 +138,13 @@ class _Script:
         else:
             yield end, end, f" + [{items}]"
 
-    def _passed(self, call: ast.Call, keyword: str) -> Iterator[Splice]:
+    def _with_argument(self, call: ast.Call, keyword: str) -> Iterator[Splice]:
         given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
         if given:
             yield self._after(max(given, key=self._end_of), keyword)
 
     def _after(self, last: ast.expr | ast.keyword | ast.alias, new: str) -> Splice:
-        """Add an item after the last one: on a line of its own, if that has one."""
+        """Add an item after the last one, on a line of its own if the last one has its own line."""
         start, end = self._line_starts[last.lineno - 1], self._end_of(last)
         before = self._text[start : start + last.col_offset]
         if before.strip():

@@ -1,4 +1,7 @@
-"""Where in the project a compiler's error is, and what a port may answer to it."""
+"""Locate a compiler's errors in the project's sources, and define the results of porting them.
+
+A *port* adapts code to a newer toolkit. For each `Site`, it gives a `Rewrite` or a `ByHand`.
+"""
 
 import posixpath
 import re
@@ -19,7 +22,7 @@ FFI = "torch.utils.ffi"
 
 _IMPORT_OF_FFI = re.compile(rf'File "([^"]+)", line (\d+).*\n\s*(?:from|import) {FFI}\b')
 # Compilers report an undeclared name once in each function, and nvcc a deprecated `double4` too.
-_SAID_ONCE = re.compile("is undefined|not declared|undeclared|implicit declaration|_16a")
+_REPORTED_ONCE = re.compile("is undefined|not declared|undeclared|implicit declaration|_16a")
 _MACRO = re.compile(r"#[ \t]*define[ \t]+(\w+)(?P<parameters>\([^)]*\))?(?P<body>(?:.*\\\n)*.*)")
 _FOR_OLDER_VERSIONS = re.compile(r"_VERSION *(<.*\n(?!#\s*el)|>.*\n#\s*else)")
 
@@ -31,15 +34,15 @@ class Rewrite:
     label: str  # such as `port cuCtxCreate`
     at: Use
     splices: tuple[Splice, ...] = ()
-    condition: str = ""  # of the `#if` for the new form, where others need the old one
-    includes: tuple[str, ...] = ()  # that the new form needs
+    condition: str = ""  # the `#if` for the new code, if other toolchains need the old code
+    includes: tuple[str, ...] = ()  # the headers that the new code needs
     note: str = ""  # what it assumes, or gives up
     helper: str = ""  # code that goes into the file once, before the first definition that uses it
 
 
 @dataclass(frozen=True)
 class ByHand:
-    """A place that takes judgement to port."""
+    """A place that the user must port, and advice on how."""
 
     file: str
     line: int
@@ -53,7 +56,7 @@ class ByHand:
 
 @dataclass(frozen=True)
 class Site:
-    """An error, at the first of its places that is in the project as edits have left it."""
+    """A compiler's error, at the first of its locations that lies in the project's edited files."""
 
     error: CompilerError
     source: Source
@@ -73,7 +76,7 @@ class Site:
 
     @property
     def statement(self) -> Use:
-        """nvcc names only the first line of a macro's call, and gcc the last line of some calls."""
+        """The whole statement at the error, since compilers name only one line of a long call."""
         text, line = self.source.text, self.whole_line
         start = max(text.rfind(each, 0, line.start) for each in ";{}") + 1
         end = re.compile(r"[;{}][ \t]*(/[/*].*)?$|\Z", re.MULTILINE).search(text, line.start)
@@ -81,7 +84,7 @@ class Site:
 
     @cached_property
     def uses_torch(self) -> bool:
-        """Lua's Torch and glog have some of PyTorch's old names too."""
+        """Whether this is PyTorch code. Lua's Torch and glog share some of its old names."""
         is_named = re.search(r"\b(ATen/|(at|c10)::)", self.source.text)
         return "torch" in self.toolchain.tools or is_named is not None
 
@@ -116,7 +119,7 @@ class Site:
     def hidden_in_macros(self, code: str) -> str:
         """Return the bodies of all the project's macros that this code may use, at any depth."""
         bodies, words = [], list(dict.fromkeys(re.findall(r"\w+", code)))
-        for word in words:  # it grows
+        for word in words:  # the loop also visits the words that it appends
             for definition in self.macros_named(word):
                 bodies.append(definition["body"])
                 words += {*re.findall(r"\w+", definition["body"])} - set(words)
@@ -125,14 +128,14 @@ class Site:
     def uses(self, name: str) -> list[Use]:
         """Return a name's uses in the error's line, or its statement, or the macros used there."""
         spans = [self.whole_line, self.statement]
-        if _SAID_ONCE.search(self.error.message) and name.endswith(self.error.name):
+        if _REPORTED_ONCE.search(self.error.message) and name.endswith(self.error.name):
             spans[:0] = self._function
-        in_code = (self._built_uses(name, each) for each in spans)
+        in_code = (self._active_uses(name, each) for each in spans)
         return next(filter(None, in_code), None) or self._uses_in_macros(name)
 
     def uses_nearby(self, name: str) -> list[Use]:
         """Return all of a name's uses in the error's function, and in its statement's macros."""
-        in_code = (self._built_uses(name, each) for each in [*self._function, self.statement])
+        in_code = (self._active_uses(name, each) for each in [*self._function, self.statement])
         return [*(use for uses in in_code for use in uses), *self._uses_in_macros(name)]
 
     @property
@@ -140,7 +143,7 @@ class Site:
         function = self.whole_line.inside("function_definition")
         return [self.source.span(*function.byte_range)] if function else []
 
-    def _built_uses(self, name: str, span: Use) -> list[Use]:
+    def _active_uses(self, name: str, span: Use) -> list[Use]:
         active = set(self.source.conditions_at(self.whole_line.start))
         found = self.source.uses(name, span.start, span.end)
         return [each for each in found if set(self.source.conditions_at(each.start)) <= active]
@@ -160,7 +163,7 @@ class Site:
         return [each for definitions in found.values() for each in definitions]
 
     def _definitions_of(self, macro: str) -> list[Use]:
-        """Several files may define it. Take this one, or else the nearest that it includes."""
+        """Return a macro's definitions in the nearest file: this one, or else one it includes."""
 
         def nearness(path: str) -> tuple[bool, bool, int]:
             name, own = re.escape(posixpath.basename(path)), self.source.path
@@ -200,11 +203,12 @@ def sites_in(
     folders = [*(posixpath.join(folder, "".join(each)) for each in entered), folder]
     source_at = cache(lambda path: Source(files.text(path), path))
     imports = _IMPORT_OF_FFI.findall(log.plain)
-    of_python = (CompilerError(Place(e[0], int(e[1])), f"there is no {FFI}", FFI) for e in imports)
-    errors = [*compiler_errors(log), *of_python]
+    ffi_errors = (CompilerError(Place(e[0], int(e[1])), f"there is no {FFI}", FFI) for e in imports)
+    errors = [*compiler_errors(log), *ffi_errors]
     unlinked = set(re.findall(r"undefined reference to '(\w+)'", log.plain))
-    for name in sorted(unlinked - {each.name for each in errors}):
-        for use in _uses_to_link(name, files, log) if is_unlinkable(name, toolchain) else ():
+    unlinked -= {each.name for each in errors}
+    for name in sorted(each for each in unlinked if is_unlinkable(each, toolchain)):
+        for use in _uses_to_link(name, files, log):
             yield Site.at(use, f"undefined reference to {name}", files, toolchain)
     for error in errors:
         for place in (error.place, *error.expansions, *error.instantiations):
@@ -221,32 +225,31 @@ def is_unlinkable(function: str, toolchain: ToolchainRecord) -> bool:
 
 
 def _uses_to_link(function: str, files: EditedFiles, log: Log) -> Iterator[Use]:
-    """A linker gives no line, and names a source at best by its stem."""
+    """Yield the uses in headers, and in sources that the log names. A linker gives no line."""
     for source in sources_of(files):
-        if source.is_header or re.search(
-            rf"[\W_]{re.escape(source_stem(source.path))}\.", f" {log.plain}"
-        ):
+        in_log = rf"[\W_]{re.escape(source_stem(source.path))}\."
+        if source.is_header or re.search(in_log, f" {log.plain}"):
             yield from source.uses(function)
 
 
 def _file_meant(place: Place, shown: str, files: EditedFiles, folders: Sequence[str]) -> str | None:
-    """Several folders may have an `a.cu`. Go by the code that is shown, and then by the folder."""
+    """Return the file of an error. Among namesakes, go by the `shown` code, then by the folder."""
     written = posixpath.normpath(place.file)
     ending = re.sub(r"^(\.\./)+", "/", written if written[0] == "/" else f"../{written}")
-    fitting = [each for each in (*files.paths, *files.links) if f"{WORK}/{each}".endswith(ending)]
+    namesakes = [each for each in (*files.paths, *files.links) if f"{WORK}/{each}".endswith(ending)]
     # A build may compile its copy of a file, or what it has made of `a.h.in`.
     original = files.named_in_log(written) or files.named_in_log(f"{written}.in")
-    paths = fitting or ([original] if original else [])
+    paths = namesakes or ([original] if original else [])
     texts = {each: files.text(files.links.get(each, each)) for each in paths}
     lines = {each: texts[each].split("\n")[place.line - 1 : place.line] for each in paths}
     expected = [posixpath.normpath(posixpath.join(each, place.file)) for each in folders]
 
-    def unlikeness(path: str) -> tuple[int, int]:
+    def distance(path: str) -> tuple[int, int]:
         lacking = set(re.findall(r"\w+", shown)) - set(re.findall(r"\w+", lines[path][0]))
         return len(lacking), [*expected, f"{WORK}/{path}"].index(f"{WORK}/{path}")
 
-    best = min((each for each in paths if lines[each]), key=unlikeness, default=None)
-    is_a_copy = not fitting and written.startswith(f"{WORK}/")
-    if best is None or (is_a_copy and (not shown or unlikeness(best)[0])):
+    best = min((each for each in paths if lines[each]), key=distance, default=None)
+    is_a_copy = not namesakes and written.startswith(f"{WORK}/")
+    if best is None or (is_a_copy and (not shown or distance(best)[0])):
         return None
     return files.links.get(best, best)

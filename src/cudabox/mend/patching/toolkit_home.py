@@ -1,19 +1,19 @@
-"""How a patched build file finds the toolkit. Only the sandbox is sure to set CUDA_HOME."""
+"""Let a patched build file find the toolkit's folder, since the user may not have set CUDA_HOME."""
 
 import ast
 import re
 
-from cudabox.mend.patching.architecture_lists import with_import
 from cudabox.mend.patching.dialects import Dialect
 from cudabox.mend.patching.files import AS_BYTES
+from cudabox.mend.patching.python_scripts import split_before, with_import
 from cudabox.model.environment import CUDA_HOME
 from cudabox.project.readers.cmake import cmake_commands
 
-# A name of its own, since a default for CUDA_HOME would get ahead of the project's `?=`.
+# The patch's variable for the folder. Setting CUDA_HOME itself would override a later `?=`.
 FOUND = "FOUND_CUDA_HOME"
-HEAD_OF_A_FILE = re.compile(r"(?:(?:#.*|set -\w+(?: pipefail)?)\n)*")  # comments, and `set -e`
+FILE_HEAD = re.compile(r"(?:(?:#.*|set -\w+(?: pipefail)?)\n)*")  # comments, and `set -e`
 
-# Each takes CUDA_HOME, or else the toolkit of the nvcc on PATH, or else the usual folder.
+# Each definition takes CUDA_HOME, or else the toolkit of the nvcc on PATH, or else the default.
 # An nvcc on PATH may be a link into its toolkit, or to ccache.
 FOUND_BY_THE_SHELL = (
     '${CUDA_HOME:-$(readlink -f "$(command -v nvcc)"'
@@ -38,7 +38,7 @@ _DEFINITIONS: dict[Dialect, str] = {
 
 
 def without_definition(text: str, dialect: Dialect) -> str:
-    """Take out what an earlier edit defined, so that a later one neither edits nor precedes it."""
+    """Remove an earlier edit's definition of `FOUND`, so that the next edit cannot disturb it."""
     return text.replace(_DEFINITIONS.get(dialect, ""), "")
 
 
@@ -50,20 +50,18 @@ def with_definition(text: str, dialect: Dialect) -> str:
         line = text.count("\n", 0, text.index(FOUND)) + 1
         body = ast.parse(text.encode(AS_BYTES)).body
         user = next(each for each in body if (each.end_lineno or 0) >= line)
-        start = min(each.lineno for each in [user, *getattr(user, "decorator_list", [])])
-        lines = text.split("\n")
-        above = "".join(f"{each}\n" for each in lines[: start - 1]) + _DEFINITIONS[dialect]
-        return with_import("os", above) + "\n".join(lines[start - 1 :])
+        before, rest = split_before(user, text)
+        return with_import("os", before + _DEFINITIONS[dialect]) + rest
     if dialect == "cmake":
         ends = (each.end() for each in cmake_commands(text, "cmake_minimum_required"))
         at = next((end for end in ends if end <= text.index(FOUND)), 0)
     else:
-        at = head.end() if (head := HEAD_OF_A_FILE.match(text)) else 0
+        at = head.end() if (head := FILE_HEAD.match(text)) else 0
     return text[:at] + _DEFINITIONS[dialect] + text[at:]
 
 
-def where_missing(old: str, new: str, dialect: Dialect, *, is_folder: bool = False) -> str:
-    """Return what gives the author's folder or program where it exists, and `new` elsewhere."""
+def with_fallback(old: str, new: str, dialect: Dialect, *, is_folder: bool = False) -> str:
+    """Return make or shell code that gives the path `old` if it exists, and `new` otherwise."""
     if not old:
         return new
     if dialect == "make":

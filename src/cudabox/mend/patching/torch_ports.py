@@ -1,4 +1,4 @@
-"""The ports of a PyTorch extension that take more than a row of torch_ports.yaml."""
+"""Port PyTorch extensions to newer releases, where a row of torch_ports.yaml is not enough."""
 
 import re
 from collections.abc import Iterator
@@ -13,21 +13,21 @@ _TH_HEADER = re.compile(r"TH[A-Z]*/")
 _THC_STATE = re.compile(
     r"(extern\s+)?THCState\s*\*\s*\w+\s*(=\s*at::globalContext\(\)\.\w+(\(\))?\s*)?;\s*(//.*)?"
 )
-# Only in a dispatch: as the options of a new tensor, type() also gives the device.
+# Text that ends inside `AT_DISPATCH...(`. Elsewhere type() must stay: it also gives the device.
 _IN_DISPATCH = re.compile(r"DISPATCH\w*\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*$")
-_HOLDS_A_TYPE = re.compile(
+_HOLDS_A_TYPE = re.compile(  # the `t` of `auto t = x.type();`
     r"(?:auto(?=[^;]*[.>]type\(\)\s*;)|DeprecatedTypeProperties)(?:\s+const)?[\s&]+(\w+)"
 )
-_FROM_FFI = (
+_FFI_ADVICE = (
     "PyTorch 1.0 removed torch.utils.ffi: rewrite the C functions on TH tensors as C++ on "
     "at::Tensor, and build them with torch.utils.cpp_extension"
 )
-_OF_OLD_ATEN = re.compile(r"at::DeprecatedTypeProperties\.\w+|at::Context\.getCurrent\w+")
-_FROM_OLD_ATEN = (
+_OLD_ATEN = re.compile(r"at::DeprecatedTypeProperties\.\w+|at::Context\.getCurrent\w+")
+_OLD_ATEN_ADVICE = (
     "this is ATen as of PyTorch 0.4: make a tensor with at::zeros(sizes, options) and its kin, "
     "and take streams and handles from at::cuda"
 )
-# The words of an error, the tensor's member that it is about, that with what follows, and its port.
+# Each row has a regex for the error, the tensor's member, a regex for the old code, and the new.
 _MEMBERS = (
     (r"Tensor\.data<T>\(\) is deprecated", "data", r"data(?=\s*<)", "data_ptr"),
     (r"Tensor\.type\(\) is deprecated", "type", r"type\(\)\.is_cuda", "is_cuda"),
@@ -64,15 +64,16 @@ def torch_ports(site: Site) -> Iterator[Rewrite | ByHand]:
                 if is_dispatched_on(use) and (name in variables or use.follows(".", "->")):
                     new = "scalar_type" if use.follows(".", "->") else f"{name}.scalarType()"
                     yield Rewrite("port Tensor::type()", use, ((use.start, use.end, new),))
-    for words, member, old, new in _MEMBERS:
-        is_meant = re.search(words, error.message)  # behind nvcc, gcc names a dispatch's first line
-        for use in (site.uses(member) or site.uses_nearby(member)) if is_meant else ():
+    for message, member, old, new in _MEMBERS:
+        if not re.search(message, error.message):
+            continue
+        for use in site.uses(member) or site.uses_nearby(member):  # gcc may give another line
             if found := re.compile(old).match(use.source.text, use.start):
                 yield Rewrite(f"port Tensor::{member}()", use, ((*found.span(), new),))
     if error.name == FFI:
-        yield ByHand.at(line, FFI, _FROM_FFI)
-    if "has no member" in error.message and _OF_OLD_ATEN.fullmatch(f"{error.scope}.{error.name}"):
-        yield ByHand.at(line, error.name, _FROM_OLD_ATEN)
+        yield ByHand.at(line, FFI, _FFI_ADVICE)
+    if "has no member" in error.message and _OLD_ATEN.fullmatch(f"{error.scope}.{error.name}"):
+        yield ByHand.at(line, error.name, _OLD_ATEN_ADVICE)
     if error.name == "THCState" and _THC_STATE.fullmatch(line.text):
         start, end = whole_lines(site.source.text, line.start, line.end)
         yield Rewrite("port THCState", line, ((start, end, ""),))
@@ -81,7 +82,7 @@ def torch_ports(site: Site) -> Iterator[Rewrite | ByHand]:
 
 
 def _without_th_headers(site: Site) -> Iterator[Rewrite]:
-    """Take all of the file's that are gone, since a compiler stops at the first."""
+    """Drop all the file's removed TH and THC headers at once: a compiler stops at the first."""
     source, release = site.source, torch_release(site)
     active = source.conditions_at(site.whole_line.start)
     has_streams = re.search(r"cuda/CUDA(Context|Stream)\.h", source.text) is not None

@@ -1,4 +1,4 @@
-"""What a proved patch leaves open: the parts of the project that the recipe does not build."""
+"""For the report of `fix`: find code that the recipe does not build, so a patch may miss it."""
 
 import re
 from collections import Counter
@@ -34,14 +34,14 @@ def cuda_sources_built(files: EditedFiles, cell: CellRecord) -> tuple[int, int]:
 
 
 def look_alikes(files: EditedFiles, edits: Sequence[FileEdit]) -> Iterator[ByHand]:
-    """Yield what the edits would mend in other files and `#if`s, had a compiler pointed at it."""
+    """Yield the places, in unedited files and in `#if`s, that seem to need the same edits."""
     labels = "; ".join(each.label for each in edits)
     names = dict.fromkeys(re.findall(r"\bport ([^\s;]+)", labels))
     edited = files.edited()
     for path in (each for each in files.paths if not _COPY_OF_A_LIBRARY.search(each)):
         source = Source(files.text(path), path)
-        for name in names if SOURCE_FILE.search(path) else ():
-            for use in _in_old_form(source, name):
+        if SOURCE_FILE.search(path):
+            for name, use in ((each, e) for each in names for e in _in_old_form(source, each)):
                 conditions = "".join(source.conditions_at(use.start))
                 is_guarded = re.search("_VERSION|__has_include", conditions)
                 if not is_guarded and (conditions or path not in edited):
@@ -56,8 +56,10 @@ def _in_old_form(source: Source, name: str) -> Iterator[Use]:
     yield from (source.span(*each.span(1)) for each in includes if each[1] == name)
     if name == "Tensor::type()":
         yield from (e for e in source.uses("type") if e.follows(".", "->") and is_dispatched_on(e))
-    for use in () if f"#define {name}" in source.text else source.uses(name):
+    if f"#define {name}" in source.text:
+        return
+    for use in source.uses(name):
         is_own_field = use.follows(".", "->") and "cudaDeviceProp" not in source.text
         forms = [each.has_old_form(use) for each in all_ports() if each.name == name]
-        if not is_own_field and any(forms or [True]):
+        if not is_own_field and (not forms or any(forms)):
             yield use

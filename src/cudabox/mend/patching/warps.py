@@ -1,4 +1,7 @@
-"""Whether every thread of a warp comes to a call. If one does not, a full mask hangs the GPU."""
+"""Tell whether all threads of a warp reach a call, so that `__shfl` can become `__shfl_sync`.
+
+The port passes a full mask, which can hang the GPU if a branch keeps some threads from the call.
+"""
 
 import re
 
@@ -17,13 +20,13 @@ _COUNTED_LOOP = re.compile(
     r"(?!.*(\b(break|continue|return|goto)\b|\b\1\s*(\+\+|--|[-+*/<>]*=)|(\+\+|--|&)\1\b))",
     re.DOTALL,
 )
-_MOST_CALLERS_DEEP = 4
+_MOST_CALL_DEPTH = 4
 
 
 def is_reached_by_whole_warps(use: Use, files: EditedFiles, depth: int = 0) -> bool:
-    """Tell whether no branch leads there from any kernel's start. Threads may have exited."""
+    """Tell whether no branch lies between any kernel's start and the use. Threads may exit."""
     source, function = use.source, use.inside("function_definition")
-    if function is None or source.is_in_macro(use) or depth > _MOST_CALLERS_DEEP:
+    if function is None or source.is_in_macro(use) or depth > _MOST_CALL_DEPTH:
         return False
     path = list(ancestors(use.node))
     path = path[: path.index(function)]
