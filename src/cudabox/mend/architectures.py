@@ -79,10 +79,10 @@ class Wanted:
         return cls(text, cuda, refused) if is_for_a_patch else None
 
     def _is_known(self, number: int) -> bool:
-        known, here = architectures().get(number), version_order(series(self.cuda))
+        known, cuda = architectures().get(number), version_order(series(self.cuda))
         if known is None:  # it may be newer than our table, so only nvcc can refuse it
             return number > min(architectures())
-        return version_order(known.first or "0") <= here <= version_order(known.last or "999")
+        return version_order(known.first or "0") <= cuda <= version_order(known.last or "999")
 
     def accepts(self, architecture: str) -> bool:
         if architecture == self.refused:

@@ -217,7 +217,7 @@ class Candidates:
     def __init__(self, work: Workload, trial: Trial) -> None:
         assert trial.failure is not None
         self._work = work
-        self._trial = trial
+        self._trial, self._log_path = trial, trial.failure.outcome.log
         self._toolchain = trial.failure.state.toolchain.record
         tree = read_listing(work.store, trial.failure.state.tree) or {}
         files = StoredFiles(work.store, tree)
@@ -228,8 +228,7 @@ class Candidates:
 
     @cached_property
     def _shows_cpp20(self) -> bool:
-        failure = self._trial.failure
-        return failure is not None and shows_cpp20(Log.read(failure.outcome.log))
+        return shows_cpp20(Log.read(self._log_path))
 
     def proposals(
         self, causes: Sequence[Found], files: EditedFiles, *, as_patch: bool

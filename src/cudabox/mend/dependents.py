@@ -68,8 +68,8 @@ class _Flow:
     value: Span
     is_local: bool  # to a loop or function, so the same name in another file is unrelated
 
-    def reaches(self, own: Collection[str], shared: Collection[str]) -> bool:
-        return any(e in own or (e in shared and not self.is_local) for e in self.variables)
+    def reaches(self, used: Collection[str], shared: Collection[str]) -> bool:
+        return any(e in used or (e in shared and not self.is_local) for e in self.variables)
 
 
 class Dependents:
@@ -83,19 +83,19 @@ class Dependents:
         self.file_names = list(_file_names_in(self._code, dialect))
         flows = list(self._flows())
         local = {name for each in flows if each.is_local for name in each.variables}
-        own, others = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+        used, elsewhere = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
         for reason, variables in self._uses(live):
-            own[reason].update(variables)
+            used[reason].update(variables)
         for reason, name in map(str.split, shared):
-            others[reason].add(name)
+            elsewhere[reason].add(name)
         self.values = defaultdict[str, list[Span]](list)  # the values that must stay, by reason
-        for reason in {*own, *others}:
-            remaining, names = flows, own[reason]
-            while reached := [e for e in remaining if e.reaches(names, others[reason])]:
+        for reason in {*used, *elsewhere}:
+            remaining, names = flows, used[reason]
+            while reached := [e for e in remaining if e.reaches(names, elsewhere[reason])]:
                 remaining = [each for each in remaining if each not in reached]
                 self.values[reason] += [each.value for each in reached]
                 names.update(name for each in reached for name in self._variables_in(each.value))
-        self.variables = {f"{reason} {name}" for reason in own for name in own[reason] - local}
+        self.variables = {f"{reason} {name}" for reason in used for name in used[reason] - local}
 
     def _uses(self, live: Collection[Statement]) -> Iterator[tuple[str, list[str]]]:
         """Yield each reason that this file gives, with the variables that it applies to."""

@@ -226,11 +226,12 @@ def _before_the_rules(makefile: str) -> int:
 
 def _filters_for_find_cuda(text: str, wanted: Wanted) -> Iterator[Splice]:
     """Filter out the retired GPUs that CMake's `cuda_select_nvcc_arch_flags` adds by itself."""
-    retired = (str(number) for number, each in architectures().items() if each.last)
-    unsupported = (each for each in retired if not wanted.accepts(each))
-    pattern = f"-gencode;arch=compute_({'|'.join(unsupported)}),[^;]*;?"
+    retired = [str(n) for n, e in architectures().items() if e.last and not wanted.accepts(str(n))]
+    pattern = f"-gencode;arch=compute_({'|'.join(retired)}),[^;]*;?"
+    if pattern in text:  # an earlier edit has added the filter
+        return
     guard = Guard(text, "cmake", wanted.cuda.partition(".")[0])
-    for call in cmake_commands(text, "cuda_select_nvcc_arch_flags") if pattern not in text else ():
+    for call in cmake_commands(text, "cuda_select_nvcc_arch_flags"):
         name, indent = "".join(call["arguments"].split()[:1]), indentation(call[0])
         line = f'{indent}string(REGEX REPLACE "{pattern}" "" {name} "${{{name}}}")\n'
         yield *call.span(), with_line_end(call[0]) + guard.around(call.end(), indent, "", line)

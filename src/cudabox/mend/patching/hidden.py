@@ -43,13 +43,15 @@ def hidden_faults(
             continue
         [port] = (each for each in all_ports() if each.name == name)
         for use in filter(_is_compiled, (use for each in sources for use in each.uses(name))):
-            is_old = _has_old_arguments(use) if name == _UPDATE else True
+            is_old = name != _UPDATE or _has_old_arguments(use)
             if is_old:
                 site = Site.at(use, "", files, cell.toolchain)
                 yield from with_labels_kept(port.at(site), site)
             elif is_old is None:
                 yield ByHand.at(use, name, _UPDATE_ADVICE)
-    for source in sources if stops_at_ptx else ():
+    if not stops_at_ptx:
+        return
+    for source in sources:
         for use in (source.span(*each.span()) for each in _WITHOUT_SYNC.finditer(source.text)):
             if _is_compiled(use) and use.node.type != "comment":
                 yield ByHand.at(use, use.text, _PTX_ADVICE)

@@ -198,10 +198,10 @@ def in_cmake(text: str, at: int, user: int, *, knows_a_version: bool) -> str | N
         if program.strip('"') in holders or re.search(r'\bnvcc"?$', program)
         if program.strip('"') not in _CMAKE_NVCC
     ]
-    here = next((set(each.branches) for each in live if each.end > at), set())
+    enclosing = next((set(each.branches) for each in live if each.end > at), set())
     below = [(each, e) for each, e in settings if each.end > at]
     later = {e["name"]: e["value"].strip('"') for _, e in below if e["verb"].lower() == "set"}
-    later |= {e["name"]: _UNDECIDED for each, e in below if not set(each.branches) <= here}
+    later |= {e["name"]: _UNDECIDED for each, e in below if not set(each.branches) <= enclosing}
     programs = _serving(calls, text, user)
     if not knows_a_version:
         programs += [later["CMAKE_CUDA_COMPILER"]] if "CMAKE_CUDA_COMPILER" in later else []

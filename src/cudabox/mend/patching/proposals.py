@@ -56,8 +56,8 @@ def source_edit(answers: Iterable[Rewrite | ByHand], files: EditedFiles) -> File
     new: dict[str, str] = {}
     # Headers come first, so that a source does not repeat an include that its header has gained.
     for path in sorted(sources, key=lambda path: not sources[path].is_header):
-        own = [each for each in rewrites if each.at.source.path == path]
-        new[path] = rewritten(sources[path], own, files.with_texts(new))
+        in_file = [each for each in rewrites if each.at.source.path == path]
+        new[path] = rewritten(sources[path], in_file, files.with_texts(new))
     rewrites = [each for each in rewrites if new[each.at.source.path] != each.at.source.text]
 
     def texts(files: EditedFiles) -> dict[str, str]:
@@ -74,8 +74,7 @@ def file_edits_among(edits: Sequence[object]) -> list[FileEdit]:
 
 def edited(files: EditedFiles, edits: Sequence[object]) -> EditedFiles:
     for edit in file_edits_among(edits):
-        for path, new in edit.texts(files).items():
-            text = new
+        for path, text in edit.texts(files).items():
             if not edit.is_needed:  # it edits build files, where it may have added a guard
                 text = with_unique_variables(files, path, text)
                 text = with_nvcc_of_other_files(files, path, text)

@@ -22,17 +22,17 @@ _BRANCHES = re.compile(r"\bif\b|\?|\|\||&&|\bswitch\b")
 
 def with_labels_kept(answers: Iterable[Rewrite | ByHand], site: Site) -> list[Rewrite | ByHand]:
     """Replace each rewrite that a macro would quote by a note to port that place by hand."""
-    given = list(answers)
+    results = list(answers)
     quoted = {
         each.at: macro
-        for each in given
+        for each in results
         if isinstance(each, Rewrite)
         for start, end, new in each.splices
         if new != each.at.source.text[start:end]
         if (macro := quoting_macro(site, each.at.source, start))
     }
     how = "makes a text or a name of its argument: port this, and keep that as it was"
-    kept = [each for each in given if isinstance(each, ByHand) or each.at not in quoted]
+    kept = [each for each in results if isinstance(each, ByHand) or each.at not in quoted]
     return kept + [ByHand.at(use, use.text, f"{macro} {how}") for use, macro in quoted.items()]
 
 
@@ -95,8 +95,8 @@ def _is_error_check(site: Site, macro: str, body: str, uses: list[int], quotes: 
     branch = _BRANCHES.search(body, 0, quote)
     if uses[0] < quote and branch and not _PRINTS.search(body, 0, branch.start()):
         return True
-    called = (code for name, _ in _calls_around(body, quote) for code in _functions(site, name))
-    unconditional = (_BRANCHES.split(each)[0] for each in called)
+    callees = (name for name, _ in _calls_around(body, quote) if name)
+    unconditional = (_BRANCHES.split(e)[0] for name in callees for e in _functions(site, name))
     hidden = site.hidden_in_macros(body)
     prints_always = _PRINTS.search(hidden) and not _BRANCHES.search(hidden)
     return not (prints_always or any(map(_PRINTS.search, [body, *unconditional])))
@@ -104,7 +104,7 @@ def _is_error_check(site: Site, macro: str, body: str, uses: list[int], quotes: 
 
 def _functions(site: Site, name: str) -> Iterator[str]:
     """Yield the body of each of the project's functions of this name."""
-    for source in sources_of(site.files) if name else ():
+    for source in sources_of(site.files):
         for use in source.uses(name):
             function = use.inside("function_definition")
             code = function.child_by_field_name("body") if function else None

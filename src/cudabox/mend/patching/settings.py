@@ -135,11 +135,11 @@ def _in_dialect(edit: TextEdit, text: str, path: str, dialect: Dialect) -> str:
     return re.sub(rf"{WORK}\b[^\s,:]*", relative, edit.text).replace(CUDA_HOME, home)
 
 
-def _in_place_of(old: str, words: str, dialect: Dialect, given: str = "") -> str:
-    """Return a variable's new value: the old path if it exists, else `given`, else `words`."""
+def _in_place_of(old: str, words: str, dialect: Dialect, preset: str = "") -> str:
+    """Return a variable's new value: the old path if it exists, else `preset`, else `words`."""
     if FOUND not in words:
         return words
-    words = f"$(or {given},{words})" if given else words
+    words = f"$(or {preset},{words})" if preset else words
     if program := _NVCC_PATH.search(old):  # which may have a launcher and flags around it
         return old.replace(program[0], with_fallback(program[0], words, dialect), 1)
     return with_fallback(old, words, dialect, is_folder="/bin/nvcc" not in words)
@@ -219,8 +219,8 @@ def _in_script(text: str, edit: TextEdit, words: str) -> str:
     if edit.how != "append":
         return text
     reference = re.compile(rf"(?<=\s)(?:{default.pattern}|\$\{{{name}\}}|\${name})(?=[\s;]|$)")
-    commands = statements(text, "shell")
-    ends = (line.start() + each.end() for line in commands for each in reference.finditer(line[0]))
+    lines = statements(text, "shell")
+    ends = (line.start() + each.end() for line in lines for each in reference.finditer(line[0]))
     return spliced(text, ((at, at, f" {words}") for at in ends))
 
 

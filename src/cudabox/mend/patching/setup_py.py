@@ -47,9 +47,9 @@ class _Script:
             for each in _values_at(compiler, node):
                 yield from self._extended(each, flags)
         for call in self._calls:
-            given = _keyword(call, "extra_compile_args")
-            shared = given if isinstance(given, ast.List) else given and self._list_named(given)
-            if _name_of(call) == "CUDAExtension" and not given:
+            value = _keyword(call, "extra_compile_args")
+            shared = value if isinstance(value, ast.List) else value and self._list_named(value)
+            if _name_of(call) == "CUDAExtension" and not value:
                 yield from self._with_argument(call, f"extra_compile_args={{{', '.join(lists)}}}")
             elif shared and all(each.startswith(_FOR_EITHER_COMPILER) for each in words):
                 yield from self._extended(shared, flags)
@@ -57,7 +57,7 @@ class _Script:
     def with_folder(self, folder: str) -> Iterator[Splice]:
         """Add a folder of headers to the `include_dirs` of PyTorch's extensions."""
         for call, module in self._extensions(also_for_nvcc=not folder.startswith(CUDA_HOME)):
-            item, first_line = self._quoted(folder), 0
+            item, defined = self._quoted(folder), 0  # the line from which `item` can be evaluated
             if folder.startswith(CUDA_HOME):
                 # Compilers ignore the folder where a toolkit lacks it. Unlike `os.path.join`, an
                 # f-string also takes the None that `CUDA_HOME` is with no toolkit.
@@ -68,14 +68,14 @@ class _Script:
                         continue
                     yield from (self._after(each.names[-1], home) for each in imports)
                     line = imports[0].lineno
-                item, first_line = "f" + item.replace(CUDA_HOME, f"{{{home}}}"), line
+                item, defined = "f" + item.replace(CUDA_HOME, f"{{{home}}}"), line
             elif not folder.startswith("/"):  # ninja runs the compilers in another folder
                 item = f"os.path.abspath({item})"
-            if (given := _keyword(call, "include_dirs")) is None:
+            if (value := _keyword(call, "include_dirs")) is None:
                 yield from self._with_argument(call, f"include_dirs=[{item}]")
             else:
-                own = self._list_named(given)
-                yield from self._extended(own if own and own.lineno > first_line else given, item)
+                dirs = self._list_named(value)
+                yield from self._extended(dirs if dirs and dirs.lineno > defined else value, item)
 
     def _extensions(self, *, also_for_nvcc: bool) -> Iterator[tuple[ast.Call, str]]:
         """Yield each extension's call, and any module prefix such as `cpp_extension.`.
@@ -139,9 +139,9 @@ class _Script:
             yield end, end, f" + [{items}]"
 
     def _with_argument(self, call: ast.Call, keyword: str) -> Iterator[Splice]:
-        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
-        if given:
-            yield self._after(max(given, key=self._end_of), keyword)
+        arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        if arguments:
+            yield self._after(max(arguments, key=self._end_of), keyword)
 
     def _after(self, last: ast.expr | ast.keyword | ast.alias, new: str) -> Splice:
         """Add an item after the last one, on a line of its own if the last one has its own line."""

@@ -166,9 +166,9 @@ class Site:
         """Return a macro's definitions in the nearest file: this one, or else one it includes."""
 
         def nearness(path: str) -> tuple[bool, bool, int]:
-            name, own = re.escape(posixpath.basename(path)), self.source.path
+            name, this = re.escape(posixpath.basename(path)), self.source.path
             is_included = re.search(rf'include\s*[<"](.*/)?{name}[>"]', self.source.text)
-            return path == own, bool(is_included), posixpath.commonprefix([path, own]).count("/")
+            return path == this, bool(is_included), posixpath.commonprefix([path, this]).count("/")
 
         definitions = _macros_of(self.files).get(macro, [])
         ranks = {source.path: nearness(source.path) for source, _ in definitions}

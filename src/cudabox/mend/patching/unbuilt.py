@@ -29,8 +29,8 @@ def compiled_cuda(compiled_by: Mapping[str, Sequence[str]], cell: CellRecord) ->
 
 def cuda_sources_built(files: EditedFiles, cell: CellRecord) -> tuple[int, int]:
     """Return how many of the project's .cu files were compiled, and how many it has."""
-    own = files.cuda_compiled_by()
-    return compiled_cuda(own, cell).total(), len(own)
+    compiled_by = files.cuda_compiled_by()
+    return compiled_cuda(compiled_by, cell).total(), len(compiled_by)
 
 
 def look_alikes(files: EditedFiles, edits: Sequence[FileEdit]) -> Iterator[ByHand]:
