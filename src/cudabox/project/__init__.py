@@ -1,1 +1,1 @@
-"""What a project is built with and needs, read from its files. Nothing in it is run."""
+"""Static analysis of a project's build files and sources, from which `init` drafts a recipe."""

@@ -1,4 +1,4 @@
-"""What a build may need of git: the history, and the submodules."""
+"""For `cudabox init`: find out whether a build needs git's history, or lacks its submodules."""
 
 import re
 
@@ -7,6 +7,7 @@ from cudabox.model.wording import listed
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import ProjectFiles
 
+# Such as `git describe`, `${GIT_EXECUTABLE} rev-parse` or CMake's `git_describe(...)`.
 _ASKS_GIT = re.compile(
     r"(?i)(\bgit|GIT_EXE\w*|\bGIT)[)}\"]*\s+(-C\s+\S+\s+)?(describe|rev-parse|rev-list|log)\b"
     r"|\bgit_describe\s*\(|\bgit-version-gen\b"
@@ -30,7 +31,7 @@ def empty_submodules(project: ProjectFiles) -> list[str]:
     return [path for path in paths if not any(e.startswith(f"{path}/") for e in project.modes)]
 
 
-def about_empty_submodules(project: ProjectFiles) -> str | None:
+def empty_submodules_note(project: ProjectFiles) -> str | None:
     if not (empty := empty_submodules(project)):
         return None
     return (

@@ -1,4 +1,4 @@
-"""CMake projects."""
+"""For `cudabox init`: draft the configure, build and test steps of a CMake project."""
 
 import itertools
 import posixpath
@@ -23,134 +23,134 @@ from cudabox.project.files import ProjectFiles
 from cudabox.project.pytorch import add_pytorch
 from cudabox.project.readers.cmake import CMAKE_FILES, Call, calls_from, cmake_commands, options_of
 
-_DEFAULT_SYSTEMS_CMAKE = (3, 25, 1)
-_TESTS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
+_DEBIAN_CMAKE_VERSION = (3, 25, 1)
+_TEST_COMMANDS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
 _FIND_PYTORCH = (
     "export CMAKE_PREFIX_PATH=$(python -c 'import torch; print(torch.utils.cmake_prefix_path)')"
 )
 _LINKED_BY_PYTORCH = ("cublas", "cufft", "curand", "nvrtc", "nvtx")
-_BACK_END = re.compile(r"(?i)back_?end|model|platform|device|runtime|accelerator")
-_SETTINGS = r"(?i)(?:\$\{\w+_SOURCE_DIR\}/)?([\w/-]*(config|settings|options)[\w-]*\.cmake)"
-_EXAMPLES = re.compile(
+_BACK_END_VARIABLE = re.compile(r"(?i)back_?end|model|platform|device|runtime|accelerator")
+# The argument of an `include`, such as ${CMAKE_SOURCE_DIR}/cmake/config.cmake.
+_SETTINGS_FILE = r"(?i)(?:\$\{\w+_SOURCE_DIR\}/)?([\w/-]*(config|settings|options)[\w-]*\.cmake)"
+# BUILD_EXAMPLES or FOO_TESTS, but not FOO_NO_TESTS.
+_EXAMPLES_OPTION = re.compile(
     r"(?i)(?!(.*_)?(no|disable|skip|without)_).*(example|sample|demo|test|testing|benchmark)s?$"
 )
 
 
 def cmake_files(project: ProjectFiles, top: str) -> list[str]:
-    """A CMakeLists.txt below another is only a part of that build, unless it can stand alone."""
+    """Return the files of the build that starts at `top`, or none if it is only a subdirectory."""
     directory = posixpath.dirname(top)
-    is_below = directory and project.file_at(directory, "../CMakeLists.txt")
-    if is_below and not any(cmake_commands(project.read(top), "project|cmake_minimum_required")):
+    has_parent = directory and project.file_at(directory, "../CMakeLists.txt")
+    if has_parent and not any(cmake_commands(project.read(top), "project|cmake_minimum_required")):
         return []
     return project.named(CMAKE_FILES, directory)
 
 
 def _back_ends(calls: list[Call]) -> dict[str, str]:
-    """Return the variables that choose a back end, each with its word for CUDA."""
+    """Return the variables that select a back end with their value for CUDA, as {"GPU": "cuda"}."""
     assigned = {e.words[0] for e in calls if e.name == "set" and e.words and "CACHE" not in e.words}
     cached = {e.words[0] for e in calls if e.name == "set" and e.words[2:4] == ["CACHE", "STRING"]}
     text = "\n".join(" ".join(each.words) for each in calls)
     found = re.findall(r"(?m)(\w+)\}? (?:STREQUAL|PROPERTY STRINGS.*) ((?i:cuda))(?: |$)", text)
-    # One that the user must set may be looked up in a table, and never compared.
+    # Some builds never compare the variable. They list their back ends in calls such as
+    # `register(cuda a.cu)`, and demand a choice with `if(NOT DEFINED MODEL)`.
     if offered := re.search(r"(?m)^cuda\b(?= .*\.(cuh?|[ch](pp|xx)?)\b)", text):
         found += [(name, offered[0]) for name in re.findall(r"(?m)^NOT DEFINED (\w+)$", text)]
     return {
         name: value
         for name, value in found
-        if name in cached or (_BACK_END.search(name) and name not in assigned)
+        if name in cached or (_BACK_END_VARIABLE.search(name) and name not in assigned)
     }
 
 
-def _behind_options(calls: list[Call], off: list[str]) -> list[str]:
-    """Return the fewest options to turn on, so that some CUDA source is built."""
-    naming = (each for each in calls if any(word.endswith(".cu") for word in each.words))
-    return min(([name for name in off if each.needs(name)] for each in naming), key=len, default=[])
+def _options_for_cuda_source(calls: list[Call], off: list[str]) -> list[str]:
+    """Return the fewest of the `off` options that must be on for some .cu file to be built."""
+    cuda_calls = (call for call in calls if any(word.endswith(".cu") for word in call.words))
+    guards = ([name for name in off if call.needs(name)] for call in cuda_calls)
+    return min(guards, key=len, default=[])
 
 
 def cmake_options(calls: list[Call], script: str) -> list[str]:
-    """Return the options that turn the CUDA build on."""
+    """Return the -D options that turn the CUDA build on. `script` is the build files' text."""
     settings = [f"{name}={value}" for name, value in _back_ends(calls).items()]
-    if settings and "CMAKE_CUDA_COMPILER" in script:  # one of many back ends may not look for it
-        settings.append("CMAKE_CUDA_COMPILER=nvcc")
-    is_set = r"(?i)\b(set|option|foreach|list|string|macro|function|\w+_process)\s*\([^$)]*\bNAME\b"
-    settings += unset_architectures(script, is_set) if settings else []
+    if settings:
+        if "CMAKE_CUDA_COMPILER" in script:  # a build with many back ends may not search for nvcc
+            settings.append("CMAKE_CUDA_COMPILER=nvcc")
+        setters = r"set|option|foreach|list|string|macro|function|\w+_process"
+        settings += unset_architectures(script, rf"(?i)\b({setters})\s*\([^$)]*\bNAME\b")
     off = [name for name, is_on in options_of(calls).items() if not is_on]
     wanted = [name for name in off if is_cuda_switch(name)]
-    wanted += _behind_options(calls, [name for name in off if name not in wanted])
+    wanted += _options_for_cuda_source(calls, [name for name in off if name not in wanted])
     return [f"-D{each}" for each in (*settings, *(f"{name}=ON" for name in wanted))]
 
 
 def _settings_with_cuda(project: ProjectFiles, calls: list[Call], top: str) -> Iterator[str]:
     """Yield the commands that turn CUDA on in a file such as config.cmake, which overrides -D."""
     for call in calls:
-        if (path := call.enters) and (included := re.fullmatch(_SETTINGS, call.words[0])):
+        if (path := call.enters) and (included := re.fullmatch(_SETTINGS_FILE, call.words[0])):
             off = re.findall(r"(?im)^set *\( *(\w+) +(?:OFF|FALSE|NO|0) *\)", project.script(path))
             place = posixpath.join(call.folder, included[1])
             source, target = (as_path(posixpath.relpath(e, top or ".")) for e in (path, place))
             if names := "|".join(filter(is_cuda_switch, off)):
-                yield from [f"cp {source} {target}"] if source != target else []
+                if source != target:  # the user is meant to copy an example there
+                    yield f"cp {source} {target}"
                 yield rf"sed -i -E 's/^(set *\( *({names}) +)\w+/\1ON/I' {target}"
 
 
 def cmake_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     calls = calls_from(project, start.top)
-    yield (plain := _draft(project, start.new_draft(), calls, []))
+    plain = _draft(project, start.new_draft(), calls, [])
+    yield plain
     # A library of templates may have all its kernels in its examples and tests.
-    if more := [e.word for e in plain.switches if _EXAMPLES.match(e.name) and not e.is_on]:
-        yield _draft(project, start.new_draft(", with its examples and tests"), calls, more)
+    if flags := [e.word for e in plain.switches if _EXAMPLES_OPTION.match(e.name) and not e.is_on]:
+        yield _draft(project, start.new_draft(", with its examples and tests"), calls, flags)
 
 
 def _draft(
-    project: ProjectFiles, draft: RecipeDraft, calls: list[Call], more: list[str]
+    project: ProjectFiles, draft: RecipeDraft, calls: list[Call], extra_flags: list[str]
 ) -> RecipeDraft:
     script = "\n".join(map(project.script, draft.scripts))
     _choose_cmake(project, draft)
-    # A build folder that is already there remembers another machine's paths and compilers.
+    # Take a new build folder, since an existing one remembers another machine's compilers.
     names = itertools.chain(["build"], (f"build-{n}" for n in itertools.count(2)))
     build = next(n for n in names if posixpath.join(draft.directory, n) not in project.modes)
     words = ["cmake", "-S", ".", "-B", build]
     if not re.search(r"CUDA_ARCH|-gencode|-arch\b|--gpu-arch|--generate-code", script):
         words.append(f"-DCMAKE_CUDA_ARCHITECTURES={ALL_ARCHITECTURES}")
-    if not re.search(r"SEPARABLE|-rdc|relocatable", script) and needs_device_link(
-        project, draft.code
-    ):
+    sets_rdc = re.search(r"SEPARABLE|-rdc|relocatable", script)
+    if not sets_rdc and needs_device_link(project, draft.code):
         words.append("-DCMAKE_CUDA_SEPARABLE_COMPILATION=ON")
-    chosen = [*cmake_options(calls, script), *more]
-    options = {name: on or f"-D{name}=ON" in chosen for name, on in options_of(calls).items()}
+    flags = [*cmake_options(calls, script), *extra_flags]
+    options = {name: on or f"-D{name}=ON" in flags for name, on in options_of(calls).items()}
     prepare = list(dict.fromkeys(_settings_with_cuda(project, calls, draft.directory)))
-    draft.takes_switches = " ".join([*words, *chosen])
-    draft.switches = [
-        Switch(
-            name,
-            is_on,
-            f"-D{name}={'OFF' if is_on else 'ON'}",
-            frozenset(call.place for call in calls if call.needs(name)),
-        )
-        for name, is_on in options.items()
-        if not is_cuda_switch(name)
-    ]
-    draft.steps += [
-        DraftStep("configure", [*prepare, draft.takes_switches]),
-        DraftStep("build", [f"cmake --build {build} --parallel $JOBS"]),
-    ]
+    configure = draft.takes_switches = " ".join([*words, *flags])
+    for name, is_on in options.items():
+        if not is_cuda_switch(name):
+            places = frozenset(call.place for call in calls if call.needs(name))
+            draft.switches.append(
+                Switch(name, is_on, f"-D{name}={'OFF' if is_on else 'ON'}", places)
+            )
     off = [name for name, is_on in options.items() if not is_on]
-    live = [call for call in calls if not any(map(call.needs, off))]
-    if any(each.name == "find_package" and each.words[:1] == ["Torch"] for each in live):
+    active = [call for call in calls if not any(map(call.needs, off))]
+    if any(call.name == "find_package" and call.words[:1] == ["Torch"] for call in active):
         add_pytorch(project, draft)
         draft.components += _LINKED_BY_PYTORCH
-        draft.steps[0] = DraftStep("configure", [_FIND_PYTORCH, *draft.steps[0].commands])
-    if any("GIT_REPOSITORY" in each.words or each.name == "cpmaddpackage" for each in live):
+        prepare.insert(0, _FIND_PYTORCH)
+    if any("GIT_REPOSITORY" in call.words or call.name == "cpmaddpackage" for call in active):
         draft.packages += ["git", "ca-certificates"]
         draft.reasons |= dict.fromkeys(["git", "ca-certificates"], "the build may clone")
         draft.notes.append(
             "The build may download. If it does, give that step `network: fetch`. "
             "`cudabox init --try` finds out."
         )
-    has_tests = any(each.name in _TESTS for each in live)
+    draft.steps.append(DraftStep("configure", [*prepare, configure]))
+    draft.steps.append(DraftStep("build", [f"cmake --build {build} --parallel $JOBS"]))
+    has_tests = any(call.name in _TEST_COMMANDS for call in active)
     if has_tests and re.search(r"(?i)enable_testing|include\s*\(\s*CTest", script):
         ctest = f"ctest --test-dir {build} --output-on-failure --no-tests=error"
         draft.steps.append(DraftStep("test", [ctest], gpu=True))
-    elif "OUTPUT_NAME" not in script:
+    elif "OUTPUT_NAME" not in script:  # with that property, the programs' names are unknown
         programs = list(_programs(calls, draft.directory))
         runs = [shlex.quote(f"{build}/{each}") for each in programs]
         if re.search("RUNTIME_OUTPUT_DIRECTORY|EXECUTABLE_OUTPUT_PATH", script):
@@ -162,26 +162,25 @@ def _draft(
 
 def _choose_cmake(project: ProjectFiles, draft: RecipeDraft) -> None:
     top = project.script(posixpath.join(draft.directory, "CMakeLists.txt"))
-    least = re.search(r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(\d+(?:\.\d+)*)", top)
-    if least and version_order(least[1]) > _DEFAULT_SYSTEMS_CMAKE:
-        draft.tools.append(f"cmake={series(least[1])}")
+    minimum = re.search(r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(\d+(?:\.\d+)*)", top)
+    if minimum and version_order(minimum[1]) > _DEBIAN_CMAKE_VERSION:
+        draft.tools.append(f"cmake={series(minimum[1])}")
     else:
         draft.packages.append("cmake")
 
 
 def _programs(calls: list[Call], top: str) -> Iterator[str]:
-    """Yield the programs that are built whatever the options."""
-    title, elsewhere = "", list[str]()
+    """Yield the programs that are always built, as paths within the build folder."""
+    project_name, skipped_folders = "", list[str]()
     for call in (each for each in calls if each.words and not each.blocks):
-        name = call.words[0].replace("${PROJECT_NAME}", title)
+        name = call.words[0].replace("${PROJECT_NAME}", project_name)
         path = posixpath.relpath(posixpath.join(call.folder, name) or ".", top or ".")
-        is_left_out = {"EXCLUDE_FROM_ALL", "IMPORTED", "ALIAS"}.intersection(call.words)
-        is_plain = re.fullmatch(r"\w[\w./ +-]*", path) and not path.startswith(tuple(elsewhere))
         if call.name == "project":
-            title = name
-        elif call.name == "add_subdirectory" and call.words[1:]:  # left out, or built elsewhere
-            elsewhere.append(f"{path}/")
-        elif (
-            call.name in ("add_executable", "cuda_add_executable") and is_plain and not is_left_out
-        ):
-            yield path
+            project_name = name
+        elif call.name == "add_subdirectory" and len(call.words) > 1:
+            skipped_folders.append(f"{path}/")  # it has EXCLUDE_FROM_ALL or another build folder
+        elif call.name in ("add_executable", "cuda_add_executable"):
+            is_built = {"EXCLUDE_FROM_ALL", "IMPORTED", "ALIAS"}.isdisjoint(call.words)
+            is_literal = re.fullmatch(r"\w[\w./ +-]*", path)
+            if is_built and is_literal and not path.startswith(tuple(skipped_folders)):
+                yield path

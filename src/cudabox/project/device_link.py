@@ -1,15 +1,20 @@
-"""Whether device code calls across files or starts kernels, which takes -rdc."""
+"""For `cudabox init`: find out whether CUDA sources need relocatable device code (-rdc)."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from cudabox.project.files import Code, ProjectFiles
 
-_DEVICE_FUNCTION = re.compile(r"__device__\b[^;{}()=]*?\b(\w+)\s*\([^;{}]*\)[\s\w]*\{")
+_DEVICE_FUNCTION = r"__device__\b[^;{}()=]*?\b(\w+)\s*\([^;{}]*\)[\s\w]*"  # the group is its name
+_DEFINITION = re.compile(_DEVICE_FUNCTION + r"\{")
+_DECLARATION = re.compile(_DEVICE_FUNCTION + ";")
 
 
 def needs_device_link(project: ProjectFiles, units: Sequence[Code]) -> bool:
-    """Without need, -rdc would make two files' variables of one name clash."""
+    """Whether device code launches a kernel, or uses a variable or function of another file.
+
+    -rdc is no safe default: it makes variables of the same name in two files clash.
+    """
     units = [each for each in units if each.name.endswith(".cu")]
     texts = {u.name: "\n".join(c.bare for c in project.with_includes([u])) for u in units}
     for text in texts.values():
@@ -17,9 +22,9 @@ def needs_device_link(project: ProjectFiles, units: Sequence[Code]) -> bool:
             return True
         if any("<<<" in body for body in _kernel_bodies(text)):
             return True
-    defined = {name: set(_DEVICE_FUNCTION.findall(text)) for name, text in texts.items()}
-    anywhere = set().union(*defined.values())
-    return any(_declared(text) & (anywhere - defined[name]) for name, text in texts.items())
+    defined = {name: set(_DEFINITION.findall(text)) for name, text in texts.items()}
+    undefined = (set(_DECLARATION.findall(text)) - defined[name] for name, text in texts.items())
+    return bool(set().union(*undefined) & set().union(*defined.values()))
 
 
 def _kernel_bodies(text: str) -> Iterator[str]:
@@ -30,7 +35,3 @@ def _kernel_bodies(text: str) -> Iterator[str]:
             if depth == 0:
                 yield text[head.end() : brace.end()]
                 break
-
-
-def _declared(text: str) -> set[str]:
-    return set(re.findall(r"__device__\b[^;{}()=]*?\b(\w+)\s*\([^;{}]*\)[\s\w]*;", text))

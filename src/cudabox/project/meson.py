@@ -1,4 +1,4 @@
-"""Meson projects."""
+"""For `cudabox init`: draft the configure, build and test steps of a Meson project."""
 
 import posixpath
 import re
@@ -16,7 +16,7 @@ def meson_files(project: ProjectFiles, top: str) -> list[str]:
 
 
 def _switches(script: str) -> Iterator[Switch]:
-    """Those for CUDA count as off, since `auto` would let a build go on without it."""
+    """Yield the on/off options. CUDA's count as off, since `auto` would build without CUDA."""
     values = {"boolean": ("true", "false"), "feature": ("enabled", "disabled")}
     for name, rest in re.findall(r"\boption\s*\(\s*'([\w-]+)'((?:'[^']*'|[^')])*)", script):
         if kind := re.search(r"\btype\s*:\s*'(boolean|feature)'", rest):
@@ -33,11 +33,8 @@ def meson_options(script: str) -> list[str]:
 def meson_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     draft = start.new_draft()
     script = "\n".join(map(project.script, draft.scripts))
-    build = (
-        "build-cudabox"
-        if project.named(".*", posixpath.join(draft.directory, "build"))
-        else "build"
-    )
+    has_build_folder = project.named(".*", posixpath.join(draft.directory, "build"))
+    build = "build-cudabox" if has_build_folder else "build"
     draft.packages.append("pkg-config")
     draft.takes_switches = " ".join(["meson", "setup", build, *meson_options(script)])
     draft.switches = [each for each in _switches(script) if not is_cuda_switch(each.name)]

@@ -1,4 +1,9 @@
-"""The components, packages and variables that a project's includes and flags call for."""
+"""For `cudabox init`: add the toolkit components, packages and variables that a build needs.
+
+They are inferred from the sources' includes and the build files' libraries and required packages.
+A `Missing` is one such thing, and a `Provider` is the recipe entry that supplies it. An include is
+certain if no #if surrounds it. A `script` is the text of build files.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -21,15 +26,15 @@ from cudabox.project.files import Code, ProjectFiles
 from cudabox.project.own import OwnThings
 from cudabox.project.readers.cmake import calls_from, options_of
 
-# Their headers include these components' headers.
-_ALSO = {"cusolver": ("cublas", "cusparse")}
+# cuSOLVER's headers include those of cuBLAS and cuSPARSE.
+_IMPLIED_COMPONENTS = {"cusolver": ("cublas", "cusparse")}
 _INCLUDE_OPENGL = ("cuda_gl_interop.h", "cudaGL.h")
 # -lcublas, CUDA::cublas, FindCUDA's CUDA_CUBLAS_LIBRARIES and libcublas.so.
 _LIBRARY = re.compile(
     r"(?<![\w-])-l\s?([\w-]+)|\bCUDA::(\w+)|\bCUDA_(?:ADD_)?(\w+?)_(?:LIBRAR|TO_TARGET)"
     r"|\blib([\w-]+)\.(?:so|a)\b|\bAC_CHECK_LIB\(\[?([\w-]+)"
 )
-# What a build file cannot do without. Each pattern's group has one name or several.
+# Calls that fail the build if what they name is absent. Each group has one name or several.
 _REQUIRED: tuple[tuple[Kind, str], ...] = (
     ("cmake", r"(?i)\bfind_package\s*\(\s*(\w+)[^)]*\bREQUIRED\b"),
     ("pkg-config", r"\bpkg-config ([^)`\n|;&>]*)"),
@@ -40,7 +45,7 @@ _REQUIRED: tuple[tuple[Kind, str], ...] = (
     ("header", r"\bAC_CHECK_HEADERS?\(\[?([^],)]+)[^)]*AC_MSG_ERROR"),
 )
 _FROM_PIP = re.compile(r"(torch|ATen|c10|THC|numpy|pybind11|nanobind)/|Python\.h")
-_OF_THE_SAMPLES = re.compile(r"helper_(cuda\w*|cusolver|functions|gl|image|math|string|timer)\.h")
+_SAMPLES_HEADER = re.compile(r"helper_(cuda\w*|cusolver|functions|gl|image|math|string|timer)\.h")
 _SAMPLES = {
     "url": f"{DEBIAN_SCHEME}pool/contrib/n/nvidia-cuda-samples/"
     "nvidia-cuda-samples_11.8~dfsg-2_all.deb",
@@ -56,9 +61,8 @@ def _certain_includes(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
 
 def linked_libraries(script: str) -> set[str]:
     names = {"".join(groups) for groups in _LIBRARY.findall(script)}
-    for arguments in re.findall(
-        r"(?i)\b(?:target_link_libraries|find_library)\s*\(([^)]*)", script
-    ):
+    cmake_call = r"(?i)\b(?:target_link_libraries|find_library)\s*\(([^)]*)"
+    for arguments in re.findall(cmake_call, script):  # take the bare words after the first
         names.update(re.findall(r"(?<![\w:{/-])[\w-]+(?![\w:}/-])", arguments)[1:])
     return names
 
@@ -68,18 +72,18 @@ def add_needs(project: ProjectFiles, draft: RecipeDraft) -> None:
     includes = _certain_includes(project, draft.code)
     if draft.kind == "python" or draft.pytorch is not None:  # pip brings these
         includes = [each for each in includes if not _FROM_PIP.match(each)]
-    if any(_OF_THE_SAMPLES.fullmatch(path) for path, _ in project.foreign_includes(draft.code)):
+    if any(_SAMPLES_HEADER.fullmatch(path) for path, _ in project.foreign_includes(draft.code)):
         _add_samples_headers(draft)
-        includes = [each for each in includes if not _OF_THE_SAMPLES.fullmatch(each)]
+        includes = [each for each in includes if not _SAMPLES_HEADER.fullmatch(each)]
     headers = _headers(includes, draft.code)
-    running = _part_that_runs(project, draft, script)
-    _add_components(project, draft, script, running, headers)
-    _add_packages(project, draft, running, headers)
+    active = _active_script(project, draft, script)
+    _add_components(project, draft, script, active, headers)
+    _add_packages(project, draft, active, headers)
     _set_variables(project, draft, script)
 
 
 def _add_samples_headers(draft: RecipeDraft) -> None:
-    """The package is only unpacked, since to install it would bring MPI, Boost and Vulkan."""
+    """Unpack helper_cuda.h and the like. Installing the package would bring MPI, Boost, Vulkan."""
     folder = f"{WORK}/{_SAMPLES['into']}"
     unpack = "tar x --strip-components 7 --wildcards '*/examples/Common/*.h'"
     commands = [f"cd {folder}", f"dpkg-deb --fsys-tarfile *.deb | {unpack}", "rm *.deb"]
@@ -90,21 +94,22 @@ def _add_samples_headers(draft: RecipeDraft) -> None:
 
 
 def _add_components(
-    project: ProjectFiles, draft: RecipeDraft, script: str, running: str, headers: list[Missing]
+    project: ProjectFiles, draft: RecipeDraft, script: str, active: str, headers: list[Missing]
 ) -> None:
-    def named(things: Iterable[Missing], text: str = "") -> set[str]:
-        libraries = (Missing("library", name) for name in linked_libraries(text))
+    def components_for(things: Iterable[Missing], linked_in: str = "") -> set[str]:
+        libraries = (Missing("library", name) for name in linked_libraries(linked_in))
         return {each.name for each in _providers(project, [*things, *libraries], "components")}
 
-    # The toolkit's own are supplied even for code that an #if may leave out, unless only a part
-    # of the build that does not run links them.
-    possible = [Missing("header", path) for path, _ in project.foreign_includes(draft.code)]
-    possible += [Missing("program", word) for word in _words(script)]
-    found = {*draft.components, *(named(possible) - named((), script)), *named(headers, running)}
-    found.update(*(more for name, more in _ALSO.items() if name in found))
+    # Add a toolkit component even for an include under an #if, unless it is linked only by a part
+    # of the build that is not `active`.
+    mentioned = [Missing("header", path) for path, _ in project.foreign_includes(draft.code)]
+    mentioned += [Missing("program", word) for word in _words(script)]
+    found = components_for(mentioned) - components_for((), linked_in=script)
+    found.update(draft.components, components_for(headers, linked_in=active))
+    found.update(*(implied for name, implied in _IMPLIED_COMPONENTS.items() if name in found))
     draft.components = [name for name in COMPONENTS if name in found and name not in CORE]
-    # These are large, so one that the project can do without is left out.
-    required = named(headers + _required(script))
+    # cuDNN and NCCL are large, so add them only if the project cannot do without them.
+    required = components_for(headers + _required(script))
     for name in (each for each in LIBRARIES if each in required):
         if switch := _switch_that_is_off(name, script):
             draft.notes.append(f"{switch} is off by default. To try it, add the component {name}.")
@@ -123,7 +128,7 @@ def _add_packages(
             draft.reasons.setdefault(provider.name, why)
 
     libraries = (Missing("library", name) for name in sorted(linked_libraries(script)))
-    # CMake links targets by their bare names, just as it does libraries.
+    # In CMake a bare name may be a target of the project, so it counts only if it is well known.
     linked = [e for e in libraries if f"-l{e.name}" in script or preferred_providers(e)]
     own = OwnThings(project)
     for thing in dict.fromkeys(headers + _required(script) + linked):
@@ -137,39 +142,38 @@ def _add_packages(
 
 
 def _set_variables(project: ProjectFiles, draft: RecipeDraft, script: str) -> None:
+    """Set the variables through which the build finds the toolkit's headers and libraries."""
+    index, is_cmake = cuda_index(), draft.kind == "cmake"
     used = re.findall(rf"\$(?:ENV)?[({{]?({TOOLKIT_VARIABLE})\b", script)
     for name in sorted(set(used) - {"CUDA_HOME"}):
-        is_its_own = re.search(rf"(?m)^\s*{name}\s*:?=", script)
-        if f"$ENV{{{name}}}" in script if draft.kind == "cmake" else not is_its_own:
+        is_assigned = re.search(rf"(?m)^\s*{name}\s*:?=", script)
+        is_from_environment = f"$ENV{{{name}}}" in script if is_cmake else not is_assigned
+        if is_from_environment:
             draft.env[name] = "$CUDA_HOME"
-    index = cuda_index()
-    libraries = {e.place for name in linked_libraries(script) if (e := index.library(name))}
-    if draft.kind != "cmake" and draft.scripts and draft.pytorch is None:
-        host_code = project.with_includes(
-            c for c in draft.code if c.name.endswith((".c", ".cpp", ".cc"))
-        )
-        includes = (index.header(path) for path, _ in project.foreign_includes(host_code))
-        if any(includes) and not re.search(r"(?i)cuda\S*/include|cuda\w*_?inc", script):
+    if not is_cmake and draft.scripts and draft.pytorch is None:
+        # Unlike nvcc, the host compiler does not search the toolkit's headers by itself.
+        host_units = (each for each in draft.code if each.name.endswith((".c", ".cpp", ".cc")))
+        includes = project.foreign_includes(project.with_includes(host_units))
+        has_include_flag = re.search(r"(?i)cuda\S*/include|cuda\w*_?inc", script)
+        if not has_include_flag and any(index.header(path) for path, _ in includes):
             draft.add_to_path("CPATH", "$CUDA_HOME/include")
-    # CMake finds its own targets, but not what is given to it as a plain name.
-    if libraries and (draft.kind != "cmake" or _names_libraries_plainly(script)):
+    libraries = {e.place for name in linked_libraries(script) if (e := index.library(name))}
+    if libraries and (not is_cmake or _links_by_bare_name(script)):
         draft.env["LIBRARY_PATH"] = "$CUDA_HOME/lib64:$CUDA_HOME/lib64/stubs"
-    shared = libraries - {"cuda", "nvidia-ml"} or draft.components
-    if (
-        shared
-        and draft.pytorch is None
-        and (draft.kind in ("mex", "python") or any(step.gpu for step in draft.steps))
-    ):
+    uses_shared_library = libraries - {"cuda", "nvidia-ml"} or draft.components
+    runs_its_output = draft.kind in ("mex", "python") or any(step.gpu for step in draft.steps)
+    if uses_shared_library and runs_its_output and draft.pytorch is None:
         draft.env["LD_LIBRARY_PATH"] = "$CUDA_HOME/lib64"
 
 
-def _names_libraries_plainly(script: str) -> bool:
-    plain = linked_libraries(re.sub(r"CUDA::\w+|\$\{\w+\}", "", script))
-    return any(map(cuda_index().library, plain))
+def _links_by_bare_name(script: str) -> bool:
+    """Whether CMake files link `cublas`, say, for which CMake passes no folder to the linker."""
+    bare = linked_libraries(re.sub(r"CUDA::\w+|\$\{\w+\}", "", script))
+    return any(map(cuda_index().library, bare))
 
 
-def _part_that_runs(project: ProjectFiles, draft: RecipeDraft, script: str) -> str:
-    """Of a CMake project, leave out what is never included, or only under an option that is off."""
+def _active_script(project: ProjectFiles, draft: RecipeDraft, script: str) -> str:
+    """Return the script without the CMake calls that never run with the draft's options."""
     top = project.file_at(draft.directory, "CMakeLists.txt") if draft.kind == "cmake" else None
     if top is None:
         return script
@@ -200,7 +204,7 @@ def _headers(includes: Sequence[str], code: Sequence[Code]) -> list[Missing]:
 
 
 def _providers(project: ProjectFiles, things: Iterable[Missing], *keys: Key) -> list[Provider]:
-    """Return each thing's best provider, if it is under one of the keys and is certain."""
+    """Return each thing's best provider, if that is certain and goes under these recipe keys."""
     best = ((thing, providers_of(thing)[:1]) for thing in dict.fromkeys(things))
     return [
         provider
@@ -211,6 +215,7 @@ def _providers(project: ProjectFiles, things: Iterable[Missing], *keys: Key) -> 
 
 
 def _switch_that_is_off(library: str, script: str) -> str | None:
+    """Return an option such as USE_CUDNN that guards the library and is not on by default."""
     for name in re.findall(rf"(?i)\b\w*(?:use|with|enable|build)_{library}\b", script):
         default = rf'{name}\s*[:?]?=|(option|set)\s*\(\s*{name}\s+("[^"]*")?'
         if not re.search(rf"(?im)^\s*({default})\s*(1|on|true|yes)\b", script):
@@ -219,7 +224,7 @@ def _switch_that_is_off(library: str, script: str) -> str | None:
 
 
 def library_flags(project: ProjectFiles, code: Sequence[Code]) -> list[str]:
-    """For nvcc, by the functions that are called and the headers that are included."""
+    """Return nvcc's flags for the libraries whose functions or headers this code uses."""
     index, includes = cuda_index(), _certain_includes(project, code)
     words = {word for each in code for word in each.words if re.match("cu|nv|npp", word)}
     entries = (index.symbol(word) or index.symbol(f"{word}_v2") for word in words)
@@ -237,7 +242,7 @@ def _link_flags(header: Missing, provider: Provider) -> list[str]:
     if row := third_party.with_thing("header", header.name):
         flags = row.nvcc_flags or (row.flags if row.flags.startswith("-l") else "")
         return [flags] if flags else []
-    # Most packages have a library that is named as the header or its folder is, such as zstd.
+    # Most libraries are named after their header or its folder: zstd.h goes with -lzstd.
     name = re.split(r"[/.]", header.name)[0].removeprefix("lib")
     has_library = provider.key == "packages" and any(
         each.name == provider.name for each in providers_of(Missing("library", name))

@@ -1,4 +1,7 @@
-"""The small programs with which a build tests its compiler or looks for a GPU."""
+"""Recognise probes: the small programs with which a build tests its compiler or finds a GPU.
+
+`init --try` and `fix` must not count a build that compiles only these as a success.
+"""
 
 import re
 
@@ -6,14 +9,14 @@ from cudabox.project.files import UNITS, Code, ProjectFiles
 from cudabox.project.readers.cmake import CMAKE_FILES, cmake_commands
 
 _LONGEST_PROBE = 80  # lines
-_EMPTY = re.compile(r"__global__[^;{}]*\{\s*\}")
+_EMPTY_KERNEL = re.compile(r"__global__[^;{}]*\{\s*\}")
 _NAMED_AS_PROBE = re.compile(
     r"(?i)(?<![a-z])(probe|conftest|(detect|check|has|have|get|query|find)[_-]?"
     r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
     r"[^/]*$"
 )
 # Where builds keep the host programs with which they test for a header or a function.
-_FOLDER_OF_PROBES = re.compile(r"(?i)(^|/)(checks?|probes?|features?|config(ure|\.tests)?|cmake)/")
+_PROBE_FOLDER = re.compile(r"(?i)(^|/)(checks?|probes?|features?|config(ure|\.tests)?|cmake)/")
 
 
 def tests_of_the_machine(project: ProjectFiles) -> set[str]:
@@ -29,6 +32,7 @@ def _is_probe(code: Code) -> bool:
     """A probe is a short program with the name or folder of one, or with only empty kernels."""
     if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
         return False
-    has_only_empty_kernels = 0 < code.bare.count("__global__") == len(_EMPTY.findall(code.bare))
-    is_host_test = _FOLDER_OF_PROBES.search(code.name) and not code.name.endswith(".cu")
+    kernels = code.bare.count("__global__")
+    has_only_empty_kernels = kernels > 0 and kernels == len(_EMPTY_KERNEL.findall(code.bare))
+    is_host_test = _PROBE_FOLDER.search(code.name) and not code.name.endswith(".cu")
     return bool(has_only_empty_kernels or is_host_test or _NAMED_AS_PROBE.search(code.name))

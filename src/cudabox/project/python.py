@@ -1,4 +1,8 @@
-"""Projects that pip builds: setuptools with or without PyTorch, scikit-build-core, meson-python."""
+"""For `cudabox init`: draft the build of a Python package with CUDA code, as `pip install .`.
+
+That covers setuptools with or without PyTorch, scikit-build and meson-python. setup.py is only
+parsed, never run: `setup` is its syntax tree, and `pyproject` the content of pyproject.toml.
+"""
 
 import ast
 import posixpath
@@ -28,13 +32,14 @@ _THROUGH_PYTORCH = re.compile(r"\bcpp_extension\b|\bCUDAExtension\b|find_package
 _THROUGH_CMAKE = re.compile(r"(?i)scikit.build|\bskbuild\b|\bcmake")
 _THROUGH_MESON = re.compile(r"\bmesonpy\b")
 _COMPILES_CUDA = re.compile(r"CUDAExtension|\bnvcc\b|\.cu\b")
+# Such as `os.getenv("FORCE_CUDA", "0") == "1"`. The groups are the name and the value, if any.
 _READS_VARIABLE = re.compile(
     r"""(?:getenv|environ\.get|environ)\s*[(\[]\s*["'](\w+)["'][^\n]*?"""
     r"""(?:==\s*["']((?i:1|true|on|yes))["']|$)""",
     re.MULTILINE,
 )
 _FORCES_THE_BUILD = re.compile(r"(\w+_)?FORCE_(CUDA|BUILD)(_\w+)?|\w*(WITH|BUILD)_(OPS|CUDA_EXT)")
-# What a setup.py imports under another name than pip knows it by, or takes for granted.
+# Modules that a setup.py often imports without declaring them, each with its package.
 _BUILD_IMPORTS = {
     **{name: name for name in ("numpy", "packaging", "psutil", "pybind11", "wheel", "torchvision")},
     "Cython": "cython",
@@ -48,17 +53,17 @@ def python_files(project: ProjectFiles, top: str) -> list[str]:
     """Return the files that pip's build of this folder reads, if that build compiles any CUDA."""
     directory = posixpath.dirname(top)
     if not re.fullmatch(_READ_BY_PIP, posixpath.basename(top)):  # such as setup_cuda.py
-        words = set(re.findall(r"\b(\w+)\s*\(", project.script(top)))
-        return [top] if {"setup", "CUDAExtension"} <= words else []
-    own = [name for name in project.named(_READ_BY_PIP) if posixpath.dirname(name) == directory]
-    text = "\n".join(map(project.script, own))
+        called = set(re.findall(r"\b(\w+)\s*\(", project.script(top)))
+        return [top] if {"setup", "CUDAExtension"} <= called else []
+    files = [name for name in project.named(_READ_BY_PIP) if posixpath.dirname(name) == directory]
+    text = "\n".join(map(project.script, files))
     if _THROUGH_MESON.search(text):
-        return [*own, *project.named(MESON_FILES, directory)]
+        return [*files, *project.named(MESON_FILES, directory)]
     if _goes_through_cmake(project, directory, text):
-        return [*own, *project.named(CMAKE_FILES, directory)]
-    has_setup = posixpath.join(directory, "setup.py") in own
+        return [*files, *project.named(CMAKE_FILES, directory)]
+    has_setup = posixpath.join(directory, "setup.py") in files
     builds = _COMPILES_CUDA.search(text) or _THROUGH_PYTORCH.search(text)
-    return own if has_setup and builds else []
+    return files if has_setup and builds else []
 
 
 def _goes_through_cmake(project: ProjectFiles, directory: str, text: str) -> bool:
@@ -67,76 +72,88 @@ def _goes_through_cmake(project: ProjectFiles, directory: str, text: str) -> boo
     return bool(is_named and is_run and project.named(r"CMakeLists\.txt", directory))
 
 
-def _text(project: ProjectFiles, directory: str, name: str) -> str:
+def _read_if_present(project: ProjectFiles, directory: str, name: str) -> str:
     path = posixpath.join(directory, name)
     return project.read(path) if path in project.names else ""
 
 
 def project_name(project: ProjectFiles, directory: str = "") -> str:
-    """Return the name under which pip knows it, if that is written out."""
-    own = partial(_text, project, directory)
-    names = _listed(_toml(own("pyproject.toml")), "project", "name")
-    return next(iter([*names, *_arguments(_syntax_tree(own("setup.py")), "name")]), "")
+    """Return the package's name for pip, or "" if no file states it as a literal."""
+    read = partial(_read_if_present, project, directory)
+    names = _toml_strings(_toml(read("pyproject.toml")), "project", "name")
+    names += _setup_arguments(_syntax_tree(read("setup.py")), "name")
+    return names[0] if names else ""
 
 
 def python_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
-    yield (whole := _draft(project, start, start.new_draft(), is_whole=True))
-    # What an old project pins is often not to be had for the Python and PyTorch of today.
-    bare = _draft(project, start, start.new_draft(", without its requirements"), is_whole=False)
-    if (bare.pytorch, {*bare.pip}) != (whole.pytorch, {*whole.pip} - {"pytest"}):
+    full = _draft(project, start, start.new_draft(), build_only=False)
+    yield full
+    # An old project's pinned requirements often do not exist for today's Python and PyTorch.
+    bare = _draft(project, start, start.new_draft(", without its requirements"), build_only=True)
+    if bare.pytorch != full.pytorch or set(bare.pip) != set(full.pip) - {"pytest"}:
         yield bare
 
 
-def _draft(project: ProjectFiles, start: Start, draft: RecipeDraft, is_whole: bool) -> RecipeDraft:
-    own = partial(_text, project, draft.directory)
+def _draft(
+    project: ProjectFiles, start: Start, draft: RecipeDraft, build_only: bool
+) -> RecipeDraft:
+    """With `build_only`, take only unpinned build requirements, and neither import nor test."""
+    read = partial(_read_if_present, project, draft.directory)
     setup_name = posixpath.basename(start.top).replace("pyproject.toml", "setup.py")
-    settings, setup = _toml(own("pyproject.toml")), _syntax_tree(own(setup_name))
+    pyproject, setup = _toml(read("pyproject.toml")), _syntax_tree(read(setup_name))
     script = "\n".join(map(project.script, draft.scripts))
     install = "pip install --verbose --no-build-isolation --no-deps ."
-    needs = [*_listed(settings, "build-system", "requires"), *_arguments(setup, "setup_requires")]
-    if is_whole:
-        needs += _dependencies(settings, setup, own("requirements.txt"))
-    else:
+    needs = _toml_strings(pyproject, "build-system", "requires")
+    needs += _setup_arguments(setup, "setup_requires")
+    if build_only:
         needs = [each.name for each in _requirements(needs)]
-    needs += _imported(setup)
+    else:
+        needs += _toml_strings(pyproject, "project", "dependencies")
+        needs += _setup_arguments(setup, "install_requires")
+        if "requirements.txt" in ast.unparse(setup) + str(pyproject.get("tool", "")):
+            needs += read("requirements.txt").splitlines()
+    needs += _imported_requirements(setup)
+
     if any(name.endswith("meson.build") for name in draft.scripts):
         install += "".join(f" -Csetup-args={each}" for each in meson_options(script))
         needs += ["meson-python", "ninja", "patchelf"]
-    elif lists := [name for name in draft.scripts if name.endswith("CMakeLists.txt")]:
-        if options := cmake_options(calls_from(project, min(lists, key=len)), script):
+    elif cmake_lists := [name for name in draft.scripts if name.endswith("CMakeLists.txt")]:
+        if options := cmake_options(calls_from(project, min(cmake_lists, key=len)), script):
             draft.env["CMAKE_ARGS"] = " ".join(options)
         draft.env["CUDAARCHS"] = ALL_ARCHITECTURES
         needs += ["cmake", "ninja"]
-    draft.env |= _switches(project.script(name) for name in draft.scripts if name.endswith(".py"))
+    draft.env |= _cuda_variables(project.script(e) for e in draft.scripts if e.endswith(".py"))
     names = {canonicalize_name(each.name) for each in _requirements(needs)}
     if _THROUGH_PYTORCH.search(script) or "torch" in names:
-        asked = (e.specifier for e in _requirements(needs) if e.name.lower() == "torch")
-        add_pytorch(project, draft, ",".join(map(str, filter(None, asked))))
+        specifiers = (e.specifier for e in _requirements(needs) if e.name.lower() == "torch")
+        add_pytorch(project, draft, ",".join(map(str, filter(None, specifiers))))
     if "setuptools-scm" in names:
         draft.env["SETUPTOOLS_SCM_PRETEND_VERSION"] = "0.0"
+
     renames = [] if setup_name == "setup.py" else [f"cp {setup_name} setup.py"]
     why = "pip only reads setup.py." if renames else ""
     draft.steps.append(DraftStep("build", [*renames, install], why))
-    if is_whole and (module := _module(project, draft.directory, setup)):
+    if not build_only and (module := _module_to_import(project, draft.directory, setup)):
         modules = f"torch, {module}" if draft.pytorch is not None else module
         why = "Outside the source, so that it finds what was installed. It takes no GPU."
         draft.steps.append(DraftStep("import", [f"cd / && python -c 'import {modules}'"], why))
-    if is_whole and (tests := project.named(r"test_.*\.py|.*_test\.py", draft.directory)):
-        top = min((posixpath.relpath(name, draft.directory or ".") for name in tests), key=_depth)
+    if not build_only and (tests := project.named(r"test_.*\.py|.*_test\.py", draft.directory)):
+        paths = (posixpath.relpath(name, draft.directory or ".") for name in tests)
+        top = min(paths, key=lambda path: (not path.startswith("test"), path.count("/")))
         command = f"pytest --import-mode=importlib {shlex.quote(posixpath.dirname(top) or top)}"
         draft.steps.append(DraftStep("test", [command], gpu=True))
         needs.append("pytest")
-    chosen = {"torch", "pip", canonicalize_name(project_name(project, draft.directory))}
-    needs += draft.pip
-    wanted = [e for e in _requirements(needs) if canonicalize_name(e.name) not in chosen]
-    limited = {canonicalize_name(each.name) for each in wanted if each.specifier}
-    kept = (e for e in wanted if e.specifier or canonicalize_name(e.name) not in limited)
-    draft.pip = list(dict.fromkeys(map(str, kept)))
+    draft.pip = _pip_entries([*needs, *draft.pip], project_name(project, draft.directory))
     return draft
 
 
-def _depth(path: str) -> tuple[bool, int]:
-    return not path.startswith("test"), path.count("/")
+def _pip_entries(needs: list[str], package: str) -> list[str]:
+    """Drop PyTorch (it has a field of its own), pip, the package, and `a` if `a<2` is there too."""
+    excluded = {"torch", "pip", canonicalize_name(package)}
+    wanted = [each for each in _requirements(needs) if canonicalize_name(each.name) not in excluded]
+    limited = {canonicalize_name(each.name) for each in wanted if each.specifier}
+    kept = (e for e in wanted if e.specifier or canonicalize_name(e.name) not in limited)
+    return list(dict.fromkeys(map(str, kept)))
 
 
 def _toml(text: str) -> Mapping[str, Any]:
@@ -147,7 +164,7 @@ def _toml(text: str) -> Mapping[str, Any]:
 
 def _syntax_tree(text: str) -> ast.Module:
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the project's own escapes
+        warnings.simplefilter("ignore")  # such as those about invalid escape sequences
         return ast.parse(text)
     return ast.Module([], [])
 
@@ -160,7 +177,7 @@ def _requirements(texts: list[str]) -> Iterator[Requirement]:
 
 
 def _strings(setup: ast.Module, value: ast.expr) -> list[str]:
-    """Return the texts of a list that is written out here, or in the variable that this names."""
+    """Return the string literals of a value, following a name to its top-level assignment."""
     if isinstance(value, ast.Name):
         assignments = (each for each in setup.body if isinstance(each, ast.Assign))
         value = next((e.value for e in assignments if ast.unparse(e.targets[0]) == value.id), value)
@@ -168,35 +185,27 @@ def _strings(setup: ast.Module, value: ast.expr) -> list[str]:
     return [e.value for e in items if isinstance(e, ast.Constant) and isinstance(e.value, str)]
 
 
-def _arguments(setup: ast.Module, *names: str) -> list[str]:
+def _setup_arguments(setup: ast.Module, keyword: str) -> list[str]:
     calls = (each for each in ast.walk(setup) if isinstance(each, ast.Call))
     keywords = (k for c in calls if ast.unparse(c.func).endswith("setup") for k in c.keywords)
-    return [text for each in keywords if each.arg in names for text in _strings(setup, each.value)]
-
-
-def _listed(settings: Mapping[str, Any], table: str, key: str) -> list[str]:
-    value = settings[table].get(key) if isinstance(settings.get(table), dict) else None
-    return [str(each) for each in (value if isinstance(value, list) else filter(None, [value]))]
-
-
-def _dependencies(settings: Mapping[str, Any], setup: ast.Module, requirements: str) -> list[str]:
-    """Return what importing the package needs. `requirements` is the text of requirements.txt."""
-    reads_file = "requirements.txt" in ast.unparse(setup) + str(settings.get("tool", ""))
     return [
-        *_listed(settings, "project", "dependencies"),
-        *_arguments(setup, "install_requires"),
-        *(requirements.splitlines() if reads_file else ()),
+        text for each in keywords if each.arg == keyword for text in _strings(setup, each.value)
     ]
 
 
-def _imported(setup: ast.Module) -> Iterator[str]:
+def _toml_strings(pyproject: Mapping[str, Any], table: str, key: str) -> list[str]:
+    value = pyproject[table].get(key) if isinstance(pyproject.get(table), dict) else None
+    return [str(each) for each in (value if isinstance(value, list) else filter(None, [value]))]
+
+
+def _imported_requirements(setup: ast.Module) -> Iterator[str]:
     for node in ast.walk(setup):
         names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
         names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
         yield from filter(None, (_BUILD_IMPORTS.get(name.partition(".")[0]) for name in names))
 
 
-def _switches(scripts: Iterator[str]) -> dict[str, str]:
+def _cuda_variables(scripts: Iterator[str]) -> dict[str, str]:
     """Return the variables with which a setup.py builds its CUDA code where it sees no GPU."""
     return {
         name: value or "1"
@@ -207,26 +216,25 @@ def _switches(scripts: Iterator[str]) -> dict[str, str]:
     }
 
 
-def _module(project: ProjectFiles, directory: str, setup: ast.Module) -> str | None:
-    """Return the package that holds the extension, or the extension where it stands alone."""
+def _module_to_import(project: ProjectFiles, directory: str, setup: ast.Module) -> str | None:
+    """Return the top-level name of the CUDAExtension, or else the project's only package."""
     for call in (each for each in ast.walk(setup) if isinstance(each, ast.Call)):
         if ast.unparse(call.func).endswith("CUDAExtension"):
-            given = [*call.args[:1], *(each.value for each in call.keywords if each.arg == "name")]
-            for name in (text for each in given for text in _strings(setup, each)):
-                if (top := name.partition(".")[0]).isidentifier() and _is_there(project, name):
+            names = [*call.args[:1], *(each.value for each in call.keywords if each.arg == "name")]
+            for name in (text for each in names for text in _strings(setup, each)):
+                top = name.partition(".")[0]
+                if top.isidentifier() and _is_importable(project, name):
                     return top
-    inside = (
-        posixpath.relpath(each, directory or ".")
-        for each in project.named("__init__.py", directory)
+    paths = (
+        posixpath.relpath(e, directory or ".") for e in project.named("__init__.py", directory)
     )
-    found = (re.fullmatch(r"(?:src/|python/)?(\w+)/__init__\.py", each) for each in inside)
+    found = (re.fullmatch(r"(?:src/|python/)?(\w+)/__init__\.py", each) for each in paths)
     packages = [each[1] for each in found if each and each[1] not in _NOT_PACKAGES]
     return packages[0] if len(packages) == 1 else None
 
 
-def _is_there(project: ProjectFiles, extension: str) -> bool:
-    """With no dot, a name may get its package from `ext_package`, or be no module at all."""
-    is_module = any(
-        {"PYBIND11_MODULE", "PyModuleDef"} & each.words for each in project.code.values()
-    )
-    return "." in extension or (is_module and not extension.startswith("_"))
+def _is_importable(project: ProjectFiles, extension: str) -> bool:
+    """Whether `import` will find it. `_C` may have an `ext_package`, and a library is no module."""
+    markers = {"PYBIND11_MODULE", "PyModuleDef"}
+    defines_module = any(markers & each.words for each in project.code.values())
+    return "." in extension or (defines_module and not extension.startswith("_"))

@@ -1,4 +1,7 @@
-"""What any build against PyTorch needs, and the extensions that a script builds as it runs."""
+"""For `cudabox init`: add PyTorch to a draft, and draft extensions that are compiled at run time.
+
+Such a just-in-time (jit) extension is built by a script's call of `cpp_extension.load`.
+"""
 
 import posixpath
 import re
@@ -26,6 +29,7 @@ sys.path.append(os.path.dirname(sys.argv[0]))"""
 
 
 def add_pytorch(project: ProjectFiles, draft: RecipeDraft, releases: str = "") -> None:
+    """Add what any build against PyTorch needs. `releases` is a specifier such as ">=2.4"."""
     draft.pytorch = releases
     draft.pip += [each for each in ("ninja", "numpy") if each not in draft.pip]
     draft.env |= {"TORCH_CUDA_ARCH_LIST": _ARCHITECTURE_LIST, "MAX_JOBS": "$JOBS"}
@@ -40,7 +44,7 @@ def jit_files(project: ProjectFiles, top: str) -> list[str]:
 
 def jit_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     draft = replace(start.new_draft(), found=f"the PyTorch extension that {start.top} loads")
-    # The paths of its sources tell from which folder it is meant to be run.
+    # Run the script from the project's root if it names a .cu file by its path from there.
     if any(map(project.file_at, re.findall(r"[\w./-]+\.cu\b", project.script(start.top)))):
         draft.directory = ""
     draft.code = project.code_under(draft.directory)
@@ -48,7 +52,7 @@ def jit_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     draft.env["TORCH_EXTENSIONS_DIR"] = "/work/.extensions"
     script = as_path(posixpath.relpath(start.top, draft.directory or "."))
     run = ['runpy.run_path(sys.argv[0], run_name="__main__")']
-    if re.search(r"(?m)^\s*from \.", project.script(start.top)):  # it must be within its package
+    if re.search(r"(?m)^\s*from \.", project.script(start.top)):  # relative imports need a package
         module = start.top.removesuffix(".py").replace("/", ".")
         run = [f"sys.path.append({WORK!r})", f"runpy.run_module({module!r}, run_name='__main__')"]
     commands = [f"python - {script} <<'END'", *_RUN_UNTIL_LOADED.split("\n"), *run, "END"]

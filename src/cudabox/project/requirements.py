@@ -1,6 +1,6 @@
-"""Which of the requirements that a project declares has a Python module.
+"""Find the requirement that a project declares for a Python module that a build failed to import.
 
-A module's name alone never leads to `pip`, since anybody may have published a package of that name.
+An undeclared module is never installed, since anybody may have published a package of its name.
 """
 
 import re
@@ -10,7 +10,7 @@ from cudabox.knowledge.providers import Missing, preferred_providers
 
 DECLARING_FILE = re.compile(r"(^|/)(requirements[\w-]*\.txt|pyproject\.toml|setup\.(py|cfg))$")
 
-_OTHERWISE_NAMED = {
+_PACKAGE_OF_MODULE = {
     "cv2": "opencv[-_]python(?:-headless)?",
     "PIL": "pillow",
     "skbuild": "scikit[-_]build",
@@ -18,19 +18,22 @@ _OTHERWISE_NAMED = {
     "sklearn": "scikit[-_]learn",
     "yaml": "pyyaml",
 }
-_BOUND = r"(?:[<>]=?|[=!~]=) *\d[\w.*]*"
-_LISTS = re.compile(r"(?i)(?:require\w*|dependencies)\W*=\s*(\[(?:[^][]|\[[^]]*\])*\])")
+_VERSION_BOUND = r"(?:[<>]=?|[=!~]=) *\d[\w.*]*"
+# Such as `install_requires=[...]` or `dependencies = [...]`.
+_REQUIREMENT_LIST = re.compile(r"(?i)(?:require\w*|dependencies)\W*=\s*(\[(?:[^][]|\[[^]]*\])*\])")
 
 
 def requirement_for(module: str, declaring_texts: Iterable[str]) -> str | None:
     """Return the first requirement for this module, such as `numpy<2`."""
-    if preferred_providers(Missing("python", module)) == []:  # it must fit the toolkit
+    # An empty list marks a module that is never to be installed, as it must match the toolkit.
+    if preferred_providers(Missing("python", module)) == []:
         return None
-    name = _OTHERWISE_NAMED.get(module, re.escape(module).replace("_", "[-_.]"))
-    requirement = rf"({name}(?: *{_BOUND}(?: *, *{_BOUND})*)?)"
+    name = _PACKAGE_OF_MODULE.get(module, re.escape(module).replace("_", "[-_.]"))
+    requirement = rf"({name}(?: *{_VERSION_BOUND}(?: *, *{_VERSION_BOUND})*)?)"
     for text in declaring_texts:
-        listed = " ".join(_LISTS.findall(text))
+        listed = " ".join(_REQUIREMENT_LIST.findall(text))
         on_its_line = re.search(rf"(?im)^\s*{requirement}\s*([;#].*)?$", text)
-        if found := re.search(rf"(?i)[\"']{requirement} *[\"';]", listed) or on_its_line:
+        in_list = re.search(rf"(?i)[\"']{requirement} *[\"';]", listed)
+        if found := in_list or on_its_line:
             return found[1].replace(" ", "")
     return None

@@ -1,4 +1,4 @@
-"""Projects that one command builds: a script of their own, Cargo or Go."""
+"""For `cudabox init`: draft builds of one command: a script of the project, Cargo or Go."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ _RUNS_NVCC = re.compile(r"(?i)\bnvcc\b(?!\W*(--version|-V)).*\s(-o|-c|\S+\.cu)\b
 
 
 def script_files(project: ProjectFiles, top: str) -> list[str]:
-    """Return what this script reads, if it is one that builds."""
+    """Return the script and the files that it runs, or none if it is not a build script."""
     folder, name = posixpath.split(top)
     if name.endswith(".py"):
         builds = _NAMED_AS_A_BUILD.fullmatch(name) and _PYTHON_RUNS_NVCC.search(project.script(top))
@@ -36,11 +36,11 @@ def script_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
         draft.steps.append(DraftStep("build", [f"python {name}"]))
         yield draft
         return
-    if re.search(r"\$\{?[1-9@*]|\bgetopts\b", project.script(start.top)):
+    if re.search(r"\$\{?[1-9@*]|\bgetopts\b", project.script(start.top)):  # it takes arguments
         name = f"{name} {example_arguments(project, start.top)}".strip()
     draft.steps.append(DraftStep("build", [f"bash -e {name}"], why))
     yield draft
-    # A script may also remove files that are not there, or start what it has built.
+    # Also offer its build commands alone, since it may fail in an `rm` or in running a program.
     yield from documented_drafts(project, start.top, start.directory)
 
 

@@ -1,22 +1,32 @@
-"""The ways to build a project, the likeliest first."""
+"""For `init` and `repro`: draft a recipe for each way to build a project, the likeliest first.
+
+A `Start` is a build file at which a build can begin, such as a top-level CMakeLists.txt. The order
+is: the best start, the commands in CI files and READMEs, the other starts, and at last the drafts
+that call nvcc directly. A draft's `kind` is one of KINDS, as `init --kind` takes them.
+"""
 
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from cudabox.model.errors import UsageError
 from cudabox.model.wording import listed
-from cudabox.project import cmake, make, meson, python, pytorch, scripts
+from cudabox.project import scripts
 from cudabox.project.build_tools import add_build_tools
-from cudabox.project.checkout import about_empty_submodules, add_history
+from cudabox.project.checkout import add_history, empty_submodules_note
+from cudabox.project.cmake import cmake_drafts, cmake_files
 from cudabox.project.documented import documented_drafts, documents, lacks_cuda
 from cudabox.project.draft import RecipeDraft, Start
 from cudabox.project.files import ProjectFiles, is_third_party
 from cudabox.project.loose import cuda_sources, loose_drafts, mex_draft, sources_draft
+from cudabox.project.make import autotools_drafts, autotools_files, make_drafts, make_files
+from cudabox.project.meson import meson_drafts, meson_files
 from cudabox.project.needs import add_needs
 from cudabox.project.other_systems import prepare_foreign_scripts, prepare_foreign_sources
+from cudabox.project.python import PYTHON_TOPS, python_drafts, python_files
+from cudabox.project.pytorch import jit_drafts, jit_files
 from cudabox.project.readers.make import MAKE_FILES, MAKEFILES
 
 
@@ -29,29 +39,22 @@ class _System:
     drafts: Callable[[ProjectFiles, Start], Iterator[RecipeDraft]]
 
 
-# In one folder, the first wins: users run pip where they can, and a Makefile beside the others is
-# their output.
+_CONFIGURE = r"configure(\.ac|\.in)?"
+# Within one folder, an earlier system wins: users run pip where they can, and a Makefile beside
+# another system's files is usually generated from them.
 _SYSTEMS = (
-    _System(
-        "python", "a Python package", python.PYTHON_TOPS, python.python_files, python.python_drafts
-    ),
-    _System("cmake", "a CMake project", r"CMakeLists\.txt", cmake.cmake_files, cmake.cmake_drafts),
-    _System("meson", "a Meson project", r"meson\.build", meson.meson_files, meson.meson_drafts),
-    _System(
-        "autotools",
-        "an autotools project",
-        r"configure(\.ac|\.in)?",
-        make.autotools_files,
-        make.autotools_drafts,
-    ),
-    _System("make", "a Make project", MAKE_FILES, make.make_files, make.make_drafts),
+    _System("python", "a Python package", PYTHON_TOPS, python_files, python_drafts),
+    _System("cmake", "a CMake project", r"CMakeLists\.txt", cmake_files, cmake_drafts),
+    _System("meson", "a Meson project", r"meson\.build", meson_files, meson_drafts),
+    _System("autotools", "an autotools project", _CONFIGURE, autotools_files, autotools_drafts),
+    _System("make", "a Make project", MAKE_FILES, make_files, make_drafts),
     _System("cargo", "a Cargo project", r"Cargo\.toml", scripts.cargo_files, scripts.cargo_drafts),
     _System("script", "a script", scripts.SCRIPTS, scripts.script_files, scripts.script_drafts),
-    _System("jit", "a PyTorch extension", r".*\.py", pytorch.jit_files, pytorch.jit_drafts),
+    _System("jit", "a PyTorch extension", r".*\.py", jit_files, jit_drafts),
     _System("go", "a Go module", r"go\.mod", scripts.go_files, scripts.go_drafts),
 )
 KINDS = (*(each.kind for each in _SYSTEMS), "commands", "loose", "mex", "sources")
-_UNKNOWN_SYSTEMS = {
+_UNSUPPORTED_SYSTEMS = {
     "Bazel": r"(WORKSPACE|MODULE|BUILD)\.bazel|WORKSPACE",
     "Gradle": r"build\.gradle(\.kts)?",
     "Maven": r"pom\.xml",
@@ -74,15 +77,15 @@ _FEWEST_STATEMENTS = 20  # with fewer, CUDA code is a hello-world
 def ways_to_build(
     project: ProjectFiles, kind: str | None = None, where: str = "", towards: str | None = None
 ) -> Iterator[RecipeDraft]:
-    """Yield a whole draft for each way, or raise UsageError if the project has none.
+    """Yield a complete draft for each way, or raise a UsageError at `where` if there is none.
 
-    `towards` is a file of the project. The builds in the folders above it come first.
+    `towards` is a file of the project. The builds in the folders that contain it come first.
     """
     seen = set()
     for draft in _ranked(project, kind, towards):
         commands = (step.commands for step in draft.steps if step.name in ("configure", "build"))
         key = draft.directory, draft.pytorch, *draft.pip, *itertools.chain(*commands)
-        if kind not in (None, draft.kind) or key in seen:
+        if key in seen or (kind is not None and draft.kind != kind):
             continue
         seen.add(key)
         add_build_tools(project, draft)
@@ -90,7 +93,7 @@ def ways_to_build(
         add_needs(project, draft)
         prepare_foreign_scripts(project, draft)
         prepare_foreign_sources(project, draft)
-        # A project may use the toolkit from host code alone, or compile its kernels as it runs.
+        # Demand device code only of a project with kernels: others may only call cuBLAS or NVRTC.
         has_kernels = _has_own_kernels(project) or any(each.has_kernels for each in draft.code)
         draft.steps = [
             replace(step, compiles_cuda=True) if has_kernels and step.name == "build" else step
@@ -100,7 +103,7 @@ def ways_to_build(
             draft.notes.append(
                 "No program or test was found to run, so `passed` means that it builds."
             )
-        draft.notes += filter(None, [about_empty_submodules(project)])
+        draft.notes += filter(None, [empty_submodules_note(project)])
         yield draft
     if not seen:
         raise _refusal(project, kind, where)
@@ -111,52 +114,53 @@ def _ranked(project: ProjectFiles, kind: str | None, towards: str | None) -> Ite
     has_mex = any(each.defines("mexFunction") for each in project.units)
     if has_mex and (kind == "mex" or _is_only_a_mex(project, starts)):
         yield mex_draft(project)
-    own = [each for each in starts if not is_third_party(each.top)]
-    yield from _drafts(project, own[:1], own)
+    first_party = [each for each in starts if not is_third_party(each.top)]
+    if first_party:
+        yield from _drafts(project, first_party[0], first_party)
     sources = cuda_sources(project)
-    if own and sources:
+    if first_party and sources:
         yield from _documented(project, kind)
-    yield from _drafts(project, own[1:_MOST_STARTS], own)
-    its_build = f"the project's own build ({own[0].top})" if own else _unknown_build(project)
+    for start in first_party[1:_MOST_STARTS]:
+        yield from _drafts(project, start, first_party)
+    untested_build = _name_of_build(project, first_party)
     if sources or kind:
-        for draft in loose_drafts(project, towards, is_stand_in=its_build is not None):
-            if its_build:
-                draft.notes.append(f"This calls nvcc itself, and does not test {its_build}.")
+        for draft in loose_drafts(project, towards, is_stand_in=untested_build is not None):
+            if untested_build:
+                draft.notes.append(f"This calls nvcc itself, and does not test {untested_build}.")
             yield draft
-        yield from _documented(project, kind) if not own else ()
-    # That someone else's code builds says nothing of the project's own.
-    if not own and (kind or all(is_third_party(each.name) for each in sources)):
-        yield from _drafts(project, starts[:1], starts)
+        if not first_party:
+            yield from _documented(project, kind)
+    # A third party's build is offered only on request, or if all the CUDA code is a third party's.
+    if starts and not first_party and (kind or all(is_third_party(each.name) for each in sources)):
+        yield from _drafts(project, starts[0], starts)
     if sources:
-        yield sources_draft(project, sources, its_build)
+        yield sources_draft(project, sources, untested_build)
 
 
-def _drafts(
-    project: ProjectFiles, chosen: list[Start], every: list[Start]
-) -> Iterator[RecipeDraft]:
-    for start in chosen:
-        folders = dict.fromkeys(each.directory for each in every)
-        apart = [e for e in folders if not (_holds(start.directory, e) or _holds(e, start.top))]
-        system = next(each for each in _SYSTEMS if each.kind == start.kind)
-        for draft in system.drafts(project, start):
-            if apart:
-                note = f"Other folders have builds of their own, left out here: {listed(apart)}."
-                draft.notes.append(note)
-            yield draft
+def _drafts(project: ProjectFiles, start: Start, starts: list[Start]) -> Iterator[RecipeDraft]:
+    """Yield the drafts of one start, with a note on the `starts` in unrelated folders."""
+    folders = dict.fromkeys(each.directory for each in starts)
+    others = [e for e in folders if not (_contains(start.directory, e) or _contains(e, start.top))]
+    system = next(each for each in _SYSTEMS if each.kind == start.kind)
+    for draft in system.drafts(project, start):
+        if others:
+            note = f"Other folders have builds of their own, left out here: {listed(others)}."
+            draft.notes.append(note)
+        yield draft
 
 
-def _documented(project: ProjectFiles, kind: str | None) -> Iterable[RecipeDraft]:
-    """Commands that name CUDA come first. Others add little to what the build files tell."""
+def _documented(project: ProjectFiles, kind: str | None) -> list[RecipeDraft]:
+    """Return the documented builds that name CUDA. With a `kind`, fall back to the others."""
     drafts = [each for name in documents(project) for each in documented_drafts(project, name, "")]
-    wanted = [each for each in drafts if not all(map(lacks_cuda, each.steps[0].commands))]
-    return (wanted or (drafts if kind else []))[:_MOST_DOCUMENTED]
+    with_cuda = [each for each in drafts if not all(map(lacks_cuda, each.steps[0].commands))]
+    return (drafts if kind and not with_cuda else with_cuda)[:_MOST_DOCUMENTED]
 
 
 def _has_own_kernels(project: ProjectFiles) -> bool:
     return any(e.has_kernels and not is_third_party(e.name) for e in project.code.values())
 
 
-def _holds(directory: str, path: str) -> bool:
+def _contains(directory: str, path: str) -> bool:
     return not directory or f"{path}/".startswith(f"{directory}/")
 
 
@@ -169,35 +173,36 @@ def _starts(project: ProjectFiles, kind: str | None, towards: str | None) -> lis
             if files and (kind or any(_NAMES_CUDA.search(project.script(e)) for e in files)):
                 starts.append(Start(system.kind, system.title, top, files, project))
 
-    def rank(start: Start) -> tuple[int, ...]:
-        directory = start.directory
-        code = [each for each in start.code if each.has_kernels]
+    def penalties(start: Start) -> tuple[int, ...]:
+        """Return the start's drawbacks, the gravest first."""
+        kernel_files = [each for each in start.code if each.has_kernels]
         return (
             is_third_party(start.top),
-            towards is not None and not _holds(directory, towards),
-            not code,
+            towards is not None and not _contains(start.directory, towards),
+            not kernel_files,
             _is_wrapper(project, start, starts),
-            directory.count("/") + bool(directory),
-            -len(code),
+            start.top.count("/"),
+            -len(kernel_files),
             KINDS.index(start.kind),
             posixpath.basename(start.top) not in (*MAKEFILES, "setup.py", "pyproject.toml"),
             not re.search(r"(?i)cuda|gpu", start.top),
-            sum(each.bare.count(";") for each in code) < _FEWEST_STATEMENTS,
-            len(set(project.foreign_includes(code))),  # each may be one more thing to supply
+            sum(each.bare.count(";") for each in kernel_files) < _FEWEST_STATEMENTS,
+            len(set(project.foreign_includes(kernel_files))),  # each may need a package
         )
 
-    def may_reach_cuda(start: Start) -> bool:
-        names_one = re.search(r"\.cu\b|cuda_sources", "\n".join(map(project.script, start.scripts)))
-        return bool(names_one) or any(e.has_kernels or e.name in cuda for e in start.code)
+    cu_files = project.named(r".*\.cu")  # one that only calls cuFFT, say, has no kernels
 
-    cuda = project.named(r".*\.cu")  # host code that calls cuFFT, say, has no kernels
-    if not kind and (_has_own_kernels(project) or not all(map(is_third_party, cuda))):
-        starts = list(filter(may_reach_cuda, starts))
-    return sorted(starts, key=rank)
+    def may_compile_cuda(start: Start) -> bool:
+        names_cu = re.search(r"\.cu\b|cuda_sources", "\n".join(map(project.script, start.scripts)))
+        return bool(names_cu) or any(e.has_kernels or e.name in cu_files for e in start.code)
+
+    if not kind and (_has_own_kernels(project) or not all(map(is_third_party, cu_files))):
+        starts = list(filter(may_compile_cuda, starts))
+    return sorted(starts, key=penalties)
 
 
 def _is_wrapper(project: ProjectFiles, start: Start, starts: list[Start]) -> bool:
-    """Whether this only calls or binds another build, which is then better run itself."""
+    """Whether this build only calls another one, or wraps its result for Python."""
     if start.kind == "python" and all(each.endswith((".py", ".toml")) for each in start.scripts):
         return not any(re.search(r"CUDAExt|nvcc|\.cu\b", project.script(e)) for e in start.scripts)
     if start.kind not in ("make", "script"):
@@ -211,8 +216,11 @@ def _is_wrapper(project: ProjectFiles, start: Start, starts: list[Start]) -> boo
     )
 
 
-def _unknown_build(project: ProjectFiles) -> str | None:
-    for title, pattern in _UNKNOWN_SYSTEMS.items():
+def _name_of_build(project: ProjectFiles, starts: list[Start]) -> str | None:
+    """Name the project's build for a note, even if cudabox cannot draft that build system."""
+    if starts:
+        return f"the project's own build ({starts[0].top})"
+    for title, pattern in _UNSUPPORTED_SYSTEMS.items():
         if names := [each for each in project.named(pattern) if not is_third_party(each)]:
             return f"the project's build with {title} ({min(names, key=len)})"
     return None
@@ -226,18 +234,17 @@ def _refusal(project: ProjectFiles, kind: str | None, where: str) -> UsageError:
     hint = "name a folder with CUDA sources, or with a build that uses CUDA"
     if not project.modes:
         problem = "the folder is empty, or git ignores all of it"
-    return UsageError(problem, hint=about_empty_submodules(project) or hint, where=where)
+    return UsageError(problem, hint=empty_submodules_note(project) or hint, where=where)
 
 
 def _is_only_a_mex(project: ProjectFiles, starts: list[Start]) -> bool:
-    """A library or a program may bring a mex along, which its own build then leaves out."""
+    """Whether the mex is the main product, and not an optional binding of a library or program."""
     if not starts:
         return True
-    top = project.script(starts[0].top)
-    if starts[0].kind in ("make", "script"):
-        first_rule = re.search(r"(?m)^[^\s.=:][^=:\n]*:(?!=).*(\n\t.*)*", top)
-        has_program = any(each.defines("main") for each in project.units)
-        return bool(
-            re.search(r"(?i)mex|mkoctfile", first_rule[0] if first_rule and has_program else top)
-        )
-    return bool(re.search(r"(?im)^find_package\s*\(\s*Matlab\b[^)]*REQUIRED", top))
+    text = project.script(starts[0].top)
+    if starts[0].kind not in ("make", "script"):
+        return bool(re.search(r"(?im)^find_package\s*\(\s*Matlab\b[^)]*REQUIRED", text))
+    first_rule = re.search(r"(?m)^[^\s.=:][^=:\n]*:(?!=).*(\n\t.*)*", text)
+    if first_rule and any(each.defines("main") for each in project.units):
+        text = first_rule[0]
+    return bool(re.search(r"(?i)mex|mkoctfile", text))

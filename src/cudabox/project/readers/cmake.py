@@ -1,4 +1,4 @@
-"""The commands of CMake's language, and the options that decide which of them run."""
+"""Parse CMake files into calls, and tell which options guard each call. Nothing is evaluated."""
 
 import posixpath
 import re
@@ -14,7 +14,8 @@ _QUOTED = r'"(?:\\[\s\S]|[^"\\])*"'
 _BLOCK_COMMENT = r"#\[=*\[(?:(?!\]=*\])[\s\S])*\]=*\]"
 _COMMENT = rf"{_BLOCK_COMMENT}|#(?!\[=*\[).*\n"
 _OFF = ("OFF", "FALSE", "NO", "N", "0")
-_BLOCKS = ("if", "function", "macro", "foreach", "while")
+_BLOCK_STARTS = ("if", "elseif", "else", "function", "macro", "foreach", "while")
+_BLOCK_ENDS = ("endif", "elseif", "else", "endfunction", "endmacro", "endforeach", "endwhile")
 
 
 def _arguments(depth: int) -> str:
@@ -40,58 +41,60 @@ class Call:
     name: str  # in lower case
     words: list[str]
     folder: str  # of the CMakeLists.txt that runs it
-    blocks: tuple[str, ...]  # the condition of each block around it; empty for a loop or an else
+    blocks: tuple[str, ...]  # the condition of each enclosing block; "" unless it is an (else)if
     place: str  # FILE:LINE, as CMake's errors give it
-    enters: str | None = None  # the project's file that it runs
+    enters: str | None = None  # the project's file that an `include` or `add_subdirectory` runs
 
     def needs(self, option: str) -> bool:
         """Whether this call runs only if the option is on."""
-        named = rf"(?<!NOT )(?<![\w{{])(\$\{{)?{re.escape(option)}\b"
+        named = rf"(?<!NOT )(?<![\w{{])(\$\{{)?{re.escape(option)}\b"  # A or ${A}, but not NOT A
         return any(re.search(named, each) and " OR " not in each for each in self.blocks)
 
 
-def calls_from(project: ProjectFiles, lists: str) -> list[Call]:
-    """Return the calls of a CMakeLists.txt and of the files that it runs, in their order."""
+def calls_from(project: ProjectFiles, top: str) -> list[Call]:
+    """Return the calls of the CMakeLists.txt `top` and of the files that it runs, in order."""
     seen: set[str] = set()
 
     def calls_of(path: str, folder: str, blocks: tuple[str, ...]) -> Iterator[Call]:
         seen.add(path)
-        for command in cmake_commands(text := project.read(path)):
+        text = project.read(path)
+        for command in cmake_commands(text):
             found = re.findall(rf"{_COMMENT}|({_QUOTED}|[^\s()#]+)", command["arguments"])
             name, words = command["name"].lower(), [each.strip('"') for each in found if each]
-            if name in ("else", "elseif") or name.removeprefix("end") in _BLOCKS:
-                blocks = blocks if name in _BLOCKS else blocks[:-1]
-                condition = " ".join(words) if name in ("if", "elseif") else ""
-                blocks += () if name.startswith("end") else (condition,)
+            if name in _BLOCK_ENDS:
+                blocks = blocks[:-1]
+            if name in _BLOCK_STARTS:
+                blocks += (" ".join(words) if name in ("if", "elseif") else "",)
             line = text.count("\n", 0, command.start()) + 1
-            place = f"{posixpath.relpath(path, posixpath.dirname(lists) or '.')}:{line}"
+            place = f"{posixpath.relpath(path, posixpath.dirname(top) or '.')}:{line}"
             call = Call(name, words, folder, blocks, place)
-            yield replace(call, enters=(entered := _entered(project, call)))
+            entered = _entered_file(project, call)
+            yield replace(call, enters=entered)
             if entered and entered not in seen:
-                there = folder if name == "include" else posixpath.dirname(entered)
-                yield from calls_of(entered, there, blocks)
+                its_folder = folder if name == "include" else posixpath.dirname(entered)
+                yield from calls_of(entered, its_folder, blocks)
 
-    return list(calls_of(lists, posixpath.dirname(lists), ()))
+    return list(calls_of(top, posixpath.dirname(top), ()))
 
 
-def _entered(project: ProjectFiles, call: Call) -> str | None:
+def _entered_file(project: ProjectFiles, call: Call) -> str | None:
     """Return the project's file that this call runs."""
     if call.name not in ("add_subdirectory", "include") or not call.words:
         return None
-    given = re.sub(r"^\$\{\w+_DIR\}/", "", call.words[0])
+    argument = re.sub(r"^\$\{\w+_DIR\}/", "", call.words[0])
     if call.name == "include":
-        name = re.escape(posixpath.basename(given).removesuffix(".cmake"))
+        name = re.escape(posixpath.basename(argument).removesuffix(".cmake"))
         return next(iter(project.named(rf"{name}\.cmake(\.(example|template|sample))?")), None)
-    return project.file_at(call.folder, given, "CMakeLists.txt")
+    return project.file_at(call.folder, argument, "CMakeLists.txt")
 
 
 def options_of(calls: list[Call]) -> dict[str, bool]:
-    """Return each option, and whether it is on by default or may be."""
+    """Return each option, and whether it is on by default. A computed default counts as on."""
     found = {}
     for call in calls:
         words = call.words
         if call.name in ("option", "cmake_dependent_option") and words:
-            found[words[0]] = bool(words[2:]) and words[2].upper() not in _OFF
+            found[words[0]] = len(words) > 2 and words[2].upper() not in _OFF
         elif call.name == "set" and words[2:4] == ["CACHE", "BOOL"]:
             found[words[0]] = words[1].upper() not in _OFF
     return {name: is_on for name, is_on in found.items() if re.fullmatch(r"[\w-]+", name)}

@@ -1,4 +1,4 @@
-"""A makefile's plain variables and rules. What takes make's functions stays unknown."""
+"""Parse a makefile's variables and rules. Calls of make's functions stay unexpanded."""
 
 import posixpath
 import re
@@ -12,24 +12,27 @@ MAKE_FILES = (
     r"(GNUm|[Mm])akefile([._-](?!am$|in$).*)?|.*\.(mk|mak|make)"
     r"|[Mm]ake(\.(?!sh$|bash$|bat$|py$|m$).*|defs.*)"
 )
-# The shell's assignments fit it too.
+# The groups are the name, the operator and the value. It matches shell assignments too.
 ASSIGNMENT = re.compile(r"\s*(?:export\s+|override\s+)?(\w+)\s*([:?+]?=)\s*(.*)")
 INCLUDE = re.compile(r"(?m)^ *[-s]?include[ \t]+(?:\$[({]\w+[)}]/)?(\S+)[ \t]*$")
 
+# The groups are the targets, the prerequisites, a command after `;`, and the indented commands.
 _RULE = re.compile(r"(?m)^([^\s=:][^=:\n]*)::?(?!=)([^=;\n]*)(;.*)?$((?:\n+\t.*)*)")
 _CONDITION = re.compile(r"(?m)^ *(ifn?(eq|def)|else|endif)\b.*$")
+_PROGRAM = re.compile(r"(\./)?([\w-]+/)*[\w+-]+(\.(out|exe|x|bin))?")
+_LINKS_NO_PROGRAM_HERE = re.compile(r"\s--?(c|dc|shared|lib|ptx|cubin|fatbin|dlink)\b|\bcd ")
 _MOST_EXPANSIONS = 8
 _LONGEST_TEXT = 9999
 
 
 @dataclass
 class Rule:
-    needs: list[str] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)  # its prerequisites
     commands: str = ""
 
 
 class Makefile:
-    """Every branch of a condition is taken as live."""
+    """A makefile with its direct includes. All branches of its conditionals are read."""
 
     def __init__(self, project: ProjectFiles, path: str) -> None:
         def included(line: re.Match[str]) -> str:
@@ -65,7 +68,7 @@ class Makefile:
         return named + [each for each in self.rules if not re.match(r"\.[^/]*$|.*%", each)]
 
     def reached_from(self, goal: str) -> dict[str, Rule]:
-        """Return the rules of a goal and of all that it needs. One not written out is empty."""
+        """Return the rules of a goal and all its prerequisites. Implicit rules are empty."""
         reached, pending = dict[str, Rule](), [goal]
         for target in pending:
             if target not in reached:
@@ -74,13 +77,10 @@ class Makefile:
         return reached
 
     def programs(self, goal: str) -> Iterator[str]:
-        """Yield what a goal links."""
+        """Yield the executables that making this goal links, judging by each command's -o."""
         for target, rule in self.reached_from(goal).items():
             for line in rule.commands.splitlines():
                 output = re.search(r"\s-o\s*(\S+)", line.replace("$@", target))
-                is_link = not re.search(
-                    r"\s--?(c|dc|shared|lib|ptx|cubin|fatbin|dlink)\b|\bcd ", line
-                )
-                name = output[1].strip("\"'") if output and is_link else ""
-                if re.fullmatch(r"(\./)?([\w-]+/)*[\w+-]+(\.(out|exe|x|bin))?", name):
+                name = output[1].strip("\"'") if output else ""
+                if _PROGRAM.fullmatch(name) and not _LINKS_NO_PROGRAM_HERE.search(line):
                     yield posixpath.normpath(name)

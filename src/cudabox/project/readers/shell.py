@@ -1,4 +1,4 @@
-"""Shell text: its lines, its commands, and the project's scripts and makefiles that it runs."""
+"""Split shell text into lines, commands and words, and find the project's files that it runs."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ _MAKE = re.compile(r"\bg?make\b|\$[({]MAKE[)}]")
 
 
 def logical_lines(text: str) -> Iterator[re.Match[str]]:
-    """Yield each line with its continuations, but no comments. It serves for makefiles too."""
+    """Yield each line of a script or makefile with its continuations. Skip blanks and comments."""
     lines = _LOGICAL_LINE.finditer(text)
     return (each for each in lines if each[0].strip()[:1] not in ("", "#"))
 
@@ -50,22 +50,24 @@ class BuildFile:
 
 def files_run_by(project: ProjectFiles, command: str, directory: str) -> list[BuildFile]:
     """Return the command, and then the scripts and makefiles that it leads to."""
-    files, seen = [_split("", command)], set()
+    files, seen = [_build_file("", command)], set()
     for file in files:
-        for path in _named(project, file, [directory, posixpath.dirname(file.path)]):
+        for path in _files_named_in(project, file, [directory, posixpath.dirname(file.path)]):
             if path not in seen and len(files) < _MOST_FILES:
                 seen.add(path)
                 text = project.read(path)
                 if "\0" not in text and len(text) <= _LONGEST_FILE:
-                    files.append(_split(path, text))
+                    files.append(_build_file(path, text))
     return files
 
 
-def _split(path: str, text: str) -> BuildFile:
+def _build_file(path: str, text: str) -> BuildFile:
     return BuildFile(path, tuple(filter(str.strip, without_comments(text).splitlines())))
 
 
-def _named(project: ProjectFiles, file: BuildFile, folders: list[str]) -> Iterator[str]:
+def _files_named_in(project: ProjectFiles, file: BuildFile, folders: list[str]) -> Iterator[str]:
+    """Yield the scripts and makefiles that a file names. Each `cd` or -C adds to the `folders`."""
+
     def places(word: str) -> list[str]:
         word = re.sub(r"^/work/|^\$[({]?\w+[)}]?/", "", word)
         return [posixpath.normpath(posixpath.join(each, word)) for each in dict.fromkeys(folders)]
@@ -76,6 +78,6 @@ def _named(project: ProjectFiles, file: BuildFile, folders: list[str]) -> Iterat
         words = re.findall(r"[\w$(){}./+-]+", line)
         words += MAKEFILES if _MAKE.search(line) else ()
         for word in words:
-            # A configure script names every variable, and reads only the usual ones.
+            # Skip configure scripts: they mention many variables that the build never reads.
             if (is_makefile(word) or _SCRIPT.search(word)) and "configure" not in word:
                 yield from filter(None, map(project.file_at, places(word)))
