@@ -1,4 +1,4 @@
-"""`cudabox cache`: what is kept, in the cache folder and in Docker and Podman, and pruning it."""
+"""`cudabox cache`: measure and prune the cache folder, and our images in Docker and Podman."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -25,10 +25,10 @@ class Usage:
     total: int
     path: str
     limit: int | None
-    sizes: dict[str, int]
-    docker_problem: str | None
+    sizes: dict[str, int]  # bytes, by the group of the items
+    docker_problem: str | None  # why an engine's images could not be listed
     freed: int | None = None
-    kept_by_docker: int = 0  # images that could not go, since the user has built on them
+    kept_by_docker: int = 0  # images that could not be removed, since the user has built on them
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def _all_items(store: Store) -> Iterator[tuple[list[Item], str | None]]:
         in_engines, problem = [], None
         for name in (name for name, kind in ENGINES.items() if kind.keeps_images):
             if name == "podman" and not store.path("docker-runs", digest_of(name)).exists():
-                continue  # to ask would start a Podman that this cache has never used
+                continue  # this cache has never used Podman, so do not start it
             try:
                 engine = stack.enter_context(closing(open_named_engine(store, name)))
                 engine.remove_leftovers()
@@ -64,11 +64,11 @@ def prune(store: Store, limits: PruneLimits, dry_run: bool) -> Usage:
             raise CudaboxError("a run is using the cache", hint="prune it when that has ended")
         with _all_items(store) as (items, problem):
             victims = choose_victims(items, limits)
-            doomed = set(victims)
             if dry_run:
-                left = [item for item in items if item not in doomed]
+                doomed = set(victims)
+                remaining = [item for item in items if item not in doomed]
             else:
-                left = remove_items(store, victims, items)
-    stuck = len(doomed.intersection(left))
-    freed = size_of(items) - size_of(left)
-    return replace(_usage(store, left, problem), freed=freed, kept_by_docker=stuck)
+                remaining = remove_items(store, victims, items)
+    stuck = len(set(victims).intersection(remaining))
+    freed = size_of(items) - size_of(remaining)
+    return replace(_usage(store, remaining, problem), freed=freed, kept_by_docker=stuck)

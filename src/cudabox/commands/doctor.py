@@ -1,4 +1,4 @@
-"""`cudabox doctor`: whether this machine can do the work, and the remedy where it cannot."""
+"""`cudabox doctor`: check the engines, GPU, disk and mirrors, and give a remedy for each fault."""
 
 import importlib.util
 import os
@@ -36,7 +36,7 @@ from cudabox.toolchain.systems.debian_archive import Archive
 from cudabox.toolchain.systems.debian_base import DebianBase
 from cudabox.toolchain.toolkits.host import HostToolkits
 
-# A limit leaves something out. A problem stops a run with these settings.
+# With a "limit", some feature is unavailable. With a "problem", no run works with these settings.
 Status = Literal["ok", "limit", "problem"]
 
 
@@ -49,7 +49,7 @@ class Check:
 
 
 def examine(store: Store) -> list[Check]:
-    checks = [_attempt("machine", lambda: _machine(store), "problem")]
+    checks = [_check("machine", lambda: _machine(store), "problem")]
     with ExitStack() as stack:
         working: dict[str, Engine] = {}
 
@@ -58,19 +58,19 @@ def examine(store: Store) -> list[Check]:
             return working[name].description
 
         checks += _engines(store, describe)
-        # The engine that a run would take. If there is none, the engines' own checks say why.
+        # A run takes the configured engine, or else the first that works.
         if chosen := working.get(store.context.settings.engine or next(iter(working), "")):
             checks.append(_step_limits(store, chosen))
         checks += _gpu(store, chosen)
     return [*checks, _disk(store), *_mirrors(store)]
 
 
-def _attempt(name: str, look: Callable[[], str], failing: Status) -> Check:
-    """Make a check of what `look` returns, or of its error, which gets the status `failing`."""
+def _check(name: str, describe: Callable[[], str], status_on_error: Status) -> Check:
+    """Return an "ok" check with the text from `describe`, or a check with its error and hint."""
     try:
-        return Check(name, "ok", look())
+        return Check(name, "ok", describe())
     except CudaboxError as error:
-        return Check(name, failing, error.message, error.hint)
+        return Check(name, status_on_error, error.message, error.hint)
 
 
 def _machine(store: Store) -> str:
@@ -83,13 +83,13 @@ def _machine(store: Store) -> str:
 
 
 def _engines(store: Store, describe: Callable[[str], str]) -> list[Check]:
-    named = store.context.settings.engine
-    names = [name for name in ENGINES if name in ISOLATING_ENGINES or name == named]
-    checks = [_attempt(name, partial(describe, name), "limit") for name in names]
-    wanted = [each for each in checks if named in (None, each.name)]
-    if all(each.status != "ok" for each in wanted):
-        checks = [replace(each, status="problem") if each in wanted else each for each in checks]
-    if named and (warning := ENGINES[named].warning):
+    configured = store.context.settings.engine
+    names = [name for name in ENGINES if name in ISOLATING_ENGINES or name == configured]
+    checks = [_check(name, partial(describe, name), "limit") for name in names]
+    candidates = [each for each in checks if configured in (None, each.name)]
+    if all(each.status != "ok" for each in candidates):  # a run would find no engine
+        checks = [replace(e, status="problem") if e in candidates else e for e in checks]
+    if configured and (warning := ENGINES[configured].warning):
         remedy = "use another engine for a stranger's code"
         checks.append(Check("isolation", "limit", warning, remedy))
     elif all(each.status != "ok" for each in checks):
@@ -106,15 +106,14 @@ def _user_namespaces(engines: list[Check]) -> list[Check]:
 
 
 def _step_limits(store: Store, engine: Engine) -> Check:
-    limits = engine.limits
-    settings = store.context.settings
-    held = {
-        "memory": (limits.memory and size_in_words(limits.memory), settings.memory_limit),
-        "processes": (limits.processes, settings.process_limit),
-        "log": (limits.log and size_in_words(limits.log), settings.log_limit),
-    }
-    detail = ", ".join(f"{name} {value or 'unlimited'}" for name, (value, _) in held.items())
-    if lacking := [name for name, (value, wanted) in held.items() if wanted and not value]:
+    limits, settings = engine.limits, store.context.settings
+    rows = (  # each limit's name, what the engine enforces, and what the settings ask for
+        ("memory", limits.memory and size_in_words(limits.memory), settings.memory_limit),
+        ("processes", limits.processes, settings.process_limit),
+        ("log", limits.log and size_in_words(limits.log), settings.log_limit),
+    )
+    detail = ", ".join(f"{name} {enforced or 'unlimited'}" for name, enforced, _ in rows)
+    if lacking := [name for name, enforced, wanted in rows if wanted and not enforced]:
         remedy = "give the daemon cgroups, or use --engine bubblewrap"
         detail = f"{engine.name.capitalize()} cannot limit {' or '.join(lacking)}"
         return Check("step limits", "limit", detail, remedy)
@@ -149,7 +148,7 @@ def _gpu(store: Store, engine: Engine | None) -> Iterator[Check]:
 
 
 def _gpu_route(store: Store, engine: Engine) -> Check:
-    """Ask the engine as a run does. NVIDIA's runtime can be tried only with a system to run."""
+    """Tell how sandboxes get the GPU. Trying NVIDIA's runtime takes a base system in the cache."""
     name, by_hand = "gpu runtime", "device nodes and the driver's libraries"
     gpus = engine.gpus(System(Path("/"), "none")) if isinstance(engine, DaemonlessEngine) else []
     try:
@@ -168,7 +167,7 @@ def _gpu_route(store: Store, engine: Engine) -> Check:
 def _has_nvidia_card() -> bool:
     vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
     readable = (vendor for vendor in vendors if os.access(vendor, os.R_OK))
-    return any(vendor.read_text().strip() == "0x10de" for vendor in readable)
+    return any(vendor.read_text().strip() == "0x10de" for vendor in readable)  # NVIDIA's PCI id
 
 
 def _disk(store: Store) -> Check:
@@ -215,18 +214,18 @@ def _mirrors(store: Store) -> Iterator[Check]:
             raise UnavailableError("none is installed", hint=hint)
         return f"CUDA {', '.join(toolkits.series())}"
 
-    def needed_by(toolkits: str) -> Status:
+    def status_if_down(toolkits: str) -> Status:
         return "problem" if settings.toolkits == toolkits else "limit"
 
     if is_installed(settings.toolkits):
-        yield _attempt("host toolkits", installed, "problem")
+        yield _check("host toolkits", installed, "problem")
     if settings.offline:
         remedy = "leave --offline out"
         yield Check("mirrors", "limit", "not asked, since cudabox is offline", remedy)
         return
-    yield _attempt("conda channel", conda, needed_by(SLIM))
+    yield _check("conda channel", conda, status_if_down(SLIM))
     if settings.pip_index != "none":
-        yield _attempt("pip index", pip, "limit")
-    yield _attempt("debian mirror", debian, needed_by(SLIM))
+        yield _check("pip index", pip, "limit")
+    yield _check("debian mirror", debian, status_if_down(SLIM))
     if uses_images(settings.toolkits) or settings.registry_mirror or settings.image:
-        yield _attempt("registry", registry, needed_by(NVIDIA))
+        yield _check("registry", registry, status_if_down(NVIDIA))

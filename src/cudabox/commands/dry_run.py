@@ -1,4 +1,4 @@
-"""`cudabox run --dry-run`: what a run would do."""
+"""`cudabox run --dry-run`: list the cells, toolchains and downloads that a run would have."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from cudabox.toolchain.interface import Spec
 class Preview:
     name: str
     plan: Plan
-    toolchains: dict[Spec, Spec]  # each with its system
+    toolchains: dict[Spec, Spec]  # from each requested toolchain to it with its base system
     cells: list[CellRecord]
     downloads: list[Missing] | None  # None if they could not be looked up
     problems: list[str]
@@ -27,7 +27,7 @@ def preview(work: Workload) -> Preview:
     pending = pending_cells(task.recipe, work.plan, task.request.rerun_command)
     lacking = needed_permissions(task.recipe, work.plan.cells, task.mirrors) - task.allowed
     allow = f"add --allow {','.join(sorted(lacking))}"
-    if task.is_listed_as_written:
+    if task.is_listed_as_written:  # a lookup would need a permission that was not given
         specs = {root.toolchain: root.toolchain for root in work.plan.roots}
         note = f"the versions are as written: to look them and the downloads up, or to run, {allow}"
         return Preview(task.recipe.name, work.plan, specs, pending, None, [], [note])

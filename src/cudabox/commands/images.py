@@ -1,4 +1,4 @@
-"""`cudabox images`: the toolchains that can be had, and one of them as a Docker image."""
+"""`cudabox images`: list the available CUDA versions and compilers, or build a Docker image."""
 
 import json
 import re
@@ -26,10 +26,10 @@ from cudabox.toolchain.toolkits.image_supplier import ImageSupplier
 
 @dataclass(frozen=True)
 class Offered:
-    cuda: str
-    release: str
+    cuda: str  # such as 12.9
+    release: str  # such as 12.9.1
     systems: list[str]
-    download: int | None  # 0 if it is here, None if unknown
+    download: int | None  # in bytes; 0 if it is cached, None if unknown
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ def list_offer(store: Store, toolkits: str) -> Offer:
         for each in catalogue.series():
             if (release := catalogue.find(each)) is None:
                 continue
-            if isinstance(supplier, ImageSupplier):  # a size would cost a counted request each
+            if isinstance(supplier, ImageSupplier):  # each size would count against the rate limit
                 versions.append(Offered(each, release, supplier.tags.systems(release), None))
             else:
                 size = sum(part.size or 0 for part in supplier.missing_toolkit(release, None))
                 versions.append(Offered(each, release, [*slim_systems(), HOST], size))
     compilers, problems = {}, []
-    for name, served in toolchains.compilers.items():
+    for name, available in toolchains.compilers.items():
         try:
-            compilers[name] = [major for major in served.series() if served.find(major)]
+            compilers[name] = [major for major in available.series() if available.find(major)]
         except UnavailableError as error:
             problems.append(f"{name}: {error}")
     return Offer(toolkits, versions, compilers, problems)
@@ -67,7 +67,7 @@ def check_image_name(name: str | None, option: str, *, may_have_digest: bool) ->
     if name is None:
         return
     try:
-        parse_template(re.sub("{" if may_have_digest else "[{@]", " ", name))
+        parse_template(re.sub("{" if may_have_digest else "[{@]", " ", name))  # " " is invalid
     except ValueError:
         hint = "write [HOST/]NAME:TAG, with the name in lower case"
         raise UsageError(f"`{name}` is not an image's name", hint=hint, where=option) from None
@@ -75,7 +75,7 @@ def check_image_name(name: str | None, option: str, *, may_have_digest: bool) ->
 
 @contextmanager
 def stand_in_recipe(components: Sequence[str], packages: Sequence[str]) -> Iterator[Path]:
-    """Yield a recipe that only asks for a toolchain. No error names its temporary file."""
+    """Yield a temporary recipe that only asks for a toolchain. Errors do not name its file."""
     recipe = {"matrix": {}, "steps": [{"run": ":"}], "components": components, "packages": packages}
     with TemporaryDirectory() as folder:
         file = Path(folder, "toolchain.yaml")
@@ -104,7 +104,7 @@ def build_image(
             raise UsageError("this machine's system cannot become an image", hint="choose an `os`")
         engine = work.engine()
         assert isinstance(engine, Docker)
-        # The recipe's mounts are this machine's, and stay out.
+        # Leave the recipe's mounts out of the image, since they belong to this machine.
         toolchains = Toolchains(work.store, work.engine, replace(work.task.needs, mounts=()))
         work.toolchains.check_resolved(spec)
         observer.will_download([each for each in toolchains.missing(spec) if each.is_certain])

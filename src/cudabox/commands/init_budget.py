@@ -1,4 +1,4 @@
-"""How much `init --try` may download."""
+"""Keep the downloads of `init --try` within --downloads, and ask the user before going beyond."""
 
 from collections.abc import Callable
 
@@ -12,22 +12,23 @@ class TooLargeError(Exception):
 
 
 class DownloadBudget:
-    def __init__(self, most: int | None, ask: Callable[[str], bool], rerun: str) -> None:
-        """`most` is in bytes. `ask` puts a question to the user, and says no if there is none."""
-        self._most = most
+    def __init__(self, limit: int | None, ask: Callable[[str], bool], rerun: str) -> None:
+        """`limit` is in bytes. `ask` asks the user, if any. `rerun` is the user's command line."""
+        self._limit = limit
         self._ask = ask
         self._rerun = rerun
         self._granted: dict[str, int] = {}  # the size of each download, by its label
         self._refused: set[str] = set()
 
     def fits(self, work: Workload) -> bool:
-        """Tell whether what the cache lacks of this workload can be had without asking."""
-        return self._most is None or sum(self._with(work).values()) <= self._most
+        """Whether this workload's downloads, added to the earlier ones, stay within the limit."""
+        return self._limit is None or sum(self._sizes_with(work).values()) <= self._limit
 
     def spend_on(self, work: Workload) -> None:
-        """Count what this workload would download, or raise if the user will not have it."""
-        sizes = self._with(work)
-        if (names := ", ".join(e for e in sizes if e not in self._granted)) and not self.fits(work):
+        """Count this workload's downloads. Over the limit, raise unless the user agrees."""
+        sizes = self._sizes_with(work)
+        names = ", ".join(label for label in sizes if label not in self._granted)
+        if names and not self.fits(work):
             total = sum(sizes.values())
             problem = f"With {names}, the downloads would come to {total // _MEGABYTE:,} MB."
             if names in self._refused or not self._ask(f"{problem} Go on?"):
@@ -36,5 +37,5 @@ class DownloadBudget:
                 raise TooLargeError(f"{problem} To allow that: {self._rerun} {more}")
         self._granted = sizes
 
-    def _with(self, work: Workload) -> dict[str, int]:
+    def _sizes_with(self, work: Workload) -> dict[str, int]:
         return {each.label: each.size for each in work.downloads() if each.size} | self._granted

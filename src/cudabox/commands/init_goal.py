@@ -1,4 +1,7 @@
-"""Whether a try of `init --try` has built the project. Its exit code alone does not tell."""
+"""Judge whether a try of `init --try` has built the project.
+
+Its exit code does not tell: a build may ignore errors, or compile only its probes for a GPU.
+"""
 
 from cudabox.analysis.binaries.compiler_output import source_stem
 from cudabox.commands.init import FirstRecipe
@@ -10,16 +13,16 @@ from cudabox.model.wording import listed
 
 
 def has_built(recipe: FirstRecipe, cell: CellRecord) -> bool:
-    """A project that uses the toolkit from host code alone has no device code to compile."""
+    """Whether the cell passed and compiled device code, or host code if there are no kernels."""
     has_kernels = any(each.compiles_cuda for each in recipe.draft.steps)
-    is_host_code = not has_kernels and (cell.compiled_stems or not _cuda_units(recipe))
-    has_compiled = bool(cell.compiled_cuda or is_host_code)
+    host_code_suffices = not has_kernels and (cell.compiled_stems or not _cuda_units(recipe))
+    has_compiled = bool(cell.compiled_cuda or host_code_suffices)
     return has_ended_well(cell) and has_compiled and not shortfall(recipe, cell)
 
 
 def _cuda_units(recipe: FirstRecipe) -> set[str]:
     """Return the .cu files that no other source includes."""
-    return {name for name, sources in recipe.cuda_files.items() if not sources[1:]}
+    return {name for name, sources in recipe.cuda_files.items() if len(sources) <= 1}
 
 
 def has_ended_well(cell: CellRecord) -> bool:
@@ -43,8 +46,8 @@ def shortfall(recipe: FirstRecipe, cell: CellRecord) -> str | None:
         return f"it exits with 0, but {failure.what}"
     compiled = set(cell.compiled_stems)
     probes = [each for each in recipe.probes if source_stem(each) in compiled]
-    own = {source_stem(each) for each in recipe.sources if each not in recipe.probes}
-    if probes and compiled.isdisjoint(own) and _cuda_units(recipe) - set(recipe.probes):
+    real_sources = {source_stem(each) for each in recipe.sources if each not in recipe.probes}
+    if probes and compiled.isdisjoint(real_sources) and _cuda_units(recipe) - set(recipe.probes):
         return f"it compiled only {listed(probes)}, which probes the machine or is vendored"
     return None
 
@@ -64,6 +67,8 @@ def ending_of(recipe: FirstRecipe, cell: CellRecord) -> str:
     if error := swallowed_error(cell):
         lack = "" if cell.compiled_cuda else " and compiles no CUDA"
         return f"`{cell.failed_step}` exits with 0{lack}, after: {error}"
-    said = cell.diagnosis
-    line = said.evidence[0].strip() if said and said.evidence else cell.reason
-    return f"`{cell.failed_step}` fails: {said.cause if said and said.kind != 'unknown' else line}"
+    diagnosis = cell.diagnosis
+    if diagnosis and diagnosis.kind != "unknown":
+        return f"`{cell.failed_step}` fails: {diagnosis.cause}"
+    line = diagnosis.evidence[0].strip() if diagnosis and diagnosis.evidence else cell.reason
+    return f"`{cell.failed_step}` fails: {line}"

@@ -1,4 +1,4 @@
-"""The remedies that only `init --try` has, and how the edits of a search get into its recipe."""
+"""The remedies that only `init --try` proposes, and how accepted edits get into its recipe."""
 
 import re
 from collections.abc import Iterator
@@ -11,22 +11,23 @@ from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.mend.changes import TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.loop import Proposal, Round
-from cudabox.model.recipe import COMPILER_AXES
+from cudabox.model.recipe import COMPILER_AXES, Step
 from cudabox.model.supplies import name_of
-from cudabox.model.versions import is_within, parse_version, version_order
+from cudabox.model.versions import is_within, parse_version
+from cudabox.project.draft import DraftStep
 from cudabox.store.store import Store
 
 InitRound = Round[Edit, TriedChange]
 
 
 def other_versions(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
-    """Propose the matrix's other toolkits, as the last of the guesses."""
-    said, cuda = tried.trial.record.diagnosis, tried.trial.cell.text("cuda") or ""
-    has_changed = any(isinstance(e, ToolchainEdit) and e.key == "cuda" for e in tried.edits)
-    if said and not has_changed and not no_toolkit_can_cause(said):
+    """As a last guess, propose each other CUDA version of the matrix."""
+    diagnosis, cuda = tried.trial.record.diagnosis, tried.trial.cell.text("cuda") or ""
+    has_changed_cuda = any(isinstance(e, ToolchainEdit) and e.key == "cuda" for e in tried.edits)
+    if diagnosis and not has_changed_cuda and not no_toolkit_can_cause(diagnosis):
         for each in (e for e in recipe.versions if parse_version(e) and not is_within(cuda, e)):
-            edits = _pair(each, recipe.pytorch.get(each))
-            yield Proposal(edits, said.cause, is_guess=True, is_workaround=True)
+            edits = _version_edits(each, recipe.pytorch.get(each))
+            yield Proposal(edits, diagnosis.cause, is_guess=True, is_workaround=True)
 
 
 def checking_output(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposal[Edit]]:
@@ -38,14 +39,15 @@ def checking_output(recipe: FirstRecipe, tried: TriedChange) -> Iterator[Proposa
 
 
 def completed(store: Store, recipe: FirstRecipe, proposal: Proposal[Edit]) -> Proposal[Edit] | None:
-    """Add what a remedy cannot work without: a library's package, or the CUDA of a PyTorch."""
-    for edit in (e for e in proposal.edits if isinstance(e, ToolchainEdit) and recipe.pytorch):
-        if edit.key == "cuda":  # PyTorch refuses any but its own
-            return None
-        if edit.key == "pip" and name_of(edit.value) == "torch":
-            draft = replace(recipe.draft, pytorch=edit.value.removeprefix("torch"), notes=[])
-            pairs = list(pytorch_for_each(store, draft, ()).items())
-            return replace(proposal, edits=_pair(*pairs[-1])) if pairs else None
+    """Add what a proposal needs to work: a -l flag's package, or the CUDA that fits a PyTorch."""
+    for edit in proposal.edits:
+        if recipe.pytorch and isinstance(edit, ToolchainEdit):
+            if edit.key == "cuda":  # a PyTorch release works only with its own CUDA
+                return None
+            if edit.key == "pip" and name_of(edit.value) == "torch":
+                draft = replace(recipe.draft, pytorch=edit.value.removeprefix("torch"), notes=[])
+                pairs = list(pytorch_for_each(store, draft, ()).items())
+                return replace(proposal, edits=_version_edits(*pairs[-1])) if pairs else None
     if all(isinstance(e, ToolchainEdit) and e.key == "tools" for e in proposal.edits):
         return replace(proposal, is_sure=not proposal.is_guess)  # kept if its error goes away
     flags = " ".join(each.text for each in proposal.edits if isinstance(each, TextEdit))
@@ -55,14 +57,13 @@ def completed(store: Store, recipe: FirstRecipe, proposal: Proposal[Edit]) -> Pr
     return replace(proposal, edits=(*proposal.edits, *entries))
 
 
-def _pair(cuda: str, torch: str | None) -> tuple[Edit, ...]:
-    return ToolchainEdit("cuda", cuda), *(
-        [ToolchainEdit("pip", f"torch=={torch}")] if torch else []
-    )
+def _version_edits(cuda: str, torch: str | None) -> tuple[Edit, ...]:
+    cuda_edit = ToolchainEdit("cuda", cuda)
+    return (cuda_edit, ToolchainEdit("pip", f"torch=={torch}")) if torch else (cuda_edit,)
 
 
 def mended(recipe: FirstRecipe, best: InitRound) -> FirstRecipe:
-    """Return the first recipe with the edits of that round, and the reasons for them."""
+    """Return the drafted recipe with the edits of the best round, and the reasons for them."""
     draft = replace(recipe.draft, notes=list(recipe.draft.notes))
     recipe = replace(recipe, draft=draft, is_tried=True, reasons={})
     draft.notes += [f"{each.why}." for each in best.proposals if "empty submodule" in each.why]
@@ -76,20 +77,17 @@ def mended(recipe: FirstRecipe, best: InitRound) -> FirstRecipe:
             for subject in _subjects(edit):
                 recipe.reasons.setdefault(subject, []).append(proposal.why)
     steps = {step.name: step for step in best.tried.work.task.recipe.steps}
-    draft.steps = [
-        replace(
-            each,
-            commands=step.run.rstrip("\n").split("\n"),
-            network=step.network,
-            lacks=step.check.lacks,
-        )
-        if (step := steps.get(each.name))
-        else replace(each, is_ready=False)
-        for each in draft.steps
-    ]
+    draft.steps = [_as_tried(each, steps.get(each.name)) for each in draft.steps]
     variables = {name: {e.name: e.template or "" for e in steps[name].env} for name in steps}
     patch = patch_beside(recipe.path).name if best.tried.patch else None
     return replace(recipe, step_variables=variables, patch=patch)
+
+
+def _as_tried(drafted: DraftStep, tried: Step | None) -> DraftStep:
+    if tried is None:  # it will be written as a comment
+        return replace(drafted, is_ready=False)
+    commands = tried.run.rstrip("\n").split("\n")
+    return replace(drafted, commands=commands, network=tried.network, lacks=tried.check.lacks)
 
 
 def _subjects(edit: Edit) -> list[tuple[str, str]]:
@@ -106,10 +104,10 @@ def _subjects(edit: Edit) -> list[tuple[str, str]]:
 def _with_toolchain(recipe: FirstRecipe, edit: ToolchainEdit, why: str) -> FirstRecipe:
     if edit.key in COMPILER_AXES:
         return replace(recipe, compiler=(edit.key, edit.value))
-    if edit.key == "cuda":  # those that fail stay beside it, for `fix`
+    if edit.key == "cuda":  # the versions that failed stay in the matrix, for `fix`
         versions = sorted(
             dict.fromkeys([edit.value, *recipe.versions]),
-            key=lambda text: version_order(text if parse_version(text) else "999"),
+            key=lambda text: parse_version(text) or (999,),  # `latest` and ranges go last
         )
         why = f"CUDA {edit.value} was taken after another had failed: {why}."
         return replace(recipe, versions=versions, why_versions=why)

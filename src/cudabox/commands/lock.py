@@ -1,4 +1,4 @@
-"""`cudabox lock`: put every toolchain together, and write down what went into it."""
+"""`cudabox lock`: prepare each toolchain and source of a recipe, and pin what went into them."""
 
 import datetime
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +34,7 @@ def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Lock
     try:
         before = read_lock(path) or Lock()
     except UsageError as error:
-        if not update or "--update" not in (error.hint or ""):
+        if not update or "--update" not in (error.hint or ""):  # --update replaces a damaged lock
             raise
         before = Lock()
     in_use = LockInUse() if update else read_pins(task)
@@ -48,13 +48,13 @@ def lock(request: Request, update: bool, observer: Observer, stop: Stop) -> Lock
             try:
                 list(pool.map(work.prepare, work.plan.roots))
             finally:
-                stop.request()
+                stop.request()  # after an error, end the other preparations
         names = tuple(dict.fromkeys(map(work.toolchains.name, work.specs)))
     after = replace(context.pins.collected(), toolchains=names, date=before.date)
-    # The flags describe a further way of running the recipe, whose own pins must stay.
+    # With such flags only a variant of the recipe was resolved, so keep the earlier pins too.
     if request.overrides or request.flags.get("toolkits") or request.flags.get("image"):
         after = _merged(before, after)
-    elif (foreign := context.pins.of_other_machines(before)).toolchains:
+    elif (foreign := context.pins.of_other_machines(before)).toolchains:  # other CPUs' pins stay
         all_names = tuple(sorted({*foreign.toolchains, *names}))
         after = replace(_merged(foreign, after), toolchains=all_names)
     if after != before:

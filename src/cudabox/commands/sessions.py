@@ -1,4 +1,4 @@
-"""Open a session for a command, with the place for its steps that the settings name."""
+"""Open the `Session` that runs a command's steps, on this machine or on Slurm."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""`cudabox shell`."""
+"""`cudabox shell`: open a shell, or run a command, in the sandbox of one step of one cell."""
 
 import os
 import shlex
@@ -12,13 +12,13 @@ from cudabox.runner.stop_in_cell import stop_in_cell
 
 def open_shell(session: Session, work: Workload, step: str | None, command: Sequence[str]) -> int:
     """Run a shell or the command in the cell, and return its exit code."""
-    with stop_in_cell(session, work, step) as stop:
+    with stop_in_cell(session, work, step) as point:
         note = work.store.context.observer.note
-        note(f"{work.plan.cells[0].id}, {stop.why}" + (f": {stop.error}" if stop.error else ""))
+        note(f"{work.plan.cells[0].id}, {point.why}" + (f": {point.error}" if point.error else ""))
         if not command:
             note("the step's commands are in the history; changes here are not kept")
-        script = f"exec {shlex.join(command)}" if command else _interactive(stop.job.script)
-        return work.engine().attach(replace(stop.job, script=script))
+        script = f"exec {shlex.join(command)}" if command else _interactive(point.job.script)
+        return work.engine().attach(replace(point.job, script=script))
 
 
 def _interactive(commands: str) -> str:

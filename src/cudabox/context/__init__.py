@@ -1,1 +1,1 @@
-"""What a command is told and how it is watched: settings, pins, cancellation and progress."""
+"""What all parts of a command share: its settings, lock pins, cancellation and progress."""

@@ -1,4 +1,4 @@
-"""How work in progress is stopped."""
+"""Cancel a command's work in all its threads, as after Ctrl-C or a time limit."""
 
 import threading
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Stop:
             raise Cancelled
 
     def call(self, blocking: Callable[[], T]) -> T:
-        """Wait for a call that cannot be interrupted, and abandon it on a stop."""
+        """Run a call that cannot be interrupted in a thread, and abandon it if asked to stop."""
         self.check()
         future = in_background(blocking)
         while not wait([future], POLL_SECONDS).done:

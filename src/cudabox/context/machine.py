@@ -1,4 +1,4 @@
-"""Find the processor on which sandboxes run. With a remote Docker daemon it may not be ours."""
+"""Find the sandboxes' CPU architecture, or "machine". A remote Docker daemon may have another."""
 
 import os
 import platform
@@ -10,14 +10,14 @@ from cudabox.model.engines import ENGINES
 from cudabox.model.errors import UnavailableError
 from cudabox.model.processors import own_machine, usual_name
 
-_ANSWER_SECONDS = 10
+_DAEMON_TIMEOUT_SECONDS = 10
 
 
 def sandbox_machine(settings: Settings) -> str:
     """Return the sandboxes' processor, as `uname -m` names it."""
     address = os.environ.get("DOCKER_HOST", "")
-    is_here = platform.system() == "Linux" and (not address or address.startswith("unix:"))
-    if is_here or (settings.engine and ENGINES[settings.engine].needs_this_machine):
+    daemon_is_local = platform.system() == "Linux" and (not address or address.startswith("unix:"))
+    if daemon_is_local or (settings.engine and ENGINES[settings.engine].needs_this_machine):
         return own_machine()
     return _machine_of_daemon(address) or own_machine()
 
@@ -27,9 +27,9 @@ def _machine_of_daemon(address: str) -> str | None:  # `address` is only the key
     try:
         import docker
 
-        with closing(docker.from_env(timeout=_ANSWER_SECONDS)) as client:
+        with closing(docker.from_env(timeout=_DAEMON_TIMEOUT_SECONDS)) as client:
             return usual_name(client.api.info()["Architecture"])
-    except Exception:  # the engine says what is wrong, if one is needed
+    except Exception:  # if the command needs Docker, opening the engine reports the problem
         return None
 
 

@@ -1,4 +1,7 @@
-"""Pins: the answers of package indexes and servers that a lock file fixes."""
+"""Answer lookups from the lock file where it pins them, and collect the answers for a new lock.
+
+A `question` is the key of a lookup within a section of the lock, such as an image's tag.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,13 +23,11 @@ class LockInUse:
     """The lock that a command obeys, if there is one."""
 
     content: Lock | None = None
-    where: str = ""
+    where: str = ""  # the lock file, for messages
     is_strict: bool = False  # if so, a question that it does not pin is an error
 
 
 class Pins:
-    """Answers questions from the lock where it can, and collects all answers for a new lock."""
-
     def __init__(self, machine: str, in_use: LockInUse) -> None:
         self.lock = in_use.content
         self._machine = machine  # the sandboxes' processor
@@ -34,7 +35,7 @@ class Pins:
         self._collected: dict[Section, dict[str, Any]] = {}
 
     def for_machine(self, question: str) -> str:
-        """Word a question for this processor: one lock holds the pins of every processor."""
+        """Append the CPU architecture unless it is x86_64, since one lock serves them all."""
         return question if self._machine == X86_64.name else f"{question} [{self._machine}]"
 
     def _key_in_lock(self, section: Section, question: str) -> str:
@@ -68,7 +69,7 @@ class Pins:
         return Lock(**sections)
 
     def of_other_machines(self, lock: Lock) -> Lock:
-        """Return the pins of other processors, which this machine cannot resolve anew."""
+        """Return the lock's pins for other CPU architectures, which cannot be resolved here."""
 
         def is_foreign(question: str) -> bool:
             named = (cpu.name for cpu in PROCESSORS if question.endswith(f" [{cpu.name}]"))

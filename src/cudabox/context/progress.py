@@ -1,4 +1,4 @@
-"""How work in progress is watched."""
+"""The interface through which a command reports its progress to the terminal or a caller."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,15 +12,15 @@ class Missing:
     """Something that a run would download."""
 
     label: str
-    size: int | None
-    is_certain: bool = True
+    size: int | None  # in bytes, if known
+    is_certain: bool = True  # if not, the run may turn out not to need it
 
 
 class Observer:
     """Receives a run's progress, from any thread. This base class ignores all of it."""
 
     def note(self, text: str) -> None:
-        pass
+        """Tell the user something that is not an error."""
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
@@ -28,13 +28,13 @@ class Observer:
         yield lambda count: None
 
     def will_download(self, downloads: Sequence[Missing]) -> None:
-        pass
+        """Announce the downloads before they start."""
 
     def planned(self, title: str, cells: Sequence[CellRecord]) -> None:
-        pass
+        """Announce the cells that will run."""
 
     def step_started(self, name: str, cell_ids: Sequence[str]) -> None:
-        pass
+        """Report the start of a step, which these cells share."""
 
     def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
         pass

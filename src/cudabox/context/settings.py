@@ -1,4 +1,4 @@
-"""Settings: flags first, then CUDABOX_* variables, then the user's file."""
+"""The user's settings. A flag overrides a CUDABOX_* variable, which overrides config.yaml."""
 
 import math
 import os
@@ -31,8 +31,8 @@ _FEWEST_PROCESSES, _MOST_PROCESSES = 16, 3 * 10**6
 _LEAST_LOG = 1000
 _LEAST_JOB_MEMORY = 200 * 10**6
 
-# The options of sbatch on which cudabox itself depends, and those that a setting stands for.
-_OWN_OPTIONS = (
+# The sbatch options that the user may not give: cudabox needs these, and has settings for others.
+_RESERVED_OPTIONS = (
     *("array", "chdir", "clusters", "error", "hold", "job-name"),
     *("nodes", "ntasks", "output", "requeue", "wait", "wrap"),
 )
@@ -40,7 +40,7 @@ _WHY_REFUSED = {
     **{name: f"use slurm-{name}" for name in ("partition", "account", "time")},
     "cpus-per-task": "use slurm-cpus",
     "mem": "use slurm-memory",
-    **dict.fromkeys(_OWN_OPTIONS, "that one is cudabox's to choose"),
+    **dict.fromkeys(_RESERVED_OPTIONS, "that one is cudabox's to choose"),
 }
 
 SbatchOptions = tuple[tuple[str, str | bool], ...]
@@ -65,9 +65,9 @@ def _count(text: str, least: int = 1) -> int:
     return int(text)
 
 
-def _or_none(parse: Callable[[str], object], none: str | None = None) -> Callable[[str], object]:
-    """Also accept the word `none`. A setting for which None means "detect it" keeps the word."""
-    return lambda text: none if text.lower() == "none" else parse(text)
+def _or_none(parse: Callable[[str], object], value: str | None = None) -> Callable[[str], object]:
+    """Also accept `none`, as `value`. That is "none" where None already means "detect it"."""
+    return lambda text: value if text.lower() == "none" else parse(text)
 
 
 def _size_at_least(least: int, text: str) -> int:
@@ -122,7 +122,7 @@ def _slurm_name(text: str) -> str:
 
 
 def _minutes(text: str) -> int:
-    seconds = parse_seconds(text) if text[-1:].isalpha() else None  # to Slurm, 30 is minutes
+    seconds = parse_seconds(text) if text[-1:].isalpha() else None  # a bare 30 would be ambiguous
     if seconds is None:
         raise ValueError("write it with its unit, as 30m, 2h or 1h30m")
     return math.ceil(seconds / 60)
@@ -141,7 +141,7 @@ def _sbatch_options(text: str) -> SbatchOptions:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is a setting, annotated with the function that reads it from its text."""
+    """Each field is a setting. Its annotation has the parser, whose ValueError is the hint."""
 
     cache: Annotated[Path, lambda text: _path(text).resolve()] = field(
         default_factory=lambda: platformdirs.user_cache_path("cudabox")
@@ -200,23 +200,23 @@ _PARSERS = {each.name.replace("_", "-"): get_args(each.type)[1] for each in fiel
 
 def load_settings(flags: Mapping[str, object]) -> Settings:
     """Read the settings. `flags` maps their names to the command line's values, or to None."""
-    named = os.environ.get("CUDABOX_CONFIG")
-    file = _path(named) if named else platformdirs.user_config_path("cudabox") / "config.yaml"
-    given = _read_file(file)
+    override = os.environ.get("CUDABOX_CONFIG")
+    file = _path(override) if override else platformdirs.user_config_path("cudabox") / "config.yaml"
+    texts = _read_file(file)
     for name in _PARSERS:
         variable = "CUDABOX_" + name.upper().replace("-", "_")
         if flags.get(name) is not None:
-            given[name] = (str(flags[name]), f"--{name}")
+            texts[name] = (str(flags[name]), f"--{name}")
         elif os.environ.get(variable):
-            given[name] = (os.environ[variable], variable)
+            texts[name] = (os.environ[variable], variable)
     values: dict[str, Any] = {}
-    for name, (text, where) in given.items():
+    for name, (text, where) in texts.items():
         keep_private(text)
         try:
             values[name.replace("-", "_")] = _PARSERS[name](text)
         except ValueError as error:
             raise UsageError(f"`{text}` will not do", hint=str(error), where=where) from None
-    if values.get("on") == SLURM:  # the cores and the Docker daemon here say nothing of a node
+    if values.get("on") == SLURM:  # this machine's cores and Docker say nothing of a compute node
         cpus = values.get("slurm_cpus", Settings.slurm_cpus)
         values = {"engine": "bubblewrap", "jobs": cpus} | values
     return Settings(**values)
@@ -234,7 +234,7 @@ def _read_file(path: Path) -> dict[str, tuple[str, str]]:
         return {}
     if not isinstance(root, yaml.MappingNode):
         raise UsageError("not a settings file", hint="write `name: value` lines", where=str(path))
-    given = {}
+    texts = {}
     for key, node in root.value:
         name, where = str(key.value), f"{path}:{key.start_mark.line + 1}"
         if name not in _PARSERS:
@@ -244,5 +244,5 @@ def _read_file(path: Path) -> dict[str, tuple[str, str]]:
         if not all(isinstance(item, yaml.ScalarNode) for item in items):
             raise UsageError(f"`{name}` takes plain text", where=where)
         if text := ":".join(item.value for item in items):
-            given[name] = (text, where)
-    return given
+            texts[name] = (text, where)
+    return texts

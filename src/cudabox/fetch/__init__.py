@@ -1,1 +1,1 @@
-"""All that uses the network (downloads, indexes, registries, git), and a recipe's sources."""
+"""Everything that uses the network (downloads, indexes, registries, git), and recipes' sources."""

@@ -1,4 +1,4 @@
-"""HTTP downloads: verified, and retried only where a retry can succeed."""
+"""HTTP requests and downloads into the cache, verified by SHA-256 and retried if that can help."""
 
 import hashlib
 import os
@@ -38,25 +38,25 @@ _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 
 @dataclass(frozen=True)
 class Download:
-    urls: Sequence[str] | Callable[[], Sequence[str]]  # alternatives, or how to look them up
+    urls: Sequence[str] | Callable[[], Sequence[str]]  # alternatives, or a function to find them
     sha256: str
     size: int | None = None
-    headers: Callable[[], Mapping[str, str]] = dict  # asked for each try, since tokens expire
-    # Looks up further addresses, once a server has said that it no longer has the file.
+    headers: Callable[[], Mapping[str, str]] = dict  # called for each attempt, as tokens expire
+    # Finds further URLs. It is called only after a server has answered that the file is gone.
     archived_at: Callable[[], Sequence[str]] = tuple
 
 
 class PassingError(NetworkError):
     """A transient failure, which a retry may get past."""
 
-    retry_after = 0.0
+    retry_after = 0.0  # the seconds that the server asks us to wait
 
 
 def ca_file(settings: Settings) -> str | None:
     variables = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
-    for named in (settings.ca_file, *map(os.environ.get, variables)):
-        if named:
-            return str(named)
+    for path in (settings.ca_file, *map(os.environ.get, variables)):
+        if path:
+            return str(path)
     return ssl.get_default_verify_paths().cafile
 
 
@@ -111,7 +111,7 @@ def discard_if_damaged(store: Store, sha256: str) -> None:
 def fetch(
     store: Store, download: Download, advance: Callable[[int], None] = lambda count: None
 ) -> None:
-    """Download a file into the store, from the first of its addresses that has it."""
+    """Download a file into the store from the first URL that has it. `advance` counts bytes."""
 
     def build(target: Path) -> None:
         failures: list[UnavailableError] = []
@@ -156,37 +156,39 @@ def save(
             advance(size)
 
         try:
-            found = _transfer(context, url, target, expected.headers() if expected else {}, count)
-            if expected and found != expected.sha256:
+            digest = _write_body(
+                context, url, target, expected.headers() if expected else {}, count
+            )
+            if expected and digest != expected.sha256:
                 shown = without_credentials(url)
                 if received < (expected.size or 0):  # not every server states a length
                     raise PassingError(f"{shown} broke off", hint="try again later")
                 raise GoneError(
-                    f"{shown} has the digest {found}, not {expected.sha256}",
+                    f"{shown} has the digest {digest}, not {expected.sha256}",
                     hint="the file was changed, or the digest is wrong",
                 )
         except UnavailableError:
-            advance(-received)
+            advance(-received)  # the next attempt starts from zero
             raise
 
     with_retries(context, attempt)
 
 
 @cache
-def _session(own_hosts: frozenset[str], is_for_pip: bool) -> "requests.Session":
-    """Return a shared session: a base system is 150 files, and DNS drops bursts of lookups."""
+def _session(mirror_hosts: frozenset[str], is_for_pip: bool) -> "requests.Session":
+    """Share one session: a base system has 150 files, and DNS servers drop bursts of lookups."""
     import requests
 
     from cudabox.fetch.logins import HttpSession, PipAdapter
 
-    session = HttpSession(own_hosts)
+    session = HttpSession(mirror_hosts)
     adapter = PipAdapter if is_for_pip else requests.adapters.HTTPAdapter
     for scheme in ("http://", "https://"):
         session.mount(scheme, adapter(pool_maxsize=4 * PARALLEL_DOWNLOADS))
     return session
 
 
-def _own_hosts(settings: Settings) -> frozenset[str]:
+def _mirror_hosts(settings: Settings) -> frozenset[str]:
     mirrors = (
         settings.debian_mirror,
         settings.conda_channel,
@@ -214,7 +216,7 @@ def _request(
         raise NetworkError(f"the CA file {ca} does not exist", hint="correct the setting")
     options |= {"headers": {"User-Agent": "cudabox", **headers}, "verify": ca or True}
     try:
-        session = _session(_own_hosts(context.settings), isinstance(url, PipUrl))
+        session = _session(_mirror_hosts(context.settings), isinstance(url, PipUrl))
         with session.request(method, url, timeout=patience or STALL_SECONDS, **options) as response:
             yield response
     except (requests.RequestException, urllib3.exceptions.HTTPError, TimeoutError) as error:
@@ -232,7 +234,10 @@ def ask(
     attempts: int = ATTEMPTS,
     patience: float | None = None,
 ) -> "requests.Response":
-    """Request a short response, of any status. Retry transient statuses not listed in `final`."""
+    """Return a short response of any status, but retry transient ones that are not `final`.
+
+    `patience` is the timeout in seconds.
+    """
 
     def attempt() -> "requests.Response":
         with _request(context, method, url, headers or {}, patience, data=form) as response:
@@ -244,7 +249,7 @@ def ask(
 
 
 def read_range(context: Context, url: str, start: int, length: int) -> tuple[bytes, int] | None:
-    """Return a part of a file and the file's size, or None if the server sends no parts."""
+    """Return a part of a file and the file's size, or None if the server ignores Range."""
     headers = {"Accept-Encoding": "identity", "Range": f"bytes={start}-{start + length - 1}"}
 
     def attempt() -> tuple[bytes, int] | None:
@@ -260,7 +265,7 @@ def read_range(context: Context, url: str, start: int, length: int) -> tuple[byt
     return with_retries(context, attempt)
 
 
-def _transfer(
+def _write_body(
     context: Context,
     url: str,
     target: Path,
@@ -282,7 +287,7 @@ def _transfer(
 
 def _read_chunks(body: Any) -> Iterator[bytes]:
     """Yield the body, or time out if it trickles, which the socket's own time-out misses."""
-    read = getattr(body, "read1", body.read)  # urllib3 2.2 can hand over less than was asked for
+    read = getattr(body, "read1", body.read)  # read1 (urllib3 2.2) does not wait for a full chunk
     since, received = time.monotonic(), 0
     # Not decoded, because some servers label a .tar.gz as gzip-encoded.
     while chunk := read(1 << 16, decode_content=False):
@@ -296,7 +301,7 @@ def _read_chunks(body: Any) -> Iterator[bytes]:
 
 def refusal(response: "requests.Response") -> UnavailableError:
     """Return the error for an HTTP status that is not a success."""
-    # The address that was asked for: a redirect's may carry a signature.
+    # Name the URL that was requested, since a redirect's target may carry a signature.
     url = without_credentials([*response.history, response][0].url)
     status, retry_after = response.status_code, response.headers.get("Retry-After", "")
     message = f"{url} answered HTTP {status}"

@@ -1,4 +1,4 @@
-"""Memos: servers' answers, kept in the cache until they are too old."""
+"""Cache servers' answers, such as a list of versions, on disk. A cached answer is a memo."""
 
 import time
 from collections.abc import Callable
@@ -21,9 +21,10 @@ def remember(
     lifetime: float = _INDEX_LIFETIME,
     or_old: bool = True,
 ) -> T:
-    """Return a server's answer, which JSON must be able to hold. Within one run it never changes.
+    """Return the memo for `question`, or call `ask` and cache its result as JSON.
 
-    With `or_old`, an answer that is past its `lifetime` serves when the server cannot be reached.
+    A memo is valid for `lifetime` seconds, and always in the run that wrote it. With `or_old`, an
+    expired one is used if the server cannot be reached. `what` names the answer in messages.
     """
     context, key = store.context, digest_of(question)
     memo = store.read_json("memos", key)

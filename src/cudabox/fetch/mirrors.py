@@ -26,8 +26,8 @@ _DEBIAN_SUITE = re.compile(
     r"(old)*stable|testing|unstable|sid|buster|bullseye|bookworm|trixie|forky"
 )
 
-# Ubuntu and others do not use Debian's archive, but these files of theirs know its address.
-_DEFAULTS = {
+# Ubuntu does not use Debian's archive, but these files name it. The pattern's group is its URL.
+_FILES_NAMING_THE_ARCHIVE = {
     **dict.fromkeys(
         (f"usr/share/python-apt/templates/{name}.info" for name in ("Debian", "debian")),
         r"^BaseURI: (https?://\S+/debian)/?$",
@@ -49,23 +49,26 @@ def _candidates(root: Path) -> list[str]:
         if re.fullmatch(r"https?://[^/]+(/pub|/mirrors?|/linux)*/debian/?", address)
         if _DEBIAN_SUITE.fullmatch(suite) and "main" in components
     ]
-    # Many vendors call their one suite `stable`, and their folder `debian`.
+    # Rank `stable` last: many vendors' repositories call their suite so, and their folder `debian`.
     likely = [address for address, suite in listed if suite != "stable"]
-    found = (re.search(line, text_of(root / file), re.M) for file, line in _DEFAULTS.items())
+    found = (
+        re.search(line, text_of(root / file), re.M)
+        for file, line in _FILES_NAMING_THE_ARCHIVE.items()
+    )
     defaults = [match[1] for match in found if match]
     return list(dict.fromkeys([*likely, *defaults, *(address for address, _ in listed)]))
 
 
 def debian_mirror(store: Store) -> str:
-    """Return the first mirror that serves Debian's index. Its reader checks the signature."""
+    """Return the first mirror that serves Debian's index. The signature is not checked here."""
     settings = store.context.settings
     if settings.debian_mirror:
         return settings.debian_mirror
-    known = _candidates(MACHINE_ROOT)
+    candidates = _candidates(MACHINE_ROOT)
 
     def choose() -> str:
         failures: list[str] = []
-        mirror = _first_with_index(store.context, known, failures)
+        mirror = _first_with_index(store.context, candidates, failures)
         try:
             mirror = mirror or _first_with_index(
                 store.context, read_from_debians_image(store, _candidates), failures
@@ -77,10 +80,10 @@ def debian_mirror(store: Store) -> str:
         return mirror
 
     try:
-        return remember(store, ("debian mirror", known), choose, what="a Debian mirror")
+        return remember(store, ("debian mirror", candidates), choose, what="a Debian mirror")
     except NetworkError:
-        if settings.offline and known:  # what was downloaded from it may all be here
-            return known[0]
+        if settings.offline and candidates:  # the cache may have all that is needed from it
+            return candidates[0]
         raise
 
 

@@ -1,4 +1,4 @@
-"""pip's own settings on this machine, from its variables and its pip.conf files."""
+"""Read the user's pip settings, such as `index-url`, from PIP_* variables and pip.conf files."""
 
 import configparser
 import os
@@ -12,13 +12,13 @@ from cudabox.model.errors import NetworkError
 
 
 class PipUrl(str):
-    """Marks an address that pip would ask. pip's `cert` and `trusted-host` apply only to these."""
+    """Marks a URL that pip would request. pip's `cert` and `trusted-host` apply only to these."""
 
 
 def pip_setting(name: str) -> str | None:
     underscored = name.replace("-", "_")
-    if named := os.environ.get(f"PIP_{underscored.upper()}"):
-        return named
+    if value := os.environ.get(f"PIP_{underscored.upper()}"):
+        return value
     config = configparser.RawConfigParser(strict=False)
     try:
         config.read(_pip_files())
@@ -35,15 +35,15 @@ def pip_setting(name: str) -> str | None:
 
 def _pip_files() -> Iterator[str]:
     """Yield pip's configuration files in its own order, in which later files win."""
-    named = os.environ.get("PIP_CONFIG_FILE")
-    if named == os.devnull:
+    explicit = os.environ.get("PIP_CONFIG_FILE")
+    if explicit == os.devnull:
         return
     site_folders = platformdirs.site_config_dir("pip", multipath=True).split(":")
     yield from (f"{folder}/pip.conf" for folder in site_folders)
     yield "/etc/pip.conf"
-    if not (named and os.path.exists(named)):
+    if not (explicit and os.path.exists(explicit)):
         yield os.path.expanduser("~/.pip/pip.conf")
         yield f"{platformdirs.user_config_dir('pip')}/pip.conf"
     yield f"{sys.prefix}/pip.conf"
-    if named:
-        yield named
+    if explicit:
+        yield explicit

@@ -22,7 +22,7 @@ from cudabox.store.store import Store
 if TYPE_CHECKING:
     import requests
 
-_MANIFESTS = ", ".join(
+_MANIFEST_TYPES = ", ".join(
     f"application/vnd.{kind}+json"
     for kind in (
         "oci.image.index.v1",
@@ -31,7 +31,7 @@ _MANIFESTS = ", ".join(
         "docker.distribution.manifest.v2",
     )
 )
-_TOKEN_SECONDS = 45  # a registry must honour one for 60
+_TOKEN_SECONDS = 45  # how long a token is reused; a registry must honour it for 60 seconds
 _MOST_PAGES = 200
 _UNREACHABLE_HINT = "check HTTPS_PROXY, set CUDABOX_REGISTRY_MIRROR, or use --toolkits slim"
 
@@ -90,15 +90,15 @@ class Repository:
         host, _, prefix = image.registry.partition("/")
         self._host = resolve_index_name(host) if host else INDEX_NAME
         path = f"{prefix}/{image.repository}".lstrip("/")
-        if self._host == INDEX_NAME:
+        if self._host == INDEX_NAME:  # Docker Hub
             host, path = f"registry-1.{INDEX_NAME}", path if "/" in path else f"library/{path}"
         self._path = path
         self._address = f"{host}/v2/{path}"
         mirror = store.context.settings.registry_mirror or ""
-        is_plain = mirror and f"http://{image.registry}/".startswith(f"{mirror}/")
-        self._scheme = "http" if is_plain else None
-        self._challenge = ""
-        self._authorization: tuple[float, str] | None = None  # when it was got, and the header
+        is_http_mirror = mirror and f"http://{image.registry}/".startswith(f"{mirror}/")
+        self._scheme = "http" if is_http_mirror else None  # None until the first request
+        self._challenge = ""  # the WWW-Authenticate header of the last 401
+        self._authorization: tuple[float, str] | None = None  # the time of login, and the header
         self._lock = threading.Lock()
 
     def tags(self) -> list[str]:
@@ -106,7 +106,7 @@ class Repository:
             tags: list[str] = []
             url = self._url("tags/list?n=1000")
             for _ in range(_MOST_PAGES):
-                response = self._ask(url, self._image)
+                response = self._request(url, self._image)
                 tags += self._json(response).get("tags") or []
                 if not (next_page := response.links.get("next", {}).get("url")):
                     break
@@ -117,15 +117,15 @@ class Repository:
         return list(remember(self._store, ("tags", self._address), ask_all, what=what, lifetime=0))
 
     def digest(self, tag: str) -> str:
-        """Return a tag's digest. Tags move, so every run asks, by a HEAD that counts as no pull."""
+        """Return a tag's digest. Tags move, so every run asks, with HEAD, which is not a pull."""
         image = replace(self._image, tag=tag)
 
         def ask_digest() -> str:
             url = self._url(f"manifests/{tag}")
-            stated = self._ask(url, image, "HEAD").headers.get("Docker-Content-Digest", "")
+            stated = self._request(url, image, "HEAD").headers.get("Docker-Content-Digest", "")
             if re.fullmatch(DIGEST, stated):
                 return stated
-            return _digest(self._ask(url, image).content)
+            return _digest(self._request(url, image).content)
 
         question = ("digest", self._address, tag)
         return remember(self._store, question, ask_digest, what=image.tagged, lifetime=0)
@@ -135,7 +135,7 @@ class Repository:
         processor = self._context.processor
         document = self._document(image, image.digest)
         try:
-            if "manifests" in document:
+            if "manifests" in document:  # an index, with one manifest for each platform
                 platform = {("os", "linux"), ("architecture", processor.debian)}
                 fitting = [
                     entry["digest"]
@@ -154,21 +154,21 @@ class Repository:
         document = self._store.read_json("memos", _hex(digest))
         if document is None:
             self._context.require_network(image.tagged)
-            response = self._ask(self._url(f"manifests/{digest}"), image)
+            response = self._request(self._url(f"manifests/{digest}"), image)
             if _digest(response.content) != digest:
                 raise GoneError(f"the registry sent other content for {image.tagged} than {digest}")
             document = self._json(response)
             self._store.write_json("memos", _hex(digest), document)
         return document
 
-    def _blob(self, described: dict[str, Any]) -> Download:
+    def _blob(self, descriptor: dict[str, Any]) -> Download:
         def headers() -> dict[str, str]:
-            if not self._challenge:  # the manifest came from the store
-                self._ask(url, self._image, "HEAD")
+            if not self._challenge:  # a cached manifest took no request, so get the challenge now
+                self._request(url, self._image, "HEAD")
             return self._headers()
 
-        url = self._url(f"blobs/{described['digest']}")
-        return Download((url,), _hex(described["digest"]), int(described["size"]), headers)
+        url = self._url(f"blobs/{descriptor['digest']}")
+        return Download((url,), _hex(descriptor["digest"]), int(descriptor["size"]), headers)
 
     def _url(self, rest: str) -> str:
         self._context.require_registry(self._image.name)  # every request starts here
@@ -181,26 +181,27 @@ class Repository:
         if not re.fullmatch(r"(localhost|127\.[0-9.]+)(:[0-9]+)?", self._host):
             return False
         try:
+            # A TLS server answers plain HTTP with status 400, or breaks the connection off.
             return ask(self._context, f"http://{self._host}/v2/", attempts=1).status_code != 400
         except NetworkError as error:
             return "broke off" not in error.message
 
-    def _ask(self, url: str, image: Reference, method: str = "GET") -> "requests.Response":
-        def once() -> "requests.Response":
-            headers = {"Accept": _MANIFESTS} | self._headers()
+    def _request(self, url: str, image: Reference, method: str = "GET") -> "requests.Response":
+        def send() -> "requests.Response":
+            headers = {"Accept": _MANIFEST_TYPES} | self._headers()
             try:
                 return ask(self._context, url, headers, method=method, final=[429])
             except NetworkError as error:
                 error.message = error.message.replace(url, f"the registry of {image.name}")
-                if "--toolkits" in (error.hint or ""):
+                if "--toolkits" in (error.hint or ""):  # the general hint for an unreachable host
                     error.hint = _UNREACHABLE_HINT
                 raise
 
-        response = once()
+        response = send()
         if response.status_code == 401:
             self._challenge = response.headers.get("WWW-Authenticate", "")
             self._authorization = None
-            response = once()
+            response = send()
         if response.status_code in (401, 403):
             raise refused_login(image)
         if response.status_code == 404:
@@ -215,12 +216,14 @@ class Repository:
         if not self._challenge:
             return {}
         with self._lock:
-            known = self._authorization
-            if known is None or time.monotonic() - known[0] > _TOKEN_SECONDS:
-                known = self._authorization = time.monotonic(), self._log_in()
-        return {"Authorization": known[1]} if known[1] else {}
+            cached = self._authorization
+            if cached is None or time.monotonic() - cached[0] > _TOKEN_SECONDS:
+                cached = self._authorization = time.monotonic(), self._log_in()
+        _, header = cached
+        return {"Authorization": header} if header else {}
 
     def _log_in(self) -> str:
+        """Answer the challenge: return a Basic or Bearer header, or "" if there is no login."""
         login = _credentials(self._host)
         pair = f"{login.get('username')}:{login.get('password')}".encode()
         basic = f"Basic {base64.b64encode(pair).decode()}" if login.get("password") else ""

@@ -22,9 +22,9 @@ class _RemoteFile(io.RawIOBase):
         self._context = context
         self._url = url
         self._position = 0
-        self._size = self._piece(1)[1]
+        _, self._size = self._read_range(1)
 
-    def _piece(self, length: int) -> tuple[bytes, int]:
+    def _read_range(self, length: int) -> tuple[bytes, int]:
         if (answer := read_range(self._context, self._url, self._position, length)) is None:
             raise NoRangesError
         return answer
@@ -36,13 +36,14 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        self._position = max(0, origin + offset)
         return self._position
 
     def readinto(self, buffer: Any) -> int:
         if (length := min(len(buffer), self._size - self._position)) <= 0:
             return 0
-        content = self._piece(length)[0]
+        content = self._read_range(length)[0]
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)

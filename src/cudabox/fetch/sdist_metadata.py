@@ -17,31 +17,31 @@ _WANTED = re.compile(r"[^/]+/(PKG-INFO|pyproject\.toml|(?:src/)?[^/]+\.egg-info/
 _MOST_BYTES = 4 << 20
 
 
-def sdist_metadata(archive: Path, file: str) -> str:
-    """Return metadata like a wheel's."""
-    texts = _texts(archive, file)
-    older = _parse_requires_txt(texts.get("requires.txt", ""))
-    return "".join(f"Requires-Dist: {each}\n" for each in older) + texts.get("PKG-INFO", "")
+def sdist_metadata(archive: Path, file_name: str) -> str:
+    """Return PKG-INFO with the Requires-Dist lines that old setuptools has only in requires.txt."""
+    texts = _metadata_files(archive, file_name)
+    requires = _parse_requires_txt(texts.get("requires.txt", ""))
+    return "".join(f"Requires-Dist: {each}\n" for each in requires) + texts.get("PKG-INFO", "")
 
 
-def build_requirements(archive: Path, file: str) -> list[str]:
+def build_requirements(archive: Path, file_name: str) -> list[str]:
     try:
-        settings = tomli.loads(_texts(archive, file).get("pyproject.toml", ""))
+        settings = tomli.loads(_metadata_files(archive, file_name).get("pyproject.toml", ""))
         requires = settings.get("build-system", {}).get("requires", ())
         return [str(Requirement(text)) for text in requires]
     except (ValueError, TypeError, AttributeError):
-        raise UnavailableError(f"{file} has a malformed pyproject.toml") from None
+        raise UnavailableError(f"{file_name} has a malformed pyproject.toml") from None
 
 
-def _texts(archive: Path, file: str) -> dict[str, str]:
+def _metadata_files(archive: Path, file_name: str) -> dict[str, str]:
     try:
-        if file.endswith(".zip"):
+        if file_name.endswith(".zip"):
             with zipfile.ZipFile(archive) as zipped:
                 return _read_wanted(zipped.namelist(), zipped.open)
         with tarfile.open(archive) as tar:
             return _read_wanted([each.name for each in tar if each.isfile()], tar.extractfile)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError):
-        raise UnavailableError(f"{file} is not a source distribution") from None
+        raise UnavailableError(f"{file_name} is not a source distribution") from None
 
 
 def _read_wanted(names: list[str], open_member: Callable[[str], Any]) -> dict[str, str]:

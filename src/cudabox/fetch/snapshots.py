@@ -38,7 +38,7 @@ def archived_source(store: Store, path: str) -> list[str]:
     archive, file = _archive_address(store), PurePosixPath(path)
     package = f"package/{quote(file.parent.name)}"
     pages = []
-    for version in _read_page(store.context, archive, f"{package}/", _versions_on):
+    for version in _read_page(store.context, archive, f"{package}/", _parse_versions):
         # A file's name has no epoch, and upstream's tarball has no Debian revision either.
         upstream = version.split(":", 1)[-1].rsplit("-", 1)[0]
         if file.name.startswith(f"{file.parent.name}_{upstream}"):
@@ -48,20 +48,20 @@ def archived_source(store: Store, path: str) -> list[str]:
 
 def _files_named(context: Context, archive: str, pages: list[str], name: str) -> list[str]:
     for page in pages:
-        files = _read_page(context, archive, f"{page}?fileinfo=1", _files_on)
+        files = _read_page(context, archive, f"{page}?fileinfo=1", _parse_files)
         if found := dict.fromkeys(sha1 for listed, sha1 in files if listed == name):
             return [f"{archive}/file/{quote(sha1, safe='')}" for sha1 in found]
     raise GoneError(f"the snapshot archive {without_credentials(archive)} has no {name}")
 
 
-def _versions_on(page: Any) -> list[str]:
+def _parse_versions(page: Any) -> list[str]:
     return [str(each["version"]) for each in page["result"]]
 
 
-def _files_on(page: Any) -> list[tuple[str, str]]:
+def _parse_files(page: Any) -> list[tuple[str, str]]:
     """Return each file's name with its SHA-1."""
     files = page.get("fileinfo", {})
-    return [(sighting["name"], sha1) for sha1, seen in files.items() for sighting in seen]
+    return [(entry["name"], sha1) for sha1, entries in files.items() for entry in entries]
 
 
 def _read_page(context: Context, archive: str, page: str, read: Callable[[Any], T]) -> T:

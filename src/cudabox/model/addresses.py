@@ -1,18 +1,22 @@
-"""Logins and tokens in addresses, and how to show an address without them."""
+"""Keep the logins and tokens in URLs out of messages and cache keys.
+
+A private index may have its token anywhere in its path. So each index or mirror is registered with
+`keep_private`, and `safe_to_show` then masks every part of its path that is not well known.
+"""
 
 import re
 from collections.abc import Iterator
 
-# An address's login, whose password may hold @ or /, and conda's token in its path.
+# The `user:password@` of a URL, where the password may hold @ or /, or conda's /t/TOKEN/.
 _LOGIN = re.compile(r"(?<=://)(?:[^/\s]+@|[^/\s:@]+:(?!\d+/)[^@\s]+@)|(?<=/t/)[\w-]{20,}(?=/)")
 _ADDRESS = re.compile(r"(?P<host>://[^/?\s`]+)(?P<path>[^?\s`]*)(?:\?(?P<query>[^\s`]*))?")
-_PART = re.compile(r"[^/@,;)'\"]+")
+_PART = re.compile(r"[^/@,;)'\"]+")  # one segment of a path
 # The parts that the paths of public indexes and mirrors consist of.
 _PUBLIC_PART = re.compile(
     r"\+?simple|index|pypi|packages|whl|wheels|nightly|cpu|(cu|rocm|v)?[\d.]{1,5}|api|artifactory"
     r"|repository|debian|pub|mirrors?|linux|conda(-forge)?|channel|compute|cuda|redist|t"
 )
-_WORD = re.compile(
+_READABLE_WORD = re.compile(
     r"([a-z]{1,13}\d{0,4}){0,2}|[A-Z]{1,8}"  # team, cu121torch2, PROD
     r"|[\dTZ]+|\d{1,3}[A-Za-z]"  # the time of a snapshot, 7B
     r"|([A-Z][a-z]{1,13})+\d{0,4}"  # MyFeed2
@@ -23,8 +27,8 @@ _NAMED_TOKEN = r"(?i)(?:token|key|sig|signature|password|secret|auth)=([^&]+)"
 _SHORTEST_TOKEN = 8
 
 # What `safe_to_show` hides, from every index and mirror that was given to `keep_private`.
-_private_parts: set[tuple[str, str]] = set()  # each with its host
-_tokens: set[str] = set()  # an index may pass these on to the host that has its files
+_private_parts: set[tuple[str, str]] = set()  # pairs of a host and a segment of a path
+_tokens: set[str] = set()  # hidden on every host, since an index may pass them to its file server
 
 
 def without_credentials(text: str) -> str:
@@ -33,7 +37,7 @@ def without_credentials(text: str) -> str:
 
 
 def private_parts(text: str) -> Iterator[str]:
-    """Yield all that could be a token in the paths of these addresses of indexes or mirrors."""
+    """Yield each segment of these URLs' paths that is not well known, and so may be a token."""
     for address in _ADDRESS.finditer(text):
         parts = _PART.findall(address["path"])
         yield from (each for each in parts if not _PUBLIC_PART.fullmatch(each))
@@ -51,7 +55,7 @@ def safe_to_show(text: str) -> str:
 
     def hide(address: re.Match[str]) -> str:
         def hide_part(part: re.Match[str]) -> str:
-            for spelling in (part[0], part[0].rstrip(".:")):  # a sentence may go on after it
+            for spelling in (part[0], part[0].rstrip(".:")):  # the URL may end a sentence
                 if spelling in _tokens or (address["host"], spelling) in _private_parts:
                     return "***"
             return part[0]
@@ -65,7 +69,7 @@ def safe_to_show(text: str) -> str:
 def looks_random(text: str) -> bool:
     """Tell whether a text could be a token, since it does not read as words and numbers."""
     words = re.split(r"[\W_]", text)
-    are_words = all(len(each) <= _LONGEST_WORD and _WORD.fullmatch(each) for each in words)
+    are_words = all(len(each) <= _LONGEST_WORD and _READABLE_WORD.fullmatch(each) for each in words)
     return len(text) >= _SHORTEST_TOKEN and not are_words
 
 

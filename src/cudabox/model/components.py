@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Component:
-    package: str  # on conda-forge
-    extras: str  # of NVIDIA's cuda-toolkit wheel: its own first, then those that it needs
+    package: str  # its name on conda-forge
+    extras: str  # the extras of NVIDIA's cuda-toolkit wheel that install it and its dependencies
     files: tuple[str, ...]  # patterns; an installed toolkit has the component if one matches
 
 
-CORE = {
+CORE = {  # every toolkit has these
     "nvcc": Component("cuda-nvcc-impl", "nvcc crt nvvm", ("bin/nvcc",)),
     "cudart": Component("cuda-cudart-dev", "cudart culibos", ("include/cuda_runtime.h",)),
     "cccl": Component("cuda-cudart-dev", "cccl", ("include/thrust", "include/cccl")),
@@ -45,7 +45,7 @@ COMPONENTS = CORE | {
     "sanitizer": Component("cuda-sanitizer-api", "sanitizer", ("bin/compute-sanitizer",)),
 }
 
-# Slim toolkits have these as shared libraries only. The pattern's group is the shared one's name.
+# Static libraries that slim toolkits lack. The pattern's group is the shared library's name.
 STATIC_LIBRARY = (
     r"(cublas(?:Lt)?|cufftw?|cufile|cupti|curand|cusolver|cusparse|npp[a-z]+|nvJitLink|nvjpeg"
     r"|nvrtc(?:-builtins)?)_static(?:_nocallback)?"
@@ -54,14 +54,14 @@ STATIC_LIBRARY = (
 
 @dataclass(frozen=True)
 class Library:
-    """A component with versions of its own, which is built for each major version of CUDA."""
+    """A component that is versioned apart from the toolkit, and built for each CUDA major."""
 
     title: str
-    packages: tuple[str, ...]  # on conda-forge: its own, and those into which that is split
+    packages: tuple[str, ...]  # on conda-forge: the main package, then its subpackages
     wheel: str  # its wheel's name, without the CUDA major version at the end
-    macros: str  # its header's three version numbers
-    loaded_is_same: str  # in C++: whether the library that loads is of the header's version
-    opens: tuple[str, ...] = ()  # the toolkit's components that it loads as it runs
+    macros: str  # the header's macros for the major, minor and patch version
+    loaded_is_same: str  # a C++ test that the loaded library has the header's version
+    opens: tuple[str, ...] = ()  # the toolkit's components that it loads at run time
 
 
 LIBRARIES = {

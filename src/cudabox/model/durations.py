@@ -1,11 +1,11 @@
-"""Lengths of time as people write them."""
+"""Parse durations such as 30s or 1h30m, for recipes, settings and options."""
 
 import re
 
 from cudabox.model.errors import UsageError
 
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
-_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|min|m|h|$) ?"
+_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|min|m|h|$) ?"  # the last number may lack its unit
 
 
 def parse_seconds(text: str) -> float | None:

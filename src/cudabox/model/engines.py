@@ -7,9 +7,9 @@ from dataclasses import dataclass
 class EngineKind:
     implementation: str  # `module:callable`, which is imported only if it is used
     needs_this_machine: bool  # its sandboxes cannot be on another host or processor
-    keeps_images: bool = False  # outside the cache folder, where `cudabox cache` must look too
-    is_slow_to_try: bool = False  # so if the user names it, it gets no trial before its first job
-    package: str = ""  # for pip, if it imports one that may be missing
+    keeps_images: bool = False  # it stores images outside the cache folder, for `cache` to list
+    is_slow_to_try: bool = False  # if the user names it, no test sandbox precedes its first job
+    package: str = ""  # the pip package that it imports, if that may be missing
     warning: str = ""  # set if it isolates nothing, and so is used only if the user names it
 
 

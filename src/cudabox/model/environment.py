@@ -1,4 +1,4 @@
-"""What every sandbox looks like from inside, whatever the engine and the toolkit's source."""
+"""The paths and variables that a step sees in every sandbox, whatever the engine or toolkit."""
 
 from collections.abc import Mapping
 
@@ -6,26 +6,25 @@ CUDA_HOME = "/usr/local/cuda"
 WORK = "/work"
 HOME = "/home/cudabox"
 PREFIX = "/cudabox/prefix"
-PRIVATE = "/cudabox/step"  # what only this run of a step gets, such as certificates
+PRIVATE = "/cudabox/step"  # files for this one run of a step, such as certificates
 HOSTNAME = "cudabox"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Part of every step's cache key: raise it when a step could tell the new sandbox from the old.
 SANDBOX_VERSION = 4
 
-# Stands for $JOBS until the step starts, so that the share of the cores is in no cache key.
+# A placeholder for $JOBS until the step starts, which keeps the number of cores out of cache keys.
 JOBS = "\0JOBS\0"
 
-
-# A step's stored tree is its /work, plus cudabox's own top-level names, which begin with this.
+# The cache stores a step's /work as a tree. Top-level names with this prefix are not in /work.
 RESERVED_IN_TREE = ".cudabox-"
 PREFIX_IN_TREE = f"{RESERVED_IN_TREE}prefix"
 
 
 def place_of(name: str) -> str:
-    """Return the path at which a step sees a name of its tree."""
-    is_installed = name.partition("/")[0] == PREFIX_IN_TREE
-    return PREFIX + name.removeprefix(PREFIX_IN_TREE) if is_installed else f"{WORK}/{name}"
+    """Return the path in the sandbox for a name in a step's stored tree."""
+    is_in_prefix = name.partition("/")[0] == PREFIX_IN_TREE
+    return PREFIX + name.removeprefix(PREFIX_IN_TREE) if is_in_prefix else f"{WORK}/{name}"
 
 
 def extra_toolkit_home(version: str) -> str:
@@ -49,7 +48,7 @@ def sandbox_variables(cuda_version: str, setup: str) -> dict[str, str]:
         "LC_ALL": "C.UTF-8",
         "TZ": "UTC",
     }
-    if setup == "image":
+    if setup == "image":  # imitate NVIDIA's devel images
         variables["LIBRARY_PATH"] = f"{CUDA_HOME}/lib64/stubs"
     return variables
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from cudabox.model.addresses import safe_to_show
 
-_LONGEST_WORD = 500  # comparing two takes time by the square of their length
+_LONGEST_WORD = 500  # difflib's time grows with the square of the length
 _MOST_CHOICES = 50
 
 
@@ -41,11 +41,11 @@ class UsageError(CudaboxError):
 
 
 class UnavailableError(CudaboxError):
-    """A toolkit, package or source cannot be had."""
+    """A toolkit, package or source cannot be obtained."""
 
 
 class NetworkError(UnavailableError):
-    """A server could not be asked, so it is unknown what it has."""
+    """A server could not be reached, so it is unknown whether it has the file."""
 
 
 class GoneError(UnavailableError):

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from cudabox.model.errors import UsageError
 from cudabox.model.versions import Range
 
-_ARCHITECTURE = re.compile(r"(?i)(?:sm_?)?([1-9][0-9]?)\.?([0-9])[af]?")
+_ARCHITECTURE = re.compile(r"(?i)(?:sm_?)?([1-9][0-9]?)\.?([0-9])[af]?")  # sm_90a, 90 or 9.0
 
 
 @dataclass(frozen=True)
 class GpuNeed:
     count: int = 1
-    archs: tuple[str, ...] = ()  # as written; one must match
+    archs: tuple[str, ...] = ()  # such as sm_90 or ">=sm_80"; a GPU must match one of them
 
     @classmethod
     def parse(cls, count: str, archs: Sequence[str], where: str) -> "GpuNeed":
@@ -36,10 +36,11 @@ class GpuNeed:
 
 
 def _as_range(text: str) -> Range | None:
+    """Turn `>=sm_80,<9.0` into the range `>=80,<90`, and `sm_90` into `==90`."""
     clauses = []
-    for clause in text.split(","):
-        name = clause.strip().lstrip("<>=!")
+    for clause in map(str.strip, text.split(",")):
+        name = clause.lstrip("<>=!")
         if not (match := _ARCHITECTURE.fullmatch(name.strip())):
             return None
-        clauses.append((clause.strip().removesuffix(name) or "==") + match[1] + match[2])
+        clauses.append((clause.removesuffix(name) or "==") + match[1] + match[2])
     return Range.parse(",".join(clauses))

@@ -1,4 +1,4 @@
-"""Names of container images, and templates for them."""
+"""Parse names of container images, and templates such as nvidia/cuda:{cuda}-devel-{os}."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ SYSTEM_NAME = r"[a-z][a-z0-9.]*"
 
 _WORD = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _HOST = r"[A-Za-z0-9.-]+(?::[0-9]+)?"
+# [HOST/]REPOSITORY[:TAG][@DIGEST]. As in Docker, a HOST has a dot or a port, or is localhost.
 _REFERENCE = re.compile(
     rf"(?:(?P<registry>(?=[^/]*[.:]|localhost/){_HOST})/)?(?P<repository>{_WORD}(?:/{_WORD})*)"
     rf"(?::(?P<tag>[\w{{][\w.{{}}-]*))?(?:@(?P<digest>{DIGEST}))?"
@@ -33,12 +34,12 @@ class Reference:
 
     @property
     def label(self) -> str:
-        """Its name and tag without the registry, so the same behind any mirror."""
+        """The name and tag without the registry, which are the same behind any mirror."""
         return f"{self.repository}:{self.tag}"
 
 
 def parse_template(text: str) -> Reference:
-    """Read an image's name, whose tag may hold {cuda} and {os}. A ValueError has the remedy."""
+    """Parse an image's name, whose tag may hold {cuda} and {os}. A ValueError's text is a hint."""
     match = _REFERENCE.fullmatch(text)
     if match is None or re.search("[{}]", re.sub(r"\{(cuda|os)\}", "", match["tag"] or "")):
         raise ValueError("write [HOST/]NAME:TAG, where the tag may hold {cuda} and {os}")

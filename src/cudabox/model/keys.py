@@ -52,7 +52,7 @@ def _inside_work(text: str) -> str:
     return relative or "."
 
 
-def _time(value: object) -> float:
+def _seconds(value: object) -> float:
     if isinstance(value, str) and (seconds := parse_seconds(value)):
         return seconds
     raise mistake(f"`{value}` is not a length of time", "write it as 30s, 2m or 1h30m")
@@ -68,12 +68,12 @@ def _size(value: object) -> int:
 def _secret(value: object) -> object:
     if isinstance(value, str) and re.fullmatch(VARIABLE, value):
         return value
-    # It is not quoted, since it may be the secret itself.
+    # The message does not quote the value, since that may be the secret itself.
     hint = "write `secrets: [HF_TOKEN]`, with no `$` and no value"
     raise mistake("`secrets` takes the names of variables", hint)
 
 
-def _refused_with(key: str, hint: str) -> pydantic.WrapValidator:
+def _with_hint(key: str, hint: str) -> pydantic.WrapValidator:
     def check(value: object, validate: pydantic.ValidatorFunctionWrapHandler) -> Any:
         with suppress(pydantic.ValidationError):
             return validate(value)
@@ -96,6 +96,7 @@ class _OneOrMany:
         return {"anyOf": [many["items"], many]}
 
 
+# Both take a list or a single value. `Many` may be empty, and `Some` may not.
 Many = Annotated[tuple[T, ...], BeforeValidator(as_list), _OneOrMany()]
 Some = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(as_list), _OneOrMany()]
 # Reads a map as M and anything else as T, so that an error speaks of the form that was written.
@@ -108,16 +109,18 @@ Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Words = Annotated[Text, matching(r".*\S.*", "some text", "write it, or remove the key")]
 Pattern = Annotated[Words, AfterValidator(_regular_expression)]
 WorkPath = Annotated[Text, AfterValidator(_inside_work)]
-Seconds = Annotated[float, BeforeValidator(_time), WithJsonSchema({"type": ["string", "number"]})]
+Seconds = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
+]
 Size = Annotated[int, BeforeValidator(_size), WithJsonSchema({"type": "string"})]
 VariableName = Annotated[str, matching(VARIABLE, "a variable's name", "write `NAME: value`")]
 Variables = Annotated[dict[VariableName, Text | None], BeforeValidator(lambda value: value or {})]
 SecretName = Annotated[str, BeforeValidator(_secret)]
 MetricName = Annotated[Text, matching(r"\w[\w./%+-]*", "a metric's name", "use letters and digits")]
-Selection = dict[str, Many[Text | None]]
-Network = Annotated[bool | Literal["fetch"], _refused_with("network", "write true, false or fetch")]
+Selection = dict[str, Many[Text | None]]  # a `when`: for each axis, the values that match
+Network = Annotated[bool | Literal["fetch"], _with_hint("network", "write true, false or fetch")]
 _GPU_HINT = 'write true or false, or a map such as {count: 2, arch: ">=sm_80"}'
-GpuSwitch = Annotated[bool, _refused_with("gpu", _GPU_HINT)]
+GpuSwitch = Annotated[bool, _with_hint("gpu", _GPU_HINT)]
 
 
 class Shape(pydantic.BaseModel, extra="forbid", defer_build=True):
@@ -130,11 +133,12 @@ class Shape(pydantic.BaseModel, extra="forbid", defer_build=True):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: object) -> object:
-        keys = cls.known_keys()
-        for key, value in data.items() if isinstance(data, dict) else ():
-            if key not in keys:
-                hint = cls._meant(key, value) or suggest(key, keys)
-                raise mistake(f"unknown key `{key}`", hint, key)
+        if isinstance(data, dict):
+            keys = cls.known_keys()
+            for key, value in data.items():
+                if key not in keys:
+                    hint = cls._meant(key, value) or suggest(key, keys)
+                    raise mistake(f"unknown key `{key}`", hint, key)
         return data
 
     @classmethod
@@ -144,9 +148,9 @@ class Shape(pydantic.BaseModel, extra="forbid", defer_build=True):
 
 
 def key(shape: Any, default: Any = MISSING, description: str | None = None, **in_file: Any) -> Any:
-    """Declare a dataclass's field that is also a key of the recipe, where it has this shape.
+    """Declare a dataclass field that is also a recipe key, whose value has the type `shape`.
 
-    Where the file differs from the field, `alias` is the key's name and `unset` its default.
+    `alias=` gives the key's name and `unset=` its default, where they differ from the field's.
     """
     unset = in_file.pop("unset", ... if default is MISSING else default)
     declaration = (shape, Field(unset, description=description, **in_file))

@@ -12,7 +12,7 @@ Limit = Literal["memory-limit", "process-limit", "log-limit"]
 class Limits:
     """What one step may use. None means no limit."""
 
-    memory: int | None = None  # bytes, with the files in tmpfs
+    memory: int | None = None  # bytes, including the files in tmpfs
     processes: int | None = None  # threads count too
     log: int | None = None  # bytes that are kept
 
@@ -41,5 +41,6 @@ def parse_size(text: str) -> int:
     match = re.fullmatch(r"(?i)([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?)b?|b?)", text)
     if match is None:
         raise ValueError("write a size such as 500MB or 20GB")
-    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    number, prefix, is_binary = match.groups()  # "1.5", "G" and "i" for 1.5GiB
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    return int(float(number) * (1024 if is_binary else 1000) ** power)

@@ -1,6 +1,6 @@
 """What a lock file holds. Its fields are a stored format: see docs/locking.md before changing one.
 
-Each section maps a question that an index would be asked to the answer that was given.
+Each section maps a lookup, such as an image's tag, to its pinned result, such as a digest.
 """
 
 import re
@@ -21,7 +21,7 @@ def lock_path(recipe: Path) -> Path:
 
 
 def _require(pattern: str, text: str, what: str) -> None:
-    # These become paths, addresses and arguments, and a lock file may be a stranger's.
+    # Lock files are untrusted, and their values become paths, URLs and arguments.
     if not re.fullmatch(pattern, text) or ".." in text:
         raise ValueError(f"`{text}` is not {what}")
 
@@ -30,7 +30,7 @@ def _require(pattern: str, text: str, what: str) -> None:
 class PackageFile:
     name: str
     version: str
-    file: str  # with no address, so that it holds behind any mirror
+    file: str  # without the server's address, so that the pin works behind any mirror
     sha256: str
     size: int
 
@@ -69,7 +69,7 @@ class SystemPackages:
 class Lock:
     format: int = LOCK_FORMAT
     date: str = ""
-    toolchains: tuple[str, ...] = ()  # those whose every pin is here
+    toolchains: tuple[str, ...] = ()  # the toolchains that are fully pinned
     versions: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     images: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The processors that a sandbox can have, by the names that each source of packages gives them."""
+"""The CPU architectures that a sandbox can have, with each package source's name for them."""
 
 import platform
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ class Processor:
     debian: str  # Docker's name too
     conda: str
     cuda: str  # a toolkit's folder under targets/
-    elf: int  # e_machine
-    loader: str  # as ldconfig and readelf have it, in any case
-    conda_variants: tuple[str, ...] = ()  # constraints that keep other builds out
+    elf: int  # e_machine in an ELF header
+    loader: str  # as ldconfig and readelf print it, ignoring case
+    conda_variants: tuple[str, ...] = ()  # conda constraints that exclude other variants' builds
 
 
 X86_64 = Processor("x86_64", "amd64", "linux-64", "x86_64-linux", 62, "x86-64")

@@ -1,6 +1,7 @@
-"""A recipe after reading, and the cells of its matrix.
+"""A parsed recipe, and the cells of its matrix. A cell has one value for each axis.
 
-Bundles store `Step` and `KnownFailure`, so a field of theirs may be added but never renamed.
+`where` is the FILE:LINE of a value, for messages. A field that is declared with `key` is also a key
+of the YAML file. Bundles store `Step` and `KnownFailure`, so their fields must never be renamed.
 """
 
 import re
@@ -13,7 +14,7 @@ from pydantic import Field
 from cudabox.model import keys
 from cudabox.model.keys import Many, OrMap, Pattern, Selection, Some, Text, Words, WorkPath, key
 
-# These choose the toolchain and the sources, and so reach every step.
+# These axes choose the toolchain and the sources, so they affect every step.
 TOOLCHAIN_AXES = ("cuda", "gcc", "clang", "os", "setup", "source")
 COMPILER_AXES = ("gcc", "clang")
 VERSION_AXES = ("cuda", *COMPILER_AXES)
@@ -80,7 +81,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Selector:
-    """For each axis that it names, the values and ranges of which one must match."""
+    """A `when` or `exclude` item. A cell must match one value or range of each named axis."""
 
     patterns: Mapping[str, tuple[str, ...]]
     where: str = field(default="", compare=False)
@@ -88,7 +89,7 @@ class Selector:
 
 @dataclass(frozen=True)
 class Entry:
-    """An item of `tools`, `pip`, `packages` or `components`, or pip's `index`, before expansion."""
+    """An item of `tools`, `pip`, `packages` or `components`, or pip's `index`, as written."""
 
     key: str
     text: str
@@ -109,15 +110,15 @@ class Patch:
 class Matrix:
     order: tuple[str, ...]
     axes: Mapping[str, tuple[Value, ...]]
-    rows: Mapping[str, Mapping[str, Value]]
+    rows: Mapping[str, Mapping[str, Value]]  # by name; each row sets several axes together
     exclude: tuple[Selector, ...]
     include: tuple[Mapping[str, Value], ...]
     where: str
 
     def values(self, axis: str) -> list[Value]:
         """Return every value that the axis has anywhere in the matrix."""
-        settings = (*self.rows.values(), *self.include)
-        return [*self.axes.get(axis, ()), *(each[axis] for each in settings if axis in each)]
+        combinations = (*self.rows.values(), *self.include)
+        return [*self.axes.get(axis, ()), *(each[axis] for each in combinations if axis in each)]
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class Step:
     memory: int | None = key(keys.Size | None, None, "What each of its $JOBS needs.")
     shm: int | None = key(keys.Size | None, None, "The size of /dev/shm.")
     gpu: bool = key(GpuRequest, False, "It needs a GPU, or several of some kind.")
-    gpu_count: str = "1"  # these two come from `gpu`, and may name variables
+    gpu_count: str = "1"  # this and `gpu_archs` come from the key `gpu`, and may hold variables
     gpu_archs: tuple[str, ...] = ()
     inputs: tuple[str, ...] = key(
         Some[WorkPath], (), "The files that a bundle carries for it; patterns are allowed."
@@ -188,7 +189,7 @@ class Step:
     network: bool = key(
         keys.Network, False, "It needs the network (--allow network); with fetch, only to download."
     )
-    fetch: bool = False  # it has the network only to download, so its result may be kept
+    fetch: bool = False  # `network: fetch`: the step only downloads, so its result may be cached
     secrets: tuple[str, ...] = key(
         Many[keys.SecretName], (), "Variables of this machine that it gets (--allow secrets)."
     )
@@ -242,12 +243,12 @@ class Recipe:
     image: Value | None = None
     extra_toolkits: Mapping[str, str] = field(default_factory=dict)  # versions, by their variables
     mounts: tuple[HostMount, ...] = ()
-    components: tuple[str, ...] = ()  # these two hold what every cell has, and `entries` the rest
-    packages: tuple[str, ...] = ()
+    components: tuple[str, ...] = ()  # those of every cell; the others are in `entries`
+    packages: tuple[str, ...] = ()  # likewise
     env: tuple[Assignment, ...] = ()
     compiler_cache: bool = False
     entries: tuple[Entry, ...] = ()
-    prefix: bool | None = None  # whether steps get $PREFIX; None leaves it to what the text uses
+    prefix: bool | None = None  # whether steps get $PREFIX; if None, only if the recipe uses it
     patches: tuple[Patch, ...] = ()
     bisect_match: str | None = None
 
@@ -269,7 +270,7 @@ class Cell:
     fixed: Mapping[str, Value]
     row: str | None = None
     entries: tuple[Entry, ...] = ()  # the recipe's, whether they apply here or not
-    is_included: bool = field(default=False, compare=False)  # by the matrix's `include`
+    is_included: bool = field(default=False, compare=False)  # added by the matrix's `include`
     patches: tuple[Patch, ...] = ()  # the recipe's, whether they apply here or not
 
     @property
@@ -288,7 +289,7 @@ class Cell:
 
     @property
     def compilers(self) -> list[tuple[str, str]]:
-        """The name and version of each host compiler. Its own axes override top-level keys."""
+        """The name and version of each host compiler. The cell's axes override top-level keys."""
         values = self.axes if any(axis in self.axes for axis in COMPILER_AXES) else self.fixed
         versions = {axis: values[axis].text for axis in COMPILER_AXES if axis in values}
         return [(axis, version) for axis, version in versions.items() if version]

@@ -4,7 +4,7 @@ Each is swapped for a stand-in, such as ***1a2b3c4d, before anything else sees i
 keys, records and saved recipes cannot hold it, and two secrets still make two cells. The secret
 waits in an environment variable, which a cluster's jobs inherit, until a step starts.
 
-What is a secret here is only a guess. A wrong one changes a cell's id, but never its result.
+Secrets are recognised by heuristics. A false positive changes a cell's id, but never its result.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ _SECRET_NAME = re.compile(
     r"|(secret|secretkey|token|credentials?|creds|cookie|(^|_)(pwd?|jwt)"
     r"|(db|ssh|user|admin|proxy|registry)_?pass)_?\d*$"
 )
-_NAME_OF_A_SETTING = re.compile(
+_NAME_OF_A_SETTING = re.compile(  # such as max_token or password_file, which hold no secret
     r"^(max|min|num|n|per|use|with|enable|eos|bos|pad|unk)_|.+_(file|path|dir|name|id|type|mode"
     r"|len|length|size|bits|bytes|count|list|hash|algo|algorithm|format|policy|version)$"
 )
@@ -33,25 +33,26 @@ _AMBIGUOUS_NAME = re.compile(r"(^|_)(token|pass|key|pat|auth|login|sig|signature
 _SWITCH = re.compile(r"(?i)\d?|true|false|yes|no|on|off|none|null|auto")
 _PATH = re.compile(r"(\.{,2}|\$[A-Z_]+|\$\{\w+\})/[\w./-]*")
 _VARIABLE = re.compile(r"\$[A-Z_]+|\$\{.*\}")
-# Any other address may have a commit, a digest or a document's id in its path.
+# Only in URLs such as these is a random segment a token. In others it may be a commit or an id.
 _ADDRESS_WITH_TOKENS = re.compile(r"(?i)/\+?simple\b|(index|mirror|channel|hook)[\w-]*[ =]|/token/")
 
-# A setting's value is in quotes, which may be escaped, or goes on to a space or the next setting.
+# The value after a name: quoted (perhaps with escapes), or up to a space or the next NAME=.
 _VALUE = (
     r"""(?=(?:\\*['"])*(?P<secret>(?<=')[^']+?(?=(?:\\?")?\\?')|(?<=").+?(?=\\*")"""
     r"""|(?:\\ |(?![;&,][\w-]+=|[;'"](?!\S))\S)+))"""
 )
 # Each finds a `secret` within a longer value. If it finds a `name` too, `_is_secret` decides.
 _WITHIN_A_VALUE = (
-    r"://[^/\s:@]*:(?!\d+/)(?P<secret>\S+)@",
-    r"^[\w.-]+:(?P<secret>[^/\s]+)@(?!sha256:)[A-Za-z]",
+    r"://[^/\s:@]*:(?!\d+/)(?P<secret>\S+)@",  # https://user:SECRET@host
+    r"^[\w.-]+:(?P<secret>[^/\s]+)@(?!sha256:)[A-Za-z]",  # user:SECRET@host
+    # user:SEC/RET@host.org, or user/SECRET@host:1521
     r"^[\w.-]+[:/](?!/)(?P<secret>\S+)@(?!sha256:)(?:[\w.-]+\.[a-z]{2,}(?:[:/]|$)|[\w.-]+:\d)",
-    r"(?:^|\s)(?:-u ?|--user[ =])(?!\d+:)[\w.@-]+:(?P<secret>\S+)",
-    r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +(?P<secret>[^\s'\"]+)",
-    r"(?<![\w-])(?P<name>[\w-]+)(?::[A-Z]+)?(?:=|['\"]?: *)" + _VALUE,
-    r"(?<!\S)--(?P<name>[\w-]+) +(?!-)" + _VALUE,
+    r"(?:^|\s)(?:-u ?|--user[ =])(?!\d+:)[\w.@-]+:(?P<secret>\S+)",  # curl -u user:SECRET
+    r"(?i)\b(?:bearer|authorization: *(?:basic|token)) +(?P<secret>[^\s'\"]+)",  # Bearer SECRET
+    r"(?<![\w-])(?P<name>[\w-]+)(?::[A-Z]+)?(?:=|['\"]?: *)" + _VALUE,  # name=SECRET, name: SECRET
+    r"(?<!\S)--(?P<name>[\w-]+) +(?!-)" + _VALUE,  # --name SECRET
 )
-# These find one only if it looks random: it may also be a user's name, or `hf_bert_base_uncased`.
+# These count only if the match looks random: it may be a user's name, or `hf_bert_base_uncased`.
 _IF_RANDOM = (
     r"https?://(?P<secret>[^/\s:@]+)@",
     r"\b(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|hf_|nvapi-|sk-|pypi-|AKIA)[\w-]{16,})",
@@ -88,15 +89,15 @@ def _secret_spans(name: str, value: str) -> Iterator[tuple[int, int]]:
 def with_stand_ins(name: str, value: str) -> str:
     """Return the value of this axis or variable with a stand-in for each secret in it."""
     spans = [(0, len(value))] if _is_secret(name, value) else _secret_spans(name, value)
-    pieces, done = [], 0
+    pieces, position = [], 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        text = value[max(start, done) : end]
+        text = value[max(start, position) : end]
         if text and not (STAND_IN.search(value[start:end]) or _VARIABLE.fullmatch(text)):
             secret = text.replace("$$", "$")  # $$ stands for a dollar, as in any other value
             os.environ[_variable_of(_stand_in_for(secret))] = secret
-            pieces += [value[done:start], _stand_in_for(secret)]
-            done = end
-    return "".join([*pieces, value[done:]])
+            pieces += [value[position:start], _stand_in_for(secret)]
+            position = end
+    return "".join([*pieces, value[position:]])
 
 
 @cache

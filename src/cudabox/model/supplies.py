@@ -1,4 +1,4 @@
-"""What a recipe adds to the toolchain of one cell."""
+"""The tools, pip requirements, libraries and packages that a recipe adds to a cell's toolchain."""
 
 import hashlib
 import itertools
@@ -8,17 +8,15 @@ from dataclasses import dataclass, field
 
 from cudabox.model.components import LIBRARIES
 
-# The components that have versions of their own, apart from the toolkit's.
 DRIVER = "driver"
-# This one keeps the system's libstdc++, libgomp and so on, in place of those of a newer gcc.
+# This component keeps the system's libstdc++, libgomp and so on, in place of a newer gcc's.
 SYSTEM_LIBSTDCXX = "system-libstdcxx"
-LIBRARY_NAMES = (*LIBRARIES, DRIVER, SYSTEM_LIBSTDCXX)
+LIBRARY_NAMES = (*LIBRARIES, DRIVER, SYSTEM_LIBSTDCXX)  # components that are not the toolkit's
 DRIVER_HOME = "/opt/driver"
 
 TOOLS_HOME = "/opt/cudabox/tools"
-# Its folders of programs: those that the recipe asks for, and those that only came along.
-COMMANDS = "commands"
-FALLBACKS = "fallbacks"
+COMMANDS = "commands"  # its folder of the programs that the recipe asks for
+FALLBACKS = "fallbacks"  # its folder of their dependencies' programs, which is last on PATH
 NOTES = "cudabox-notes.json"
 
 PIP_WITH_INDEX = "`pip: {index: ADDRESS, requirements: [torch]}`"  # for hints
@@ -30,7 +28,7 @@ _HASH = re.compile(r"""\s--hash(?:=|\s+)(["']?)(?P<hash>sha(?:256|384|512):\w*)\
 PipOption = tuple[str, str]
 ADDRESS_OPTIONS = ("index", "index-url", "extra-index-url", "find-links")
 
-# A C library that is new enough for every package.
+# A glibc version that is new enough for every package.
 ANY_GLIBC = "2.99"
 
 
@@ -44,7 +42,7 @@ class Supplies:
     pip_options: tuple[PipOption, ...] = ()  # unsorted too
     pip_files: tuple[str, ...] = field(default=(), compare=False)  # entries such as `-r FILE`
     libraries: tuple[str, ...] = ()  # such as cudnn or nccl=2.27, each name once
-    # These two come on top of the recipe's, which every cell has.
+    # These two add to the recipe's `packages` and `components`, which every cell has.
     packages: tuple[str, ...] = ()
     components: tuple[str, ...] = ()
     places: Mapping[str, str] = field(default_factory=dict, compare=False)  # each text's FILE:LINE
@@ -62,7 +60,7 @@ class Supplies:
 
     @property
     def indexes(self) -> tuple[str, ...]:
-        """Return every address that `pip` asks, apart from the user's own."""
+        """Every index and link that the recipe gives pip. The user's own are not among them."""
         return self.pip_values(*ADDRESS_OPTIONS)
 
     @property
@@ -79,12 +77,12 @@ class Supplies:
         return " ".join(words) + (f" from index {digest}" if self.indexes else "")
 
     def over(self, sandbox: Mapping[str, str]) -> dict[str, str]:
-        """Return the sandbox's variables, with the tools on PATH between toolkit and system."""
+        """Return the sandbox's variables, with the tools on PATH after the toolkit's folders."""
         if not self.has_tools:
             return dict(sandbox)
         path = sandbox["PATH"].split(":")
-        is_of_toolkit = re.compile("/usr/local/(cuda|nvidia)/bin").fullmatch
-        toolkit_folders = list(itertools.takewhile(is_of_toolkit, path))
+        is_toolkit_folder = re.compile("/usr/local/(cuda|nvidia)/bin").fullmatch
+        toolkit_folders = list(itertools.takewhile(is_toolkit_folder, path))
         path.insert(len(toolkit_folders), f"{TOOLS_HOME}/{COMMANDS}")
         return {**sandbox, "PATH": ":".join([*path, f"{TOOLS_HOME}/{FALLBACKS}"])}
 

@@ -1,4 +1,4 @@
-"""Where the definitions of the base systems are."""
+"""Find and read the definitions of the base systems, such as images/debian12.yaml."""
 
 from functools import cache
 from pathlib import Path

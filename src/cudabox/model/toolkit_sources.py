@@ -1,4 +1,4 @@
-"""The sources of toolkits. A new one is a module that makes a `Supplier`, and a row here."""
+"""The values of the `toolkits` setting. A new one is a module with a `Supplier` and a row here."""
 
 from dataclasses import dataclass
 

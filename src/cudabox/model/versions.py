@@ -1,4 +1,4 @@
-"""Dotted versions and ranges, compared at the precision written."""
+"""Parse and compare dotted versions such as 12.4.1, and ranges such as `>=12.4,<13`."""
 
 import operator
 import re
@@ -39,7 +39,7 @@ def is_within(version: str, prefix: str) -> bool:
 
 @dataclass(frozen=True)
 class Range:
-    """Clauses such as `>=12.4,<13`. A version is cut to each bound's length: 12.4.1 is <=12.4."""
+    """Clauses such as `>=12.4,<13`. A version is padded or cut to each bound: 12.4.1 is <=12.4."""
 
     clauses: tuple[tuple[str, Version], ...]
 

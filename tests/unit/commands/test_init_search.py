@@ -40,7 +40,7 @@ def test_a_build_that_does_not_end_leaves_time_for_nvcc_alone(monkeypatch):
     monkeypatch.setattr(search, "_start_and_mend", build)
     search._search(Mock(draft=Mock(kind=each, found=each)) for each in ("make", "sources"))
     assert built == ["sources"]
-    assert search._left == ["The time for make ran out. --time gives more."]
+    assert search._obstacles == ["The time for make ran out. --time gives more."]
 
 
 def test_a_try_that_is_not_started_is_not_told_as_a_build_that_was_cut_off(monkeypatch):
@@ -51,8 +51,8 @@ def test_a_try_that_is_not_started_is_not_told_as_a_build_that_was_cut_off(monke
 
     monkeypatch.setattr(init_try, "Loop", loop)
     search = init_try.RecipeSearch(Mock(), Mock(seconds=100), Mock(), str)
-    search._trials, search._last_try = Mock(), 0
+    search._trials, search._latest_start = Mock(), 0
     search._mend(Mock(recipe=Mock(draft=Mock(found="make"))), may_guess=True)
-    assert search._left == [
+    assert search._obstacles == [
         "No time was left for another try of make (gcc: 11). --time gives more."
     ]

@@ -1,1 +1,1 @@
-"""`cudabox export`."""
+"""`cudabox export`: write a folder with which one cell runs under plain Docker."""

@@ -1,4 +1,7 @@
-"""`cudabox export`: all that one cell needs to run under plain Docker."""
+"""`cudabox export`: work out all that a Dockerfile needs to run one cell without cudabox.
+
+The base is the image that the Dockerfile starts from, by default NVIDIA's nearest to the cell.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -25,9 +28,9 @@ from cudabox.toolchain.toolkits.nearest_image import can_install, nearest_image,
 class Compiler:
     name: str
     version: str
-    is_named: bool  # if not, it gives way where the toolkit refuses it or the base lacks it
-    carried: Mount | None = None  # for one that the base cannot install
-    links: Sequence[tuple[str, str]] = ()  # into it
+    is_named: bool  # by the recipe; if not, the base's own compiler may replace it
+    carried: Mount | None = None  # its folder, to be packed if the base cannot install it
+    links: Sequence[tuple[str, str]] = ()  # the symlinks that point into that folder
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Export:
     setup: str
     base: str
     extra_bases: Mapping[str, str]  # for each version under `extra-toolkits`
-    compiler: Compiler | None  # None leaves it to the base
+    compiler: Compiler | None  # None keeps the base's compiler
     steps: Sequence[Node]
     known_failures: Sequence[KnownFailure]
     source: Tree
@@ -47,8 +50,8 @@ class Export:
     components: Sequence[str]
     libraries: Sequence[str]
     tools: Mount | None
-    tools_glibc: int  # the N of 2.N
-    differences: Sequence[str] = ()
+    tools_glibc: int  # the tools need glibc 2.N or newer
+    differences: Sequence[str] = ()  # sentences on how the export differs from the cell
 
     @property
     def gpus(self) -> int:
@@ -76,7 +79,7 @@ class Export:
 
 
 def _with_secrets_left_out(node: Node) -> Node:
-    """Turn each variable that holds a secret of --set into a `secret`, which `docker run` takes."""
+    """Turn each variable with a secret from --set into a `secret`, which `docker run` passes in."""
     kept = {name: text for name, text in node.variables.items() if not STAND_IN.search(text)}
     secrets = (*node.step.secrets, *sorted(node.variables.keys() - kept.keys()))
     return replace(node, variables=kept, step=replace(node.step, secrets=secrets))
@@ -85,17 +88,17 @@ def _with_secrets_left_out(node: Node) -> Node:
 class Exporter:
     """Works out a cell's `Export`, and notes each way in which that differs from the cell.
 
-    It downloads a toolchain only where nothing else tells what the cell would have.
+    It downloads the cell's toolchain only if it needs facts or files that only that has.
     """
 
     def __init__(self, work: Workload) -> None:
         self._work = work
-        work.only_cell()
+        work.only_cell()  # raises unless exactly one cell is selected
         self._steps = work.plan.paths[0]
         self._root = work.plan.roots[0]
         work.toolchains.check_resolved(self._root.toolchain)
         self._spec = work.toolchains.with_system(self._root.toolchain)
-        self._is_image = uses_images(work.task.toolkits)
+        self._uses_image = uses_images(work.task.toolkits)
         self._differences: list[str] = []
 
     def export(self, chosen_base: str | None) -> Export:
@@ -107,7 +110,7 @@ class Exporter:
         if system == HOST:
             system = system_in(self._toolchain().record.os) or self._toolchain().record.os
         base, base_system = self._base(chosen_base, system)
-        setup = "bare" if spec.setup == "as-shipped" and not self._is_image else spec.setup
+        setup = "bare" if spec.setup == "as-shipped" and not self._uses_image else spec.setup
         sandbox: Mapping[str, str] = replace(spec, setup=setup).variables
         if setup == "as-shipped":
             sandbox, image = self._toolchain().variables, self._toolchain().record.image
@@ -136,7 +139,7 @@ class Exporter:
             tools=self._tools(),
             tools_glibc=self._tools_glibc(),
         )
-        return replace(export, differences=(*self._differences, *_in_one_container(export)))
+        return replace(export, differences=(*self._differences, *_single_container_notes(export)))
 
     def _toolchain(self) -> Toolchain:
         return self._work.toolchains.provide(self._root.toolchain)
@@ -160,13 +163,13 @@ class Exporter:
         return next(each for each in self._toolchain().system.mounts if each.target == TOOLS_HOME)
 
     def _tools_glibc(self) -> int:
-        """Return the N of the oldest glibc 2.N that the tools run on. conda-forge's need 28."""
+        """Return the N of the oldest glibc 2.N that runs the wheels and conda-forge (2.28)."""
         parts = self._toolchain().parts if self._spec.supplies.pip else {}
         wheels = parts["pip"].packages if "pip" in parts else ()
         tags = (re.findall(r"manylinux_2_([0-9]+)", each.file) for each in wheels)
         return max([28, *(min(map(int, each)) for each in tags if each)])
 
-    def _own_image(self, spec: Spec) -> str:
+    def _cell_image(self, spec: Spec) -> str:
         """Name the cell's image without this machine's mirror, which others may not reach."""
         template = parse_template(self._work.task.needs.image or OFFICIAL_TEMPLATE)
         image = replace(template, tag=template.tag.format(cuda=spec.cuda, os=spec.os))
@@ -175,29 +178,29 @@ class Exporter:
 
     def _base(self, chosen: str | None, system: str | None) -> tuple[str, str | None]:
         """Return the image to build on, and its system if that is known."""
-        spec, say = self._spec, self._differences.append
-        if self._is_image:
-            own = self._own_image(spec)
-            if chosen in (None, own):
-                return own, system or system_in(own)
-            say(f"The base is `{chosen}`, where the cell has `{own}`.")
-            return chosen or own, system_in(chosen or own)
+        spec, note = self._spec, self._differences.append
+        if self._uses_image:
+            cell_image = self._cell_image(spec)
+            if chosen is None or chosen == cell_image:
+                return cell_image, system or system_in(cell_image)
+            note(f"The base is `{chosen}`, where the cell has `{cell_image}`.")
+            return chosen, system_in(chosen)
         toolkits = self._work.task.toolkits
         if chosen:
-            say(f"The base is `{chosen}`, where the cell has a {toolkits} toolkit on {system}.")
+            note(f"The base is `{chosen}`, where the cell has a {toolkits} toolkit on {system}.")
             return chosen, system_in(chosen)
         image = nearest_image(spec.cuda, system or "")
         if not image.is_known:
-            say(f"`{image.name}` is a guess: NVIDIA is not known to have published it.")
+            note(f"`{image.name}` is a guess: NVIDIA is not known to have published it.")
         elif image.cuda != spec.cuda:
-            say(f"The base has CUDA {image.cuda}, where the cell has {spec.cuda}.")
+            note(f"The base has CUDA {image.cuda}, where the cell has {spec.cuda}.")
         if image.os != system:
-            say(
+            note(
                 f"The system is {image.os}, where the cell has {system}. So the C and C++ "
                 "libraries and the packages are of other versions."
             )
         if not is_installed(toolkits):
-            say(
+            note(
                 "The base has the whole toolkit, so a build that fails for want of a component "
                 "may pass."
             )
@@ -206,17 +209,18 @@ class Exporter:
     def _extra_base(self, version: str, system: str | None) -> str:
         toolchains, asked = self._work.toolchains, self._root.toolchain.os
         release = toolchains.versions.release(version, asked)
-        if self._is_image:
-            return self._own_image(toolchains.with_system(Spec(release, asked)))
+        if self._uses_image:
+            return self._cell_image(toolchains.with_system(Spec(release, asked)))
         image = nearest_image(release, system or "")
         if image.cuda != release:
             self._differences.append(f"The extra toolkit is CUDA {image.cuda}, not {release}.")
         return image.name
 
     def _compiler(self, base_system: str | None) -> Compiler | None:
-        spec, say = self._spec, self._differences.append
+        """Have the base install the cell's compiler if it can, or else carry the compiler along."""
+        spec, note = self._spec, self._differences.append
         is_named = spec.compiler is not None
-        if self._is_image and not is_named:
+        if self._uses_image and not is_named:
             return None
         name, version = spec.compiler or ("gcc", self._work.toolchains.supplier.gcc_of(spec.os))
         # A distribution's package of a newer gcc would bring its libstdc++ along.
@@ -225,22 +229,22 @@ class Exporter:
             toolchain = self._toolchain()
             name, release = toolchain.record.compiler.split()
             version = version if is_named and version else release.partition(".")[0]
-            is_left_to_base = can_install(base_system, name, version) and not keeps_runtime
-            mounts = [] if is_left_to_base else toolchain.system.mounts
-            for mount in (each for each in mounts if each.target == f"/opt/{name}-{release}"):
-                links = toolchain.system.links.items()
-                own = [link for link in links if link[1].startswith(f"{mount.target}/")]
-                return Compiler(name, version, is_named, mount, own)
+            if keeps_runtime or not can_install(base_system, name, version):
+                home = f"/opt/{name}-{release}"
+                if mount := next((e for e in toolchain.system.mounts if e.target == home), None):
+                    links = toolchain.system.links.items()
+                    into_home = [(link, to) for link, to in links if to.startswith(f"{home}/")]
+                    return Compiler(name, version, is_named, mount, into_home)
         major = version.partition(".")[0]
-        if not can_install(base_system, name, major) and not self._is_image:
+        if not can_install(base_system, name, major) and not self._uses_image:
             otherwise = "`docker build` fails" if is_named else "its own compiler is used"
-            say(f"The base may not be able to install {name} {major}, and then {otherwise}.")
+            note(f"The base may not be able to install {name} {major}, and then {otherwise}.")
         elif is_named:
-            say(f"The compiler is the base system's build of {name} {major}.")
+            note(f"The compiler is the base system's build of {name} {major}.")
         return Compiler(name, major, is_named)
 
 
-def _in_one_container(export: Export) -> list[str]:
+def _single_container_notes(export: Export) -> list[str]:
     """Say what differs because the steps share a container, and have no sandbox each."""
     steps, notes = [node.step for node in export.steps], []
     if export.needs_gpu and not all(step.gpu for step in steps):

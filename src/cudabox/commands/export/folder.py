@@ -1,4 +1,4 @@
-"""Write an export's folder: whole or not at all, and never over a file that was there."""
+"""Write the folder of `cudabox export`, completely or not at all, and never over another file."""
 
 import os
 import shutil
@@ -23,25 +23,25 @@ def check_free(folder: Path) -> None:
 
 
 def write_export(store: Store, export: Export, texts: Mapping[str, str], folder: Path) -> list[str]:
-    """Write the folder, and return the names of its files."""
+    """Write the `texts`, by file name, and the archives. Return the names of all the files."""
     with store.temporary_folder() as scratch, store.context.observer.activity(f"writing {folder}"):
-        draft = scratch / "export"
-        draft.mkdir()
+        staging = scratch / "export"
+        staging.mkdir()
         for name, text in texts.items():
-            (draft / name).write_text(text, "utf-8", "surrogateescape")
+            (staging / name).write_text(text, "utf-8", "surrogateescape")
         # An archive keeps the modes, links and times that git, zip and COPY would lose.
         restore(store, export.source, scratch / "source")
-        _pack(store, scratch / "source", draft / "source.tar.gz")
+        _pack(store, scratch / "source", staging / "source.tar.gz")
         if export.compiler and export.compiler.carried:
-            _pack(store, export.compiler.carried.source, draft / "compiler.tar.gz")
+            _pack(store, export.compiler.carried.source, staging / "compiler.tar.gz")
         if export.tools:
-            _pack(store, export.tools.source, draft / "tools.tar.gz")
+            _pack(store, export.tools.source, staging / "tools.tar.gz")
         if export.needs_gpu:
             for library in WATCHER_FOLDER.glob("*.so"):
-                shutil.copyfile(library, draft / f"watcher-{library.name}")
-        names = sorted(os.listdir(draft))
+                shutil.copyfile(library, staging / f"watcher-{library.name}")
+        names = sorted(os.listdir(staging))
         try:
-            _publish(draft, folder)
+            _publish(staging, folder)
         except OSError as error:
             message, hint = f"cannot write it ({error.strerror})", "name another with --out"
             raise CudaboxError(message, hint=hint, where=str(folder)) from None
@@ -58,12 +58,12 @@ def _pack(store: Store, folder: Path, file: Path) -> None:
             add_to_tar(archive, folder / name, name, checkpoint=store.context.stop.check)
 
 
-def _publish(draft: Path, folder: Path) -> None:
+def _publish(staging: Path, folder: Path) -> None:
     with ExitStack() as undo:
         if not folder.is_dir():
             folder.mkdir(parents=True)
             undo.callback(folder.rmdir)
-        for file in draft.iterdir():
+        for file in staging.iterdir():
             with file.open("rb") as original, (folder / file.name).open("xb") as copy:
                 undo.callback((folder / file.name).unlink)
                 shutil.copyfileobj(original, copy)

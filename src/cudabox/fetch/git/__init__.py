@@ -1,1 +1,1 @@
-"""Commits and histories, through the git of this machine."""
+"""Fetch commits and histories with this machine's git."""

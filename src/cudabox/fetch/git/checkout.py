@@ -1,4 +1,4 @@
-"""The user's own git checkout: its commit, and how the files of a folder in it differ from that."""
+"""Inspect the user's git checkout: its commit, and which files of a folder differ from that."""
 
 import os
 import re
@@ -22,12 +22,12 @@ _SUBMODULE_MODE = "160000"
 
 @dataclass(frozen=True)
 class Checkout:
-    """A folder in a checkout. All names start from that folder."""
+    """A folder in a checkout. File names are relative to that folder."""
 
-    top: Path
+    top: Path  # the root of the working tree
     folder: Path
     commit: str
-    objects: Path
+    objects: Path  # its .git/objects
     shallow: str  # the commits at which a shallow clone's history is cut, one on each line
     tracked: frozenset[str]
     changed: frozenset[str]  # tracked files that were edited, added or deleted since the commit
@@ -38,34 +38,34 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     """Ask git about a folder. Raise UnavailableError, with the reason, if it has no commit."""
     if (top := checkout_around(folder)) is None:
         raise UnavailableError("it is not in a git checkout")
-    options = ["--no-optional-locks", *_without_own_programs(store, folder)]
+    options = ["--no-optional-locks", *_safety_options(store, folder)]
     git = partial(run_git_offline, store.context.stop, folder, *options)
 
-    places = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
-    found, objects, shallow = (folder / line for line in git("rev-parse", *places).splitlines())
-    if found != top:
+    queries = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow")
+    root, objects, shallow = (folder / line for line in git("rev-parse", *queries).splitlines())
+    if root != top:
         raise UnavailableError(f"{top / '.git'} is not the repository of {top}")
     try:
         commit = git("rev-parse", "--verify", "HEAD").strip()
     except UnavailableError:
         raise UnavailableError("its checkout has no commit yet") from None
-    # Each row has a letter for the entry's flags, its mode, its object, its stage and its name.
+    # Each row of the index has a flag (H if normal, M if unmerged), a mode, an object and a name.
     index = re.findall(r"(.) (\d+) (\w+) \d\t([^\0]*)\0", git("ls-files", "-z", "-v", "--stage"))
     flags = ("--no-renames", "--untracked-files=no", "--ignore-submodules=dirty")
     status = filter(None, git("status", "--porcelain", "-z", *flags, "--", ".").split("\0"))
-    changed = {os.path.relpath(top / row[3:], folder) for row in status}
+    changed = {os.path.relpath(top / row[3:], folder) for row in status}  # a row is `XY name`
     if not index and not changed and folder != top:
         raise UnavailableError(f"the checkout {top} tracks nothing in it")
     # `git status` does not look at files that are marked assume-unchanged or skip-worktree.
-    unseen = {
+    hidden = {
         name: blob
         for flag, mode, blob, name in index
-        if flag not in "HM" and mode.startswith(_FILE_MODE) and (folder / name).is_file()
+        if flag not in ("H", "M") and mode.startswith(_FILE_MODE) and (folder / name).is_file()
     }
-    if unseen:
-        paths = "".join(f"{folder / name}\n" for name in unseen)
-        blobs = git("hash-object", "--stdin-paths", given=paths).split()
-        changed |= {name for name, blob in zip(unseen, blobs, strict=True) if blob != unseen[name]}
+    if hidden:
+        paths = "".join(f"{folder / name}\n" for name in hidden)
+        blobs = git("hash-object", "--stdin-paths", stdin=paths).split()
+        changed |= {name for name, blob in zip(hidden, blobs, strict=True) if blob != hidden[name]}
     submodules = (name for _, mode, _, name in index if mode == _SUBMODULE_MODE)
     return Checkout(
         top,
@@ -79,8 +79,8 @@ def read_checkout(store: Store, folder: Path, leave_out: Collection[Path] = ()) 
     )
 
 
-def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
-    """Yield options that stop git from running programs named in a checkout's own config."""
+def _safety_options(store: Store, folder: Path) -> Iterator[str]:
+    """Yield options that keep git from running programs that the checkout's config names."""
     yield from ("-c", "core.fsmonitor=false")
     listing = run_git(store, folder, "config", "--list", "--name-only", "--show-scope")
     for name in set(re.findall(r"(?m)^(?:local|worktree)\tfilter\.(.*)\.\w+$", listing)):
@@ -90,12 +90,12 @@ def _without_own_programs(store: Store, folder: Path) -> Iterator[str]:
             yield from ("-c", f"filter.{name}.{setting}")
 
 
-def committed_files(store: Store, checkout: Checkout, given: Tree, mtime: int) -> Tree:
-    """Return the commit's copies of the files that the user has and that are not among `given`."""
+def committed_files(store: Store, checkout: Checkout, source: Tree, mtime: int) -> Tree:
+    """Return the unchanged tracked files that `source` lacks, in the folders that it has."""
     names = [
         name
-        for name in sorted(checkout.tracked - checkout.changed - given.keys())
-        if (checkout.folder / name).is_file() and ("/" not in name or dirname(name) in given)
+        for name in sorted(checkout.tracked - checkout.changed - source.keys())
+        if (checkout.folder / name).is_file() and ("/" not in name or dirname(name) in source)
     ]
     git = partial(run_git_offline, store.context.stop, checkout.folder)
     listing = git("--literal-pathspecs", "ls-tree", "-z", checkout.commit, *names) if names else ""
@@ -111,13 +111,13 @@ def committed_files(store: Store, checkout: Checkout, given: Tree, mtime: int) -
 
 
 def has_edits(store: Store, checkout: Checkout, files: Collection[str]) -> bool:
-    """Whether the source differs from the commit. `files` names all in it but the folders."""
-    inside = tuple(f"{submodule}/" for submodule in checkout.submodules)
-    is_untracked = (name not in checkout.tracked and not name.startswith(inside) for name in files)
-    if checkout.changed or any(is_untracked):
+    """Whether a source with these `files` differs from the commit, in any submodule too."""
+    prefixes = tuple(f"{submodule}/" for submodule in checkout.submodules)
+    untracked = [e for e in files if e not in checkout.tracked and not e.startswith(prefixes)]
+    if checkout.changed or untracked:
         return True
-    for prefix in inside:
-        own = [name.removeprefix(prefix) for name in files if name.startswith(prefix)]
-        if has_edits(store, read_checkout(store, checkout.folder / prefix), own):
+    for prefix in prefixes:
+        inside = [name.removeprefix(prefix) for name in files if name.startswith(prefix)]
+        if has_edits(store, read_checkout(store, checkout.folder / prefix), inside):
             return True
     return False

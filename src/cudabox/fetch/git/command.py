@@ -1,4 +1,4 @@
-"""Run git on this machine."""
+"""Run git on this machine, with hooks off. A failure raises UnavailableError with git's reason."""
 
 import os
 import signal
@@ -13,12 +13,12 @@ from cudabox.model.addresses import without_credentials
 from cudabox.model.errors import UnavailableError
 from cudabox.store.store import Store
 
-# A partial clone fetches what it lacks, through a transport that its own settings may choose.
+# A partial clone fetches missing objects by itself, through any program that its config names.
 _NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 
 
 def git_environment() -> dict[str, str]:
-    """Return the user's variables, less those that point git at a calling hook's repository."""
+    """Return the user's variables, without those that a git hook sets for its own repository."""
     local = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
     return {name: value for name, value in os.environ.items() if name not in local}
 
@@ -40,14 +40,14 @@ def list_remote(store: Store, *arguments: str) -> str:
         return run_git(store, folder, "ls-remote", *arguments)
 
 
-def run_git_offline(stop: Stop, folder: Path, *arguments: str, given: str = "") -> str:
-    """Run git in an untrusted checkout, with fetching turned off. `given` is its input."""
-    return run_git_with(git_environment() | _NO_FETCHING, stop, folder, *arguments, given=given)
+def run_git_offline(stop: Stop, folder: Path, *arguments: str, stdin: str = "") -> str:
+    """Run git in an untrusted checkout, with fetching turned off."""
+    return run_git_with(git_environment() | _NO_FETCHING, stop, folder, *arguments, stdin=stdin)
 
 
 def git_output(folder: Path, *arguments: str) -> str | None:
     """Return git's output for a checkout, or None if git fails or is not installed."""
-    # fsmonitor names a program, which a stranger's checkout must not choose.
+    # fsmonitor names a program to run, which an untrusted checkout must not choose.
     options = ("-c", "core.fsmonitor=false", "-C", str(folder))
     with suppress(UnavailableError, OSError):
         return run_git_offline(Stop(), Path(), *options, *arguments)
@@ -60,9 +60,9 @@ def has_commits(folder: Path) -> bool:
 
 
 def run_git_with(
-    variables: Mapping[str, str], stop: Stop, folder: Path, *arguments: str, given: str = ""
+    variables: Mapping[str, str], stop: Stop, folder: Path, *arguments: str, stdin: str = ""
 ) -> str:
-    """Run git with no other variables than these, and with `given` as its input."""
+    """Run git with no other environment than these `variables`, and return its output."""
     try:
         process = subprocess.Popen(
             ["git", "-c", "core.hooksPath=/dev/null", *arguments],
@@ -77,13 +77,13 @@ def run_git_with(
     except FileNotFoundError:
         raise UnavailableError("this source needs git", hint="install it") from None
     try:
-        output, errors = stop.call(lambda: process.communicate(os.fsencode(given)))
+        output, errors = stop.call(lambda: process.communicate(os.fsencode(stdin)))
     finally:
         if process.poll() is None:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode != 0:
-        lines = errors.decode(errors="replace").strip().splitlines() or ["no reason given"]
+        lines = errors.decode(errors="replace").strip().splitlines() or ["no reason stdin"]
         reason = next((line for line in lines if line.startswith("fatal:")), lines[-1])
         raise UnavailableError(without_credentials(f"git failed: {reason.removeprefix('fatal: ')}"))
     return os.fsdecode(output)

@@ -26,7 +26,7 @@ def read_git(
 ) -> Tree:
     """Return a commit's files, with its submodules and, if the source asks, its .git.
 
-    `permit` raises to refuse a submodule's address. `tags_of` gives a history's tags.
+    `permit` raises to refuse a submodule's URL. `tags_of` returns the digest of a history's tags.
     """
     label = _label(source)
     commit = find_commit(store, source)
@@ -86,7 +86,7 @@ def find_commit(store: Store, source: GitSource) -> str:
 
 def is_fixed_name(store: Store, source: GitSource) -> bool:
     """Whether a local source names a commit or a tag, and not HEAD, a branch or `main~2`."""
-    if names := list_remote(store, "--", source.url, source.ref).split()[1::2]:
+    if names := list_remote(store, "--", source.url, source.ref).split()[1::2]:  # rows: ID NAME
         is_tag = source.ref.startswith("refs/tags/") or f"refs/tags/{source.ref}" in names
         return is_tag and source.ref != "HEAD"
     return bool(re.fullmatch("[0-9a-f]{7,40}", source.ref))
@@ -97,9 +97,9 @@ def _resolve(store: Store, source: GitSource) -> str:
     listing = list_remote(store, "--", source.url, ref, f"{ref}^{{}}")
     commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
     for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}"):
-        if commit := commits.get(f"{name}^{{}}", commits.get(name)):
+        if commit := commits.get(f"{name}^{{}}", commits.get(name)):  # ^{} is a tag's commit
             return commit
-    # An abbreviated commit, or one such as `main~2`, takes the history to find.
+    # Only a clone can resolve an abbreviated commit, or a ref such as `main~2`.
     with store.temporary_folder() as folder:
         run_git(store, folder, "clone", "--bare", "--", source.url, ".")
         try:
@@ -116,7 +116,7 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
         git("init", "--bare")
         try:
             git("fetch", "--depth=1", "--", url, commit)
-        except UnavailableError:  # not every server hands out a commit by its name
+        except UnavailableError:  # not every server lets a commit be fetched by its hash
             git("fetch", "--tags", "--", url, "+refs/heads/*:refs/remotes/origin/*")
             try:
                 git("cat-file", "-e", commit)
@@ -126,7 +126,7 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
         pinned = {
             line.split("\t", 1)[1]: line.split()[2]
             for line in git("ls-tree", "-r", "-z", commit).split("\0")
-            if line.startswith("160000 ")
+            if line.startswith("160000 ")  # the mode of a submodule
         }
         submodules = {}
         if pinned and (files / ".gitmodules").is_file():
@@ -144,8 +144,8 @@ def _check_out(store: Store, url: str, commit: str) -> tuple[Tree, dict[str, Any
 
 
 def _submodule_address(parent: str, address: str) -> str:
-    if address.startswith(("./", "../")):
-        match = re.fullmatch(r"(\w+://[^/]*|[^/]*:|)(.*)", parent)
+    if address.startswith(("./", "../")):  # relative to the parent's URL
+        match = re.fullmatch(r"(\w+://[^/]*|[^/]*:|)(.*)", parent)  # https://host or host:, path
         assert match is not None
         address = match[1] + posixpath.normpath(f"{match[2]}/{address}")
     address = address.removeprefix("file://")

@@ -1,4 +1,7 @@
-"""Build the .git folder for `history: true`. It has one commit's ancestors and their tags."""
+"""Build the .git folder of a source with `history: true`, so that `git describe` works in /work.
+
+It has only one commit's ancestors and their tags, so later commits do not change a cache key.
+"""
 
 import json
 import math
@@ -20,7 +23,7 @@ from cudabox.recipe.git_apply import plain_git_environment
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Tree, cached_tree, capture, digest_of_tree, overlay, restore
 
-# Only a file's size and time are the same in every /work, so git is to compare nothing else.
+# Only a file's size and mtime are the same in every /work, so git must compare nothing else.
 _CONFIG = """\
 [core]
 \trepositoryformatversion = 0
@@ -32,15 +35,15 @@ _CONFIG = """\
 \tactive = .
 """
 _FOLDERS = ("hooks", "info", "objects/info", "objects/pack", "refs/heads", "refs/tags")
-_LAYOUT = 2  # of the .git folders in the cache
+_LAYOUT = 2  # part of the cache key: raise it when the .git folders change
 _VARYING = re.compile(r"(^|/)\.git/(index$|objects/)")
 _MOST_LATER_TAGS = 200
 
-Tags = Mapping[str, str]  # full names and their objects, the oldest first
+Tags = Mapping[str, str]  # from refs/tags/NAME to its object's hash, the oldest tag first
 
 
 def without_varying_files(tree: Tree) -> Tree:
-    """Drop git's index and objects: they differ between fetches, and follow from the rest."""
+    """Drop git's index and objects from a cache key: their bytes differ from fetch to fetch."""
     return {name: entry for name, entry in tree.items() if not _VARYING.search(name)}
 
 
@@ -62,16 +65,16 @@ class GitHistory:
         store, url, what = self._store, self._source.url, self._label
         question = ("git tags", url, self._commit)
 
-        def read() -> str:
+        def from_clone() -> str:
             return digest_of(self._tags())
 
-        def ask() -> str:
+        def from_server() -> str:  # it clones only if the server's list of tags has changed
             listing = store.once(("git tags", url), lambda: list_remote(store, "--tags", "--", url))
-            return remember(store, (*question, listing), read, what=what, lifetime=math.inf)
+            return remember(store, (*question, listing), from_clone, what=what, lifetime=math.inf)
 
         if self._source.is_local:
-            return read()
-        return remember(store, question, ask, what=what, lifetime=0, or_old=False)
+            return from_clone()
+        return remember(store, question, from_server, what=what, lifetime=0, or_old=False)
 
     def dot_git(self, files: Tree, tags: str) -> Tree:
         """Return a .git for the commit's `files`. `tags` is a digest that `tags_now` gave."""
@@ -80,7 +83,7 @@ class GitHistory:
         def make() -> Tree:
             ancestry = _Ancestry(self._mirror() / "objects", self._commit, self._pinned_tags(tags))
             index = _index(self._store, ancestry, files, is_subfolder=subdir != ".")
-            return _commits(self._store, ancestry) | index
+            return _packed_commits(self._store, ancestry) | index
 
         return _dated_after(_cached(self._store, make, self._commit, tags, subdir), files)
 
@@ -88,13 +91,13 @@ class GitHistory:
         folder = self._store.once(("git clone", self._source.url), self._clone)
         try:
             run_git(self._store, folder, "cat-file", "-e", self._commit)
-        except UnavailableError:  # on no branch, as a pull request's is
+        except UnavailableError:  # the commit is on no branch, as for a pull request
             run_git(self._store, folder, "fetch", "--no-tags", "--", self._source.url, self._commit)
         return folder
 
     def _clone(self) -> Path:
-        store, source = self._store, self._source
-        git = partial(run_git, store, folder := store.new_folder())
+        store, source, folder = self._store, self._source, self._store.new_folder()
+        git = partial(run_git, store, folder)
         if source.is_local:
             git("clone", "--bare", "--shared", "--", source.url, ".")
         else:
@@ -124,14 +127,14 @@ class GitHistory:
 class _Ancestry:
     """A commit with its tags and the place of its objects: all that a .git is made from."""
 
-    objects: Path  # the folder of a repository that has them
+    objects: Path  # the .git/objects of a repository that has the commit
     commit: str
     tags: Tags
-    shallow: str = ""
+    shallow: str = ""  # the text of .git/shallow
 
 
 def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
-    """Return a .git for working files, in which the user's edits are uncommitted changes too."""
+    """Return a .git for the user's working files, in which their edits show as uncommitted."""
     tags = _tags_of(store.context.stop, checkout.top, checkout.commit)
     ancestry = _Ancestry(checkout.objects, checkout.commit, tags, checkout.shallow)
     subdir = checkout.folder.relative_to(checkout.top)
@@ -140,7 +143,7 @@ def dot_git_of(store: Store, checkout: Checkout, files: Tree) -> Tree:
     is_subfolder = bool(subdir.parts)
     staged = [] if is_subfolder else sorted(present.difference(checkout.submodules))
     make_index = partial(_index, store, ancestry, files, edits, staged, is_subfolder=is_subfolder)
-    make_commits = partial(_commits, store, ancestry)
+    make_commits = partial(_packed_commits, store, ancestry)
     commits = _cached(store, make_commits, ancestry.commit, tags, ancestry.shallow)
     identity = (ancestry.commit, digest_of_tree(files), str(subdir), edits, staged)
     index = _cached(store, make_index, *identity)
@@ -158,7 +161,7 @@ def _cached(store: Store, make: Callable[[], Tree], *identity: object) -> Tree:
 
 
 def _start_repository(stop: Stop, ancestry: _Ancestry, top: Path) -> Callable[..., str]:
-    """Write a .git that borrows the objects, and return a way to run git there."""
+    """Write a .git that borrows the ancestry's objects, and return a function to run git there."""
     for name in _FOLDERS:
         (top / ".git" / name).mkdir(parents=True)
     texts = {
@@ -176,8 +179,8 @@ def _start_repository(stop: Stop, ancestry: _Ancestry, top: Path) -> Callable[..
     return partial(run_git_with, variables, stop, top)
 
 
-def _commits(store: Store, ancestry: _Ancestry) -> Tree:
-    """Return all of a .git but its index."""
+def _packed_commits(store: Store, ancestry: _Ancestry) -> Tree:
+    """Return a .git with the commits and tags, and no index."""
     with store.temporary_folder() as top:
         git = _start_repository(store.context.stop, ancestry, top)
         # A partial clone has the commits, and lacks the files of older ones.
@@ -194,28 +197,29 @@ def _index(
     *,
     is_subfolder: bool,
 ) -> Tree:
-    """Return an index by which only `edits` differ from the commit, and `staged` are tracked."""
+    """Return an index in which only `edits` show as changed, and `staged` files are tracked."""
     with store.temporary_folder() as scratch:
-        restore(store, files, top := scratch / "checkout")
+        top = scratch / "checkout"
+        restore(store, files, top)
         git = _start_repository(store.context.stop, ancestry, top)
         git("read-tree", ancestry.commit)
         git("update-index", "-q", "--refresh")
         # Files that steps do not get (the recipe, all outside a subfolder) must not look deleted.
-        unlike = git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty").split("\0")
-        left_out = "\0".join(set(unlike) - {"", *edits})
-        git("update-index", "--skip-worktree", "-z", "--stdin", given=left_out)
+        differing = git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty").split("\0")
+        withheld = "\0".join(set(differing) - {"", *edits})
+        git("update-index", "--skip-worktree", "-z", "--stdin", stdin=withheld)
         if staged:
-            how = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-            git("--literal-pathspecs", "add", *how, given="\0".join(staged))
+            flags = ("--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+            git("--literal-pathspecs", "add", *flags, stdin="\0".join(staged))
         (top / ".git/info/exclude").write_text("*\n" if is_subfolder else "")
-        # The index is in no cache key, so this file stands for it there.
+        # Cache keys leave the index out, so this file carries what the index depends on.
         (top / ".git/info/cudabox").write_text(digest_of(edits, staged))
-        made = capture(store, top / ".git")
-    return {name: made[name] for name in ("index", "info/exclude", "info/cudabox")}
+        dot_git = capture(store, top / ".git")
+    return {name: dot_git[name] for name in ("index", "info/exclude", "info/cudabox")}
 
 
 def _dated_after(dot_git: Tree, files: Tree) -> Tree:
-    """Date a .git after the files, or git would suspect each that is as new as the index."""
+    """Date a .git after the files, since git rereads each file that is as new as the index."""
     mtime = max((entry.mtime for entry in files.values()), default=0) + 10**9
     dated = {
         name: entry._replace(mode=0o755 if entry.kind == "folder" else 0o644, mtime=mtime)

@@ -11,18 +11,18 @@ _TAKES_A_VALUE = ("machine", "login", "password", "account")
 
 
 def without_default_login(store: Store) -> dict[str, str]:
-    """Return variables that give git a copy of the user's home without that login."""
+    """Return variables that give git a HOME of symlinks, whose .netrc lacks that login."""
     home = Path.home()
     file = Path(os.environ.get("NETRC") or home / ".netrc")
     texts = {path: _read(path) for path in (file, home / ".netrc")}
     if all(text == _named_entries(text) for text in texts.values()):
         return {}
-    stand_in = store.new_folder()
+    new_home = store.new_folder()
     for name in set(os.listdir(home)) - {".netrc", "_netrc"}:
-        (stand_in / name).symlink_to(home / name)
-    (stand_in / ".netrc").touch(0o600)
-    (stand_in / ".netrc").write_bytes(os.fsencode(_named_entries(texts[file])))
-    return {"HOME": str(stand_in), "NETRC": str(stand_in / ".netrc")}
+        (new_home / name).symlink_to(home / name)
+    (new_home / ".netrc").touch(0o600)
+    (new_home / ".netrc").write_bytes(os.fsencode(_named_entries(texts[file])))
+    return {"HOME": str(new_home), "NETRC": str(new_home / ".netrc")}
 
 
 def _read(file: Path) -> str:
@@ -34,7 +34,7 @@ def _read(file: Path) -> str:
 
 def _named_entries(text: str) -> str:
     """Return a .netrc's text up to `default`, which the format puts after every `machine`."""
-    is_value = False
+    is_value = False  # "default" may also be a password, say
     for token in _TOKEN.finditer(text):
         if token[0].lower() == "default" and not is_value:
             return text[: token.start()]

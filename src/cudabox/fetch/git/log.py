@@ -16,7 +16,7 @@ class History:
         self._folder = store.new_folder()
         if not source.is_local:
             store.context.require_network(f"the history of {self._label}")
-        # A checkout's own refs, such as origin/main, are the ones that its user means.
+        # Mirror a local checkout, so that its refs such as origin/main keep their meaning.
         options = ["--mirror", "--shared"] if source.is_local else ["--bare", "--filter=tree:0"]
         with store.context.observer.activity(f"reading the history of {self._label}"):
             self._git("clone", *options, "--", source.url, ".")
@@ -47,7 +47,7 @@ class History:
         return None
 
     def path(self, start: str, end: str) -> list[str]:
-        """List the commits from `start` to `end`. Of two neighbours, one is the other's parent."""
+        """List the commits from `start` back to the merge base, and from there on to `end`."""
         fork = self.fork_point(start, end)
         if fork is None:
             message = f"{start[:12]} and {end[:12]} have no history in common"
@@ -55,7 +55,7 @@ class History:
         return [*self._back_to(start, fork), fork, *reversed(self._back_to(end, fork))]
 
     def _back_to(self, commit: str, ancestor: str) -> list[str]:
-        """List the commits down to an ancestor, without it. Prefer first parents on the way."""
+        """List the commits down to an ancestor, excluding it. First parents are preferred."""
         listing = self._git("rev-list", "--parents", "--ancestry-path", f"{ancestor}..{commit}")
         parents = {words[0]: words[1:] for words in map(str.split, listing.splitlines())}
         commits = []
