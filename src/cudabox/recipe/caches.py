@@ -1,4 +1,4 @@
-"""`caches`: where a step may have folders that are kept between runs."""
+"""Resolve and check a step's `caches`: the sandbox folders whose content is kept between runs."""
 
 import posixpath
 from collections.abc import Sequence
@@ -21,10 +21,10 @@ def cache_places(
     for text in written:
         absolute = HOME + text[1:] if text.partition("/")[0] == "~" else posixpath.join(WORK, text)
         place = PurePosixPath("/" + posixpath.normpath(absolute).lstrip("/"))
-        taken = (*_SYSTEM, *_SANDBOX, *(each.target for each in recipe.mounts), *places)
-        clashes = [each for each in taken if place.is_relative_to(each)]
-        needed = (WORK, HOME, *taken, *programs)
-        clashes += [each for each in needed if PurePosixPath(each).is_relative_to(place)]
+        reserved = (*_SYSTEM, *_SANDBOX, *(each.target for each in recipe.mounts), *places)
+        clashes = [each for each in reserved if place.is_relative_to(each)]
+        uncoverable = (WORK, HOME, *reserved, *programs)  # a cache above these would hide them
+        clashes += [each for each in uncoverable if PurePosixPath(each).is_relative_to(place)]
         if str(place).startswith(f"{WORK}/{RESERVED_IN_TREE}"):
             clashes.append("a name that cudabox keeps for itself")
         if clashes:

@@ -1,4 +1,4 @@
-"""YAML as text: no value is guessed to be a number or a truth value, and each knows its line."""
+"""A recipe's YAML as plain data with line numbers. Scalars stay text, so 12.10 is not 12.1."""
 
 import itertools
 import re
@@ -13,8 +13,9 @@ from cudabox.recipe import limits
 from cudabox.recipe.lookalikes import CURLY_QUOTES, curly_quote_in, misplaced
 from cudabox.recipe.syntax import read_nodes
 
-Location = tuple[str | int, ...]
+Location = tuple[str | int, ...]  # the keys and indexes that lead to a value: ("steps", 0, "run")
 
+# These end text that may go on after a comma: `-Wl` or `-Xptxas -v`; `-DA=1` or `-arch sm_80`.
 _WRAPPER_FLAG = re.compile(r"(^|\s)(-W[lap]$|-X(compiler|linker|ptxas|nvlink|cudafe)[ =]\S+$)")
 _OPTION_WITH_VALUE = re.compile(r"(^|\s)(-[^\s=]*=\S*|arch=\S+|-[a-z-]+ [^-\s]\S*)$")
 _NOT_AXES = ("rows", "include", "exclude")
@@ -32,7 +33,7 @@ class Document:
         self._lines[()] = root.start_mark.line
         self.data: Any = self._convert(root, ())
         if isinstance(self.data, dict):
-            # As in Compose files, such a key is a place for anchors.
+            # As in Compose files, a key that starts with x- only holds anchors, and is ignored.
             self.data = {key: each for key, each in self.data.items() if not key.startswith("x-")}
             self._refuse_too_many(self.data)
 
@@ -45,42 +46,43 @@ class Document:
         return found
 
     def where(self, *location: str | int) -> str:
-        return self._place(self._lines[self.locate(location)])
+        """Return FILE:LINE for a location."""
+        return self._file_and_line(self._lines[self.locate(location)])
 
     def error(self, at: Sequence[str | int], message: str, hint: str | None) -> UsageError:
         return UsageError(message, hint=hint, where=self.where(*at))
 
-    def _place(self, line: int) -> str:
+    def _file_and_line(self, line: int) -> str:
         return f"{self.path}:{line + 1}"
 
     def _error_on(self, line: int, message: str, hint: str) -> UsageError:
-        return UsageError(message, hint=hint, where=self._place(line))
+        return UsageError(message, hint=hint, where=self._file_and_line(line))
 
     def _refuse_too_many(self, data: dict[str, object]) -> None:
         """Refuse overlong lists before the reader compares each entry with the others."""
         limits.STEPS.check(len(_members(data.get("steps"))), self.where("steps"))
         limits.MOUNTS.check(len(_members(data.get("mounts"))), self.where("mounts"))
         if isinstance(matrix := data.get("matrix"), dict):
-            settings = [*_members(matrix.get("rows")), *_members(matrix.get("include"))]
-            axes = set(matrix).union(*(each for each in settings if isinstance(each, dict)))
+            partial_cells = [*_members(matrix.get("rows")), *_members(matrix.get("include"))]
+            axes = set(matrix).union(*(each for each in partial_cells if isinstance(each, dict)))
             limits.AXES.check(len(axes.difference(_NOT_AXES)), self.where("matrix"))
-            limits.CELLS.check(len(settings), self.where("matrix"))
+            limits.CELLS.check(len(partial_cells), self.where("matrix"))
 
     def _convert(self, node: yaml.Node, at: Location) -> object:
-        limits.DEPTH.check(len(at), self._place(node.start_mark.line))
+        limits.DEPTH.check(len(at), self._file_and_line(node.start_mark.line))
         if isinstance(node, yaml.MappingNode):
             entries = {}
             for name, (key, value) in self._map_entries(node, depth=0).items():
-                place = (*at, name)
-                self._lines[place] = key.start_mark.line
-                entries[name] = self._convert(value, place)
+                child = (*at, name)
+                self._lines[child] = key.start_mark.line
+                entries[name] = self._convert(value, child)
             return entries
         if isinstance(node, yaml.SequenceNode):
             if node.flow_style:
-                self._refuse_cut_flags(node.value)
+                self._refuse_split_flags(node.value)
             for index, item in enumerate(node.value):
-                place = (*at, index)
-                self._lines[place] = item.start_mark.line
+                child = (*at, index)
+                self._lines[child] = item.start_mark.line
             return [self._convert(item, (*at, index)) for index, item in enumerate(node.value)]
         assert isinstance(node, yaml.ScalarNode)
         text = self._text(node)
@@ -92,16 +94,16 @@ class Document:
         """Raise for a curly quote: the shell takes it for a letter, and the project gets blamed."""
         if (index := curly_quote_in(script.value)) is not None:
             lines_down = 1 + script.value.count("\n", 0, index) if script.style == "|" else 0
-            raise CURLY_QUOTES.error(self._place(script.start_mark.line + lines_down))
+            raise CURLY_QUOTES.error(self._file_and_line(script.start_mark.line + lines_down))
 
     def _text(self, node: yaml.ScalarNode) -> str | None:
         text, line = str(node.value), node.start_mark.line
         if re.search("[\0\ud800-\udfff]", text):
             raise self._error_on(line, "an escape that stands for no character", "remove it")
-        if node.style is not None:
+        if node.style is not None:  # it is quoted, or a block
             return text
         if lookalike := misplaced(text):
-            raise lookalike.error(self._place(line))
+            raise lookalike.error(self._file_and_line(line))
         return None if text == "null" else text
 
     def _map_entries(
@@ -109,7 +111,7 @@ class Document:
     ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """Return the key and value nodes of a map by name, with those that `<<` merges in."""
         if node.flow_style:
-            self._refuse_cut_values(node)
+            self._refuse_split_values(node)
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         line_of: dict[str, int] = {}
         for key, value in node.value:
@@ -126,29 +128,30 @@ class Document:
                 merged[name] = (key, value)
                 continue
             for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                limits.DEPTH.check(depth, self._place(line))
+                limits.DEPTH.check(depth, self._file_and_line(line))
                 if not isinstance(other, yaml.MappingNode):
                     raise self._error_on(line, "`<<` takes maps", "write `<<: *ANCHOR`")
                 for other_name, entry in self._map_entries(other, depth + 1).items():
                     merged.setdefault(other_name, entry)
         return merged
 
-    def _refuse_cut_flags(self, items: list[yaml.Node]) -> None:
+    def _refuse_split_flags(self, items: list[yaml.Node]) -> None:
         """Raise if YAML took a flag such as `[-Wl,-rpath]` for several items."""
         for index, (left, right) in enumerate(itertools.pairwise(items)):
             if _are_adjacent(left, right) and (
                 _WRAPPER_FLAG.search(left.value)
                 or (_OPTION_WITH_VALUE.search(left.value) and not right.value.startswith("-"))
             ):
-                raise self._cut_error(items[index:])
+                raise self._split_error(items[index:])
 
-    def _refuse_cut_values(self, node: yaml.MappingNode) -> None:
+    def _refuse_split_values(self, node: yaml.MappingNode) -> None:
         """Raise if YAML took a value such as `{ARCHS: 80,90}` for a value and a further key."""
         for index, ((_, left), (key, value)) in enumerate(itertools.pairwise(node.value)):
-            if _are_adjacent(left, key) and value.start_mark.index == key.end_mark.index:
-                raise self._cut_error([left, *(key for key, _ in node.value[index + 1 :])])
+            has_no_colon = value.start_mark.index == key.end_mark.index
+            if _are_adjacent(left, key) and has_no_colon:
+                raise self._split_error([left, *(key for key, _ in node.value[index + 1 :])])
 
-    def _cut_error(self, nodes: list[yaml.Node]) -> UsageError:
+    def _split_error(self, nodes: list[yaml.Node]) -> UsageError:
         joined = itertools.takewhile(lambda pair: _are_adjacent(*pair), itertools.pairwise(nodes))
         whole = ",".join([nodes[0].value, *(right.value for _, right in joined)])
         return self._error_on(

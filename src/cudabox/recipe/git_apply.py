@@ -1,5 +1,6 @@
 """Apply a recipe's patch to a scratch folder with `git apply`, whatever the user's git settings."""
 
+import codecs
 import os
 import re
 import subprocess
@@ -15,19 +16,19 @@ from cudabox.recipe.revisions import in_git
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One way to understand a patch's paths."""
+class PathStyle:
+    """One guess at where a patch's paths start, and whether they begin with `a/` and `b/`."""
 
-    subfolder: str  # of a checkout from whose top the paths start; git skips those outside it
-    options: tuple[str, ...] = ()
+    subfolder: str  # the source's folder, seen from where the paths start; git skips other paths
+    options: tuple[str, ...] = ()  # -p0, for paths without `a/` and `b/`
 
 
 @dataclass(frozen=True)
 class Diff:
-    """A patch's content, and the readings to try in turn."""
+    """A patch's content, and the styles to try in turn."""
 
     text: bytes
-    readings: tuple[Reading, ...]
+    styles: tuple[PathStyle, ...]
 
 
 class PatchError(Exception):
@@ -36,37 +37,37 @@ class PatchError(Exception):
 
 def read_diff(patch: Patch, source: Source) -> Diff:
     try:
-        text = patch.path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        text = patch.path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise PatchError(f"it cannot be read ({error.strerror})") from None
     # In a checkout's subfolder, `git diff` writes its paths from the top of the checkout.
     versioned = in_git(source)
     subfolder = os.path.normpath(f"/{versioned.subdir if versioned else ''}").lstrip("/")
-    # Paths may lack `a/` and `b/`. Only a change to a file that is there can show that they do.
-    depths = [(), ("-p0",)] if re.search(rb"(?m)^@@ -[1-9]", text) else [()]
-    places = dict.fromkeys([subfolder, ""])
-    readings = [Reading(place, options) for place in places for options in depths]
-    # Git reports success for a patch of which it skips every file, so drop such a reading.
-    usable = (each for each in readings if not each.subfolder or _names(text, each))
+    # Try -p0 only if a hunk changes an existing file: a new file would apply at any depth.
+    strip_options = [(), ("-p0",)] if re.search(rb"(?m)^@@ -[1-9]", text) else [()]
+    subfolders = dict.fromkeys([subfolder, ""])
+    styles = [PathStyle(folder, options) for folder in subfolders for options in strip_options]
+    # Git reports success for a patch of which it skips every file, so drop such a style.
+    usable = (each for each in styles if not each.subfolder or _paths_in_patch(text, each))
     return Diff(text, tuple(usable))
 
 
 @lru_cache(maxsize=256)
-def _names(text: bytes, reading: Reading, *options: str) -> frozenset[str]:
-    """Return the paths that git lists for the patch, from the source's folder."""
+def _paths_in_patch(text: bytes, style: PathStyle, *options: str) -> frozenset[str]:
+    """Return the paths in git's rows of "added, deleted, path", relative to the source's folder."""
     with tempfile.TemporaryDirectory(prefix="cudabox-") as scratch:
         (empty := Path(scratch, "empty")).mkdir()
-        listing = _git_apply(text, empty, reading, "--numstat", "-z", *options)
+        listing = _git_apply(text, empty, style, "--numstat", "-z", *options)
     paths = (row.split("\t", 2)[2] for row in os.fsdecode(listing.stdout).split("\0") if row)
-    return frozenset(each.removeprefix(os.path.join(reading.subfolder, "")) for each in paths)
+    return frozenset(each.removeprefix(os.path.join(style.subfolder, "")) for each in paths)
 
 
 def touched_names(diff: Diff) -> frozenset[str]:
     """Return every path that the diff may read or write, from the source's folder."""
     names: set[str] = set()
-    for reading in diff.readings:
+    for style in diff.styles:
         # Git lists a renamed or copied file by its new name, so the reverse gives the old one.
-        names |= _names(diff.text, reading) | _names(diff.text, reading, "--reverse")
+        names |= _paths_in_patch(diff.text, style) | _paths_in_patch(diff.text, style, "--reverse")
     inside = [name for name in names if not name.startswith("/") and ".." not in name.split("/")]
     # Attributes tell git in which files to convert line ends.
     attributes = [str(each / ".gitattributes") for name in inside for each in Path(name).parents]
@@ -75,30 +76,30 @@ def touched_names(diff: Diff) -> frozenset[str]:
 
 def apply_diff(diff: Diff, folder: Path, only: str | None = None) -> None:
     """Patch `folder`, which needs only the files of `touched_names`. A refusal changes nothing."""
-    complaints = []
+    errors = []
     for text in _with_each_line_end(diff.text):
-        for reading in diff.readings:
-            options = [f"--include={os.path.join(reading.subfolder, only)}"] if only else []
-            done = _git_apply(text, folder, reading, *options)
-            if done.returncode == 0:
+        for style in diff.styles:
+            options = [f"--include={os.path.join(style.subfolder, only)}"] if only else []
+            result = _git_apply(text, folder, style, *options)
+            if result.returncode == 0:
                 return
-            complaints += re.findall(r"(?m)^(?:error|fatal): (.*)", os.fsdecode(done.stderr))
-    reason = complaints[0] if complaints else "git gives no reason"
+            errors += re.findall(r"(?m)^(?:error|fatal): (.*)", os.fsdecode(result.stderr))
+    reason = errors[0] if errors else "git gives no reason"
     raise PatchError("it is not a unified diff" if "No valid patches" in reason else reason)
 
 
 def _with_each_line_end(text: bytes) -> Iterator[bytes]:
     """Yield the patch with each kind of line end: Windows may have converted it or the source."""
     unix = text.replace(b"\r\n", b"\n")
-    windows = re.sub(rb"\n(?!\\ )", b"\r\n", unix)  # but for a last line that has no end
+    windows = re.sub(rb"\n(?!\\ )", b"\r\n", unix)  # not before "\ No newline at end of file"
     yield from dict.fromkeys([text, unix, windows])
 
 
 def _git_apply(
-    text: bytes, folder: Path, reading: Reading, *options: str
+    text: bytes, folder: Path, style: PathStyle, *options: str
 ) -> subprocess.CompletedProcess[bytes]:
     """Run `git apply` on the folder, which moves into a scratch repository meanwhile."""
-    command = ["git", "apply", "--whitespace=nowarn", *reading.options, *options]
+    command = ["git", "apply", "--whitespace=nowarn", *style.options, *options]
     # Git reads .gitattributes only in a repository, and must not find one of the user's.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         repository, top = Path(scratch, "repository"), Path(scratch, "top")
@@ -106,7 +107,7 @@ def _git_apply(
             (repository / name).mkdir(parents=True)
         (repository / "HEAD").write_text("ref: refs/heads/none\n")
         variables = {"GIT_DIR": str(repository), "GIT_WORK_TREE": str(top)}
-        (moved := top / reading.subfolder).parent.mkdir(parents=True, exist_ok=True)
+        (moved := top / style.subfolder).parent.mkdir(parents=True, exist_ok=True)
         folder.rename(moved)
         try:
             return subprocess.run(

@@ -1,4 +1,4 @@
-"""Refuse an axis such as `python: [3.12, 3.13]` that chooses no Python, yet would pass for both."""
+"""Refuse an axis such as `python: [3.12, 3.13]` if every cell would still get the same Python."""
 
 import re
 from collections.abc import Iterator
@@ -10,16 +10,17 @@ from cudabox.model.versions import parse_version
 
 
 def refuse_idle_axes(recipe: Recipe) -> None:
-    """Refuse an axis of versions that is named after a tool or library, and that nothing reads."""
+    """Refuse an axis of versions that is named after a tool or library but never used."""
     for axis in recipe.matrix.order:
         if axis in TOOLCHAIN_AXES or not _varies_a_version(recipe.matrix.values(axis)):
             continue
-        name = re.sub(r"[-_]ver(sion)?$", "", axis.lower())
+        name = re.sub(r"[-_]ver(sion)?$", "", axis.lower())  # cmake_version means cmake
         name = "python" if name == "py" else name
         entries = _entries_that_supply(recipe, name)
-        if not entries or _is_read(recipe, axis):
+        if not entries or _is_used(recipe, axis):
             continue
-        if not any(each.when or "$" in each.text for each in entries if name_of(each.text) == name):
+        named = [each for each in entries if name_of(each.text) == name]
+        if not any(each.when or "$" in each.text for each in named):  # no entry varies by cell
             key = "tools" if name == "python" else entries[0].key
             entry = f"{name}{'==' if key == 'pip' else '='}${axis_variable(axis)}"
             raise UsageError(
@@ -44,13 +45,13 @@ def _entries_that_supply(recipe: Recipe, name: str) -> list[Entry]:
     return named
 
 
-def _is_read(recipe: Recipe, axis: str) -> bool:
-    use = re.compile(rf"\$\{{?{axis_variable(axis)}\b")
-    selected = {name for step in recipe.steps for each in step.when for name in each.patterns}
-    return axis in selected or any(map(use.search, _texts(recipe)))
+def _is_used(recipe: Recipe, axis: str) -> bool:
+    reference = re.compile(rf"\$\{{?{axis_variable(axis)}\b")
+    in_when = {name for step in recipe.steps for each in step.when for name in each.patterns}
+    return axis in in_when or any(map(reference.search, _expandable_texts(recipe)))
 
 
-def _texts(recipe: Recipe) -> Iterator[str]:
+def _expandable_texts(recipe: Recipe) -> Iterator[str]:
     yield from (each.text for each in recipe.entries)
     for value in recipe.matrix.values("env"):
         yield from (each.template or "" for each in value.variables)

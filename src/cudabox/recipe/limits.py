@@ -1,4 +1,4 @@
-"""How big a recipe may be. docs/recipes.md states each limit."""
+"""Size limits for a recipe, so that reading and planning stay quick. See docs/recipes.md."""
 
 from dataclasses import dataclass
 
@@ -16,17 +16,17 @@ class Limit:
             raise UsageError(self.message.format(f"{self.most:,}"), hint=self.hint, where=where)
 
 
-_TO_A_FILE = "move long text into a file of the source"
+_USE_A_FILE = "move long text into a file of the source"
 _SPLIT = "split the recipe"
 
-BYTES = Limit(1 << 20, "the recipe is over 1 MB", _TO_A_FILE)
+BYTES = Limit(1 << 20, "the recipe is over 1 MB", _USE_A_FILE)
 NODES = Limit(200_000, "the recipe has more than {} keys and values, aliases included", _SPLIT)
-ALIASED_BYTES = Limit(4 << 20, "with its aliases expanded the recipe is over 4 MB", _TO_A_FILE)
+ALIASED_BYTES = Limit(4 << 20, "with its aliases expanded the recipe is over 4 MB", _USE_A_FILE)
 DEPTH = Limit(20, "the recipe is nested more than {} deep", "check its brackets and aliases")
 # Linux passes no argument or variable over 128 KiB to a program, and 2 MiB in all.
-VALUE_BYTES = Limit(128_000, "this value is over {} bytes", _TO_A_FILE)
-EXPANDED_BYTES = Limit(VALUE_BYTES.most, "this value expands to over {} bytes", _TO_A_FILE)
-STEP_VARIABLE_BYTES = Limit(1 << 20, "a step's variables expand to over 1 MB", _TO_A_FILE)
+VALUE_BYTES = Limit(128_000, "this value is over {} bytes", _USE_A_FILE)
+EXPANDED_BYTES = Limit(VALUE_BYTES.most, "this value expands to over {} bytes", _USE_A_FILE)
+STEP_VARIABLE_BYTES = Limit(1 << 20, "a step's variables expand to over 1 MB", _USE_A_FILE)
 
 AXES = Limit(100, "the matrix has more than {} axes", "set what does not vary under `env`")
 STEPS = Limit(500, "the recipe has more than {} steps", "join some into one")
@@ -46,4 +46,4 @@ COMPARISONS = Limit(
 REFERENCES = Limit(
     2_000_000, "the steps of all cells have more than {} variables and references", _SPLIT
 )
-PLAN_BYTES = Limit(100 << 20, "the values of all steps of all cells are over 100 MB", _TO_A_FILE)
+PLAN_BYTES = Limit(100 << 20, "the values of all steps of all cells are over 100 MB", _USE_A_FILE)

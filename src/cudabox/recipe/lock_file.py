@@ -1,4 +1,4 @@
-"""A lock as YAML, one package to a line, so that its changes read well in a diff."""
+"""Read and write the file of `cudabox lock`: YAML with a package on each line, for clear diffs."""
 
 import os
 import re
@@ -16,22 +16,22 @@ from cudabox.recipe.syntax import FAST_LOADER, check_nesting
 
 _HEADER = "# Written by `cudabox lock`. Commit it with the recipe.\n"
 _REMEDY = "restore it, or write a new one with `cudabox lock --update`"
-# Another program's lock may well name cudabox, as one of a project's dependencies.
-_SIGNS_OF_A_LOCK = re.compile(rb"Written by `cudabox lock`|^toolchains:", re.MULTILINE)
-_MOST_BYTES = 16 << 20
+# The word "cudabox" would not do, since another program's lock may name it as a dependency.
+_OUR_MARKERS = re.compile(rb"Written by `cudabox lock`|^toolchains:", re.MULTILINE)
+_MAX_BYTES = 16 << 20
 
 
 def _read_if_ours(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
+            content = file.read(_MAX_BYTES + 1)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise UsageError(f"cannot read the lock ({error.strerror})", where=str(path)) from None
     without_nulls = content.replace(b"\0", b"")  # an editor may have saved it as UTF-16
-    is_cut_short = _HEADER.encode().startswith(content.strip())
-    if not (is_cut_short or _SIGNS_OF_A_LOCK.search(without_nulls)):
+    is_truncated_header = _HEADER.encode().startswith(content.strip())
+    if not (is_truncated_header or _OUR_MARKERS.search(without_nulls)):
         hint = "rename the recipe, since its lock takes this name"
         raise UsageError("this file is not a lock of cudabox", hint=hint, where=str(path))
     return content
@@ -41,7 +41,7 @@ def read_lock(path: Path) -> Lock | None:
     content = _read_if_ours(path)
     if content is None:
         return None
-    if len(content) > _MOST_BYTES:
+    if len(content) > _MAX_BYTES:
         raise UsageError("the lock is over 16 MB", hint=_REMEDY, where=str(path))
     from pydantic import TypeAdapter, ValidationError
 
@@ -69,13 +69,13 @@ def write_lock(path: Path, lock: Lock) -> None:
     _read_if_ours(path)  # raises, so that another program's file is not overwritten
     fields = {name: each for name, each in asdict(lock).items() if each}
     text = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        draft.write_text(_HEADER + text, "utf-8")
-        os.replace(draft, path)
+        temporary.write_text(_HEADER + text, "utf-8")
+        os.replace(temporary, path)
     except OSError as error:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise CudaboxError(f"cannot write the lock ({error.strerror})", where=str(path)) from None
 
 
@@ -83,16 +83,15 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def mapping(self, fields: dict[str, Any]) -> yaml.Node:
+        is_package = "sha256" in fields
+        present = {name: value for name, value in fields.items() if value is not None}
+        return self.represent_mapping("tag:yaml.org,2002:map", present, flow_style=is_package)
 
-def _represent_map(dumper: _Dumper, fields: dict[str, Any]) -> yaml.Node:
-    stated = {name: value for name, value in fields.items() if value is not None}
-    return dumper.represent_mapping("tag:yaml.org,2002:map", stated, "sha256" in fields)
+    def sequence(self, items: tuple[Any, ...]) -> yaml.Node:
+        is_one_line = all(isinstance(each, str) and " " not in each for each in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_one_line)
 
 
-def _represent_list(dumper: _Dumper, items: tuple[Any, ...]) -> yaml.Node:
-    is_one_line = all(isinstance(each, str) and " " not in each for each in items)
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, is_one_line)
-
-
-_Dumper.add_representer(dict, _represent_map)
-_Dumper.add_representer(tuple, _represent_list)
+_Dumper.add_representer(dict, _Dumper.mapping)
+_Dumper.add_representer(tuple, _Dumper.sequence)

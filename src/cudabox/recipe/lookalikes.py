@@ -1,4 +1,4 @@
-"""What word processors, mail and web pages put in the place of quotes, spaces and hyphens."""
+"""Detect Unicode lookalikes of quotes, spaces and hyphens, which pasted recipes often contain."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cudabox.model.errors import UsageError
 class Lookalike:
     name: str
     characters: str
-    meant: str  # the ASCII character that each of them stands for
+    replacements: str  # for each of `characters`, the ASCII character that was meant
     hint: str
 
     def error(self, where: str) -> UsageError:
@@ -33,13 +33,13 @@ _DASHES = Lookalike("a dash in place of a hyphen", "\u2013\u2014\u2212", "---", 
 LOOKALIKES = (CURLY_QUOTES, _SPACES, _DASHES)
 
 _SPACE = f"[{_SPACES.characters}]"
-# Within prose each of them is harmless, so only where it would be syntax does it count.
+# They are harmless inside prose, so look only where they would be syntax: at a value's edges.
 _MISPLACED = (
     (CURLY_QUOTES, re.compile(f"^[{CURLY_QUOTES.characters}]")),
     (_SPACES, re.compile(rf"^(-|[\w-]+:)?{_SPACE}|{_SPACE}$")),
     (_DASHES, re.compile(rf"^[{_DASHES.characters}]( ?[A-Za-z][\w-]*$|[A-Za-z])")),
 )
-# Skips escapes, quoted text, comments and here-documents, to find a curly quote but no apostrophe.
+# This skips escapes, quoted text, comments and here-documents. U+2019 may be an apostrophe.
 _SHELL = re.compile(
     r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?|(?<!\S)#[^\n]*|<<<|<<.*"""
     "|(?P<curly>[\u201c\u201d\u201e\u2018\u201a])"

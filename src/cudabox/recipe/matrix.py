@@ -1,4 +1,4 @@
-"""From a matrix to its cells."""
+"""Expand a recipe's matrix into cells (one value for each axis), and apply `--cell`."""
 
 import itertools
 import math
@@ -12,10 +12,10 @@ from cudabox.recipe import limits
 from cudabox.recipe.selectors import applies, comparisons, parse_cell_option, selects, vocabulary
 from cudabox.recipe.variables import refuse_too_many_variables
 
-# Takes a version axis, one of its values and a system. Returns the releases that the value means.
+# Given an axis, a value such as ">=12.4" and an `os`, this returns the releases that match.
 Resolve = Callable[[str, Value, str | None], Sequence[Value]]
-_Choices = dict[str, Sequence[Value]]
-_Resolved = dict[tuple[str, str, str | None], Value]  # by axis, name and system
+_Choices = dict[str, Sequence[Value]]  # for each axis, the values to multiply
+_Resolved = dict[tuple[str, str, str | None], Value]  # by axis, version's name and `os`
 _ONE_COMPILER = "a cell has one host compiler: give each its `rows`, or `include` those with clang"
 
 
@@ -23,19 +23,19 @@ def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value
     matrix = recipe.matrix
     rows: Mapping[str, Mapping[str, Value]] = matrix.rows or {"": {}}
     # Each row and each included cell fixes some axes, and is multiplied by all the others.
-    parts = [*rows.items(), *(("", settings) for settings in matrix.include)]
+    groups = [*rows.items(), *(("", settings) for settings in matrix.include)]
     conditions = [each.when for each in recipe.steps + recipe.known_failures + recipe.entries]
-    per_cell = sum(map(comparisons, [matrix.exclude, *conditions])) + len(recipe.entries)
+    cost_per_cell = sum(map(comparisons, [matrix.exclude, *conditions])) + len(recipe.entries)
 
     def refuse_too_many(count: int) -> None:
         limits.CELLS.check(count, matrix.where)
-        limits.COMPARISONS.check(count * per_cell, matrix.where)
+        limits.COMPARISONS.check(count * cost_per_cell, matrix.where)
 
     # Count before ranges are resolved, which is cheap, and again after, when there may be more.
-    refuse_too_many(sum(_count(_choices(matrix, settings)) for _, settings in parts))
-    kept: list[Cell] = []
-    tried = 0
-    for position, (row, settings) in enumerate(parts):
+    refuse_too_many(sum(_count(_choices(matrix, settings)) for _, settings in groups))
+    cells: list[Cell] = []
+    count_so_far = 0
+    for position, (row, settings) in enumerate(groups):
         choices = _choices(matrix, settings)
         if "cuda" not in choices:
             if not row:
@@ -43,19 +43,19 @@ def expand(recipe: Recipe, resolve: Resolve = lambda axis, value, system: [value
             hint = "give it one, or add a `cuda` axis"
             raise UsageError(f"the row `{row}` has no `cuda`", hint=hint, where=matrix.where)
         resolved = _resolve_versions(recipe, choices, resolve)
-        tried += _count(choices)
-        refuse_too_many(tried)
+        count_so_far += _count(choices)
+        refuse_too_many(count_so_far)
         for cell in _product(recipe, choices, row or None, resolved):
             if position >= len(rows):  # `exclude` does not apply to `include`
-                kept.append(replace(cell, is_included=True))
+                cells.append(replace(cell, is_included=True))
             elif not any(selects(selector, cell) for selector in matrix.exclude):
-                kept.append(cell)
-    limits.CELL_STEPS.check(len(kept) * len(recipe.steps), matrix.where)
-    refuse_too_many_variables(recipe, kept)
-    if not kept and matrix.exclude:
+                cells.append(cell)
+    limits.CELL_STEPS.check(len(cells) * len(recipe.steps), matrix.where)
+    refuse_too_many_variables(recipe, cells)
+    if not cells and matrix.exclude:
         where = matrix.exclude[0].where
         raise UsageError("`exclude` leaves no cell", hint="narrow it", where=where)
-    return _distinct(kept, matrix.where)
+    return _distinct(cells, matrix.where)
 
 
 def _distinct(cells: Sequence[Cell], where: str) -> list[Cell]:
@@ -86,8 +86,8 @@ def _count(choices: _Choices) -> int:
 
 
 def _resolve_versions(recipe: Recipe, choices: _Choices, resolve: Resolve) -> _Resolved:
-    """Replace each version or range in `choices` by the versions that it stands for."""
-    # Not every system has every version.
+    """Replace each range in `choices`, in place, by its versions. Return them by system too."""
+    # Resolve for each `os`, since not every system has every version.
     os_values: Sequence[Value | None] = choices.get("os") or [recipe.fixed.get("os")]
     systems = [each.text if each else None for each in os_values]
     resolved: _Resolved = {}

@@ -1,4 +1,4 @@
-"""Read a recipe's `matrix`, and the top-level keys that give one axis a single value."""
+"""Read a recipe's `matrix`, and the top-level keys such as `gcc: 13` that fix one axis."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,11 +26,11 @@ def read_assignments(
 class MatrixReader:
     def __init__(self, document: Document, shape: schema.Recipe) -> None:
         self._document = document
-        self._shape = shape
+        self._shape = shape  # the recipe as validated by the schema
         self._listed: dict[str, dict[str, Value]] = {}  # the values under each axis, by name
 
     def matrix(self) -> Matrix:
-        """Return the matrix without `exclude`, whose selectors may name what `--set` adds."""
+        """Return the matrix. `exclude` is read later, as it may name values that `--set` adds."""
         shape = self._shape.matrix
         named_at: dict[str, Location] = {}  # where each axis first appears
         for key in self._document.data["matrix"]:
@@ -53,7 +53,7 @@ class MatrixReader:
         rows = {name: self._row(row, ("matrix", ROWS, name)) for name, row in shape.rows.items()}
         self._refuse_unused_values(list(rows.values()))
         include = tuple(
-            self._whole_cell(cell, ("matrix", "include", index))
+            self._included_cell(cell, ("matrix", "include", index))
             for index, cell in enumerate(shape.include)
         )
         axes = {axis: tuple(values.values()) for axis, values in self._listed.items()}
@@ -61,7 +61,7 @@ class MatrixReader:
 
     def fixed(self) -> dict[str, Value]:
         """Return the toolchain's axes that top-level keys set. Call it after `matrix`."""
-        fixed = {"source": self._value("source", [], ())}
+        fixed = {"source": self._value("source", [], ())}  # by default, the recipe's folder
         for axis in TOOLCHAIN_AXES:
             if raw := getattr(self._shape, axis, None):
                 if axis in self._listed:
@@ -100,6 +100,7 @@ class MatrixReader:
         return self._value(axis, schema.validated(shape, raw, self._document, at), at)
 
     def _refuse_unused_values(self, rows: Sequence[Mapping[str, Value]]) -> None:
+        """Refuse an axis's value that all rows override. A named value is only a definition."""
         for axis, values in self._listed.items():
             if rows and all(axis in row for row in rows):
                 used = {row[axis] for row in rows}
@@ -110,7 +111,7 @@ class MatrixReader:
                         hint = f"add a row without `{axis}`, or remove the value"
                         raise UsageError(message, hint=hint, where=value.where)
 
-    def _whole_cell(self, raw: Mapping[str, object], at: Location) -> dict[str, Value]:
+    def _included_cell(self, raw: Mapping[str, object], at: Location) -> dict[str, Value]:
         """Read an entry of `include`. It may leave out the axes that have a single value."""
         cell = self._row(raw, at)
         has_compiler = any(axis in cell for axis in COMPILER_AXES)

@@ -1,4 +1,4 @@
-"""`--set AXIS=VALUE`: replace or add an axis."""
+"""Apply `--set AXIS=VALUE` to a matrix, and hide secrets in the texts of `--set` and `--cell`."""
 
 import os
 import re
@@ -33,13 +33,13 @@ NOT_AXES = (
 
 def set_option_without_secrets(option: str, matrix: Matrix) -> str:
     axis, equals, text = option.partition("=")
-    if not equals:  # the error quotes it
+    if not equals:  # this is an error, whose message will quote the option
         return with_stand_ins("", option)
     return f"{axis}={_without_secrets(axis, text, matrix)}"
 
 
 def cell_option_without_secrets(option: str, matrix: Matrix) -> str:
-    """Return a `--cell` that selects the same cells, once their secrets have stand-ins."""
+    """Return a `--cell` text with each secret replaced by the same placeholder as in `--set`."""
     axis, pieces = "", []
     for piece in option.split(","):
         start = ""  # a piece that names no axis is a further value of the last one
@@ -52,7 +52,7 @@ def cell_option_without_secrets(option: str, matrix: Matrix) -> str:
 
 
 def _without_secrets(axis: str, text: str, matrix: Matrix) -> str:
-    """Put stand-ins in place of a value's secrets, unless the recipe itself lists the value."""
+    """Replace a value's secrets by placeholders, unless the recipe itself lists the value."""
     is_listed = any(text in (each.name, each.text) for each in matrix.values(axis))
     if is_listed or axis in (*TOOLCHAIN_AXES, ROWS):
         return text
@@ -65,7 +65,8 @@ def _without_secrets(axis: str, text: str, matrix: Matrix) -> str:
 def apply_overrides(
     matrix: Matrix, fixed: Mapping[str, Value], overrides: Sequence[str]
 ) -> tuple[Matrix, Mapping[str, Value]]:
-    chosen: dict[str, dict[str, Value]] = {}
+    """Return the matrix and the top-level (`fixed`) axes as the `--set` options change them."""
+    chosen: dict[str, dict[str, Value]] = {}  # the new values, by axis and name
     rows: dict[str, Mapping[str, Value]] = {}
     for override in (set_option_without_secrets(each, matrix) for each in overrides):
         where = f"--set {override}"
@@ -114,7 +115,7 @@ def apply_overrides(
 def _revision(text: str, named: Mapping[str, Value], top_level: Value | None, where: str) -> Value:
     """Read `source=@REF`, or `source=NAME@REF` where there are several sources."""
     name, _, ref = text.rpartition("@")
-    if text in named or not re.fullmatch(r"[^-+\s:][^\s:*]*", ref):
+    if text in named or not re.fullmatch(r"[^-+\s:][^\s:*]*", ref):  # no git ref
         return _value("source", text, named, where)
     sources = {top_level.name: top_level} if top_level and not named else named
     chosen = {key: each for key, each in sources.items() if name in ("", key)}
@@ -127,7 +128,7 @@ def _revision(text: str, named: Mapping[str, Value], top_level: Value | None, wh
 
 def _value(axis: str, text: str, named: Mapping[str, Value], where: str) -> Value:
     if value := find_named(axis, text, named):
-        # Typing a value such as `host` permits it. Typing the recipe's name for a value does not.
+        # COMMAND_LINE waives `--allow`, so the user must have typed `host`, not a name for it.
         return replace(value, where=COMMAND_LINE) if value.text == text else value
     if axis == "source":
         source = replace(folder_source(Path(), text, where), where=COMMAND_LINE)

@@ -1,4 +1,4 @@
-"""Recipes come from strangers: what one asks for beyond the sandbox takes `--allow`."""
+"""Require `--allow` for whatever a recipe, which may be a stranger's, asks beyond the sandbox."""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -20,7 +20,7 @@ from cudabox.recipe.revisions import checkout_around
 from cudabox.recipe.selectors import applies
 from cudabox.recipe.supplies import supplies_of
 
-Need = tuple[str, str, str]  # the permission, what asks for it, and where
+Need = tuple[str, str, str]  # the permission, a message that says why, and FILE:LINE
 
 
 def parse_permissions(options: Sequence[str]) -> frozenset[str]:
@@ -42,7 +42,7 @@ def check_permissions(
 ) -> None:
     """Refuse what `allowed` does not cover. Offline, a fetch step needs no network."""
     needs = _needs_to_plan(recipe, cells) if dry_run else _needs(recipe, cells, mirrors, offline)
-    _refuse(needs, allowed)
+    _refuse_missing(needs, allowed)
 
 
 def needed_permissions(recipe: Recipe, cells: Sequence[Cell], mirrors: Sequence[str]) -> set[str]:
@@ -56,14 +56,14 @@ def permissions_to_plan(recipe: Recipe, cells: Sequence[Cell]) -> set[str]:
 def check_source(
     recipe: Recipe, source: Source, allowed: Collection[str], mirrors: Sequence[str]
 ) -> None:
-    _refuse(_source_needs(recipe, source, mirrors), allowed)
+    _refuse_missing(_source_needs(recipe, source, mirrors), allowed)
 
 
-def _refuse(needs: Iterator[Need], allowed: Collection[str]) -> None:
+def _refuse_missing(needs: Iterator[Need], allowed: Collection[str]) -> None:
     missing = [
         (permission, what, where)
         for permission, what, where in needs
-        if permission not in allowed and where != COMMAND_LINE
+        if permission not in allowed and where != COMMAND_LINE  # what the user typed is trusted
     ]
     if missing:
         permissions = dict.fromkeys(permission for permission, _, _ in missing)
@@ -100,11 +100,11 @@ def _needs(
     for mount in recipe.mounts:
         yield "path", f"the recipe asks to read {mount.source}", mount.where
     for patch in recipe.patches:
-        if not patch.path.is_relative_to(_own_folder(recipe)):
+        if not patch.path.is_relative_to(_readable_folder(recipe)):
             yield "path", f"the patch {patch.path} lies outside the recipe's folder", patch.where
     for step in recipe.steps:
-        asks = step.network or step.secrets
-        if not (asks and any(applies(step.when, cell) for cell in cells)):
+        needs_permission = step.network or step.secrets
+        if not (needs_permission and any(applies(step.when, cell) for cell in cells)):
             continue
         if step.secrets:
             names = ", ".join(f"${name}" for name in step.secrets)
@@ -118,11 +118,12 @@ def _needs(
 def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Iterator[Need]:
     if isinstance(source, FolderSource) or (isinstance(source, GitSource) and source.is_local):
         path = source.path if isinstance(source, FolderSource) else Path(source.url)
-        if not path.is_relative_to(_own_folder(recipe)):
+        if not path.is_relative_to(_readable_folder(recipe)):
             yield "path", f"the source {path} lies outside the recipe's folder", source.where
         elif isinstance(source, GitSource) or source.history:
+            # git will read this repository, and could be redirected out of the folder.
             top = path if isinstance(source, GitSource) else checkout_around(path) or path
-            if other := first_place_outside(top, _own_folder(recipe)):
+            if other := first_place_outside(top, _readable_folder(recipe)):
                 what = f"the repository {top} leads git to {other}, outside the recipe's folder"
                 yield "path", what, source.where
         return
@@ -132,9 +133,9 @@ def _source_needs(recipe: Recipe, source: Source, mirrors: Sequence[str]) -> Ite
             yield "network", f"the source {address} is not HTTPS", source.where
 
 
-def _own_folder(recipe: Recipe) -> Path:
+def _readable_folder(recipe: Recipe) -> Path:
     """Return the folder that a recipe may read with no permission: its checkout, or its folder."""
     folder = recipe.path.parent.resolve()
-    # A home folder that is itself a checkout, of dotfiles say, is not the recipe's.
+    # Skip a checkout that contains the home folder, such as one of dotfiles.
     checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())
     return next((each for each in checkouts if not Path.home().is_relative_to(each)), folder)

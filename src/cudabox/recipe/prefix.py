@@ -1,7 +1,7 @@
-"""Whether a recipe gets $PREFIX.
+"""Decide whether a recipe's steps get $PREFIX, a folder to install into.
 
-Many builds read a variable of that name, so it is set only for a recipe that asks for it, with
-`prefix: true` or by using it, and has none of its own.
+Many builds read a variable of that name. So it is set only if the recipe asks for it, with
+`prefix: true` or by using it, and does not define a PREFIX of its own.
 """
 
 import re
@@ -13,19 +13,20 @@ from cudabox.model.supplies import name_of
 
 # `${PREFIX:-x}` does not count as a use: it is written for a variable that may be unset.
 _USE = rf"(?:\$PREFIX\b|\$\{{PREFIX[}}%#/]|{PREFIX}\b)"
-_COMMAND = r"(?:^|[;&|({]|\b(?:then|else|do)\s)[ \t]*"
-_DECLARING = r"(?:(?:export|local|declare|readonly|typeset|env)[ \t]+(?:-\w+[ \t]+)*)?"
-# Neither `make PREFIX=/x` nor `PREFIX=$PREFIX make` gives the script one of its own.
-_SETS = re.compile(
-    rf"{_COMMAND}{_DECLARING}(?:\w+=[^\s;&|({{]*[ \t]+)*PREFIX=(?!\"?{_USE})"
+_COMMAND_START = r"(?:^|[;&|({]|\b(?:then|else|do)\s)[ \t]*"
+_DECLARATION = r"(?:(?:export|local|declare|readonly|typeset|env)[ \t]+(?:-\w+[ \t]+)*)?"
+# This matches `export PREFIX=/x`, `for PREFIX in`, `read PREFIX` and `${PREFIX:=/x}`, but neither
+# `make PREFIX=/x` nor `PREFIX=$PREFIX make`, which leave the script's own $PREFIX as it is.
+_SETS_PREFIX = re.compile(
+    rf"{_COMMAND_START}{_DECLARATION}(?:\w+=[^\s;&|({{]*[ \t]+)*PREFIX=(?!\"?{_USE})"
     r"|\bfor\s+PREFIX\b|\bread[ \t]+(?:[-\w]+[ \t]+){0,9}PREFIX\b|\$\{PREFIX:?=",
     re.MULTILINE,
 )
 
 
 def _assignments(recipe: Recipe) -> list[Assignment]:
-    of_axes = (each for value in recipe.matrix.values("env") for each in value.variables)
-    return [*recipe.env, *of_axes, *(each for step in recipe.steps for each in step.env)]
+    in_env_axis = (each for value in recipe.matrix.values("env") for each in value.variables)
+    return [*recipe.env, *in_env_axis, *(each for step in recipe.steps for each in step.env)]
 
 
 def has_own_prefix(recipe: Recipe) -> bool:
@@ -48,7 +49,7 @@ def uses_prefix(recipe: Recipe) -> bool:
     if any(re.search(_USE, text.replace("$$", "")) for text in templates if text):
         return True
     return any(
-        re.search(rf"(?<!\\){_USE}", step.run) and not _SETS.search(step.run)
+        re.search(rf"(?<!\\){_USE}", step.run) and not _SETS_PREFIX.search(step.run)
         for step in recipe.steps
     )
 

@@ -22,7 +22,7 @@ from cudabox.recipe.selectors import checked_patterns, vocabulary
 from cudabox.recipe.supplies import checked, is_common
 from cudabox.recipe.values import text_value
 
-_CLOSED_TO_MOUNTS = (WORK, HOME, CUDA_HOME, "/tmp", "/var/tmp", "/proc", "/dev", "/sys")
+_RESERVED_PATHS = (WORK, HOME, CUDA_HOME, "/tmp", "/var/tmp", "/proc", "/dev", "/sys")
 
 
 def read_recipe(path: Path, overrides: Sequence[str] = (), text: str | None = None) -> model.Recipe:
@@ -49,13 +49,13 @@ def _read(path: Path) -> bytes:
 
 
 class _Reader:
-    """Turns the validated shapes of one document into the model's values, each with its line."""
+    """Builds a `model.Recipe` from `shape`, the document as validated by the schema."""
 
     def __init__(self, document: Document, overrides: Sequence[str]) -> None:
         self._document, self._where, self._error = document, document.where, document.error
         self._shape: schema.Recipe = schema.validated(schema.Recipe, document.data, document)
-        axes = MatrixReader(document, self._shape)
-        written, written_fixed = axes.matrix(), axes.fixed()
+        matrix_reader = MatrixReader(document, self._shape)
+        written, written_fixed = matrix_reader.matrix(), matrix_reader.fixed()  # before --set
         self._rows = written.rows
         self._matrix, self._fixed = apply_overrides(written, written_fixed, overrides)
         if "cuda" not in self._matrix.order:
@@ -66,7 +66,7 @@ class _Reader:
     def recipe(self, sha256: str) -> model.Recipe:
         shape = self._shape
         steps, entries = self._steps(), list(self._entries())
-        common = [each for each in entries if is_common(each)]
+        common = [each for each in entries if is_common(each)]  # the same for all cells
         exclude = self._selectors(shape.matrix.exclude, ("matrix", "exclude"))
         return model.Recipe(
             path=self._document.path,
@@ -147,15 +147,17 @@ class _Reader:
             yield variable, version
 
     def _mounts(self) -> tuple[model.HostMount, ...]:
-        """Read a map from places in the sandbox to paths here, or a list of paths for both."""
-        raw, mounts = self._shape.mounts, list[model.HostMount]()
+        """Read `mounts`: a map from sandbox paths to host paths, or a list of paths for both."""
+        raw = self._shape.mounts
+        mounts: list[model.HostMount] = []
         for key, path in raw.items() if isinstance(raw, dict) else enumerate(raw):
-            at, written = ("mounts", key), key if isinstance(key, str) else path
+            at = ("mounts", key)
+            written = key if isinstance(key, str) else path
             target = PurePosixPath("/" + posixpath.normpath(written).lstrip("/"))
             if not written.startswith("/"):
                 hint = "write `/PLACE/IN/THE/SANDBOX: PATH HERE`"
                 raise self._error(at, f"`{written}` is not an absolute path", hint)
-            for other in (*_CLOSED_TO_MOUNTS, *(each.target for each in mounts)):
+            for other in (*_RESERVED_PATHS, *(each.target for each in mounts)):
                 if target.is_relative_to(other) or PurePosixPath(other).is_relative_to(target):
                     hint = "choose another place, as in `/opt/NAME: PATH HERE`"
                     raise self._error(at, f"a mount at {target} overlaps {other}", hint)
@@ -187,7 +189,7 @@ class _Reader:
                 if getattr(raw, key) and not raw.gpu:
                     raise self._error((*at, key), f"`{key}` needs a GPU", "add `gpu: true`")
             gpus = raw.gpu if isinstance(raw.gpu, model.Gpus) else model.Gpus()
-            # The keys that need converting. Any other goes as it is into the field of its name.
+            # These keys need converting. Every other key is copied to the field of the same name.
             converted = {
                 "name": name,
                 "where": self._where(*at),
@@ -210,7 +212,9 @@ class _Reader:
             if axis not in self._vocabulary and axis not in model.TOOLCHAIN_AXES:
                 hint = suggest(axis, self._vocabulary)
                 raise self._error((*at, index), f"`{axis}` is not an axis", hint)
-        return frozenset(axes).union(*(self._rows.values() if model.ROWS in axes else ()))
+        if model.ROWS in axes:  # `sees: rows` stands for every axis that a row sets
+            return frozenset(axes).union(*self._rows.values())
+        return frozenset(axes)
 
     def _known_failures(self, steps: Sequence[str]) -> Iterator[model.KnownFailure]:
         for index, raw in enumerate(self._shape.known_failures):

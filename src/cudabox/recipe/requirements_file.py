@@ -1,4 +1,4 @@
-"""A `pip` entry such as `-r requirements.txt`, which names a file of the source."""
+"""Read the requirements file that a recipe's `pip` entry names, as in `-r requirements.txt`."""
 
 import posixpath
 import re
@@ -11,22 +11,22 @@ from cudabox.model.supplies import split_hashes
 from cudabox.recipe.source_files import read_source_file
 
 INCLUSION = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S.*)")
-_OPTION = re.compile(
+_OPTION = re.compile(  # `--pre`, or an option and its value, as in `--index-url=URL` or `-f URL`
     r"(--pre\b|-[if]|--(?:(?:extra-)?index-url|find-links|trusted-host))"
     r"""(?:(?<=--pre)|[\s=]*["']?([^\s"']+)["']?)\s*"""
 )
-_LONG_NAMES = {"-i": "index-url", "-f": "find-links"}
-_THE_PROJECT_ITSELF = re.compile(r"(-e +|--editable[ =]+)?\./?(\[.*\])?")
+_LONG_OPTION_NAMES = {"-i": "index-url", "-f": "find-links"}
+_CURRENT_PROJECT = re.compile(r"(-e +|--editable[ =]+)?\./?(\[.*\])?")  # `.` or `-e .[test]`
 
 
 def entries_in_file(entry: str, cell: Cell, where: str) -> Iterator[tuple[str, str, str]]:
-    """Yield the kind, text and place of each requirement and option of `-r FILE` or `-c FILE`."""
+    """Yield (kind, text, FILE:LINE) for each requirement and option of `-r FILE` or `-c FILE`."""
     source = cell.sources[0] if cell.sources else None
     if not isinstance(source, FolderSource):
         message = f"`{entry}` is read before anything is downloaded, so the source must be a folder"
         raise UsageError(message, hint="list its requirements in the recipe", where=where)
     entries = list(_read(entry, "", cell, source.path, where, set()))
-    # One hash turns the checking on for all requirements, so the option says no more than that.
+    # Drop --require-hashes, since one hash already makes pip check all requirements.
     has_hashes = any(split_hashes(text)[1] for _, text, _ in entries)
     for key, text, place in entries:
         if text != "--require-hashes":
@@ -38,6 +38,7 @@ def entries_in_file(entry: str, cell: Cell, where: str) -> Iterator[tuple[str, s
 def _read(
     entry: str, folder: str, cell: Cell, root: Path, where: str, seen: set[tuple[Path, str]]
 ) -> Iterator[tuple[str, str, str]]:
+    """Follow one `-r` or `-c`. `folder` is that of the including file, relative to `root`."""
     name = posixpath.join(folder, INCLUSION.sub(r"\2", entry))
     kind = "constraint" if entry.startswith(("-c", "--c")) else "pip"
     path = root / posixpath.normpath(name)
@@ -55,8 +56,8 @@ def _read(
             for option, value in _OPTION.findall(text):
                 # Only the user's own pip.conf may turn off the check of a certificate.
                 if option != "--trusted-host":
-                    yield _LONG_NAMES.get(option, option[2:]), value or option, place
-        elif not _THE_PROJECT_ITSELF.fullmatch(text):
+                    yield _LONG_OPTION_NAMES.get(option, option[2:]), value or option, place
+        elif not _CURRENT_PROJECT.fullmatch(text):
             yield kind, text, place
 
 
@@ -64,14 +65,14 @@ def _logical_lines(content: bytes) -> Iterator[tuple[int, str]]:
     """Yield each line's number and text, with continued lines joined and comments removed."""
     # PowerShell's `pip freeze > FILE` writes UTF-16.
     encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    # The added empty line ends a last one that has a backslash.
+    # Add an empty line, in case the last line ends in a backslash.
     lines = [*content.decode(encoding, "replace").splitlines(), ""]
-    pending = ""
+    continued = ""
     for number, line in enumerate(lines, 1):
-        # pip joins lines before it drops comments, so one after a requirement can take the next.
+        # As in pip, a backslash continues a trailing comment, but not a whole-line comment.
         line = "" if line.lstrip().startswith("#") else line
         if line.endswith("\\"):
-            pending += line.strip("\\")
+            continued += line.strip("\\")
         else:
-            yield number, re.sub(r"(^|\s)#.*", "", pending + line).strip()
-            pending = ""
+            yield number, re.sub(r"(^|\s)#.*", "", continued + line).strip()
+            continued = ""

@@ -1,4 +1,4 @@
-"""A cell's source at another commit."""
+"""Switch a recipe's source to another git commit, for `--set source=@REF` and `bisect`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from cudabox.model.recipe import FolderSource, GitSource, Source, Value
 
 
 def versioned_layer(value: Value, where: str) -> tuple[int, GitSource]:
-    """Return the position and repository of the first git source, or else folder in a checkout."""
+    """Return the index and repository of a value's first git source, or else first checkout."""
     layers = sorted(enumerate(value.sources), key=lambda pair: not isinstance(pair[1], GitSource))
     for position, source in layers:
         if found := in_git(source):
@@ -26,9 +26,9 @@ def at_revision(value: Value, ref: str, where: str) -> Value:
 
 def in_git(source: Source) -> GitSource | None:
     """Return a git source as it is, and a folder of a checkout as that folder at HEAD."""
-    if not isinstance(source, FolderSource):
-        return source if isinstance(source, GitSource) else None
-    if (top := checkout_around(source.path)) is None:
+    if isinstance(source, GitSource):
+        return source
+    if not isinstance(source, FolderSource) or (top := checkout_around(source.path)) is None:
         return None
     subdir = "" if top == source.path else str(source.path.relative_to(top))
     return GitSource(str(top), "HEAD", source.into, source.where, subdir, source.history)

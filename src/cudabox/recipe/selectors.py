@@ -1,4 +1,8 @@
-"""Choosing cells: `exclude`, `when` and `--cell`."""
+"""Match matrix cells against the selectors of `exclude`, `when` and `--cell`.
+
+A selector gives patterns for some axes. A pattern is a value's name or text, the start of a
+version (12 matches 12.4), or a range. A cell is selected if one pattern of each axis matches.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +14,13 @@ from cudabox.model.recipe import ROWS, VERSION_AXES, Cell, Matrix, Selector, Val
 from cudabox.model.versions import Range, is_within, parse_version
 from cudabox.recipe.values import without_prefix
 
-_parse_range = lru_cache(maxsize=1024)(Range.parse)  # each is compared with every cell
+_parse_range = lru_cache(maxsize=1024)(Range.parse)  # a pattern is compared with every cell
 
 
 class AxisValues:
     def __init__(self, values: Sequence[Value]) -> None:
         self.values = values
-        self.words = {word for value in values for word in (value.name, value.text)}
+        self.names_and_texts = {word for value in values for word in (value.name, value.text)}
         self.has_numbers = any(parse_version(value.text or "") for value in values)
 
 
@@ -26,7 +30,7 @@ Vocabulary = Mapping[str, AxisValues]
 def vocabulary(
     matrix: Matrix, fixed: Mapping[str, Value], earlier: Vocabulary | None = None
 ) -> Vocabulary:
-    """Return the axes that a selector may name and their values, `earlier` ones included."""
+    """Return by axis the values of `matrix`, `fixed` and `earlier`, which selectors may name."""
     known = {axis: list(each.values) for axis, each in (earlier or {}).items()}
     for axis in dict.fromkeys([*fixed, *matrix.order]):
         known.setdefault(axis, []).extend(matrix.values(axis))
@@ -43,11 +47,11 @@ def checked_patterns(
     """Return an axis's patterns. Raise for one that cannot match, and so would select nothing."""
     if axis not in known:
         raise UsageError(f"`{axis}` is not an axis", hint=suggest(axis, known), where=where)
-    return tuple(_pattern(axis, text, known[axis], where) for text in texts)
+    return tuple(_checked_pattern(axis, text, known[axis], where) for text in texts)
 
 
-def _pattern(axis: str, text: str, known: AxisValues, where: str) -> str:
-    if text in known.words:
+def _checked_pattern(axis: str, text: str, known: AxisValues, where: str) -> str:
+    if text in known.names_and_texts:
         return text
     if axis in VERSION_AXES:
         plain = without_prefix(text, axis)
@@ -63,9 +67,10 @@ def parse_cell_option(text: str, known: Vocabulary) -> Selector:
     """Read `cuda=12.4,12.9,env=clean` or `cuda>=12.4,<13`. A cell's id selects that cell."""
     where = f"--cell {text}"
     patterns: dict[str, list[str]] = {}
-    alternatives: list[str] | None = None
+    alternatives: list[str] | None = None  # the patterns of the axis that was named last
     is_in_range = False
     for piece in text.split(","):
+        # A piece that names an axis looks like `cuda=12.4`, `cuda>=12.4` or `cuda==12.4`.
         if match := re.fullmatch(r"\s*([A-Za-z][\w-]*)(?:=(?!=)|(?=[<>]|[!=]=))(.*)", piece, re.S):
             if match[1] in patterns:
                 hint = "repeat --cell instead"
@@ -74,7 +79,7 @@ def parse_cell_option(text: str, known: Vocabulary) -> Selector:
             is_in_range = _is_range(alternatives[0])
         elif alternatives is None:
             raise UsageError("not a cell", hint="write AXIS=VALUE, as in cuda=12.9", where=where)
-        elif is_in_range and _is_range(piece):
+        elif is_in_range and _is_range(piece):  # the `<13` of `>=12.4,<13`
             alternatives[-1] += f",{piece}"
         else:
             alternatives.append(unquote(piece))
@@ -111,6 +116,6 @@ def comparisons(selectors: Iterable[Selector]) -> int:
 def _matches(axis: str, pattern: str, value: Value) -> bool:
     if pattern in (value.name, value.text):
         return True
-    if span := _parse_range(pattern):
-        return (value.text or "") in span
+    if versions := _parse_range(pattern):
+        return (value.text or "") in versions
     return axis in VERSION_AXES and is_within(value.text or "", pattern)

@@ -1,4 +1,4 @@
-"""Read one file of a cell's source folders as steps will find it, before any tree is stored."""
+"""Read one source file as the steps will see it, with patches, before the source is copied."""
 
 import os
 import posixpath
@@ -12,34 +12,39 @@ from cudabox.model.recipe import Cell, FolderSource
 from cudabox.recipe.git_apply import Diff, PatchError, apply_diff, read_diff, touched_names
 from cudabox.recipe.selectors import applies
 
-Content = bytes | str | None  # a file's bytes, a link's target, or neither
+Content = bytes | str | None  # a file's bytes, a symbolic link's target, or None otherwise
 
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 def read_source_file(cell: Cell, name: str) -> bytes | None:
-    """Return the file as later source folders and the cell's patches leave it.
+    """Return a file's content after later source folders and the cell's patches are applied.
 
-    `name` starts from the first source's folder. None means that it is absent, or lies outside.
+    `name` is relative to the first source. None means that it is absent, or lies outside it.
     """
     patched = _patched_files(cell)
-    walked: list[str] = []
+    resolved: list[str] = []  # we follow links ourselves, since a patch may change them
     remaining, links = name.split("/"), 0
     content: Content = None
-    while remaining and links < _MOST_LINKS and not name.startswith("/"):
-        path = posixpath.normpath("/".join([*walked, remaining.pop(0)]))
+    if name.startswith("/"):
+        return None
+    while remaining and links < _MAX_LINKS:
+        path = posixpath.normpath("/".join([*resolved, remaining.pop(0)]))
         if path.split("/")[0] == "..":
             return None
         content = patched[path] if path in patched else _unpatched(cell, path)
         if isinstance(content, str):
-            name, links = content, links + 1
+            if content.startswith("/"):
+                return None
+            links += 1
             remaining = content.split("/") + remaining
         else:
-            walked = path.split("/")
+            resolved = path.split("/")
     return content if isinstance(content, bytes) and not remaining else None
 
 
 def _unpatched(cell: Cell, name: str) -> Content:
+    """Return the file from the last source folder that has it, and not below a linked folder."""
     in_work = Path(cell.sources[0].into, name)
     for source in reversed(cell.sources):
         if isinstance(source, FolderSource) and in_work.is_relative_to(source.into):
@@ -56,7 +61,7 @@ def _content(path: Path) -> Content:
 
 
 def _patched_files(cell: Cell) -> Mapping[str, Content]:
-    """Return the files that the cell's patches touch, as they leave them.
+    """Return the patched content of each file that the cell's patches touch.
 
     A patch that does not apply is reported later, when the source is read.
     """
@@ -86,7 +91,7 @@ def _patch(diffs: tuple[Diff, ...], files: tuple[tuple[str, Content], ...]) -> d
         for diff in diffs:
             try:
                 apply_diff(diff, folder)
-            except PatchError:  # it may also change files of a source that is yet to be fetched
+            except PatchError:  # some of its files may not be fetched yet, so go file by file
                 for name in sorted(touched_names(diff)):
                     with suppress(PatchError):
                         apply_diff(diff, folder, only=name)

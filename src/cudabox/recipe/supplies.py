@@ -1,4 +1,4 @@
-"""The entries of `tools`, `pip`, `packages` and `components`, and those that a cell gets."""
+"""Check the entries of `tools`, `pip`, `packages` and `components`, and select those of a cell."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -23,30 +23,31 @@ from cudabox.recipe.requirements_file import INCLUSION, entries_in_file
 from cudabox.recipe.selectors import applies
 from cudabox.recipe.variables import expand
 
-_FILE = re.compile(r"\.(conda|bz2|whl|gz|xz|tgz|tar|zip|txt|ya?ml|toml)$")
-_PART = r"[A-Za-z0-9]{1,16}"
-_CLAUSE = rf"(==?|[<>]=?|[!~]=)([0-9]!)?(?=[0-9]){_PART}([._]{_PART})*(\.?\*)?"
-_BUILD = r"=(?!.*\*\*)[\w*][\w.*]*"
+_FILE = re.compile(r"\.(conda|bz2|whl|gz|xz|tgz|tar|zip|txt|ya?ml|toml)$")  # a file's name
+_VERSION_PART = r"[A-Za-z0-9]{1,16}"
+_CLAUSE = rf"(==?|[<>]=?|[!~]=)([0-9]!)?(?=[0-9]){_VERSION_PART}([._]{_VERSION_PART})*(\.?\*)?"
+_BUILD = r"=(?!.*\*\*)[\w*][\w.*]*"  # conda's build string, as in python=3.13=*_cp313t
+# This is a conda specification: a name, then clauses such as `>=3.20,<4`, then a build.
 _TOOL = re.compile(rf"(?P<name>\w[\w.+-]*)({_CLAUSE}([,|]{_CLAUSE})*({_BUILD})?)?", re.ASCII)
-_NEWEST = r"(==? *(latest|\*))?"  # an axis of versions may have `latest` among its values
-_SEVERAL = r"[A-Za-z][\w.=-]*(,? +[A-Za-z][\w.=-]*)+"
+_ANY_VERSION = r"(==? *(latest|\*))?"  # `cmake=$V` may expand to `cmake=latest`
+_SEVERAL_NAMES = r"[A-Za-z][\w.=-]*(,? +[A-Za-z][\w.=-]*)+"
 _HINT_LIST = "write several as a list: [one, two]"
 _HINT_QUOTE = "in a [list], quote an entry that holds a comma"
-_FOR_A_TARGET = r"(_impl)?(_linux-\w+)?"
+_TARGET_SUFFIX = r"(_impl)?(_linux-\w+)?"  # as in gcc_impl_linux-64
 # Tools that would replace a part of the cell's toolchain, each with what to write instead.
 _RESERVED_TOOLS = (
     (
-        rf"(gcc|gxx|g\+\+){_FOR_A_TARGET}|(c|cxx)-compiler|compilers",
+        rf"(gcc|gxx|g\+\+){_TARGET_SUFFIX}|(c|cxx)-compiler|compilers",
         "write `gcc: 13`, or make it an axis",
     ),
     (
-        rf"(clang|clangxx|clang\+\+|clang-[0-9]+){_FOR_A_TARGET}",
+        rf"(clang|clangxx|clang\+\+|clang-[0-9]+){_TARGET_SUFFIX}",
         "write `clang: 18`, or make it an axis",
     ),
-    (rf"(binutils|ld|sysroot){_FOR_A_TARGET}", "`os` chooses the linker and the C library"),
+    (rf"(binutils|ld|sysroot){_TARGET_SUFFIX}", "`os` chooses the linker and the C library"),
     (
         r"(cuda|cudatoolkit|nvcc|cuda-(toolkit|compiler|runtime|cccl|nvcc|nvvm|crt|libraries))"
-        rf"(-dev|-impl|-tools|-static)?{_FOR_A_TARGET}",
+        rf"(-dev|-impl|-tools|-static)?{_TARGET_SUFFIX}",
         "`matrix.cuda` chooses the toolkit, and `components` its parts",
     ),
 )
@@ -58,7 +59,7 @@ def _checked_component(text: str, where: str) -> str:
     if name == SYSTEM_LIBSTDCXX and version:
         raise UsageError(f"{name} has the system's version", hint=f"write `{name}`", where=where)
     if name in LIBRARY_NAMES:
-        if re.fullmatch(_NEWEST, version):
+        if re.fullmatch(_ANY_VERSION, version):
             return name
         if match := re.fullmatch(r"==? *([0-9]+(\.[0-9]+)*)(\.\*)?", version):
             return f"{name}={match[1]}"
@@ -82,7 +83,7 @@ def _checked_package(text: str, where: str) -> str:
 
 def _checked_tool(text: str, where: str) -> str:
     compact = re.sub(r"\s*([<>=!~,|])\s*", r"\1", text.strip()).removeprefix("conda-forge::")
-    compact = re.sub(f"{_NEWEST}$", "", compact)
+    compact = re.sub(f"{_ANY_VERSION}$", "", compact)
     match = _TOOL.fullmatch(compact)
     name = match["name"].lower() if match else ""
     if remedy := _hint_if_reserved(name):
@@ -90,7 +91,7 @@ def _checked_tool(text: str, where: str) -> str:
         raise UsageError(message, hint=remedy, where=where)
     if not match or "+" in name or _FILE.search(name):
         hint = "write ninja, cmake=3.28 or 'cmake>=3.20,<4', with no options, channels or files"
-        if re.fullmatch(_SEVERAL, text):
+        if re.fullmatch(_SEVERAL_NAMES, text):
             hint = _HINT_LIST
         elif re.fullmatch(_CLAUSE, compact):
             hint = _HINT_QUOTE
@@ -112,10 +113,10 @@ def _checked_requirement(text: str, where: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
     if (file := INCLUSION.fullmatch(text)) and "://" not in text:
-        return f"-{file[1].lstrip('-')[0]} {file[2]}"
+        return f"-{file[1].lstrip('-')[0]} {file[2]}"  # `--requirement=FILE` becomes `-r FILE`
     with suppress(InvalidRequirement, RecursionError):
         wanted, hashes = split_hashes(text)
-        requirement = Requirement(re.sub(f"{_NEWEST}$", "", wanted))
+        requirement = Requirement(re.sub(f"{_ANY_VERSION}$", "", wanted))
         if not requirement.url and not _FILE.search(requirement.name) and wanted.isprintable():
             return " --hash=".join([str(requirement), *sorted(hashes)])
     raise UsageError(f"`{text}` is not a requirement for pip", hint=_pip_hint(text), where=where)
@@ -128,7 +129,7 @@ def _pip_hint(text: str) -> str:
         return _HINT_QUOTE
     if re.search(r"(^| )(-i|--(extra-)?index-url)\b", text):
         return f"write {PIP_WITH_INDEX}"
-    if re.fullmatch(_SEVERAL, text):
+    if re.fullmatch(_SEVERAL_NAMES, text):
         return _HINT_LIST
     hint = (
         "write numpy==2.1.3, 'numpy>=2,<3' or `-r FILE`, with no other options, addresses or files"
@@ -139,7 +140,7 @@ def _pip_hint(text: str) -> str:
 
 
 def _checked_index(text: str, where: str) -> str:
-    keep_private(text)
+    keep_private(text)  # so that no message shows a token in the address
     if re.match(r"[^/]*//[^/]*@", text):
         hint = "leave `index` out, and set pip's index-url or CUDABOX_PIP_INDEX on your machine"
         raise UsageError("an index in a recipe cannot have a login", hint=hint, where=where)
@@ -160,7 +161,7 @@ _CHECKS: Mapping[str, Callable[[str, str], str]] = {
     "constraint": _checked_requirement,
     "pre": lambda text, where: text,
     **dict.fromkeys(ADDRESS_OPTIONS, _checked_index),
-    # This one is checked but stays as typed: a page's relative links depend on its last slash.
+    # A find-links address is checked but kept as typed: relative links depend on its last slash.
     "find-links": lambda text, where: _checked_index(text, where) and text,
 }
 
@@ -171,9 +172,9 @@ def checked(key: str, text: str, where: str) -> str:
 
 
 def is_common(entry: Entry) -> bool:
-    """Whether it is a system package or a part of the toolkit that every cell has."""
-    is_part = entry.key == "components" and name_of(entry.text) not in LIBRARY_NAMES
-    return (is_part or entry.key == "packages") and not entry.when and "$" not in entry.text
+    """Whether the entry is a system package or toolkit component that is the same in all cells."""
+    is_toolkit_part = entry.key == "components" and name_of(entry.text) not in LIBRARY_NAMES
+    return (is_toolkit_part or entry.key == "packages") and not entry.when and "$" not in entry.text
 
 
 def supplies_of(cell: Cell) -> Supplies:
@@ -181,10 +182,10 @@ def supplies_of(cell: Cell) -> Supplies:
     if not cell.entries:
         return Supplies()
     variables = _variables(cell)
-    found: dict[tuple[str, str], str] = {}  # the place of each key and text
+    found: dict[tuple[str, str], str] = {}  # maps (kind of entry, text) to its FILE:LINE
 
     def texts(key: str) -> tuple[str, ...]:
-        return tuple(text for its_key, text in found if its_key == key)
+        return tuple(text for each_key, text in found if each_key == key)
 
     # Indexes come last: a cell with no requirements skips them, since they may not expand in it.
     for entry in sorted(cell.entries, key=lambda entry: entry.key == "index"):
@@ -228,10 +229,10 @@ def _checked_line(key: str, line: str, where: str) -> str:
 
 
 def _variables(cell: Cell) -> dict[str, str]:
-    # A range or `latest` is checked before it is resolved, and any version will do for that.
+    # Entries are first checked before a range or `latest` is resolved. Any version does for that.
     cuda = cell.text("cuda") or ""
     cuda = cuda if parse_version(cuda) else "0.0.0"
-    major, minor, *_ = *cuda.split("."), "0"
+    major, minor = f"{cuda}.0".split(".")[:2]
     axes = {
         axis_variable(axis): value.text
         for axis, value in cell.axes.items()

@@ -19,33 +19,34 @@ FAST_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 def read_nodes(path: Path, content: bytes) -> yaml.Node | None:
     limits.BYTES.check(len(content), f"{path}:1")
     text = _decode(path, content)
-    if len(text) > limits.NODES.most:
-        _count_nodes(path, text)
+    if len(text) > limits.NODES.most:  # only so long a text is worth a quick count first
+        _refuse_too_many_nodes(path, text)
     try:
         return _compose(path, text)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except yaml.reader.ReaderError as error:
         message = f"a control character (U+{ord(text[error.position]):04X})"
-        raise UsageError(message, hint="remove it", where=_at(path, text, error.position)) from None
+        where = _line_at(path, text, error.position)
+        raise UsageError(message, hint="remove it", where=where) from None
 
 
 def check_nesting(path: Path, content: bytes, aliases: bool, hint: str) -> None:
     """Refuse YAML, other than a recipe, that is nested deeply enough to crash FAST_LOADER."""
     for event, depth in _node_events(content):
         if depth > limits.DEPTH.most:
-            raise UsageError("this is nested too deeply", hint=hint, where=_place(path, event))
+            raise UsageError("this is nested too deeply", hint=hint, where=_line_of(path, event))
         if isinstance(event, yaml.AliasEvent) and not aliases:
-            raise UsageError("this file takes no aliases", hint=hint, where=_place(path, event))
+            raise UsageError("this file takes no aliases", hint=hint, where=_line_of(path, event))
 
 
-def _count_nodes(path: Path, text: str) -> None:
+def _refuse_too_many_nodes(path: Path, text: str) -> None:
     """Refuse too many nodes early. The composer would take seconds to reach these limits."""
     with suppress(yaml.YAMLError):
         for count, (event, depth) in enumerate(_node_events(text), 1):
             if count > limits.NODES.most or depth > limits.DEPTH.most:
-                limits.DEPTH.check(depth, _place(path, event))
-                limits.NODES.check(count, _place(path, event))
+                limits.DEPTH.check(depth, _line_of(path, event))
+                limits.NODES.check(count, _line_of(path, event))
 
 
 def _node_events(content: str | bytes) -> Iterator[tuple[yaml.Event, int]]:
@@ -59,11 +60,11 @@ def _node_events(content: str | bytes) -> Iterator[tuple[yaml.Event, int]]:
             depth -= 1
 
 
-def _place(path: Path, event: yaml.Event) -> str:
+def _line_of(path: Path, event: yaml.Event) -> str:
     return f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
 
 
-def _at(path: Path, text: str, index: int) -> str:
+def _line_at(path: Path, text: str, index: int) -> str:
     line = text.count("\n", 0, min(index, len(text.rstrip("\n"))))
     return f"{path}:{line + 1}"
 
@@ -77,7 +78,7 @@ def _decode(path: Path, content: bytes) -> str:
         raise UsageError(
             f"this is not {encoding.removesuffix('-sig').upper()} text",
             hint="save the recipe as UTF-8",
-            where=_at(path, f"{before}?", len(before)),
+            where=_line_at(path, f"{before}?", len(before)),  # "?" stands for the bad byte
         ) from None
 
 
@@ -86,7 +87,8 @@ def _compose(path: Path, text: str) -> yaml.Node | None:
     try:
         return composer.get_single_node()
     except (ValueError, OverflowError):
-        message, where = "an escape that stands for no character", _at(path, text, composer.index)
+        where = _line_at(path, text, composer.index)
+        message = "an escape that stands for no character"
         raise UsageError(message, hint="remove it", where=where) from None
 
 
@@ -101,7 +103,7 @@ class _Composer(yaml.BaseLoader):
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
-        where = _place(self._path, event)
+        where = _line_of(self._path, event)
         if isinstance(event, yaml.AliasEvent):
             self._add(*self._size_of(str(event.anchor), where), where)
             return super().compose_node(parent, index)
@@ -141,39 +143,36 @@ class _Composer(yaml.BaseLoader):
 
 
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> UsageError:
-    noticed = error.problem_mark.index if error.problem_mark else 0
-    if text[noticed : noticed + 1] == "\t":
+    problem_index = error.problem_mark.index if error.problem_mark else 0
+    if text[problem_index : problem_index + 1] == "\t":
         hint = "YAML takes only spaces here"
-        return UsageError("a tab", hint=hint, where=_at(path, text, noticed))
-    if found := _lookalike_at_fault(path, text, noticed):
+        return UsageError("a tab", hint=hint, where=_line_at(path, text, problem_index))
+    if found := _lookalike_error(path, text, problem_index):
         return found
-    # An unclosed bracket or quote is noticed lines after the mistake.
+    # An unclosed bracket or quote is noticed lines later, so report where it was opened.
     is_unclosed = re.search("flow (seq|map)|quoted|simple key", error.context or "")
-    index = error.context_mark.index if is_unclosed and error.context_mark else noticed
+    index = error.context_mark.index if is_unclosed and error.context_mark else problem_index
     line = text[text.rfind("\n", 0, index) + 1 :].partition("\n")[0]
     problem = ", ".join(filter(None, (error.context, error.problem)))
     return UsageError(
-        f"not YAML ({problem})", hint=_hint(line, problem), where=_at(path, text, index)
+        f"not YAML ({problem})", hint=_hint(line, problem), where=_line_at(path, text, index)
     )
 
 
-def _lookalike_at_fault(path: Path, text: str, noticed: int) -> UsageError | None:
-    """Find a lookalike character without which the YAML reader gets further.
-
-    It may be lines before where the reader stops.
-    """
+def _lookalike_error(path: Path, text: str, problem_index: int) -> UsageError | None:
+    """Blame an earlier curly quote, odd space or dash if, with ASCII, parsing gets further."""
     for kind in LOOKALIKES:
-        index = max(text.rfind(each, 0, noticed + 1) for each in kind.characters)
+        index = max(text.rfind(each, 0, problem_index + 1) for each in kind.characters)
         if index < 0:
             continue
         try:
-            _compose(path, text.translate(str.maketrans(kind.characters, kind.meant)))
+            _compose(path, text.translate(str.maketrans(kind.characters, kind.replacements)))
         except yaml.MarkedYAMLError as error:
-            if not error.problem_mark or "\n" not in text[noticed : error.problem_mark.index]:
-                continue
+            if not error.problem_mark or "\n" not in text[problem_index : error.problem_mark.index]:
+                continue  # it still fails, and no later than on the same line
         except UsageError:
             continue
-        return kind.error(_at(path, text, index))
+        return kind.error(_line_at(path, text, index))
     return None
 
 

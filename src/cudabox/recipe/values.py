@@ -1,4 +1,4 @@
-"""The values of each kind of axis, whether the recipe or the command line gives them."""
+"""Check the names and values of matrix axes, whether the recipe or the command line gives them."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from cudabox.model.recipe import (
 )
 from cudabox.model.versions import Range
 
-_PROGRAMS = {"cuda": "cuda(?:[ -]toolkit)?", "gcc": r"gcc|g\+\+", "clang": r"clang(?:\+\+)?"}
+_PREFIXES = {"cuda": "cuda(?:[ -]toolkit)?", "gcc": r"gcc|g\+\+", "clang": r"clang(?:\+\+)?"}
 _CUDA_VERSION = re.compile(r"[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?|latest|all")
 _COMPILER_VERSION = re.compile(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}|latest|all")
 
@@ -43,8 +43,8 @@ def check_axis_name(axis: str, others: Sequence[str], where: str) -> None:
 
 def without_prefix(text: str, axis: str = "cuda") -> str:
     """Return a version or range without a name or `v` in front: `CUDA 12.4`, `v12.4`, `gcc-13`."""
-    text = re.sub(rf"(?i)^(?:{_PROGRAMS[axis]})[\s_-]*(?=v?[0-9]|[<>!=])", "", text.strip())
-    return re.sub(r"(?i)(?<![^\s<>=])v(?=[0-9])", "", text)
+    text = re.sub(rf"(?i)^(?:{_PREFIXES[axis]})[\s_-]*(?=v?[0-9]|[<>!=])", "", text.strip())
+    return re.sub(r"(?i)(?<![^\s<>=])v(?=[0-9])", "", text)  # also the `v` of `>=v12.4`
 
 
 def find_named(axis: str, text: str, named: Mapping[str, Value]) -> Value | None:
@@ -69,18 +69,18 @@ def text_value(axis: str, text: str | None, where: str, name: str | None = None)
         raise UsageError(f"`setup` cannot be `{text}`", hint=hint, where=where)
     if axis == "os" and not re.fullmatch(SYSTEM_NAME, text or ""):
         hint = "write it as in debian12, ubuntu22.04, rockylinux8 or host"
-        joined = re.sub(r"[-: ]", "", text or "").lower()
-        if re.fullmatch(SYSTEM_NAME, joined) and joined[-1].isdigit():
-            hint = f"did you mean `{joined}`?"
+        normalised = re.sub(r"[-: ]", "", text or "").lower()
+        if re.fullmatch(SYSTEM_NAME, normalised) and normalised[-1].isdigit():
+            hint = f"did you mean `{normalised}`?"
         raise UsageError(f"`os` cannot be `{text}`", hint=hint, where=where)
     return Value(name or ("null" if text is None else text), text, where=where)
 
 
 def env_value(variables: tuple[Assignment, ...], where: str, name: str | None = None) -> Value:
-    spelled_out = " ".join(
+    default_name = " ".join(
         f"{each.name}={'null' if each.template is None else each.template}" for each in variables
     )
-    return Value(name or spelled_out or "{}", variables=variables, where=where)
+    return Value(name or default_name or "{}", variables=variables, where=where)
 
 
 def folder_source(folder: Path, text: str, where: str) -> FolderSource:

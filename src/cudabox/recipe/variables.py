@@ -1,4 +1,8 @@
-"""A step's variables: set in layers, each expanded once against the layers before."""
+"""Compute a step's environment variables, and expand $NAME, ${NAME} and ${NAME:-default}.
+
+Four layers go over the sandbox's variables: the recipe's `env`, the cell's axes, its `env` axis,
+and the step's `env`. A value can refer only to variables of the layers before its own.
+"""
 
 import re
 from collections import Counter
@@ -35,14 +39,15 @@ class _TemplateError(Exception):
 
 
 def variable_layers(recipe: Recipe, cell: Cell, step: Step) -> tuple[tuple[Assignment, ...], ...]:
-    seen = {axis: v for axis, v in cell.axes.items() if step.sees is None or axis in step.sees}
+    """Return the four layers. A step with `sees` gets only the axes that it lists there."""
+    visible = {axis: v for axis, v in cell.axes.items() if step.sees is None or axis in step.sees}
     axes = [
         each
-        for axis, value in seen.items()
+        for axis, value in visible.items()
         if axis not in (*TOOLCHAIN_AXES, "env")
         for each in settings_of(axis, value)
     ]
-    return recipe.env, tuple(axes), seen["env"].variables if "env" in seen else (), step.env
+    return recipe.env, tuple(axes), visible["env"].variables if "env" in visible else (), step.env
 
 
 def settings_of(axis: str, value: Value) -> tuple[Assignment, ...]:
@@ -53,7 +58,7 @@ def settings_of(axis: str, value: Value) -> tuple[Assignment, ...]:
 
 
 def surviving_settings(recipe: Recipe, cell: Cell, step: Step) -> set[Assignment]:
-    """Return the assignments that the step's variables still hold, or were made from."""
+    """Return the assignments that affect the step: those not overridden, and those they use."""
     origins: dict[str, set[Assignment]] = {}
     for layer in variable_layers(recipe, cell, step):
         before = dict(origins)
@@ -75,17 +80,17 @@ def step_variables(
     sandbox: Mapping[str, str],
     has_prefix: bool | None = None,
 ) -> dict[str, str]:
-    """Return a step's variables. `has_prefix` spares a search through the recipe for each cell."""
+    """Return a step's variables. Pass `uses_prefix(recipe)` as `has_prefix`, to save time."""
     if has_prefix is None:
         has_prefix = uses_prefix(recipe)
     if has_prefix:
         sandbox = with_prefix(sandbox)
     variables = {**sandbox, **extra_variables(recipe)}
-    # An image as shipped may not set it, and a recipe's values still need to say where CUDA is.
-    implied = {} if "CUDA_HOME" in sandbox else {"CUDA_HOME": CUDA_HOME}
+    # A recipe's values may refer to $CUDA_HOME even in an image that does not set it.
+    defaults = {} if "CUDA_HOME" in sandbox else {"CUDA_HOME": CUDA_HOME}
     size = 0
     for layer in variable_layers(recipe, cell, step):
-        before = implied | variables
+        before = defaults | variables
         for each in layer:
             if each.template is None:
                 variables.pop(each.name, None)
@@ -97,22 +102,22 @@ def step_variables(
 
 
 def refuse_too_many_variables(recipe: Recipe, cells: Sequence[Cell]) -> None:
-    """Check the limits on the text as written, before it is expanded for each step of each cell."""
+    """Refuse a recipe whose variables would take too long to expand for all steps of all cells."""
     steps = recipe.steps
-    uses = Counter(id(value) for cell in cells for value in cell.axes.values())
+    uses = Counter(id(value) for cell in cells for value in cell.axes.values())  # cells per value
     values = {id(value): value for cell in cells for value in cell.axes.values()}
 
     def texts_of(assignments: Iterable[Assignment]) -> list[str]:
         return [f"{each.name}={each.template or ''}" for each in assignments]
 
-    repeated = [(texts_of(recipe.env), len(cells) * len(steps))]
-    repeated += [([*texts_of(step.env), step.directory], len(cells)) for step in steps]
-    repeated += [
+    texts_and_repeats = [(texts_of(recipe.env), len(cells) * len(steps))]
+    texts_and_repeats += [([*texts_of(step.env), step.directory], len(cells)) for step in steps]
+    texts_and_repeats += [
         ([*texts_of(value.variables), value.text or value.name], uses[key] * len(steps))
         for key, value in values.items()
     ]
     references = size = 0
-    for texts, times in repeated:
+    for texts, times in texts_and_repeats:
         references += times * sum(1 + max(text.count("$"), text.count("}")) for text in texts)
         size += times * sum(map(len, texts))
     size += sum(len(value.name) * uses[key] for key, value in values.items())  # in the cells' ids
@@ -136,14 +141,14 @@ def expand(
             hint = "write $NAME, ${NAME} or ${NAME:-default}, and $$ for a dollar"
             raise UsageError(f"cannot expand `{template}`", hint=hint, where=where) from None
         name = error.name
-    unseen = {
+    hidden_axes = {
         axis
         for axis, value in cell.axes.items()
         if step.sees is not None and axis not in (*step.sees, *TOOLCHAIN_AXES)
         if name in (axis_variable(axis), *(each.name for each in value.variables))
     }
-    if unseen:
-        hint = f"add `{min(unseen)}` to that step's `sees`"
+    if hidden_axes:
+        hint = f"add `{min(hidden_axes)}` to that step's `sees`"
     elif name in step.secrets:
         hint = "it is a secret, which only the step's `run` can use"
     elif name == "PREFIX":
@@ -160,7 +165,7 @@ def expand(
 def _expand(template: str, variables: Mapping[str, str], where: str, depth: int) -> str:
     pieces: list[str] = []
     position = size = 0
-    list_start = 0  # in a list such as `$UNSET:/lib`, the start of the first element that stays
+    list_start = 0  # where the template's first element starts, once unset ones are dropped
     while match := _REFERENCE.search(template, position):
         pieces.append(template[position : match.start()])
         name, start, position = match["bare"] or match["braced"], match.start(), match.end()
@@ -179,7 +184,7 @@ def _expand(template: str, variables: Mapping[str, str], where: str, depth: int)
             neighbours = template[max(start - 1, 0) : start] + template[position : position + 1]
             if neighbours not in (":", "::"):
                 raise _TemplateError(name)
-            # An unset element of a list goes with a colon: the next one if it is the first element.
+            # Drop an unset list element and one colon: `$UNSET:/a` and `/a:$UNSET` both give `/a`.
             if start == list_start:
                 list_start = position = position + 1
             else:

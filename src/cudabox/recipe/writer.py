@@ -1,4 +1,4 @@
-"""Write recipes: turn a cell back into a recipe's fields, and those into YAML."""
+"""Write recipes as YAML, such as a recipe that reruns one cell of a matrix."""
 
 import dataclasses
 import os
@@ -30,7 +30,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def text(self, text: str) -> yaml.Node:
-        # A recipe's values are text as typed, so a version needs no quotes.
+        # Give a version YAML's tag for numbers, so that it gets no quotes. It is read back as text.
         tag = self.resolve(yaml.ScalarNode, text, (True, False))
         tag = tag if re.fullmatch(r"\d+(\.\d+)?", text) else "tag:yaml.org,2002:str"
         is_plain = text[:1].isascii() and not misplaced(text)
@@ -56,7 +56,7 @@ def to_yaml(fields: Fields) -> str:
 def one_cell(recipe: Recipe, cell: Cell, folder: Path, exact: bool = False) -> Fields:
     """Return a recipe with this cell alone, to save in `folder`. Its steps keep their cache keys.
 
-    `exact` names the release that the cell's CUDA version resolved to.
+    With `exact`, it names the CUDA release that the cell resolved to, such as 12.4.1 for 12.4.
     """
     folder = folder.resolve()
     # Of the toolchain's axes only `cuda` stays in the matrix. The others become top-level keys.
@@ -100,7 +100,7 @@ def one_cell(recipe: Recipe, cell: Cell, folder: Path, exact: bool = False) -> F
 
 def _pip(supplies: Supplies) -> object:
     requirements, indexes = list(supplies.pip), list(supplies.pip_values("index"))
-    if any(kind != "index" for kind, _ in supplies.pip_options):  # only a file can hold those
+    if any(kind != "index" for kind, _ in supplies.pip_options):  # these need `-r FILE`
         requirements += supplies.pip_files
     if not indexes:
         return requirements
@@ -108,9 +108,9 @@ def _pip(supplies: Supplies) -> object:
 
 
 def _prefix(recipe: Recipe, cell: Cell, steps: list[Step], supplies: Supplies) -> bool | None:
-    """Return `prefix` if the cell's own parts alone would decide otherwise than the recipe did."""
+    """Return the `prefix` to write, or None if the cell alone gets the same $PREFIX by default."""
     axes = {axis: (value,) for axis, value in cell.axes.items()}
-    alone = replace(
+    one_cell_recipe = replace(
         recipe,
         prefix=None,
         matrix=replace(recipe.matrix, order=tuple(axes), axes=axes, rows={}, include=()),
@@ -118,7 +118,7 @@ def _prefix(recipe: Recipe, cell: Cell, steps: list[Step], supplies: Supplies) -
         entries=tuple(Entry(k, text) for k in ("tools", "pip") for text in getattr(supplies, k)),
     )
     has_prefix = uses_prefix(recipe)
-    return None if has_prefix == uses_prefix(alone) else has_prefix
+    return None if has_prefix == uses_prefix(one_cell_recipe) else has_prefix
 
 
 def _without_empty(fields: Mapping[str, Any]) -> Fields:
@@ -136,6 +136,7 @@ def _axis(axis: str, value: Value) -> object:
 
 
 def _cuda(recipe: Recipe, value: Value, exact: bool) -> str:
+    """Return the CUDA version as the recipe wrote it, or as X.Y if it came from a range."""
     release = value.text or ""
     texts = (each.text for each in recipe.values("cuda") if each.name == value.name)
     written = next(texts, value.name)
@@ -146,43 +147,43 @@ def _cuda(recipe: Recipe, value: Value, exact: bool) -> str:
 
 def _path_from(path: Path | str, folder: Path) -> str:
     relative = os.path.relpath(path, folder)
-    return str(path) if relative.startswith("../../../") else relative
+    return str(path) if relative.startswith("../../../") else relative  # absolute if it is far
 
 
 def _source(source: model.Source, folder: Path) -> object:
     if isinstance(source, model.FolderSource):
         path = _path_from(source.path, folder)
-        places = _without_empty({"history": source.history, "into": source.into})
-        return {"path": path, **places} if places else path
+        options = _without_empty({"history": source.history, "into": source.into})
+        return {"path": path, **options} if options else path
     if isinstance(source, model.GitSource):
         address = _path_from(source.url, folder) if source.is_local else source.url
-        places = {"subdir": source.subdir, "history": source.history, "into": source.into}
-        return _without_empty({"git": address, "ref": source.ref, **places})
+        options = {"subdir": source.subdir, "history": source.history, "into": source.into}
+        return _without_empty({"git": address, "ref": source.ref, **options})
     return _without_empty({"url": list(source.urls), "sha256": source.sha256, "into": source.into})
 
 
-def _size(count: int) -> str:
+def _size_text(count: int) -> str:
     units = {"GB": 10**9, "GiB": 1 << 30, "MB": 10**6, "MiB": 1 << 20, "B": 1}
     return next(f"{count // size}{unit}" for unit, size in units.items() if count % size == 0)
 
 
-def _keys(declared: Any) -> Fields:
-    """Return the keys that a dataclass declares, less those that have their defaults."""
+def _non_default_keys(instance: Any) -> Fields:
+    """Return a dataclass's fields that are recipe keys and not at their defaults, by key."""
     return {
-        each.metadata["key"][1].alias or each.name.replace("_", "-"): getattr(declared, each.name)
-        for each in dataclasses.fields(declared)
-        if each.metadata and getattr(declared, each.name) != each.default
+        each.metadata["key"][1].alias or each.name.replace("_", "-"): getattr(instance, each.name)
+        for each in dataclasses.fields(instance)
+        if each.metadata and getattr(instance, each.name) != each.default
     }
 
 
 def _step(step: Step, axes: Sequence[str]) -> Fields:
     seen = [axis for axis in axes if axis in (step.sees or ()) and axis not in TOOLCHAIN_AXES]
     count = None if step.gpu_count == "1" else step.gpu_count
-    # The keys that need converting. Any other is written as its field has it.
+    # These keys need converting. Every other key is written as its field holds it.
     converted = {
         "sees": seen,
         "env": _variables(step.env),
-        "check": _keys(step.check),
+        "check": _non_default_keys(step.check),
         "metrics": {
             each.name: {"match": each.pattern, "higher-is-better": True}
             if each.higher_is_better
@@ -190,11 +191,11 @@ def _step(step: Step, axes: Sequence[str]) -> Fields:
             for each in step.metrics
         },
         "timeout": step.timeout and f"{step.timeout:f}".rstrip("0").rstrip(".") + "s",
-        "memory": step.memory and _size(step.memory),
-        "shm": step.shm and _size(step.shm),
+        "memory": step.memory and _size_text(step.memory),
+        "shm": step.shm and _size_text(step.shm),
         "gpu": _without_empty({"count": count, "arch": step.gpu_archs}) or step.gpu,
         "network": "fetch" if step.fetch else step.network,
     }
-    keys = _keys(replace(step, when=()))
+    keys = _non_default_keys(replace(step, when=()))
     order = [key for key in ("name", "sees", "dir", "env", *keys) if key in keys]
     return {key: converted.get(key, keys[key]) for key in order}
