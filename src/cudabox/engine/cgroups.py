@@ -1,9 +1,9 @@
-"""Limit a step's memory and processes by a cgroup, where this process may make one."""
+"""Limit a step's memory and processes with a cgroup (v1 or v2), where the user may create one."""
 
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from cudabox.store.store import Store, digest_of
 _ROOT = Path("/sys/fs/cgroup")
 _CONTROLLERS = ("memory", "pids")
 
-# Where the kernel counts what it did about a limit, in either version.
+# These files count the OOM kills and the refused forks. v1 and v2 name the first differently.
 EVENTS = {"memory": ("memory.events", "memory.oom_control"), "pids": ("pids.events",)}
 
 
@@ -47,25 +47,26 @@ def usable_memory(membership: str | None = None, root: Path = _ROOT) -> int:
 
 
 def find_parents(membership: str, root: Path = _ROOT) -> dict[str, Path]:
-    """Return, by controller, where a new cgroup stays within this process's own limits."""
+    """Return for each controller a writable parent cgroup that keeps this process's own limits."""
     parents = {}
+    # `membership` is /proc/self/cgroup, with lines such as "4:memory:/a" (v1) or "0::/a" (v2).
     for names, path in re.findall(r"(?m)^\d+:([^:]*):/(.*)$", membership):
         if names in _CONTROLLERS:
             parents[names] = root / names / path
         elif not names:
-            # In version 2, only the root may have both processes and limited children.
+            # In v2 only the root may have both processes and limited children, so prefer a sibling.
             own = root / path
             parent = own.parent if _may_have_a_sibling(own) else own
-            offered = read_or_nothing(parent / "cgroup.subtree_control").split()
-            parents |= {name: parent for name in _CONTROLLERS if name in offered}
+            enabled = read_or_nothing(parent / "cgroup.subtree_control").split()
+            parents |= {name: parent for name in _CONTROLLERS if name in enabled}
     return {name: path for name, path in parents.items() if os.access(path, os.W_OK)}
 
 
 def _may_have_a_sibling(own: Path) -> bool:
     """Whether a cgroup beside this one would be the user's too, and would escape no limit."""
-    is_the_users = any(re.fullmatch(r"user@\d+\.service", parent.name) for parent in own.parents)
+    is_delegated = any(re.fullmatch(r"user@\d+\.service", parent.name) for parent in own.parents)
     limits = (read_or_nothing(own / name) for name in ("memory.max", "memory.high", "cpu.max"))
-    return is_the_users and not any(limit[:1].isdigit() for limit in limits)
+    return is_delegated and not any(limit[:1].isdigit() for limit in limits)
 
 
 class Cgroup:
@@ -73,20 +74,20 @@ class Cgroup:
 
     def __init__(self, parents: Mapping[str, Path], prefix: str, limits: Limits) -> None:
         name = prefix + uuid.uuid4().hex[:8]
-        self._made: set[Path] = set()
-        self.folders: dict[str, Path] = {}
+        self._created: set[Path] = set()
+        self.folders: dict[str, Path] = {}  # by controller, for the limits that were set
         for controller, limit in zip(_CONTROLLERS, (limits.memory, limits.processes), strict=True):
             if controller in parents and limit is not None:
                 with suppress(OSError):
                     folder = parents[controller] / name
                     folder.mkdir(exist_ok=True)
-                    self._made.add(folder)
+                    self._created.add(folder)
                     _set_limit(folder, controller, limit)
                     self.folders[controller] = folder
 
     def add(self, process: int) -> None:
         for folder in set(self.folders.values()):
-            with suppress(OSError):  # it may just have ended
+            with suppress(OSError):  # the process may just have ended
                 (folder / "cgroup.procs").write_text(str(process))
 
     def events(self, controller: str) -> str:
@@ -95,11 +96,13 @@ class Cgroup:
         return "".join(read_or_nothing(folder / name) for name in EVENTS[controller])
 
     def remove(self) -> None:
-        _remove(self._made)
+        for folder in self._created:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 class Cgroups:
-    """The cgroups of one cache's runs. Only that cache knows which of its runs are alive."""
+    """Creates a run's cgroups. Their names identify the cache, which knows the runs still alive."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -120,13 +123,8 @@ class Cgroups:
             for folder in parent.glob(f"{self.prefix}*"):
                 run_id = folder.name.removeprefix(self.prefix).partition("-")[0]
                 if not self._store.is_running(run_id):
-                    _remove([folder])
-
-
-def _remove(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()
+                    with suppress(OSError):
+                        folder.rmdir()
 
 
 def _set_limit(folder: Path, controller: str, limit: int) -> None:

@@ -32,26 +32,29 @@ def open_engine(store: Store) -> Engine:
     if wanted := store.context.settings.engine:
         if warning := ENGINES[wanted].warning:
             store.context.note_once(wanted, f"{wanted} isolates nothing: {warning}")
-        opener = open_named_engine if ENGINES[wanted].is_slow_to_try else open_working_engine
-        return opener(store, wanted)
+        if ENGINES[wanted].is_slow_to_try:
+            return open_named_engine(store, wanted)
+        return open_working_engine(store, wanted)
     failures: list[CudaboxError] = []
+    is_local = is_this_machine(store.context.machine)
     for name, kind in ISOLATING_ENGINES.items():
-        if is_this_machine(store.context.machine) or not kind.needs_this_machine:
-            try:
-                engine = open_working_engine(store, name)
-            except CudaboxError as error:
-                failures.append(error)
-                continue
-            for failure in _of_installed_engines(failures):
-                store.context.observer.note(f"using {name}, since {failure.message}")
-            return engine
-    hint = (_of_installed_engines(failures) or failures)[0].hint
-    if is_this_machine(store.context.machine):
+        if kind.needs_this_machine and not is_local:
+            continue
+        try:
+            engine = open_working_engine(store, name)
+        except CudaboxError as error:
+            failures.append(error)
+            continue
+        for failure in _installed_only(failures):
+            store.context.observer.note(f"using {name}, since {failure.message}")
+        return engine
+    hint = (_installed_only(failures) or failures)[0].hint
+    if is_local:
         hint = f"{hint}; or {LAST_RESORT}" if hint else LAST_RESORT
     raise EngineError(", and ".join(failed.message for failed in failures), hint=hint)
 
 
-def _of_installed_engines(failures: list[CudaboxError]) -> list[CudaboxError]:
+def _installed_only(failures: list[CudaboxError]) -> list[CudaboxError]:
     return [failure for failure in failures if not isinstance(failure, NoSuchEngineError)]
 
 

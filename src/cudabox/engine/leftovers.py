@@ -10,18 +10,18 @@ from cudabox.store.store import Store, remove_tree
 
 def clear_dead_runs(store: Store) -> None:
     for scratch in store.dead_runs():
-        _end_sandboxes(scratch)
-        for folder in Path("/dev/shm").glob(f"cudabox-{scratch.name}-*"):  # of steps on PRoot
+        _kill_sandboxes(scratch)
+        for folder in Path("/dev/shm").glob(f"cudabox-{scratch.name}-*"):  # PRoot's /dev/shm
             remove_tree(folder)
         store.clear_run(scratch)
 
 
-def _end_sandboxes(scratch: Path) -> None:
-    """Kill a dead run's bubblewraps. One outlives its parent if it was still setting up."""
-    inside = os.fsencode(f"{scratch}/")
+def _kill_sandboxes(scratch: Path) -> None:
+    """Kill each bwrap that names the scratch folder. One that is setting up outlives its parent."""
+    scratch_prefix = os.fsencode(f"{scratch}/")
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             program, *arguments = (process / "cmdline").read_bytes().split(b"\0")
             is_sandbox = os.path.basename(program) == b"bwrap"
-            if is_sandbox and any(word.startswith(inside) for word in arguments):
+            if is_sandbox and any(word.startswith(scratch_prefix) for word in arguments):
                 os.kill(int(process.name), signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""This machine's GPUs, and the device nodes and driver libraries that make one usable."""
+"""Find this machine's GPUs, check its driver's version, and give a sandbox access to them."""
 
 import csv
 import os
@@ -19,16 +19,16 @@ from cudabox.model.versions import Range, version_order
 
 QUERY = ("--query-gpu=index,uuid,name,compute_cap,driver_version", "--format=csv,noheader")
 
-# What compute programs load. The driver's graphics and video libraries stay out.
+# These are the driver's compute libraries, such as libnvidia-ml.so.1; not graphics or video.
 _COMPUTE_LIBRARY = re.compile(
     r"lib(cuda|cudadebugger|dxcore|nvidia-(ml|ptxjitcompiler|nvvm\w*|gpucomp|tileiras|cfg"
     r"|allocator|fatbinaryloader|compiler|opencl|pkcs11[\w-]*))\.so[.\d]*"
 )
-_CONTROL_NODES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "dxg")
-MIG = "MIG-"  # how the UUID of a part of a GPU begins
+_CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "dxg")
+MIG = "MIG-"  # the prefix of a MIG instance's UUID
 _WSL_DRIVERS = Path("/usr/lib/wsl/drivers")
 _PROC = Path("/proc/driver/nvidia")
-# In a process of its own, so that cudabox never holds the driver open.
+# This prints the UUID of each visible GPU. It runs apart, so that cudabox never opens the driver.
 _LIST_VISIBLE = """
 import ctypes, uuid
 driver, found, device = ctypes.CDLL("libcuda.so.1"), ctypes.create_string_buffer(16), 0
@@ -53,38 +53,39 @@ def _nvidia_smi(*options: str) -> str:
 
 
 def host_gpus() -> list[Gpu]:
-    # Drivers before 510 have no such field. Their GPUs get an `arch` with no number.
+    # Drivers before 510 cannot query compute_cap. Their GPUs get an `arch` with no number.
     without_capability = (each.replace("compute_cap", "name") for each in QUERY)
     return parse_gpus(_nvidia_smi(*QUERY)) or parse_gpus(_nvidia_smi(*without_capability))
 
 
 def without_runtime(gpus: Sequence[Gpu], why: str) -> list[Gpu]:
     """Mark GPUs that are given by their device nodes although NVIDIA's runtime is installed."""
-    said = f"NVIDIA's container runtime is installed, but not used ({why})"
-    return [replace(gpu, why_not_runtime=said) for gpu in gpus]
+    reason = f"NVIDIA's container runtime is installed, but not used ({why})"
+    return [replace(gpu, why_not_runtime=reason) for gpu in gpus]
 
 
 def with_instances(gpus: Sequence[Gpu], choice: str) -> list[Gpu]:
-    """Put the MIG instances that `choice` names in the place of the GPU that they are parts of."""
+    """Replace each GPU by those of its MIG instances whose UUIDs the list `choice` names."""
+    # `nvidia-smi -L` prints "  MIG 1g.5gb Device 0: (UUID: MIG-...)" below the line of its GPU.
     listing = _nvidia_smi("-L") if MIG in choice else ""
     found = []
     chosen = tuple(word for word in map(str.strip, choice.split(",")) if word.startswith(MIG))
     for gpu in gpus:
-        below = re.search(rf"{re.escape(gpu.uuid)}\)((?:\n +MIG .*)*)", listing)
-        parts = re.findall(r"(MIG \S+) .*UUID: (\S+)\)", below[1] if below else "")
-        own = [
+        mig_lines = re.search(rf"{re.escape(gpu.uuid)}\)((?:\n +MIG .*)*)", listing)
+        listed = re.findall(r"(MIG \S+) .*UUID: (\S+)\)", mig_lines[1] if mig_lines else "")
+        instances = [
             replace(gpu, uuid=uuid, name=f"{gpu.name} {name}")
-            for name, uuid in parts
+            for name, uuid in listed
             if uuid.startswith(chosen)
         ]
-        found += own or [gpu]
+        found += instances or [gpu]
     return found
 
 
 def visible_devices(gpus: Sequence[Gpu]) -> str:
     """Return CUDA_VISIBLE_DEVICES, with UUIDs where its numbers may not be nvidia-smi's.
 
-    By default CUDA numbers unlike GPUs fastest first, so only the driver knows which are meant.
+    By default CUDA orders different models fastest first, so only the driver can map its numbers.
     Slurm's numbers are always nvidia-smi's.
     """
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "all")
@@ -107,27 +108,27 @@ def driver_too_old(needed: str, driver: str) -> UnfitGpuError:
     )
 
 
-def check_toolkit(cuda: str, driver: str, its_cuda: str) -> None:
+def check_toolkit(cuda: str, driver: str, driver_cuda_version: str) -> None:
     """Raise if the toolkit's major version is newer than the CUDA that the driver has."""
-    if (major := version_order(cuda)[0]) > version_order(its_cuda)[0]:
+    if (major := version_order(cuda)[0]) > version_order(driver_cuda_version)[0]:
         raise UnfitGpuError(
-            f"driver {driver} is too old for CUDA {major}, since it has CUDA {its_cuda} "
+            f"driver {driver} is too old for CUDA {major}, since it has CUDA {driver_cuda_version} "
             "(update it, or on a data-centre GPU add `components: [driver]`)"
         )
 
 
-def check_requirement(requirement: str, driver: str, its_cuda: str) -> None:
+def check_requirement(requirement: str, driver: str, driver_cuda_version: str) -> None:
     """Raise unless the driver meets NVIDIA_REQUIRE_CUDA, where space is "or" and comma "and".
 
-    Only NVIDIA's runtime knows a GPU's brand, so every brand counts as met. Those terms stand for
-    the image's compatibility libraries, and `check_toolkit` tells whether these were loaded.
+    An example is "cuda>=12.4 brand=tesla,driver>=470". Only NVIDIA's runtime knows a GPU's brand,
+    so brand terms count as met: `check_toolkit` later catches a driver that is in fact too old.
     """
 
     def is_met(term: str) -> bool:
         if not (match := re.fullmatch(r"(cuda|driver)([<>=!].*)", term)):
             return True
-        span = Range.parse(re.sub("^=(?!=)", "==", match[2]))
-        return not span or (its_cuda if match[1] == "cuda" else driver) in span
+        versions = Range.parse(re.sub("^=(?!=)", "==", match[2]))
+        return not versions or (driver_cuda_version if match[1] == "cuda" else driver) in versions
 
     alternatives = requirement.split()
     if alternatives and not any(all(map(is_met, each.split(","))) for each in alternatives):
@@ -149,7 +150,7 @@ def host_libraries() -> tuple[Path, ...]:
 
 @dataclass(frozen=True)
 class Access:
-    """A job's system, device nodes and variables, with whatever its GPUs need of those."""
+    """A job's system, device nodes and variables, including what its GPUs need."""
 
     system: System
     nodes: tuple[str, ...] = ()
@@ -159,9 +160,9 @@ class Access:
 def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
     """Give GPUs to a sandbox where no container runtime does it."""
     # As NVIDIA's runtime does, put the libraries where the loader needs no path to find them.
-    places = {f"{system.libraries}/{name}": path for name, path in driver_libraries().items()}
-    # A cell's own driver has its links there already.
-    mounts = [Mount(path, place) for place, path in places.items() if place not in system.links]
+    targets = {f"{system.libraries}/{name}": path for name, path in driver_libraries().items()}
+    # Skip those that the system already links, to a driver that it has as a component.
+    mounts = [Mount(path, target) for target, path in targets.items() if target not in system.links]
     if smi := shutil.which("nvidia-smi"):
         mounts.append(Mount(Path(smi).resolve(), "/usr/local/sbin/nvidia-smi"))
     # On WSL 2, libcuda only loads the real driver, from its place in Windows' driver store.
@@ -171,16 +172,17 @@ def direct_access(system: System, gpus: Sequence[Gpu]) -> Access:
     if not os.path.exists("/dev/nvidia-uvm"):
         output_of("nvidia-modprobe", "-u", "-c=0")
     minors = [_minor_number(gpu) for gpu in gpus]
-    every = Path("/dev").glob("nvidia[0-9]*")
-    own = every if None in minors else [Path(f"/dev/nvidia{minor}") for minor in minors]
-    nodes = [*own, *(Path("/dev", name) for name in _CONTROL_NODES)]
+    variables = {}
+    if None in minors:  # some GPU's node is unknown, so pass them all and select by UUID
+        nodes = list(Path("/dev").glob("nvidia[0-9]*"))
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus)
+    else:
+        nodes = [Path(f"/dev/nvidia{minor}") for minor in minors]
+    nodes += [Path("/dev", name) for name in _CONTROL_DEVICES]
     if any(gpu.uuid.startswith(MIG) for gpu in gpus):
         nodes += Path("/dev/nvidia-caps").glob("*")
-    return Access(
-        system.with_mounts(*mounts),
-        tuple(str(node) for node in nodes if node.exists()),
-        {"CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in gpus)} if None in minors else {},
-    )
+    existing_nodes = tuple(str(node) for node in nodes if node.exists())
+    return Access(system.with_mounts(*mounts), existing_nodes, variables)
 
 
 def driver_libraries() -> dict[str, Path]:

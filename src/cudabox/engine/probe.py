@@ -16,7 +16,7 @@ from cudabox.store.store import Store, digest_of
 T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 600
-_KILLED = 128 + 9
+_SIGKILLED = 128 + 9  # a shell's exit code after SIGKILL
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Answer:
     output: str
     work: Path
 
-    def reason(self, telling: str) -> str:
+    def reason(self, pattern: str) -> str:
         """Return the first line of output that matches a pattern, or else the last line."""
         lines = self.output.splitlines() or ["no output"]
-        return next((line for line in lines if re.search(telling, line)), lines[-1])
+        return next((line for line in lines if re.search(pattern, line)), lines[-1])
 
 
 @contextmanager
@@ -41,6 +41,7 @@ def probe(
     variables: Mapping[str, str] | None = None,
     timeout: float = _TIMEOUT_SECONDS,
 ) -> Iterator[Answer]:
+    """Run a script in a sandbox, and yield its result. Its `work` folder lasts for the block."""
     with store.temporary_folder() as folder:
         work, log = folder / "work", folder / "log"
         work.mkdir()
@@ -50,15 +51,15 @@ def probe(
             ended = run_job(job)
         surroundings.confirm(has_failed=ended.code != 0)
         output = log.read_text(errors="replace").strip()
-        was_killed = ended.machine_ran_short and (ended.code == _KILLED or "Kill" in output)
+        was_killed = ended.machine_ran_short and (ended.code == _SIGKILLED or "Kill" in output)
         if ended.code != 0 and (ended.out_of_memory or was_killed):
-            # Its answer would be remembered as the toolchain's.
+            # Raise, or the caller would cache this failure as a fact about the toolchain.
             raise EngineError("the machine ran out of memory", hint="free some, or lower --jobs")
         yield Answer(ended.code == 0, output, work)
 
 
 def memoised(store: Store, system: System, question: object, ask: Callable[[], T]) -> T:
-    """Return what `ask` found in this very system before. The host is always asked anew."""
+    """Cache `ask()` on disk by question and system. The host may change, so is never cached."""
     if system.is_host:
         return ask()
     key = digest_of(question, SANDBOX_VERSION, system.identity)

@@ -1,4 +1,4 @@
-"""The engines' programs: which version one has, and whether that is new enough."""
+"""Find the program behind an engine, such as bwrap, and check that it is new enough."""
 
 import re
 import shutil
@@ -16,11 +16,11 @@ OLDEST = {
     "bwrap": "0.4",  # the first with --json-status-fd
     "proot": "5.3",
 }
-_NUMBER = re.compile(r"\d+(\.\d+)+")
+_VERSION = re.compile(r"\d+(\.\d+)+")
 
 
 def output_of(*command: str, timeout: float | None = None) -> str:
-    """Return what a program of this machine prints, which is nothing if it does not run."""
+    """Return a command's standard output, or "" if it cannot start or times out."""
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=timeout).stdout
     except (OSError, subprocess.TimeoutExpired):
@@ -28,13 +28,13 @@ def output_of(*command: str, timeout: float | None = None) -> str:
 
 
 def version_of(program: str) -> str:
-    found = _NUMBER.search(output_of(program, "--version"))
+    found = _VERSION.search(output_of(program, "--version"))
     return found[0] if found else "of no known version"
 
 
 def require_new_enough(product: str, version: str) -> None:
     """Raise if this version is too old. One with no number, as built from source, passes."""
-    number, oldest = _NUMBER.match(version), OLDEST[product]
+    number, oldest = _VERSION.match(version), OLDEST[product]
     if number and version_order(number[0]) < version_order(oldest):
         message = f"{product} {version} is too old: cudabox needs {oldest} or later"
         raise EngineError(message, hint="upgrade it, or use another --engine")

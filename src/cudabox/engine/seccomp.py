@@ -1,4 +1,4 @@
-"""The seccomp filters under which packages are installed without root, and how they are loaded."""
+"""Seccomp filters that let a package manager run without root, by faking system calls' success."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -8,19 +8,20 @@ from cudabox.model.processors import own_machine
 AUDIT_X86_64, AUDIT_AARCH64 = 0xC000003E, 0xC00000B7  # the kernel's AUDIT_ARCH values
 # chown, fchown, lchown and fchownat, as far as the processor has them.
 _CHOWN_CALLS = {AUDIT_X86_64: (92, 93, 94, 260), AUDIT_AARCH64: (55, 54)}
-# fsync, fdatasync, sync_file_range, sync and syncfs. dpkg waits for the disk thousands of times, to
-# keep a system safe that nobody uses until it is whole and sealed.
+# fsync, fdatasync, sync_file_range, sync and syncfs. dpkg waits for the disk thousands of times,
+# which is needless here, since nothing uses the system until the installation is complete.
 _FLUSH_CALLS = {AUDIT_X86_64: (74, 75, 277, 162, 306), AUDIT_AARCH64: (82, 83, 84, 81, 267)}
-# getuid, geteuid, getgid and getegid, whose answer on success is root's number.
+# getuid, geteuid, getgid and getegid, for which a result of 0 means root.
 _IDENTITY_CALLS = {AUDIT_X86_64: (102, 107, 104, 108), AUDIT_AARCH64: (174, 175, 176, 177)}
 
-LOAD, JUMP_IF_EQUAL, ANSWER = 0x20, 0x15, 0x06
-ALLOW, SUCCEED = 0x7FFF0000, 0x00050000
-NUMBER_AT, ARCHITECTURE_AT = 0, 4
+# A BPF instruction is (opcode, instructions to skip if true, to skip if false, operand).
+LOAD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
+ALLOW, ERRNO = 0x7FFF0000, 0x00050000  # SECCOMP_RET_*; ERRNO alone fails with errno 0, a success
+NUMBER_AT, ARCHITECTURE_AT = 0, 4  # offsets in struct seccomp_data
 
 _PRCTL = {"x86_64": 157, "aarch64": 167}
 
-# Both call prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program).
+# Both loaders call prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), then exec the command.
 _PERL = """
 my ($prctl, $rules) = (shift, pack "H*", shift);
 my $program = pack "S x6 P", length($rules) / 8, $rules;
@@ -38,7 +39,7 @@ for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
 os.execv(sys.argv[2], sys.argv[2:])
 """
 # Every system with apt has Perl, and every one with dnf 4 has Python.
-_CHOOSE = """
+_RUN_A_LOADER = """
 exec 2>&1
 perl=$1 python=$2 prctl=$3; shift 3
 [ -x /usr/bin/perl ] && exec /usr/bin/perl -e "$perl" "$prctl" "$@"
@@ -51,21 +52,21 @@ echo "this engine can add packages only to a system that has Perl or Python 3"; 
 
 def ignore_chown_and_sync() -> bytes:
     """Return a filter under which chown and sync do nothing, for a namespace with one user."""
-    return _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS)
+    return _filter_faking_success(_CHOWN_CALLS, _FLUSH_CALLS)
 
 
 def as_if_root(command: Sequence[str]) -> list[str]:
-    """Wrap a command so that it also believes that it is root, with no user namespace.
+    """Wrap a command so that chown and sync do nothing, and getuid says root, with no namespace.
 
-    What it writes is then the user's. A `fakeroot` of the host's need not fit the system's C
-    library, so the system's Perl or Python loads the filter, and then becomes the command.
+    The files that it writes still belong to the user. The host's `fakeroot` might not match the
+    sandbox's C library, so the sandbox's own Perl or Python loads the filter.
     """
-    rules = _answering_zero(_CHOWN_CALLS, _FLUSH_CALLS, _IDENTITY_CALLS)
+    rules = _filter_faking_success(_CHOWN_CALLS, _FLUSH_CALLS, _IDENTITY_CALLS)
     loaders = [_PERL, _PYTHON, str(_PRCTL[own_machine()])]
-    return ["/bin/bash", "-c", _CHOOSE, "cudabox", *loaders, rules.hex(), *command]
+    return ["/bin/bash", "-c", _RUN_A_LOADER, "cudabox", *loaders, rules.hex(), *command]
 
 
-def _answering_zero(*groups: Mapping[int, Sequence[int]]) -> bytes:
+def _filter_faking_success(*groups: Mapping[int, Sequence[int]]) -> bytes:
     program = []
     for architecture in (AUDIT_X86_64, AUDIT_AARCH64):
         calls = [call for group in groups for call in group[architecture]]
@@ -73,11 +74,12 @@ def _answering_zero(*groups: Mapping[int, Sequence[int]]) -> bytes:
             (LOAD, 0, 0, ARCHITECTURE_AT),
             (JUMP_IF_EQUAL, 0, len(calls) + 3, architecture),
             (LOAD, 0, 0, NUMBER_AT),
+            # A match skips the remaining comparisons and the ALLOW.
             *((JUMP_IF_EQUAL, len(calls) - n, 0, call) for n, call in enumerate(calls)),
-            (ANSWER, 0, 0, ALLOW),
-            (ANSWER, 0, 0, SUCCEED),
+            (RETURN, 0, 0, ALLOW),
+            (RETURN, 0, 0, ERRNO),
         ]
-    program.append((ANSWER, 0, 0, ALLOW))
+    program.append((RETURN, 0, 0, ALLOW))
     return assemble(program)
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-# The engines look many times a second, so a longer gap means that this process stood still.
+# The engines poll many times a second, so a longer gap means that this process was suspended.
 _LONGEST_GAP_SECONDS = 1.0
 
 
@@ -11,19 +11,19 @@ class Stopwatch:
 
     def __init__(self, timeout: float | None) -> None:
         self._timeout = timeout
-        self._started = self._last_look = time.monotonic()
+        self._started = self._last_tick = time.monotonic()
         self.seconds = 0.0
 
-    def look(self) -> None:
+    def tick(self) -> None:
         now = time.monotonic()
-        self.seconds += min(now - self._last_look, _LONGEST_GAP_SECONDS)
-        self._last_look = now
+        self.seconds += min(now - self._last_tick, _LONGEST_GAP_SECONDS)
+        self._last_tick = now
 
     def has_run_out(self) -> bool:
-        self.look()
+        self.tick()
         return self._timeout is not None and self.seconds >= self._timeout
 
     @property
-    def was_lenient(self) -> bool:
+    def is_over_in_wall_time(self) -> bool:
         """Whether the step would have run out of time if the gaps had counted."""
-        return self._timeout is not None and self._last_look - self._started >= self._timeout
+        return self._timeout is not None and self._last_tick - self._started >= self._timeout

@@ -1,4 +1,4 @@
-"""Check that a job's toolchain was whole and the disk had room, or its result is void."""
+"""Check a job's toolchain for damage and the disk for room, so the project is not blamed."""
 
 from pathlib import Path
 
@@ -17,16 +17,16 @@ class Surroundings(DiskWatch):
 
     def __init__(self, store: Store, system: System) -> None:
         super().__init__(store.root)
-        self._seals = store.seals
+        self._seals = store.seals  # these detect cache entries that changed after they were built
         self._folders = folders_of(system)
         self._seals.require(self._folders)
 
     def confirm(self, has_failed: bool, is_step: bool = False) -> None:
         """Raise if a full disk or a damaged toolchain may have caused the job's result.
 
-        A step's result can still be withdrawn at the run's end, so its check may wait.
+        The check of a pass, or of a recipe's step, may be deferred to the end of the run.
         """
-        if self.was_full or (has_failed and self.was_tight):
+        if self.was_full or (has_failed and self.was_tight):  # tight means nearly full
             raise self.error()
         if has_failed:
             self._seals.confirm(self._folders, may_wait=is_step)

@@ -1,4 +1,4 @@
-"""Join the user's terminal to a sandbox's own, so that the sandbox never holds the user's."""
+"""Relay an interactive sandbox's input and output, so that it never opens the user's terminal."""
 
 import os
 import select
@@ -28,19 +28,19 @@ def relay(
     resize: Callable[[int, int], None] | None,
     stop: Stop,
 ) -> None:
-    """Show a sandbox's output until it ends, each chunk on the descriptor that it names.
+    """Write each (descriptor, chunk) of a sandbox's `output` until it ends, and forward input.
 
     `send` gets standard input, and an empty chunk at its end. If the sandbox has a terminal,
     `resize` gets the window's rows and columns whenever they change.
     """
 
-    def show() -> None:
+    def write_output() -> None:
         for descriptor, chunk in output:
             write_all(descriptor, chunk)
 
-    def pass_input() -> None:
+    def forward_input() -> None:
         with suppress(OSError):
-            while not showing.done():
+            while not writing.done():
                 if select.select([0], [], [], POLL_SECONDS)[0]:
                     if not (chunk := os.read(0, 1 << 16)):
                         break
@@ -48,22 +48,22 @@ def relay(
         send(b"")
 
     with _raw_mode() if resize else nullcontext():
-        showing, size = in_background(show), None
-        in_background(pass_input)
-        while not wait([showing], POLL_SECONDS).done:
+        writing, size = in_background(write_output), None
+        in_background(forward_input)
+        while not wait([writing], POLL_SECONDS).done:
             stop.check()
-            if resize and size != (now := os.get_terminal_size(1)):
-                size = now
-                resize(now.lines, now.columns)
-    showing.result()
+            if resize and size != (new_size := os.get_terminal_size(1)):
+                size = new_size
+                resize(size.lines, size.columns)
+    writing.result()
 
 
 @contextmanager
 def _raw_mode() -> Iterator[None]:
-    before = termios.tcgetattr(0)
+    saved = termios.tcgetattr(0)
     tty.setraw(0, termios.TCSANOW)
     try:
         yield
     finally:
-        with suppress(termios.error):  # it may have hung up
-            termios.tcsetattr(0, termios.TCSADRAIN, before)
+        with suppress(termios.error):  # the terminal may have hung up
+            termios.tcsetattr(0, termios.TCSADRAIN, saved)

@@ -6,15 +6,15 @@ from cudabox.engine.interface import Job
 from cudabox.engine.ulimits import Ulimits
 from cudabox.model.environment import PRIVATE, SYSTEM_PATH, WORK
 
-# The wrapper stays as the step's parent, so the step is never process 1, and a broken PATH or
-# LD_PRELOAD in the step's variables cannot break it.
+# The wrapper's arguments are the working folder and the step's command. It stays as the step's
+# parent, so the step is never process 1, and a broken PATH or LD_PRELOAD affects only the step.
 _WRAPPER = (
     'umask 022; {ulimits}; exec 3>&{errors_to}; cd -- "$1" 2>&3 || exit; shift; "$@" 2>&3 3>&-; '
     "code=$?; {then}exit $code"
 )
-# A filter such as `exec > >(tee log)` may still hold output when the step's shell exits. So once
-# the processes that are left have settled, those that read no pipe are ended, and those that do get
-# some seconds to finish. `spared` lists the processes that are not the step's.
+# A filter such as `exec > >(tee log)` may still hold output when the step's shell exits.
+# `drain_filters` lets the remaining processes go idle, kills those that read no pipe, and gives the
+# rest 10 s. `left_over RD` finds the processes in state R or D whose IDs are not in $spared.
 DRAIN_FILTERS = r"""
 left_over() {
     left=()
@@ -37,9 +37,9 @@ drain_filters() {
     done
 } 2>/dev/null
 """
-# Only with a process namespace of its own is every other process the step's.
+# Drain only in a PID namespace, since only there do all other processes belong to the step.
 _DRAIN = DRAIN_FILTERS + 'spared=" 1 $$ "; (($$ == 1 || PPID == 1)) && drain_filters; '
-# With -p, bash leaves the step's BASH_ENV to the step.
+# Secrets are read from a file, which is then emptied. With -p, this bash ignores BASH_ENV.
 _WITH_PRIVATE_VARIABLES = (
     *("/bin/bash", "-p", "-c"),
     *(f'. {PRIVATE}/variables && : >{PRIVATE}/variables && exec "$@"', "cudabox"),
@@ -55,8 +55,8 @@ def job_command(
     """
     set_limits = ulimits.script(has_gpu=bool(job.gpus))
     wrapper = _WRAPPER.format(ulimits=set_limits, errors_to=errors_to, then=_DRAIN + then)
-    through = _WITH_PRIVATE_VARIABLES if job.has_private_variables else ()
-    step = _script_command(job.script, {**gpu_variables, **job.variables}, through)
+    prefix = _WITH_PRIVATE_VARIABLES if job.has_private_variables else ()
+    step = _script_command(job.script, {**gpu_variables, **job.variables}, prefix)
     return ["/bin/bash", "-c", wrapper, "cudabox", f"{WORK}/{job.directory}", *step]
 
 
@@ -66,7 +66,7 @@ def install_command(script: str) -> list[str]:
     return ["/bin/bash", "-c", wrapper, "cudabox", "/", *_script_command(script, variables, ())]
 
 
-def _script_command(script: str, variables: Mapping[str, str], through: Sequence[str]) -> list[str]:
+def _script_command(script: str, variables: Mapping[str, str], prefix: Sequence[str]) -> list[str]:
     assignments = [f"{name}={value}" for name, value in variables.items()]
     shell = ["/bin/bash", "-eo", "pipefail", "-c", "--", script, "bash"]
-    return ["/usr/bin/env", "-i", *assignments, *through, *shell]
+    return ["/usr/bin/env", "-i", *assignments, *prefix, *shell]

@@ -32,7 +32,7 @@ ENGINES = {
         is_slow_to_try=True,
         package="docker",
     ),
-    "apptainer": EngineKind("cudabox.engine.apptainer.engine:Apptainer", needs_this_machine=True),
+    "apptainer": EngineKind("cudabox.engine.apptainer:Apptainer", needs_this_machine=True),
     "proot": EngineKind(
         "cudabox.toolchain.proot:open_proot",
         needs_this_machine=True,

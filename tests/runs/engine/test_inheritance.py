@@ -68,11 +68,11 @@ def test_what_a_step_inherits_is_always_the_same_or_is_declared(kind):
 def test_each_oddity_of_the_parent_is_noticed_alone(oddity):
     program = f"""
 import ctypes, resource, signal
-from cudabox.engine.daemonless.inheritance import disinherit, needs_disinheriting
-disinherit()
-print(needs_disinheriting())
+from cudabox.engine.daemonless.inheritance import reset_inherited_state, has_inherited_state
+reset_inherited_state()
+print(has_inherited_state())
 {oddity}
-print(needs_disinheriting())
+print(has_inherited_state())
 """
     assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False", b"True"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudabox.engine.apptainer.engine import Apptainer
+from cudabox.engine.apptainer import Apptainer
 from cudabox.engine.programs import require_new_enough
 from cudabox.model.errors import EngineError
 

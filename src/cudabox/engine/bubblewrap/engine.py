@@ -1,4 +1,4 @@
-"""Sandboxes from bubblewrap: no daemon and no root."""
+"""The bubblewrap engine, which needs no daemon and no root: it builds bwrap's command line."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from cudabox.context.machine import require_this_machine
 from cudabox.engine.bubblewrap.program import find_bwrap, try_bwrap
 from cudabox.engine.daemonless import as_root
 from cudabox.engine.daemonless.engine import DaemonlessEngine
-from cudabox.engine.daemonless.inheritance import needs_disinheriting
+from cudabox.engine.daemonless.inheritance import has_inherited_state
 from cudabox.engine.daemonless.launch import Launch, Layout, in_utf_8
 from cudabox.engine.interface import Mount, System
 from cudabox.engine.programs import version_of
@@ -24,7 +24,7 @@ _ISOLATION = [
     *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--hostname", HOSTNAME, "--die-with-parent"),
 ]
-_FIRST_WITH_SIZE = (0, 7)
+_FIRST_VERSION_WITH_SIZE = (0, 7)
 
 
 class _Bwrap(Launch):
@@ -33,12 +33,12 @@ class _Bwrap(Launch):
     folders_in_memory = ("/dev", "/dev/shm", "/var/tmp")  # /dev/shm may be part of /dev
 
     def needs_preparing(self) -> bool:
-        return needs_disinheriting()
+        return has_inherited_state()
 
     def first_process(self) -> int | None:
         return self._reported("child-pid")
 
-    def exit_code(self, complaints: str) -> int | None:
+    def exit_code(self, stderr: str) -> int | None:
         """Return the exit code, which bubblewrap reports only if it started the command."""
         return self._reported("exit-code")
 
@@ -61,42 +61,42 @@ class Bubblewrap(DaemonlessEngine):
         try_bwrap(self._program)
 
     def _view(self, system: System) -> View:
-        """Use the fewest mounts: bubblewrap reads the whole table for each one that it adds."""
+        """Use the fewest mounts: bubblewrap rereads the mount table for each one that it adds."""
         view = super()._view(system)
         return view.direct or view
 
-    def _launch(self, layout: Layout, command: Sequence[str], held: ExitStack) -> Launch:
-        status, descriptors = self._new_file(held), []
+    def _launch(self, layout: Layout, command: Sequence[str], cleanup: ExitStack) -> Launch:
+        status, descriptors = self._new_file(cleanup), []
         options = [*_ISOLATION, "--json-status-fd", str(status)]
-        # A new session keeps the user's terminal from the sandbox. With a terminal of its own, it
-        # stays in that one's session, for job control.
+        # A new session cuts the sandbox off from the user's terminal. A sandbox that has its own
+        # pseudo-terminal must stay in that terminal's session, or job control would not work.
         if not layout.has_terminal:
             options.append("--new-session")
         if not layout.network:
             options.append("--unshare-net")
         root = Mount(layout.root, "/", is_writable=layout.is_installation)
         options += [*_bind_options([root, *layout.system]), "--proc", "/proc", "--dev", "/dev"]
-        # bubblewrap closes /proc/irq, /proc/bus and /proc/sysrq-trigger itself.
+        # Keep root from changing /proc/sys. bwrap itself protects /proc/irq, bus and sysrq-trigger.
         options += _bind_options([Mount(Path(path), path) for path in as_root.kernel_settings()])
         if layout.is_installation:
-            descriptors.append(rules := self._new_file(held, ignore_chown_and_sync()))
+            descriptors.append(rules := self._new_file(cleanup, ignore_chown_and_sync()))
             options += ["--unshare-user-try", "--uid", "0", "--gid", "0", "--seccomp", str(rules)]
         else:
-            options += self._step_options(layout, held)
+            options += self._step_options(layout, cleanup)
         return _Bwrap([self._program, *options, "--", *in_utf_8(command)], {}, status, descriptors)
 
-    def _step_options(self, layout: Layout, held: ExitStack) -> list[str]:
+    def _step_options(self, layout: Layout, cleanup: ExitStack) -> list[str]:
         options = ["--ro-bind-try", "/sys", "/sys", "--tmpfs", "/var/tmp"]
-        if layout.shm and version_order(self._version) >= _FIRST_WITH_SIZE:
+        if layout.shm and version_order(self._version) >= _FIRST_VERSION_WITH_SIZE:
             options += ["--perms", "1777", "--size", str(layout.shm), "--tmpfs", "/dev/shm"]
         options += _bind_options(layout.folders)
         for node in layout.devices:
             options += ["--dev-bind", node, node]
-        for node, copy in as_root.own_devices(self._new_folder(held)).items():
+        for node, copy in as_root.own_devices(self._new_folder(cleanup)).items():
             options += ["--dev-bind", str(copy), node]
         if os.getuid() == 0:
             options += ["--cap-drop", "ALL"]
-        # The driver honours no capability that is held inside a user namespace.
+        # Profiling gets no user namespace, since NVIDIA's driver ignores capabilities inside one.
         if layout.privileged_profiling:
             return [*options, "--cap-add", "CAP_SYS_ADMIN"]
         return [*options, "--unshare-user-try"]

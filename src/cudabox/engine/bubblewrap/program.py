@@ -11,13 +11,13 @@ from cudabox.model.errors import EngineError, NoSuchEngineError
 from cudabox.model.lock import packages_from_json, packages_to_json
 from cudabox.store.store import Store, digest_of
 
-_TRIALS = 3
+_MAX_ATTEMPTS = 3
 _GENERAL_REMEDY = (
     "it needs user namespaces, which containers and some systems turn off; "
     "or use Docker, or on a cluster --engine apptainer"
 )
-# For each setting of the kernel: the value that is in the way, what that means, and the remedy.
-_LIMITS = {
+# For each setting of the kernel: the value that blocks bwrap, what that means, and the remedy.
+_BLOCKING_SETTINGS = {
     "kernel/apparmor_restrict_unprivileged_userns": (
         "1",
         "AppArmor restricts user namespaces",
@@ -39,9 +39,9 @@ def find_bwrap(store: Store) -> str:
 def try_bwrap(program: str) -> None:
     # Unsharing can succeed where mapping ids or mounting does not, so try all of it.
     trial = [program, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
-    for _ in range(_TRIALS):
+    for _ in range(_MAX_ATTEMPTS):
         answer = subprocess.run([*trial, "/bin/sh", "-c", ":"], capture_output=True, text=True)
-        # A mount of this machine's, such as a container's, may go away while / is being bound.
+        # Retry only this race: some mount of the host may go away while / is being bound.
         if "Unable to apply mount flags" not in answer.stderr:
             break
     if answer.returncode != 0:
@@ -54,7 +54,7 @@ def namespace_limits(settings: Path = Path("/proc/sys")) -> list[tuple[str, str]
     """Return the kernel's settings that forbid user namespaces, each with its remedy."""
     return [
         (what, f"use Docker or Apptainer, or have an administrator {remedy}")
-        for name, (value, what, remedy) in _LIMITS.items()
+        for name, (value, what, remedy) in _BLOCKING_SETTINGS.items()
         if (settings / name).exists() and (settings / name).read_text().strip() == value
     ]
 

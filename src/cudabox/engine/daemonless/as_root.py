@@ -17,22 +17,22 @@ def kernel_settings() -> tuple[str, ...]:
 
 
 def _has_writable_file(folder: str) -> bool:
-    for at, _, names in os.walk(folder):
+    for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):
-                if os.lstat(f"{at}/{name}").st_mode & stat.S_IWUSR:
+                if os.lstat(f"{parent}/{name}").st_mode & stat.S_IWUSR:
                     return True
     return False
 
 
 def own_devices(folder: Path) -> dict[str, Path]:
-    """Copy the usual nodes, or a step's `chmod` of /dev/null would reach the host's."""
+    """As root, copy /dev/null and the like into `folder`, so `chmod` cannot reach the host's."""
     copies = {f"/dev/{name}": folder / name for name in _DEVICES}
     with suppress(OSError):  # not every root may make devices, nor every file system hold them
         if os.getuid() == 0 and not os.statvfs(folder).f_flag & os.ST_NODEV:
             for original, copy in copies.items():
                 os.mknod(copy, stat.S_IFCHR, os.stat(original).st_rdev)
                 os.chmod(copy, 0o666)
-            (folder / "null").write_bytes(b"")
+            (folder / "null").write_bytes(b"")  # this raises if the copies cannot be opened
             return copies
     return {}

@@ -1,4 +1,4 @@
-"""Container images as folders of the store, for the engines that have no daemon."""
+"""Pull container images into folders of the cache, for the engines that have no daemon."""
 
 import json
 import os
@@ -15,10 +15,10 @@ from cudabox.store.layers import apply_layer
 from cudabox.store.sharing import copy_system, share_files
 from cudabox.store.store import Store
 
-# Most of an image's bytes. Package managers replace such files, and never write into them.
+# Copies of an image hard-link these large files, as package managers never write into them.
 _SHAREABLE = re.compile(r"/usr/local/cuda[^/]*/|\.(a|so[.\d]*)$")
 
-Install = Callable[[Path, str, Path, Path], int]
+Install = Callable[[Path, str, Path, Path], int]  # (root, script, inputs, log) -> exit code
 
 
 class FolderImages:
@@ -41,8 +41,8 @@ class FolderImages:
         def build(folder: Path) -> None:
             manifest = Repository(store, image).manifest(image)
             config, *layers = fetch_all(store, image.tagged, [manifest.config, *manifest.layers])
-            described = json.loads(config.read_bytes())
-            if described.get("architecture") != store.context.processor.debian:
+            image_config = json.loads(config.read_bytes())
+            if image_config.get("architecture") != store.context.processor.debian:
                 raise other_processor(image, store.context.processor)
             with store.context.observer.activity(f"unpacking {image.tagged}"):
                 for layer in layers:
@@ -62,13 +62,14 @@ class FolderImages:
     def derive(
         self, base: System, script: str, inputs: Path, log: Path, name: Callable[[], str]
     ) -> System | None:
+        """Run a script in a copy of `base`, and cache the copy under `name()`. None on failure."""
         with self._store.temporary_folder() as folder:
             root, started = folder / "root", self._store.clock()
             copy_system(self._store, base.folder, root, may_link=_SHAREABLE.search)
             if self._install(root, script, inputs, log) != 0:
                 return None
             key = name()
-            share_files(self._store, root, started, [base.folder])
+            share_files(self._store, root, started, [base.folder])  # deduplicates equal files
             stored = self._store.ensure("systems", key, lambda entry: os.rename(root, entry))
             return System(stored, key)
 

@@ -12,23 +12,23 @@ from pathlib import Path
 from typing import IO, ClassVar
 
 from cudabox.context.cancellation import POLL_SECONDS
-from cudabox.engine.daemonless.inheritance import disinherit
+from cudabox.engine.daemonless.inheritance import reset_inherited_state
 from cudabox.engine.interface import Mount
 from cudabox.engine.proot.keeper import children_of
 
-_DYING_SECONDS = 10
+_EXIT_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Layout:
     """What a sandbox holds. The engine adds /proc, /sys, /var/tmp and the usual devices."""
 
-    root: Path  # with a mount point for all that follows
-    system: tuple[Mount, ...]  # in order, and all before the engine's own
-    folders: tuple[Mount, ...] = ()  # the job's, which come last
+    root: Path  # a folder that has a mount point for each mount below
+    system: tuple[Mount, ...]  # the system's mounts, in order, which precede the engine's
+    folders: tuple[Mount, ...] = ()  # the job's writable folders, which are mounted last
     devices: tuple[str, ...] = ()
     network: bool = False
-    shm: int | None = None
+    shm: int | None = None  # the size of /dev/shm in bytes
     privileged_profiling: bool = False
     has_terminal: bool = False  # a pseudo-terminal of its own, never the user's
     is_installation: bool = False  # only then is the root writable, by a command that acts as root
@@ -40,25 +40,25 @@ class Launch(ABC):
 
     arguments: Sequence[str | bytes]
     variables: Mapping[str, str]  # for the engine's program; none of them reaches the command
-    status: int  # the open file in which the sandbox reports on its command
+    status: int  # the descriptor of a file where the sandbox reports its command's start or exit
     descriptors: Sequence[int] = ()  # the other open files that the engine's program needs
     process: subprocess.Popen[bytes] = field(init=False)
     folders_in_memory: ClassVar[Sequence[str]] = ()  # their files count as the sandbox's memory
 
     @abstractmethod
     def first_process(self) -> int | None:
-        """Return the sandbox's process 1, by its number on this machine, once there is one.
+        """Return the host's ID for the sandbox's process 1, or None while it is not known.
 
-        With no process namespace, it is `process` itself, which ends all others on SIGTERM.
+        With no PID namespace (PRoot), this is `process` itself, which kills the rest on SIGTERM.
         """
 
     @abstractmethod
-    def exit_code(self, complaints: str) -> int | None:
-        """Return the command's exit code, or None if it did not run as it was asked to."""
+    def exit_code(self, stderr: str) -> int | None:
+        """Return the command's exit code, or None if the engine failed, given its `stderr`."""
 
     def prepare(self) -> None:
         """Set the child process up. This runs between fork and exec."""
-        disinherit()
+        reset_inherited_state()
 
     def needs_preparing(self) -> bool:
         return True
@@ -88,9 +88,9 @@ class Launch(ABC):
             try:
                 yield self.process
             finally:
-                self._end()
+                self._kill_and_wait()
 
-    def _end(self) -> None:
+    def _kill_and_wait(self) -> None:
         """Kill the first process, which takes all the others with it, and wait for them."""
         while self.process.poll() is None:
             if first := self.first_process():
@@ -99,7 +99,7 @@ class Launch(ABC):
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(POLL_SECONDS)
         # bubblewrap exits with the command, while a daemon of the step may still write to /work.
-        first, deadline = self.first_process(), time.monotonic() + _DYING_SECONDS
+        first, deadline = self.first_process(), time.monotonic() + _EXIT_WAIT_SECONDS
         while first and children_of(first) and time.monotonic() < deadline:
             time.sleep(0.001)
 

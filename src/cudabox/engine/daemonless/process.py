@@ -1,4 +1,4 @@
-"""Run a sandbox to its end: within its time and its limits, or on the user's own streams."""
+"""Run a daemonless sandbox to its end: logged and limited for a step, or interactively."""
 
 import os
 import select
@@ -32,20 +32,20 @@ def run_watched(
         with closing(watchdog), launch.running(DEVNULL, PIPE, errors, prepare):
             finished = _copy_output(launch, log, stopwatch, watchdog, store.context.stop)
         errors.seek(0)
-        complaints = errors.read().decode(errors="replace").strip()
-    code = launch.exit_code(complaints) if finished else 128 + signal.SIGKILL
+        stderr = errors.read().decode(errors="replace").strip()
+    code = launch.exit_code(stderr) if finished else 128 + signal.SIGKILL
     if code is None:
-        reason = " ".join(complaints.split()) or "it was killed"
+        reason = " ".join(stderr.split()) or "it was killed"
         raise EngineError(f"{engine} did not run the step: {reason}")
-    may_be_an_unseen_kill = code != 0 and not watchdog.sees_every_kill
+    may_have_missed_a_kill = code != 0 and not watchdog.sees_every_kill
     return Exit(
         code,
         stopwatch.seconds,
         timed_out=not (finished or watchdog.out_of_memory or watchdog.out_of_processes),
         out_of_memory=watchdog.out_of_memory,
         out_of_processes=watchdog.out_of_processes,
-        machine_ran_short=may_be_an_unseen_kill and machine_kills() > kills_before,
-        was_suspended=finished and stopwatch.was_lenient,
+        machine_ran_short=may_have_missed_a_kill and machine_kills() > kills_before,  # OOM kills
+        was_suspended=finished and stopwatch.is_over_in_wall_time,
     )
 
 
@@ -61,36 +61,36 @@ def _copy_output(
         if poller.poll(POLL_SECONDS * 1000):
             if not (chunk := os.read(output.fileno(), 1 << 16)):
                 launch.process.wait()
-                stopwatch.look()
+                stopwatch.tick()
                 return True
             log.write(chunk)
-        if watchdog.must_end():
+        if watchdog.has_hit_a_limit():
             break
     return False
 
 
 def run_attached(launch: Launch, has_terminal: bool, stop: Stop) -> int | None:
-    """Return the command's exit code, or None if it did not run."""
+    """Run a sandbox on the user's streams. Return its exit code, or None if it did not run."""
     if not has_terminal:
-        with launch.running(None, None, None, launch.prepare) as process:
+        with launch.running(None, None, None, launch.prepare) as process:  # it inherits our streams
             stop.call(process.wait)
-        return launch.exit_code(complaints="")
-    ours, theirs = os.openpty()
+        return launch.exit_code(stderr="")
+    master, slave = os.openpty()
 
     def prepare() -> None:
         launch.prepare()
-        ioctl(0, termios.TIOCSCTTY, 0)
+        ioctl(0, termios.TIOCSCTTY, 0)  # makes the pseudo-terminal the controlling terminal
 
     def output() -> Iterator[tuple[int, bytes]]:
-        with suppress(OSError):  # the end of a terminal's output
-            while chunk := os.read(ours, 1 << 16):
+        with suppress(OSError):  # a pseudo-terminal reports its end as EIO
+            while chunk := os.read(master, 1 << 16):
                 yield 1, chunk
 
     def resize(rows: int, columns: int) -> None:
-        ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+        ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
-    with launch.running(theirs, theirs, theirs, prepare) as process, open(ours, "rb"):
-        os.close(theirs)
-        terminal.relay(output(), partial(terminal.write_all, ours), resize, stop)
+    with launch.running(slave, slave, slave, prepare) as process, open(master, "rb"):
+        os.close(slave)
+        terminal.relay(output(), partial(terminal.write_all, master), resize, stop)
         stop.call(process.wait)
-    return launch.exit_code(complaints="")
+    return launch.exit_code(stderr="")

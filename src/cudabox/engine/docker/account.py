@@ -1,4 +1,4 @@
-"""Whom a step runs as in a container, and with which privileges."""
+"""Choose the user ID and the privileges with which a step runs in a Docker container."""
 
 import os
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ class Account:
 
     @classmethod
     def of_user(cls, *, is_mapped: bool, keeps_ids: bool) -> "Account":
-        """Return this user's, unless the daemon's user namespace has no such numbers."""
+        """Return the current user's IDs, or substitutes if a user namespace cannot map them."""
         uid, gid = os.getuid(), os.getgid()
-        if is_mapped and not keeps_ids:  # it gets copies of the files, so any owner will do
+        if is_mapped and not keeps_ids:  # such a daemon gets copies of files, so any ID will do
             uid, gid = (each if each < _USUAL_MAPPED_IDS else _SUBSTITUTE_ID for each in (uid, gid))
         return cls(uid, gid, keeps_ids)
 
@@ -46,10 +46,10 @@ class Account:
     def with_capability(
         self, name: str, command: Sequence[str]
     ) -> tuple[list[str], str, list[str]]:
-        """Return the command, user and capabilities that leave the command just this one.
+        """Return the command, user and capabilities with which `command` has capability `name`.
 
         Docker makes an added capability effective only for root. So the container starts as root,
-        and hands it on as an ambient one.
+        and setpriv switches to the user while keeping that one capability as an ambient one.
         """
         if self.uid == 0:
             return list(command), self.user, [name.upper()]

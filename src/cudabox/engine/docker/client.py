@@ -1,4 +1,4 @@
-"""The Docker SDK's client, for a daemon that may hang or drop a connection."""
+"""Wrap the Docker SDK's client, so that a daemon that hangs or restarts raises an error."""
 
 import threading
 import time
@@ -14,11 +14,11 @@ import urllib3
 
 from cudabox.context.cancellation import POLL_SECONDS, Stop, in_background
 
-SILENCE_SECONDS = 60  # with no answer even to a ping
-CALL_SECONDS = 600
-INTERRUPTED_SECONDS = 10
+SILENCE_SECONDS = 60  # the daemon counts as hung if it answers no ping for this long,
+CALL_SECONDS = 600  # or if a call that is not in _LONG_CALLS takes this long,
+INTERRUPTED_SECONDS = 10  # or this long after Ctrl-C
 _PING_EVERY_SECONDS = 1
-_EXIT_SECONDS = 0.25  # from the end of a container's output to the news of its exit
+_EXIT_SECONDS = 0.25  # how soon after the end of its output a container should have exited
 # These last as long as a container runs, or as gigabytes take on a slow disk.
 _LONG_CALLS = ("wait", "commit", "put_archive", "import_image_from_data", "export", "pull")
 FAULTS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
@@ -40,8 +40,8 @@ class Client:
         self._last_ping = self._last_pong = 0.0
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._api, name)
-        return partial(self._call, name) if callable(found) else found
+        attribute = getattr(self._api, name)
+        return partial(self._call, name) if callable(attribute) else attribute
 
     def close(self) -> None:
         self._api.close()
@@ -56,50 +56,50 @@ class Client:
                 part.close()
 
         def chunks() -> Iterator[Any]:
-            # `wait` raises if the daemon restarts; the output stream just ends.
+            # If the daemon restarts, the stream just ends but `wait` raises, so watch both.
             exited = in_background(lambda: self.wait(container))
             exited.add_done_callback(lambda done: close(stream) if done.exception() else None)
             yield from stream
             is_late = not wait([exited], _EXIT_SECONDS).done
             if is_late and self.inspect_container(container)["State"]["Running"]:
-                raise ConnectionError
+                raise ConnectionError  # the output has ended, but the container has not
             exited.result()
 
         try:
             yield chunks()
         finally:
             close(stream)
-            close(stream._response)  # the SDK only shuts the socket down; this has the descriptor
+            close(stream._response)  # the stream only shuts its socket down, and this frees it
 
     def export(self, container: str) -> Iterator[bytes]:
         chunks = self._call("export", container)
-        while chunk := self._await(lambda: next(chunks, b""), is_long=True):
+        while chunk := self._wait_for(lambda: next(chunks, b""), is_long=True):
             yield chunk
 
     def _call(self, name: str, /, *arguments: Any, **options: Any) -> Any:
         call = partial(getattr(self._api, name), *arguments, **options)
-        return self._await(call, name in _LONG_CALLS)
+        return self._wait_for(call, name in _LONG_CALLS)
 
-    def _await(self, call: Callable[[], Any], is_long: bool) -> Any:
+    def _wait_for(self, call: Callable[[], Any], is_long: bool) -> Any:
         """Wait for a call while the daemon answers pings. Only a long one has no time limit."""
         if self._is_hung:
             raise DaemonHungError
         answer = in_background(call)
-        asked = last_uninterrupted = time.monotonic()
+        started = last_uninterrupted = time.monotonic()
         while not wait([answer], POLL_SECONDS).done:
             now = time.monotonic()
-            if now - asked > _PING_EVERY_SECONDS:
+            if now - started > _PING_EVERY_SECONDS:
                 self._keep_pinging(now)
-            # Containers are removed after an interrupt too, so it only shortens the patience.
+            # Ctrl-C only shortens the wait, since the calls that remove containers must still run.
             if not self._stop.interrupted:
                 last_uninterrupted = now
-            is_silent = now - max(asked, self._last_pong) > SILENCE_SECONDS
-            is_impatient = now - last_uninterrupted > INTERRUPTED_SECONDS
-            is_overdue = not is_long and (is_impatient or now - asked > CALL_SECONDS)
+            is_silent = now - max(started, self._last_pong) > SILENCE_SECONDS
+            is_cancelled = now - last_uninterrupted > INTERRUPTED_SECONDS
+            is_overdue = not is_long and (is_cancelled or now - started > CALL_SECONDS)
             if self._is_hung or is_silent or is_overdue:
                 self._is_hung = True
                 raise DaemonHungError
-            if is_impatient:
+            if is_cancelled:
                 self._stop.check()
         return answer.result()
 

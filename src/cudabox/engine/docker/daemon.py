@@ -1,4 +1,4 @@
-"""A connection to a Docker daemon, and containers that never outlive their use."""
+"""Connect to a Docker or Podman daemon, and run containers that are always removed afterwards."""
 
 import io
 import re
@@ -31,7 +31,7 @@ LABEL = "cudabox"
 RUN_LABEL = "cudabox.run"
 
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
-_ANSWER_SECONDS = 10
+_CONNECT_SECONDS = 10
 _SLOW_CALL_SECONDS = 1800  # importing a toolkit on a slow disk
 
 
@@ -44,7 +44,7 @@ class Daemon:
         environment = {"DOCKER_HOST": own_podman} if own_podman else None
         try:
             client = self.stop.call(
-                lambda: docker.from_env(timeout=_ANSWER_SECONDS, environment=environment)
+                lambda: docker.from_env(timeout=_CONNECT_SECONDS, environment=environment)
             )
             # A socket has no proxy and no login, and looking for them slows each call down.
             client.api.trust_env = not client.api.base_url.startswith("http+docker://")
@@ -61,7 +61,7 @@ class Daemon:
             raise NoSuchEngineError(message, hint=hint) from None
         self.is_podman = "BuildahVersion" in self.info
         security = self.info.get("SecurityOptions") or ()
-        # Podman before 4.6 has only the field.
+        # Podman before 4.6 reports this only in the field `Rootless`.
         self.is_rootless = bool(self.info.get("Rootless")) or "name=rootless" in security
         self.maps_users = self.is_rootless or "name=userns" in security  # into a user namespace
         keeps_ids = self.is_rootless and own_podman is not None
@@ -87,7 +87,7 @@ class Daemon:
     @property
     def identity(self) -> object:
         """A value that tells this daemon from any other that uses the same cache."""
-        if self.is_podman:  # which makes up an ID for each answer
+        if self.is_podman:  # Podman invents a new ID for each request
             return self.info["Name"], self.info["DockerRootDir"]
         return self.info.get("ID")
 
@@ -97,9 +97,12 @@ class Daemon:
         return self.is_podman or "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
 
     def short_names(self, names: Sequence[str] | None) -> list[str]:
-        """Return an image's tags or digests as Docker words them. Podman adds a registry."""
-        implied = rf"^(localhost|{re.escape(INDEX_NAME)}(/library)?)/" if self.is_podman else "^"
-        return [re.sub(implied, "", name) for name in names or () if name != "<none>:<none>"]
+        """Return an image's tags or digests without the default registry that Podman adds."""
+        real_names = [name for name in names or () if name != "<none>:<none>"]
+        if not self.is_podman:
+            return real_names
+        default_registry = rf"^(localhost|{re.escape(INDEX_NAME)}(/library)?)/"
+        return [re.sub(default_registry, "", name) for name in real_names]
 
     @contextmanager
     def faults(self, doing: str) -> Iterator[None]:
@@ -127,17 +130,17 @@ class Daemon:
         host = {"network_mode": "none", "log_config": {"type": "none"}} | host
         # An image's NVIDIA_VISIBLE_DEVICES=all would bring GPUs in where `nvidia` is the default
         # runtime. The step itself starts from an empty environment.
-        quiet = {"NVIDIA_VISIBLE_DEVICES": "void", "BASH_ENV": "", "LD_PRELOAD": ""}
+        overrides = {"NVIDIA_VISIBLE_DEVICES": "void", "BASH_ENV": "", "LD_PRELOAD": ""}
         if self.is_podman:
-            # It would wait ten seconds before it removes a container that runs.
+            # Podman would otherwise wait ten seconds before it removes a running container.
             options["stop_signal"] = "SIGKILL"
-            # It would pass on its proxies' logins, which a step could read in /proc/1/environ.
-            quiet |= dict.fromkeys((*_PROXIES, *map(str.upper, _PROXIES)), "")
+            # Podman passes proxy logins on, and a step could read them in /proc/1/environ.
+            overrides |= dict.fromkeys((*_PROXIES, *map(str.upper, _PROXIES)), "")
             # Under SELinux, a container could not read the folders that are bound into it.
             host["security_opt"] = [*host.get("security_opt", ()), "label=disable"]
-        options["environment"] = quiet | options.get("environment", {})
+        options["environment"] = overrides | options.get("environment", {})
         with self.faults("create a container"):
-            # The SDK knows only Docker's own user namespaces.
+            # Bypass the SDK for this option, since it rejects Podman's value `keep-id`.
             users = {"UsernsMode": host.pop("userns_mode")} if "userns_mode" in host else {}
             created = self.api.create_container(
                 image,
@@ -180,11 +183,11 @@ class Daemon:
             found = self.api.containers(all=True, filters=label)
             for container in found:
                 self._remove(container["Id"])
-            if run_id != self.store.run_id:  # it may have been installing a system
+            if run_id != self.store.run_id:  # a killed run may have left a temporary image
                 for image in self.api.images(filters=label):
-                    # What the user commits from a run's container has its label too.
+                    # Ours have one layer and no tag. The user's `docker commit` has the label too.
                     is_import = len(self.api.history(image["Id"])) == 1
-                    if is_import and not set(image["RepoTags"] or ()) - {"<none>:<none>"}:
+                    if is_import and not self.short_names(image["RepoTags"]):
                         self.api.remove_image(image["Id"])
             return not (found and self.api.containers(all=True, filters=label))
         return False
@@ -212,7 +215,7 @@ class Daemon:
             stopwatch.seconds,
             timed_out=not in_time,
             out_of_memory=state["OOMKilled"],
-            was_suspended=in_time and stopwatch.was_lenient,
+            was_suspended=in_time and stopwatch.is_over_in_wall_time,
         )
 
     def attach(self, container: str, has_terminal: bool) -> int:
@@ -222,8 +225,8 @@ class Daemon:
             connection = getattr(stream, "_sock", stream)
             if chunk:
                 connection.sendall(chunk)
-            elif not has_terminal:
-                # Past the TLS layer, if there is one, which would stop reading too.
+            elif not has_terminal:  # an empty chunk is the end of the input
+                # Call the plain socket's method, since a TLS socket's would also stop reading.
                 kind = socket.socket if isinstance(connection, socket.socket) else type(connection)
                 kind.shutdown(connection, socket.SHUT_WR)
 
@@ -232,15 +235,16 @@ class Daemon:
                 self.api.resize(container, rows, columns)
 
         with self.faults("run a container"):
-            wanted = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
-            stream = self.api.attach_socket(container, wanted)
+            streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+            stream = self.api.attach_socket(container, streams)
             self.api.start(container)
             output = frames_iter(stream, has_terminal)  # type: ignore[no-untyped-call]
             terminal.relay(output, send, resize if has_terminal else None, self.stop)
             return int(self.stop.call(lambda: self.api.wait(container))["StatusCode"])
 
-    def _copy(self, stream: Iterator[Any], sinks: Sequence[Sink | None], watch: Stopwatch) -> bool:
+    def _copy(self, stream: Iterator[Any], sinks: Sequence[Sink | None], timer: Stopwatch) -> bool:
         """Write each of a container's streams to its sink. Return whether they ended in time."""
+        # The copying thread may outlive this call, and must not write to a closed sink then.
         writing, abandoned = threading.Lock(), False
 
         def copy() -> None:
@@ -254,11 +258,11 @@ class Daemon:
         try:
             while not wait([copying], POLL_SECONDS).done:
                 self.stop.check()
-                if watch.has_run_out():
+                if timer.has_run_out():
                     return False
         finally:
             with writing:
                 abandoned = True
         copying.result()
-        watch.look()
+        timer.tick()
         return True

@@ -1,4 +1,7 @@
-"""Make Docker images of systems. Files go through the API, so the daemon may be remote."""
+"""Build Docker images from systems. Files go through the API, so the daemon may be remote.
+
+A root folder becomes a "base" image. A "sandbox" image adds a layer of files, links and mounts.
+"""
 
 import io
 import json
@@ -37,7 +40,7 @@ class Images:
         self._api = daemon.api
         self._owner = daemon.account.ids_in_images
         self._store = daemon.store
-        self._present: set[str] = set()
+        self._known_tags: set[str] = set()
         self._state_of = cache(state_of)
         self.ledger = Ledger(daemon)
 
@@ -46,9 +49,13 @@ class Images:
     ) -> str:
         """Return an image of the root with its files, and with copies of some mounts.
 
-        The folders in `emptied` lack the root's files, which the container must bind.
+        The folders in `emptied` are left empty in the image, so the container must bind them.
         """
-        root = system.root
+        if isinstance(system.root, DaemonImage):
+            base = system.root.name
+        else:
+            key = digest_of(system.key, emptied) if emptied else system.key
+            base = self._ensure("base", key, partial(self._import, system.root, emptied=emptied))
 
         def add_layer(tag: str) -> None:
             fill = partial(self._fill_layer, system=system, copied=copied)
@@ -59,11 +66,7 @@ class Images:
                 self._api.put_archive(container, "/", layer)
                 self.commit(container, tag)
 
-        if isinstance(root, DaemonImage):
-            base = root.name
-        else:
-            key = digest_of(system.key, emptied) if emptied else system.key
-            base = self._ensure("base", key, partial(self._import, root, emptied=emptied))
+        # A mount with no content key is identified by the present state of its files.
         keyed = tuple(replace(each, key=each.key or self._state_of(each.source)) for each in copied)
         key = digest_of(replace(system, mounts=keyed).identity, self._owner, *emptied)
         return self._ensure("sandbox", key, add_layer)
@@ -72,14 +75,14 @@ class Images:
         return f"cudabox/{kind}:{self.ledger.cache_id}-{key[:24]}"
 
     def commit(self, container: str, tag: str) -> None:
-        labels = {RUN_LABEL: "", CACHE_LABEL: self.ledger.cache_id}
+        labels = {RUN_LABEL: "", CACHE_LABEL: self.ledger.cache_id}  # the image outlasts the run
         with self._daemon.faults("make an image"):
             self._api.commit(container, *tag.split(":"), conf={"Labels": labels})
         self.ledger.claim(tag)
         self._store.has_grown = True
 
     def send(self, container: str, folder: Path, target: str, owner: Owner = ROOT) -> None:
-        with self._archive(self._adding(folder, owner), "receive files") as data:
+        with self._archive(self._folder_filler(folder, owner), "receive files") as data:
             self._api.put_archive(container, target, data)
 
     @contextmanager
@@ -96,7 +99,7 @@ class Images:
     def publish(self, system: System, variables: Mapping[str, str], name: str) -> str:
         """Make an ordinary image of one layer, which is the user's and needs no cache."""
         repository, tag = parse_repository_tag(name)
-        changes = [f"ENV {key}={_quoted(text)}" for key, text in variables.items()]
+        changes = [f"ENV {key}={_dockerfile_quoted(text)}" for key, text in variables.items()]
         changes += [f"WORKDIR {WORK}", 'CMD ["/bin/bash"]']
         image = self.of_system(system, system.mounts)
         with (
@@ -106,11 +109,12 @@ class Images:
         ):
             files, full_name = self._api.export(container), f"{repository}:{tag or 'latest'}"
             send = partial(self._api.import_image_from_data, files, full_name, changes=changes)
-            return _id_of_import(self._daemon.stop.call(send))
+            return _imported_id(self._daemon.stop.call(send))
 
     def of_skeleton(self, skeleton: Path) -> str:
+        """Return an image of the tree of mount points into which `os: host` binds the host."""
         paths = sorted(skeleton.rglob("*"))
-        key = digest_of([(str(path.relative_to(skeleton)), _describe(path)) for path in paths])
+        key = digest_of([(str(path.relative_to(skeleton)), _content_key(path)) for path in paths])
         return self._ensure("host", key, partial(self._import, skeleton))
 
     @contextmanager
@@ -128,15 +132,15 @@ class Images:
         self, root: Path, tag: str | None, emptied: Sequence[str] = (), owner: Owner = ROOT
     ) -> str:
         """Make an image of a folder, and return its id."""
-        self._store.seals.require([root])
+        self._store.seals.require([root])  # raises if the cached folder was removed or replaced
         labels = [f'LABEL {CACHE_LABEL}="{self.ledger.cache_id}"']
         if not tag:
             labels.append(f'LABEL {RUN_LABEL}="{self._store.run_id}"')
-        with self._archive(self._adding(root, owner, emptied), "import an image") as data:
+        with self._archive(self._folder_filler(root, owner, emptied), "import an image") as data:
             # The tag goes with the repository's name: Podman before 4.5.1 ignores one given apart.
-            return _id_of_import(self._api.import_image_from_data(data, tag, changes=labels))
+            return _imported_id(self._api.import_image_from_data(data, tag, changes=labels))
 
-    def _adding(self, folder: Path, owner: Owner, emptied: Sequence[str] = ()) -> _Fill:
+    def _folder_filler(self, folder: Path, owner: Owner, emptied: Sequence[str] = ()) -> _Fill:
         return lambda tar: add_to_tar(tar, folder, ".", owner, self._daemon.stop.check, emptied)
 
     @contextmanager
@@ -170,15 +174,16 @@ class Images:
             add_to_tar(archive, mount.source, name, self._owner, self._daemon.stop.check)
 
     def _ensure(self, kind: str, key: str, make: Callable[[str], object]) -> str:
+        """Return the tag for this content, after calling `make(tag)` if the daemon lacks it."""
         tag = self.tag(kind, key)
-        if tag not in self._present:
+        if tag not in self._known_tags:
             with self._store.lock(f"image-{key}"):
                 if self._daemon.inspect_image(tag) is None:
                     doing = f"making a {self._daemon.product} image of the {kind}"
                     with self._store.context.observer.activity(doing):
                         make(tag)
             self.ledger.claim(tag)
-            self._present.add(tag)
+            self._known_tags.add(tag)
         return tag
 
 
@@ -186,11 +191,11 @@ def _name_in_tar(system: System, path: str) -> str:
     return (resolve_in(system.root, path) if isinstance(system.root, Path) else path).lstrip("/")
 
 
-def _quoted(text: str) -> str:
+def _dockerfile_quoted(text: str) -> str:
     return '"' + re.sub(r'["$\\]', r"\\\g<0>", text.replace("\n", " ")) + '"'
 
 
-def _id_of_import(answer: str) -> str:
+def _imported_id(answer: str) -> str:
     """Return an imported image's id. The daemon reports a failure in the body of a 200."""
     last = json.loads(answer.strip().splitlines()[-1])
     if "errorDetail" in last:
@@ -198,7 +203,7 @@ def _id_of_import(answer: str) -> str:
     return str(last["status"])
 
 
-def _describe(path: Path) -> str:
+def _content_key(path: Path) -> str:
     if path.is_symlink():
         return f"link {os.readlink(path)}"
     return f"file {path.read_bytes().hex()}" if path.is_file() else "folder"

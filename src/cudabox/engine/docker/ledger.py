@@ -1,4 +1,4 @@
-"""Which of a daemon's images belong to this cache, and when each was last used."""
+"""Track which Docker images belong to this cache and when each was used, for `cudabox cache`."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,6 +31,7 @@ class Ledger:
         return digest_of(self._daemon.identity, reference)
 
     def claim(self, reference: str) -> None:
+        """Mark an image as this cache's, by a marker file whose mtime is the image's last use."""
         self._store.write_json("docker", self._key(reference), reference)
 
     def touch(self, reference: str) -> None:
@@ -41,24 +42,24 @@ class Ledger:
         with self._daemon.faults("list images"):
             for image in self._daemon.api.images():
                 tags = self._daemon.short_names(image["RepoTags"])
-                if reference := self._made_here(image, tags):
-                    remove = partial(self._remove_made, reference, image["Id"])
-                    yield self._item(reference, self._own_size(image), image["Created"], remove)
-                elif all("@" in tag for tag in tags):  # a tag would be the user's doing
+                if reference := self._name_if_built_here(image, tags):
+                    remove = partial(self._remove_built, reference, image["Id"])
+                    yield self._item(reference, self._layer_size(image), image["Created"], remove)
+                elif all("@" in tag for tag in tags):  # we pull by digest; a tag is the user's
                     for name in self._daemon.short_names(image["RepoDigests"]):
-                        if self._entry(name).exists():
+                        if self._marker(name).exists():
                             remove = partial(self._remove, name)
                             yield self._item(name, image["Size"], image["Created"], remove)
 
-    def _own_size(self, image: Mapping[str, Any]) -> int:
-        """Return the size of its top layer. Podman keeps no history on an image that had none."""
+    def _layer_size(self, image: Mapping[str, Any]) -> int:
+        """Return the size of the image's top layer. Podman may have no history for an image."""
         if history := self._daemon.api.history(image["Id"]):
             return int(history[0]["Size"])
         parent = image.get("ParentId") and self._daemon.inspect_image(image["ParentId"])
         return int(max(0, image["Size"] - (parent["Size"] if parent else 0)))
 
-    def _made_here(self, image: Mapping[str, Any], tags: Sequence[str]) -> str | None:
-        """Return the name by which this cache holds the image, or None if it did not make it.
+    def _name_if_built_here(self, image: Mapping[str, Any], tags: Sequence[str]) -> str | None:
+        """Return this cache's tag or ID for the image, or None if the cache did not build it.
 
         The label alone proves nothing, since an image that the user builds on ours inherits it.
         """
@@ -69,32 +70,32 @@ class Ledger:
             return next(filter(own_tag.fullmatch, tags), None)
         image_id: str = image["Id"]
         # A killed run may leave an import, which has a single layer and so is built on nothing.
-        is_ours = self._entry(image_id).exists() or len(self._daemon.api.history(image_id)) == 1
+        is_ours = self._marker(image_id).exists() or len(self._daemon.api.history(image_id)) == 1
         return image_id if is_ours else None
 
-    def _entry(self, reference: str) -> Path:
+    def _marker(self, reference: str) -> Path:
         return self._store.path("docker", self._key(reference))
 
     def _item(self, reference: str, size: int, created: float, remove: Callable[[], bool]) -> Item:
-        entry = self._entry(reference)
-        used = entry.stat().st_mtime if entry.exists() else created
+        marker = self._marker(reference)
+        used = marker.stat().st_mtime if marker.exists() else created
         return Item(f"{self._daemon.product} images", used, {reference: size}, remove)
 
-    def _remove_made(self, reference: str, image_id: str) -> bool:
+    def _remove_built(self, reference: str, image_id: str) -> bool:
         """Remove an image. If another is built on it, it loses its tag and is claimed by id."""
         if self._daemon.inspect_image(reference) and not self._remove(reference):
             return False
-        left = self._daemon.inspect_image(image_id)
-        if left is None or left["RepoTags"]:  # with a tag of the user's, it is the user's
+        remaining = self._daemon.inspect_image(image_id)
+        if remaining is None or remaining["RepoTags"]:  # a remaining tag is the user's
             return True
         self.claim(image_id)
         return self._remove(image_id)
 
     def _remove(self, reference: str) -> bool:
         with self._daemon.faults("remove an image"), suppress(docker.errors.APIError):
-            # Never by force, since the user may build on it, and never with the nameless image
-            # that it is built on, which may be the user's.
+            # Do not force it, since the user may have built on the image. `noprune` keeps its
+            # untagged parent, which may be the user's.
             self._daemon.api.remove_image(reference, noprune=True)
-            self._entry(reference).unlink(missing_ok=True)
+            self._marker(reference).unlink(missing_ok=True)
             return True
         return False

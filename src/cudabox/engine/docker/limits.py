@@ -1,4 +1,4 @@
-"""Holds a container to its limits, and learns whether it met one."""
+"""Apply memory and process limits to a Docker container, and detect whether it hit one."""
 
 import threading
 from collections.abc import Iterator
@@ -15,15 +15,15 @@ from cudabox.model.errors import EngineError
 from cudabox.model.limits import Limits
 
 _PAUSE_SECONDS = 1.0
-_MOST_REPORT_BYTES = 1 << 16
+_MAX_REPORT_BYTES = 1 << 16
 
 
 def enforceable(daemon: Daemon) -> Limits:
     """Return those of the settings' limits that this daemon can hold a container to."""
     wanted = daemon.store.context.settings.limits(daemon.info["MemTotal"])
-    is_delegated = daemon.info.get("CgroupDriver") == "systemd"
-    if daemon.is_rootless and not (is_delegated and daemon.info.get("CgroupVersion") != "1"):
-        # Podman claims these all the same, and its containers would read the host's counters.
+    has_systemd = daemon.info.get("CgroupDriver") == "systemd"
+    if daemon.is_rootless and not (has_systemd and daemon.info.get("CgroupVersion") != "1"):
+        # Rootless limits need systemd and cgroup v2, although Podman claims to support them anyway.
         return replace(wanted, memory=None, processes=None)
     return replace(
         wanted,
@@ -37,7 +37,7 @@ def host_options(limits: Limits) -> dict[str, int]:
     if limits.memory:
         options |= {"mem_limit": limits.memory, "memswap_limit": limits.memory}
     if limits.processes:
-        # Processes that end when they cannot fork hover below the kernel's limit, and not at it.
+        # Add a quarter, or a fork bomb would hover below the limit and `Guard` would not notice.
         options["pids_limit"] = limits.processes + limits.processes // 4
     return options
 
@@ -45,7 +45,7 @@ def host_options(limits: Limits) -> dict[str, int]:
 def report_script(limits: Limits) -> str:
     """Return bash that prints the container's cgroup counters, and starts no process.
 
-    The daemon does not tell of a refused fork, and may learn of a kill only after the exit.
+    It runs after the step: the daemon reports no refused fork, and may notice an OOM kill late.
     """
     limited = {"memory": limits.memory, "pids": limits.processes}
     return "".join(
@@ -68,17 +68,17 @@ class Guard:
         self._has_killed = False
 
     def write(self, chunk: bytes, /) -> None:
-        self._report = (self._report + chunk)[-_MOST_REPORT_BYTES:]
+        self._report = (self._report + chunk)[-_MAX_REPORT_BYTES:]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Kill a step that has too many processes: if only refused, it may try again for ever."""
-        is_over = threading.Event()
+        """Kill a step that has too many processes, since it might retry a refused fork for ever."""
+        has_ended = threading.Event()
 
         def watch() -> None:
-            while self._process_limit and not is_over.wait(_PAUSE_SECONDS):
+            while self._process_limit and not has_ended.wait(_PAUSE_SECONDS):
                 with suppress(EngineError), self._daemon.faults("watch a container"):
-                    if self._processes() > self._process_limit and not is_over.is_set():
+                    if self._processes() > self._process_limit and not has_ended.is_set():
                         self._has_killed = True
                         self._daemon.api.kill(self._container)
 
@@ -86,9 +86,10 @@ class Guard:
         try:
             yield
         finally:
-            is_over.set()
+            has_ended.set()
 
     def completed(self, ended: Exit) -> Exit:
+        """Return `ended`, with the limits that the container is known to have hit."""
         memory, processes = self._events("memory: "), self._events("pids: ")
         return replace(
             ended,
@@ -101,7 +102,7 @@ class Guard:
         return "\n".join(line.removeprefix(prefix) for line in lines if line.startswith(prefix))
 
     def _processes(self) -> int:
-        # Otherwise the daemon takes two samples, a second apart.
+        # Without `one_shot`, the daemon takes two samples, a second apart.
         at_once = {"one_shot": True} if version_gte(self._daemon.api.api_version, "1.41") else {}
         stats = self._daemon.api.stats(self._container, stream=False, **at_once)
         return int((stats.get("pids_stats") or {}).get("current", 0))

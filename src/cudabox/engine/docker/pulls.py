@@ -1,6 +1,6 @@
-"""Container images through the Docker daemon, which keeps them.
+"""The Docker engine's `ImageStore`: resolve tags, pull images, and add packages to them.
 
-They are pulled by digest, so the user's own tags never move.
+Images are pulled by digest, so the user's own tags never move.
 """
 
 import re
@@ -29,30 +29,31 @@ STALL_SECONDS = 300
 _REFUSED_LOGIN = r"unauthorized|access denied|denied:|authentication required|basic auth|forbidden"
 
 
-def _pull_error(daemon: Daemon, image: Reference, said: str) -> UnavailableError:
+def _pull_error(daemon: Daemon, image: Reference, reason: str) -> UnavailableError:
     """Return the error for the daemon's message, since it gives no error code."""
     processor, product = daemon.store.context.processor, daemon.product
-    words = re.sub(r"\S*[/@]\S*", "", said).lower()  # less the names, which may hold any word
-    if re.search(r"toomanyrequests|too many requests|rate limit", words):
+    text = re.sub(r"\S*[/@]\S*", "", reason).lower()  # drop image names and URLs
+    if re.search(r"toomanyrequests|too many requests|rate limit", text):
         return registry.rate_limit(image)
-    if re.search(_REFUSED_LOGIN, words):
+    if re.search(_REFUSED_LOGIN, text):
         return registry.refused_login(image)
-    if re.search(r"no matching manifest|not match the specified platform|no image found in", words):
+    if re.search(r"no matching manifest|not match the specified platform|no image found in", text):
         return registry.other_processor(image, processor)
-    if re.search(r"manifest unknown|name unknown|unknown blob|not found", words):
+    if re.search(r"manifest unknown|name unknown|unknown blob|not found", text):
         return registry.missing_image(image)
     failed = f"{product} could not pull {image.tagged}"
-    if "no space left" in words:
+    if "no space left" in text:
         return UnavailableError(f"{failed}: its disk is full", hint="see `cudabox cache prune`")
-    if re.search(r"verification failed|digest (mismatch|did not match)|commit digest", words):
+    if re.search(r"verification failed|digest (mismatch|did not match)|commit digest", text):
         return UnavailableError(f"{failed}: a layer arrived with the wrong digest")
-    if "http response to https" in words:
+    if "http response to https" in text:
         hint = "list the registry under insecure-registries in the daemon's settings"
-        hint = "mark it insecure in registries.conf" if product == "Podman" else hint
+        if product == "Podman":
+            hint = "mark it insecure in registries.conf"
         return NetworkError(f"{failed}: the registry has no TLS", hint=hint)
-    kind = type(transport_error(image.name, words))
+    error_class = type(transport_error(image.name, text))  # it decides whether to retry
     hint = "check the daemon's own network, proxy and certificate settings"
-    return kind(f"{failed} ({' '.join(said.split())})", hint=hint)
+    return error_class(f"{failed} ({' '.join(reason.split())})", hint=hint)
 
 
 class DockerPulls:
@@ -63,9 +64,9 @@ class DockerPulls:
         self._context = daemon.store.context
 
     def local_tags(self, image: Reference) -> dict[str, str]:
-        return {tag: found["Id"] for tag, found in self._perhaps_made_here(image).items()}
+        return {tag: found["Id"] for tag, found in self._possible_local_builds(image).items()}
 
-    def _perhaps_made_here(self, image: Reference) -> dict[str, dict[str, Any]]:
+    def _possible_local_builds(self, image: Reference) -> dict[str, dict[str, Any]]:
         """Return the daemon's images of this name by tag, less those known to be pulled."""
         with self._daemon.faults("list images"):
             found = self._daemon.api.images(name=image.name)
@@ -94,7 +95,8 @@ class DockerPulls:
         return False
 
     def digest(self, image: Reference) -> str:
-        local = self._perhaps_made_here(image).get(image.tag)
+        """Return the ID of a local build with this tag, or else the registry's digest for it."""
+        local = self._possible_local_builds(image).get(image.tag)
         if local and not self._was_pulled(image, local):
             return str(local["Id"])
         try:
@@ -122,7 +124,7 @@ class DockerPulls:
         raise unreachable
 
     def _find(self, image: Reference) -> dict[str, Any] | None:
-        # An image that was made here has no digest but its id.
+        # For a local build, `image.digest` is the image's ID.
         pinned = f"{image.name}@{image.digest}"
         return self._daemon.inspect_image(pinned) or self._daemon.inspect_image(image.digest)
 
@@ -135,7 +137,7 @@ class DockerPulls:
             if not self.has(image):
                 self._context.require_network(image.tagged)
                 self._context.require_registry(image.tagged)
-                self._images.ledger.claim(pinned)
+                self._images.ledger.claim(pinned)  # so that `cudabox cache prune` may remove it
                 size = registry.image_size(self._store, image)
                 with self._context.observer.activity(f"pulling {image.tagged}", size) as advance:
                     with_retries(self._context, lambda: self._pull_once(image, advance))
@@ -150,39 +152,40 @@ class DockerPulls:
         return Image(system, image_variables(found["Config"]))
 
     def _pull_once(self, image: Reference, advance: Callable[[int], None]) -> None:
-        received: dict[str, int] = {}
-        heard = time.monotonic()
+        received: dict[str, int] = {}  # bytes by layer; `advance` adds bytes to the progress bar
+        last_event_at = time.monotonic()
 
-        def follow() -> None:
-            nonlocal heard
+        def read_events() -> None:
+            nonlocal last_event_at
             # The SDK's images.pull() throws the stream away, with any error that is in it.
             for event in self._daemon.api.pull(image.name, image.digest, stream=True, decode=True):
                 self._context.stop.check()
-                heard = time.monotonic()
-                if said := (event.get("errorDetail") or {}).get("message") or event.get("error"):
-                    raise _pull_error(self._daemon, image, said)
+                last_event_at = time.monotonic()
+                if reason := (event.get("errorDetail") or {}).get("message") or event.get("error"):
+                    raise _pull_error(self._daemon, image, reason)
                 layer, detail = event.get("id", ""), event.get("progressDetail") or {}
-                is_whole = event.get("status") == "Extracting" and "units" not in detail
-                if event.get("status") == "Downloading" or is_whole:
-                    count = detail.get("total" if is_whole else "current", 0)
+                # Extraction gives a layer's full size, unless it counts other units than bytes.
+                is_downloaded = event.get("status") == "Extracting" and "units" not in detail
+                if event.get("status") == "Downloading" or is_downloaded:
+                    count = detail.get("total" if is_downloaded else "current", 0)
                     advance(count - received.get(layer, 0))
                     received[layer] = count
 
         try:
-            following = in_background(follow)
-            while not wait([following], POLL_SECONDS).done:
-                if time.monotonic() - heard > STALL_SECONDS:
+            reading = in_background(read_events)
+            while not wait([reading], POLL_SECONDS).done:
+                if time.monotonic() - last_event_at > STALL_SECONDS:
                     message = f"the pull of {image.tagged} stalled"
                     raise PassingError(message, hint="try again later")
             with self._daemon.faults("pull an image"):
                 try:
-                    following.result()
+                    reading.result()
                 except docker.errors.APIError as error:
                     raise _pull_error(self._daemon, image, str(error.explanation)) from None
                 except StoreError:
                     raise registry.refused_login(image) from None
         except UnavailableError:
-            advance(-sum(received.values()))
+            advance(-sum(received.values()))  # a retry counts from zero
             raise
 
     def derived(self, key: str) -> System | None:

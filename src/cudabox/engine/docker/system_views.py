@@ -1,4 +1,8 @@
-"""How a system gets into a container: bound where the daemon sees it, and else as an image."""
+"""Choose the image and the bind mounts that give a Docker container a system (its root files).
+
+If the daemon shares this file system, the image is a small stub, and /usr and the toolkit are bound
+from the cache. A remote daemon cannot see those folders, so they are copied into the image.
+"""
 
 import os
 import threading
@@ -15,10 +19,9 @@ from cudabox.model.environment import WORK
 from cudabox.model.errors import EngineError
 from cudabox.store.store import digest_of
 
-# Nearly all of a system is in this folder. Bound, it needs no copy in an image, and compilers do
-# not read their own files through the storage driver.
-_BULK = "usr"
-# Most of the rest, and it differs with every package that is added.
+# Binding /usr saves copying nearly all of a system, and is faster than the storage driver.
+_USR = "usr"
+# dpkg's database is most of the rest, and it changes with every package that is added.
 _PACKAGE_DATABASE = "var/lib/dpkg"
 
 
@@ -46,46 +49,48 @@ class SystemViews:
     ) -> Contents:
         """Return the image and the binds that give a container this system.
 
-        `as_image` is for NVIDIA's runtime and CDI, which write the driver's files into /usr.
+        `with_driver` is the system plus the mounts of the GPU driver's libraries. `as_image` keeps
+        /usr in the image, for NVIDIA's runtime and CDI, which write the driver's files there.
         """
         with_driver = with_driver or system
         if system.is_host:
-            return self._of_host(replace(with_driver, places=()))
-        # Only a volume needs its place in the image, to take its owner from.
+            return self._contents_for_host(replace(with_driver, places=()))
+        # `places` are mount points. Only volumes need them in the image, to inherit their owner.
         places, system = system.places, replace(system, places=())
-        # Most runs ask only once what the daemon sees, and then need no container to ask in.
-        probe = partial(self._without_mounts, system)
-        if is_shared := self.sees(self._store.root, probe):
+        # This is lazy, because `sees` caches its answers and then needs no container.
+        bare_contents = partial(self._without_mounts, system)
+        if is_shared := self.sees(self._store.root, bare_contents):
             root = self._store.root
             outside = [mount for mount in system.mounts if not mount.source.is_relative_to(root)]
-            copied = [mount for mount in outside if not self.sees(mount.source, probe)]
+            copied = [mount for mount in outside if not self.sees(mount.source, bare_contents)]
         else:
             copied = list(system.mounts)
-        if is_shared and not (copied or as_image) and _has_bulk_folder(system):
-            binds = [*_package_database(system), *self._bulk_and_mounts(with_driver)]
-            return Contents(probe().image, binds)
+        if is_shared and not (copied or as_image) and _can_bind_usr(system):
+            binds = [*_package_database(system), *self._usr_and_mounts(with_driver)]
+            return Contents(bare_contents().image, binds)
         binds = [mount for mount in with_driver.mounts if mount not in copied]
         image = self.images.of_system(system, [mount for mount in copied if not mount.is_writable])
         if places and not is_shared:  # a layer of its own, so that the toolkit is copied once
             image = self.images.of_system(System(DaemonImage(image), image, places=places))
         return Contents(image, binds, is_shared)
 
-    def sees(self, path: Path, probe: Callable[[], Contents]) -> bool:
-        """Whether a container that binds this path gets the very same folder, and its owner."""
+    def sees(self, path: Path, bare_contents: Callable[[], Contents]) -> bool:
+        """Whether a bind of this path has the same inode and owner in a container as here."""
         with self._lock:
             if path not in self._visible:
-                at = WORK if path.is_dir() else "/tmp/file"
-                command = ["/bin/sh", "-c", f"ls {at} >/dev/null && stat -c %d:%i:%u {at}"]
-                contents = probe()
-                contents = replace(contents, binds=(*contents.binds, Mount(path, at)))
+                target = WORK if path.is_dir() else "/tmp/file"
+                command = ["/bin/sh", "-c", f"ls {target} >/dev/null && stat -c %d:%i:%u {target}"]
+                contents = bare_contents()
+                contents = replace(contents, binds=(*contents.binds, Mount(path, target)))
                 try:
-                    seen = self.output_as_step(contents, command)
+                    in_container = self.output_as_step(contents, command)
                 except EngineError:
                     with self.daemon.faults("run a container"):
-                        self.daemon.api.ping()
-                    seen = ""
-                here = os.stat(path)
-                self._visible[path] = seen.strip() == f"{here.st_dev}:{here.st_ino}:{here.st_uid}"
+                        self.daemon.api.ping()  # raises if the daemon failed, and not the bind
+                    in_container = ""
+                on_host = os.stat(path)
+                expected = f"{on_host.st_dev}:{on_host.st_ino}:{on_host.st_uid}"
+                self._visible[path] = in_container.strip() == expected
             return self._visible[path]
 
     def output_as_step(self, contents: Contents, command: Sequence[str]) -> str:
@@ -95,22 +100,22 @@ class SystemViews:
         return self.daemon.output(contents.image, command, host, user=self.daemon.account.user)
 
     def _without_mounts(self, system: System) -> Contents:
-        if not _has_bulk_folder(system):
+        if not _can_bind_usr(system):
             return Contents(self.images.of_system(system))
-        binds = [Mount(system.folder / _BULK, f"/{_BULK}"), *_package_database(system)]
+        binds = [Mount(system.folder / _USR, f"/{_USR}"), *_package_database(system)]
         emptied = [bind.target.lstrip("/") for bind in binds]
         return Contents(self.images.of_system(system, emptied=emptied), binds)
 
-    def _bulk_and_mounts(self, system: System) -> list[Mount]:
+    def _usr_and_mounts(self, system: System) -> list[Mount]:
         """Return the binds that make up /usr with what is laid over it, and the system's own."""
-        view, top = self._views.of(system), f"/{_BULK}"
-        own = len(view.binds) - len(system.mounts)  # the system's own mounts come last
-        binds = [bind for bind in view.binds[:own] if Path(bind.target).is_relative_to(top)]
-        if all(mount.target != top for mount in binds):
-            binds.insert(0, Mount(view.skeleton / _BULK, top))
-        return [*binds, *view.binds[own:]]
+        view, usr = self._views.of(system), f"/{_USR}"
+        split = len(view.binds) - len(system.mounts)  # the system's own mounts come last
+        binds = [bind for bind in view.binds[:split] if Path(bind.target).is_relative_to(usr)]
+        if all(mount.target != usr for mount in binds):  # /usr was rebuilt from mount points
+            binds.insert(0, Mount(view.skeleton / _USR, usr))
+        return [*binds, *view.binds[split:]]
 
-    def _of_host(self, system: System) -> Contents:
+    def _contents_for_host(self, system: System) -> Contents:
         key = digest_of(system.identity)
         with self._lock:
             if key not in self._host_contents:
@@ -124,8 +129,8 @@ class SystemViews:
             return self._host_contents[key]
 
 
-def _has_bulk_folder(system: System) -> bool:
-    return isinstance(system.root, Path) and not (system.root / _BULK).is_symlink()
+def _can_bind_usr(system: System) -> bool:
+    return isinstance(system.root, Path) and not (system.root / _USR).is_symlink()
 
 
 def _package_database(system: System) -> list[Mount]:

@@ -1,8 +1,10 @@
-"""PRoot's parent, which stands in for read-only mounts and for a process namespace.
+"""The parent process of PRoot, which emulates read-only mounts and a PID namespace.
 
-PRoot turns each path of a call into this machine's. Then a seccomp filter hands every call that
-could write to the keeper, which refuses it outside the step's own folders. This guards against
-accidents only. It runs as a script with no cudabox to import: `keeper.py SETTINGS COMMAND...`.
+PRoot rewrites the guest paths in a step's system calls to host paths. A seccomp filter then passes
+each call that could write to this keeper, which refuses it outside the step's writable folders.
+This guards against accidents only. The keeper also kills the processes that outlive the step.
+
+It runs as `keeper.py SETTINGS COMMAND...`, and cannot import cudabox.
 """
 
 import ctypes
@@ -18,112 +20,139 @@ import threading
 import time
 from contextlib import suppress
 from glob import glob
-from typing import Any
+from typing import TypedDict
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
-_SET_PARENT_DEATH_SIGNAL, _ADOPT_ORPHANS, _NO_NEW_PRIVILEGES = 1, 36, 38  # for prctl
-_RECEIVE, _SEND = 0xC0502100, 0xC0182101  # as in seccomp_unotify(2)
-_NOTIFICATION = struct.Struct("QIIiIQ6Q")
-_UNIX_SOCKET = struct.pack("H", 1)
-# A process's own settings, a terminal, a file in memory, and PRoot's short name for a socket.
-_NO_ONES_FILE = re.compile(r"/proc/\d+/.*|/dev/pts/\d+|/memfd:.*|/tmp/proot-\d+-\w{6}/s")
-# PRoot drops the CR of a `#!` line, and Linux does not. Only Perl, Ruby and `env -S` pass over it.
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
+_SECCOMP_IOCTL_NOTIF_RECV, _SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
+_SECCOMP_USER_NOTIF_FLAG_CONTINUE = 1
+_NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")  # seccomp_unotify(2)
+_AF_UNIX = struct.pack("H", 1)  # the start of a sockaddr_un, before its path
+# These are a process's settings, a terminal, a memfd, and PRoot's short alias for a socket.
+_ALWAYS_WRITABLE = re.compile(r"/proc/\d+/.*|/dev/pts/\d+|/memfd:.*|/tmp/proot-\d+-\w{6}/s")
+# This matches "#!/bin/sh\r\n", but not `perl -w`, `ruby -w` or `env -S`, which ignore the CR.
 _CRLF_SCRIPT = re.compile(rb"#!(?!.*(?:(?:perl|ruby)\S* +-|env +-S)).*\r\n")
-_CHANGING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC  # access's W_OK is among these bits
-_AWAITED = {signal.SIGCHLD, signal.SIGTERM, signal.SIGUSR1}  # the last says that the step is over
+_WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_TRUNC  # access(2) counts as "open": W_OK == O_RDWR
+_AWAITED = {signal.SIGCHLD, signal.SIGTERM, signal.SIGUSR1}
 
 
-def main(settings: dict[str, Any], command: list[str]) -> int:
+class Settings(TypedDict):
+    writable: list[str]  # folders on the host
+    filter: str  # the BPF program, in hexadecimal
+    seccomp: int  # the number of the seccomp system call
+    # For each system call's number, the index of each path argument and the operation on it:
+    # open, truncate, change (metadata), descriptor (likewise), create, link, remove or socket.
+    calls: dict[str, list[tuple[int, str]]]
+
+
+def main(settings: Settings, command: list[str]) -> int:
     """Run PRoot until the step is over or SIGTERM comes. Return 0 unless PRoot crashed."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
-    _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
-    _LIBC.prctl(_ADOPT_ORPHANS, 1)
-    listener = _confine(settings["seccomp"], bytes.fromhex(settings["filter"]))
+    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    listener = _load_filter(settings["seccomp"], bytes.fromhex(settings["filter"]))
     if (proot := os.fork()) == 0:
-        _LIBC.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGQUIT)  # on which it kills the step
+        _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGQUIT)  # on SIGQUIT, PRoot kills the step
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        # PRoot's own filter would give way to the keeper's, before the paths are rewritten.
+        # Our filter's action outranks that of PRoot's filter, so PRoot must trace without one, or
+        # it would not rewrite the paths first. The step's launcher sends SIGUSR1 to $KEEPER.
         os.execve(command[0], command, {"PROOT_NO_SECCOMP": "1", "KEEPER": str(os.getppid())})
     threading.Thread(target=_answer_calls, args=(listener, proot, settings), daemon=True).start()
-    ended: dict[int, int] = {}
-    while proot not in ended and (received := signal.sigwait(_AWAITED)) == signal.SIGCHLD:
-        ended = _reap()
-    # A filter such as `exec > >(tee log)` gets time to start, and then to pass on what it holds.
-    started = time.monotonic()
-    while left := descendants_of(os.getpid()):
-        waited = time.monotonic() - started if received == signal.SIGUSR1 else float("inf")
-        for process in set(left) - {proot}:  # PRoot ends by itself, and removes its files
+    statuses: dict[int, int] = {}
+    while proot not in statuses:
+        received = signal.sigwait(_AWAITED)
+        if received != signal.SIGCHLD:
+            break
+        statuses = _reap()
+    step_has_exited, started = received == signal.SIGUSR1, time.monotonic()
+    while remaining := descendants_of(os.getpid()):
+        waited = time.monotonic() - started
+        for process in set(remaining) - {proot}:  # PRoot ends by itself, and removes its files
             with suppress(OSError):
+                # The `tee` of `exec > >(tee log)` needs time to start, and then to drain its pipe.
                 reads_pipe = "pipe:" in os.path.realpath(f"/proc/{process}/fd/0")
-                if waited > (10 if reads_pipe else 0.5):
+                grace_seconds = 10 if reads_pipe else 0.5
+                if not step_has_exited or waited > grace_seconds:
                     os.kill(process, signal.SIGKILL)
         time.sleep(0.002)
-        ended |= _reap()
-    return int(os.WIFSIGNALED(ended[proot]))
+        statuses |= _reap()
+    return int(os.WIFSIGNALED(statuses[proot]))
 
 
-def _confine(seccomp_call: int, rules: bytes) -> int:
-    """Give up root's capabilities and load the filter. Return the file that gives its calls."""
-    version_3_of_this_process, no_capabilities = struct.pack("II", 0x20080522, 0), bytes(24)
-    _LIBC.capset(version_3_of_this_process, no_capabilities)
-    _LIBC.prctl(_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+def _load_filter(seccomp_call: int, rules: bytes) -> int:
+    """Drop all capabilities and load the filter. Return its notification descriptor."""
+    capability_header_v3, no_capabilities = struct.pack("II", 0x20080522, 0), bytes(24)
+    _LIBC.capset(capability_header_v3, no_capabilities)
+    _LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     buffer = ctypes.create_string_buffer(rules)
-    program = struct.pack("HP", len(rules) // 8, ctypes.addressof(buffer))
-    set_filter, new_listener = 1, 8
-    if (listener := int(_LIBC.syscall(seccomp_call, set_filter, new_listener, program))) < 0:
+    program = struct.pack("HP", len(rules) // 8, ctypes.addressof(buffer))  # a sock_fprog
+    set_mode_filter, new_listener = 1, 8
+    if (listener := int(_LIBC.syscall(seccomp_call, set_mode_filter, new_listener, program))) < 0:
         sys.exit(f"cannot load a seccomp filter: {os.strerror(ctypes.get_errno())}")
     return listener
 
 
-def _answer_calls(listener: int, proot: int, settings: dict[str, Any]) -> None:
+def _answer_calls(listener: int, proot: int, settings: Settings) -> None:
+    """Let each intercepted system call continue, or make it fail with an errno."""
     writable = tuple(f"{folder}/" for folder in settings["writable"])
     while True:
         with suppress(OSError):  # a signal has interrupted the call
-            fcntl.ioctl(listener, _RECEIVE, notification := bytearray(_NOTIFICATION.size))
+            notification = bytearray(_NOTIFICATION.size)
+            fcntl.ioctl(listener, _SECCOMP_IOCTL_NOTIF_RECV, notification)
             request, process, _, call, _, _, *arguments = _NOTIFICATION.unpack(notification)
+            path_arguments = settings["calls"].get(str(call), [])
             error = 0
             try:
-                uses = settings["calls"].get(str(call), ())  # empty for `read`
-                if process == proot and not uses:
+                if process != proot:
+                    for index, operation in path_arguments:
+                        path = _path_argument(process, arguments, index, operation)
+                        only_reads = operation == "open" and not arguments[index + 1] & _WRITE_FLAGS
+                        # O_CREAT alone, as flock passes it, does not change a file that exists.
+                        if only_reads and os.path.exists(path):
+                            continue
+                        error = error or _read_only_error(path, operation, writable)
+                elif not path_arguments:
+                    # This is PRoot's `read` of a program's `#!`. PRoot would drop a CR from that
+                    # line, whereas Linux looks for "/bin/sh\r" and fails, so fail as Linux does.
                     with open(f"/proc/{proot}/fd/{arguments[0]}", "rb") as program:
                         error = errno.ENOENT if _CRLF_SCRIPT.match(program.read(256)) else 0
-                for position, use in uses if process != proot else ():
-                    path = _path(process, arguments, position, use)
-                    only_reads = use == "open" and not arguments[position + 1] & _CHANGING
-                    if not (only_reads and os.path.exists(path)):  # flock opens with O_CREAT
-                        error = error or _refusal(path, use, writable)
             except OSError as unreadable:
                 error = unreadable.errno or errno.EFAULT
-            fcntl.ioctl(listener, _SEND, struct.pack("QqiI", request, 0, -error, error == 0))
+            flags = 0 if error else _SECCOMP_USER_NOTIF_FLAG_CONTINUE
+            response = _RESPONSE.pack(request, 0, -error, flags)
+            fcntl.ioctl(listener, _SECCOMP_IOCTL_NOTIF_SEND, response)
 
 
-def _path(process: int, arguments: list[int], position: int, use: str) -> str:
-    """Return the path that a call acts on. With none, it acts on the open file that comes first."""
+def _path_argument(process: int, arguments: list[int], index: int, operation: str) -> str:
+    """Return the path that a call names, or else that of the descriptor in its argument 0."""
     name = b""
-    if use != "descriptor" and arguments[position]:
+    if operation != "descriptor" and arguments[index]:
         with open(f"/proc/{process}/mem", "rb", buffering=0) as memory:
-            name = os.pread(memory.fileno(), 4096, arguments[position])
-    if use == "socket":
-        name = name[2:] if name.startswith(_UNIX_SOCKET) else b""
-    path = os.fsdecode(name.partition(b"\0")[0]) or f"/proc/{process}/fd/{arguments[0] % 2**32}"
+            name = os.pread(memory.fileno(), 4096, arguments[index])
+    if operation == "socket":
+        name = name.removeprefix(_AF_UNIX) if name.startswith(_AF_UNIX) else b""
+    descriptor = arguments[0] % 2**32  # it is an int in a 64-bit register
+    path = os.fsdecode(name.partition(b"\0")[0]) or f"/proc/{process}/fd/{descriptor}"
     return os.path.realpath(path) if path.startswith("/proc/") else path
 
 
-def _refusal(path: str, use: str, writable: tuple[str, ...]) -> int:
-    """Return the error that a read-only mount would give, or 0."""
-    # Removing a folder changes its parent, so the step's own folders stay.
-    own = os.path.normpath(path) + ("" if use == "remove" else "/")
-    if own.startswith(writable) or _NO_ONES_FILE.fullmatch(path):
+def _read_only_error(path: str, operation: str, writable: tuple[str, ...]) -> int:
+    """Return the errno that a read-only mount would give, or 0 if the operation may go ahead."""
+    # With "/w/" in `writable`, a step may change /w but not remove it, as "/w" lacks the slash.
+    compared = os.path.normpath(path) + ("" if operation == "remove" else "/")
+    if compared.startswith(writable) or _ALWAYS_WRITABLE.fullmatch(path):
         return 0
-    if "open" in use and os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        return 0  # a device
-    if use == "create" and os.path.lexists(path):
+    opens_existing = operation in ("open", "truncate") and os.path.exists(path)
+    if opens_existing and not (os.path.isfile(path) or os.path.isdir(path)):
+        return 0  # a device or a pipe is writable on a read-only mount too
+    if operation == "create" and os.path.lexists(path):
         return errno.EEXIST
-    if not os.path.lexists(path if use == "change" else os.path.dirname(path.rstrip("/") or "/")):
-        return errno.ENOENT  # which `touch -c` and the like pass over
-    return errno.EXDEV if use == "link" else errno.EROFS
+    must_exist = path if operation == "change" else os.path.dirname(path.rstrip("/") or "/")
+    if not os.path.lexists(must_exist):
+        return errno.ENOENT  # `touch -c` and the like ignore this error, but not EROFS
+    return errno.EXDEV if operation == "link" else errno.EROFS
 
 
 def children_of(process: int) -> list[int]:
@@ -136,13 +165,13 @@ def children_of(process: int) -> list[int]:
 
 def descendants_of(process: int) -> list[int]:
     found = children_of(process)
-    for descendant in found:
+    for descendant in found:  # the list grows, which makes this a breadth-first search
         found += children_of(descendant)
     return found
 
 
 def _reap() -> dict[int, int]:
-    """Return the wait status of each child that has ended."""
+    """Return the wait status of each child that has ended, by process ID."""
     ended = []
     with suppress(ChildProcessError):
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
