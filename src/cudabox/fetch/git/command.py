@@ -83,7 +83,7 @@ def run_git_with(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode != 0:
-        lines = errors.decode(errors="replace").strip().splitlines() or ["no reason stdin"]
+        lines = errors.decode(errors="replace").strip().splitlines() or ["no reason given"]
         reason = next((line for line in lines if line.startswith("fatal:")), lines[-1])
         raise UnavailableError(without_credentials(f"git failed: {reason.removeprefix('fatal: ')}"))
     return os.fsdecode(output)
