@@ -70,8 +70,8 @@ def mended(recipe: FirstRecipe, best: InitRound) -> FirstRecipe:
     for proposal in best.proposals:
         for edit in proposal.edits:
             if isinstance(edit, ToolchainEdit) and recipe.pytorch and "torch==" in edit.value:
-                pair = {best.tried.trial.cell.axes["cuda"].name: edit.value.removeprefix("torch==")}
-                recipe = replace(recipe, pytorch={**recipe.pytorch, **pair})
+                cuda, torch = best.tried.trial.cell.axes["cuda"], edit.value.removeprefix("torch==")
+                recipe = replace(recipe, pytorch={**recipe.pytorch, cuda.name: torch})
             elif isinstance(edit, ToolchainEdit):
                 recipe = _with_toolchain(recipe, edit, proposal.why)
             for subject in _subjects(edit):
@@ -112,5 +112,5 @@ def _with_toolchain(recipe: FirstRecipe, edit: ToolchainEdit, why: str) -> First
         why = f"CUDA {edit.value} was taken after another had failed: {why}."
         return replace(recipe, versions=versions, why_versions=why)
     others = (e for e in getattr(recipe.draft, edit.key) if name_of(e) != name_of(edit.value))
-    setattr(recipe.draft, edit.key, [*others, edit.value])
+    setattr(recipe.draft, edit.key, [*others, edit.value])  # a list such as `packages` or `pip`
     return recipe

@@ -1,7 +1,8 @@
-"""For `cudabox init`: add the tools that a draft's commands run, such as ninja or autoconf."""
+"""For `cudabox init`: add the tools that a build runs, such as ninja, autoconf or git."""
 
 import re
 
+from cudabox.fetch.git.command import has_commits
 from cudabox.project.draft import RecipeDraft
 from cudabox.project.files import ProjectFiles
 
@@ -14,6 +15,11 @@ _TOOLS = {
     "go": r"\bgo\s+(build|install|generate)\b",
     "rust": r"\bcargo\s+build\b",
 }
+# Such as `git describe`, `${GIT_EXECUTABLE} rev-parse` or CMake's `git_describe(...)`.
+_ASKS_GIT = re.compile(
+    r"(?i)(\bgit|GIT_EXE\w*|\bGIT)[)}\"]*\s+(-C\s+\S+\s+)?(describe|rev-parse|rev-list|log)\b"
+    r"|\bgit_describe\s*\(|\bgit-version-gen\b"
+)
 
 
 def add_build_tools(project: ProjectFiles, draft: RecipeDraft) -> None:
@@ -36,3 +42,14 @@ def add_build_tools(project: ProjectFiles, draft: RecipeDraft) -> None:
         draft.packages.append("gfortran")
     for name in (*draft.packages, *draft.tools):
         draft.reasons.setdefault(name, "the build runs it")
+
+
+def add_history(project: ProjectFiles, draft: RecipeDraft) -> None:
+    asking = next((name for name in draft.scripts if _ASKS_GIT.search(project.script(name))), None)
+    if asking is not None and has_commits(project.folder):
+        draft.has_history = True
+        draft.packages.append("git")
+        draft.notes.append(
+            f"{asking} asks git for the version, so the source comes with its history. "
+            "In CI, check out all of it: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab."
+        )

@@ -1,4 +1,8 @@
-"""For `cudabox init`: draft the configure, build and test steps of a CMake project."""
+"""For `cudabox init`: draft the configure, build and test steps of a CMake project.
+
+`calls` are the parsed CMake commands, and `call.needs(option)` tells that one is inside an `if` on
+that option. `script` is the build files' text. A `Switch` is an option that `init --try` may flip.
+"""
 
 import itertools
 import posixpath
@@ -23,7 +27,7 @@ from cudabox.project.files import ProjectFiles
 from cudabox.project.pytorch import add_pytorch
 from cudabox.project.readers.cmake import CMAKE_FILES, Call, calls_from, cmake_commands, options_of
 
-_DEBIAN_CMAKE_VERSION = (3, 25, 1)
+_DEBIAN_CMAKE_VERSION = (3, 25, 1)  # in debian12, the default system
 _TEST_COMMANDS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
 _FIND_PYTORCH = (
     "export CMAKE_PREFIX_PATH=$(python -c 'import torch; print(torch.utils.cmake_prefix_path)')"
@@ -72,7 +76,7 @@ def _options_for_cuda_source(calls: list[Call], off: list[str]) -> list[str]:
 
 
 def cmake_options(calls: list[Call], script: str) -> list[str]:
-    """Return the -D options that turn the CUDA build on. `script` is the build files' text."""
+    """Return the -D options that turn the CUDA build on."""
     settings = [f"{name}={value}" for name, value in _back_ends(calls).items()]
     if settings:
         if "CMAKE_CUDA_COMPILER" in script:  # a build with many back ends may not search for nvcc
@@ -112,7 +116,7 @@ def _draft(
 ) -> RecipeDraft:
     script = "\n".join(map(project.script, draft.scripts))
     _choose_cmake(project, draft)
-    # Take a new build folder, since an existing one remembers another machine's compilers.
+    # Take a path that the project lacks: an old build folder remembers another machine's compilers.
     names = itertools.chain(["build"], (f"build-{n}" for n in itertools.count(2)))
     build = next(n for n in names if posixpath.join(draft.directory, n) not in project.modes)
     words = ["cmake", "-S", ".", "-B", build]

@@ -83,7 +83,7 @@ def sources_draft(
     chosen = suitable[:_MOST_SOURCES]
     draft = RecipeDraft("sources", "the CUDA sources alone", project.with_includes(chosen))
     # Each top-level folder gets its own flags, since two may have headers of the same name.
-    groups: dict[tuple[str, bool], list[Code]] = {}
+    groups: dict[tuple[str, bool], list[Code]] = {}  # by that folder, and whether they are .cu
     for each in chosen:
         top = each.name.partition("/")[0] if "/" in each.name else ""
         groups.setdefault((top, each.name.endswith(".cu")), []).append(each)
@@ -201,25 +201,24 @@ def mex_draft(project: ProjectFiles) -> RecipeDraft:
             f"Only MATLAB has `{header}`, so Octave cannot build this. Put an installation under "
             "`mounts`, as the manual's page on MATLAB shows."
         )
-    octave, names = "octave-cli --norc --no-history", [Path(name).stem for name in outputs]
+    functions = [Path(name).stem for name in outputs]
     folders = dict.fromkeys(posixpath.dirname(name) for name in outputs)
-    octave += "".join(f" --path {shlex.quote(f'{WORK}/{each}')}" for each in folders if each)
-    loads = [f"{octave} --eval {shlex.quote(_load_check(name))}" for name in outputs]
+    paths = "".join(f" --path {shlex.quote(f'{WORK}/{each}')}" for each in folders if each)
+    octave = f"octave-cli --norc --no-history{paths}"
+    quoted = (json.dumps(name, ensure_ascii=False) for name in functions)
+    checks = (f"assert(exist({name}) == 3); which({name})" for name in quoted)  # 3: a mex file
+    loads = [f"{octave} --eval {shlex.quote(check)}" for check in checks]
     draft.steps.append(DraftStep("load", loads, "Loads it without calling it, which takes no GPU."))
+    # As a test, run the first script that calls one of the functions and does not compile it.
     for script in project.named(r"(?i).*(test|check|demo|example).*\.m"):
         text = re.sub(r"(?m)%.*", "", project.read(script))
         words = set(re.findall(r"\w+", text))
         is_script = not re.match(r"\s*(function|classdef)\b", text)
         compiles = words.intersection(("mex", "mexcuda", "nvcc"))
-        if is_script and words.intersection(names) and not compiles:
+        if is_script and words.intersection(functions) and not compiles:
             draft.steps.append(DraftStep("test", [f"{octave} {as_path(script)}"], gpu=True))
             break
     return draft
-
-
-def _load_check(mex: str) -> str:
-    name = json.dumps(Path(mex).stem, ensure_ascii=False)
-    return f"assert(exist({name}) == 3); which({name})"  # Octave's 3 means a mex or oct file
 
 
 def _output_name(project: ProjectFiles, main: Code, suffix: str) -> str:

@@ -1,4 +1,7 @@
-"""For `cudabox init`: draft the steps of a project that builds with Make or the autotools."""
+"""For `cudabox init`: draft the steps of a project that builds with Make or the autotools.
+
+A `Switch` is a variable that `init --try` may flip, by adding a word to the line `takes_switches`.
+"""
 
 import posixpath
 import re
@@ -156,7 +159,7 @@ def make_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
         if _has_build_output(project, draft.directory):
             draft.takes_switches += " --always-make"
             why = "An earlier build's files do not count."
-            if project.named(r".*\.d", draft.directory):  # they name another machine's headers
+            if project.named(r".*\.d", draft.directory):  # they may name another machine's headers
                 commands.append("find . -type f -name '*.d' -delete")
         draft.steps.append(DraftStep("build", [*commands, draft.takes_switches], why))
         targets = goal.split() or makefile.goals[:1]

@@ -2,7 +2,7 @@
 
 They are inferred from the sources' includes and the build files' libraries and required packages.
 A `Missing` is one such thing, and a `Provider` is the recipe entry that supplies it. An include is
-certain if no #if surrounds it. A `script` is the text of build files.
+foreign if it is not the project's, and certain if no #if guards it. `script` is build files' text.
 """
 
 import re

@@ -234,7 +234,7 @@ def _module_to_import(project: ProjectFiles, directory: str, setup: ast.Module) 
 
 
 def _is_importable(project: ProjectFiles, extension: str) -> bool:
-    """Whether `import` will find it. `_C` may have an `ext_package`, and a library is no module."""
+    """Whether its name works in an `import`. `_C` alone may need an `ext_package` before it."""
     markers = {"PYBIND11_MODULE", "PyModuleDef"}
     defines_module = any(markers & each.words for each in project.code.values())
     return "." in extension or (defines_module and not extension.startswith("_"))

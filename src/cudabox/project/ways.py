@@ -14,8 +14,7 @@ from dataclasses import dataclass, replace
 from cudabox.model.errors import UsageError
 from cudabox.model.wording import listed
 from cudabox.project import scripts
-from cudabox.project.build_tools import add_build_tools
-from cudabox.project.checkout import add_history, empty_submodules_note
+from cudabox.project.build_tools import add_build_tools, add_history
 from cudabox.project.cmake import cmake_drafts, cmake_files
 from cudabox.project.documented import documented_drafts, documents, lacks_cuda
 from cudabox.project.draft import RecipeDraft, Start
@@ -25,6 +24,7 @@ from cudabox.project.make import autotools_drafts, autotools_files, make_drafts,
 from cudabox.project.meson import meson_drafts, meson_files
 from cudabox.project.needs import add_needs
 from cudabox.project.other_systems import prepare_foreign_scripts, prepare_foreign_sources
+from cudabox.project.own import empty_submodules_note
 from cudabox.project.python import PYTHON_TOPS, python_drafts, python_files
 from cudabox.project.pytorch import jit_drafts, jit_files
 from cudabox.project.readers.make import MAKE_FILES, MAKEFILES
@@ -34,8 +34,8 @@ from cudabox.project.readers.make import MAKE_FILES, MAKEFILES
 class _System:
     kind: str
     title: str
-    top: str  # a pattern for the names of the files at which its builds begin
-    files: Callable[[ProjectFiles, str], list[str]]  # those that a build from such a file reads
+    top: str  # a pattern for the names of its top-level build files
+    files: Callable[[ProjectFiles, str], list[str]]  # what such a build reads; empty if it is none
     drafts: Callable[[ProjectFiles, Start], Iterator[RecipeDraft]]
 
 
@@ -68,7 +68,7 @@ _UNSUPPORTED_SYSTEMS = {
     "Zig": r"build\.zig",
 }
 _NAMES_CUDA = re.compile(r"(?i)cuda|nvcc|\.cu\b")
-# Each way costs a build to try, and those further down seldom are right.
+# Each draft costs a build to try, and those of a low rank are seldom right.
 _MOST_STARTS = 4
 _MOST_DOCUMENTED = 2
 _FEWEST_STATEMENTS = 20  # with fewer, CUDA code is a hello-world
@@ -84,10 +84,10 @@ def ways_to_build(
     seen = set()
     for draft in _ranked(project, kind, towards):
         commands = (step.commands for step in draft.steps if step.name in ("configure", "build"))
-        key = draft.directory, draft.pytorch, *draft.pip, *itertools.chain(*commands)
-        if key in seen or (kind is not None and draft.kind != kind):
+        build = (draft.directory, draft.pytorch, *draft.pip, *itertools.chain(*commands))
+        if build in seen or (kind is not None and draft.kind != kind):
             continue
-        seen.add(key)
+        seen.add(build)
         add_build_tools(project, draft)
         add_history(project, draft)
         add_needs(project, draft)
@@ -232,7 +232,7 @@ def _refusal(project: ProjectFiles, kind: str | None, where: str) -> UsageError:
         return UsageError(problem, hint="leave --kind out", where=where)
     problem = "no CUDA project is here"
     hint = "name a folder with CUDA sources, or with a build that uses CUDA"
-    if not project.modes:
+    if not project.modes:  # it has no paths at all
         problem = "the folder is empty, or git ignores all of it"
     return UsageError(problem, hint=empty_submodules_note(project) or hint, where=where)
 

@@ -88,7 +88,7 @@ def _with_secrets_left_out(node: Node) -> Node:
 class Exporter:
     """Works out a cell's `Export`, and notes each way in which that differs from the cell.
 
-    It downloads the cell's toolchain only if it needs facts or files that only that has.
+    It downloads the cell's toolchain only if the recipe alone does not tell enough.
     """
 
     def __init__(self, work: Workload) -> None:
@@ -111,11 +111,11 @@ class Exporter:
             system = system_in(self._toolchain().record.os) or self._toolchain().record.os
         base, base_system = self._base(chosen_base, system)
         setup = "bare" if spec.setup == "as-shipped" and not self._uses_image else spec.setup
-        sandbox: Mapping[str, str] = replace(spec, setup=setup).variables
-        if setup == "as-shipped":
-            sandbox, image = self._toolchain().variables, self._toolchain().record.image
+        variables: Mapping[str, str] = replace(spec, setup=setup).variables
+        if setup == "as-shipped":  # the cell has its image's own variables
+            variables, image = self._toolchain().variables, self._toolchain().record.image
             self._differences.append(f"The variables are those of `{image}`, whatever the base.")
-        bind_variables(recipe, work.plan, self._root, sandbox)
+        bind_variables(recipe, work.plan, self._root, variables)
         source = load_tree(work.store, work.source_of(self._root).tree)
         if source is None:
             raise CudaboxError("files went missing from the cache", hint="run again")
@@ -132,7 +132,7 @@ class Exporter:
             steps=[_with_secrets_left_out(node) for node in self._steps],
             known_failures=known_failures(recipe, cell, names),
             source=source,
-            shipped_path=sandbox["PATH"] if setup == "as-shipped" else None,
+            shipped_path=variables["PATH"] if setup == "as-shipped" else None,
             packages=work.toolchains.packages(spec),
             components=work.toolchains.components(spec),
             libraries=self._libraries(),
@@ -223,10 +223,10 @@ class Exporter:
         if self._uses_image and not is_named:
             return None
         name, version = spec.compiler or ("gcc", self._work.toolchains.supplier.gcc_of(spec.os))
-        # A distribution's package of a newer gcc would bring its libstdc++ along.
+        # To keep the system's libstdc++, carry the compiler: its package would bring a newer one.
         keeps_runtime = SYSTEM_LIBSTDCXX in spec.supplies.libraries
         if version is None or keeps_runtime or not can_install(base_system, name, version):
-            toolchain = self._toolchain()
+            toolchain = self._toolchain()  # this tells which compiler the cell really has
             name, release = toolchain.record.compiler.split()
             version = version if is_named and version else release.partition(".")[0]
             if keeps_runtime or not can_install(base_system, name, version):
