@@ -138,8 +138,8 @@ def _gpu(store: Store, engine: Engine | None) -> Iterator[Check]:
         yield Check("driver", "problem", "the loader does not find libcuda.so.1", remedy)
     else:
         newest = nvidia.driver_cuda()
-        reach = f", for CUDA up to {newest}" if newest else ""
-        yield Check("driver", "ok", gpus[0].driver + reach)
+        cuda_limit = f", for CUDA up to {newest}" if newest else ""
+        yield Check("driver", "ok", gpus[0].driver + cuda_limit)
     if nvidia.profiling_is_restricted():
         remedy = "use Docker or root, with --allow profiling"
         yield Check("profiling", "limit", "the GPU's counters are for administrators", remedy)
@@ -149,10 +149,10 @@ def _gpu(store: Store, engine: Engine | None) -> Iterator[Check]:
 
 def _gpu_route(store: Store, engine: Engine) -> Check:
     """Tell how sandboxes get the GPU. Trying NVIDIA's runtime takes a base system in the cache."""
-    name, by_hand = "gpu runtime", "device nodes and the driver's libraries"
+    name, manual_route = "gpu runtime", "device nodes and the driver's libraries"
     gpus = engine.gpus(System(Path("/"), "none")) if isinstance(engine, DaemonlessEngine) else []
     try:
-        if engine.gpu_route:
+        if engine.gpu_route:  # it has a runtime for GPUs, so cudabox need not mount them itself
             base = DebianBase(store, DEFAULT_SYSTEM, ())
             if base.missing():
                 return Check(name, "ok", f"{engine.gpu_route}, not tried before the first run")
@@ -160,8 +160,8 @@ def _gpu_route(store: Store, engine: Engine) -> Check:
     except CudaboxError as error:
         return Check(name, "limit", f"{engine.gpu_route}, not tried: {error.message}", error.hint)
     if gpus and gpus[0].why_not_runtime:
-        return Check(name, "ok", f"{by_hand}: {gpus[0].why_not_runtime}")
-    return Check(name, "ok", engine.gpu_route or by_hand)
+        return Check(name, "ok", f"{manual_route}: {gpus[0].why_not_runtime}")
+    return Check(name, "ok", engine.gpu_route or manual_route)
 
 
 def _has_nvidia_card() -> bool:

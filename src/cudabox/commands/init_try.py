@@ -90,8 +90,8 @@ class _Way:
 
     def __init__(self, recipe: FirstRecipe, runner: ChangeRunner) -> None:
         self.recipe = recipe
-        self.runner = runner
-        self.best: InitRound = Round(runner.start)
+        self.runner = runner  # runs the draft with a set of edits
+        self.best: InitRound = Round(runner.start)  # the try that got furthest, with its edits
         self.is_stand_in = recipe.draft.kind in STAND_INS
 
     @property
@@ -118,7 +118,7 @@ class RecipeSearch:
         self._stop, self._note = session.context.stop, session.context.observer.note
         self._deadline = time.monotonic() + options.seconds if options.seconds else None
         self._share_the_time(is_last=False)
-        self._trials: Trials | None = None
+        self._trials: Trials | None = None  # runs and records the tries; the first way creates it
         self._ways: list[_Way] = []
         self._obstacles: list[str] = []
         self._is_over_budget = False
@@ -196,7 +196,7 @@ class RecipeSearch:
             return False
         start = trials.attempt(work)
         self._stop.check()
-        identity = f"{recipe.draft.found} as drafted"
+        identity = f"{recipe.draft.found} as drafted"  # `found` is a title, as "a CMake project"
         self._show(identity, f"the draft on {start.cell.id}", ending_of(recipe, start.record))
         if start.obstacle and not isinstance(start.error, CompileInDoubtError):
             self._obstacles.append(f"It could not be tried: {start.obstacle}")

@@ -113,7 +113,7 @@ def fetch(
 ) -> None:
     """Download a file into the store from the first URL that has it. `advance` counts bytes."""
 
-    def build(target: Path) -> None:
+    def download_to(target: Path) -> None:
         failures: list[UnavailableError] = []
 
         def addresses() -> Iterator[str]:
@@ -134,7 +134,7 @@ def fetch(
         message = "; ".join(failure.message for failure in failures)
         raise type(failures[0])(message, hint=failures[0].hint)
 
-    store.ensure("downloads", download.sha256, build, check=False)
+    store.ensure("downloads", download.sha256, download_to, check=False)
 
 
 def save(
@@ -258,7 +258,7 @@ def read_range(context: Context, url: str, start: int, length: int) -> tuple[byt
                 raise refusal(response)
             content_range = response.headers.get("Content-Range", "")
             part = re.fullmatch(rf"bytes {start}-\d+/(\d+)", content_range)
-            if response.status_code != 206 or part is None:
+            if response.status_code != 206 or part is None:  # 206 is Partial Content
                 return None
             return response.raw.read(length), int(part[1])
 

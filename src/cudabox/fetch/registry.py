@@ -1,11 +1,11 @@
 """Ask a container registry for tags, manifests and layers, with the user's Docker credentials."""
 
-import base64
 import hashlib
 import json
 import re
 import threading
 import time
+from base64 import b64encode
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urljoin
@@ -133,7 +133,7 @@ class Repository:
     def manifest(self, image: Reference) -> Manifest:
         """Return the manifest that `image.digest` has for the sandboxes' processor."""
         processor = self._context.processor
-        document = self._document(image, image.digest)
+        document = self._manifest_json(image, image.digest)
         try:
             if "manifests" in document:  # an index, with one manifest for each platform
                 platform = {("os", "linux"), ("architecture", processor.debian)}
@@ -144,21 +144,21 @@ class Repository:
                 ]
                 if not fitting:
                     raise other_processor(image, processor)
-                document = self._document(image, fitting[0])
+                document = self._manifest_json(image, fitting[0])
             config = self._blob(document["config"])
             return Manifest(config, tuple(map(self._blob, document["layers"])))
         except (KeyError, TypeError, ValueError):
             raise UnavailableError(f"{image.tagged} is not a Docker or OCI image") from None
 
-    def _document(self, image: Reference, digest: str) -> Any:
-        document = self._store.read_json("memos", _hex(digest))
+    def _manifest_json(self, image: Reference, digest: str) -> Any:
+        document = self._store.read_json("memos", _hex_digits(digest))
         if document is None:
             self._context.require_network(image.tagged)
             response = self._request(self._url(f"manifests/{digest}"), image)
             if _digest(response.content) != digest:
                 raise GoneError(f"the registry sent other content for {image.tagged} than {digest}")
             document = self._json(response)
-            self._store.write_json("memos", _hex(digest), document)
+            self._store.write_json("memos", _hex_digits(digest), document)
         return document
 
     def _blob(self, descriptor: dict[str, Any]) -> Download:
@@ -168,7 +168,7 @@ class Repository:
             return self._headers()
 
         url = self._url(f"blobs/{descriptor['digest']}")
-        return Download((url,), _hex(descriptor["digest"]), int(descriptor["size"]), headers)
+        return Download((url,), _hex_digits(descriptor["digest"]), int(descriptor["size"]), headers)
 
     def _url(self, rest: str) -> str:
         self._context.require_registry(self._image.name)  # every request starts here
@@ -225,16 +225,16 @@ class Repository:
     def _log_in(self) -> str:
         """Answer the challenge: return a Basic or Bearer header, or "" if there is no login."""
         login = _credentials(self._host)
-        pair = f"{login.get('username')}:{login.get('password')}".encode()
-        basic = f"Basic {base64.b64encode(pair).decode()}" if login.get("password") else ""
+        user_and_password = f"{login.get('username')}:{login.get('password')}".encode()
+        basic = f"Basic {b64encode(user_and_password).decode()}" if login.get("password") else ""
         fields = dict(re.findall(r'(\w+)="([^"]*)"', self._challenge))
         if not self._challenge.lower().startswith("bearer") or "realm" not in fields:
             return basic
-        realm = fields["realm"]
+        realm = fields["realm"]  # the URL of the server that hands out tokens
         if self._scheme == "https" and not realm.startswith("https://"):
             raise UnavailableError(f"{self._host} asks for the login without TLS")
         query = {"service": fields.get("service", ""), "scope": f"repository:{self._path}:pull"}
-        if refresh := login.get("identitytoken"):
+        if refresh := login.get("identitytoken"):  # an OAuth refresh token from `docker login`
             query.update(grant_type="refresh_token", refresh_token=refresh, client_id="cudabox")
             response = ask(self._context, realm, method="POST", form=query, final=[429])
         else:
@@ -280,7 +280,7 @@ def _digest(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
-def _hex(digest: str) -> str:
+def _hex_digits(digest: str) -> str:
     if not re.fullmatch(DIGEST, digest):
         raise ValueError(digest)
     return digest.removeprefix("sha256:")

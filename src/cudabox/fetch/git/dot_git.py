@@ -81,13 +81,15 @@ class GitHistory:
         subdir = os.path.normpath(self._source.subdir)
 
         def make() -> Tree:
-            ancestry = _Ancestry(self._mirror() / "objects", self._commit, self._pinned_tags(tags))
+            ancestry = _Ancestry(
+                self._repository() / "objects", self._commit, self._pinned_tags(tags)
+            )
             index = _index(self._store, ancestry, files, is_subfolder=subdir != ".")
             return _packed_commits(self._store, ancestry) | index
 
         return _dated_after(_cached(self._store, make, self._commit, tags, subdir), files)
 
-    def _mirror(self) -> Path:
+    def _repository(self) -> Path:
         folder = self._store.once(("git clone", self._source.url), self._clone)
         try:
             run_git(self._store, folder, "cat-file", "-e", self._commit)
@@ -110,14 +112,14 @@ class GitHistory:
         return folder
 
     def _tags(self) -> Tags:
-        return _tags_of(self._store.context.stop, self._mirror(), self._commit)
+        return _tags_of(self._store.context.stop, self._repository(), self._commit)
 
     def _pinned_tags(self, digest: str) -> Tags:
         """Return the tags that a lock's digest stands for, by dropping those that came later."""
         tags = dict(self._tags())
         for _ in range(min(len(tags), _MOST_LATER_TAGS)):
             if digest_of(tags) != digest:
-                tags.popitem()
+                tags.popitem()  # the newest
         if digest_of(tags) != digest:
             raise GoneError(f"the tags in {self._label} have changed", hint="run again")
         return tags
