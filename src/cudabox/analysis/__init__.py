@@ -1,1 +1,1 @@
-"""What a failure, a binary or a matrix of results means."""
+"""Interprets results: diagnoses failures, inspects binaries, and finds patterns in a matrix."""

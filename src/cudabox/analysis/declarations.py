@@ -1,4 +1,4 @@
-"""How a toolkit's headers declare a name, read from the preprocessor's output."""
+"""For bisect: compares how two toolkits' preprocessed headers declare a name."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ _LONGEST = 400
 
 @dataclass(frozen=True)
 class Declarations:
-    """Those of one name that only one of two toolkits has."""
+    """The declarations of a name that only the earlier toolkit has, or only the later."""
 
     name: str
     header: str
@@ -19,15 +19,18 @@ class Declarations:
 
 
 def compare(name: str, before: Sequence[str], after: Sequence[str]) -> Declarations | None:
-    """Each line is a header, a tab and some code: the lines with the name, and those after them."""
+    """Return the difference, if any. Each input line is a header's name, a tab and a line of it."""
     old, new = dict(_declarations(name, before)), dict(_declarations(name, after))
-    gone, come = ([text for text in a if text not in b] for a, b in ((old, new), (new, old)))
-    if not gone and not come:
+    removed = tuple(text for text in old if text not in new)
+    added = tuple(text for text in new if text not in old)
+    if not removed and not added:
         return None
-    return Declarations(name, (old | new)[(gone + come)[0]], tuple(gone), tuple(come))
+    header = old[removed[0]] if removed else new[added[0]]
+    return Declarations(name, header, removed, added)
 
 
 def _declarations(name: str, output: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each declaration of `name` on one line, with the header that it is in."""
     rows = (line.split("\t", 1) for line in output if "\t" in line)
     lines = [(file, " ".join(_DECORATION.sub("", text).split())) for file, text in rows]
     # CUDA gives a function new parameters by making its name a macro for NAME_v2.
@@ -35,12 +38,15 @@ def _declarations(name: str, output: Sequence[str]) -> Iterator[tuple[str, str]]
     word = next((each[1] for each in macros if each), name)
     its_type = r"(?!return\b|else\b|using\b)[\w:<>,*& ]*[\w>][ *&]+"
     shapes = re.compile(
-        rf"#define {name}\b|{its_type}{word} ?([(;\[{{]|$)|}} ?{word} ?;|{word} ?(=[^;]*|,)$"
+        rf"#define {name}\b"
+        rf"|{its_type}{word} ?([(;\[{{]|$)"  # a function, variable or type
+        rf"|}} ?{word} ?;"  # the end of a typedef
+        rf"|{word} ?(=[^;]*|,)$"  # an enumerator
     )
     for at, (file, text) in enumerate(lines):
         if not shapes.match(text) or text.startswith(f"typedef struct {word}"):
             continue
-        for _, more in lines[at + 1 :]:
+        for _, more in lines[at + 1 :]:  # Append lines until the parameter list is closed.
             if text.count("(") <= text.count(")"):
                 break
             text += f" {more}"

@@ -1,1 +1,1 @@
-"""What exists where: the index of CUDA, GPUs, statuses and packages, and the data of the rules."""
+"""Reference data on CUDA's API, GPUs, error codes and packages, and the diagnosis rules."""

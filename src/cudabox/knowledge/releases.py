@@ -1,4 +1,7 @@
-"""What goes with what: libraries, toolkits and frameworks. scripts/index_releases.py writes it."""
+"""Which product ships each NVIDIA library, and which CUDA each framework release is built for.
+
+scripts/index_releases.py generates the data.
+"""
 
 import json
 import re
@@ -15,19 +18,19 @@ RELEASES_FILE = DATA / "releases.json"
 class LibraryFile:
     """One of NVIDIA's sonames or DLLs."""
 
-    product: str  # what has it, such as "CUDA 10.1 to 10.2" or "cuDNN 8"
-    wheels: dict[str, str]  # for each major version of CUDA, what to give pip
+    product: str  # what ships the file, such as "CUDA 10.1 to 10.2" or "cuDNN 8"
+    wheels: dict[str, str]  # the pip requirement for each major version of CUDA
     cuda: list[str] = field(default_factory=list)  # the first and last toolkit that have it
 
     def wheel_for(self, cuda: str) -> str:
         """Name the wheel for this CUDA, or else every wheel that has the file."""
-        own = self.wheels.get(cuda.partition(".")[0])
-        return " or ".join(f"`{each}`" for each in ([own] if own else self.wheels.values()))
+        exact = self.wheels.get(cuda.partition(".")[0])
+        return " or ".join(f"`{each}`" for each in ([exact] if exact else self.wheels.values()))
 
 
 @dataclass(frozen=True)
 class FrameworkRelease:
-    """The wheel that pip installs by default on Linux. What it does not tell is empty."""
+    """A release's default wheel on Linux. Fields that the wheel does not reveal are empty."""
 
     requirement: str
     version: str
@@ -66,14 +69,16 @@ def library_file(file: str) -> LibraryFile | None:
 def framework_releases(framework: str, platform: str = "") -> list[FrameworkRelease]:
     """Return a framework's releases that have a CUDA build for a platform, the oldest first."""
     releases = [FrameworkRelease(**each) for each in tables()["frameworks"].get(framework, ())]
-    if platform != "windows" or framework == "pytorch":  # whose own index has those builds
+    if platform != "windows" or framework == "pytorch":  # PyTorch's own index has Windows builds.
         return releases
     return [each for each in releases if each.has_cuda_on_windows]
 
 
 def releases_for(framework: str, cuda: str, platform: str = "") -> str:
-    """Name the newest release for this CUDA, or else one for each of the last major versions."""
+    """Name the newest release for this CUDA, else for its major version, else for the last 3."""
     releases = framework_releases(framework, platform)
-    newest = {each.cuda.partition(".")[0]: each for each in releases}
-    own = {each.cuda: each for each in releases}.get(cuda) or newest.get(cuda.partition(".")[0])
-    return ", ".join(map(str, [own] if own else list(newest.values())[-3:]))
+    by_cuda = {each.cuda: each for each in releases}
+    by_major = {each.cuda.partition(".")[0]: each for each in releases}
+    if fitting := by_cuda.get(cuda) or by_major.get(cuda.partition(".")[0]):
+        return str(fitting)
+    return ", ".join(map(str, list(by_major.values())[-3:]))

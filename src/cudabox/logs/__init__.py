@@ -1,1 +1,1 @@
-"""Reading a log, however it was pasted or recorded."""
+"""Parses build and run logs, whether cudabox recorded them or a user pasted them."""

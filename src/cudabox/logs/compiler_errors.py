@@ -1,4 +1,4 @@
-"""The errors of gcc, clang, gfortran and nvcc in a log, each with its place and its context."""
+"""Parses the errors of gcc, clang, gfortran and nvcc in a log, with their locations and notes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,16 @@ _MESSAGE = re.compile(
 # gfortran gives the place, then the code, and then the message.
 _FORTRAN_PLACE = re.compile(rf"{_PLACE}(?:-\d+)?:$")
 _FORTRAN_ERROR = re.compile(r"(?:Fatal )?Error: (.*)")
+# `instantiation of "void f<T>()" at line 9 of a.cu`
 _NVCC_INSTANTIATION = re.compile(r"instantiation of .* at line (\d{1,9})(?: of (.+))?$")
 _NVCC_CANDIDATE = re.compile(r'(function ".*") \(declared at line (\d{1,9})(?: of (.+))?\)$')
-_GCC_MARGIN = re.compile(r" *\d* \| ?")
+_GCC_MARGIN = re.compile(r" *\d* \| ?")  # `   12 | `, before a line of quoted code
 _CARET = re.compile(r"[ \t~]*\^[ ~^]*$")
 _MACRO_NOTE = re.compile(r"in expansion of macro|expanded from macro")
 _Q = r"""["']"""
 _NAME, _SCOPE = rf"{_Q}(?P<name>[\w:]+){_Q}", rf"{_Q}(?P<scope>[^\"']+){_Q}"
-_ABOUT = [
+# These find the name that a message is about, and its scope. The first match wins.
+_SUBJECT_PATTERNS = [
     re.compile(each)
     for each in (
         rf"{_SCOPE}(?: {{aka [^}}]*}})? has no member (?:\w+ )?{_NAME}",
@@ -55,20 +57,21 @@ class Note:
 class CompilerError:
     place: Place
     message: str
-    name: str = ""  # what it is about, without its scope
+    name: str = ""  # the identifier or header that the error is about, without its scope
     scope: str = ""  # the class or namespace in which that name was looked for
-    code: str = ""  # the line that the compiler shows, which nvcc has preprocessed
-    caret: int = -1  # the offset in `code` that it points at
+    code: str = ""  # the source line that the compiler quotes; nvcc quotes it preprocessed
+    caret: int = -1  # the offset in `code` that the compiler points at
     notes: tuple[Note, ...] = ()
-    expansions: tuple[Place, ...] = ()  # of the macros that the code came through
-    instantiations: tuple[Place, ...] = ()  # that led to a template's code, the innermost first
-    argument_types: tuple[str, ...] = ()  # of a call that fits no overload, if nvcc tells them
+    expansions: tuple[Place, ...] = ()  # the macro expansions that produced the code
+    instantiations: tuple[Place, ...] = ()  # the template instantiations, innermost first
+    argument_types: tuple[str, ...] = ()  # as nvcc lists them for a call that fits no overload
 
 
 def compiler_errors(log: Log) -> list[CompilerError]:
     """Return each error once, though a header's is repeated for every source that includes it."""
     lines = log.lines[log.start :]
-    # Some warnings are the only place of a later error: ptxas's for `__any`, or the linker's.
+    # Some warnings count as errors, because ptxas (for `__any`) or the linker (for an undeclared
+    # function) fails later without giving a source line.
     unlinked = set(re.findall(r"undefined reference to '(\w+)'", log.plain))
     fatal = ["is not valid on compute_", *(f"declaration of function '{e}'" for e in unlinked)]
     return list(dict.fromkeys([*_c_errors(lines, fatal), *_fortran_errors(lines)]))
@@ -77,63 +80,69 @@ def compiler_errors(log: Log) -> list[CompilerError]:
 def _c_errors(lines: Sequence[Line], fatal_warnings: Sequence[str]) -> list[CompilerError]:
     errors: list[CompilerError] = []
     required_from: list[Place] = []  # gcc gives these before the error, and the others after it
-    is_open = False  # whether a note belongs to the last error, and not to a warning
+    in_error = False  # whether the notes that follow belong to the last error, or to a warning
     for at, line in enumerate(lines):
-        if is_open and (step := _NVCC_INSTANTIATION.search(line.plain)):
+        if in_error and (step := _NVCC_INSTANTIATION.search(line.plain)):
             place = Place(step[2] or errors[-1].place.file, int(step[1]))
             errors[-1] = replace(errors[-1], instantiations=(*errors[-1].instantiations, place))
-        elif is_open and (rival := _NVCC_CANDIDATE.match(line.plain)):
-            place = Place(rival[3] or errors[-1].place.file, int(rival[2]))
-            errors[-1] = _with_note(errors[-1], Note(place, rival[1]))
+        elif in_error and (candidate := _NVCC_CANDIDATE.match(line.plain)):
+            place = Place(candidate[3] or errors[-1].place.file, int(candidate[2]))
+            errors[-1] = _with_note(errors[-1], Note(place, candidate[1]))
         elif re.search(r": (In |At global scope)", line.plain):
             required_from = []
-        elif not (said := _MESSAGE.match(line.plain)):
+        elif not (parsed := _MESSAGE.match(line.plain)):
             continue
-        elif said["level"] == "error" or any(e in said["text"][:200] for e in fatal_warnings):
-            error = _error(_place(said), said["text"], lines[at + 1 : at + 3])
+        elif parsed["level"] == "error" or any(e in parsed["text"][:200] for e in fatal_warnings):
+            error = _error(_place(parsed), parsed["text"], lines[at + 1 : at + 3])
             errors.append(replace(error, instantiations=tuple(required_from)))
-            is_open = True
-        elif said["level"] == "warning":
-            is_open = False
-        elif said["level"] == "note" and is_open:
-            errors[-1] = _with_note(errors[-1], Note(_place(said), said["text"]))
-        elif "required from" in said["text"]:
-            required_from.append(_place(said))
+            in_error = True
+        elif parsed["level"] == "warning":
+            in_error = False
+        elif parsed["level"] == "note" and in_error:
+            errors[-1] = _with_note(errors[-1], Note(_place(parsed), parsed["text"]))
+        elif "required from" in parsed["text"]:
+            required_from.append(_place(parsed))
     return errors
 
 
 def _fortran_errors(lines: Sequence[Line]) -> Iterator[CompilerError]:
     place = None
     for line in lines:
-        if said := _FORTRAN_PLACE.match(line.plain):
-            place = _place(said)
+        if parsed := _FORTRAN_PLACE.match(line.plain):
+            place = _place(parsed)
         elif place and (error := _FORTRAN_ERROR.match(line.plain)):
             yield _error(place, error[1], ())
             place = None
 
 
-def _place(said: re.Match[str]) -> Place:
-    return Place(said["file"], int(said["line"] or said["row"]), int(said["column"] or 0))
+def _place(parsed: re.Match[str]) -> Place:
+    return Place(parsed["file"], int(parsed["line"] or parsed["row"]), int(parsed["column"] or 0))
 
 
 def _error(place: Place, message: str, following: Sequence[Line]) -> CompilerError:
     without_hint = message.partition("; did you mean")[0]
-    about = next((m.groupdict() for each in _ABOUT if (m := each.search(without_hint))), {})
-    scope, _, name = about.get("name", "").rpartition("::")
-    scope = re.sub(r"^(const |volatile |struct |class )+", "", about.get("scope", scope))
-    shown = [
+    about = next(filter(None, (each.search(without_hint) for each in _SUBJECT_PATTERNS)), None)
+    groups = about.groupdict() if about else {}
+    scope, _, name = groups.get("name", "").rpartition("::")
+    scope = re.sub(r"^(const |volatile |struct |class )+", "", groups.get("scope", scope))
+    below = [
         _GCC_MARGIN.sub("", e.text, 1) if _GCC_MARGIN.match(e.text) else e.text for e in following
     ]
     code, caret = "", -1
-    if shown[1:] and _CARET.match(shown[1]):
-        code, caret = shown[0], shown[1].index("^")
+    if len(below) > 1 and _CARET.match(below[1]):
+        code, caret = below[0], below[1].index("^")
     if not name and "template" in message:  # `texture is not a template`, `expected template-name`
         name = next((m[0] for m in re.finditer(r"\w+", code) if m.end() >= caret), "")
-    told = "".join(shown[:1]).partition("argument types are: (")[2].rstrip().removesuffix(")")
-    while (outer := re.sub(r"<[^<>]*>|\([^()]*\)", "", told)) != told:
-        told = outer
-    types = tuple(told.split(", ")) if told else ()
+    types = _argument_types(below[0]) if below else ()
     return CompilerError(place, message, name, scope, code, caret, argument_types=types)
+
+
+def _argument_types(line: str) -> tuple[str, ...]:
+    """Parse nvcc's `argument types are: (int, Vec<a, b>)` as `int` and `Vec`."""
+    types = line.partition("argument types are: (")[2].rstrip().removesuffix(")")
+    while (outer := re.sub(r"<[^<>]*>|\([^()]*\)", "", types)) != types:
+        types = outer
+    return tuple(types.split(", ")) if types else ()
 
 
 def _with_note(error: CompilerError, note: Note) -> CompilerError:

@@ -1,4 +1,4 @@
-"""Every fault of a build that its log shows, so that two tries can be compared."""
+"""Lists a build log's errors ("faults") in a normal form, so that two builds can be compared."""
 
 import io
 import posixpath
@@ -12,12 +12,13 @@ from cudabox.logs.first_error import FILE_AT_START, definite_error, is_echo, quo
 from cudabox.logs.log import Line, Log
 from cudabox.logs.missing import missing_in
 
-# In the order in which a build meets them. A compiler first reads its options, then the headers.
+# The kinds are in the order in which a build meets them: a compiler reads options before headers.
 Kind = Literal["other", "configure", "option", "include", "compile", "link", "load", "run"]
 
 _QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
-_PLACE = re.compile(r"^.*?\b(?:error|fatal)\b[^:]*: ")
+_LOCATION_PREFIX = re.compile(r"^.*?\b(?:error|fatal)\b[^:]*: ")  # `a.cu(3): error #20: `
 _PATH = re.compile(r"(?:[A-Za-z]:)?[\w.+~<>$-]*(?:[/\\][\w.+~<>$-]+)+")
+# Addresses, the names of nvcc's and gcc's temporary files, and numbers.
 _VOLATILE = re.compile(r"\b(?:0x[0-9a-f]+|tmpxft\w+|cc\w{6}(?=\.)|\d+(?:\.\d+)*)\b")
 _API_VERSION = re.compile(r"\b((?:cu|nv)\w+)_v\d\b")  # NVIDIA's macros add it to a function's name
 # gcc and clang write `a.cpp:3:5: `, and nvcc's front end writes `a.cu(3): `.
@@ -41,7 +42,7 @@ class Fault:
     """One error. It has no line number, since a patch moves the lines."""
 
     kind: Kind
-    words: str
+    words: str  # the message, as `essence` normalises it
     file: str = ""  # the name of the source file, if it is a compiler's error
     repeat: int = 0  # how many errors like it come before it in that file
 
@@ -77,6 +78,7 @@ def missing_in_text(error: str) -> list[Missing]:
 
 
 def tells_of_absence(error: str) -> bool:
+    """Tell whether an error says that a file, program or setting is missing or inaccessible."""
     return _SOMETHING_IS_ABSENT.search(error) is not None
 
 
@@ -86,7 +88,7 @@ def is_from_cuda_code(error: str) -> bool:
 
 
 def failing_commands(log: Log) -> list[list[str]]:
-    """Return the words of each command in the log that compiles a file which messages name."""
+    """Return each compile command in the log whose source file has a message, split into words."""
     return [
         line.plain.split()
         for line in log.lines
@@ -99,8 +101,8 @@ def failing_commands(log: Log) -> list[list[str]]:
 
 
 def essence(line: str) -> str:
-    """Return an error's words, less its place, its folders and its numbers."""
-    line = _PLACE.sub("", line.translate(str.maketrans("`\u2018\u2019", "'''")))
+    """Normalise an error line: drop its location and folders, and replace each number with N."""
+    line = _LOCATION_PREFIX.sub("", line.translate(str.maketrans("`\u2018\u2019", "'''")))
     line = _PATH.sub(lambda path: posixpath.basename(path[0].replace("\\", "/")), line)
     line = _QUOTED.sub(r"'\1'", _API_VERSION.sub(r"\1", line))
     return " ".join(_VOLATILE.sub("N", line).split())

@@ -1,4 +1,4 @@
-"""The first real error in a log: the compiler's or the linker's, not make's report of it."""
+"""Classifies log lines, and finds the first real error: the compiler's, not make's echo of it."""
 
 import re
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from cudabox.logs.log import Line, Log
 from cudabox.model.record import Phase
 
-# The file at the start of a compiler's message. Only a source's name is taken to hold spaces.
+# The file at the start of a compiler's message. Only a source file's name may contain spaces.
 FILE_AT_START = r"(?:\S+?|[\w./][\w./+ -]*\.(?:cuh?|c|cc|cpp|cxx|h|hpp))"
-# What a tool says when it gives up. The first line that is one of these wins.
+# The messages with which tools give up, and the phase of each. The first matching row wins.
 _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("load", r"error while loading shared libraries|symbol lookup error"),
     ("load", r"\.so[.\d]*: cannot open shared object file|^/\S+: undefined symbol: "),
@@ -22,12 +22,13 @@ _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     (None, r": (command )?not found$|\*\*\* No (rule to make|targets)|^\S+:\d+: \*\*\* "),
     ("run", r"Assertion .* failed|^terminate called|Segmentation fault"),
 )
-_LIKELY = re.compile(
+# Words that suggest an error, unless they are part of a path or an option.
+_SUGGESTS_ERROR = re.compile(
     r"(?i)(?<![\w/.-])((\w*_)?error|\w*(?-i:E)rror|fatal|fail(ed|ure)?"
     r"|cannot|no such file|denied|aborted|panicked|\w*(?-i:E)xception|unable to|could ?n[o']t)"
     r"(?![\w/-]|\.\w)|^F(\d{4})? \S+"  # the last is glog's mark of a fatal error
 )
-# A traced command, a commit's subject, a test that passes or a count of none may name any error.
+# These may contain "error" harmlessly: traced commands, commit subjects, passing tests, "0 errors".
 _NO_FAULT = re.compile(
     r"^\++ [a-z][\w./-]* |^HEAD is now at |^\[ +(RUN|OK) +\]|^\S+::\S.* PASSED\b| \.\.\. ok$"
     r"|Test +#\d+: .* Passed |^-- (Looking for|Performing Test) |SUMMARY: 0 errors| 0 tests failed"
@@ -40,23 +41,24 @@ _ECHOES = re.compile(
     r"|^(CMake )?Warning|^WARNING|^[\w+.-]+: error: linker command failed"
     r"|\bIf you (see|get|encounter|are seeing) "
 )
-# A logger's mark on a line that is not an error.
-_LOW_LEVEL = re.compile(
+# A logger's mark of a level below error, such as `INFO`, `level=warn` or glog's `W0412`.
+_HARMLESS_LOG_LEVEL = re.compile(
     r"^(\S+ ){0,3}(\[?[IW](\d{4}|:\w+)?[\] ,]|\W?(level=)?(?i:info|warn(ing)?|debug)\b)|\wWarning: "
 )
-# Lines about source code, about what might happen, or about a check that a build can do without.
+# Lines that quote source code, warn of what might happen, or report an optional check.
 _NO_STATUS = re.compile(
     r"^\S+(:\d+:\d+|\(\d+\)): (warning|note)|^\d*\s*\||\bIf you (see|get|encounter|are seeing) "
     r"|^(raise|assert|if|elif|print|File|warnings\.warn)\b|Unable to register cu|TF-TRT"
     r"|minor version mismatch|version bounds defined|ARCH_LIST is not set| -[DI]\S+ -\w"
 )
+# A Python exception, such as `torch.OutOfMemoryError: `, or a Rust panic.
 EXCEPTION = re.compile(
     r"^([\w.]*(Error|Exception)|([a-z_]\w*\.)+[A-Z](?!\w*Warning)\w+): |\bpanicked at "
     r"|^(Assertion|NotImplemented|Memory)Error$",
     re.MULTILINE,
 )
-LONGEST_EVIDENCE = 500
-# Mostly an offset in one of nvcc's temporary files.
+LONGEST_EVIDENCE = 500  # characters of a line that a diagnosis quotes
+# The location of an undefined reference is mostly an offset in one of nvcc's temporary files.
 _LINKER_PLACE = re.compile(r"^.*: (?=undefined reference to)")
 _DEFINITE_PATTERNS = [(phase, re.compile(pattern)) for phase, pattern in _DEFINITE]
 
@@ -68,6 +70,7 @@ class FirstError:
 
 
 def is_echo(line: Line) -> bool:
+    """Tell whether a line cannot be the root error: it passes a failure on, or reports none."""
     return _ECHOES.search(line.plain) is not None or reports_no_fault(line)
 
 
@@ -77,33 +80,39 @@ def reports_no_fault(line: Line) -> bool:
 
 def is_remark(line: Line) -> bool:
     """Tell whether a line is a warning or a report of progress, such as healthy programs print."""
-    return is_logged_as_harmless(line) or not _LIKELY.search(line.plain) or not is_status(line)
+    return (
+        is_logged_as_harmless(line) or not _SUGGESTS_ERROR.search(line.plain) or not is_status(line)
+    )
 
 
 def is_logged_as_harmless(line: Line) -> bool:
-    return _LOW_LEVEL.search(line.plain) is not None
+    return _HARMLESS_LOG_LEVEL.search(line.plain) is not None
 
 
 def is_status(line: Line) -> bool:
-    """Tell whether a line, be it only a warning, says how things stand on the machine."""
+    """Tell whether a line, even a warning, may report the actual state of the machine."""
     return _NO_STATUS.search(line.plain) is None
 
 
 def quoted(line: Line) -> str:
+    """Return the text with which a line is quoted as evidence."""
     return _LINKER_PLACE.sub("", line.text).strip()
 
 
 def definite_error(line: Line) -> FirstError | None:
-    phases = (phase for phase, pattern in _DEFINITE_PATTERNS if pattern.search(line.plain))
-    return next((FirstError(quoted(line), phase) for phase in phases), None)
+    for phase, pattern in _DEFINITE_PATTERNS:
+        if pattern.search(line.plain):
+            return FirstError(quoted(line), phase)
+    return None
 
 
 def first_error(log: Log) -> FirstError | None:
-    """A definite error, else the first line that sounds like one, else the last line."""
+    """Return the first definite error, else the first line that suggests one, else the last."""
     likely = last = None
     for line in (each for each in log.lines[log.start :] if not is_echo(each)):
         if error := definite_error(line):
             return error
         last = FirstError(quoted(line))
-        likely = likely or (last if _LIKELY.search(line.plain) else None)
+        if not likely and _SUGGESTS_ERROR.search(line.plain):
+            likely = last
     return likely or last

@@ -1,6 +1,6 @@
-"""What a build lacks, read from the words in which each tool says so.
+"""Finds the headers, libraries, programs and packages that a build log reports as missing.
 
-Builds look for much that they can do without. Only what a tool gave up on counts here.
+Builds also look for optional things, so only what made a tool give up counts here.
 """
 
 import posixpath
@@ -16,7 +16,7 @@ _PROGRAM = rf"(?:/usr(?:/local)?/bin/|/bin/)?({_NAME})"
 _CMAKE = r"^CMake Error.*?"
 _MESON = r"meson\.build\S*: ERROR: "
 
-# The group that matches has the name.
+# In each pattern, the one group that matches holds the name of the missing thing.
 _NAMED: tuple[tuple[Kind, str], ...] = (
     # gcc, nvcc, clang and gfortran
     ("header", r"(?i:fatal error): ([^\s:']+): No such file|fatal error: '([^']+)' file not found"),
@@ -50,7 +50,7 @@ _NAMED: tuple[tuple[Kind, str], ...] = (
     ("python", rf"^ERROR: No matching distribution found for ({_NAME})"),
 )  # fmt: skip
 
-# Messages that do not name the program that they lack.
+# Messages that imply a missing program without naming it in a fixed place.
 _IMPLIED = {
     "gfortran": r"No CMAKE_Fortran_COMPILER could be found|cannot execute 'f951'"
     r"|^configure: error: Fortran",
@@ -62,6 +62,7 @@ _IMPLIED = {
     r"|(undefined macro: |unexpected token .*)PKG_[A-Z]|^\S+: line \d+: '\s*PKG_CHECK_MODULES",
     "libtoolize": r"undefined macro: (A[CM]_PROG_LIBTOOL|LT_INIT)|'LIBTOOL' is undefined",
 }
+# This cheap test spares most lines the patterns above.
 _MAY_MISS = re.compile(r"(?i)error|not f|no such|cannot|unable|can't|PATH|no (mod|pack)|PKG_|Ninja")
 
 _FAILED_CHECKS: tuple[tuple[Kind, str], ...] = (
@@ -72,9 +73,9 @@ _FAILED_CHECKS: tuple[tuple[Kind, str], ...] = (
 )
 # A build runs these to describe or decorate itself, and goes on without them.
 _INCIDENTAL = ("git", "svn", "hg", "lsb_release", "lscpu", "lspci", "tput", "ccache", "file")
-_GOES_ON = re.compile(r"checking |-- |configure: creating ")  # configure or CMake does
-_ENDING = re.compile(r"\..*|\d*[-_]config$")
-_LINES_LOOKED_BACK = 30
+_PROGRESS = re.compile(r"checking |-- |configure: creating ")  # progress of configure or CMake
+_NAME_SUFFIX = re.compile(r"\..*|\d*[-_]config$")  # `.h` of zlib.h, or `2-config` of sdl2-config
+_CONTEXT_LINES = 30
 
 
 def missing_in(log: Log) -> list[Missing]:
@@ -84,14 +85,14 @@ def missing_in(log: Log) -> list[Missing]:
 
 
 def missing_at(log: Log, at: int) -> list[Missing]:
-    """Return what the line of this index says is missing, with the help of those around it."""
+    """Return what line `at` reports as missing. The lines around it may supply the name."""
     line = log.lines[at]
     if not _MAY_MISS.search(line.plain) or is_echo(line):
         return []
-    after = [each.plain for each in log.following(at, _LINES_LOOKED_BACK)]
+    after = [each.plain for each in log.following(at, _CONTEXT_LINES)]
     found = [*_named(line.plain, after), *_listed_by_cmake(line.plain, after)]
     if line.plain.startswith(("configure: error", "CMake Error")) and not found:
-        before = [each.plain for each in log.lines[max(0, at - _LINES_LOOKED_BACK) : at]]
+        before = [each.plain for each in log.lines[max(0, at - _CONTEXT_LINES) : at]]
         found = list(_failed_checks(line.plain, before))
     return [each for each in dict.fromkeys(found) if not _went_on_without(each, line.plain, after)]
 
@@ -100,7 +101,7 @@ def _named(text: str, after: Sequence[str]) -> Iterator[Missing]:
     for kind, pattern in _NAMED:
         if match := re.search(pattern, text):
             name = "".join(filter(None, match.groups()))
-            is_quoted = kind == "header" and f'"{name}"' in "".join(after[:1])
+            is_quoted = kind == "header" and bool(after) and f'"{name}"' in after[0]
             yield Missing(kind, name, is_quoted)
     for name, pattern in _IMPLIED.items():
         if re.search(pattern, text):
@@ -128,7 +129,11 @@ def _listed_by_cmake(text: str, after: Sequence[str]) -> Iterator[Missing]:
 
 
 def _failed_checks(error: str, before: Sequence[str]) -> Iterator[Missing]:
-    """Of the checks that failed before a script gave up, yield those that it gave up on."""
+    """Yield the failed checks of configure or CMake that caused `error`.
+
+    A check counts if the error mentions its name, or if it is for a header or library and comes
+    directly before the error.
+    """
     if "A required package was not found" in error:
         last_check = "\n".join(before).rpartition("-- Checking for module")[2]
         names = re.findall(rf"--\s+(?:No p|P)ackage '({_NAME})'", last_check)
@@ -139,7 +144,7 @@ def _failed_checks(error: str, before: Sequence[str]) -> Iterator[Missing]:
         for kind, pattern in _FAILED_CHECKS:
             if match := re.match(pattern, text):
                 # A program such as sdl2-config stands for its library.
-                stem = re.escape(_ENDING.sub("", posixpath.basename(match[1])).lower())
+                stem = re.escape(_NAME_SUFFIX.sub("", posixpath.basename(match[1])).lower())
                 is_mentioned = re.search(rf"(\b|lib){stem}(?![a-z_])", message)
                 if is_mentioned or (distance == 0 and kind in ("header", "library")):
                     yield Missing(kind, match[1])
@@ -147,10 +152,13 @@ def _failed_checks(error: str, before: Sequence[str]) -> Iterator[Missing]:
 
 
 def _went_on_without(missing: Missing, text: str, after: Sequence[str]) -> bool:
+    """Tell whether the build carried on without a program or pkg-config module."""
     if missing.kind not in ("program", "pkg-config") or re.search(r"(?i)\berror\b", text):
         return False
-    next_sign = next((e for e in after if re.search(r"(?i)\berror\b", e) or _GOES_ON.match(e)), "")
-    if _GOES_ON.match(next_sign):
+    next_event = next(
+        (e for e in after if re.search(r"(?i)\berror\b", e) or _PROGRESS.match(e)), ""
+    )
+    if _PROGRESS.match(next_event):
         return True
     is_fatal = not after or any("Error 127" in each for each in after[:3])
     has_other_error = any(re.search(r"\berror:|undefined reference", each) for each in after)

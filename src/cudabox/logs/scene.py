@@ -1,4 +1,7 @@
-"""The circumstances of a failure as its log shows them. Rules test these, and quote them."""
+"""The context of an error, as its log shows it: versions, framework, platform, tool and file.
+
+Diagnosis rules test these facts in their `when`, and quote them in their advice.
+"""
 
 import itertools
 import re
@@ -11,7 +14,7 @@ from cudabox.logs.facts import Fact
 from cudabox.logs.log import Log
 from cudabox.logs.tool_output import read_output
 
-# Each is a property of `Scene` that gives a text, which is empty if the log does not tell.
+# Each names a string property of `Scene` or `LogFacts`, which is empty if the log does not say.
 FACT_NAMES = (
     *("cuda", "gcc", "driver", "gpu", "gpu_arch", "gpu_needs_cuda", "framework", "framework_cuda"),
     *("platform", "msvc", "releases", "audience", "command", "tool", "owner"),
@@ -21,7 +24,7 @@ IN_TOOLKIT = re.compile(
     r"(?i)/(cuda(-[\d.]+)?|targets/\w+-linux|nvidia/cu\w+|cuda/v?[\d.]+)/+(bin/\.\./+)*"
     r"(bin/crt/|extras/|include/|targets/)|__nv_nvrtc_builtin_header"
 )
-_OF_NVIDIA = re.compile(r"cu|nv|npp|thrust/|crt/|sm_\d|cooperative_groups")
+_NVIDIA_HEADER = re.compile(r"cu|nv|npp|thrust/|crt/|sm_\d|cooperative_groups")
 IN_SYSTEM = re.compile(
     r"(?i)^/usr/(include|lib)|/include/c\+\+/|/lib/(gcc|clang)/|/VC/|/Windows Kits/"
 )
@@ -38,11 +41,11 @@ _FRAMEWORKS = {
     "onnxruntime": r"(?i)onnxruntime",
     "matlab": r"(?i)\bmex(cuda|a64)?\b|\bmatlab\b|^Error using ",
 }
-_BUILDS = re.compile(
+_SIGNS_OF_A_BUILD = re.compile(
     r"(?m)^(g?make(\[\d+\])?|ninja|collect2|nvlink|ptxas)\b|\bnvcc\b|CMake Error|\bld(\.\w+)?: "
     r"|Building (wheel|CUDA|CXX|NVCC)|running build_ext|CMakeLists\.txt|\bMSB\d{4}"
 )
-_PREBUILT = re.compile(
+_SIGNS_OF_A_PACKAGE = re.compile(
     r"(site|dist)-packages/|^>>> |^(\w+\.)*(Import|OS|Runtime|ModuleNotFound)Error|/(ana|mini)conda"
     r"|^Traceback|PyTorch install|dso_loader|ollama",
     re.MULTILINE,
@@ -57,6 +60,7 @@ _MSVC = re.compile(r"(?:MSVC[\\/]+14|MSVC 19|Compiler Version 19)\.(\d\d)\.")
 _COMPILER_CALL = re.compile(
     r"(^|[\s/])(nvcc|[\w.-]*(gcc|g\+\+|c\+\+|clang\+*)(-\d+)?|cc) .*?(?<=\s)-\w"
 )
+# A message's file and location: gcc's `a.cpp:3:5: `, or nvcc's `a.cu(3): ` with `(3)` in group 2.
 _PLACE = re.compile(r"(?:.*Exception: )?(.+?)(?:(?::\d+){1,2}: |(?<! )(\(\d+(?:,\d+)?\)) ?: )")
 _MAY_HOLD_A_FACT = re.compile(r"(?i)cuda|nvcc|gcc|g\+\+|gnu|nvidia|driver|gpu|torch")
 _CAPABILITY = re.compile(
@@ -85,8 +89,10 @@ class LogFacts:
         """Return the most trusted value, unless equally trusted lines disagree."""
         facts = [each for each in self._stated if each.topic == topic]
         best = max(facts, key=lambda each: each.trust, default=None)
-        rivals = (each for each in facts if best and each.trust == best.trust)
-        return best.value if best and all(map(best.agrees_with, rivals)) else ""
+        if best is None:
+            return ""
+        peers = (each for each in facts if each.trust == best.trust)
+        return best.value if all(map(best.agrees_with, peers)) else ""
 
     @cached_property
     def cuda(self) -> str:
@@ -122,7 +128,7 @@ class LogFacts:
     @cached_property
     def gpu_needs_cuda(self) -> str:
         known = architectures().get(int(self.gpu_arch or 0))
-        return known.first or "" if known else ""
+        return (known and known.first) or ""
 
     @cached_property
     def framework(self) -> str:
@@ -136,35 +142,35 @@ class LogFacts:
 
     @cached_property
     def platform(self) -> str:
-        """A log of WSL or of a container may name a few paths of Windows too."""
+        """Return "windows" or "". Signs are counted, as a log of WSL has paths of both systems."""
         signs = 0 if self._known_cuda else len(_ON_WINDOWS.findall(self.log.plain))
         return "windows" if signs and signs > len(_ON_LINUX.findall(self.log.plain)) else ""
 
     @cached_property
     def msvc(self) -> str:
-        """Return _MSC_VER, unless the log names several. Only a line's `text` is whole."""
+        """Return _MSC_VER, unless the log names several. `plain` would cut long command lines."""
         minors = {minor for line in self.log.lines for minor in _MSVC.findall(line.text)}
         return f"19{minors.pop()}" if len(minors) == 1 else ""
 
     @cached_property
     def releases(self) -> str:
-        """Name what to install of the log's framework, for advice to quote."""
+        """Name the releases of the log's framework that fit its CUDA, for advice to quote."""
         named = releases_for(self.framework, self.cuda, self.platform)
         return named or "its download page lists one for each CUDA"
 
     @cached_property
     def shows_a_build(self) -> bool:
-        return bool(self._known_cuda or _BUILDS.search(self.log.plain))
+        return bool(self._known_cuda or _SIGNS_OF_A_BUILD.search(self.log.plain))
 
     @cached_property
     def audience(self) -> str:
-        """An `installer` runs what others built, and has no flags to change."""
-        is_prebuilt = not self.shows_a_build and _PREBUILT.search(self.log.plain)
+        """Return "installer" for the user of a prebuilt package, who has no flags to change."""
+        is_prebuilt = not self.shows_a_build and _SIGNS_OF_A_PACKAGE.search(self.log.plain)
         return "installer" if is_prebuilt else "builder"
 
 
 class Scene:
-    """The facts of a log, with those of one of its lines."""
+    """The facts about line `at` of a log, together with those about the whole log."""
 
     def __init__(self, facts: LogFacts, at: int) -> None:
         self.facts = facts
@@ -176,7 +182,7 @@ class Scene:
 
     @cached_property
     def command(self) -> str:
-        """Return the nearest compiler's command line before this line."""
+        """Return the nearest compiler command before this line."""
         earlier = self.facts.log.lines[max(0, self._at - _MOST_LINES_BACK) : self._at]
         return next((e.text for e in reversed(earlier) if _COMPILER_CALL.search(e.plain)), "")
 
@@ -197,9 +203,10 @@ class Scene:
 
     @cached_property
     def owner(self) -> str:
-        """Return whose file the line is about."""
+        """Return who owns the line's file: the toolkit, a dependency, the system or the project."""
         _, is_header, path = self.file.replace("/cccl/", "/").rpartition("/include/")
-        if is_header and _OF_NVIDIA.match(path) and cuda_index().header(path):  # as in conda's
+        # Go by the header's name first, since conda puts CUDA's headers in a shared folder.
+        if is_header and _NVIDIA_HEADER.match(path) and cuda_index().header(path):
             return "toolkit"
         owners = {"toolkit": IN_TOOLKIT, "dependency": _IN_DEPENDENCY, "system": IN_SYSTEM}
         found = (name for name, sign in owners.items() if sign.search(self.file))

@@ -1,1 +1,1 @@
-"""From a failure's log to its causes and their remedies."""
+"""Diagnoses a failure from its log: finds the causes, and suggests remedies."""

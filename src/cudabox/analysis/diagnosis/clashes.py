@@ -1,4 +1,4 @@
-"""Versions in a log that do not go together, which may explain an error that tells little."""
+"""Finds incompatible versions in a log (CUDA, compiler, GPU, driver), to explain a vague error."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,8 @@ from cudabox.model.versions import version_order
 
 
 def clashing_versions(facts: LogFacts) -> Iterator[str]:
-    """Yield each clash in words, with its remedy."""
-    cuda, own = facts.cuda, facts.framework_cuda
+    """Yield a sentence for each incompatibility, with its remedy."""
+    cuda, torch = facts.cuda, facts.framework_cuda
     if facts.shows_a_build:
         oldest, newest = msvc_versions().get(cuda, (0, 0))
         if newest and facts.msvc and not oldest <= int(facts.msvc) <= newest:
@@ -17,9 +17,9 @@ def clashing_versions(facts: LogFacts) -> Iterator[str]:
         limit = newest_gcc(cuda) if facts.platform != "windows" else None
         if limit and int(facts.gcc or 0) > limit:
             yield f"CUDA {cuda} is too old for gcc {facts.gcc}, so use gcc {limit} or a newer CUDA"
-        if cuda and own and version_order(cuda)[0] != version_order(own)[0]:
-            yield f"nvcc is of CUDA {cuda} and PyTorch of {own}, so set CUDA_HOME to CUDA {own}"
-    elif running := own or cuda:
+        if cuda and torch and version_order(cuda)[0] != version_order(torch)[0]:
+            yield f"nvcc is of CUDA {cuda} and PyTorch of {torch}, so set CUDA_HOME to CUDA {torch}"
+    elif running := torch or cuda:  # A prebuilt framework runs on the CUDA that it ships with.
         gpu = architectures().get(int(facts.gpu_arch or 0))
         if gpu and gpu.first and version_order(running) < version_order(gpu.first):
             yield f"CUDA {running} is too old for the {facts.gpu}, which needs {gpu.first}"

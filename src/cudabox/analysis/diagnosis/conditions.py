@@ -1,4 +1,4 @@
-"""A rule's `when`: terms such as `framework=jax`, `gpu_arch<75` or `!cuda`, which must all hold."""
+"""Parses and tests a diagnosis rule's `when`, such as `framework=jax, gpu_arch<75, !cuda`."""
 
 import operator
 import re
@@ -9,28 +9,29 @@ from cudabox.model.errors import suggest
 from cudabox.model.versions import parse_version
 
 _TERM = re.compile(r"(?P<absent>!)?(?P<fact>\w+) *(?:(?P<sign>!=|=|<|>=) *(?P<value>.+))?")
-_ORDERS = {"<": operator.lt, ">=": operator.ge}
+_COMPARISONS = {"<": operator.lt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
 class Condition:
     fact: str
-    sign: str  # one of = != < >=, or `known` or `unknown`
+    sign: str  # =, !=, < or >=; or `known` for a bare fact, and `unknown` for `!fact`
     value: str = ""
 
     def holds(self, scene: Scene) -> bool:
         found = scene.fact(self.fact)
-        if self.sign in _ORDERS:
+        if self.sign in _COMPARISONS:
             version, bound = parse_version(found), parse_version(self.value)
-            return bool(version and bound and _ORDERS[self.sign](version, bound))
+            return bool(version and bound and _COMPARISONS[self.sign](version, bound))
         if self.sign in ("=", "!="):
-            has_it = not set(self.value.split("|")).isdisjoint([found, *found.split()])
-            return has_it == (self.sign == "=")
+            # `a|b` matches a fact that is a or b, or that has a or b among its words.
+            matches = not set(self.value.split("|")).isdisjoint([found, *found.split()])
+            return matches == (self.sign == "=")
         return bool(found) == (self.sign == "known")
 
 
 def parse_conditions(text: str) -> tuple[Condition, ...]:
-    """Raises ValueError with the remedy."""
+    """Return the conditions, which must all hold. Raise ValueError with a hint if one is wrong."""
     conditions = []
     for term in map(str.strip, text.split(",")):
         if not (parts := _TERM.fullmatch(term)):

@@ -1,10 +1,10 @@
-"""What might mend a failure, in words that say nothing of any one build. docs/fix.md has them."""
+"""Parses a diagnosis's remedies: changes that might fix a build, as docs/fix.md lists them."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# Each verb, and how invasive it is. The lowest is tried first.
+# Each verb of a remedy, and how invasive it is. The least invasive remedies are tried first.
 VERBS = {
     **dict.fromkeys(("header", "port", "edit"), 0),
     **dict.fromkeys(("nvcc", "compile", "compile-c", "compile-fortran", "include"), 0),
@@ -31,7 +31,7 @@ def parse_remedies(text: str) -> tuple[Remedy, ...]:
 
 
 def filled(text: str, groups: Mapping[str, str]) -> tuple[Remedy, ...]:
-    """Fill a rule's groups into its remedies, and drop those whose group matched nothing."""
+    """Parse remedies, replacing each `{name}` with a regex group. Drop those that lack a group."""
     return tuple(
         Remedy(each.verb, _FIELD.sub(lambda field: groups[field[1]], each.argument))
         for each in parse_remedies(text)

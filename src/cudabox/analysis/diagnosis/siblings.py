@@ -1,5 +1,10 @@
-"""What a failing cell's neighbours in the matrix say about its diagnosis."""
+"""Improves a failing cell's diagnosis with the results of its siblings in the matrix.
 
+Siblings differ in one axis only. If a step fails here and passes in a sibling, that axis is the
+cause: code that builds with another toolchain is not simply wrong.
+"""
+
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -7,6 +12,7 @@ from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.model.recipe import TOOLCHAIN_AXES
 from cudabox.model.record import CellRecord, Diagnosis
 
+# The kind of diagnosis that blames each axis.
 _KINDS = {
     "cuda": "toolkit",
     "gcc": "host-compiler",
@@ -17,59 +23,49 @@ _KINDS = {
 
 class Siblings:
     def __init__(self, cells: Sequence[CellRecord]) -> None:
-        self._passing: dict[Hashable, list[str]] = {}
-        self._kinds = _KINDS | dict.fromkeys(_axes_of_supplies(cells), "environment")
+        # For each `_key`, the values of its axis with which its step passes.
+        self._passing: dict[Hashable, list[str]] = defaultdict(list)
+        self._kinds = _KINDS | dict.fromkeys(_dependency_axes(cells), "environment")
         for cell in cells:
             for axis in self._kinds.keys() & cell.axes:
-                for step in (step for step in cell.steps if step.status == "passed"):
-                    self._passing.setdefault(_key(cell, axis, step.name), []).append(
-                        cell.axes[axis]
-                    )
+                for step in cell.steps:
+                    if step.status == "passed":
+                        self._passing[_key(cell, axis, step.name)].append(cell.axes[axis])
 
-    def refine(self, cell: CellRecord, said: Diagnosis) -> Diagnosis:
-        """For a weak diagnosis: code that builds with another toolchain is not just wrong."""
-        if said.phase not in ("compile", "link", "configure"):
-            return said
+    def refine(self, cell: CellRecord, weak: Diagnosis) -> Diagnosis:
+        """Confirm or correct a weak diagnosis, if the failed step passes in a sibling."""
+        if weak.phase not in ("compile", "link", "configure"):
+            return weak
         for axis, kind in self._kinds.items():
-            others = (
-                self._passing.get(_key(cell, axis, cell.failed_step)) if axis in cell.axes else None
-            )
-            if others and said.kind == kind:
-                return replace(said, confidence="proved")
-            if others and said.kind in ("project", "unknown"):
-                title = axis.replace("cuda", "CUDA")
-                seen = f"the same step passes with {title} {', '.join(others)}"
-                is_specific = bool(said.rule) and not has_trait(said, Trait.ANY_COMPILE_ERROR)
-                cause = (
-                    f"{seen}, but here {said.cause}"
-                    if is_specific
-                    else f"{seen}, and the code does not build with this one"
-                )
-                return replace(
-                    said,
-                    kind=kind,
-                    confidence="proved",
-                    cause=cause,
-                    advice=said.advice if is_specific else "Port the code, or keep to those.",
-                )
-        return said
+            passing = self._passing.get(_key(cell, axis, cell.failed_step))
+            if axis not in cell.axes or not passing:
+                continue
+            if weak.kind == kind:
+                return replace(weak, confidence="proved")
+            if weak.kind in ("project", "unknown"):
+                cause = f"the same step passes with {axis.replace('cuda', 'CUDA')} "
+                cause += ", ".join(passing)
+                if weak.rule and not has_trait(weak, Trait.ANY_COMPILE_ERROR):
+                    cause, advice = f"{cause}, but here {weak.cause}", weak.advice
+                else:
+                    cause += ", and the code does not build with this one"
+                    advice = "Port the code, or keep to those."
+                return replace(weak, kind=kind, confidence="proved", cause=cause, advice=advice)
+        return weak
 
 
-def _axes_of_supplies(cells: Sequence[CellRecord]) -> list[str]:
-    """The recipe's own axes that, changed alone, give a cell other tools or libraries."""
-    supplied = [(c, (c.toolchain.tools, c.toolchain.libraries)) for c in cells if c.toolchain]
-    if len({supplies for _, supplies in supplied}) < 2:
+def _dependency_axes(cells: Sequence[CellRecord]) -> list[str]:
+    """Return the recipe's own axes that, changed alone, give a cell other tools or libraries."""
+    installed = [(c, (c.toolchain.tools, c.toolchain.libraries)) for c in cells if c.toolchain]
+    if len({dependencies for _, dependencies in installed}) < 2:
         return []
-    first: dict[Hashable, Hashable] = {}
-    return sorted(
-        {
-            axis
-            for cell, supplies in supplied
-            for axis in cell.axes.keys() - set(TOOLCHAIN_AXES)
-            if first.setdefault(_key(cell, axis, None), supplies) != supplies
-        }
-    )
+    variants: dict[tuple[str, Hashable], set[Hashable]] = defaultdict(set)
+    for cell, dependencies in installed:
+        for axis in cell.axes.keys() - set(TOOLCHAIN_AXES):
+            variants[axis, _key(cell, axis, None)].add(dependencies)
+    return sorted({axis for (axis, _), found in variants.items() if len(found) > 1})
 
 
 def _key(cell: CellRecord, axis: str, step: str | None) -> Hashable:
+    """Return a key that is the same for one step of all cells that differ only in `axis`."""
     return axis, step, frozenset(pair for pair in cell.axes.items() if pair[0] != axis)

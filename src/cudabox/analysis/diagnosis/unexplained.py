@@ -1,4 +1,8 @@
-"""What can truly be said of a log whose cause no rule knows: whose error it is, or where it is."""
+"""For `cudabox explain`: a last-resort diagnosis of a log that no rule matches.
+
+It quotes the likeliest error message, or else says why the log lacks one and where to look.
+`shown(table, text)` yields the entries of a table in knowledge/data whose signs the text has.
+"""
 
 import re
 from dataclasses import replace
@@ -6,14 +10,14 @@ from dataclasses import replace
 from cudabox.analysis.diagnosis.rules import fill
 from cudabox.logs.first_error import EXCEPTION, LONGEST_EVIDENCE, is_echo, quoted, reports_no_fault
 from cudabox.logs.log import Line, Log, may_tell
-from cudabox.logs.programs import is_frame, is_summary, messages, programs_of, shown
+from cudabox.logs.programs import Message, is_frame, is_summary, messages, programs_of, shown
 from cudabox.model.record import Diagnosis
 
 UNKNOWN_ERROR, CUT_TRACE, ONLY_A_SUMMARY = "unknown-error", "cut-trace", "only-a-summary"
 
-_LINES_READ = 300  # of those that may tell of a fault, and again at the end
-_LINES_OF_A_NOTE = 5  # so few may be no program's output
-_PACKAGE = re.compile(r'-packages[/\\]+([A-Za-z]\w+)[/\\]|File "(\w+)/\S+\.pyx')
+_LINES_READ = 300  # this many lines at the end, and as many suspicious lines before them
+_LINES_OF_A_NOTE = 5  # a text this short may be a person's note, and not a program's output
+_PACKAGE = re.compile(r'-packages[/\\]+([A-Za-z]\w+)[/\\]|File "(\w+)/\S+\.pyx')  # in a frame
 _QUOTED_OR_PATH = re.compile(r"""(?<!n)['"]([^'"]{1,120})['"](?!\w)|: .*?([\w~/.\\-]+\.\w+)""")
 _OTHER_LOG = re.compile(r"(?<![^\s'\"(])[\w./\\:~-]+\.(log|err)\b|(?<=look at the )/\S+")
 _NOT_HERE = "the real error is not in this text"
@@ -27,20 +31,17 @@ _SEARCH = (
 
 
 def unexplained(log: Log) -> Diagnosis | None:
-    """Go by an unknown error, else by a trace, a summary, or the program whose log is cut."""
+    """Report an unknown error, else a cut stack trace, else a bare "step failed", else no error."""
     early, late = log.lines[log.start : -_LINES_READ], log.lines[log.start :][-_LINES_READ:]
-    telling = (e for e in early if may_tell(e.plain) and (not is_echo(e) or is_summary(e)))
-    lines = [*telling][:_LINES_READ] + late
+    suspicious = [e for e in early if may_tell(e.plain) and (not is_echo(e) or is_summary(e))]
+    lines = suspicious[:_LINES_READ] + late
     frames = [line for line in log.lines[log.start :] if is_frame(line)]
     found = messages(lines, log)
-    reports = [line for line in lines if is_summary(line)] + [each.lines[0] for each in found]
+    failure_lines = [line for line in lines if is_summary(line)] + [each.lines[0] for each in found]
     trace = next(shown("traces", "\n".join(line.plain for line in frames)))
-    # Python prints its exception after the last frame, and most others before the first.
-    if frames and "ends_in_message" in trace:
-        is_cut = not any(e.number > frames[-1].number and EXCEPTION.match(e.plain) for e in reports)
-    else:
-        above = [line for line in lines if frames and line.number < frames[0].number][-2:]
-        is_cut = bool(frames) and not any(line in reports for line in above)
+    is_trace_cut = bool(frames) and not _has_message(
+        frames, lines, failure_lines, "ends_in_message" in trace
+    )
     programs = programs_of(log)
     name = programs[-1]["name"] if programs else "the program"
     activity = next(shown("activities", log.plain), {}) if frames else {}
@@ -49,34 +50,54 @@ def unexplained(log: Log) -> Diagnosis | None:
     context += f" while {activity['doing']}" if activity else ""
     other_logs = [f"Read {each[0]} too." for each in _OTHER_LOG.finditer(log.plain[-3000:])]
     hints = [activity.get("advice", ""), *(each["shows"] for each in programs), *other_logs[-1:]]
-    error = next((each for each in found if not (is_cut and each.is_aside)), None)
-    if error and (error.gives_a_reason or (error.meaning and not is_cut)):
-        mends = [each.get("mends", "") for each in programs]
-        if not error.meaning:
-            cause = f"cudabox has no rule for this failure, but this is the error{context}"
-            return _answer(UNKNOWN_ERROR, cause, error.lines, [*hints, *mends, _SEARCH])
-        named = _QUOTED_OR_PATH.search(" ".join(line.plain for line in error.lines))
-        thing = {"name": f"`{named[1] or named[2]}`" if named else "what the message names"}
-        cause, advice = (fill(error.meaning[key], thing) for key in ("means", "advice"))
-        if "kind" not in error.meaning:  # the words say little, so the frames count too
-            cause, advice = f"a guess: {cause}{context and ','}{context}", f"{advice} {hints[0]}"
-        said = _answer(UNKNOWN_ERROR, cause, error.lines, [advice, *mends])
-        return replace(said, kind=error.meaning.get("kind", "unknown"), subject=cause)
-    steps = [each["advice"] for each in shown("steps", "\n".join(e.plain for e in reports))][:1]
-    if is_cut:
+    error = next((each for each in found if not (is_trace_cut and each.is_aside)), None)
+    if error and (error.gives_a_reason or (error.meaning and not is_trace_cut)):
+        fixes = [each.get("mends", "") for each in programs]
+        if error.meaning:
+            return _by_wording(error, context, hints[0], fixes)
+        cause = f"cudabox has no rule for this failure, but this is the error{context}"
+        return _answer(UNKNOWN_ERROR, cause, error.lines, [*hints, *fixes, _SEARCH])
+    step_advice = [
+        each["advice"] for each in shown("steps", "\n".join(e.plain for e in failure_lines))
+    ][:1]
+    if is_trace_cut:
         cause = f"{_NOT_HERE}; {trace['name']} is cut off from its message"
         cause += f", and shows only a failure{context}" if context else ""
         last = next((line for line in reversed(frames) if ", line " in line.plain), frames[0])
-        return _answer(CUT_TRACE, cause, [last], [trace["where"], *steps, *hints, _AGAIN])
-    if reports:
+        return _answer(CUT_TRACE, cause, [last], [trace["where"], *step_advice, *hints, _AGAIN])
+    if failure_lines:
         cause = f"{_NOT_HERE}; {name} only reports that a step failed, and not why"
-        cause = f"a guess: {cause}" if found else cause  # a message may say more than it seems to
-        hints += [] if programs or steps else [_ANY_PROGRAM]
-        return _answer(ONLY_A_SUMMARY, cause, reports[:1], [*steps, *hints, _AGAIN])
+        if found:  # A message that seems to give no reason may still be the error.
+            cause = f"a guess: {cause}"
+        if not programs and not step_advice:
+            hints.append(_ANY_PROGRAM)
+        return _answer(ONLY_A_SUMMARY, cause, failure_lines[:1], [*step_advice, *hints, _AGAIN])
     if programs or len(lines) > _LINES_OF_A_NOTE or any(map(reports_no_fault, lines)):
         cause = f"cudabox sees no error in this output of {name}, which may be cut before it"
         return _answer("no-error", cause, lines[-1:], [*hints, _TO_THE_END, _AGAIN])
     return None
+
+
+def _has_message(
+    frames: list[Line], lines: list[Line], failure_lines: list[Line], is_last: bool
+) -> bool:
+    """Tell whether a stack trace has its message. Python's comes last, and most others first."""
+    if is_last:
+        return any(e.number > frames[-1].number and EXCEPTION.match(e.plain) for e in failure_lines)
+    above = [line for line in lines if line.number < frames[0].number]
+    return any(line in failure_lines for line in above[-2:])
+
+
+def _by_wording(error: Message, context: str, activity_advice: str, fixes: list[str]) -> Diagnosis:
+    """Explain an error by the entry of error_words.yaml that its words match."""
+    named = _QUOTED_OR_PATH.search(" ".join(line.plain for line in error.lines))
+    thing = {"name": f"`{named[1] or named[2]}`" if named else "what the message names"}
+    cause, advice = (fill(error.meaning[key], thing) for key in ("means", "advice"))
+    if "kind" not in error.meaning:  # The entry is vague, so add what the stack trace shows.
+        cause = f"a guess: {cause},{context}" if context else f"a guess: {cause}"
+        advice += f" {activity_advice}"
+    diagnosis = _answer(UNKNOWN_ERROR, cause, error.lines, [advice, *fixes])
+    return replace(diagnosis, kind=error.meaning.get("kind", "unknown"), subject=cause)
 
 
 def _answer(rule: str, cause: str, lines: list[Line], hints: list[str]) -> Diagnosis:

@@ -1,4 +1,4 @@
-"""What can be asked of the toolchain in which a failure happened."""
+"""The interface through which a diagnosis inspects the toolchain in which a step failed."""
 
 from dataclasses import dataclass
 
@@ -9,32 +9,28 @@ from cudabox.knowledge.providers import Missing, Provider
 class Nvcc:
     path: str
     real_path: str
-    has_profile: bool
+    has_profile: bool  # whether nvcc.profile, through which nvcc finds its toolkit, is beside it
 
 
 class Witness:
-    """Answers questions about a toolchain. This base class stands for a bare log, and knows
-    nothing.
-
-    None always means that there is no telling.
-    """
+    """Answers None for "unknown". This base class knows nothing, and serves for a bare log."""
 
     cuda: str | None = None
 
     def locate(self, name: str) -> list[str] | None:
-        """The paths that end in this name, in the toolkits, the system and /work."""
+        """Return the paths that end in this name, in the toolkits, the system and /work."""
         return None
 
     def has_own(self, missing: Missing, provider: Provider) -> bool:
-        """Whether the source is seen to make it, or to have an empty submodule for it."""
+        """Tell whether the project seems to build it, or has an empty submodule for it."""
         return False
 
     def defining(self, symbol: str) -> list[str] | None:
-        """The libraries of the toolkit and the system that define it."""
+        """Return the libraries of the toolkit and the system that define the symbol."""
         return None
 
     def declaring(self, name: str) -> dict[str, bool]:
-        """For each toolkit of the run, whether its headers have it."""
+        """Tell, for each toolkit of the run, whether its headers declare the name."""
         return {}
 
     def nvccs(self) -> list[Nvcc] | None:

@@ -1,1 +1,1 @@
-"""What the cells of a run, or of two runs, say together."""
+"""Analyses the cells of a run together, or compares two runs."""

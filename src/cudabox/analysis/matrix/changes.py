@@ -1,4 +1,4 @@
-"""What changed from one run to another."""
+"""For `report --compare`: pairs the cells of two runs, and finds what changed between them."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from cudabox.analysis.matrix.number_changes import NumberChange, Uncompared, com
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord, Part, RunRecord
 
-# For each thing that changed, its two values. None stands for its absence.
+# What changed, its old value and its new value. None means that it is absent.
 Change = tuple[str, str | None, str | None]
 
 _TOOLCHAIN_FIELDS = (
@@ -55,7 +55,7 @@ class Changes:
 
     @property
     def untried(self) -> int:
-        """Count the cells on which the later run leaves a question open."""
+        """Count the cells that the later run did not try, of those that are new or had a result."""
         added = sum(not outcome_of(cell) for cell in self._added)
         return len(self.cells["not_tried"]) + added
 
@@ -85,7 +85,7 @@ def place_of(cell: CellRecord) -> Hashable:
 
 
 def compare(before: RunRecord, after: RunRecord, threshold: float | None = None) -> Changes:
-    """Compare two runs. A number counts against the later only past `threshold`, a fraction."""
+    """Compare two runs. A metric that worsens by more than `threshold`, a fraction, regresses."""
     earlier = {place_of(cell): cell for cell in before.cells}
     cells: dict[str, list[CellChange]] = {kind: [] for kind in KINDS}
     toolchains: dict[Change, list[str]] = {}
@@ -125,9 +125,10 @@ def compare(before: RunRecord, after: RunRecord, threshold: float | None = None)
 def _predecessors(
     before: RunRecord, after: RunRecord
 ) -> Iterator[tuple[CellRecord, Sequence[CellRecord]]]:
-    """Yield each later cell with its earlier self, or else with the cells that it replaces.
+    """Yield each later cell with the earlier cells to compare its metrics with.
 
-    Those are the nearest earlier cells, if they are gone. If they all stay, it was only added.
+    That is the same cell, if the earlier run has it. Otherwise it is the cells that it replaces:
+    those that differ from it in the fewest axes, and that the later run no longer has.
     """
     earlier, later = ({place_of(cell): cell for cell in run.cells} for run in (before, after))
     for place, new in later.items():
@@ -140,6 +141,7 @@ def _predecessors(
 
 
 def _kind(old: CellRecord, new: CellRecord) -> str | None:
+    """Return which of KINDS the change is, or None if the cell is unchanged."""
     if outcome_of(old) and not outcome_of(new):
         return "not_tried"
     if new.status == "failed":
@@ -163,7 +165,7 @@ def _is_same_failure(old: CellRecord, new: CellRecord) -> bool:
     one, other = old.diagnosis, new.diagnosis
     if one and other and one.rule and other.rule:
         return (one.rule, one.subject) == (other.rule, other.subject)
-    # A record of an earlier release names no rule, and has less of the evidence.
+    # A record from an earlier release of cudabox names no rule, and has fewer lines of evidence.
     if one and other and one.evidence and other.evidence:
         first, second = one.evidence[0], other.evidence[0]
         return first in "\n".join(other.evidence) or second in "\n".join(one.evidence)
@@ -199,7 +201,7 @@ def _digests(parts: Mapping[str, Part]) -> dict[str, str]:
 
 
 def _artifact_changes(old: CellRecord, new: CellRecord) -> Iterator[Change]:
-    """Yield the changed artifacts of steps that passed twice. A failure explains its own."""
+    """Yield the changed artifacts of the steps that passed in both runs."""
     earlier = {step.name: step for step in old.steps if step.status == "passed"}
     for step in new.steps:
         if step.status == "passed" and step.name in earlier:

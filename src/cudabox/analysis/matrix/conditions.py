@@ -1,15 +1,21 @@
-"""The shortest condition on axes that holds for some cells and for no others."""
+"""Describes a set of matrix cells by a short condition, such as "CUDA 11.8 or 12.0 with gcc 13".
+
+A condition is an OR of terms. A term, or box, is an AND over axes, each with a set of values.
+The search takes the fewest axes that separate the cells from the others, and then covers the
+cells greedily with boxes on those axes.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 Axes = Mapping[str, str | None]
-# For each axis that it names, the values of which one must hold. None stands for an absent axis.
+# A term maps each axis to its allowed values. None stands for a cell that lacks the axis.
 Term = dict[str, tuple[str | None, ...]]
-Point = tuple[str | None, ...]
+Point = tuple[str | None, ...]  # a cell's values on the chosen axes
 
 # Past this many axes, trying every subset of them takes too long.
 _MOST_AXES_FOR_EXACT = 10
+_MOST_SUBSETS_COMPARED = 8
 # Past this many alternatives there is no pattern to find, and the rest are listed as they are.
 _MOST_BOXES = 24
 _MOST_TERMS_IN_WORDS = 6
@@ -22,7 +28,7 @@ def holds(condition: Sequence[Term], cell: Axes) -> bool:
 def shortest_condition(
     inside: Sequence[Axes], outside: Sequence[Axes], axes: Sequence[str]
 ) -> tuple[Term, ...]:
-    """Return terms on the fewest axes that tell `inside` from `outside`, by the values inside."""
+    """Return a condition that holds for every cell of `inside`, and for none of `outside`."""
 
     def project(cells: Sequence[Axes], chosen: Sequence[str]) -> dict[Point, None]:
         return dict.fromkeys(tuple(cell.get(axis) for axis in chosen) for cell in cells)
@@ -42,14 +48,16 @@ def shortest_condition(
         chosen = list(axes)
         for axis in reversed(optional):
             fewer = [other for other in chosen if other != axis]
-            chosen = fewer if separates(fewer) else chosen
+            if separates(fewer):
+                chosen = fewer
         return cover(chosen)
     for count in range(len(optional) + 1):
         subsets = (
             [a for a in axes if a in needed or a in more]
             for more in itertools.combinations(optional, count)
         )
-        if conditions := [cover(each) for each in itertools.islice(filter(separates, subsets), 8)]:
+        separating = itertools.islice(filter(separates, subsets), _MOST_SUBSETS_COMPARED)
+        if conditions := list(map(cover, separating)):
             return min(conditions, key=_length)
     raise ValueError("the same cell is both inside and outside")
 
@@ -62,8 +70,8 @@ def _trimmed(terms: list[Term], inside: Sequence[Axes]) -> tuple[Term, ...]:
     """Sort the terms, simplest first, and drop the values that earlier terms already cover."""
     kept: list[Term] = []
     for term in sorted(terms, key=len):
-        if own := [cell for cell in inside if holds([term], cell)]:
-            used = {(axis, cell[axis]) for cell in own for axis in term}
+        if covered := [cell for cell in inside if holds([term], cell)]:
+            used = {(axis, cell[axis]) for cell in covered for axis in term}
             kept.append({axis: tuple(v for v in term[axis] if (axis, v) in used) for axis in term})
             inside = [cell for cell in inside if not holds([term], cell)]
     return (*kept, *listed_condition(inside))
@@ -74,29 +82,31 @@ def listed_condition(cells: Sequence[Axes]) -> tuple[Term, ...]:
 
 
 def _cover(inside: list[Point], outside: list[Point], axes: Sequence[str]) -> Iterator[Term]:
-    """Grow a box around a point that is not yet covered, for as long as no outsider falls in."""
-    outsiders: list[dict[str | None, int]] = [{} for _ in axes]  # as bits, by axis and value
+    """Yield boxes that together contain every point of `inside`, and none of `outside`."""
+    # For each axis and value, a bit mask of the outside points that have that value.
+    outsiders: list[dict[str | None, int]] = [{} for _ in axes]
     for number, point in enumerate(outside):
         for by_value, value in zip(outsiders, point, strict=True):
             by_value[value] = by_value.get(value, 0) | 1 << number
 
-    def is_clean(box: Mapping[int, set[str | None]]) -> bool:
-        caught = (1 << len(outside)) - 1
+    def has_no_outsider(box: Mapping[int, set[str | None]]) -> bool:
+        contained = (1 << len(outside)) - 1
         for at, values in box.items():
-            caught &= sum(outsiders[at].get(value, 0) for value in values)
-        return not caught
+            contained &= sum(outsiders[at].get(value, 0) for value in values)
+        return not contained
 
-    left = inside
-    while left:
-        box = {at: {value} for at, value in enumerate(left[0])}
-        for point in left:
+    uncovered = inside
+    while uncovered:
+        # Start from one point, widen the box to take in others, and then drop needless axes.
+        box = {at: {value} for at, value in enumerate(uncovered[0])}
+        for point in uncovered:
             if any(point[at] not in values for at, values in box.items()):
                 wider = {at: values | {point[at]} for at, values in box.items()}
-                box = wider if is_clean(wider) else box
+                box = wider if has_no_outsider(wider) else box
         for at in reversed(range(len(axes))):
             fewer = {other: values for other, values in box.items() if other != at}
-            box = fewer if is_clean(fewer) else box
-        left = [p for p in left if any(p[at] not in values for at, values in box.items())]
+            box = fewer if has_no_outsider(fewer) else box
+        uncovered = [p for p in uncovered if any(p[at] not in values for at, values in box.items())]
         yield {
             axes[at]: tuple(dict.fromkeys(point[at] for point in inside if point[at] in values))
             for at, values in box.items()
@@ -116,7 +126,9 @@ def in_words(condition: Sequence[Term]) -> str:
         return words(condition[0])
     more = len(condition) - _MOST_TERMS_IN_WORDS
     named = [f"({words(term)})" for term in condition[:_MOST_TERMS_IN_WORDS]]
-    return " or ".join(named + ([f"one of {more} more"] if more > 0 else []))
+    if more > 0:
+        named.append(f"one of {more} more")
+    return " or ".join(named)
 
 
 def title_of(axis: str) -> str:

@@ -1,4 +1,7 @@
-"""What a matrix says as a whole: which axes decide each outcome, and which change nothing."""
+"""Sums up a run's matrix in findings, such as "CUDA 13.0 fails to link, whatever the gcc".
+
+Cells are grouped by outcome, and each group is described by a condition on the axes.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -16,8 +19,8 @@ from cudabox.model.record import CellRecord, Finding
 from cudabox.model.wording import listed
 
 _MOST_CELLS_NAMED = 4
-# Each takes a pass over all cells. The cells of any further outcome are only listed.
-_MOST_RULES = 50
+# Finding a condition takes a pass over all cells, so the cells of rarer outcomes are only listed.
+_MOST_CONDITIONS = 50
 _ORDER = ("failed", "flaky", "passed", "built")
 
 
@@ -40,7 +43,8 @@ def outcome_of(cell: CellRecord) -> tuple[Hashable, ...] | None:
 def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Finding, ...]:
     """Return the findings, each true of every cell with an outcome. The cells' ids must differ.
 
-    In a subset of the matrix several axes differ at once, so none is said to be the reason or not.
+    `is_subset` says that only a sample of the matrix ran. Its cells differ in several axes at
+    once, so no finding then claims that an axis is, or is not, the cause.
     """
     groups: dict[tuple[Hashable, ...], list[CellRecord]] = {}
     for cell in cells:
@@ -49,42 +53,44 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
     ran = [cell for cell in cells if outcome_of(cell)]
     every_axis = dict.fromkeys(axis for cell in ran for axis in cell.axes)
     axes = [axis for axis in every_axis if len({cell.axes.get(axis) for cell in ran}) > 1]
-    holes = _holes(cells, ran)
-    largest = sorted(groups, key=lambda outcome: -len(groups[outcome]))[:_MOST_RULES]
+    untried = _untried_combinations(cells, ran)
+    largest = sorted(groups, key=lambda outcome: -len(groups[outcome]))[:_MOST_CONDITIONS]
 
     def condition_of(outcome: tuple[Hashable, ...]) -> tuple[Term, ...]:
         inside = [{axis: cell.axes.get(axis) for axis in axes} for cell in groups[outcome]]
         if outcome not in largest:
             return listed_condition(inside)
         others = (rest for other, rest in groups.items() if other != outcome)
-        outside = [cell.axes for rest in (*others, holes) for cell in rest]
+        outside = [cell.axes for rest in (*others, untried) for cell in rest]
         return shortest_condition(inside, outside, axes)
 
     conditions = {outcome: condition_of(outcome) for outcome in groups}
     used = {axis for condition in conditions.values() for term in condition for axis in term}
     used_or_untried = used | {axis for cell in ran for axis in cell.untried_axes}
     unused = [axis for axis in axes if axis not in used_or_untried]
-    idle = [axis for axis in unused if _changes_nothing(axis, axes, ran)]
+    without_effect = [axis for axis in unused if _changes_nothing(axis, axes, ran)]
     deciding = [axis for axis in axes if axis in used]
     findings = []
     for outcome, group in groups.items():
         finding = _finding(str(outcome[0]), group, conditions[outcome], deciding)
         if is_subset and len(groups) > 1:
-            finding = _of_a_subset(finding, group[0])
+            finding = _reworded_for_subset(finding, group[0])
         findings.append(finding)
     findings.sort(key=lambda finding: (_ORDER.index(finding.outcome), -len(finding.cells)))
-    if idle and not is_subset:
-        verb = "make" if len(idle) > 1 else "makes"
-        text = f"{joined_with('and', list(map(title_of, idle)))} {verb} no difference"
+    if without_effect and not is_subset:
+        verb = "make" if len(without_effect) > 1 else "makes"
+        text = f"{joined_with('and', list(map(title_of, without_effect)))} {verb} no difference"
         failures = sum(finding.outcome in ("failed", "flaky") for finding in findings)
-        findings.insert(failures, Finding("no-effect", text, axes=tuple(idle)))
+        findings.insert(failures, Finding("no-effect", text, axes=tuple(without_effect)))
     return (*findings, *number_findings(cells))
 
 
-def _holes(cells: Sequence[CellRecord], ran: Sequence[CellRecord]) -> list[CellRecord]:
-    """Return the cells with no outcome whose every value ran in some other cell.
+def _untried_combinations(
+    cells: Sequence[CellRecord], ran: Sequence[CellRecord]
+) -> list[CellRecord]:
+    """Return the untried cells each of whose axis values ran in some other cell.
 
-    A finding that took one in would read as if that combination had been tried.
+    A condition must exclude these, or it would read as if their combinations had been tried.
     """
     axes = {axis for cell in cells for axis in cell.axes}
     tried = {(axis, cell.axes.get(axis)) for cell in ran for axis in axes}
@@ -92,7 +98,8 @@ def _holes(cells: Sequence[CellRecord], ran: Sequence[CellRecord]) -> list[CellR
     return [cell for cell in unknown if all((axis, cell.axes.get(axis)) in tried for axis in axes)]
 
 
-def _of_a_subset(finding: Finding, cell: CellRecord) -> Finding:
+def _reworded_for_subset(finding: Finding, cell: CellRecord) -> Finding:
+    """Reword a finding so that it speaks only of the cells that ran."""
     outcomes = {"failed": f"failed {_how(cell)}", "flaky": "flaked", "built": "only built"}
     count, outcome = len(finding.cells), outcomes.get(finding.outcome, "passed")
     which = f"the {count} cells" if count > 1 else "the one cell"
@@ -120,7 +127,7 @@ def has_left_cuda_out(cell: CellRecord) -> bool:
 
 
 def _changes_nothing(axis: str, axes: Sequence[str], ran: Sequence[CellRecord]) -> bool:
-    """Tell whether each value of an axis was compared with another, and all ended alike."""
+    """Tell whether changing only this axis never changed the outcome, with each value compared."""
     alike: dict[Hashable, list[CellRecord]] = {}
     for cell in ran:
         alike.setdefault(tuple(cell.axes.get(a) for a in axes if a != axis), []).append(cell)
@@ -135,13 +142,13 @@ def _finding(
 ) -> Finding:
     cell, where = group[0], in_words(condition)
     if outcome == "failed":
-        free = [
+        irrelevant = [
             title_of(axis)
             for axis in deciding
             if all(axis not in term for term in condition)
             and len({each.axes.get(axis) for each in group}) > 1
         ]
-        whatever = f", whatever the {joined_with('and', free)}" if free else ""
+        whatever = f", whatever the {joined_with('and', irrelevant)}" if irrelevant else ""
         text = f"{where} fails {_how(cell)}{whatever}"
     elif outcome == "flaky":
         text = f"{where} is flaky"

@@ -1,4 +1,7 @@
-"""How the numbers of two runs differ, and which of them could not be compared."""
+"""For `report --compare`: compares the metrics of two runs, and says which it could not compare.
+
+A "doubt" is a gap in the comparison that could hide a regression. A "remark" is a harmless one.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from cudabox.model.record import CellRecord
 @dataclass(frozen=True)
 class NumberChange:
     cell: str
-    earlier_cell: str  # another, where the runs are of different toolkits, say
+    earlier_cell: str  # differs from `cell` if, for example, the runs use different toolkits
     shift: Shift
     is_past_threshold: bool
 
@@ -21,13 +24,13 @@ class NumberChange:
 class Uncompared:
     cell: str
     reason: str
-    leaves_threshold_open: bool  # whether a number that is past the threshold could hide here
+    leaves_threshold_open: bool  # whether a regression past the threshold could hide here
 
 
 def compare_numbers(
     cells: Sequence[tuple[CellRecord, Sequence[CellRecord]]], threshold: float | None
 ) -> tuple[list[NumberChange], list[Uncompared]]:
-    """Compare each later cell with the earlier ones that it may stand for."""
+    """Compare each later cell with its predecessors: itself, or the cells that it replaces."""
     changes, uncompared, has_common = [], [], False
     for new, predecessors in cells:
         pairings = [(old, pair_up(old.metrics, new.metrics)) for old in predecessors]
@@ -35,11 +38,12 @@ def compare_numbers(
         doubts, remarks = [], list(_remarks(new, pairings, threshold))
         for old, pairing in pairings:
             for shift in (each for each in pairing.pairs if each.before.value != each.after.value):
-                is_worse, doubt = False, None
+                is_regression = False
                 if threshold is not None and is_past(shift, threshold):
-                    is_worse, doubt = True, _doubt(shift, new, pairings, threshold)
-                changes.append(NumberChange(new.id, old.id, shift, is_worse and not doubt))
-                doubts += [doubt] if doubt else []
+                    if doubt := _doubt(shift, new, pairings, threshold):
+                        doubts.append(doubt)
+                    is_regression = not doubt
+                changes.append(NumberChange(new.id, old.id, shift, is_regression))
             changed = {axis for axis, _ in old.axes.items() - new.axes.items()}
             if pairing.pairs and len(changed) > 1 and not changed <= set(TOOLCHAIN_AXES):
                 doubts.append(f"the nearest earlier cell, {old.id}, may do other work")
@@ -52,7 +56,8 @@ def compare_numbers(
             uncompared.append(Uncompared(new.id, reason, leaves_threshold_open))
     if threshold is not None and not has_common:
         hint = "give a step `kernels` or `metrics`, and run both again"
-        hint = uncompared[0].reason if any(new.metrics for new, _ in cells) and uncompared else hint
+        if uncompared and any(new.metrics for new, _ in cells):
+            hint = uncompared[0].reason
         raise CudaboxError("these runs have no numbers in common", hint=hint, where="--threshold")
     changes.sort(key=lambda each: (not each.is_past_threshold, each.shift.urgency))
     return changes, uncompared
@@ -61,7 +66,7 @@ def compare_numbers(
 def _doubt(
     shift: Shift, new: CellRecord, pairings: Sequence[tuple[CellRecord, Pairing]], threshold: float
 ) -> str | None:
-    """Say why a number that is past the threshold may still not have got worse."""
+    """Say why a change past the threshold may not be a real regression, if there is a reason."""
     if shift.is_within_noise:
         return f"too noisy to tell: {shift.in_words()}, but the samples overlap"
     for old, pairing in pairings:
@@ -76,11 +81,12 @@ def _doubt(
 def _unmeasured(old: CellRecord, new: CellRecord, pairing: Pairing) -> Iterator[str]:
     """Name the numbers that one run lacks because it did not get to their step."""
     for run, cell, lacking in (("later", new, pairing.gone), ("earlier", old, pairing.new)):
-        # A cell that failed before has no numbers to fall short of.
-        if lacking and cell.status != "passed" and (cell is new or cell.status != "failed"):
-            passed = {step.name for step in cell.steps if step.status == "passed"}
-            if missed := [each for each in lacking if each.step not in passed]:
-                yield f"the {run} run did not get to measure {named(missed)}"
+        # If the earlier cell failed, the later one cannot have regressed from it.
+        if cell.status == "passed" or (cell is not new and cell.status == "failed"):
+            continue
+        passed = {step.name for step in cell.steps if step.status == "passed"}
+        if missed := [each for each in lacking if each.step not in passed]:
+            yield f"the {run} run did not get to measure {named(missed)}"
 
 
 def _remarks(

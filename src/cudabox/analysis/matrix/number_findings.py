@@ -1,4 +1,4 @@
-"""Where along an axis the numbers of a matrix change."""
+"""Finds where a metric, such as a kernel's registers, changes along one axis of a run's matrix."""
 
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
@@ -18,7 +18,7 @@ _LEAST_CHANGE_OF_A_MEDIAN = 0.02
 
 @dataclass
 class _Change:
-    """The same change of a number, between the same two values of an axis."""
+    """One change of a metric between two values of an axis, with all the cells that show it."""
 
     axis: str
     shift: Shift
@@ -62,6 +62,7 @@ def _changes(cells: Sequence[CellRecord]) -> Iterator[_Change]:
 
 
 def is_worth_telling(shift: Shift) -> bool:
+    """Tell whether a change is larger than what differs between any two builds or runs."""
     size, metric = abs(shift.worsening), shift.after
     if metric.kernel is not None:
         return metric.name != "code-bytes" or size >= _LEAST_CHANGE_OF_CODE
@@ -74,6 +75,7 @@ def is_worth_telling(shift: Shift) -> bool:
 def _finding(change: _Change, measured: Sequence[CellRecord]) -> Finding:
     axis, first, ids = change.axis, change.cells[0], {cell.id for cell in change.cells}
     value = first.axes[axis]
+    # The finding names other axes only if some cells with this value do not show the change.
     peers = [c.axes for c in measured if c.axes.get(axis) == value and c.id not in ids]
     others = list(dict.fromkeys(a for cell in measured for a in cell.axes if a != axis))
     where = shortest_condition([c.axes for c in change.cells], peers, others) if peers else ({},)

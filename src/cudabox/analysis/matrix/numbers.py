@@ -1,4 +1,9 @@
-"""How a number differs between two cells, and whether that is more than noise."""
+"""Pairs up the metrics ("numbers") of two cells, and tells how much each one changed.
+
+A metric is a kernel's resource use, or a value that a step printed. Several metrics of a cell
+may share a name. Such namesakes are told apart by their steps, and by their places, which are
+the binaries that hold a kernel.
+"""
 
 import itertools
 import math
@@ -16,21 +21,21 @@ _UNIT_NAMES = ("registers", "bytes of stack", "bytes of shared memory", "bytes o
 _UNITS = dict(zip(KERNEL_METRICS, _UNIT_NAMES, strict=True))
 _LONGEST_NAME = 100
 _MOST_NAMED = 3
-_NUMBERING = re.compile(r" #\d+$")  # of kernels that share a name
+_NUMBERING = re.compile(r" #\d+$")  # the suffix that tells kernels of the same name apart
 _DEFAULT_STEP_NAME = re.compile(r"step-\d+")
 
 
 @dataclass(frozen=True)
 class Shift:
-    """One number in two cells."""
+    """The values of one metric in two cells."""
 
     before: Metric
     after: Metric
-    where: str = ""  # words that tell it from other numbers of its name, such as " of step `a`"
+    where: str = ""  # words that tell it from its namesakes, such as " of step `a`"
 
     @property
     def worsening(self) -> float:
-        """Return by what fraction it got worse, which is negative if it got better."""
+        """Return the fraction by which the metric got worse. An improvement is negative."""
         step = (self.after.value - self.before.value) * (-1 if self.after.higher_is_better else 1)
         if self.before.value == 0:
             return math.copysign(math.inf, step) if step else 0.0
@@ -62,24 +67,24 @@ class Pairing:
     """Which numbers of two cells are measurements of the same thing."""
 
     pairs: list[Shift] = field(default_factory=list)
-    guesses: list[Shift] = field(default_factory=list)  # of one name, and perhaps the same thing
-    gone: list[Metric] = field(default_factory=list)
-    new: list[Metric] = field(default_factory=list)
+    guesses: list[Shift] = field(default_factory=list)  # namesakes that may or may not be a pair
+    gone: list[Metric] = field(default_factory=list)  # only in the earlier cell
+    new: list[Metric] = field(default_factory=list)  # only in the later cell
 
     def doubts(self, threshold: float) -> Iterator[str]:
-        """Say where a number may have got worse than `threshold` allows, outside of `pairs`."""
+        """Say where a regression past `threshold` could hide among the unpaired metrics."""
         for guess in self.guesses:
             if guess.after.kernel is None:
                 yield f"it is not known which earlier `{guess.after.name}` is that{guess.where}"
             elif is_past(guess, threshold):
                 yield f"several kernels share a name, and it may be that {guess.in_words()}"
-        for of_kernels in (True, False):
+        for for_kernels in (True, False):
             gone, new = (
-                [each for each in side if bool(each.kernel) == of_kernels]
+                [each for each in side if bool(each.kernel) == for_kernels]
                 for side in (self.gone, self.new)
             )
             shares_arch = {metric.arch for metric in gone} & {metric.arch for metric in new}
-            if gone and new and of_kernels and not shares_arch:
+            if gone and new and for_kernels and not shares_arch:
                 yield (
                     f"kernels for {new[0].arch} take the place of those for {gone[0].arch}; "
                     "name the same architecture with -arch"
@@ -105,35 +110,41 @@ def pair_up(before: Iterable[Metric], after: Iterable[Metric]) -> Pairing:
 
 
 def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairing) -> None:
+    """Sort the metrics of one name into the lists of `pairing`."""
+
     def shift(before: Metric, after: Metric, place: str = "") -> Shift:
         where = f" of {place}" if place else ""
         if any(len({each.step for each in side}) > 1 for side in (old, new)):
             where += f" of step `{after.step or before.step}`"
         return Shift(before, after, where)
 
-    has_steps = all(each.step for each in (*old, *new))
-    key_each = _by_place if has_steps else _as_first_released
+    has_steps = all(each.step for each in (*old, *new))  # The first release recorded no steps.
+    key_each = _by_place if has_steps else _by_first_release_key
     earlier, later = key_each(old), key_each(new)
     common = [key for key in later if key in earlier]
     for key in common:
         pairing.pairs.append(shift(earlier[key], later[key], key[1] if has_steps else ""))
-    old_left = list(dict.fromkeys(each for key, each in earlier.items() if key not in later))
-    new_left = list(dict.fromkeys(each for key, each in later.items() if key not in earlier))
-    if not has_steps and (old_left or new_left):  # such a record may have left any of them out
-        old_left, new_left = old_left or list(old), new_left or list(new)
-    candidates = list(itertools.starmap(shift, itertools.product(old_left, new_left)))
-    if (old or new)[0].kernel is None:  # one step may have been dropped, and an unrelated one added
-        is_clear = len(candidates) == 1 and _is_same_step(old_left[0], new_left[0])
-    else:  # such as where a file was renamed
-        is_clear = len({(each.before.value, each.after.value) for each in candidates}) == 1
-    if is_clear and has_steps:
+    old_unpaired = list(dict.fromkeys(each for key, each in earlier.items() if key not in later))
+    new_unpaired = list(dict.fromkeys(each for key, each in later.items() if key not in earlier))
+    if not has_steps and (
+        old_unpaired or new_unpaired
+    ):  # An old record may lack any of the namesakes.
+        old_unpaired, new_unpaired = old_unpaired or list(old), new_unpaired or list(new)
+    candidates = list(itertools.starmap(shift, itertools.product(old_unpaired, new_unpaired)))
+    if (old or new)[0].kernel is None:
+        # Printed values pair only within a step: one may be dropped, and an unrelated one added.
+        is_certain = len(candidates) == 1 and _is_same_step(old_unpaired[0], new_unpaired[0])
+    else:
+        # Kernels pair if every choice gives the same values, as after a file was renamed.
+        is_certain = len({(each.before.value, each.after.value) for each in candidates}) == 1
+    if is_certain and has_steps:
         pairing.pairs += candidates
     elif candidates:
         pairing.guesses += candidates
     else:
         paired = {each for key in common for each in (earlier[key], later[key])}
-        pairing.gone += [each for each in old_left if each not in paired]
-        pairing.new += [each for each in new_left if each not in paired]
+        pairing.gone += [each for each in old_unpaired if each not in paired]
+        pairing.new += [each for each in new_unpaired if each not in paired]
 
 
 def _is_same_step(old: Metric, new: Metric) -> bool:
@@ -146,7 +157,7 @@ def _by_place(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
     keyed: dict[tuple[str, str], Metric] = {}
     for each in namesakes:
         step = each.step or ""
-        # A step with no name of its own gets another whenever the steps before it change.
+        # Identify an unnamed step by its command, since inserting a step renumbers `step-N`.
         if _DEFAULT_STEP_NAME.fullmatch(step):
             twins = [name for name, command in commands.items() if command == each.command]
             step = f"{each.command}, {twins.index(step)} of {len(twins)}"
@@ -154,7 +165,7 @@ def _by_place(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
     return keyed
 
 
-def _as_first_released(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
+def _by_first_release_key(namesakes: Sequence[Metric]) -> dict[tuple[str, str], Metric]:
     """Key numbers as the first release did, whose records have only those of the last step."""
     keyed = {}
     for each in namesakes:
@@ -171,7 +182,7 @@ def shifts(before: CellRecord, after: CellRecord) -> list[Shift]:
 
 
 def by_label(metrics: Sequence[Metric]) -> dict[tuple[str, str | None, str | None], Metric]:
-    """Key a cell's numbers, with the step in the name wherever two steps share a key."""
+    """Key a cell's metrics by name, kernel and architecture, adding the step to a shared name."""
     counts = Counter(each.key for each in metrics)
     labelled = {}
     for each in metrics:

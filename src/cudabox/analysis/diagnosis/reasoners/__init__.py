@@ -1,1 +1,1 @@
-"""Rules that need knowledge of CUDA, or of the toolchain at hand, to decide."""
+"""Functions that turn a rule's match into a diagnosis, using knowledge of CUDA or the toolchain."""

@@ -1,4 +1,4 @@
-"""What a reasoner is given, and what it answers."""
+"""The input and output of a reasoner, a function that explains a log line that a rule matched."""
 
 import re
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ CUDA_LIKE = re.compile(
 
 @dataclass(frozen=True)
 class Clue:
-    groups: Mapping[str, str]  # of the rule's patterns
+    groups: Mapping[str, str]  # the named groups that the rule's patterns matched
     log: Log
-    at: int
-    witness: Witness
-    scene: Scene
+    at: int  # the index of the matched line
+    witness: Witness  # looks into the toolchain, if cudabox ran the step itself
+    scene: Scene  # facts from the log, such as versions and the failing command
 
     @property
     def line(self) -> Line:
@@ -42,7 +42,7 @@ class Clue:
         return self.scene.facts.audience == "installer"
 
     def advise(self, builders: str, installers: str) -> str:
-        """Return the advice for whoever wrote the log, or both where the log does not tell."""
+        """Choose the advice for builders or for users of a package; give both if unsure."""
         if not installers or self.scene.facts.shows_a_build:
             return builders
         if self.is_prebuilt:
@@ -69,13 +69,13 @@ class Verdict:
     kind: str
     cause: str
     advice: str = ""
-    subject: str = ""  # further lines with the same one add no diagnosis
-    is_weak: bool = False
-    fix: str = ""  # as in a rule
+    subject: str = ""  # what is wrong, such as a library; one diagnosis is kept for each subject
+    is_weak: bool = False  # better evidence, such as a passing cell, may override it
+    fix: str = ""  # remedies for `cudabox fix`, such as `link -lcuda | cuda older`
     is_guess: bool = False  # the log cannot decide, so the advice says how to find out
 
     def reworded(self, words: Mapping[str, str], omit: str | None) -> "Verdict":
-        """Replace each pattern for another platform, and drop advice that has no sense there."""
+        """Apply the regex replacements in `words`, and drop advice sentences that match `omit`."""
         cause, advice = self.cause, self.advice
         for usual, other in words.items():
             cause, advice = re.sub(usual, other, cause), re.sub(usual, other, advice)

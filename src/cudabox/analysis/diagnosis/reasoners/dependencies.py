@@ -1,4 +1,4 @@
-"""Which package, component or tool has what the build lacks?"""
+"""Diagnoses a missing dependency, and names the package, component or tool that provides it."""
 
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
 from cudabox.knowledge.providers import Missing, Provider, providers_of
@@ -16,7 +16,7 @@ _WITHOUT_PROVIDER = {
 
 
 def missing_dependency(clue: Clue) -> Verdict | None:
-    """Explain any line that logs/missing.py reads. Compilers and linkers have their own."""
+    """Explain a missing program or package. Other reasoners handle compilers and linkers."""
     things = missing_at(clue.log, clue.at)
     if not things:
         return None
@@ -36,6 +36,7 @@ def missing_dependency(clue: Clue) -> Verdict | None:
 
 
 def is_the_projects(clue: Clue, missing: Missing) -> bool:
+    """Tell whether the project's work or install folder has the missing thing."""
     places = (place for name in missing.own_files for place in clue.witness.locate(name) or ())
     return any(place.startswith((f"{WORK}/", f"{PREFIX}/")) for place in places)
 
@@ -64,12 +65,7 @@ def supplied(clue: Clue, cause: str, missing: Missing, provider: Provider) -> Ve
         flags = " ".join(option + folder for folder in provider.folder.split(":"))
         advice += f" It is then in a folder of its own, so the build needs {flags} too."
     is_guess = missing.kind == "header" and not provider.is_certain
+    fix = f"component {provider.name}" if provider.key == "components" else ""
     return Verdict(
-        "environment",
-        cause,
-        advice,
-        missing.name,
-        is_weak=is_guess,
-        fix=f"component {provider.name}" if provider.key == "components" else "",
-        is_guess=is_guess,
+        "environment", cause, advice, missing.name, is_weak=is_guess, fix=fix, is_guess=is_guess
     )

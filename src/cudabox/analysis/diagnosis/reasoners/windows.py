@@ -1,4 +1,4 @@
-"""Which Visual Studio goes with a toolkit, and how advice is worded for Windows."""
+"""Diagnoses a Visual Studio that does not fit the toolkit, and rewords advice for Windows."""
 
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
 from cudabox.knowledge.gpus import msvc_versions
@@ -18,22 +18,23 @@ _HEADERS_UNKNOWN_TO_NVCC = Verdict(
 
 
 def in_windows_words(verdict: Verdict) -> Verdict:
+    """Replace Linux's terms with those of Windows, and drop advice that only applies to Linux."""
     words = vocabulary()
     return verdict.reworded(words["windows_words"], words["platforms"]["only_linux"])
 
 
 def _toolset(msvc: int) -> str:
     year = next((year for first, year in _YEARS.items() if msvc >= first), 2012)
-    return (
-        f"MSVC 14.{msvc % 100} (Visual Studio {year})" if year > 2015 else f"Visual Studio {year}"
-    )
+    studio = f"Visual Studio {year}"
+    return f"MSVC 14.{msvc % 100} ({studio})" if year > 2015 else studio
 
 
 def unfit_visual_studio(clue: Clue) -> Verdict | None:
-    """Explain a failure of nvcc by its MSVC, if the log's versions do not go together."""
-    toolkits, msvc = msvc_versions(), int(clue.scene.facts.msvc or 0)
+    """Explain nvcc's `refusal` of an MSVC, or an error in an MSVC `header` (the rule's groups)."""
+    toolkits, msvc = msvc_versions(), int(clue.scene.facts.msvc or 0)  # 0 if unknown
     oldest, newest = toolkits.get(clue.cuda or "", (0, 0))
-    if not newest or oldest <= msvc <= newest or not (msvc or "refusal" in clue.groups):
+    is_unsupported = not oldest <= msvc <= newest and (msvc or "refusal" in clue.groups)
+    if not newest or not is_unsupported:
         return _HEADERS_UNKNOWN_TO_NVCC if "header" in clue.groups else None
     is_too_old = 0 < msvc < oldest
     limit = f"from {_toolset(oldest)} on" if is_too_old else f"up to {_toolset(newest)}"
