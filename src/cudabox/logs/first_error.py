@@ -23,7 +23,7 @@ _DEFINITE: tuple[tuple[Phase | None, str], ...] = (
     ("run", r"Assertion .* failed|^terminate called|Segmentation fault"),
 )
 # Words that suggest an error, unless they are part of a path or an option.
-_SUGGESTS_ERROR = re.compile(
+_ERROR_WORDS = re.compile(
     r"(?i)(?<![\w/.-])((\w*_)?error|\w*(?-i:E)rror|fatal|fail(ed|ure)?"
     r"|cannot|no such file|denied|aborted|panicked|\w*(?-i:E)xception|unable to|could ?n[o']t)"
     r"(?![\w/-]|\.\w)|^F(\d{4})? \S+"  # the last is glog's mark of a fatal error
@@ -80,9 +80,7 @@ def reports_no_fault(line: Line) -> bool:
 
 def is_remark(line: Line) -> bool:
     """Tell whether a line is a warning or a report of progress, such as healthy programs print."""
-    return (
-        is_logged_as_harmless(line) or not _SUGGESTS_ERROR.search(line.plain) or not is_status(line)
-    )
+    return is_logged_as_harmless(line) or not _ERROR_WORDS.search(line.plain) or not is_status(line)
 
 
 def is_logged_as_harmless(line: Line) -> bool:
@@ -113,6 +111,6 @@ def first_error(log: Log) -> FirstError | None:
         if error := definite_error(line):
             return error
         last = FirstError(quoted(line))
-        if not likely and _SUGGESTS_ERROR.search(line.plain):
+        if not likely and _ERROR_WORDS.search(line.plain):
             likely = last
     return likely or last

@@ -155,10 +155,8 @@ def _went_on_without(missing: Missing, text: str, after: Sequence[str]) -> bool:
     """Tell whether the build carried on without a program or pkg-config module."""
     if missing.kind not in ("program", "pkg-config") or re.search(r"(?i)\berror\b", text):
         return False
-    next_event = next(
-        (e for e in after if re.search(r"(?i)\berror\b", e) or _PROGRESS.match(e)), ""
-    )
-    if _PROGRESS.match(next_event):
+    event = next((e for e in after if re.search(r"(?i)\berror\b", e) or _PROGRESS.match(e)), "")
+    if _PROGRESS.match(event):
         return True
     is_fatal = not after or any("Error 127" in each for each in after[:3])
     has_other_error = any(re.search(r"\berror:|undefined reference", each) for each in after)

@@ -106,11 +106,9 @@ def rejoined(lines: Sequence[Line], *, at_words: bool = False, eager: bool) -> I
         while width and at < len(lines) and _continues(last, lines[at], width, at_words, eager):
             piece = lines[at]
             # A word wrap cuts a word only if it is longer than a line.
-            is_word_intact = at_words and (
-                last.width < width or len(_word_across(last, piece)) <= width
-            )
+            at_space = at_words and (last.width < width or len(_word_across(last, piece)) <= width)
             ends_a_word = _BETWEEN_WORDS.search(f"{last.text[-6:]}\n{piece.text[:9]}")
-            has_space = is_word_intact or last.ends_in_space or ends_a_word
+            has_space = at_space or last.ends_in_space or ends_a_word
             # Spack indents each piece as far as the prefix of the first one reaches.
             rest = piece.text.removeprefix(" " * max(first.width - len(first.text), 2))
             # Restore a "prefix" that differs from the first line's in more than its digits: it

@@ -1,4 +1,4 @@
-"""GitHub's annotations: workflow commands, each of one line whatever its text holds."""
+"""Writes GitHub Actions annotations, such as `::error title=...::message`, for a run's failures."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -16,40 +16,42 @@ from cudabox.report.text import counted, grouped, printable
 # GitHub shows ten errors of a step, and the runner adds one for the exit code.
 _MOST_ERRORS = 9
 _MOST_CELLS_NAMED = 4
-_IN_A_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
-_IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\n": "%0A"})
+_VALUE_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotation(
     level: str, title: str, lines: Sequence[str], checkout: Path, origin: Origin | None = None
 ) -> str:
+    """Return one workflow command. It points at `origin` only if that file is in the checkout."""
     properties = {"title": clipped(title, 200)}
     if origin and (file := origin.file.resolve()).is_relative_to(checkout.resolve()):
         properties |= {"file": str(file.relative_to(checkout.resolve())), "line": str(origin.line)}
-    head = ",".join(f"{k}={printable(v).translate(_IN_A_PROPERTY)}" for k, v in properties.items())
+    head = ",".join(f"{k}={printable(v).translate(_VALUE_ESCAPES)}" for k, v in properties.items())
     message = "\n".join(printable(clipped(line, 1500)) for line in lines)
-    return f"::{level} {head}::{message.translate(_IN_A_MESSAGE)}"
+    return f"::{level} {head}::{message.translate(_MESSAGE_ESCAPES)}"
 
 
 def annotations(record: RunRecord, checkout: Path) -> list[str]:
-    """Annotate each unexpected outcome and place, and an incomplete answer."""
+    """Annotate each group of cells that did not do as expected, and an incomplete run."""
     name, lines = record.recipe.name, []
     if record.error:
         title = f"{name}: the answer is incomplete"
         lines.append(annotation("error", title, [record.error], checkout))
-    groups = _surprises(record)
+    groups = _unexpected_groups(record)
     room = _MOST_ERRORS - len(lines)
     shown = groups if len(groups) <= room else groups[: room - 1]
     for origin, cells in shown:
         title = f"{name}: {verdict(cells[0]).plain}"
-        lines.append(annotation("error", title, list(_lines(cells)), checkout, origin))
+        lines.append(annotation("error", title, list(_message_lines(cells)), checkout, origin))
     if rest := sum(len(cells) for _, cells in groups[len(shown) :]):
         more = f"{counted(rest, 'more cell')} did not do as expected. The summary has them."
         lines.append(annotation("error", name, [more], checkout))
     return lines
 
 
-def _surprises(record: RunRecord) -> list[tuple[Origin | None, list[CellRecord]]]:
+def _unexpected_groups(record: RunRecord) -> list[tuple[Origin | None, list[CellRecord]]]:
+    """Group the cells with an unexpected result by that result and by the error's source line."""
     origins_in = cache(Origins)
 
     def origin_of(cell: CellRecord) -> Origin | None:
@@ -65,7 +67,7 @@ def _surprises(record: RunRecord) -> list[tuple[Origin | None, list[CellRecord]]
     return [(origin, cells) for (origin, *_), cells in groups.items()]
 
 
-def _lines(cells: Sequence[CellRecord]) -> Iterator[str]:
+def _message_lines(cells: Sequence[CellRecord]) -> Iterator[str]:
     cell = cells[0]
     yield from facts.evidence(cell)
     for label, text in facts.explanation(cell).items():

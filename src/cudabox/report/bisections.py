@@ -1,4 +1,8 @@
-"""A bisection for the terminal, as Markdown for an issue, and as JSON."""
+"""Reports the result of `cudabox bisect` in the terminal, as Markdown for an issue, and as JSON.
+
+A point is a version or commit. A boundary is a pair of neighbouring points whose results differ,
+and its shifts are the metrics that get worse there. It runs backwards if --good is the later end.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -25,33 +29,33 @@ _MOST_UNTESTED = 8
 _MOST_DECLARATIONS = 4
 
 
-def _axis(found: Bisection) -> str:
-    return {"cuda": "CUDA", "source": "commit"}.get(found.axis, found.axis)
+def _axis_title(bisection: Bisection) -> str:
+    return {"cuda": "CUDA", "source": "commit"}.get(bisection.axis, bisection.axis)
 
 
 def _name(point: Point) -> str:
     return point.value[:12]
 
 
-def _in_full(found: Bisection, point: Point) -> str:
-    return f"{_axis(found)} {_name(point)}" + (f" ({point.title})" if point.title else "")
+def _full_name(bisection: Bisection, point: Point) -> str:
+    return f"{_axis_title(bisection)} {_name(point)}" + (f" ({point.title})" if point.title else "")
 
 
-def _title_or_release(found: Bisection, point: Point) -> str:
+def _title_or_release(bisection: Bisection, point: Point) -> str:
     """Return the commit's subject, or the release that the version stands for."""
     toolchain = point.cell.toolchain if point.cell else None
-    if point.title or toolchain is None or found.axis not in VERSION_AXES:
+    if point.title or toolchain is None or bisection.axis not in VERSION_AXES:
         return (point.title or "")[:50]
-    release = toolchain.cuda if found.axis == "cuda" else toolchain.compiler.split()[-1]
+    release = toolchain.cuda if bisection.axis == "cuda" else toolchain.compiler.split()[-1]
     return release if release != point.value else ""
 
 
-def _outcome(found: Bisection, point: Point) -> str:
+def _outcome(bisection: Bisection, point: Point) -> str:
     cell = point.cell
     if cell is None or point.verdict == "untested":
         return point.reason or ""
-    if found.metric:
-        return _numbers_of(found, cell)
+    if bisection.metric:
+        return _metric_value(bisection, cell)
     if cell.status != "failed":
         outcome = "builds" if cell.status == "built" else "passes"
         return f"{outcome} (partly checked)" if cell.not_checked else outcome
@@ -59,30 +63,30 @@ def _outcome(found: Bisection, point: Point) -> str:
     return f"{fails} at `{cell.failed_step}`: {facts.gist(cell)}"
 
 
-def _numbers_of(found: Bisection, cell: CellRecord) -> str:
-    """Word the probe's value of the number that the first boundary shifts, or else its highest."""
-    assert found.metric is not None
-    named = [each for each in cell.metrics if each.name == found.metric.name]
-    followed = [each for each in named if each.kernel is None or found.metric.selects(each)]
-    if found.boundaries:
-        shifted = found.boundaries[0].shifts[0].after
-        same = [each for each in followed if (each.key, each.step) == (shifted.key, shifted.step)]
-        followed = same or followed
-    metric = max(followed, key=lambda each: each.value)
+def _metric_value(bisection: Bisection, cell: CellRecord) -> str:
+    """Word the cell's value of the bisected metric: the one that shifts, or else the highest."""
+    assert bisection.metric is not None
+    named = [each for each in cell.metrics if each.name == bisection.metric.name]
+    selected = [each for each in named if each.kernel is None or bisection.metric.selects(each)]
+    if bisection.boundaries:
+        shifted = bisection.boundaries[0].shifts[0].after
+        same = [each for each in selected if (each.key, each.step) == (shifted.key, shifted.step)]
+        selected = same or selected
+    metric = max(selected, key=lambda each: each.value)
     whose = f" of `{short_name(metric.kernel)}`" if metric.kernel else ""
     return f"{metric.name}{whose}: {with_spread(metric)}"
 
 
-def _headline(found: Bisection, boundary: Boundary) -> str:
-    before, after = boundary.before, boundary.after
-    if boundary.shifts:
-        return f"{_axis(found)} {_name(before)} -> {_name(after)}: {boundary.shifts[0].in_words()}"
+def _headline(bisection: Bisection, boundary: Boundary) -> str:
     earlier, later = _sides(boundary).values()
-    if later.verdict == "good":
+    if boundary.shifts:
+        earlier, later = boundary.before, boundary.after
+        what = boundary.shifts[0].in_words()
+    elif later.verdict == "good":
         what = "it is mended" if boundary.runs_backwards else "it works again"
     else:
         what = "it breaks" if earlier.verdict == "good" else "it fails in another way"
-    return f"{_axis(found)} {_name(earlier)} -> {_name(later)}: {what}"
+    return f"{_axis_title(bisection)} {_name(earlier)} -> {_name(later)}: {what}"
 
 
 def _sides(boundary: Boundary) -> dict[str, Point]:
@@ -118,57 +122,57 @@ def _header_changes(boundary: Boundary) -> Iterator[str]:
         yield from (f"+ {text}" for text in new[:_MOST_DECLARATIONS])
 
 
-def _held(found: Bisection) -> str:
+def _fixed_axes(bisection: Bisection) -> str:
     return ", ".join(
         text if name in ("compiler", "os") else f"{name}={text}"
-        for name, text in found.held.items()
+        for name, text in bisection.held.items()
     )
 
 
-def _probes(found: Bisection) -> list[CellRecord]:
-    return [point.cell for point in found.points if point.cell]
+def _probes(bisection: Bisection) -> list[CellRecord]:
+    return [point.cell for point in bisection.points if point.cell]
 
 
-def _notes(found: Bisection) -> list[str]:
+def _notes(bisection: Bisection) -> list[str]:
     """Return the search's notes, its sources unless they are the axis, and what went unchecked."""
-    probes = _probes(found)
-    sources = [] if found.axis == "source" else facts.built_from(probes)
+    probes = _probes(bisection)
+    sources = [] if bisection.axis == "source" else facts.built_from(probes)
     unchecked = (f"not checked: {line}" for line in facts.not_checked(probes))
-    return [*found.notes, *(f"built from {line}" for line in sources), *unchecked]
+    return [*bisection.notes, *(f"built from {line}" for line in sources), *unchecked]
 
 
-def print_bisection(terminal: Terminal, found: Bisection, markdown_file: str) -> None:
+def print_bisection(terminal: Terminal, bisection: Bisection, markdown_file: str) -> None:
     terminal.say()
-    details = [_title_or_release(found, point) for point in found.points]
-    widest = max((len(_name(point)) for point in found.points), default=0)
-    for point, detail in zip(found.points, details, strict=True):
+    details = [_title_or_release(bisection, point) for point in bisection.points]
+    widest = max((len(_name(point)) for point in bisection.points), default=0)
+    for point, detail in zip(bisection.points, details, strict=True):
         label = f"{_name(point):<{widest}}  {detail:<{max(map(len, details))}}"
         verdict = styled(f"{point.verdict.partition('-')[0]:<9}", _STYLES[point.verdict])
-        terminal.prose(Text.assemble(styled(f"{label}  "), verdict), _outcome(found, point))
-    for boundary in found.boundaries:
-        _print_boundary(terminal, found, boundary)
+        terminal.prose(Text.assemble(styled(f"{label}  "), verdict), _outcome(bisection, point))
+    for boundary in bisection.boundaries:
+        _print_boundary(terminal, bisection, boundary)
     terminal.say()
-    if found.held:
-        terminal.say(f"held fixed: {_held(found)}")
-    for note in _notes(found):
+    if bisection.held:
+        terminal.say(f"held fixed: {_fixed_axes(bisection)}")
+    for note in _notes(bisection):
         terminal.prose("note: ", note)
-    probes = _probes(found)
+    probes = _probes(bisection)
     cached = sum(
         all(step.cached for step in cell.steps if step.log)
         for cell in probes
         if cell.status != "error"
     )
-    terminal.say(f"{counted(len(probes), 'probe')}, {cached} from the cache, in {found.folder}")
+    terminal.say(f"{counted(len(probes), 'probe')}, {cached} from the cache, in {bisection.folder}")
     terminal.say(f"for an issue: {markdown_file}")
-    if found.boundaries:
-        _print_answer(terminal, found, found.boundaries[0])
-    if found.problem:
-        lead = "incomplete: " if found.boundaries else "no answer: "
-        terminal.say(styled(lead, "bold red"), found.problem)
+    if bisection.boundaries:
+        _print_answer(terminal, bisection, bisection.boundaries[0])
+    if bisection.problem:
+        lead = "incomplete: " if bisection.boundaries else "no answer: "
+        terminal.say(styled(lead, "bold red"), bisection.problem)
 
 
-def _print_boundary(terminal: Terminal, found: Bisection, boundary: Boundary) -> None:
-    terminal.heading(_headline(found, boundary))
+def _print_boundary(terminal: Terminal, bisection: Bisection, boundary: Boundary) -> None:
+    terminal.heading(_headline(bisection, boundary))
     for label, remark in _remarks(boundary):
         terminal.prose_field(label, remark)
     terminal.field("SASS", str(boundary.sass_diff or ""))
@@ -179,48 +183,49 @@ def _print_boundary(terminal: Terminal, found: Bisection, boundary: Boundary) ->
         terminal.field("rerun", cell.rerun)
 
 
-def _print_answer(terminal: Terminal, found: Bisection, boundary: Boundary) -> None:
+def _print_answer(terminal: Terminal, bisection: Bisection, boundary: Boundary) -> None:
     untested, doubt = boundary.untested, ""
     if len(untested) == 1:
         doubt = f", or the untested {_name(untested[0])}"
     elif untested:
         doubt = f", or one of {len(untested)} untested before it"
-    for (label, point), end in zip(_sides(boundary).items(), ("", doubt), strict=True):
-        style = f"bold {_STYLES[point.verdict]}"
-        terminal.say(styled(f"{label}: ", style), _in_full(found, point), end)
+    (earlier_label, earlier), (later_label, later) = _sides(boundary).items()
+    for label, point, end in ((earlier_label, earlier, ""), (later_label, later, doubt)):
+        lead = styled(f"{label}: ", f"bold {_STYLES[point.verdict]}")
+        terminal.say(lead, _full_name(bisection, point), end)
 
 
-def bisection_markdown(found: Bisection) -> str:
-    title = found.problem or ""
-    if found.boundaries:
-        sides = _sides(found.boundaries[0]).items()
-        title = ", ".join(f"{label} {_in_full(found, point)}" for label, point in sides)
-    parts = [f"## {short_prose(found.recipe)}: {short_prose(title)}"]
-    if found.problem and found.boundaries:
-        parts.append(f"**The answer is incomplete:** {short_prose(found.problem)}")
-    if found.held:
-        parts.append(f"Held fixed: {short_prose(_held(found))}.")
-    boundaries = [_boundary_markdown(found, each) for each in found.boundaries]
+def bisection_markdown(bisection: Bisection) -> str:
+    title = bisection.problem or ""
+    if bisection.boundaries:
+        sides = _sides(bisection.boundaries[0]).items()
+        title = ", ".join(f"{label} {_full_name(bisection, point)}" for label, point in sides)
+    parts = [f"## {short_prose(bisection.recipe)}: {short_prose(title)}"]
+    if bisection.problem and bisection.boundaries:
+        parts.append(f"**The answer is incomplete:** {short_prose(bisection.problem)}")
+    if bisection.held:
+        parts.append(f"Held fixed: {short_prose(_fixed_axes(bisection))}.")
+    boundaries = [_boundary_markdown(bisection, each) for each in bisection.boundaries]
     probes = [
-        (_name(point), _title_or_release(found, point), point.verdict, _outcome(found, point))
-        for point in found.points
+        (_name(each), _title_or_release(bisection, each), each.verdict, _outcome(bisection, each))
+        for each in bisection.points
     ]
     rows = (syntax.table_row(map(short_prose, probe)) for probe in probes[:_MOST_ROWS])
-    head = "### Probes\n\n" + syntax.table_head([_axis(found), "", "Verdict", "Result"])
+    head = "### Probes\n\n" + syntax.table_head([_axis_title(bisection), "", "Verdict", "Result"])
     section = partial(syntax.section, complete_in=syntax.JSON_OUTPUT)
-    notes = list(map(short_prose, _notes(found)))
+    notes = list(map(short_prose, _notes(bisection)))
     return paragraphs(
         *parts,
         section("", boundaries, len(boundaries), MOST_BYTES // 2, "\n\n").strip(),
         section(head, rows, len(probes), MOST_BYTES // 4),
         syntax.bullets("Notes", notes, MOST_BYTES // 8, complete_in=syntax.JSON_OUTPUT),
         "### To repeat it",
-        fenced(found.command, "sh") + "\n",
+        fenced(bisection.command, "sh") + "\n",
     )
 
 
-def _boundary_markdown(found: Bisection, boundary: Boundary) -> str:
-    parts = [f"### {short_prose(_headline(found, boundary))}"]
+def _boundary_markdown(bisection: Bisection, boundary: Boundary) -> str:
+    parts = [f"### {short_prose(_headline(bisection, boundary))}"]
     parts += [f"{short_prose(remark)}." for _, remark in _remarks(boundary)]
     if diagnosis := _diagnosis(boundary):
         cause = short_prose(facts.labelled_cause(diagnosis))
@@ -232,11 +237,11 @@ def _boundary_markdown(found: Bisection, boundary: Boundary) -> str:
     return paragraphs(*parts)
 
 
-def bisection_document(found: Bisection, markdown_file: str) -> dict[str, object]:
-    first = found.boundaries[0] if found.boundaries else None
+def bisection_document(bisection: Bisection, markdown_file: str) -> dict[str, object]:
+    first = bisection.boundaries[0] if bisection.boundaries else None
     return {
-        "axis": found.axis,
-        "metric": found.metric and found.metric.name,
+        "axis": bisection.axis,
+        "metric": bisection.metric and bisection.metric.name,
         "last_good": first and first.before.value,
         "first_bad": first and first.after.value,
         "mended_by": first.before.value if first and first.runs_backwards else None,
@@ -251,22 +256,22 @@ def bisection_document(found: Bisection, markdown_file: str) -> dict[str, object
                 "metrics": list(map(shift_fields, boundary.shifts)),
                 "sass_diff": boundary.sass_diff and str(boundary.sass_diff),
             }
-            for boundary in found.boundaries
+            for boundary in bisection.boundaries
         ],
         "probes": [
             {"value": each.value, "verdict": each.verdict, "title": each.title, **asdict(each.cell)}
-            for each in found.points
+            for each in bisection.points
             if each.cell
         ],
         "untested": [
             {"value": point.value, "reason": point.reason}
-            for point in found.points
+            for point in bisection.points
             if point.verdict == "untested"
         ],
-        "held": found.held,
-        "notes": found.notes,
-        "folder": str(found.folder),
+        "held": bisection.held,
+        "notes": bisection.notes,
+        "folder": str(bisection.folder),
         "markdown": markdown_file,
-        "exit_code": found.exit_code,
-        "error": found.problem,
+        "exit_code": bisection.exit_code,
+        "error": bisection.problem,
     }

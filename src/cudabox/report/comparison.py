@@ -1,4 +1,4 @@
-"""`report --compare`, for the terminal, in Markdown and as JSON."""
+"""Reports how two runs differ (`report --compare`) in the terminal, as Markdown and as JSON."""
 
 import json
 import re
@@ -37,7 +37,7 @@ class _Entry:
 
     headline: str
     cells: Sequence[str]
-    why: Sequence[tuple[str, str]] = ()
+    why: Sequence[tuple[str, str]] = ()  # "was" or "now", each with the reason for that result
 
 
 def print_changes(terminal: Terminal, changes: Changes) -> None:
@@ -60,7 +60,7 @@ def changes_markdown(changes: Changes) -> str:
     parts = [
         f"## {short_prose(changes.after.recipe.name)}: what changed",
         f"{_totals(changes)}.",
-        "\n".join(f"- **{label}:** {_about(run)}" for label, run in runs),
+        "\n".join(f"- **{label}:** {_run_description(run)}" for label, run in runs),
         *(f"**Note:** {short_prose(note)}" for note in _notes(changes)),
     ]
     sections = _sections(changes)
@@ -73,7 +73,7 @@ def changes_markdown(changes: Changes) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _about(run: RunRecord) -> str:
+def _run_description(run: RunRecord) -> str:
     lines = [facts.provenance(run), *(f"built from {each}" for each in facts.built_from(run.cells))]
     return "\n  - ".join(map(short_prose, lines))
 
@@ -133,16 +133,16 @@ def changes_json(changes: Changes) -> str:
 def _sections(changes: Changes) -> list[tuple[str, str, list[_Entry]]]:
     """Return what the terminal and Markdown both show: each section's title, style and entries."""
     sections = [(*_TITLES[kind], _cell_entries(cells)) for kind, cells in changes.cells.items()]
-    past = [change for change in changes.numbers if change.is_past_threshold]
+    past_threshold = [change for change in changes.numbers if change.is_past_threshold]
     others = (change for change in changes.numbers if not change.is_past_threshold)
     rest = [change for change in others if is_worth_telling(change.shift)]
     gaps = changes.uncompared
-    doubtful = _first_entries((gap.reason, gap.cell) for gap in gaps if gap.leaves_threshold_open)
+    doubtful = _capped_entries((gap.reason, gap.cell) for gap in gaps if gap.leaves_threshold_open)
     other_gaps = ((gap.reason, gap.cell) for gap in gaps if not gap.leaves_threshold_open)
     sections += [
-        ("numbers past the threshold", "bold red", _number_entries(past)),
+        ("numbers past the threshold", "bold red", _number_entries(past_threshold)),
         ("numbers that could not be held to the threshold", "bold magenta", doubtful),
-        ("numbers that were not compared", "bold", _first_entries(other_gaps)),
+        ("numbers that were not compared", "bold", _capped_entries(other_gaps)),
         ("numbers that changed", "bold", _number_entries(rest)),
         ("toolchain changes", "bold", list(map(_entry, changes.toolchains))),
         ("artifacts that differ", "bold", list(map(_entry, changes.artifacts))),
@@ -168,10 +168,11 @@ def _number_entries(changes: Sequence[NumberChange]) -> list[_Entry]:
         is_same_cell = each.cell == each.earlier_cell
         return each.cell if is_same_cell else f"{each.earlier_cell} -> {each.cell}"
 
-    return _first_entries((each.shift.in_words(), where(each)) for each in changes)
+    return _capped_entries((each.shift.in_words(), where(each)) for each in changes)
 
 
-def _first_entries(headlines_and_cells: Iterable[tuple[str, str]]) -> list[_Entry]:
+def _capped_entries(headlines_and_cells: Iterable[tuple[str, str]]) -> list[_Entry]:
+    """Group the cells by headline, and keep only the first `_MOST_NUMBERS` headlines."""
     cells = grouped(headlines_and_cells)
     headlines = at_most(list(cells), _MOST_NUMBERS, "and {} more, in --json")
     return [_Entry(headline, cells.get(headline, ())) for headline in headlines]
@@ -198,12 +199,12 @@ def _totals(changes: Changes) -> str:
     counts = [f"{len(cells)} {_TITLES[kind][0]}" for kind, cells in changes.cells.items() if cells]
     total = changes.unchanged + sum(map(len, changes.cells.values()))
     counts.append(f"{changes.unchanged} with the same result")
-    past = sum(each.is_past_threshold for each in changes.numbers)
+    past_threshold = sum(each.is_past_threshold for each in changes.numbers)
     numbers = f"; {counted(len(changes.numbers), 'number')} changed" if changes.numbers else ""
-    numbers += f", {past} past the threshold" if past else ""
-    open_cells = {each.cell for each in changes.uncompared if each.leaves_threshold_open}
-    if open_cells:
-        numbers += f"; the threshold could not be checked in {counted(len(open_cells), 'cell')}"
+    numbers += f", {past_threshold} past the threshold" if past_threshold else ""
+    unchecked = {each.cell for each in changes.uncompared if each.leaves_threshold_open}
+    if unchecked:
+        numbers += f"; the threshold could not be checked in {counted(len(unchecked), 'cell')}"
     elif uncompared := {each.cell for each in changes.uncompared}:
         numbers += f"; some numbers were not compared in {counted(len(uncompared), 'cell')}"
     return f"{counted(total, 'cell')}: {', '.join(counts)}{numbers}"

@@ -1,4 +1,4 @@
-"""Keep a report or a recipe from replacing a file that the user cannot have meant to lose."""
+"""Checks an output path, so that a report or a recipe never overwrites a valuable file."""
 
 import os
 import re
@@ -14,20 +14,21 @@ _PROJECT_FILES = re.compile(
     r"|(gnu)?makefile|cmakelists\.txt|dockerfile",
     re.IGNORECASE,
 )
-# The line with a run's provenance, a page's title, and a JSON document's exit code.
+# Text that only a report has: its provenance line, its HTML title, or its JSON's exit code.
 _SIGNS_OF_A_REPORT = re.compile(rb'cudabox \S+ on \S+, \d{4}|- cudabox</title>|\n  "exit_code": ')
 _MOST_BYTES_READ = 64 << 20
 
 
 def check_destination(file: Path, *, is_recipe: bool = False) -> None:
-    """Refuse a file that cannot be written, before a long run ends with nowhere to put its result.
+    """Refuse a file that cannot or should not be written, before a long run starts.
 
-    A file that the user names is replaced, unless that looks like a slip or a trap.
+    An existing file may be replaced, unless it belongs to a stored run, looks like a project's
+    source or recipe, or is a symlink to something other than a report.
     """
-    nearest = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))
+    existing = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))
     if os.path.isdir(file):
         raise UsageError("this is a folder", hint="name a file", where=str(file))
-    if not os.access(nearest, os.W_OK) or not (nearest == file or nearest.is_dir()):
+    if not os.access(existing, os.W_OK) or not (existing == file or existing.is_dir()):
         raise UsageError("a report cannot be written here", where=str(file))
     if not os.path.isfile(file) or not os.path.getsize(file):
         return
@@ -40,7 +41,7 @@ def check_destination(file: Path, *, is_recipe: bool = False) -> None:
         return
     elif _PROJECT_FILES.fullmatch(target.name):
         what = "this is a recipe, a lock or a source file"
-    elif file.is_symlink() and not _is_a_report(target):  # a project may come with such a link
+    elif file.is_symlink() and not _is_a_report(target):  # A checkout may hold a hostile link.
         what = f"this is a link to {target}, which is not known to be a report"
     else:
         return

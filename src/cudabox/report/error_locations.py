@@ -15,7 +15,7 @@ from cudabox.model.recipe import FolderSource, Source
 from cudabox.model.record import CellRecord, RecipeRecord
 from cudabox.recipe.reader import read_recipe
 
-# As gcc, make and CMake write it, or as nvcc does. Only a line's start can be a name with spaces.
+# gcc, make and CMake write `a.c:3`, and nvcc `a.cu(3)`. A name may have spaces only at the start.
 _LINE = r"(?::(\d{1,9})\b|\((\d{1,9})\))"
 _AT_THE_START = re.compile(rf"([^:]+?){_LINE}")
 _ANYWHERE = re.compile(rf"(?<![^\s\['\"])([^\s:\['\"]+?){_LINE}")
@@ -33,9 +33,10 @@ def places_in(text: str) -> Iterator[tuple[str, int]]:
 
 
 class Origins:
-    """Finds the source file that an error names, unless that would take a guess."""
+    """Maps an error's location to a file in the recipe's source folders, without guessing."""
 
     def __init__(self, recipe: RecipeRecord) -> None:
+        # The sources for each value of the `source` axis, and under None those of a fixed source.
         self._sources: dict[str | None, Sequence[Source]] = {}
         self._files = cache(_files)
         with suppress(CudaboxError):  # a job that only merges runs may have no checkout
@@ -55,7 +56,8 @@ class Origins:
         files, name = self._files(sources), posixpath.normpath(name)
         if name.startswith("/"):
             return files.get(name)
-        # A log does not say in which folder its compiler ran, so one file alone must end like this.
+        # A log does not show the compiler's working directory, so a relative name must match
+        # exactly one file. That can be checked only if all sources are local folders.
         if not all(isinstance(source, FolderSource) for source in sources):
             return None
         ending = "/" + re.sub(r"^(\.\./)+", "", name)
@@ -68,7 +70,7 @@ def _files(sources: Sequence[Source]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for source in sources:
         top = posixpath.normpath(f"{WORK}/{source.into}")
-        if not isinstance(source, FolderSource):  # it may have replaced any file below it
+        if not isinstance(source, FolderSource):  # A download may replace any file below `top`.
             files = {path: file for path, file in files.items() if not path.startswith(f"{top}/")}
             continue
         for folder, subfolders, names in os.walk(source.path):

@@ -1,4 +1,4 @@
-"""A diagnosis in words."""
+"""Prints diagnoses in the terminal: the error, its cause, and what to try."""
 
 from collections.abc import Sequence
 
@@ -24,6 +24,7 @@ def print_diagnoses(terminal: Terminal, diagnoses: Sequence[Diagnosis]) -> None:
             terminal.say()
         lead = "also:  " if number else "cause: "
         terminal.prose(lead, styled(labelled_cause(diagnosis), "bold"))
+        # With these rules, or none, the quoted line may not be an error at all.
         is_error = diagnosis.rule not in ("", "cut-trace", "only-a-summary", "no-error")
         terminal.field("error" if diagnosis.phase or is_error else "line", *diagnosis.evidence)
         terminal.prose_field("try", diagnosis.advice)

@@ -1,4 +1,4 @@
-"""An exported cell's text files, and what the command prints."""
+"""For `cudabox export`: renders a cell as a Dockerfile with scripts, and prints how to run it."""
 
 import csv
 import io
@@ -31,6 +31,7 @@ from cudabox.toolchain.compilers.layout import CXX_UNDER_NVCC
 _FILES = ("Dockerfile", "README.md", "run.sh", "setup.sh", "steps.sh")
 _INNER_FOLDERS = (f"{WORK}/", f"{HOME}/")
 
+# One token of a Python regex: an escape, `{,3}`, flags such as `(?i)`, `[^`, or one character.
 _PATTERN_TOKEN = re.compile(
     r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)|\{,\d*\}|\(\?[a-zA-Z]+[:)]|\[\^?\]?|.",
     re.DOTALL,
@@ -38,6 +39,7 @@ _PATTERN_TOKEN = re.compile(
 
 
 def export_files(export: Export) -> dict[str, str]:
+    """Render the templates in assets/export, and return each file's text by its name."""
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(
@@ -57,8 +59,8 @@ def export_files(export: Export) -> dict[str, str]:
     shared = dict(export.steps[0].variables)  # ends as the variables on which all steps agree
     for node in export.steps:
         shared = {name: text for name, text in shared.items() if node.variables.get(name) == text}
-    # Only an image as shipped may have its nvcc elsewhere.
-    own_path = f"{export.shipped_path}:" if export.shipped_path else ""
+    # With `setup: as-shipped`, the image's own PATH comes first, as its nvcc may be anywhere.
+    image_path = f"{export.shipped_path}:" if export.shipped_path else ""
     values = {
         "export": export,
         "title": printable(f"{export.recipe.name}: {export.cell.id}"),
@@ -72,8 +74,8 @@ def export_files(export: Export) -> dict[str, str]:
         "tools_home": TOOLS_HOME,
         "home": HOME,
         "outer_caches": [cache for cache in export.caches if not cache.startswith(_INNER_FOLDERS)],
-        "path": f"{own_path}{CUDA_HOME}/bin:{SYSTEM_PATH}",
-        "system_path": own_path + SYSTEM_PATH,
+        "path": f"{image_path}{CUDA_HOME}/bin:{SYSTEM_PATH}",
+        "system_path": image_path + SYSTEM_PATH,
         "kernel_faults": KERNEL_FAULTS,
         "crashed": CRASHED,
         "not_launched": NOT_LAUNCHED,
@@ -148,12 +150,13 @@ def print_export(terminal: Terminal, export: Export, folder: Path) -> None:
 
 
 def _assignment(name: str, text: str) -> str:
+    """Quote `name=text` for the shell, with `$JOBS` in place of the placeholder for job count."""
     pieces = (shlex.quote(piece) if piece else "" for piece in text.split(JOBS))
     return shlex.quote(f"{name}=") + '"$JOBS"'.join(pieces)
 
 
 def _architectures(need: GpuNeed) -> str:
-    """Return the architectures that will do, as in `70-70 90-999`, or nothing if any will."""
+    """Return the ranges of acceptable architectures, such as `70-70 90-999`, or "" for any."""
     if not need.archs:
         return ""
     runs = itertools.groupby(range(10, 1000), lambda number: need.fits(f"sm_{number}"))
@@ -162,6 +165,7 @@ def _architectures(need: GpuNeed) -> str:
 
 
 def _step_lines(node: Node, shared: Mapping[str, str]) -> Iterator[str]:
+    """Yield the call of steps.sh's `step` function for a step, one option on each line."""
     step = node.step
     yield f"step {shlex.quote(step.name)}"
     if step.shm:
@@ -191,17 +195,17 @@ def perl_pattern(pattern: str) -> str:
     pieces, in_set, in_comment = [], False, False
     for match in _PATTERN_TOKEN.finditer(pattern):
         token = match[0]
-        if in_comment or (is_verbose and not in_set and token in "#\n"):
+        if in_comment or (is_verbose and not in_set and token in ("#", "\n")):
             in_comment = token != "\n"
-        elif token.startswith("\\") or token in "\n\0":
+        elif token.startswith("\\") or token in ("\n", "\0"):
             pieces.append(_escape(token))
-        elif in_set:  # where Python has no [:alpha:]
+        elif in_set:  # Escape `[`, so that Perl does not read a class such as [:alpha:].
             pieces.append(token.replace("[", "\\["))
             in_set = not token.endswith("]")
         elif token == "^" and not re.match(r"[\w/-](?![*?{])", pattern[match.end() :]):
-            pieces.append(r"(?<![^\n])")  # Python's also matches after the last line
+            pieces.append(r"(?<![^\n])")  # Unlike Perl's, Python's ^ matches after a final newline.
         elif token.startswith("(?"):
-            pieces.append(re.sub("[au]", "", token))
+            pieces.append(re.sub("[au]", "", token))  # Drop the flags that only Python has.
         else:
             pieces.append(token.replace("{,", "{0,"))
             in_set = token.startswith("[")

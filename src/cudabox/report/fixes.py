@@ -1,4 +1,9 @@
-"""The search for a fix, for the terminal and as JSON."""
+"""Reports the result of `cudabox fix` in the terminal and as JSON.
+
+A fix is a list of settings. A setting with `steps` is a variable or command of those steps, and
+one without is a patch or a part of the toolchain. `whole` is its new value in full, and `written`
+is the same as an extension of the old value, such as `$CXXFLAGS -O2`.
+"""
 
 import difflib
 import re
@@ -20,7 +25,8 @@ from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import at_most, grouped
 from cudabox.search.fix.result import Fix, FixResult, Try
 
-_LISTS = {
+# The recipe's lists of things to install, and where each list's items come from.
+_INSTALL_LISTS = {
     "components": "the toolkit's",
     "packages": "the system's",
     "tools": "conda-forge's",
@@ -31,14 +37,15 @@ _MOST_PLACES = 30
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
-def _quoted(template: str) -> str:
+def _shell_word(template: str) -> str:
     """Return a recipe's value as one word for a shell, with its variables left to expand."""
     escaped = re.sub(r'["`\\]|\$\$', lambda found: f"\\{found[0][0]}", template)
     return f'"{escaped}"'.replace("!", "\"'!'\"")
 
 
 def shell_lines(fix: Fix) -> Iterator[str]:
-    # The sandbox sets it, and the reader's machine may not.
+    """Yield shell commands, or comments, that apply a fix outside cudabox."""
+    # The sandbox sets CUDA_HOME, but the reader's machine may not.
     if any(re.search(r"\$\{?CUDA_HOME\b", each.written) for each in fix.settings if each.steps):
         yield f'export CUDA_HOME="{FOUND_BY_THE_SHELL}"'
     for each in fix.settings:
@@ -47,23 +54,24 @@ def shell_lines(fix: Fix) -> Iterator[str]:
         elif each.name.startswith("run:"):
             yield from each.whole.splitlines()
         elif each.steps:
-            yield f"export {each.name}={_quoted(each.written)}"
+            yield f"export {each.name}={_shell_word(each.written)}"
         elif each.name == "components" and each.whole in LIBRARIES:
             yield f"# install {LIBRARIES[each.whole].title}"
-        elif each.name in _LISTS:
-            yield f"# install {_LISTS[each.name]} {each.whole}"
+        elif each.name in _INSTALL_LISTS:
+            yield f"# install {_INSTALL_LISTS[each.name]} {each.whole}"
         else:
             yield f"# use {each.name.replace('cuda', 'CUDA')} {each.whole}"
 
 
 def recipe_diff(result: FixResult, fix: Fix) -> list[str]:
     lines = difflib.unified_diff(result.unfixed.splitlines(), fix.recipe.splitlines(), n=2)
-    return ["..." if line.startswith("@@") else line for line in list(lines)[3:]]
+    body = list(lines)[3:]  # Skip the two file names and the first hunk's header.
+    return ["..." if line.startswith("@@") else line for line in body]
 
 
-def _in_short(settings: Sequence[Setting]) -> str:
+def _in_words(settings: Sequence[Setting]) -> str:
     return ", ".join(
-        f"{each.name}={_quoted(each.written)} from `{each.steps[0]}`"
+        f"{each.name}={_shell_word(each.written)} from `{each.steps[0]}`"
         if each.steps
         else f"{each.name}={each.whole}"
         for each in settings
@@ -76,13 +84,9 @@ def _outcome(tried: Try) -> str:
     if tried.fails_as_before:
         return "no change"
     if tried.cell.status == "failed":
-        left = " with {} of {} errors left".format(*tried.errors_left) if tried.errors_left else ""
-        return f"fails at `{tried.cell.failed_step}`{left}: {facts.gist(tried.cell)}"
+        count = " with {} of {} errors left".format(*tried.errors_left) if tried.errors_left else ""
+        return f"fails at `{tried.cell.failed_step}`{count}: {facts.gist(tried.cell)}"
     return f"not tried: {tried.cell.reason}"
-
-
-def _verified(fix: Fix) -> str:
-    return "seen to pass" if fix.cell.status == "passed" else "seen to build"
 
 
 def _conclusion(result: FixResult) -> str:
@@ -98,9 +102,9 @@ def _conclusion(result: FixResult) -> str:
         return f"fixed, in {count}" + (f"; the recipe builds {share} .cu files" if is_known else "")
     if result.partial:
         return f"not fixed: a partial patch takes some errors away, in {count}"
-    said = (result.furthest.cell if result.furthest else result.cell).diagnosis
-    if result.needs_source_change and said:
-        if said.kind == "project":
+    diagnosis = (result.furthest.cell if result.furthest else result.cell).diagnosis
+    if result.needs_source_change and diagnosis:
+        if diagnosis.kind == "project":
             return "no fix: by the diagnosis, the source must change"
         return "no fix among flags, variables and versions: the source or its build must change"
     if result.tried:
@@ -120,30 +124,31 @@ def print_fixes(terminal: Terminal, result: FixResult) -> None:
     if failures := [each for each in result.tried if not each.passes]:
         terminal.say(styled("not enough", "bold"))
         for each in failures:
-            terminal.say(f"  {_in_short(each.settings)}")
+            terminal.say(f"  {_in_words(each.settings)}")
             terminal.prose("    ", styled(_outcome(each), "dim"))
         terminal.say()
     if result.cut_off:
         terminal.say(styled("cut off by --time", "bold"))
-        terminal.lines(map(_in_short, result.cut_off), "  ")
+        terminal.lines(map(_in_words, result.cut_off), "  ")
         terminal.say()
     for number, fix in enumerate(result.fixes):
-        title = ("another fix" if number else "the fix") if fix.keeps_toolchain else "a workaround"
-        _print_fix(terminal, result, fix, title)
+        title = "another fix" if number else "the fix"
+        _print_fix(terminal, result, fix, title if fix.keeps_toolchain else "a workaround")
     for how, places in grouped((each.how, each) for each in result.by_hand).items():
         _print_places(terminal, f"to port by hand: {how}", places)
     _print_places(terminal, NOT_BUILT, result.fixes[0].not_built if result.fixes else ())
     if result.partial:
-        left = [
+        remaining = [
             f"{each.file}:{each.line}: {each.how}" if each.file else each.how
             for each in result.partial.errors_left
         ]
-        _print_list(terminal, "errors left with the partial patch", left)
-    for side, title in enumerate(("before", "with the patch") if result.matrix else ()):
-        cells = [pair[side] for pair in result.matrix]
-        terminal.lines([styled(title, "bold"), *grid(cells, terminal, _status), ""])
+        _print_list(terminal, "errors left with the partial patch", remaining)
+    if result.matrix:
+        before, after = zip(*result.matrix, strict=True)
+        for title, cells in (("before", before), ("with the patch", after)):
+            terminal.lines([styled(title, "bold"), *grid(cells, terminal, _status), ""])
     if not result.fixes and (furthest := result.furthest) and furthest.cell.diagnosis:
-        terminal.say(styled("it gets further", "bold"), f" with {_in_short(furthest.settings)}")
+        terminal.say(styled("it gets further", "bold"), f" with {_in_words(furthest.settings)}")
         print_failure(terminal, furthest.cell)
         terminal.say()
     for note in result.notes:
@@ -160,7 +165,7 @@ def print_fixes(terminal: Terminal, result: FixResult) -> None:
 
 
 def _status(cell: CellRecord) -> Text:
-    """A known failure that the patch mends is no surprise here."""
+    """Return a cell's verdict, without calling it unexpected that a known failure is fixed."""
     return verdict(cell if cell.status == "failed" else replace(cell, expected=None))
 
 
@@ -185,25 +190,29 @@ def _patch_lines(fix: Fix) -> list[str]:
 
 
 def _print_fix(terminal: Terminal, result: FixResult, fix: Fix, title: str) -> None:
-    terminal.say(styled(title, "bold green"), f", {_verified(fix)}")
+    seen = "seen to pass" if fix.cell.status == "passed" else "seen to build"
+    terminal.say(styled(title, "bold green"), f", {seen}")
     terminal.lines(shell_lines(fix), "  ")
     terminal.say()
     has_settings = any(each.name != PATCH for each in fix.settings)
-    diffs = {
-        "in the cell's recipe": recipe_diff(result, fix) if has_settings else [],
-        "or in the project" if has_settings and fix.patch else "in the project": _patch_lines(fix),
-    }
-    for place, lines in (each for each in diffs.items() if each[1]):
-        terminal.say(styled(place, "bold"))
-        for line in lines:
-            terminal.say("  ", styled(line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
-        terminal.say()
+    if has_settings:
+        _print_diff(terminal, "in the cell's recipe", recipe_diff(result, fix))
+    patch_title = "or in the project" if has_settings and fix.patch else "in the project"
+    _print_diff(terminal, patch_title, _patch_lines(fix))
     for caveat in fix.caveats:
         terminal.prose("note: ", caveat)
 
 
+def _print_diff(terminal: Terminal, title: str, lines: Sequence[str]) -> None:
+    if lines:
+        terminal.say(styled(title, "bold"))
+        for line in lines:
+            terminal.say("  ", styled(line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
+        terminal.say()
+
+
 def _change(settings: Sequence[Setting]) -> dict[str, object]:
-    separators = {**dict.fromkeys(_LISTS, ", "), PATCH: "; "}
+    separators = {**dict.fromkeys(_INSTALL_LISTS, ", "), PATCH: "; "}
     return {
         e.name: e.whole.split(separators[e.name]) if e.name in separators else e.whole
         for e in settings

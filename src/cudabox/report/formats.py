@@ -1,4 +1,4 @@
-"""The formats of a report, and the files that they go to."""
+"""Maps each report format to its renderer and its file suffix, and writes report files."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from cudabox.model.record import RunRecord
 from cudabox.model.wording import listed
 from cudabox.report.comparison import changes_json, changes_markdown, print_changes
 from cudabox.report.junit import junit
-from cudabox.report.logs import is_at_hand
+from cudabox.report.logs import is_readable_log
 from cudabox.report.markdown import markdown
 from cudabox.report.markdown_syntax import MOST_BYTES, size
 from cudabox.report.page import page
@@ -30,14 +30,14 @@ _MOST_LOGS_NAMED = 3
 
 def print_run(terminal: Terminal, record: RunRecord) -> None:
     logs = dict.fromkeys(step.log for cell in record.cells for step in cell.steps if step.log)
-    if missing := [log for log in logs if not is_at_hand(log)]:
+    if missing := [log for log in logs if not is_readable_log(log)]:
         named = listed(missing, _MOST_LOGS_NAMED)
         note = f"missing logs ({len(missing)} of {len(logs)}): {named}"
         record = replace(record, notes=(*record.notes, note))
     print_summary(terminal, record)
 
 
-def as_text(draw: Callable[[Terminal], None]) -> str:
+def _as_text(draw: Callable[[Terminal], None]) -> str:
     """Return what a terminal would show, without its colours."""
     text = io.StringIO()
     draw(terminal_for(text))
@@ -45,7 +45,7 @@ def as_text(draw: Callable[[Terminal], None]) -> str:
 
 
 RENDERERS: dict[str, Callable[[RunRecord], str]] = {
-    "terminal": lambda record: as_text(lambda terminal: print_run(terminal, record)),
+    "terminal": lambda record: _as_text(lambda terminal: print_run(terminal, record)),
     "markdown": markdown,
     "junit": junit,
     "html": page,
@@ -54,7 +54,7 @@ RENDERERS: dict[str, Callable[[RunRecord], str]] = {
     "table": support_table,
 }
 CHANGE_RENDERERS: dict[str, Callable[[Changes], str]] = {
-    "terminal": lambda changes: as_text(lambda terminal: print_changes(terminal, changes)),
+    "terminal": lambda changes: _as_text(lambda terminal: print_changes(terminal, changes)),
     "markdown": changes_markdown,
     "json": changes_json,
 }
@@ -77,7 +77,7 @@ def write(file: Path, text: str, mode: str = "w") -> None:
 
 
 def append_step_summary(file: Path, record: RunRecord) -> None:
-    """Append a run's Markdown in the room that is left. GitHub drops a summary that is too big."""
+    """Append a run's Markdown to GitHub's step summary, which is dropped if it exceeds 1 MiB."""
     room = _MOST_BYTES_IN_A_STEP_SUMMARY - (os.path.getsize(file) if os.path.isfile(file) else 0)
     text = f"\n{markdown(record, min(room - 2, MOST_BYTES))}\n"
     if size(text) > room:

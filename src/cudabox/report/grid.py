@@ -1,4 +1,4 @@
-"""The matrix as a table: a column for each toolkit, and a row for each mix of the other axes."""
+"""Lays out a run's cells as a table, with a column for each CUDA and rows for the other axes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -17,6 +17,7 @@ _STYLES = {
     "not-run": "dim",
 }
 _WIDEST_LABEL = 48
+_WIDEST_TABLE = 160
 
 
 def verdict(cell: CellRecord) -> Text:
@@ -27,10 +28,10 @@ def verdict(cell: CellRecord) -> Text:
     if cell.status != "failed":
         if cell.expected is False:
             return styled(f"{cell.status} (UNEXPECTED)", "bold red")
-        limits = [f"{axis} not tried" for axis in cell.untried_axes]
-        limits += ["partly checked"] if cell.not_checked else []
-        if limits and cell.status in ("passed", "built"):
-            return styled(f"{cell.status} ({', '.join(limits)})", "yellow")
+        caveats = [f"{axis} not tried" for axis in cell.untried_axes]
+        caveats += ["partly checked"] if cell.not_checked else []
+        if caveats and cell.status in ("passed", "built"):
+            return styled(f"{cell.status} ({', '.join(caveats)})", "yellow")
         return styled(cell.status, _STYLES[cell.status])
     if cell.expected:
         return styled(f"failed {cell.failed_step} (known)", "yellow")
@@ -42,7 +43,7 @@ class Layout(NamedTuple):
 
     axes: list[str]  # those that vary, other than `cuda`
     versions: list[str]  # of CUDA
-    # For each mix of the axes' values, a cell for each version. None is a value or cell it lacks.
+    # For each combination of the axes' values, a cell for each version. None marks a gap.
     rows: dict[tuple[str | None, ...], list[CellRecord | None]]
 
 
@@ -50,8 +51,9 @@ def layout(cells: Sequence[CellRecord]) -> Layout:
     axes = [axis for axis in varying_axes([cell.axes for cell in cells]) if axis != "cuda"]
     versions = list(dict.fromkeys(cell.axes["cuda"] for cell in cells))
     placed = {(tuple(map(cell.axes.get, axes)), cell.axes["cuda"]): cell for cell in cells}
-    mixes = dict.fromkeys(mix for mix, _ in placed)
-    return Layout(axes, versions, {mix: [placed.get((mix, v)) for v in versions] for mix in mixes})
+    labels = dict.fromkeys(values for values, _ in placed)
+    rows = {values: [placed.get((values, cuda)) for cuda in versions] for values in labels}
+    return Layout(axes, versions, rows)
 
 
 def grid(
@@ -60,13 +62,13 @@ def grid(
     """Return the table's lines, in a form that fits the terminal."""
     axes, versions, rows = layout(cells)
     wide = [
-        [*map(_label, mix), *(text_of(cell) if cell else styled("-", "dim") for cell in row)]
-        for mix, row in rows.items()
+        [*map(_label, values), *(text_of(cell) if cell else styled("-", "dim") for cell in row)]
+        for values, row in rows.items()
     ]
     lines = aligned([*axes, *(f"CUDA {version}" for version in versions)], wide)
-    if axes and max(line.cell_len for line in lines) <= min(terminal.console.width, 160):
+    if axes and max(line.cell_len for line in lines) <= min(terminal.console.width, _WIDEST_TABLE):
         return lines
-    # Too many toolkits to stand side by side, or nothing to set against them.
+    # Give each cell a row, since the table is too wide or only CUDA varies.
     tall = [[*(_label(cell.axes.get(a)) for a in ["cuda", *axes]), text_of(cell)] for cell in cells]
     return aligned(["cuda", *axes, "result"], tall)
 

@@ -70,7 +70,7 @@ def _case(record: RunRecord, cell: CellRecord, read_log: ReadLog) -> Element:
 
 
 def _missing_shard(record: RunRecord, name: str) -> Element:
-    """Return a case that errs, or a CI server would show the other shards as the whole run."""
+    """Report a missing shard as an error, or CI would show the other shards as the whole run."""
     name = printable(f"shard {name}")
     case = Element("testcase", classname=printable(record.recipe.name), name=name, time="0.000")
     error = SubElement(case, "error", message=f"{name} is missing", type="missing-shard")
@@ -97,7 +97,8 @@ def _output(cell: CellRecord, read_log: ReadLog) -> Iterable[str]:
     if (failure := cell.failure) and failure.log:
         log = read_log(failure.log, facts.evidence(cell), _ROOM_FOR_A_LOG)
         yield f"Log: {failure.log}{'' if log else ' (missing)'}"
-        yield from str(log).split("\n") if log else ()
+        if log:
+            yield from str(log).split("\n")
 
 
 def _text(lines: Iterable[str]) -> str:

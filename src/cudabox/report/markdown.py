@@ -1,4 +1,4 @@
-"""Markdown, to paste into an issue and for GitHub's step summary."""
+"""Renders a run as Markdown, for pasting into an issue and for GitHub's step summary."""
 
 import itertools
 from collections.abc import Sequence
@@ -31,14 +31,14 @@ from cudabox.report.text import counted, grouped, varying_axes
 _MOST_ROWS = 100
 _WIDEST_LABEL = 80
 _ROOM_FOR_A_LOG = 2500
-_URGENCY = list(facts.STANDINGS)
+_WORST_FIRST = list(facts.STANDINGS)  # the classes of result, worst first
 # Each part of a run's Markdown that is cut for length points to the run's HTML report.
 _section = partial(section, complete_in="The HTML report")
 _bullets = partial(bullets, complete_in="The HTML report")
 
 
 def markdown(record: RunRecord, room: int = MOST_BYTES) -> str:
-    """Write a run in `room` bytes. Each part has its share, and the failures get what is left."""
+    """Render a run in `room` bytes. Each section has a share, and the failures get the rest."""
     cells = record.cells
     counts = "; ".join(f"{n} {facts.STANDINGS[name]}" for name, n in facts.tally(record).items())
     before = [
@@ -74,15 +74,15 @@ def _result(cell: CellRecord) -> str:
     return f"**{text}**" if facts.standing(cell) in facts.SURPRISES else text
 
 
-def _urgency(cell: CellRecord) -> int:
-    return _URGENCY.index(facts.standing(cell))
+def _rank(cell: CellRecord) -> int:
+    return _WORST_FIRST.index(facts.standing(cell))
 
 
 def _grid(cells: Sequence[CellRecord], room: int) -> str:
-    axes, versions, mixes = layout(cells)
+    axes, versions, combinations = layout(cells)
     if axes:
         headings = [*axes, *(f"CUDA {version}" for version in versions)]
-        rows = list(mixes.items())
+        rows = list(combinations.items())
     else:
         headings = ["CUDA", "result"]
         rows = [((cell.axes["cuda"],), [cell]) for cell in cells]
@@ -96,21 +96,22 @@ def _grid(cells: Sequence[CellRecord], room: int) -> str:
         return "### Cells\n\nThe table is too wide to show. The HTML report has it."
     if len(rows) > _MOST_ROWS or sum(size(line(*row)) for row in rows) > room // 2:
         # The table may be cut, so the worst results go first.
-        rows.sort(key=lambda row: min(_urgency(cell) for cell in row[1] if cell))
+        rows.sort(key=lambda row: min(_rank(cell) for cell in row[1] if cell))
     return _section(head, itertools.starmap(line, rows[:_MOST_ROWS]), len(rows), room)
 
 
 def _details(cells: Sequence[CellRecord], room: int) -> str:
     groups = grouped(
         ((outcome_of(cell), verdict(cell).plain, *facts.explanation(cell).items()), cell)
-        for cell in sorted(cells, key=_urgency)
+        for cell in sorted(cells, key=_rank)
         if facts.standing(cell) not in ("passed", "not-run")
     )
     blocks = (_detail(group, cells) for group in groups.values())
     return _section("### Details", blocks, len(groups), room, "\n\n")
 
 
-def _which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
+def _named(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
+    """Describe a group of cells by its one id, or by a condition on the axes."""
     if len(group) == 1:
         return short_code(group[0].id)
     if len(group) == len(cells):
@@ -128,7 +129,7 @@ def _detail(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
     cell = group[0]
     fields = facts.explanation(cell).items()
     parts = [
-        f"#### {short_prose(verdict(cell).plain)}: {_which(group, cells)}",
+        f"#### {short_prose(verdict(cell).plain)}: {_named(group, cells)}",
         "\n".join(f"- **{label}:** {short_prose(text, 1500)}" for label, text in fields),
     ]
     if evidence := facts.evidence(cell):
@@ -156,7 +157,7 @@ def _numbers(table: Table, room: int) -> str:
 
 def _predictions(cells: Sequence[CellRecord], room: int) -> str:
     groups = grouped((line, cell) for cell in cells for line in facts.predictions(cell))
-    items = (f"- {short_prose(line)}, for {_which(group, cells)}" for line, group in groups.items())
+    items = (f"- {short_prose(line)}, for {_named(group, cells)}" for line, group in groups.items())
     return _section("### Predicted, not run\n", items, len(groups), room)
 
 

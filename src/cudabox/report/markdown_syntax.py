@@ -7,7 +7,7 @@ from cudabox.report.text import printable, spans
 
 # An issue's body may have 65,536 characters. The rest is left for the reporter's own words.
 MOST_BYTES = 60_000
-JSON_OUTPUT = "The output of `--json`"
+JSON_OUTPUT = "The output of `--json`"  # a value for `complete_in`
 
 _LONGEST_TEXT = 600
 _LEFT_OUT = "\n\n{count} more left out for lack of room. {complete_in} has all."
@@ -15,7 +15,7 @@ _SYNTAX = re.compile(r"[\\`*_\[\]<>&~$#]|^[-+]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # GitHub makes mentions, references, links and emoji of these, with a backslash or without.
 _ACTIVE = re.compile(r"@|#\d|GH-\d|://|\bwww\.|(?<!\d):[\w+-]+:", re.IGNORECASE)
-# GitHub's parser stops counting backticks, so that text with very many would end its own quoting.
+# GitHub's parser does not match very long runs of backticks, so such text could escape its quotes.
 _TOO_MANY_TICKS = re.compile("(`{30})`+")
 
 
@@ -30,7 +30,8 @@ def prose(text: str) -> str:
     """Quote a text so that what stands between backticks is code, and nothing else is markup."""
     pieces: list[tuple[str, bool]] = []
     for span, is_code in spans(text.strip()):
-        for word in [span] if is_code else filter(None, re.split("( +)", span)):
+        words = [span] if is_code else list(filter(None, re.split("( +)", span)))
+        for word in words:
             as_code = is_code or bool(_ACTIVE.search(word))
             # Two code spans that touch would run their backticks together.
             if pieces and pieces[-1][1] == as_code:
@@ -102,6 +103,7 @@ def size(text: str) -> int:
 
 
 def _escaped(text: str) -> str:
+    r"""Escape markup: `a_b` becomes `a\_b`, and a leading `1.` becomes `1\.`."""
     return _LIST_NUMBER.sub(r"\g<0>\\", _SYNTAX.sub(r"\\\g<0>", text))
 
 

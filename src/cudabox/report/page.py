@@ -1,4 +1,4 @@
-"""One HTML page that needs nothing else: no network, and no file beside it."""
+"""Renders a run as one self-contained HTML page, from the template and scripts in assets/."""
 
 import base64
 import hashlib

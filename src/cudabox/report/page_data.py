@@ -1,4 +1,7 @@
-"""The data for the HTML page's script. A value that cells share is stored once, by number."""
+"""Builds the JSON for the HTML report's script.
+
+To keep the page small, most values are stored once in `shared`, and cells hold their indexes.
+"""
 
 import json
 import os
@@ -12,33 +15,23 @@ from cudabox.report.grid import verdict
 from cudabox.report.logs import excerpt
 from cudabox.report.text import duration, printable, spans, varying_axes
 
-# In characters: for all such logs together, and the least and the most for each.
+# Log budgets in characters: the total for all logs, and the minimum and maximum for each.
 _ROOM_FOR_FAILED = (2_000_000, 1500, 100_000)
 _ROOM_FOR_OTHERS = (1_000_000, 400, 20_000)
 
 
-class _Shared:
-    """A list of distinct values, in which each has a number."""
-
-    def __init__(self) -> None:
-        self.values: list[object] = []
-        self._numbers: dict[str, int] = {}
-
-    def number(self, value: object) -> int:
-        number = self._numbers.setdefault(json.dumps(value), len(self.values))
-        if number == len(self.values):
-            self.values.append(value)
-        return number
-
-
 def page_data(record: RunRecord) -> dict[str, object]:
-    shared = _Shared()
-    logs = {path: shared.number(log) for path, log in _logs(record.cells)}
+    shared: dict[str, tuple[int, object]] = {}  # each distinct value and its index, by its JSON
+
+    def index_of(value: object) -> int:
+        return shared.setdefault(json.dumps(value), (len(shared), value))[0]
+
+    logs = {path: index_of(log) for path, log in _logs(record.cells)}
     axes = varying_axes([cell.axes for cell in record.cells]) or ["cuda"]
     positions = {cell.id: position for position, cell in enumerate(record.cells)}
 
     def share(value: object) -> int:
-        return shared.number(_all_printable(value))
+        return index_of(_all_printable(value))
 
     def steps(each: Sequence[StepRecord]) -> list[int]:
         return [share(_step(step) | {"log": logs.get(step.log or "")}) for step in each]
@@ -60,7 +53,7 @@ def page_data(record: RunRecord) -> dict[str, object]:
         "axes": list(map(printable, axes)),
         "cells": cells,
         "findings": [[positions[c] for c in f.cells if c in positions] for f in record.findings],
-        "shared": shared.values,
+        "shared": [value for _, value in shared.values()],
     }
 
 

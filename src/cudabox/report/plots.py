@@ -1,4 +1,4 @@
-"""The page's plots: a number across an axis, for the numbers that change."""
+"""Computes the HTML report's plots, each of which shows one metric along one axis of the matrix."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _MOST_LABELS = 8
 class Dot:
     x: float
     y: float
-    low: float  # the ends of its samples' range, as `y` is
+    low: float  # the y coordinates of its lowest and highest samples
     high: float
     value: str
     label: str
@@ -51,6 +51,7 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
                     continue
                 ordered = sorted((metric for _, metric in points), key=lambda each: each.value)
                 span = Shift(ordered[0], ordered[-1])
+                # Plot every printed metric, but a kernel's only if it changes notably.
                 if span.after.kernel is None or (span.worsening and is_worth_telling(span)):
                     title = f"{name} of {short_name(kernel)}, {arch}" if kernel else name
                     found.append((span.urgency, title, context, points))
@@ -66,7 +67,7 @@ def _plot(title: str, context: str, points: Sequence[tuple[str, Metric]]) -> Plo
     def height(value: float) -> float:
         return round(_BOTTOM - (value - least) / span * (_BOTTOM - _TOP), 1)
 
-    every = math.ceil(len(points) / _MOST_LABELS)
+    label_every = math.ceil(len(points) / _MOST_LABELS)
     dots = [
         Dot(
             round(_LEFT + at * (_RIGHT - _LEFT) / (len(points) - 1), 1),
@@ -75,7 +76,7 @@ def _plot(title: str, context: str, points: Sequence[tuple[str, Metric]]) -> Plo
             height(max(metric.samples or [metric.value])),
             number(metric.value),
             label[:12],
-            at % every == 0,
+            at % label_every == 0,
         )
         for at, (label, metric) in enumerate(points)
     ]

@@ -1,4 +1,4 @@
-"""`--dry-run`: the cells, the steps that they share, and the downloads."""
+"""Reports a `--dry-run`: the cells, the tree of steps that they share, and the downloads."""
 
 from dataclasses import asdict
 
@@ -21,15 +21,16 @@ def print_preview(terminal: Terminal, preview: Preview) -> None:
     terminal.heading(f"{counted(runs, 'step')} to run, of {unshared} without sharing")
     varying = varying_axes([cell.axes for cell in cells])
 
-    def print_branch(branch: Branch, name: str, depth: int, open_axes: list[str]) -> None:
+    def print_branch(branch: Branch, name: str, depth: int, unnamed_axes: list[str]) -> None:
+        """Print a subtree. Each axis is named at the first node whose cells agree on it."""
         axes = [cells[position].axes for position in branch.cells]
-        details = [common_values(axes, open_axes)]
+        details = [common_values(axes, unnamed_axes)]
         details += [f"shared by {len(axes)} cells"] if len(axes) > 1 and depth else []
         details += ["needs a GPU"] if isinstance(branch, Node) and branch.step.gpu else []
         terminal.say("  " * (depth + 1) + name, *(styled(f"  {d}", "dim") for d in details if d))
-        still_open = [axis for axis in open_axes if axis in varying_axes(axes)]
+        still_unnamed = [axis for axis in unnamed_axes if axis in varying_axes(axes)]
         for child in branch.children.values():
-            print_branch(child, child.step.name, depth + 1, still_open)
+            print_branch(child, child.step.name, depth + 1, still_unnamed)
 
     for root in preview.plan.roots:
         print_branch(root, str(preview.toolchains[root.toolchain]), 0, varying)

@@ -1,4 +1,4 @@
-"""Progress: plain lines for a pipe or a CI log, and a live grid for a terminal."""
+"""Shows a run's progress: plain lines for a pipe or a CI log, and a live grid for a terminal."""
 
 import threading
 import time
@@ -26,7 +26,7 @@ from cudabox.report.text import (
 )
 
 _REPORT_EVERY_SECONDS = 5
-_SIGN_OF_LIFE_SECONDS = 30
+_HEARTBEAT_SECONDS = 30
 _BAR_WIDTH = 20
 
 
@@ -52,6 +52,8 @@ class _Activity:
 
 
 class _Progress(Observer):
+    """What all displays share. The runner calls the `Observer` methods as events happen."""
+
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self._cells: dict[str, CellRecord] = {}
@@ -68,7 +70,7 @@ class _Progress(Observer):
         self._cells = {cell.id: cell for cell in cells}
 
     def step_finished(self, step: StepRecord, cell_ids: Sequence[str]) -> None:
-        self.step_abandoned(cell_ids)
+        self.step_abandoned(cell_ids)  # Either way, the step is no longer shown as running.
 
 
 class Lines(_Progress):
@@ -129,11 +131,11 @@ class BriefLines(_Progress):
         started, has_ended = time.monotonic(), threading.Event()
         self._running[cell_ids[0]] = has_ended
 
-        def show_life() -> None:
-            while not has_ended.wait(_SIGN_OF_LIFE_SECONDS):
+        def heartbeat() -> None:
+            while not has_ended.wait(_HEARTBEAT_SECONDS):
                 self.note(f"`{name}` is still running ({duration(time.monotonic() - started)})")
 
-        in_background(show_life)
+        in_background(heartbeat)
 
     def step_abandoned(self, cell_ids: Sequence[str]) -> None:
         for cell_id in cell_ids:
@@ -142,13 +144,13 @@ class BriefLines(_Progress):
 
     @contextmanager
     def activity(self, label: str, size: int | None = None) -> Iterator[Callable[[int], None]]:
-        if_slow = threading.Timer(0 if size else _REPORT_EVERY_SECONDS, self.note, [label])
-        if_slow.daemon = True
-        if_slow.start()
+        timer = threading.Timer(0 if size else _REPORT_EVERY_SECONDS, self.note, [label])
+        timer.daemon = True
+        timer.start()
         try:
             yield lambda count: None
         finally:
-            if_slow.cancel()
+            timer.cancel()
 
 
 class LiveGrid(_Progress):
@@ -185,13 +187,14 @@ class LiveGrid(_Progress):
     def render(self) -> Group:
         cells = list(self._cells.values())
         lines = [_activity_line(activity) for activity in list(self._activities)]
-        lines += [styled(self._queue, "dim")] if self._queue else []
+        if self._queue:
+            lines.append(styled(self._queue, "dim"))
         if cells:
             finished = sum(cell.status != "not-run" for cell in cells)
             lines.append(styled(f"{finished} of {counted(len(cells), 'cell')} finished", "dim"))
             room = max(self._terminal.console.height - len(lines) - 3, 2)
             table = grid(cells[: room * 20], self._terminal, self._state)
-            if len(table) > room:  # too tall for the screen: show the cells at work
+            if len(table) > room:  # It is too tall for the screen, so show only running cells.
                 busy = [cell for cell in cells if cell.id in self._running][: room - 1]
                 table = grid(busy, self._terminal, self._state) if busy else []
             lines = [Text(), *table, Text(), *lines]
@@ -222,15 +225,12 @@ def _activity_line(activity: _Activity) -> Text:
 
 @contextmanager
 def watch(stream: TextIO, brief: bool = False, live: bool = True) -> Iterator[Observer]:
+    """Show progress on `stream` during the block. `brief` is for searches such as bisect."""
     terminal = terminal_for(stream)
     if not (live and terminal.console.is_terminal):
         yield (BriefLines if brief else Lines)(terminal)
         return
     observer = (BriefGrid if brief else LiveGrid)(terminal)
-    with Live(
-        console=terminal.console,
-        get_renderable=observer.render,
-        transient=True,
-        redirect_stdout=False,
-    ):
+    console, render = terminal.console, observer.render
+    with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):
         yield observer

@@ -1,4 +1,8 @@
-"""The answer to a bug report, in Markdown. It holds no path of this machine."""
+"""For `cudabox repro`: writes the Markdown reply to a bug report, with no path of this machine.
+
+`deciding` is the attempt on which the verdict rests. `supposed` is a fault of the reporter's
+machine that was simulated to get the error, and `cured` is the rerun without that fault.
+"""
 
 import re
 import shlex
@@ -9,7 +13,7 @@ from cudabox.mend.architectures import refused_in
 from cudabox.mend.edits import PATCH
 from cudabox.model.environment import WORK
 from cudabox.model.wording import listed
-from cudabox.report import facts
+from cudabox.report import facts, reproduction
 from cudabox.report.fixes import shell_lines
 from cudabox.report.markdown_syntax import (
     MOST_BYTES,
@@ -22,14 +26,6 @@ from cudabox.report.markdown_syntax import (
     table_head,
     table_row,
 )
-from cudabox.report.reproduction import (
-    VERDICTS,
-    diagnosis_of,
-    question,
-    readings,
-    script_lines,
-    tries,
-)
 from cudabox.report.text import at_most
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.failures import Error
@@ -39,30 +35,31 @@ from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 _MOST_COMMANDS = 10
 _MOST_ITEMS = 30
 _LONGEST_CELL = 160
-_IN_THE_CHECKOUT = re.compile(rf"(?:(?<=-[IL])|(?<![\w./~-])){WORK}(?![\w-]|\.\w)")
+# The sandbox's /work at the start of a path, as in `-I/work/include` but not `/a/work`.
+_WORK_FOLDER = re.compile(rf"(?:(?<=-[IL])|(?<![\w./~-])){WORK}(?![\w-]|\.\w)")
 _NOT_QUOTED = "This patch cannot be quoted exactly. Its file is among the results of the run."
 _LEFT_OUT = "The rest is left out for lack of room."
 
 
-def reply(found: Reproduction) -> str:
-    """What settles the thread comes first, since the end is left out if it is too long."""
-    blocks = [f"**{VERDICTS[found.reproduced].capitalize()}**: {_sentence(found.reason)}"]
-    if found.deciding and found.deciding.outcome != "error":
-        blocks += _what_happened(found, found.deciding)
-    if found.reproduced:
-        blocks += _section("What you can do now", *_for_the_reporter(found))
-        if found.patch and found.deciding:
-            blocks += _section(
-                "The patch", *_for_the_maintainer(found.patch, found.deciding.changes)
-            )
-        places = found.fix.by_hand if found.fix else ()
+def reply(repro: Reproduction) -> str:
+    """Put the verdict and the fix first, since a reply that is too long loses its end."""
+    verdict = reproduction.VERDICTS[repro.reproduced]
+    blocks = [f"**{verdict.capitalize()}**: {_sentence(repro.reason)}"]
+    if repro.deciding and repro.deciding.outcome != "error":
+        blocks += _what_happened(repro, repro.deciding)
+    if repro.reproduced:
+        blocks += _section("What you can do now", *_for_the_reporter(repro))
+        if repro.patch and repro.deciding:
+            patch = _for_the_maintainer(repro.patch, repro.deciding.changes)
+            blocks += _section("The patch", *patch)
+        places = repro.fix.by_hand if repro.fix else ()
         by_hand = [f"`{each.file}:{each.line}`: `{each.name}`: {each.how}" for each in places]
         blocks += _section("To port by hand", _bullets(by_hand))
-    elif found.reproduced is None:
-        blocks += _section("What you can do now", *_usual_cause(found.report))
-    if asked := question(found):
+    elif repro.reproduced is None:
+        blocks += _section("What you can do now", *_usual_cause(repro.report))
+    if asked := reproduction.question(repro):
         blocks += _section("One question", prose(asked))
-    blocks += _details(found)
+    blocks += _details(repro)
     if size("\n\n".join(blocks)) > MOST_BYTES:
         while size("\n\n".join([*blocks, _LEFT_OUT])) > MOST_BYTES:
             blocks.pop()
@@ -70,28 +67,28 @@ def reply(found: Reproduction) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _what_happened(found: Reproduction, attempt: Replay) -> Iterator[str]:
-    if ran := attempt.cell.toolchain:
-        tools = f", and {ran.tools}" if ran.tools else ""
+def _what_happened(repro: Reproduction, attempt: Replay) -> Iterator[str]:
+    if used := attempt.cell.toolchain:
+        tools = f", and {used.tools}" if used.tools else ""
         yield _sentence(
-            f"This is CUDA {ran.cuda} (nvcc {ran.nvcc}) with {ran.compiler} on {ran.os}{tools}"
+            f"This is CUDA {used.cuda} (nvcc {used.nvcc}) with {used.compiler} on {used.os}{tools}"
         )
-    lines = [f"$ {line}" for line in script_lines(attempt.draft)[:_MOST_COMMANDS]]
+    lines = [f"$ {line}" for line in reproduction.script_lines(attempt.draft)[:_MOST_COMMANDS]]
     lines += _lines_of(attempt.error)
     if lines:
         yield fenced("\n".join(map(clipped, lines)))
-    wanted = found.report.error
-    if wanted and not set(_lines_of(wanted)) <= set(_lines_of(attempt.error)):
-        yield "Your report has:\n\n" + fenced("\n".join(map(clipped, _lines_of(wanted))))
-    if found.supposed:
+    reported = repro.report.error
+    if reported and not set(_lines_of(reported)) <= set(_lines_of(attempt.error)):
+        yield "Your report has:\n\n" + fenced("\n".join(map(clipped, _lines_of(reported))))
+    if repro.supposed:
         yield (
             "That fault of the machine is supposed from your error, and was made here on purpose. "
             "Yours may have another. If the project should build on such a machine, "
             "the fault is the project's."
         )
-    elif found.reproduced and (said := diagnosis_of(found)) and said.rule:
-        yield _of_the_checkout(f"The cause: {facts.worded_cause(said)}")
-        if refused_in(found.report.error_text) and not found.report.stated("cuda"):
+    elif repro.reproduced and (diagnosis := reproduction.diagnosis_of(repro)) and diagnosis.rule:
+        yield _with_relative_paths(f"The cause: {facts.worded_cause(diagnosis)}")
+        if refused_in(repro.report.error_text) and not repro.report.stated("cuda"):
             yield "An nvcc that is too old for that GPU says the same, so check `nvcc --version`."
 
 
@@ -99,36 +96,38 @@ def _lines_of(error: Error | None) -> list[str]:
     return list(filter(None, [error.text, error.argument_types])) if error else []
 
 
-def _of_the_checkout(text: str) -> str:
+def _with_relative_paths(text: str) -> str:
     """Make a sentence whose paths lead into the reader's checkout, and not into the sandbox's."""
     text = text.removesuffix(".")
-    relative = _IN_THE_CHECKOUT.sub(".", text)
+    relative = _WORK_FOLDER.sub(".", text)
     aside = " (paths start at the project's top folder)" if relative != text else ""
     return _sentence(relative + aside)
 
 
-def _for_the_reporter(found: Reproduction) -> Iterator[str]:
-    """What was seen to work, or else the diagnosis's advice."""
-    if commit := found.mended_by:
+def _for_the_reporter(repro: Reproduction) -> Iterator[str]:
+    """Yield the fix that was seen to work, or else the diagnosis's advice."""
+    if commit := repro.mended_by:
         yield f"Update your copy: the commit {commit.id} ({_code(commit.subject)}) has mended it."
-    elif found.is_mended:
+    elif repro.is_mended:
         yield "Update your copy: the current source no longer has this error."
-    if found.is_mended:
+    if repro.is_mended:
         return
-    patch, said = found.patch, diagnosis_of(found)
-    if found.supposed:
-        yield _sentence(f"{found.supposed.cure}. Then build again from clean")
-        yield from _without_the_fault(found.cured, found.report.errors)
-        if said and said.rule and said.advice:
-            yield _of_the_checkout(
-                f"If your machine has no such fault, the usual advice is: {said.advice}"
+    patch, diagnosis = repro.patch, reproduction.diagnosis_of(repro)
+    if repro.supposed:
+        yield _sentence(f"{repro.supposed.cure}. Then build again from clean")
+        yield from _cured_run(repro.cured, repro.report.errors)
+        if diagnosis and diagnosis.rule and diagnosis.advice:
+            yield _with_relative_paths(
+                f"If your machine has no such fault, the usual advice is: {diagnosis.advice}"
             )
         return
-    fix = next(iter(found.fix.fixes), None) if found.fix else None
+    fix = next(iter(repro.fix.fixes), None) if repro.fix else None
     if patch:
-        # A comment cannot hold the line ends of Windows.
-        words = ["git", "apply", *(["--ignore-whitespace"] if b"\r\n" in patch.content else [])]
-        words += [f"--directory={patch.folder}"] if patch.folder else []
+        words = ["git", "apply"]
+        if b"\r\n" in patch.content:  # The patch loses its CRLF line ends when it is posted.
+            words.append("--ignore-whitespace")
+        if patch.folder:
+            words.append(f"--directory={patch.folder}")
         is_quoted = _quoted_patch(patch.content) != _NOT_QUOTED
         which = "Save the patch below" if is_quoted else "Ask a maintainer for the patch, save it"
         yield (
@@ -144,13 +143,13 @@ def _for_the_reporter(found: Reproduction) -> Iterator[str]:
             yield _quoted_patch(fix.patch or fix.partial_patch or b"")
         yield from (_sentence(f"Note that {each}") for each in fix.caveats)
     if patch is None and fix is None:
-        if found.fix:
+        if repro.fix:
             yield "No change was found with which the build passes."
-        if said and said.rule and said.advice:
-            yield _of_the_checkout(f"The usual advice, not confirmed here: {said.advice}")
+        if diagnosis and diagnosis.rule and diagnosis.advice:
+            yield _with_relative_paths(f"The usual advice, not confirmed here: {diagnosis.advice}")
 
 
-def _without_the_fault(cured: Replay | None, reported: Sequence[Error]) -> Iterator[str]:
+def _cured_run(cured: Replay | None, reported: Sequence[Error]) -> Iterator[str]:
     seen = "Without that fault, the same build here does not have your error"
     if cured is None:
         yield "This is not confirmed here: without that fault, the build did not get further."
@@ -167,17 +166,17 @@ def _without_the_fault(cured: Replay | None, reported: Sequence[Error]) -> Itera
 def _next_error(error: Error) -> Iterator[str]:
     yield fenced("\n".join(map(clipped, _lines_of(error))))
     if error.is_understood:
-        yield _of_the_checkout(f"Its cause: {facts.worded_cause(error.diagnosis)}")
+        yield _with_relative_paths(f"Its cause: {facts.worded_cause(error.diagnosis)}")
 
 
 def _usual_cause(report: BugReport) -> Iterator[str]:
-    """An error that was not seen here may still be well known, such as that of a missing nvcc."""
+    """Give the usual advice for a well-known error that could not be reproduced."""
     if report.error is None or (report.error_has(Trait.LACKS_NVCC) and report.shows_nvcc):
-        return  # the advice is to install what the reporter has
-    said = report.error.diagnosis
-    if said.rule and said.advice and said.confidence != "guess":
-        yield _sentence(f"By its words alone, your error means that {said.cause}")
-        yield _sentence(f"The usual advice, not confirmed here: {said.advice}")
+        return  # The advice would be to install nvcc, which the reporter has.
+    diagnosis = report.error.diagnosis
+    if diagnosis.rule and diagnosis.advice and diagnosis.confidence != "guess":
+        yield _sentence(f"By its words alone, your error means that {diagnosis.cause}")
+        yield _sentence(f"The usual advice, not confirmed here: {diagnosis.advice}")
 
 
 def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[str]:
@@ -205,19 +204,16 @@ def _quoted_patch(content: bytes) -> str:
     return _NOT_QUOTED if text not in quoted or size(quoted) > MOST_BYTES // 2 else quoted
 
 
-def _details(found: Reproduction) -> Iterator[str]:
-    yield from _section("Differences from your machine", _bullets(list(found.differences)))
-    read = [[name, _code(value), short_prose(note)] for name, value, note in readings(found.report)]
+def _details(repro: Reproduction) -> Iterator[str]:
+    yield from _section("Differences from your machine", _bullets(list(repro.differences)))
+    machine = reproduction.machine_facts(repro.report)
+    read = [[name, _code(value), short_prose(note)] for name, value, note in machine]
     yield from _section("What was read", _table(["Your machine", "Value", "From"], read))
     tried = [
-        [
-            short_prose(each.label),
-            f"{each.result} {_code(each.error)}".strip(),
-            short_prose(each.why),
-        ]
-        for each in tries(found)
+        [short_prose(label), f"{result} {_code(error)}".strip(), short_prose(why)]
+        for label, result, error, why in reproduction.tries(repro)
     ]
-    if tried[1:] or not found.reproduced:
+    if len(tried) > 1 or not repro.reproduced:
         yield from _section(
             "What was tried", _table(["Set-up", "Result", "Why it was left"], tried)
         )

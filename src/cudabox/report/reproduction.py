@@ -1,4 +1,9 @@
-"""`repro` in a terminal, and as JSON."""
+"""Reports the result of `cudabox repro` in the terminal and as JSON.
+
+A draft is a recipe that was derived from the bug report, and an attempt (`Replay`) is a run of
+one. `deciding` is the attempt on which the verdict rests, `supposed` a simulated fault of the
+reporter's machine, and `fault` a failure of cudabox itself.
+"""
 
 import re
 import shlex
@@ -35,11 +40,12 @@ _MOST_LISTED = 12
 _MOST_RIVALS = 4
 _MOST_ERRORS = 4
 _LONGEST = 300
-_LEADS_TO_NVCC = re.compile(r"^PATH$|CUDA|NVCC")  # a variable's name
-_CAPTURE = (
+_NVCC_VARIABLE = re.compile(r"^PATH$|CUDA|NVCC")  # variables that affect which nvcc is found
+_ASK_FOR_A_CAPTURE = (
     "Could you run the failing command as `cudabox capture -- COMMAND`, and attach the file that "
     "it writes? It records the toolchain and the output, and leaves out secrets."
 )
+# What to ask the reporter, for each reason why the verdict is open.
 _QUESTIONS = {
     "no-error": "Could you paste the failing command and all that it prints, as text?",
     "toolkit-unknown": "What does `nvcc --version` print, in the shell in which the build fails?",
@@ -50,13 +56,13 @@ _QUESTIONS = {
 
 
 def conflicts(report: BugReport) -> Iterator[tuple[Fact, Fact]]:
-    """What is believed, and a statement against it."""
+    """Yield pairs of an accepted fact and a statement in the report that contradicts it."""
     for topic, belief in report.beliefs.items():
         if topic not in (*LOOKALIKES, "nvcc", "cuda-release", "gpu"):
             yield from ((belief.fact, rival) for rival in belief.rivals[:_MOST_RIVALS])
 
 
-def readings(report: BugReport) -> Iterator[tuple[str, str, str]]:
+def machine_facts(report: BugReport) -> Iterator[tuple[str, str, str]]:
     """Yield the name, value and origin of each fact about the reporter's machine."""
     if "cuda" not in report.beliefs:
         yield "CUDA", "unknown", "no toolkit's version is named"
@@ -71,39 +77,36 @@ def readings(report: BugReport) -> Iterator[tuple[str, str, str]]:
 class TryInWords(NamedTuple):
     label: str
     result: str
-    error: str = ""  # only one that is not the reported one
-    why: str = ""  # it was left
+    error: str = ""  # the error that it hit, unless it reproduced the reported one
+    why: str = ""  # why the search moved on from it
 
 
-def tries(found: Reproduction) -> Iterator[TryInWords]:
-    for passed in found.passed_over:
-        yield TryInWords(passed.label, "not tried", why=passed.why)
-    for attempt in (each for last in found.attempts for each in (*last.earlier, last)):
+def tries(repro: Reproduction) -> Iterator[TryInWords]:
+    for skipped in repro.passed_over:
+        yield TryInWords(skipped.label, "not tried", why=skipped.why)
+    for attempt in (each for last in repro.attempts for each in (*last.earlier, last)):
         why = why_it_moved_on(attempt) or ""
         error = attempt.error.text if attempt.error and why else ""
-        result, wanted = OUTCOMES[attempt.outcome], found.report.error
-        if why and attempt.error and wanted and attempt.error.is_crash_like(wanted):
+        result, reported = OUTCOMES[attempt.outcome], repro.report.error
+        if why and attempt.error and reported and attempt.error.is_crash_like(reported):
             result = "the same kind of crash"
         yield TryInWords(attempt.draft.label, result, error, why)
 
 
 def why_it_moved_on(attempt: Replay) -> str | None:
-    """Return why a try was left, or None for the one that reproduced the failure.
-
-    It holds no path of this machine.
-    """
+    """Return why an attempt did not end the search, or None if it reproduced the failure."""
     if attempt.obstacle or attempt.outcome == "same":
         return attempt.obstacle
     return "the reported failure did not appear"
 
 
-def diagnosis_of(found: Reproduction) -> Diagnosis | None:
-    """Return the diagnosis, less a cause in the machine that the run has refuted."""
-    said = found.diagnosis
-    if said is None or not _misses_nvcc_on_a_sound_machine(found):
-        return said
+def diagnosis_of(repro: Reproduction) -> Diagnosis | None:
+    """Return the diagnosis, but blame the project for a missing nvcc that is installed here."""
+    diagnosis = repro.diagnosis
+    if diagnosis is None or not _misses_installed_nvcc(repro):
+        return diagnosis
     return replace(
-        said,
+        diagnosis,
         kind="project",
         cause="the build misses nvcc here too, where it is on PATH and CUDA_HOME names its "
         "toolkit, so the build's own files or the command look for it in another place",
@@ -112,66 +115,62 @@ def diagnosis_of(found: Reproduction) -> Diagnosis | None:
     )
 
 
-def _misses_nvcc_on_a_sound_machine(found: Reproduction) -> bool:
-    report, attempt = found.report, found.deciding
-    if not found.reproduced or attempt is None or found.supposed or report.is_capture:
+def _misses_installed_nvcc(repro: Reproduction) -> bool:
+    report, attempt = repro.report, repro.deciding
+    if not repro.reproduced or attempt is None or repro.supposed or report.is_capture:
         return False
-    # PyTorch's CPU-only build also says that it finds no toolkit, and no nvcc mends that.
-    is_of_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
+    # PyTorch's CPU-only build also finds no toolkit, so check that the remedy is about nvcc.
+    is_about_nvcc = any(each.verb == "own-nvcc" for each in report.remedies)
     recipe = attempt.work.task.recipe
     assigned = [*recipe.env, *(each for step in recipe.steps for each in step.env)]
     has_toolkit = attempt.work.specs[0].setup != NO_TOOLKIT
-    is_sound = has_toolkit and not any(_LEADS_TO_NVCC.search(each.name) for each in assigned)
-    return report.error_has(Trait.LACKS_NVCC) and is_of_nvcc and is_sound
+    is_installed = has_toolkit and not any(_NVCC_VARIABLE.search(each.name) for each in assigned)
+    return report.error_has(Trait.LACKS_NVCC) and is_about_nvcc and is_installed
 
 
-def question(found: Reproduction) -> str | None:
+def question(repro: Reproduction) -> str | None:
     """Return what would decide an open report, or None if the reporter has no more to tell."""
-    report, doubt = found.report, found.doubt
-    if found.reproduced or found.fault or found.deciding is None or doubt == "timed-out":
+    report, doubt = repro.report, repro.doubt
+    if repro.reproduced or repro.fault or repro.deciding is None or doubt == "timed-out":
         return None
     if doubt == "toolkit-unavailable":
-        if found.deciding.obstacle:
+        if repro.deciding.obstacle:
             return None
-        return f"Does it also fail for you with CUDA {found.deciding.cuda}?"
+        return f"Does it also fail for you with CUDA {repro.deciding.cuda}?"
     if report.is_capture:
         return None
     if doubt == "needs-gpu":
         return None if report.value("gpu") else "What does `nvidia-smi` print?"
-    return _QUESTIONS.get(doubt or "", _CAPTURE)
+    return _QUESTIONS.get(doubt or "", _ASK_FOR_A_CAPTURE)
 
 
 def script_lines(draft: Draft | None) -> list[str]:
     return "\n".join(draft.commands).splitlines() if draft else []
 
 
-def _fault(attempt: Replay) -> str | None:
+def _own_failure(attempt: Replay) -> str | None:
     if attempt.outcome != "error":
         return None
     return attempt.cell.reason or (attempt.step.reason if attempt.step else None)
 
 
-def run_command(found: Reproduction) -> str | None:
-    if found.deciding is None:
+def run_command(repro: Reproduction) -> str | None:
+    if repro.deciding is None:
         return None
-    request = found.deciding.work.task.request
+    request = repro.deciding.work.task.request
     return shlex.join(["cudabox", "run", str(request.recipe), *request.options()])
 
 
 def print_reading(terminal: Terminal, report: BugReport) -> None:
     def row(name: str, text: str, note: str) -> None:
-        terminal.say(
-            styled(f"  {name:<19}", "dim"),
-            clipped(text, _LONGEST),
-            styled(f"  ({note})", "dim"),
-        )
+        text = clipped(text, _LONGEST)
+        terminal.say(styled(f"  {name:<19}", "dim"), text, styled(f"  ({note})", "dim"))
 
     terminal.say(styled("the capture says" if report.is_capture else "the report says", "bold"))
-    for reading in readings(report):
+    for reading in machine_facts(report):
         row(*reading)
-    shown = [
-        e for e in report.variables if not report.is_capture or e.name not in ("LANG", "LC_ALL")
-    ]
+    hidden = ("LANG", "LC_ALL") if report.is_capture else ()
+    shown = [each for each in report.variables if each.name not in hidden]
     for each in shown[: 2 * _MOST_LISTED]:
         name = "variable" if each.is_in_force else "not applied"
         row(name, f"{each.name}={each.value}", f"line {each.line}, {each.origin}")
@@ -181,117 +180,110 @@ def print_reading(terminal: Terminal, report: BugReport) -> None:
         row(f"{flags.kind} flags", " ".join(flags.words), f"line {flags.line}")
     for warning in report.warnings[:_MOST_LISTED]:
         row("warning", warning, "the capture's")
-    for at, error in enumerate(_distinct(report)[:_MOST_ERRORS]):
-        row(
-            "also" if at else "error",
-            error.text,
-            f"line {error.line}" if error.line else "the capture",
-        )
+    for at, error in enumerate(_distinct_errors(report)[:_MOST_ERRORS]):
+        origin = f"line {error.line}" if error.line else "the capture"
+        row("also" if at else "error", error.text, origin)
     if report.error is None:
         row("error", "none", "--line N names one")
 
 
-def _distinct(report: BugReport) -> list[Error]:
+def _distinct_errors(report: BugReport) -> list[Error]:
     firsts: dict[str, Error] = {}
     for error in report.errors:
         firsts.setdefault(error.identity, error)
     return list(firsts.values())
 
 
-def print_reproduction(terminal: Terminal, found: Reproduction) -> None:
+def print_reproduction(terminal: Terminal, repro: Reproduction) -> None:
     """Print the verdict and where its files are. The cause and the fix are in the reply."""
-    is_preview = found.deciding is None and found.fault is None
-    if found.drafts or found.attempts or found.passed_over:
+    is_preview = repro.deciding is None and repro.fault is None
+    if repro.drafts or repro.attempts or repro.passed_over:
         terminal.heading("would try" if is_preview else "tried")
-        _print_attempts(terminal, found)
-    if found.differences and (is_preview or found.fault):
+        _print_attempts(terminal, repro)
+    if repro.differences and (is_preview or repro.fault):
         terminal.heading("differences from the reporter's machine")
-        for text in found.differences:
+        for text in repro.differences:
             terminal.prose("  * ", clipped(text))
-    if found.nearer_image:
-        terminal.prose("  * ", f"the image {found.nearer_image} is nearer: add --toolkits nvidia")
-    if found.deciding or found.fault:
+    if repro.nearer_image:
+        terminal.prose("  * ", f"the image {repro.nearer_image} is nearer: add --toolkits nvidia")
+    if repro.deciding or repro.fault:
         terminal.say()
-        terminal.say(
-            styled(VERDICTS[found.reproduced], _STYLES[found.reproduced]),
-            f": {found.reason}",
-        )
-        terminal.field("reason", found.fault)
-    elif found.draft:
+        verdict = styled(VERDICTS[repro.reproduced], _STYLES[repro.reproduced])
+        terminal.say(verdict, f": {repro.reason}")
+        terminal.field("reason", repro.fault)
+    elif repro.draft:
         terminal.say()
-    script = [clipped(line, _LONGEST) for line in script_lines(found.draft)[:_MOST_LISTED]]
+    script = [clipped(line, _LONGEST) for line in script_lines(repro.draft)[:_MOST_LISTED]]
     terminal.field("build" if is_preview else "ran", *script)
-    if found.deciding:
-        _print_deciding(terminal, found, found.deciding)
-    elif found.recipe_path:
-        terminal.field("recipe", str(found.recipe_path))
-    terminal.field("patch", str(found.patch.file) if found.patch else None)
-    terminal.field("fixed", found.fix.command if found.fix else None)
-    terminal.field("tries", str(found.fix.folder / "logs") if found.fix else None)
+    if repro.deciding:
+        _print_deciding(terminal, repro, repro.deciding)
+    elif repro.recipe_path:
+        terminal.field("recipe", str(repro.recipe_path))
+    terminal.field("patch", str(repro.patch.file) if repro.patch else None)
+    terminal.field("fixed", repro.fix.command if repro.fix else None)
+    terminal.field("tries", str(repro.fix.folder / "logs") if repro.fix else None)
 
 
-def _print_attempts(terminal: Terminal, found: Reproduction) -> None:
-    for each in tries(found):
+def _print_attempts(terminal: Terminal, repro: Reproduction) -> None:
+    for each in tries(repro):
         terminal.say(f"  {each.label}: ", styled(each.result, "bold"))
         for text in filter(None, (clipped(each.error, _LONGEST), each.why)):
             terminal.prose("    ", text)
-    rest = list(found.untried)
-    if not found.attempts:
+    rest = list(repro.untried)
+    if not repro.attempts:
         for draft in rest[:_MOST_LISTED]:
             terminal.say(f"  {draft.label}")
         rest = rest[_MOST_LISTED:]
-    if rest and not found.reproduced and found.report.error:
+    if rest and not repro.reproduced and repro.report.error:
         terminal.say(f"  {len(rest)} more left out: choose among them with --cell or --set")
 
 
-def _print_deciding(terminal: Terminal, found: Reproduction, attempt: Replay) -> None:
+def _print_deciding(terminal: Terminal, repro: Reproduction, attempt: Replay) -> None:
     step = attempt.step
     if attempt.error:
         terminal.field("error", clipped(attempt.error.text))
-        later = [each for each in found.report.errors[1:] if each.is_same(attempt.error)]
-        if later and not found.reproduced:
-            terminal.field(
-                "note",
-                f"the report has this one too: follow it with --line {later[0].line}",
-            )
+        later = [each for each in repro.report.errors[1:] if each.is_same(attempt.error)]
+        if later and not repro.reproduced:
+            note = f"the report has this one too: follow it with --line {later[0].line}"
+            terminal.field("note", note)
     terminal.prose_field("known", attempt.known_failure)
     if step:
         terminal.field("log", f"{step.log} (cached)" if step.cached else step.log)
-    terminal.field("rerun", run_command(found))
+    terminal.field("rerun", run_command(repro))
 
 
-def reproduction_document(found: Reproduction) -> dict[str, object]:
-    report, said = found.report, diagnosis_of(found)
+def reproduction_document(repro: Reproduction) -> dict[str, object]:
+    report, diagnosis = repro.report, diagnosis_of(repro)
     topics = ("cuda", "gcc", "os", "driver", *TOPICS)
     return {
         "environment": {topic.replace("-", "_"): report.value(topic) for topic in topics}
         | {"variables": report.environment},
-        "differences": list(found.differences),
-        "reproduced": found.reproduced,
-        "reason": found.reason,
+        "differences": list(repro.differences),
+        "reproduced": repro.reproduced,
+        "reason": repro.reason,
         "facts": [_fact(belief.fact) for belief in report.beliefs.values()],
         "conflicts": [{"believed": _fact(a), "against": _fact(b)} for a, b in conflicts(report)],
         "variables": [asdict(each) for each in report.variables],
         "commands": [asdict(each) for each in report.commands],
         "flags": [asdict(each) for each in quoted_flags(report)],
-        "errors": [{"text": each.text, "line": each.line} for each in _distinct(report)],
-        "nearer_image": found.nearer_image,
-        "build": script_lines(found.draft),
-        "mended_by": found.mended_by and found.mended_by.id,
-        "planned": [draft.label for draft in found.drafts],
+        "errors": [{"text": each.text, "line": each.line} for each in _distinct_errors(report)],
+        "nearer_image": repro.nearer_image,
+        "build": script_lines(repro.draft),
+        "mended_by": repro.mended_by and repro.mended_by.id,
+        "planned": [draft.label for draft in repro.drafts],
         "tried": [
             _try(each) | {"earlier": [_try(earlier) for earlier in each.earlier]}
-            for each in found.attempts
+            for each in repro.attempts
         ],
-        "passed_over": [asdict(each) for each in found.passed_over],
-        "diagnosis": asdict(said) if said else None,
-        "supposed": _supposed(found.supposed, found.cured) if found.supposed else None,
-        "question": question(found),
-        "patch": _patch(found.patch) if found.patch else None,
-        "fix": fixes_document(found.fix) if found.fix else None,
-        "recipe": found.recipe_path and str(found.recipe_path),
-        "rerun": run_command(found),
-        **({"error": found.fault} if found.fault else {}),
+        "passed_over": [asdict(each) for each in repro.passed_over],
+        "diagnosis": asdict(diagnosis) if diagnosis else None,
+        "supposed": _supposed(repro.supposed, repro.cured) if repro.supposed else None,
+        "question": question(repro),
+        "patch": _patch(repro.patch) if repro.patch else None,
+        "fix": fixes_document(repro.fix) if repro.fix else None,
+        "recipe": repro.recipe_path and str(repro.recipe_path),
+        "rerun": run_command(repro),
+        **({"error": repro.fault} if repro.fault else {}),
     }
 
 
@@ -312,7 +304,7 @@ def _try(attempt: Replay) -> dict[str, object]:
         "label": attempt.draft.label,
         "outcome": attempt.outcome,
         "error": attempt.error and attempt.error.text,
-        "why": ": ".join(filter(None, (why_it_moved_on(attempt), _fault(attempt)))) or None,
+        "why": ": ".join(filter(None, (why_it_moved_on(attempt), _own_failure(attempt)))) or None,
         "conclusive": attempt.obstacle is None,
         "cell": asdict(attempt.cell),
     }

@@ -1,4 +1,4 @@
-"""A run for the terminal: the table, and each failure with its log and how to run it again."""
+"""Prints a run's summary in the terminal: the grid, each failure with its log, and the totals."""
 
 import os
 import re
@@ -33,10 +33,10 @@ def print_summary(terminal: Terminal, record: RunRecord) -> None:
         for cell in cells
         if cell.status == "failed"
     )
-    for group in sorted(alike.values(), key=lambda group: not group[0].expected):
+    for group in sorted(alike.values(), key=lambda group: not group[0].expected):  # known first
         _print_failed_cells(terminal, group, cells)
-    mended = grouped((c.known_failure, c) for c in cells if facts.standing(c) == "unexpected")
-    for known, group in mended.items():
+    now_passing = grouped((c.known_failure, c) for c in cells if facts.standing(c) == "unexpected")
+    for known, group in now_passing.items():
         which = facts.which(group, cells)
         terminal.heading("a known failure did not happen", f": {which}", "bold red")
         terminal.field("known", known)
@@ -52,7 +52,7 @@ def print_summary(terminal: Terminal, record: RunRecord) -> None:
 
 
 def _print_findings(terminal: Terminal, record: RunRecord) -> None:
-    """Print all findings if one of several cells failed, and otherwise those about numbers."""
+    """Print all findings if several cells ran and some failed, and else only those on metrics."""
     findings = list(record.findings)
     if len(record.cells) < 2 or not any(each.outcome in ("failed", "flaky") for each in findings):
         findings = [each for each in findings if each.outcome == "metric"]
@@ -79,15 +79,15 @@ def _print_failed_cells(
         terminal.field("note", "with this toolchain, nvcc does not build even an empty kernel")
     explained = facts.explanation(cell)
     terminal.field("in turn", explained.get("In turn"))
-    is_surprise = facts.standing(cell) == "failed"
-    terminal.field("known", explained.get("Known failure") if is_surprise else cell.known_failure)
+    is_unexpected = facts.standing(cell) == "failed"
+    terminal.field("known", explained.get("Known failure") if is_unexpected else cell.known_failure)
     steps = [each.failure for each in group if each.failure]
     cached = ", cached" if all(step.cached for step in steps) else ""
     others = the_rest({step.log for step in steps}, 1, "; {} more beside it")
     terminal.field("log", f"{steps[0].log} ({steps[0].reason}{cached}{others})")
     terminal.field("rerun", cell.rerun)
     if not cell.expected and diagnosis and diagnosis.kind in _KINDS_THAT_FIX_MENDS:
-        # `fix` takes the same options. Given every cell, it proves its patch on them all.
+        # `fix` takes the options of `run`. Drop --cell, so that it proves its patch on every cell.
         fix = re.sub(r"^cudabox run (.*) --cell .*", _FIX_COMMAND, cell.rerun)
         terminal.field("fix", fix if fix != cell.rerun else None)
 
@@ -96,8 +96,8 @@ def _print_predictions(terminal: Terminal, cells: Sequence[CellRecord]) -> None:
     predictions = grouped((p, cell) for cell in cells for p in dict.fromkeys(cell.predictions))
     if predictions:
         terminal.heading("predicted from the artifacts, not run")
-    for target, of_target in grouped((each.target, each) for each in predictions).items():
-        for each in (each for each in of_target if each.verdict != "runs"):
+    for target, for_target in grouped((each.target, each) for each in predictions).items():
+        for each in (each for each in for_target if each.verdict != "runs"):
             would = f"{each.artifact} {'would' if each.verdict == 'fails' else 'may'} fail"
             where = facts.which(predictions[each], cells)
             terminal.say(f"  {target}: ", styled(would, "yellow"), f" in {where}: {each.reason}")
@@ -115,8 +115,8 @@ def _print_totals(terminal: Terminal, record: RunRecord) -> None:
     terminal.lines(facts.gpus(cells), "GPU: ")
     terminal.lines(facts.built_from(cells), "built from: ")
     terminal.lines(_toolchain_lines(cells))
-    of_toolchains = (note for cell in cells if cell.toolchain for note in cell.toolchain.notes)
-    terminal.notes(dict.fromkeys([*facts.remarks(record), *of_toolchains]))
+    toolchain_notes = (note for cell in cells if cell.toolchain for note in cell.toolchain.notes)
+    terminal.notes(dict.fromkeys([*facts.remarks(record), *toolchain_notes]))
     if kernels := kernels_in_words(cells):
         terminal.say(f"numbers: {kernels}")
     steps = [step for cell in cells for each in facts.steps_of_attempts(cell) for step in each]
@@ -138,12 +138,12 @@ def _print_totals(terminal: Terminal, record: RunRecord) -> None:
 
 def _toolchain_lines(cells: Sequence[CellRecord]) -> Iterator[str]:
     toolchains = dict.fromkeys(cell.toolchain for cell in cells if cell.toolchain)
-    toolkits_of = grouped(((each.compiler, each.os), each.cuda) for each in toolchains)
-    compilers_of = grouped(  # compilers that had the same toolkits share a line
+    toolkits_by_compiler = grouped(((each.compiler, each.os), each.cuda) for each in toolchains)
+    compilers_by_toolkits = grouped(  # compilers that had the same toolkits share a line
         ((", ".join(dict.fromkeys(versions)), system), compiler)
-        for (compiler, system), versions in toolkits_of.items()
+        for (compiler, system), versions in toolkits_by_compiler.items()
     )
-    for (cuda, system), compilers in compilers_of.items():
+    for (cuda, system), compilers in compilers_by_toolkits.items():
         yield f"toolchains: CUDA {cuda} with {', '.join(compilers)} on {system}"
     tools = [each.tools for each in toolchains if each.tools]
     supplies = {

@@ -1,4 +1,4 @@
-"""What a project supports, for its README: a picture, or a Markdown table alone."""
+"""Renders a run as a support matrix for a project's README, as an SVG or as a Markdown table."""
 
 import textwrap
 from collections.abc import Sequence
@@ -31,7 +31,8 @@ _LEGEND: dict[str, tuple[str | None, str]] = {
 }
 _NARROWEST_NOTES = 90  # in characters
 _LONGEST_LABEL = 60
-_CHARACTER, _ROW, _NOTE_LINE, _PADDING = 7.3, 26, 14, 12  # in pixels
+_CHAR_WIDTH, _ROW_HEIGHT, _NOTE_HEIGHT, _PADDING = 7.3, 26, 14, 12  # in pixels
+_NOTE_SCALE = 0.85  # the width of the notes' smaller font, relative to the table's
 
 
 @dataclass(frozen=True)
@@ -75,22 +76,22 @@ def _label(cells: Sequence[CellRecord], axis: str) -> str:
 
 
 def _support(record: RunRecord) -> _Support:
-    others = layout(record.cells).axes
+    row_axes = layout(record.cells).axes
     cells = []
     for cell in record.cells:
         untried = (*cell.untried_axes, *(cell.gpu_only_axes if cell.status == "built" else ()))
-        # The table claims nothing of an axis that it does not show.
-        shown = tuple(axis for axis in untried if axis in others)
+        # An untried axis qualifies a result only if the table shows that axis.
+        shown = tuple(axis for axis in untried if axis in row_axes)
         cells.append(replace(cell, untried_axes=shown))
     columns = grouped((cell.axes["cuda"], cell) for cell in cells)
     rows = []
     for row in layout(cells).rows.values():
-        labels = [_label([cell for cell in row if cell], axis) or '""' for axis in others]
+        labels = [_label([cell for cell in row if cell], axis) or '""' for axis in row_axes]
         rows.append((labels, [_result(cell) if cell else ["-"] for cell in row]))
     used = {word for _, results in rows for result in results for word in result}
     legend = {word: meaning for word, (_, meaning) in _LEGEND.items() if word in used}
     toolkits = (f"CUDA {_label(column, 'cuda')}" for column in columns.values())
-    return _Support([*map(printable, others), *toolkits], rows, legend, _footnotes(record, cells))
+    return _Support([*map(printable, row_axes), *toolkits], rows, legend, _footnotes(record, cells))
 
 
 def _footnotes(record: RunRecord, cells: Sequence[CellRecord]) -> list[str]:
@@ -132,23 +133,23 @@ def support_picture(record: RunRecord) -> str:
     name = clipped(printable(record.recipe.name), _LONGEST_LABEL)
     notes = [f"{word}: {meaning}" for word, meaning in support.legend.items()]
     notes += ["", *support.footnotes, printable(facts.provenance(record))]
-    room = max(_NARROWEST_NOTES, int(sum(widths) / _CHARACTER))
+    room = max(_NARROWEST_NOTES, int(sum(widths) / _CHAR_WIDTH))
     lines = [
         line
         for note in notes
         for line in textwrap.wrap(note.replace("`", ""), room, subsequent_indent="  ") or [""]
     ]
-    width = round(max(sum(widths), _width(name), _width(*lines) * 0.85) + _PADDING)
-    top_of_notes = (len(table) + 1) * _ROW + 4
-    height = top_of_notes + len(lines) * _NOTE_LINE + _PADDING
+    width = round(max(sum(widths), _width(name), _width(*lines) * _NOTE_SCALE) + _PADDING)
+    top_of_notes = (len(table) + 1) * _ROW_HEIGHT + 4
+    height = top_of_notes + len(lines) * _NOTE_HEIGHT + _PADDING
     shapes = [f'<text x="{_PADDING}" y="19" font-weight="bold">{escape(name)}</text>']
     for number, row in enumerate(table, 1):
         x = _PADDING / 2
         for (text, colour), column_width in zip(row, widths, strict=True):
-            shapes.append(_box(text, x, number * _ROW, column_width, colour))
+            shapes.append(_box(text, x, number * _ROW_HEIGHT, column_width, colour))
             x += column_width
     for number, line in enumerate(lines, 1):
-        place = f'x="{_PADDING}" y="{top_of_notes + number * _NOTE_LINE}" xml:space="preserve"'
+        place = f'x="{_PADDING}" y="{top_of_notes + number * _NOTE_HEIGHT}" xml:space="preserve"'
         shapes.append(f'<text {place} font-size="10" fill="{_GREY}">{escape(line)}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
@@ -164,7 +165,7 @@ def _colour(result: Sequence[str]) -> str | None:
 
 
 def _width(*texts: str) -> float:
-    return max(map(cell_len, texts)) * _CHARACTER + 2 * _PADDING
+    return max(map(cell_len, texts)) * _CHAR_WIDTH + 2 * _PADDING
 
 
 def _box(text: str, x: float, y: int, room: float, colour: str | None) -> str:
@@ -173,8 +174,8 @@ def _box(text: str, x: float, y: int, room: float, colour: str | None) -> str:
     if colour:
         ink = "#fff" if is_filled else colour
         frame = (
-            f'<rect x="{x + 2:.0f}" y="{y + 2}" width="{room - 4:.0f}" height="{_ROW - 4}" rx="4" '
-            f'stroke="{colour}" fill="{colour if is_filled else "none"}"/>'
+            f'<rect x="{x + 2:.0f}" y="{y + 2}" width="{room - 4:.0f}" height="{_ROW_HEIGHT - 4}" '
+            f'rx="4" stroke="{colour}" fill="{colour if is_filled else "none"}"/>'
         )
     place = f'x="{x + room / 2:.0f}" y="{y + 17}" text-anchor="middle"'
     return f'{frame}<text {place} fill="{ink}">{escape(text)}</text>'

@@ -1,4 +1,4 @@
-"""Output for a person. Text stays text: no markup is read, and no control code is passed on."""
+"""Prints styled text with rich. Untrusted text is safe: its markup and control codes are inert."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _BETWEEN_COLUMNS = 3
 
 
 class Terminal:
-    """A terminal, or a pipe or file that gets the same lines without colours and unbroken."""
+    """Writes to a terminal, or writes the same lines to a pipe or file, plain and unwrapped."""
 
     def __init__(self, console: Console) -> None:
         self.console = console
@@ -46,7 +46,7 @@ class Terminal:
         self.say(styled(title, style), rest)
 
     def prose(self, lead: str | Text, *parts: str | Text) -> None:
-        """Print sentences, broken between words. Commands and paths must not be: use `say`."""
+        """Print word-wrapped text after `lead`. Commands and paths need `say`, to stay whole."""
         lines = _joined(parts).wrap(self.console, max(self.console.width - len(lead), 20))
         start = styled(lead, "dim") if isinstance(lead, str) else lead
         for number, line in enumerate(lines):

@@ -1,4 +1,4 @@
-"""Small pieces of wording, and of grouping, that every report shares."""
+"""Helpers that all reports share, to sanitise, count, shorten and group text."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized

@@ -1,4 +1,4 @@
-"""What `lock`, `doctor`, `images` and `cache` print."""
+"""Prints the results of the commands `lock`, `doctor`, `images` and `cache`."""
 
 from collections.abc import Sequence
 

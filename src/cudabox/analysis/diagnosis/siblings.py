@@ -13,12 +13,7 @@ from cudabox.model.recipe import TOOLCHAIN_AXES
 from cudabox.model.record import CellRecord, Diagnosis
 
 # The kind of diagnosis that blames each axis.
-_KINDS = {
-    "cuda": "toolkit",
-    "gcc": "host-compiler",
-    "clang": "host-compiler",
-    "os": "host-compiler",
-}
+_KINDS = {"cuda": "toolkit", **dict.fromkeys(("gcc", "clang", "os"), "host-compiler")}
 
 
 class Siblings:

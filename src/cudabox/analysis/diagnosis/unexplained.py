@@ -37,11 +37,9 @@ def unexplained(log: Log) -> Diagnosis | None:
     lines = suspicious[:_LINES_READ] + late
     frames = [line for line in log.lines[log.start :] if is_frame(line)]
     found = messages(lines, log)
-    failure_lines = [line for line in lines if is_summary(line)] + [each.lines[0] for each in found]
+    failures = [line for line in lines if is_summary(line)] + [each.lines[0] for each in found]
     trace = next(shown("traces", "\n".join(line.plain for line in frames)))
-    is_trace_cut = bool(frames) and not _has_message(
-        frames, lines, failure_lines, "ends_in_message" in trace
-    )
+    is_cut_off = frames and not _has_message(frames, lines, failures, "ends_in_message" in trace)
     programs = programs_of(log)
     name = programs[-1]["name"] if programs else "the program"
     activity = next(shown("activities", log.plain), {}) if frames else {}
@@ -50,42 +48,39 @@ def unexplained(log: Log) -> Diagnosis | None:
     context += f" while {activity['doing']}" if activity else ""
     other_logs = [f"Read {each[0]} too." for each in _OTHER_LOG.finditer(log.plain[-3000:])]
     hints = [activity.get("advice", ""), *(each["shows"] for each in programs), *other_logs[-1:]]
-    error = next((each for each in found if not (is_trace_cut and each.is_aside)), None)
-    if error and (error.gives_a_reason or (error.meaning and not is_trace_cut)):
+    error = next((each for each in found if not (is_cut_off and each.is_aside)), None)
+    if error and (error.gives_a_reason or (error.meaning and not is_cut_off)):
         fixes = [each.get("mends", "") for each in programs]
         if error.meaning:
             return _by_wording(error, context, hints[0], fixes)
         cause = f"cudabox has no rule for this failure, but this is the error{context}"
         return _answer(UNKNOWN_ERROR, cause, error.lines, [*hints, *fixes, _SEARCH])
-    step_advice = [
-        each["advice"] for each in shown("steps", "\n".join(e.plain for e in failure_lines))
-    ][:1]
-    if is_trace_cut:
+    step = next(shown("steps", "\n".join(line.plain for line in failures)), None)
+    step_advice = [step["advice"]] if step else []
+    if is_cut_off:
         cause = f"{_NOT_HERE}; {trace['name']} is cut off from its message"
         cause += f", and shows only a failure{context}" if context else ""
         last = next((line for line in reversed(frames) if ", line " in line.plain), frames[0])
         return _answer(CUT_TRACE, cause, [last], [trace["where"], *step_advice, *hints, _AGAIN])
-    if failure_lines:
+    if failures:
         cause = f"{_NOT_HERE}; {name} only reports that a step failed, and not why"
         if found:  # A message that seems to give no reason may still be the error.
             cause = f"a guess: {cause}"
         if not programs and not step_advice:
             hints.append(_ANY_PROGRAM)
-        return _answer(ONLY_A_SUMMARY, cause, failure_lines[:1], [*step_advice, *hints, _AGAIN])
+        return _answer(ONLY_A_SUMMARY, cause, failures[:1], [*step_advice, *hints, _AGAIN])
     if programs or len(lines) > _LINES_OF_A_NOTE or any(map(reports_no_fault, lines)):
         cause = f"cudabox sees no error in this output of {name}, which may be cut before it"
         return _answer("no-error", cause, lines[-1:], [*hints, _TO_THE_END, _AGAIN])
     return None
 
 
-def _has_message(
-    frames: list[Line], lines: list[Line], failure_lines: list[Line], is_last: bool
-) -> bool:
+def _has_message(frames: list[Line], lines: list[Line], errors: list[Line], is_last: bool) -> bool:
     """Tell whether a stack trace has its message. Python's comes last, and most others first."""
     if is_last:
-        return any(e.number > frames[-1].number and EXCEPTION.match(e.plain) for e in failure_lines)
+        return any(e.number > frames[-1].number and EXCEPTION.match(e.plain) for e in errors)
     above = [line for line in lines if line.number < frames[0].number]
-    return any(line in failure_lines for line in above[-2:])
+    return any(line in errors for line in above[-2:])
 
 
 def _by_wording(error: Message, context: str, activity_advice: str, fixes: list[str]) -> Diagnosis:

@@ -53,7 +53,7 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
     ran = [cell for cell in cells if outcome_of(cell)]
     every_axis = dict.fromkeys(axis for cell in ran for axis in cell.axes)
     axes = [axis for axis in every_axis if len({cell.axes.get(axis) for cell in ran}) > 1]
-    untried = _untried_combinations(cells, ran)
+    untried = _untried_cells(cells, ran)
     largest = sorted(groups, key=lambda outcome: -len(groups[outcome]))[:_MOST_CONDITIONS]
 
     def condition_of(outcome: tuple[Hashable, ...]) -> tuple[Term, ...]:
@@ -85,9 +85,7 @@ def find(cells: Sequence[CellRecord], *, is_subset: bool = False) -> tuple[Findi
     return (*findings, *number_findings(cells))
 
 
-def _untried_combinations(
-    cells: Sequence[CellRecord], ran: Sequence[CellRecord]
-) -> list[CellRecord]:
+def _untried_cells(cells: Sequence[CellRecord], ran: Sequence[CellRecord]) -> list[CellRecord]:
     """Return the untried cells each of whose axis values ran in some other cell.
 
     A condition must exclude these, or it would read as if their combinations had been tried.

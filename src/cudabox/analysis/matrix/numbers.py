@@ -126,9 +126,7 @@ def _pair_namesakes(old: Sequence[Metric], new: Sequence[Metric], pairing: Pairi
         pairing.pairs.append(shift(earlier[key], later[key], key[1] if has_steps else ""))
     old_unpaired = list(dict.fromkeys(each for key, each in earlier.items() if key not in later))
     new_unpaired = list(dict.fromkeys(each for key, each in later.items() if key not in earlier))
-    if not has_steps and (
-        old_unpaired or new_unpaired
-    ):  # An old record may lack any of the namesakes.
+    if not has_steps and (old_unpaired or new_unpaired):  # An old record may lack any namesake.
         old_unpaired, new_unpaired = old_unpaired or list(old), new_unpaired or list(new)
     candidates = list(itertools.starmap(shift, itertools.product(old_unpaired, new_unpaired)))
     if (old or new)[0].kernel is None:

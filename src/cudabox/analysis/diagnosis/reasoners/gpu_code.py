@@ -15,13 +15,11 @@ def no_code_for_gpu(clue: Clue) -> Verdict:
     gpu = f"this {facts.gpu} (sm_{arch.number})" if arch else "this GPU"
     releases = framework_releases(facts.framework, facts.platform)
     fitting = [each for each in releases if arch and each.runs_on(arch.number)]
-    releases_hint = (
-        f" Versions {fitting[0].version} on have it, up to {fitting[-1]}." if fitting else ""
-    )
+    versions = f" Versions {fitting[0].version} on have it, up to {fitting[-1]}." if fitting else ""
     cuda = clue.cuda or facts.framework_cuda
     if arch and arch.last and cuda and version_order(series(cuda)) > version_order(arch.last):
         cause = f"CUDA {cuda} has dropped {arch.generation}, so it has no code for {gpu}"
-        advice = f"Use a build for CUDA {arch.last} or earlier.{releases_hint}"
+        advice = f"Use a build for CUDA {arch.last} or earlier.{versions}"
         return Verdict("architecture", cause, advice, fix=f"cuda <={arch.last}")
     cuda_hint = f" It takes CUDA {arch.first} or later." if arch and arch.first else ""
     for_builders = (
@@ -39,7 +37,7 @@ def no_code_for_gpu(clue: Clue) -> Verdict:
             "newer one for a new GPU (cu128 on for an RTX 50), and an older one for an old GPU"
         )
     variable = "TORCH_CUDA_ARCH_LIST" if facts.framework == "pytorch" else "its architecture list"
-    for_installers = f"Install {wanted}.{releases_hint} Or rebuild it, with this GPU in {variable}."
+    for_installers = f"Install {wanted}.{versions} Or rebuild it, with this GPU in {variable}."
     cause = f"the kernel has neither machine code nor PTX for {gpu}"
     if clue.is_prebuilt:
         package = "PyTorch build" if facts.framework == "pytorch" else "package"

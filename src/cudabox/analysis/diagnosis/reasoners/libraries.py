@@ -225,11 +225,9 @@ def missing_at_link(clue: Clue) -> Verdict | None:
     if entry and found is not None:
         return lacking_component(f"lib{name}", entry.component)
     if entry:
-        elsewhere = " or -L$CUDA_HOME/extras/CUPTI/lib64" if entry.component == "cupti" else ""
+        extra = " or -L$CUDA_HOME/extras/CUPTI/lib64" if entry.component == "cupti" else ""
         cause = f"lib{name} is CUDA's, and is in none of the folders that the linker is told of"
-        advice = (
-            f"Add -L$CUDA_HOME/lib64{elsewhere}, and check that {entry.component} is installed."
-        )
+        advice = f"Add -L$CUDA_HOME/lib64{extra}, and check that {entry.component} is installed."
         return Verdict("link-flags", cause, advice, "$CUDA_HOME/lib64")
     verdict = _lacks_cudnn_or_nccl(clue, name, f"lib{name}", is_searched=found is not None)
     return verdict or _lacks_other_library(clue, name)

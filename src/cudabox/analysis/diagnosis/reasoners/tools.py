@@ -17,11 +17,9 @@ def stray_nvcc(clue: Clue) -> Verdict | None:
     )
     nvccs = clue.witness.nvccs() or []
     if nvccs and not nvccs[0].has_profile:
-        link_note = (
-            f" (a link to {nvccs[0].real_path})" if nvccs[0].real_path != nvccs[0].path else ""
-        )
+        link = f" (a link to {nvccs[0].real_path})" if nvccs[0].real_path != nvccs[0].path else ""
         cause = (
-            f"the first nvcc on PATH, {nvccs[0].path}{link_note}, has no nvcc.profile beside it, "
+            f"the first nvcc on PATH, {nvccs[0].path}{link}, has no nvcc.profile beside it, "
             "so it does not find its toolkit"
         )
     advice = (
