@@ -10,7 +10,7 @@ from cudabox.analysis.diagnosis.diagnose import rules_with
 from cudabox.logs.compiler_errors import compiler_errors
 from cudabox.logs.log import Log
 from cudabox.report.markdown_syntax import MOST_BYTES, size
-from cudabox.report.reply import _of_the_checkout, reply
+from cudabox.report.reply import _with_relative_paths, reply
 from cudabox.report.reproduction import question
 from cudabox.reproduce.mending import _shows_file_was_read
 from cudabox.reproduce.reading.reader import read_report
@@ -82,7 +82,7 @@ def test_only_some_errors_show_that_the_reported_file_was_read(reported, later, 
     ],
 )
 def test_advice_has_no_path_of_the_sandbox(advice, said):
-    assert _of_the_checkout(advice).startswith(said)
+    assert _with_relative_paths(advice).startswith(said)
 
 
 def test_whoever_shows_an_nvcc_is_not_told_to_install_one():
