@@ -17,7 +17,7 @@ _PREFIXES = (
     r"\d{1,3}>|> ?| {2,8}> ",  # MSBuild's `1>`, and quoted text
     r"npm (?:ERR!|error) |\s*cargo:warning=",
     r"\| |\s*(?:\u2502 )+|[a-z][\w.+-]{2,60}> |\s*>> \d+ {2,}",  # BitBake, rattler, Nix, Spack
-    r"[a-z][\w.-]+ +\| |\[ *\d+s\] ",  # Compose's `web-1  | `, and `[  12s] `
+    r"[a-z][\w.-]+ +\| |\[ *\d+s\] ",  # `web-1  | ` and `[  12s] `
     r"\[(?:build|cmake|pod/\S+|rank\d+|[\d,]+)\](?:<std\w+>)?:? ?",  # `[build] `, `[1,0]<stderr>:`
     r"\w{3} [ \d]\d [\d:]{8} \S+ [\w.-]+(?:\[\d+\])?: |\d{4}/\d\d/\d\d [\d:]{8} ",  # syslog, Go
     r"(?=[\d.]{5})\d+\.\d{1,3} (?=\D)",  # BuildKit's seconds alone: `12.34 `

@@ -16,10 +16,10 @@ from cudabox.logs.line import Line as Line
 from cudabox.logs.wrapping import is_hard_wrapped, readings, rejoined, unescaped, with_pieces
 
 _LONGEST_LINE = 4000
-# Past this many lines, only those near a line that may tell of a fault are kept, and the last ones.
+# Past this many lines, only those near a likely error are kept, and the last ones.
 _FIRST_LINES = 10_000
 _LAST_LINES = 300
-_LINES_AROUND_A_FAULT = 30
+_LINES_AROUND_AN_ERROR = 30
 _BATCH = 1000
 _MOST_LINES_TO_REREAD = 1000
 _BYTES_TO_SNIFF = 200
@@ -42,6 +42,8 @@ _FAILED_IN_MAKE = re.compile(r"^g?make(\[\d+\])?: \*\*\* \[.*Error \d+$")
 
 
 class Log:
+    """A log's `lines`. Each has its `text` to show, and a normalised `plain` text to match."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         self._as_read = list(_select(_read(stream)))
         joined = rejoined(self._as_read, eager=True) if is_hard_wrapped(self._as_read) else ()
@@ -115,19 +117,19 @@ def _select(lines: Iterator[str]) -> Iterator[Line]:
     skipped: deque[tuple[int, str]] = deque(maxlen=_LAST_LINES)
     # Each line that is kept consumes one item, which holds the words to look for next.
     allowances: Iterator[Sequence[str]] = (w for w, count in _ALLOWANCES for _ in range(count))
-    words, read, keep_until = next(allowances), _FIRST_LINES, 0
+    words, last, keep_until = next(allowances), _FIRST_LINES, 0
     while batch := list(itertools.islice(lines, _BATCH)):
-        first, read = read + 1, read + len(batch)
+        first, last = last + 1, last + len(batch)  # line numbers
         # Skip a whole batch with one search, since most of a huge log is of no interest.
         if not words or (first > keep_until and not may_tell("".join(batch), words)):
-            skipped.extend(enumerate(batch[-_LAST_LINES:], max(first, read - _LAST_LINES + 1)))
+            skipped.extend(enumerate(batch[-_LAST_LINES:], max(first, last - _LAST_LINES + 1)))
             continue
         for number, raw in enumerate(batch, first):
             skipped.append((number, raw))
             if "warning" not in raw and may_tell(raw, words):
-                keep_until = number + _LINES_AROUND_A_FAULT
+                keep_until = number + _LINES_AROUND_AN_ERROR
             if number <= keep_until and words:
-                for each in list(skipped)[-_LINES_AROUND_A_FAULT - 1 :]:
+                for each in list(skipped)[-_LINES_AROUND_AN_ERROR - 1 :]:
                     words = next(allowances, ())
                     yield cleaned(*each)
                 skipped.clear()

@@ -138,4 +138,5 @@ def _continues(line: Line, piece: Line, width: int, at_words: bool, eager: bool)
     if seems_separate and not (eager or is_in_a_word or is_unfinished):
         return False
     room = width - line.width
-    return room <= len(piece.plain.partition(" ")[0]) if at_words else room == 0
+    first_word = piece.plain.partition(" ")[0]  # A word wrap moves it only if it does not fit.
+    return room <= len(first_word) if at_words else room == 0

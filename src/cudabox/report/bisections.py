@@ -189,8 +189,8 @@ def _print_answer(terminal: Terminal, bisection: Bisection, boundary: Boundary) 
         doubt = f", or the untested {_name(untested[0])}"
     elif untested:
         doubt = f", or one of {len(untested)} untested before it"
-    (earlier_label, earlier), (later_label, later) = _sides(boundary).items()
-    for label, point, end in ((earlier_label, earlier, ""), (later_label, later, doubt)):
+    suffixes = ("", doubt)  # for the earlier and the later side
+    for (label, point), end in zip(_sides(boundary).items(), suffixes, strict=True):
         lead = styled(f"{label}: ", f"bold {_STYLES[point.verdict]}")
         terminal.say(lead, _full_name(bisection, point), end)
 

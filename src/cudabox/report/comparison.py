@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 from cudabox.analysis.matrix.changes import CellChange, Changes, Difference
 from cudabox.analysis.matrix.number_changes import NumberChange
-from cudabox.analysis.matrix.number_findings import is_worth_telling
+from cudabox.analysis.matrix.number_findings import is_significant
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import RECORD_FORMAT, CellRecord, RunRecord
 from cudabox.report import facts
@@ -135,7 +135,7 @@ def _sections(changes: Changes) -> list[tuple[str, str, list[_Entry]]]:
     sections = [(*_TITLES[kind], _cell_entries(cells)) for kind, cells in changes.cells.items()]
     past_threshold = [change for change in changes.numbers if change.is_past_threshold]
     others = (change for change in changes.numbers if not change.is_past_threshold)
-    rest = [change for change in others if is_worth_telling(change.shift)]
+    rest = [change for change in others if is_significant(change.shift)]
     gaps = changes.uncompared
     doubtful = _capped_entries((gap.reason, gap.cell) for gap in gaps if gap.leaves_threshold_open)
     other_gaps = ((gap.reason, gap.cell) for gap in gaps if not gap.leaves_threshold_open)

@@ -213,6 +213,7 @@ def perl_pattern(pattern: str) -> str:
 
 
 def _escape(token: str) -> str:
+    r"""Translate an escape. NUL becomes \x01, as it does in the output that steps.sh searches."""
     if token[1:2] in ("u", "U", "N", "v"):
         return f"\\x{{{ord(token.encode().decode('unicode_escape')):x}}}"
     return {"\\Z": "\\z", "\n": "\\n", "\\\n": "\\n", "\0": "\\x01"}.get(token, token)

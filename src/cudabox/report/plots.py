@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cudabox.analysis.matrix.number_findings import is_worth_telling, rows_along
+from cudabox.analysis.matrix.number_findings import is_significant, rows_along
 from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
 from cudabox.model.record import CellRecord, Metric
 from cudabox.report.text import common_values, grouped, varying_axes
@@ -52,7 +52,7 @@ def plots(cells: Sequence[CellRecord]) -> list[Plot]:
                 ordered = sorted((metric for _, metric in points), key=lambda each: each.value)
                 span = Shift(ordered[0], ordered[-1])
                 # Plot every printed metric, but a kernel's only if it changes notably.
-                if span.after.kernel is None or (span.worsening and is_worth_telling(span)):
+                if span.after.kernel is None or (span.worsening and is_significant(span)):
                     title = f"{name} of {short_name(kernel)}, {arch}" if kernel else name
                     found.append((span.urgency, title, context, points))
     found.sort(key=lambda each: each[0])

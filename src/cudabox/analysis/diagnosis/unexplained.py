@@ -21,7 +21,7 @@ _PACKAGE = re.compile(r'-packages[/\\]+([A-Za-z]\w+)[/\\]|File "(\w+)/\S+\.pyx')
 _QUOTED_OR_PATH = re.compile(r"""(?<!n)['"]([^'"]{1,120})['"](?!\w)|: .*?([\w~/.\\-]+\.\w+)""")
 _OTHER_LOG = re.compile(r"(?<![^\s'\"(])[\w./\\:~-]+\.(log|err)\b|(?<=look at the )/\S+")
 _NOT_HERE = "the real error is not in this text"
-_AGAIN = "Then explain that whole log."
+_RERUN = "Then explain that whole log."
 _ANY_PROGRAM = "Its message is above this line or cut off below it; save all with `> log 2>&1`."
 _TO_THE_END = "An error comes last, so save the output to its end, with `> log 2>&1`."
 _SEARCH = (
@@ -44,7 +44,7 @@ def unexplained(log: Log) -> Diagnosis | None:
     name = programs[-1]["name"] if programs else "the program"
     activity = next(shown("activities", log.plain), {}) if frames else {}
     packages = ["".join(each) for line in frames for each in _PACKAGE.findall(line.plain)]
-    context = f" in {packages[-1]}" if packages else ""
+    context = f" in {packages[-1]}" if packages else ""  # the Python package of the last frame
     context += f" while {activity['doing']}" if activity else ""
     other_logs = [f"Read {each[0]} too." for each in _OTHER_LOG.finditer(log.plain[-3000:])]
     hints = [activity.get("advice", ""), *(each["shows"] for each in programs), *other_logs[-1:]]
@@ -61,17 +61,17 @@ def unexplained(log: Log) -> Diagnosis | None:
         cause = f"{_NOT_HERE}; {trace['name']} is cut off from its message"
         cause += f", and shows only a failure{context}" if context else ""
         last = next((line for line in reversed(frames) if ", line " in line.plain), frames[0])
-        return _answer(CUT_TRACE, cause, [last], [trace["where"], *step_advice, *hints, _AGAIN])
+        return _answer(CUT_TRACE, cause, [last], [trace["where"], *step_advice, *hints, _RERUN])
     if failures:
         cause = f"{_NOT_HERE}; {name} only reports that a step failed, and not why"
         if found:  # A message that seems to give no reason may still be the error.
             cause = f"a guess: {cause}"
         if not programs and not step_advice:
             hints.append(_ANY_PROGRAM)
-        return _answer(ONLY_A_SUMMARY, cause, failures[:1], [*step_advice, *hints, _AGAIN])
+        return _answer(ONLY_A_SUMMARY, cause, failures[:1], [*step_advice, *hints, _RERUN])
     if programs or len(lines) > _LINES_OF_A_NOTE or any(map(reports_no_fault, lines)):
         cause = f"cudabox sees no error in this output of {name}, which may be cut before it"
-        return _answer("no-error", cause, lines[-1:], [*hints, _TO_THE_END, _AGAIN])
+        return _answer("no-error", cause, lines[-1:], [*hints, _TO_THE_END, _RERUN])
     return None
 
 

@@ -44,8 +44,8 @@ def compare_numbers(
                         doubts.append(doubt)
                     is_regression = not doubt
                 changes.append(NumberChange(new.id, old.id, shift, is_regression))
-            changed = {axis for axis, _ in old.axes.items() - new.axes.items()}
-            if pairing.pairs and len(changed) > 1 and not changed <= set(TOOLCHAIN_AXES):
+            differing = {axis for axis, _ in old.axes.items() - new.axes.items()}
+            if pairing.pairs and len(differing) > 1 and not differing <= set(TOOLCHAIN_AXES):
                 doubts.append(f"the nearest earlier cell, {old.id}, may do other work")
             doubts += _unmeasured(old, new, pairing)
             doubts += pairing.doubts(threshold or 0)

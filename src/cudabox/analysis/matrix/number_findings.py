@@ -52,7 +52,7 @@ def _changes(cells: Sequence[CellRecord]) -> Iterator[_Change]:
         alike: dict[Hashable, _Change] = {}
         for row in rows_along(axis, cells):
             for before, after in itertools.pairwise(row):
-                for shift in filter(is_worth_telling, shifts(before, after)):
+                for shift in filter(is_significant, shifts(before, after)):
                     values = (shift.before.value, shift.after.value)
                     neighbours = (before.axes[axis], after.axes[axis])
                     key = (shift.after.key, shift.where, values, neighbours)
@@ -61,7 +61,7 @@ def _changes(cells: Sequence[CellRecord]) -> Iterator[_Change]:
         yield from alike.values()
 
 
-def is_worth_telling(shift: Shift) -> bool:
+def is_significant(shift: Shift) -> bool:
     """Tell whether a change is larger than what differs between any two builds or runs."""
     size, metric = abs(shift.worsening), shift.after
     if metric.kernel is not None:

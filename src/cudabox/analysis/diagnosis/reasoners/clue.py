@@ -38,6 +38,11 @@ class Clue:
         return self.scene.tool == "nvcc"
 
     @property
+    def is_bare_log(self) -> bool:
+        """Tell whether there is only a log, because cudabox did not run the step itself."""
+        return not self.witness.cuda
+
+    @property
     def is_prebuilt(self) -> bool:
         return self.scene.facts.audience == "installer"
 

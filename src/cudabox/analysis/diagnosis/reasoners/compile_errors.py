@@ -41,7 +41,7 @@ def compile_error(clue: Clue) -> Verdict | None:
         return Verdict(known["kind"], meaning, known["advice"], file, is_weak=True, is_guess=True)
     if verdict := _in_foreign_header(clue, message, file) or _overrides_a_library(clue, message):
         return verdict
-    if _PUNCTUATION_ERROR.search(message) and owner == "project" and clue.witness.cuda:
+    if _PUNCTUATION_ERROR.search(message) and owner == "project" and not clue.is_bare_log:
         cause = f"the project's own code has an error at {where}"
         return Verdict("project", cause, "Correct the source.", file, is_weak=True)
     # The rest is a guess: the code is wrong, or is written for another version of some library.

@@ -43,7 +43,7 @@ def no_code_for_gpu(clue: Clue) -> Verdict:
         package = "PyTorch build" if facts.framework == "pytorch" else "package"
         cause = f"the installed {package}, or an extension of it, was not compiled for {gpu}"
     advice = clue.advise(for_builders, for_installers)
-    if not clue.witness.cuda and "devicefunction" in clue.line.plain.lower().replace(" ", ""):
+    if clue.is_bare_log and "devicefunction" in clue.line.plain.lower().replace(" ", ""):
         cause += ", or it was built with another CUDA version than the runtime that it is run with"
         advice += " If it has this GPU, rebuild all of it with the one CUDA version that it loads."
     return Verdict("architecture", cause, advice, fix="arch gpu")

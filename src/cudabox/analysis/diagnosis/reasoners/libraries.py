@@ -2,6 +2,7 @@
 
 An `Entry` of the CUDA index says which library (`place`) has a name, and in which releases.
 `clue.witness` searches the toolchain: it returns [] for "not there", and None for a bare log.
+A `Verdict` is a kind, a cause, advice, a subject, and in `fix` the remedies for `cudabox fix`.
 """
 
 import posixpath
@@ -40,7 +41,7 @@ def _flags(library: str) -> str:
 
 def _not_linked(clue: Clue) -> str:
     """A bare log does not show which version of a library the linker found, so allow for both."""
-    other = "" if clue.witness.cuda else ", or is there in a version that lacks it"
+    other = ", or is there in a version that lacks it" if clue.is_bare_log else ""
     return f"which is not on the link line, or comes too early on it{other}"
 
 
@@ -135,7 +136,7 @@ def _cuda_symbol(clue: Clue, symbol: str, entry: Entry, defining: list[str] | No
         return lacking_component(f"`{symbol}`", entry.component)
     _, *after_inputs = re.split(r"\.(?:o|cu|cpp|c)\s", clue.scene.command)
     given = re.search(rf"-l{library}(_static)?\b", after_inputs[-1]) if after_inputs else None
-    if given and not clue.witness.cuda:
+    if given and clue.is_bare_log:
         cause = f"lib{library} is linked, and the copy that the linker finds lacks `{symbol}`"
         advice = f"It is most often an older toolkit's, so put -L$CUDA_HOME/lib64 before {given[0]}"
         return Verdict("link-flags", cause, f"{advice}. {_ONE_TOOLKIT}", library)
@@ -151,7 +152,7 @@ def _cuda_symbol(clue: Clue, symbol: str, entry: Entry, defining: list[str] | No
     )
     if library in _DRIVER_LIBRARIES:
         advice += " LD_LIBRARY_PATH does not help: it is for running, not for linking."
-    elif not clue.witness.cuda:
+    elif clue.is_bare_log:
         advice += f" If it is there already, it is of another toolkit. {_ONE_TOOLKIT}"
     where = "the driver's library, " if library in _DRIVER_LIBRARIES else ""
     cause = f"`{symbol}` is in {where}lib{library}, {_not_linked(clue)}"
