@@ -9,6 +9,7 @@ source:
     sha256: f806e77e8cd08a0d3e4c002d8a8d3fefc64840ff663c2ac46bd66398c779c6db
   - {path: papi, into: src/components/cuda/tests}
 components: [cupti]
+compiler-cache: true  # most of PAPI reads no file of the toolkit
 env:
   PAPI_CUDA_ROOT: $CUDA_HOME
 

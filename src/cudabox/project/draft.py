@@ -22,6 +22,9 @@ STAND_INS = ("loose", "sources")
 # The first line of such a build in a recipe. The diagnosis looks for it.
 STAND_IN_MARK = "# cudabox wrote this command, and it may lack flags that the project needs."
 
+# With fewer, the compiler cache saves about as much time as it takes to set up.
+_FEWEST_HOST_SOURCES = 20
+
 
 @dataclass(frozen=True)
 class DraftStep:
@@ -66,6 +69,18 @@ class RecipeDraft:
     reasons: dict[str, str] = field(default_factory=dict)  # why a package or tool is there
     switches: list[Switch] = field(default_factory=list)
     takes_switches: str = ""  # a whole line of a step
+
+    @property
+    def has_much_host_code(self) -> bool:
+        """Whether toolkits would have many compiles to share.
+
+        A stand-in gives every file to nvcc, and an extension's files read PyTorch's headers.
+        """
+        if self.kind in STAND_INS or self.pytorch is not None:
+            return False
+        units = [each.name for each in self.code if each.name.endswith(UNITS)]
+        on_host = sum(not name.endswith(".cu") for name in units)
+        return on_host >= _FEWEST_HOST_SOURCES and 2 * on_host >= len(units)
 
     def add_to_path(self, variable: str, folder: str) -> None:
         self.env[variable] = ":".join(filter(None, [self.env.get(variable), folder]))

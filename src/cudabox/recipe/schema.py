@@ -240,7 +240,7 @@ class Recipe(Shape):
     )
     env: keys.Variables = Field({}, description="Variables for every step.")
     compiler_cache: bool = Field(
-        False, description="Put ccache in front of nvcc and the host compiler."
+        False, description="Reuse compiles across cells, toolkits and runs."
     )
     prefix: bool | None = Field(
         None, description="Whether steps get $PREFIX; by default, if the recipe uses it."

@@ -47,6 +47,9 @@ def recipe_text(recipe: FirstRecipe) -> str:
         + to_yaml({key: each for key, each in head.items() if each})
         + "".join(_supplies(recipe))
     ]
+    if draft.has_much_host_code and len(recipe.versions) > 1:
+        why = "toolkits share the compiles that read none of their files"
+        blocks[0] += _explained(to_yaml({"compiler-cache": True}), why)
     if draft.env:
         lines = (
             _explained(to_yaml({name: text}), _VARIABLES.get(name, "the build reads it"))

@@ -50,6 +50,9 @@ class Scheduler(Walker):
     ) -> None:
         """With `one_first`, the variants of a step wait for one to fill the compiler cache.
 
+        Other toolchains do not wait, since much of their work is their own. The first of them to
+        start a step gets all the cores, so that it stays ahead and the rest find its objects.
+
         `on_free_slot` is called while all toolchains are ready and fewer steps run than may.
         """
         self._slots = steps.store.context.settings.jobs
@@ -64,6 +67,7 @@ class Scheduler(Walker):
         self._followers: dict[Node, list[_Ready]] = {}  # by the variant that they wait for
         self._reserved: dict[Node, int] = {}  # the memory of each running step
         self._unbegun: set[Node] = set()  # first steps that are ready, and have not started
+        self._led: set[str] = set()  # the names of the steps that have started in any cell
         self._patient_until = 0.0
         self._order = itertools.count()
 
@@ -136,6 +140,7 @@ class Scheduler(Walker):
             return False
         heapq.heappop(queue)
         self._unbegun.discard(node)
+        self._led.add(node.step.name)
         self._reserved[node] = reserved(node.step, jobs)
         started = self._listener.started
         work = partial(execute_node, self._steps, self._gpus, node, state, jobs, started)
@@ -154,7 +159,8 @@ class Scheduler(Walker):
         competing = len(self._running) + len(self._cpu_queue) + len(self._preparing)
         competing += min(len(self._gpu_queue), len(self._gpus))
         competing = 1 if node.step.metrics else min(competing, self._slots)
-        cores = max(1, self._allotment.cores // competing)
+        leads = self._one_first and node.step.name not in self._led
+        cores = max(1, self._allotment.cores // (1 if leads else competing))
         taken = sum(self._reserved.values())
         return self._allotment.memory.jobs(node.step, cores, competing, taken)
 

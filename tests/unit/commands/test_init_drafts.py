@@ -24,13 +24,13 @@ CMAKE = "project(demo CUDA)\n"
 def draft(store, tmp_path):
     """For a project of these files. `steps` has the commands as they are read back."""
 
-    def make(files, kind=None, path=None):
+    def make(files, kind=None, path=None, cuda=("12.9",)):
         folder = tmp_path / "it: #1"
         folder.mkdir(exist_ok=True)
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        first = next(first_recipes(store, folder, path or folder / "cudabox.yaml", kind, ["12.9"]))
+        first = next(first_recipes(store, folder, path or folder / "cudabox.yaml", kind, cuda))
         found = first.draft
         found.first, found.text = first, recipe_text(first)
         found.recipe = read_recipe(first.path, text=found.text)
@@ -340,3 +340,20 @@ def test_a_remedy_that_links_a_library_brings_its_package(draft, store):
     link = TextEdit("NVCC_APPEND_FLAGS", ("build",), "append", "-lz -lown")
     whole = completed(store, draft({"a.cu": MAIN}).first, Proposal((link,), ""))
     assert whole.edits == (link, ToolchainEdit("packages", "zlib1g-dev"))
+
+
+@pytest.mark.parametrize(
+    ("host_sources", "cuda_sources", "cuda", "is_drafted"),
+    [
+        (30, 2, ["12.9", "13.2"], True),
+        (30, 2, ["12.9"], False),
+        (3, 2, ["12.9", "13.2"], False),
+        (30, 40, ["12.9", "13.2"], False),
+    ],
+)
+def test_the_compiler_cache_is_drafted_where_toolkits_share_much(
+    draft, host_sources, cuda_sources, cuda, is_drafted
+):
+    files = {f"host{n}.cpp": "" for n in range(host_sources)}
+    files |= {f"kernel{n}.cu": "__global__ void k() {}" for n in range(cuda_sources)}
+    assert draft(files | {"CMakeLists.txt": CMAKE}, cuda=cuda).recipe.compiler_cache == is_drafted

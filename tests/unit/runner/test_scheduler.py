@@ -14,7 +14,7 @@ from cudabox.runner.memory import Memory
 from cudabox.runner.plan.tree import Node, Root
 
 
-def run_builds(cache, count, jobs, prepare, results, **options):
+def run_builds(cache, count, jobs, prepare, results, one_first=False, **options):
     """One toolchain and one step for each cell. Returns the cells in the order of their start."""
     roots = [
         Root([n], {n: Node([n], step=Step("build", "make", ""))}, toolchain=None, sources=())
@@ -26,9 +26,10 @@ def run_builds(cache, count, jobs, prepare, results, **options):
     steps.engine.memory, steps.engine.limits.memory = 1 << 40, None
     allotment = scheduler.Allotment(jobs, Memory.of(steps.engine))
     with open_store(cache, jobs=jobs) as steps.store:
-        walker = scheduler.Scheduler(steps, gpus, results, allotment, False, **options)
+        walker = scheduler.Scheduler(steps, gpus, results, allotment, one_first, **options)
         walker.walk(SimpleNamespace(roots=roots), prepare)
     results.error.assert_not_called()
+    results.jobs = {call.args[0].cells[0]: call.args[2] for call in steps.run.call_args_list}
     return [call.args[0].cells[0] for call in results.started.call_args_list]
 
 
@@ -63,6 +64,14 @@ def test_a_free_slot_is_offered_only_when_all_toolchains_are_ready(tmp_path):
 
     run_builds(tmp_path, 2, 3, first_waits_for(has_started), results, on_free_slot=on_free_slot)
     assert ready == {2}
+
+
+@pytest.mark.parametrize(("one_first", "jobs"), [(False, 1), (True, 2)])
+def test_the_toolchain_that_fills_the_compiler_cache_gets_all_cores(tmp_path, one_first, jobs):
+    results, has_started = MagicMock(), threading.Event()
+    results.started.side_effect = lambda node: has_started.set()
+    first, *_ = run_builds(tmp_path, 4, 2, first_waits_for(has_started), results, one_first)
+    assert results.jobs[first] == jobs
 
 
 def test_an_error_leaves_no_stop_behind_that_would_pass_for_a_deadline(tmp_path):

@@ -12,7 +12,6 @@ from cudabox.fetch.sources.patches import patched
 from cudabox.fetch.sources.sources import Sources, SourceTree
 from cudabox.model.errors import CudaboxError, GoneError, NetworkError, UnavailableError, UsageError
 from cudabox.model.lock import lock_path
-from cudabox.model.once import Once
 from cudabox.model.recipe import Cell, FolderSource, Source
 from cudabox.model.record import Split
 from cudabox.model.versions import parse_version
@@ -55,8 +54,9 @@ class Workload:
             self.sources.omissions = earlier.omissions
         self.omissions: dict[str, Omission] = self.sources.omissions
         self._trees: dict[Hashable, SourceTree] = earlier._trees if earlier else {}
+        # A search turns this off for itself, and its recipes keep their `compiler-cache`.
+        self.may_cache_compiles: bool = earlier.may_cache_compiles if earlier else True
         self._reading = threading.Lock()
-        self._once = Once()
         self.split: Split | None = None
         if task.is_listed_as_written:
             self.plan = make_plan(recipe, expand(recipe))
@@ -175,7 +175,7 @@ class Workload:
                 f"use a mirror that has the files of {lock.date}, or run `cudabox lock --update`"
             )
             raise GoneError(error.message, hint=hint) from None
-        if self.task.caches_compiles:
+        if self.task.caches_compiles and self.may_cache_compiles:
             toolchain = self._with_compiler_cache(toolchain)
         try:
             bind_variables(self.task.recipe, self.plan, root, toolchain.variables)
@@ -193,11 +193,12 @@ class Workload:
             return self._trees[key]
 
     def _with_compiler_cache(self, toolchain: Toolchain) -> Toolchain:
-        from cudabox.toolchain.compilers.ccache import compiled_folder, with_compiler_cache
+        from cudabox.toolchain.compilers.cache import compiled_folder, with_compiler_cache
 
         is_lasting = toolchain.is_reproducible and not self.task.request.no_cache
-        find_folder = partial(compiled_folder, self.store, self.task.recipe.path, is_lasting)
-        folder = self._once(is_lasting, find_folder)
+        whose = (self.task.recipe.path, is_lasting)
+        # A search makes a workload for each of its trials, and they all share the folder.
+        folder = self.store.once(("compiled", *whose), partial(compiled_folder, self.store, *whose))
         try:
             return with_compiler_cache(self.store, self.engine(), toolchain, folder)
         except UnavailableError as error:  # it changes no result, so the run can do without

@@ -15,6 +15,8 @@ from cudabox.runner.step.secrets import Secrets, read_secrets
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import walk
 
+_NO_COMPILER_CACHE = "CUDABOX_COMPILING"  # as in images/compiler-cache/wrapper.c
+
 
 @contextmanager
 def outside_access(
@@ -31,6 +33,9 @@ def outside_access(
         for secret in map(secret_behind, STAND_IN.findall(text)):
             variables[name] = revealed(text)
             guessed |= {secret, unquote(secret)}
+    has_compiler_cache = any(mount.is_writable for mount in job.system.mounts)
+    if has_compiler_cache and node.step.metrics:  # the step may time its compiles
+        variables[_NO_COMPILER_CACHE] = "1"
     if not (variables or job.network or node.caches):
         yield job, Secrets({})
         return
@@ -49,8 +54,8 @@ def outside_access(
                 labels = dict.fromkeys(logins, f"the login in ${name}") | labels
                 guessed.update(network_settings.tokens(settings[name]))
                 paths.update(map(os.fsencode, network_settings.private_paths(settings[name])))
-        if (labels or guessed) and any(mount.is_writable for mount in job.system.mounts):
-            variables["CUDABOX_COMPILING"] = "1"  # the compiler cache would store them
+        if has_compiler_cache and (labels or guessed):  # it would store them
+            variables[_NO_COMPILER_CACHE] = "1"
         secrets, started = Secrets(labels, guessed, store.context.observer.note), store.clock()
         job = replace(job, masked=secrets.masked | paths).with_folders(*caches)
         job = with_private_variables(job, variables, private) if variables else job

@@ -59,8 +59,8 @@ class _Fixer:
         self._stop, self._note = work.store.context.stop, work.store.context.observer.note
         # Bypass cached failures and the compiler cache, so that the failure really happens now.
         request = replace(work.task.request, retry_failed=True)
-        recipe = replace(work.task.recipe, compiler_cache=False)
-        self._task = replace(work.task, request=request, recipe=recipe)
+        self._task = replace(work.task, request=request)
+        work.may_cache_compiles = False
         self._work = work
         self._trials = Trials(session, work, "fix")
         self._proof = MatrixProof(work, self._trials, work.plan.cells[0])
