@@ -1,5 +1,6 @@
 """`--cover pairs`: few cells, among which every two values of different axes still meet."""
 
+import heapq
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -17,23 +18,35 @@ def cover_pairs(cells: Sequence[Cell]) -> list[Cell]:
     """
     pairs = list(map(_pairs_of, cells))
     toolchains = list(map(Spec.of, cells))
-    included = [at for at, cell in enumerate(cells) if cell.is_included]
-    chosen = list(included)
-    covered = set[Hashable]().union(*(pairs[at] for at in chosen))
-    used = {toolchains[at] for at in chosen}
+    included = {at for at, cell in enumerate(cells) if cell.is_included}
+    covered = set[Hashable]().union(*(pairs[at] for at in included))
+    used = {toolchains[at] for at in included}
+    unused: dict[Spec, list[int]] = {}  # the cells of each other toolchain
+    for at, toolchain in enumerate(toolchains):
+        if toolchain not in used:
+            unused.setdefault(toolchain, []).append(at)
 
     def merit(at: int) -> tuple[int, bool, int]:
         """Return a key that prefers the most new pairs, then a toolchain that is needed anyway."""
-        return -len(pairs[at] - covered), toolchains[at] not in used, at
+        return -len(pairs[at] - covered), toolchains[at] in unused, at
 
-    candidates = list(range(len(cells)))
-    while candidates := [at for at in candidates if not pairs[at] <= covered]:
-        best = min(candidates, key=merit)
-        chosen.append(best)
-        covered |= pairs[best]
-        used.add(toolchains[best])
+    # A cell's new pairs only get fewer, so they are counted again only when it leads the queue.
+    queue = sorted(map(merit, range(len(cells))))  # a heap
+    added = []
+    while queue:
+        *_, at = queued = heapq.heappop(queue)
+        if pairs[at] <= covered:
+            continue
+        if merit(at) != queued:
+            heapq.heappush(queue, merit(at))
+            continue
+        added.append(at)
+        covered |= pairs[at]
+        for promoted in unused.pop(toolchains[at], ()):
+            heapq.heappush(queue, merit(promoted))
+    chosen = {*included, *added}
     counts = Counter(pair for at in chosen for pair in pairs[at])
-    for at in [each for each in reversed(chosen) if each not in included]:
+    for at in reversed(added):
         if all(counts[pair] > 1 for pair in pairs[at]):  # later ones have made it needless
             counts.subtract(pairs[at])
             chosen.remove(at)
