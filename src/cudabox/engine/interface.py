@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
@@ -11,6 +12,7 @@ from cudabox.engine.step_log import StepLog
 from cudabox.model.environment import HOME, PRIVATE, WORK
 from cudabox.model.images import Reference
 from cudabox.model.limits import Limits
+from cudabox.store.store import Store
 from cudabox.store.usage import Item
 
 
@@ -136,13 +138,15 @@ class Job:
     def open_log(self) -> StepLog:
         return StepLog(self.log, self.limits.log, self.listener, self.masked)
 
-    def writable_folders(self, temporary: Path) -> list[Folder]:
-        """Return all that the job writes to. With no `scratch`, $HOME and /tmp are made here."""
-        home, tmp = ((self.scratch or temporary) / name for name in ("home", "tmp"))
-        for folder in (home, tmp):
-            folder.mkdir(0o700, exist_ok=True)
-        scratch = [Folder(home, HOME, comes_back=False), Folder(tmp, "/tmp", comes_back=False)]
-        return [*scratch, Folder(self.work, WORK), *self.folders]
+    @contextmanager
+    def writable_folders(self, store: Store) -> Iterator[list[Folder]]:
+        """Yield all that the job writes to. With no `scratch`, $HOME and /tmp are temporary."""
+        with nullcontext(self.scratch) if self.scratch else store.temporary_folder() as scratch:
+            home, tmp = scratch / "home", scratch / "tmp"
+            for folder in (home, tmp):
+                folder.mkdir(0o700, exist_ok=True)
+            own = [Folder(home, HOME, comes_back=False), Folder(tmp, "/tmp", comes_back=False)]
+            yield [*own, Folder(self.work, WORK), *self.folders]
 
 
 def with_private_variables(job: Job, variables: Mapping[str, str], folder: Path) -> Job:

@@ -10,7 +10,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -150,10 +150,7 @@ class Seals:
 
     def _entries(self, paths: Iterable[Path]) -> list[Path]:
         """Return the cache entries that hold these paths, of the kinds that sandboxes use."""
-        root = self._store.root
-        inside = (path.relative_to(root).parts for path in paths if path.is_relative_to(root))
-        kinds_and_keys = (parts[:2] for parts in inside if len(parts) >= 2)
-        return [root / kind / key for kind, key in kinds_and_keys if kind in _IN_SANDBOXES]
+        return list(filter(None, (_entry_of(self._store.root, path) for path in paths)))
 
     def _repair_and_open(self, entry: Path) -> os.stat_result:
         self.discard_if_damaged(entry)
@@ -222,6 +219,12 @@ class BorrowedSeals(Seals):
     def discard_if_damaged(self, entry: Path, is_suspect: bool = False) -> None:
         if is_suspect and self._inspect(entry, is_suspect=False):
             raise _lost(entry)
+
+
+@lru_cache(maxsize=1024)  # every step asks several times
+def _entry_of(root: Path, path: Path) -> Path | None:
+    parts = path.relative_to(root).parts if path.is_relative_to(root) else ()
+    return root.joinpath(*parts[:2]) if len(parts) >= 2 and parts[0] in _IN_SANDBOXES else None
 
 
 def _lost(entry: Path) -> CudaboxError:

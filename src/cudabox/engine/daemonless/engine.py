@@ -138,8 +138,7 @@ class DaemonlessEngine(Engine):
         files = {name: Path(name).read_bytes() for name in _name_service(job.network)}
         files["/etc/hosts"] = files.get("/etc/hosts", LOOPBACK_NAMES) + OWN_NAME
         view = self._view(gpu.system.with_files(files))
-        with self._store.temporary_folder() as temporary:
-            folders = job.writable_folders(temporary)
+        with job.writable_folders(self._store) as folders:
             layout = Layout(
                 view.skeleton,
                 view.binds,
@@ -159,9 +158,9 @@ class DaemonlessEngine(Engine):
 
     def _new_file(self, held: ExitStack, content: bytes = b"") -> int:
         """Return the descriptor of a temporary file, which is open at its start."""
-        (path := self._store.new_path()).write_bytes(content)
-        held.callback(path.unlink)
-        return held.enter_context(path.open("r+b")).fileno()
+        descriptor = held.enter_context(self._store.temporary_file()).fileno()
+        os.pwrite(descriptor, content, 0)
+        return descriptor
 
 
 def _name_service(network: bool) -> list[str]:

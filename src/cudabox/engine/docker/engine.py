@@ -127,8 +127,7 @@ class Docker(Engine):
             host["mounts"].append(bind_option(self._hosts, "/etc/hosts"))
         if via and by_daemon:
             _request_gpus(via, job.gpus, host, options)
-        with self._store.temporary_folder() as temporary:
-            folders = job.writable_folders(temporary)
+        with job.writable_folders(self._store) as folders:
             home = next(folder.source for folder in folders if folder.target == HOME)
             for name in filter(None, (folder.below(HOME) for folder in job.folders)):
                 (home / name).mkdir(parents=True)  # or the daemon would, and they would be root's
