@@ -48,9 +48,10 @@ def report(
     """
     from cudabox.analysis.matrix import changes
     from cudabox.analysis.matrix.numbers import parse_threshold
+    from cudabox.model.wording import MIXED_SOURCES
     from cudabox.report import comparison, formats
     from cudabox.report.destinations import check_destination
-    from cudabox.runner.results.merge import MIXED_SOURCES, merge
+    from cudabox.runner.results.merge import merge
     from cudabox.runner.results.stored_runs import open_runs
 
     if invocation.as_json and format_name not in (None, "json"):

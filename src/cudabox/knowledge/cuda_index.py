@@ -8,7 +8,7 @@ import lzma
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -98,11 +98,11 @@ class CudaIndex:
         self._fields = fields
         self.versions: list[str] = fields["versions"]
         self.components: list[str] = list(fields["components"])
-        self._names = {
-            n: (header, bits)
-            for header, each in fields["names"].items()
-            for n, bits in each.items()
-        }
+
+    @cached_property
+    def _names(self) -> dict[str, tuple[str, int]]:
+        headers = self._fields["names"].items()
+        return {name: (header, bits) for header, names in headers for name, bits in names.items()}
 
     def _versions(self, bits: int) -> tuple[str, ...]:
         return tuple(each for n, each in enumerate(self.versions) if bits >> n & 1)

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import yaml
-
-from cudabox.knowledge.cuda_index import DATA
 from cudabox.knowledge.releases import tables
+from cudabox.knowledge.tables import read_table
 from cudabox.model.versions import version_order
 
 
@@ -22,9 +20,8 @@ class Architecture:
     gpus: list[str] = field(default_factory=list)
 
 
-@cache
 def _facts() -> Any:
-    return yaml.safe_load((DATA / "gpus.yaml").read_text())
+    return read_table("gpus", has_numbers=True)
 
 
 @cache

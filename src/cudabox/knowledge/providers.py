@@ -31,6 +31,7 @@ _COMMON_WORDS = (
     r"conf(ig)?|version|utils?|utility|utilities|common|types|def(s|ines)|macros|helpers?|platform"
     r"|export|settings|options|params|constants|debug|log(ger|ging)?|errors?|timer|kernels?|tests?"
 )
+UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")  # the files that are compiled, unlike headers
 # Any project may have a file of such a name.
 COMMON_FILE_NAME = re.compile(rf"({_COMMON_WORDS})\.\w+")
 # Nor does it tell anything that some package has a file, folder or program of one of these.

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import yaml
-
 from cudabox.knowledge.cuda_index import DATA
+from cudabox.knowledge.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,8 @@ class Status:
     message: str = ""  # where the library has one that tells it apart
 
 
-@cache
 def _former() -> Any:
-    return yaml.safe_load((DATA / "former_statuses.yaml").read_text())
+    return read_table("former_statuses", has_numbers=True)
 
 
 @cache

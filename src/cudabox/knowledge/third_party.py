@@ -4,10 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-import yaml
-
-from cudabox.knowledge.cuda_index import DATA
-from cudabox.recipe.syntax import FAST_LOADER
+from cudabox.knowledge.tables import read_table
 
 _NOTHING = "(?!)"
 
@@ -45,8 +42,7 @@ class Library:
 
 @cache
 def known_libraries() -> list[Library]:
-    rows = yaml.load((DATA / "third_party.yaml").read_bytes(), FAST_LOADER)
-    return [Library(**row) for row in rows]
+    return [Library(**row) for row in read_table("third_party")]
 
 
 def with_symbol(symbol: str) -> Library | None:

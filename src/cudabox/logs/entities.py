@@ -8,9 +8,6 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
 
-import yaml
-
-from cudabox.knowledge.cuda_index import DATA
 from cudabox.knowledge.statuses import (
     Status,
     common_name,
@@ -20,25 +17,25 @@ from cudabox.knowledge.statuses import (
     statuses_by_name,
     statuses_by_words,
 )
-from cudabox.recipe.syntax import FAST_LOADER
+from cudabox.knowledge.tables import read_table
+from cudabox.logs.patterns import LazyPattern
 
 _FARTHEST_COMPLAINT = 60  # characters between an entity and the words that are about it
 
 
-@cache
 def vocabulary() -> dict[str, dict[str, str]]:
     """Return the tables of patterns, such as `entities` and `complaints`."""
-    return dict(yaml.load((DATA / "vocabulary.yaml").read_bytes(), FAST_LOADER))
+    return dict(read_table("vocabulary"))
 
 
 @cache
-def _pattern(table: str, name: str) -> re.Pattern[str]:
-    return re.compile(vocabulary()[table][name])
+def _pattern(table: str, name: str) -> LazyPattern:
+    return LazyPattern(vocabulary()[table][name])
 
 
 @lru_cache(maxsize=64)  # many rules ask about one line in turn
 def _mentions(table: str, name: str, text: str) -> list[re.Match[str]]:
-    return list(_pattern(table, name).finditer(text))
+    return _pattern(table, name).matches(text)
 
 
 def says(form: str, text: str) -> bool:

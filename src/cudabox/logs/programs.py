@@ -3,16 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
-import yaml
-
-from cudabox.knowledge.cuda_index import DATA
+from cudabox.knowledge.tables import read_table
 from cudabox.logs.entities import says
 from cudabox.logs.first_error import EXCEPTION, definite_error, is_echo, is_remark, reports_no_fault
 from cudabox.logs.log import Line, Log
-from cudabox.recipe.syntax import FAST_LOADER
 
 _COMPLAINT = re.compile(
     r"(?i)(?!info|warn|debug|note|g?make|ninja)[\w./+-]+: (\S+ ){0,3}"
@@ -29,15 +25,9 @@ _RAISED = re.compile(rf"^(?!.*Warning: )(.*[a-z])?(Error|Exception): |{EXCEPTION
 _HAS_ITS_MESSAGE_BELOW = re.compile(r":$|^Error using |Error: \S+\.c\w*[ (:]\d+\)?$")
 
 
-@cache
-def _tables() -> dict[str, list[dict[str, Any]]]:
-    files = (DATA / "programs.yaml", DATA / "error_words.yaml")
-    return dict(yaml.load(b"".join(file.read_bytes() for file in files), FAST_LOADER))
-
-
 def shown(table: str, text: str, log: str = "") -> Iterator[dict[str, Any]]:
     """Yield the entries of a table whose signs the text has, and the log around it."""
-    for entry in _tables()[table]:
+    for entry in read_table("programs", "error_words")[table]:
         if any(map(text.__contains__, entry.get("unless", ()))):
             continue
         places = (("signs", text), ("with", text), ("beside", log))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from cudabox.logs.facts import Fact, Trust
+from cudabox.logs.patterns import LazyPattern
 from cudabox.model.versions import series
 
 NVCC_PATH = "the path of the nvcc that ran"
@@ -210,6 +212,7 @@ _READERS = (
         rf"^CUDA_VERSION=(?P<cuda_release>{_XY}\.\d)$|^NV(?:IDIA)?_(?!DRIVER_VERSION)\w+=.*",
     ),
 )
+_lazy = cache(LazyPattern)
 _SYSTEM_CLUES = {
     "macOS": r"\.dylib\b|/Applications/\S+\.app|\.mexmac|-apple-darwin",
     "Windows": r"\b[A-Z]:[\\/](?:Program Files|Users)|\b(?:nvcc|cl)\.exe\b",
@@ -222,7 +225,7 @@ def read_output(text: str, line: int) -> tuple[list[Fact], bool]:
     """The line's facts, and whether they are all that it has to say of versions."""
     facts: list[Fact] = []
     for reader in _READERS:
-        found = list(re.finditer(reader.pattern, text))
+        found = _lazy(reader.pattern).matches(text)
         for topic, value in (each for match in found for each in _values(match)):
             facts.append(Fact(topic, value, line, reader.origin, reader.trust))
         if found and reader.is_final:

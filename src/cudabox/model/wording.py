@@ -1,6 +1,8 @@
-"""How messages name many things."""
+"""Wording that several messages share."""
 
 from collections.abc import Sequence
+
+MIXED_SOURCES = "these runs are of different sources"
 
 
 def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:

@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from cudabox.fetch.sources.folders import walk_folder
+from cudabox.knowledge.providers import UNITS as UNITS
 from cudabox.store.blobs import read_blob
 from cudabox.store.store import Store
 from cudabox.store.trees import Tree
 
-UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _HEADERS = (".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".tpp")
 _MOST_BYTES = 4 << 20
 

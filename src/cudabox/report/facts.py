@@ -16,8 +16,8 @@ from cudabox.model.record import (
     StepRecord,
     ToolchainRecord,
 )
+from cudabox.model.wording import MIXED_SOURCES
 from cudabox.report.text import at_most, counted, duration, grouped, varying_axes
-from cudabox.runner.results.merge import MIXED_SOURCES
 
 # Every standing, the most urgent first, with its name in a tally.
 STANDINGS = {

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from cudabox.analysis.diagnosis import unexplained
 from cudabox.analysis.diagnosis.clashes import clashing_versions
-from cudabox.analysis.diagnosis.conditions import Condition
 from cudabox.analysis.diagnosis.reasoners import (
     compile_errors,
     dependencies,
@@ -72,7 +71,6 @@ _DOUBT_OF_A_NAME_ALONE = 2.5
 _FROM_THE_DRIVER = re.compile(r"the driver reports:|\[CUDA\]\[E\]")
 _OWN_WORDS = re.compile(r"#error|static.assert")  # the project's, in a compiler's message
 _UNDERLINE = re.compile(r"[ |]*[~^]+$")
-_ON_WINDOWS = Condition("platform", "=", "windows")
 _NUMBER = re.compile(r"\d+")
 
 T = TypeVar("T")
@@ -227,8 +225,7 @@ def _all_matches(
     seen: set[str] = set()
     shapes: set[int] = set()
     whole = _WholeLog(log, witness.cuda)
-    if whole.facts.platform != "windows":  # their patterns need not even be compiled
-        rules = [rule for rule in rules if _ON_WINDOWS not in rule.when]
+    rules = [rule for rule in rules if rule.may_match(log.plain)]
     users_rules = [rule for rule in rules if not rule.is_built_in]
     for at in range(log.start, len(log.lines)):
         line = log.lines[at]
@@ -236,7 +233,7 @@ def _all_matches(
             continue
         seen.add(text)
         is_read = _is_worth_reading(log, at, shapes) and not errors.reports_no_fault(line)
-        tried = rules if is_read else users_rules
+        tried: Sequence[Rule] = rules if is_read else users_rules
         if in_remarks:
             tried = tried if is_status(line) else ()
         elif tried and is_echo(line):

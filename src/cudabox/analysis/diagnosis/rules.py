@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,6 +15,7 @@ from cudabox.analysis.diagnosis.remedies import VERBS, parse_remedies
 from cudabox.analysis.diagnosis.traits import BUILT_IN_KEYS, RULES, built_in_files, composed
 from cudabox.knowledge.statuses import common_name
 from cudabox.logs.entities import complained_of, status_among, vocabulary
+from cudabox.logs.patterns import LazyPattern
 from cudabox.model.errors import CudaboxError, UsageError, suggest
 from cudabox.model.record import KINDS, Phase
 from cudabox.recipe.syntax import check_nesting
@@ -24,17 +25,6 @@ _VOCABULARIES = {"entity": "entities", "complaint": "complaints"}
 SECONDS_FOR_A_PATTERN = 5.0  # for all its slow searches together
 _SECONDS_OF_A_SLOW_SEARCH = 0.01
 _FIELD = re.compile(r"\{(\w+)\}")
-
-
-class LazyPattern:
-    """A built-in pattern. Compiling them all takes longer than reading a short log."""
-
-    def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
-
-    @cached_property
-    def search(self) -> Callable[[str], re.Match[str] | None]:
-        return re.compile(self.pattern, re.MULTILINE).search
 
 
 class TimedPattern:
@@ -81,7 +71,7 @@ class AnyOf:
 @dataclass(frozen=True)
 class Rule:
     name: str
-    match: re.Pattern[str] | AnyOf
+    match: LazyPattern | TimedPattern | AnyOf
     status: str = ""  # statuses that it takes, whether given by name, message or number
     entity: str = ""  # in place of a pattern: what the line names, in whatever words
     complaint: str = ""  # what the line says of that entity, as in `absent|unloadable`
@@ -101,6 +91,10 @@ class Rule:
     installers: str = ""  # the advice for someone who runs a package that others built
     windows: str = ""  # the advice where the log is from Windows
     is_built_in: bool = False
+
+    def may_match(self, log: str) -> bool:
+        """Tell quickly whether the rule is worth trying on each line of a log."""
+        return not isinstance(self.match, LazyPattern) or self.match.may_match(log)
 
 
 def fill(template: str, groups: dict[str, str]) -> str:
@@ -178,7 +172,7 @@ def _rule(node: yaml.Node, path: Path, reasoners: Collection[str]) -> Rule:
                 raise mistake(key, f"`fix` cannot do `{remedy.verb}`", suggest(remedy.verb, VERBS))
         given[name] = text
         if name in _PATTERNS and path.parent == RULES:
-            given[name] = LazyPattern(text)
+            given[name] = LazyPattern(text, re.MULTILINE)
         elif name in _PATTERNS:
             try:
                 re.compile(text)

@@ -17,11 +17,11 @@ from cudabox.model.limits import Limit, how_to_raise
 from cudabox.model.once import Once
 from cudabox.model.record import NOT_UNDERSTOOD, CellRecord, Diagnosis
 from cudabox.project.draft import STAND_IN_MARK
-from cudabox.runner.plan.tree import Node
 from cudabox.runner.results.omissions import blame_omission
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
-from cudabox.runner.step.state import Outcome, State
+from cudabox.runner.step.state import Failure as Failure
+from cudabox.runner.step.state import Outcome
 
 # Each limit's cause, and what to try first.
 _LIMITS: dict[Limit, tuple[str, str]] = {
@@ -49,13 +49,6 @@ _CUDA_LEFT_OUT = Diagnosis(
     rule="no-cuda",
     confidence="likely",
 )
-
-
-@dataclass(frozen=True)
-class Failure:
-    node: Node
-    state: State  # before the step
-    outcome: Outcome
 
 
 def _guess(cause: str, rule: str = "", advice: str = "") -> Found:

@@ -8,10 +8,10 @@ from cudabox.analysis.matrix.findings import find
 from cudabox.model.errors import ExitCode
 from cudabox.model.record import CellRecord, RecipeRecord, RunRecord
 from cudabox.model.versions import Version, version_order
+from cudabox.model.wording import MIXED_SOURCES
 from cudabox.runner.plan.shards import joined, with_missing_shards
 from cudabox.runner.results.verdicts import conclude
 
-MIXED_SOURCES = "these runs are of different sources"
 # How much each status tells. In a merge, a cell is never replaced by one that tells less.
 _KNOWLEDGE = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
 

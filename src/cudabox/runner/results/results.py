@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cudabox import __version__
 from cudabox.analysis.matrix.findings import find
@@ -23,18 +23,19 @@ from cudabox.model.record import (
 from cudabox.runner.gpus import record_of
 from cudabox.runner.plan.pending import pending_cells
 from cudabox.runner.plan.tree import Branch, Node, Root
-from cudabox.runner.results.causes import Causes, Failure
 from cudabox.runner.results.omissions import omissions_note
 from cudabox.runner.results.predictions import predict
 from cudabox.runner.results.repeats import combine
 from cudabox.runner.results.run_folder import RECORD_FILE, RunFolder
 from cudabox.runner.results.verdicts import conclude, judge
-from cudabox.runner.results.witnesses import Questions
 from cudabox.runner.seams import RunHooks, Work
-from cudabox.runner.step.state import Outcome, State
+from cudabox.runner.step.state import Failure, Outcome, State
 from cudabox.runner.step.steps import Steps
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.toolchains import Toolchain
+
+if TYPE_CHECKING:  # a run with no failure need not import the diagnosis
+    from cudabox.runner.results.causes import Causes
 
 _SAVE_EVERY_SECONDS = 1.0
 
@@ -90,7 +91,10 @@ class Results:
         if self._causes:
             self._causes.wait()
 
-    def _causes_with(self, steps: Steps) -> Causes:
+    def _causes_with(self, steps: Steps) -> "Causes":
+        from cudabox.runner.results.causes import Causes
+        from cudabox.runner.results.witnesses import Questions
+
         if self._causes is None:
             questions = Questions(steps, self._toolchains.values())
             self._causes = Causes(self.work.task.rules, questions, self.work.omissions)

@@ -90,6 +90,13 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Failure:
+    node: Node
+    state: State  # before the step
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
 class CachePolicy:
     reuse: bool = True
     reuse_failures: bool = True

@@ -8,10 +8,9 @@ from cudabox.analysis.diagnosis.reasoners.dependencies import is_the_projects, s
 from cudabox.analysis.diagnosis.reasoners.known_names import known_name
 from cudabox.knowledge import third_party
 from cudabox.knowledge.cuda_index import Entry, cuda_index, torch_index
-from cudabox.knowledge.providers import COMMON_FILE_NAME, Missing, providers_of
+from cudabox.knowledge.providers import COMMON_FILE_NAME, UNITS, Missing, providers_of
 from cudabox.model.components import COMPONENTS
 from cudabox.model.environment import CUDA_HOME, PREFIX, WORK
-from cudabox.project.files import UNITS
 
 _ALWAYS_THERE = ("cudart", "cccl")
 _FINDS_NO_NVCC = re.compile(r"(?i)\bnvcc\b.{0,30}not (be )?found|nvcc not in path")

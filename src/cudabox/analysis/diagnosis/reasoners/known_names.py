@@ -3,20 +3,20 @@
 import re
 from functools import cache, lru_cache, partial
 
-import yaml
-
 from cudabox.analysis.diagnosis.conditions import parse_conditions
 from cudabox.analysis.diagnosis.reasoners.clue import Clue, Verdict
 from cudabox.analysis.diagnosis.rules import fill
-from cudabox.knowledge.cuda_index import DATA
+from cudabox.knowledge.tables import read_table
 from cudabox.logs.entities import vocabulary
-from cudabox.recipe.syntax import FAST_LOADER
+
+
+def known_names() -> dict[str, list[dict[str, str]]]:
+    return dict(read_table("known_names", "status_causes"))
 
 
 @cache
-def known_names() -> dict[str, list[dict[str, str]]]:
-    files = (DATA / "known_names.yaml", DATA / "status_causes.yaml")
-    return dict(yaml.load(b"".join(file.read_bytes() for file in files), FAST_LOADER))
+def _all_names(section: str) -> str:
+    return " ".join(row["names"] for row in known_names()[section])
 
 
 @cache
@@ -51,6 +51,8 @@ def _fits(row: dict[str, str], clue: Clue, line: str) -> bool:
 def known_name(section: str, clue: Clue, line: str = "") -> Verdict | None:
     """Answer by the first row of a section that fits the clue's line, or the given one."""
     facts, line = clue.scene.facts, line or clue.line.plain
+    if not _word_among(_all_names(section), line):  # as on most lines
+        return None
     for row in known_names()[section]:
         if (name := _word_among(row["names"], line)) and _fits(row, clue, line):
             fields = {"name": name, "gpu": facts.gpu, "releases": facts.releases}

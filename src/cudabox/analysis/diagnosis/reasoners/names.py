@@ -5,11 +5,10 @@ import re
 from dataclasses import replace
 from functools import cache
 
-import yaml
-
 from cudabox.analysis.diagnosis.reasoners.clue import CUDA_LIKE, Clue, Verdict
 from cudabox.knowledge import third_party
-from cudabox.knowledge.cuda_index import DATA, Entry, cuda_index, look_up
+from cudabox.knowledge.cuda_index import Entry, cuda_index, look_up
+from cudabox.knowledge.tables import read_table
 from cudabox.model.versions import series, version_order
 
 CUDA_SYNTAX = re.compile(
@@ -109,7 +108,7 @@ def undeclared_name(clue: Clue) -> Verdict | None:
 
 @cache
 def standard_headers() -> dict[str, str]:
-    table = yaml.safe_load((DATA / "standard_names.yaml").read_text())
+    table = read_table("standard_names")
     return {name: header for header, names in table.items() for name in names.split()}
 
 
