@@ -186,6 +186,20 @@ def unpack_deb(
     raise UnavailableError(f"{path} is not a Debian package")
 
 
+def decompress_deb(path: Path, target: Path) -> Path:
+    """Write the same package with its xz members decompressed, and return `target`."""
+    with path.open("rb") as file, target.open("wb") as plain:
+        plain.write(file.read(len(b"!<arch>\n")))
+        while header := file.read(60):
+            name, size = header[:16], int(header[48:58])
+            content = file.read(size + size % 2)[:size]
+            if b".tar.xz" in name:
+                name, content = name.replace(b".xz", b""), lzma.decompress(content)
+            plain.write(b"%-16s%s%-10d`\n" % (name, header[16:48], len(content)))
+            plain.writelines([content, b"\n" * (len(content) % 2)])
+    return target
+
+
 def add_to_tar(
     archive: tarfile.TarFile,
     source: Path,

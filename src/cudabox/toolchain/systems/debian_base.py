@@ -6,10 +6,12 @@ cudabox downloads the packages itself, and dpkg and apt install them in a sandbo
 import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from cudabox.context.progress import Missing
+from cudabox.context.settings import cores
 from cudabox.engine.interface import Engine, System
 from cudabox.fetch.download import Download, absent, fetch_all
 from cudabox.model.errors import NetworkError, UnavailableError
@@ -18,7 +20,7 @@ from cudabox.model.once import Once
 from cudabox.model.processors import X86_64
 from cudabox.model.record import Part
 from cudabox.model.systems import images_folder, system_definition
-from cudabox.store.archives import unpack_deb
+from cudabox.store.archives import decompress_deb, unpack_deb
 from cudabox.store.sharing import copy_system, share_files
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.packages import as_missing, part_of
@@ -27,8 +29,8 @@ from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
 # What cudabox must unpack itself, beside the essential packages, before dpkg and apt can run.
 _BOOTSTRAP = ("apt", "mawk", "usr-is-merged")
-# Files that the installation would only remove.
-_LEFT_OUT = re.compile(r"\./usr/share/(doc/.|info/.|locale/[^/]+/.)")
+# Files that dpkg does not need in order to start. It unpacks every package again.
+_LEFT_OUT = re.compile(r"\./usr/(share/(doc/.|info/.|man/.|locale/[^/]+/.)|lib/[^/]+/gconv/.)")
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,18 @@ class DebianBase:
 
     def _build_anew(self, engine: Engine, root: Path, layer: Layer, files: DebFiles) -> None:
         started = self._store.clock()
-        self._unpack(root, [files[deb] for deb in layer.unpacked])
-        self._install(engine, root, layer, files, first=layer.unpacked, rest=layer.added)
+        with self._store.temporary_folder() as folder, ThreadPoolExecutor(cores()) as pool:
+
+            def decompress(deb: PackageFile) -> Path:
+                self._store.context.stop.check()
+                return decompress_deb(files[deb], folder / deb.sha256)
+
+            # Once and on all cores. dpkg would use one, and repeat it for what is unpacked here.
+            first, rest = pool.map(decompress, layer.unpacked), pool.map(decompress, layer.added)
+            plain = dict(zip(layer.unpacked, first, strict=True))
+            self._unpack(root, list(plain.values()))
+            plain.update(zip(layer.added, rest, strict=True))
+            self._install(engine, root, layer, plain, first=layer.unpacked, rest=layer.added)
         share_files(self._store, root, started)
 
     def _build_on(
