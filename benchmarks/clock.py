@@ -1,10 +1,19 @@
 """Timers that first let the disk finish what earlier work wrote, and tables for their figures."""
 
 import os
+import pickle
 import subprocess
 import sys
-import tempfile
 import time
+
+# A child's peak memory counts that of the process that started it, so that one must be small.
+_METER = """
+import pickle, resource, subprocess, sys, time
+started = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+seconds = time.monotonic() - started
+pickle.dump((seconds, resource.getrusage(resource.RUSAGE_CHILDREN)), sys.stdout.buffer)
+"""
 
 
 def timed(work):
@@ -17,14 +26,11 @@ def timed(work):
 def measured(command: list, **options):
     """Return a command's seconds, and the resources that it and its children used."""
     os.sync()
-    started = time.monotonic()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            log.seek(0)
-            sys.exit(log.read())
-    return time.monotonic() - started, usage
+    meter = [sys.executable, "-S", "-c", _METER, *command]
+    done = subprocess.run(meter, capture_output=True, **options)
+    if done.returncode != 0:
+        sys.exit(done.stderr.decode(errors="replace"))
+    return pickle.loads(done.stdout)
 
 
 def print_table(header: list[str], rows: list[list[object]]) -> None:

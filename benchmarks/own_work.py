@@ -15,10 +15,10 @@ from clock import measured, print_table, timed
 from races import PAPI
 
 _FOUR_LINES = """\
-make: Entering directory '/home/user/project'
-nvcc -O2 -arch=sm_35 -c kernel.cu -o kernel.o
-nvcc fatal   : Unsupported gpu architecture 'compute_35'
-make: *** [Makefile:4: kernel.o] Error 1
+nvcc -o app main.o -lcudart
+/usr/bin/ld: main.o: undefined reference to `cuInit'
+collect2: error: ld returned 1 exit status
+make: *** [Makefile:3: app] Error 1
 """
 _COVER_PATIENCE_SECONDS = 60
 
