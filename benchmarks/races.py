@@ -95,16 +95,15 @@ def papi(bench: Bench) -> None:
 
 def toolkits(bench: Bench) -> None:
     """papi.yaml on every toolkit from 12.1 on"""
-    this, release = bench.programs
     cuda = "[12.4, 12.9]" if bench.is_small else EVERY_TOOLKIT
-    recipe = partial(bench.recipe, path=PAPI, cuda=cuda)
-    with _work_for_peers(bench, recipe(this, compiler_cache=False)) as work:
+    cached, plain = (bench.recipe(bench.this, PAPI, is_on, cuda) for is_on in (True, False))
+    with _work_for_peers(bench, plain) as work:
         ccache = contenders.install_ccache(work)
         runners = {
             REFRAME: contenders.reframe(work),
             WITH_CCACHE: contenders.reframe(work, ccache),
-            "cudabox on bubblewrap": _from_nothing(this, recipe(this, compiler_cache=True)),
-            release.name: _from_nothing(release, recipe(release)),
+            "cudabox on bubblewrap": _from_nothing(bench.this, cached),
+            "No compiler cache, on bubblewrap": _from_nothing(bench.this, plain),
         }
         race(runners, against=[REFRAME, WITH_CCACHE])
         _print_hits(ccache)
