@@ -74,7 +74,7 @@ def _print_hits(ccache: Path) -> None:
 def papi(bench: Bench) -> None:
     """papi.yaml against ReFrame and the limit"""
     this, release = bench.programs
-    recipe = partial(bench.recipe, path=PAPI, cuda="12.4" if bench.is_small else "")
+    recipe = partial(bench.recipe, path=PAPI, cuda="13.1" if bench.is_small else "")
     cached, plain = recipe(this, compiler_cache=True), recipe(this, compiler_cache=False)
     with _work_for_peers(bench, plain) as work:
         ccache = contenders.install_ccache(work)
