@@ -1,7 +1,7 @@
 """cudabox against other ways to run the same matrix, and against its last release."""
 
-import shutil
 import statistics
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -56,7 +56,7 @@ def _work_for_peers(bench: Bench, recipe: Path) -> Iterator[Workload]:
     """Yield the plan from which the peers take their toolchains and commands."""
     bench.this.provide_toolchains(recipe)
     with open_recipe(Request(recipe, flags={"engine": "docker"}), Observer(), Stop()) as (_, work):
-        print(f"{len(work.plan.cells)} cells on {len(work.specs)} toolkits.\n", flush=True)
+        print(f"Cells: {len(work.plan.cells)}. Toolkits: {len(work.specs)}.\n", flush=True)
         yield work
 
 
@@ -122,7 +122,7 @@ def bisect(bench: Bench) -> None:
         def verdicts() -> contenders.Results:
             found = program.document("bisect", recipe, *options, "--no-cache")
             if not found["boundaries"]:
-                raise SystemExit(f"{program.name} found no boundary: {found}")
+                sys.exit(f"{program.name} found no boundary: {found}")
             return {each["from"]: each["to"] for each in found["boundaries"]}
 
         return verdicts
@@ -160,10 +160,6 @@ def cells(bench: Bench) -> None:
     """Trivial cells, on every engine"""
     this, release = bench.programs
     recipe = bench.trivial_recipe(n=4 if bench.is_small else 200)
-    engines = {"bubblewrap": "bubblewrap", "Docker": "docker", "PRoot": "proot"}  # always at hand
-    engines |= {
-        name: name.lower() for name in ("Podman", "Apptainer") if shutil.which(name.lower())
-    }
     with _work_for_peers(bench, recipe) as work:
         runners = {
             LOOP: contenders.loop(work),
@@ -171,7 +167,12 @@ def cells(bench: Bench) -> None:
             "Docker alone": contenders.docker_alone(work),
             "bubblewrap alone": contenders.bubblewrap_alone(work),
         }
-        for name, engine in engines.items():
-            runners[f"cudabox on {name}"] = _from_nothing(this, recipe, engine)
+        for engine in ("bubblewrap", "Docker", "PRoot", "Podman", "Apptainer"):
+            try:
+                runners[f"cudabox on {engine}"] = _from_nothing(this, recipe, engine.lower())
+            except SystemExit as failure:
+                print(
+                    f"{engine} is left out, as it does not work here:\n{failure}", file=sys.stderr
+                )
         runners[release.name] = _from_nothing(release, recipe)
         race(runners, against=[LOOP], may_repeat=not bench.is_small)
