@@ -22,6 +22,13 @@ from cudabox.model.record import CellRecord, StepRecord
 from cudabox.model.wording import listed
 
 _FROM_A_COMPILER = re.compile(r"\S*\b(nvcc|ptxas|gcc|g\+\+|c\+\+|cc1\w*|clang\S*)[ :]")
+# A script or a make recipe calls a compiler that is not installed. `/bin/sh: 1:` is left out,
+# since that is how make's $(shell ...) looks for an optional one.
+_COMPILER = r"(?:nvcc|hipcc|mpi(?:cc|cxx|c\+\+|f90|fort)|gfortran|g?cc|[gc]\+\+|clang(?:\+\+)?)"
+_MISSING_COMPILER = re.compile(
+    rf"(?m)^(?!/bin/sh: )\S+: (?:line )?\d+: ({_COMPILER}(?:-\d+)?): (?:command )?not found$"
+    rf"|^g?make\S*: ({_COMPILER}(?:-\d+)?): No such file.*\ng?make\S*: .*Error 127"
+)
 _SETUPTOOLS_BUILDS = "running build_ext"
 # A compiler or linker says one of these whenever it fails.
 _WORDS_OF_FAILURE = (
@@ -104,7 +111,8 @@ def _failure_elsewhere(
         is_in_other_cuda = is_from_cuda_code(error.line) and source_stem(_file_of(error)) not in own
         if has_gaps and (is_in_other_cuda or _FROM_A_COMPILER.match(error.line)):
             return f"a compile failed: {error.line}"
-    return None
+    missing = _MISSING_COMPILER.search(log_of_step(step).plain)
+    return f"did not find {missing[1] or missing[2]}" if missing else None
 
 
 def _file_of(error: FirstError) -> str:

@@ -15,8 +15,13 @@ _NAMED_AS_PROBE = re.compile(
     r"(cuda|gpu|nvcc|arch|device|compute|sm(?![a-z]))|(cuda|gpu|device)[_-]?(detect|check|query))"
     r"[^/]*$"
 )
-# Where builds keep the host programs with which they test for a header or a function.
-_PROBE_FOLDER = re.compile(r"(?i)(^|/)(checks?|probes?|features?|config(ure|\.tests)?|cmake)/")
+# Host code that tests for a header or a function, or that must not compile: checks/regex.c,
+# have_numa.c, reject_char.cpp.
+_HOST_TEST = re.compile(
+    r"(?i)(^|/)((checks?|probes?|config(ure|\.tests)|(compile[_-])?fail)/"
+    r"|(check|has|have|try|reject|(must|should)[_-]fail)[_-][^/]*$)"
+)
+_TEST_FOLDER = re.compile(r"(?i)(^|/)(features?|config|cmake)/")  # if it has a `main`
 
 
 def tests_of_the_machine(project: ProjectFiles) -> set[str]:
@@ -30,9 +35,12 @@ def tests_of_the_machine(project: ProjectFiles) -> set[str]:
 
 def _is_probe(code: Code) -> bool:
     """A probe is a short program with the name or folder of one, or with only empty kernels."""
-    if code.text.count("\n") > _LONGEST_PROBE or not code.defines("main"):
+    if code.text.count("\n") > _LONGEST_PROBE:
         return False
+    is_host_code = code.name.endswith(UNITS) and not code.name.endswith(".cu")
+    if not code.defines("main"):
+        return is_host_code and _HOST_TEST.search(code.name) is not None
     kernels = code.bare.count("__global__")
     has_only_empty_kernels = kernels > 0 and kernels == len(_EMPTY_KERNEL.findall(code.bare))
-    is_host_test = _PROBE_FOLDER.search(code.name) and not code.name.endswith(".cu")
+    is_host_test = is_host_code and any(e.search(code.name) for e in (_HOST_TEST, _TEST_FOLDER))
     return bool(has_only_empty_kernels or is_host_test or _NAMED_AS_PROBE.search(code.name))

@@ -22,8 +22,17 @@ HOST_BUILDS = {
     "mkdir b; cp bad.cpp b; cd b; g++ -c bad.cpp; rm bad.cpp": ["bad.cpp"],
     "seq 1000 >made.c; gcc -c made.c": ["made.c"],
     "mkfifo never.h; timeout -s KILL 1 gcc -include never.h -c ok.c; rm never.h": ["ok.c"],
+    "gcc -c lost.c; echo lost.o >objects; gcc @objects": ["lost.c"],
+    "gcc -c lost.c; echo 'int v;' >version.c; gcc lost.o version.c": ["lost.c"],
+    "g++ -Dnope=1 -c bad.cpp; g++ -c bad.cpp": ["bad.cpp"],
+    "gcc -MM -include absent.h ok.c": ["ok.c"],
+    "gcc -MM -include absent.h ok.c; gcc -c ok.c": [],
     "g++ -c bad.cpp || g++ -Dnope=1 -c bad.cpp": [],
-    "gcc -M nowhere.c tool.c; gcc tool.c -o /dev/null": [],
+    "echo 'void lost() {}' >found.c; gcc -c lost.c found.c; gcc lost.o || gcc lost.o found.o": [],
+    "gcc -E nowhere.c tool.c; gcc tool.c -o /dev/null": [],
+    "cd $(mktemp -d); echo nope >tool.c; gcc tool.c": [],
+    "cp /bin/false clang-format; ./clang-format ok.c": [],
+    "echo 'int main() { _exit(0); }' | gcc -include unistd.h -xc - -o ld.lld; ./ld.lld ok.c": [],
     "echo nope >t.c; gcc t.c": [],
     "cp lost.c conftest.c; gcc -c conftest.c; gcc conftest.o": [],
 }
@@ -68,12 +77,18 @@ def test_hidden_failures_of_clang(project):
 
 def test_sanitizers_pass_and_fail_as_they_do_unwatched(project):
     scripts = [
-        "gcc -fsanitize=address ok.c -o first; ASAN_OPTIONS=detect_leaks=0 ./first",
+        """echo 'char *__asan_default_options() { return "detect_leaks=0"; }' >options.c; """
+        "gcc -fsanitize=address ok.c options.c -o first; ./first",
         "gcc -fsanitize=address -shared -fPIC ok.c -o liba.so; "
         "gcc ok.c -Wl,--no-as-needed $PWD/liba.so -o late; ./late 2>log || true; "
         "grep 'does not come first' log",
     ]
     assert [each["status"] for each in steps_of_a_search(project, scripts)] == ["passed"] * 2
+
+
+def test_a_step_that_lists_libraries_runs_again_unwatched(project):
+    [step] = steps_of_a_search(project, ["gcc tool.c || ldd /bin/sh | awk '/cudabox/ {exit 1}'"])
+    assert (step["status"], step["failed_sources"]) == ("passed", ["tool.c"])
 
 
 def test_a_pass_that_was_not_watched_is_no_proof(project):

@@ -98,6 +98,7 @@ def test_an_ignored_error_is_left_beside_a_partial_patch(project):
         ("nvcc -ptx a.cu >log 2>&1 || echo skipped", "failed to build a.cu"),
         ("g++ -c c.cpp 2>/dev/null; true", "failed to build c.cpp"),
         ("-cc d.c 2>/dev/null", "failed to build d.c"),
+        ("-mpicxx c.cpp", "did not find mpicxx"),
     ],
 )
 def test_an_error_counts_though_the_build_hides_its_message(project, command, what):
@@ -115,7 +116,9 @@ def test_an_error_counts_though_the_build_hides_its_message(project, command, wh
 def test_a_hidden_test_for_a_feature_of_the_host_may_fail(project):
     project.write("b.cu", KERNEL)
     project.write("checks/regex.cpp", "#include <string>\nint main() { return nope(); }\n")
-    done = fix(project, "g++ checks/regex.cpp 2>/dev/null || true; nvcc -arch=sm_70 -ptx b.cu")
+    project.write("have_numa.c", "#include <absent/numa.h>\n")
+    probes = "g++ checks/regex.cpp 2>/dev/null || gcc -c have_numa.c 2>/dev/null || true"
+    done = fix(project, f"{probes}; nvcc -arch=sm_70 -ptx b.cu")
     assert done.code == 0, done.stderr
 
 

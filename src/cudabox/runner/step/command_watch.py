@@ -1,19 +1,19 @@
 """Find the compiles and links that failed in a step, even if the step hid that.
 
 The library in command_watcher/ notes how each compiler ends. A step could notice it, so only the
-builds of a search get it, where an exit code of 0 is about to be taken for a proof.
+builds of `fix` and `init --try` get it, where an exit code of 0 is about to be taken for a proof.
 """
 
-import os
 import posixpath
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+import stat
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from cudabox.engine.interface import Folder, Job
 from cudabox.model.environment import WORK
 from cudabox.model.processors import PROCESSORS
-from cudabox.runner.step.compile_watch import TRIAL_FOLDER
+from cudabox.runner.step.compiler_commands import SOURCES, Command, commands_in
 from cudabox.store.trees import Tree
 from cudabox.store.work_folders import WorkFolder
 
@@ -21,32 +21,14 @@ COMMAND_WATCHER_FOLDER = Path(__file__).with_name("command_watcher")
 
 _LIBRARY_IN_SANDBOX = "/etc/cudabox-command-watcher.so"
 _EVENTS_IN_SANDBOX = "/cudabox/commands"  # watcher.c names it too
-_SOURCES = (".cu", ".c", ".cc", ".cpp", ".cxx", ".c++", ".f", ".f90", ".cuf", ".s")
-_COMPILED = (".o", ".obj", ".a", ".ptx", ".cubin", ".fatbin")
-_OUTPUT_OPTIONS = ("-o", "--output-file")
-_SUFFIX_OF_OUTPUT = {"-c": ".o", "-dc": ".o", "-S": ".s", "-ptx": ".ptx", "-cubin": ".cubin"}
-# The word after one of these is a file, and no input of the command.
-_FILE_OPTIONS = {*_OUTPUT_OPTIONS, "-MT", "-MQ", "-MF", "-include", "--pre-include"}
-_BUILDS_NOTHING = {"-E", "-M", "-MM", "-fsyntax-only", "--preprocess", "-dryrun", "--dryrun"}
-# Of the sources that a build writes to test its compiler:
-_LONGEST_WRITTEN_TEST = 2000  # bytes
-_NAMES_OF_WRITTEN_TESTS = ("test", "conftest", "tmp", "dummy")
-
-
-@dataclass(frozen=True)
-class _Command:
-    """A run of a compiler or linker. Its paths are absolute, as the step saw them."""
-
-    inputs: tuple[str, ...]
-    output: str
-    has_passed: bool
+_LONGEST_WRITTEN_TEST = 2000  # bytes of a source that a build writes to test its compiler
 
 
 def with_command_watch(job: Job, machine: str) -> Job:
     """Return the job with the library in each of its processes. The events go beside its log."""
     if machine not in (each.name for each in PROCESSORS):
         return job
-    events = _events_of(job)
+    events = _events_file(job)
     events.parent.mkdir()
     events.touch()
     events.chmod(0o666)  # a step that is root may run a compiler as another user
@@ -59,90 +41,84 @@ def with_command_watch(job: Job, machine: str) -> Job:
     return watched.with_folders(Folder(events.parent, _EVENTS_IN_SANDBOX))
 
 
-def failed_sources(job: Job, work: WorkFolder, given: Tree) -> list[str] | None:
-    """Return the files of /work whose compile or link failed, or None if that was not watched.
+def may_have_noticed_the_watch(job: Job) -> bool:
+    """Tell whether the step ran ldd, or a 32-bit program, which warns that it cannot load it."""
+    events = b"\x1e" + _events(job)
+    is_in_the_log = _LIBRARY_IN_SANDBOX.encode() in job.log.read_bytes()
+    return is_in_the_log or b"\x1eldd\0" in events or b"\0-m32\0" in events
 
-    A command does not count if it tests the compiler, or if another made the same output from the
-    same files, as a second try with other flags does. `given` are the project's files.
+
+def failed_sources(job: Job, work: WorkFolder, own_files: Tree | None) -> list[str]:
+    """Return the project's files whose compile or link failed, by their paths in /work.
+
+    A command does not count if it tests the compiler, or if a later one makes the same output, as
+    a second try with other flags does. A step that went on from an earlier build has the project's
+    `own_files`, since its /work holds that build's too.
     """
-    events = _events_of(job)
-    if not events.is_file() or events.is_symlink():
-        return None
-    origins = _Origins(work, given)
-    ended: dict[tuple[frozenset[str], str], bool] = {}
-    for command in _commands(events.read_bytes()):
-        build = origins.note(command), command.output
-        ended[build] = ended.get(build, False) or command.has_passed
-    return sorted({name for (names, _), passed in ended.items() if not passed for name in names})
+    origins = _Origins(own_files or work.tree)
+    failures: dict[str, set[frozenset[str]]] = {}  # the files of each command, by its output
+    not_listed: set[str] = set()
+    compiled: set[str] = set()
+    for command in commands_in(_events(job), partial(_text_in, work)):
+        names = origins.of_command(command)
+        earlier = failures.setdefault(command.output, set())
+        if command.only_lists_headers:
+            not_listed |= set() if command.has_passed else names
+        elif command.has_passed:
+            earlier -= {each for each in earlier if each & names}
+            compiled |= names
+        else:
+            earlier.add(names)
+    failed = {name for commands in failures.values() for names in commands for name in names}
+    # make may stop at a listing that fails. Only a clean build shows what was never compiled.
+    return sorted(failed if own_files else failed | (not_listed - compiled))
 
 
-def _events_of(job: Job) -> Path:
+def _events_file(job: Job) -> Path:
     return job.log.with_name("commands") / "events"
 
 
-def _commands(events: bytes) -> Iterator[_Command]:
-    """Yield the commands that set out to build something, in the order in which they began."""
-    began: list[list[str]] = []
-    latest: dict[str, int] = {}  # the place in `began`, by PID
-    passed: set[int | None] = set()
-    for event in os.fsdecode(events).split("\0\x1e")[:-1]:
-        pid, *fields = event.split("\0")
-        if fields[1:]:
-            latest[pid] = len(began)
-            began.append(fields)
-        else:
-            passed.add(latest.get(pid))
-    for at, (folder, _program, *words) in enumerate(began):
-        if _BUILDS_NOTHING.isdisjoint(words):
-            command = _parse(folder, words, at in passed)
-            if command.output != os.devnull and not TRIAL_FOLDER.search(f"{folder}/"):
-                yield command
+def _events(job: Job) -> bytes:
+    file = _events_file(job)
+    return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
 
 
-def _parse(folder: str, words: Sequence[str], has_passed: bool) -> _Command:
-    inputs, output = [], ""
-    for before, word in zip(["", *words], words, strict=False):
-        if before in _OUTPUT_OPTIONS:
-            output = word
-        elif word.startswith(("-o", "--output-file=")) and not word.startswith("-op"):
-            output = word.removeprefix("--output-file").removeprefix("-o").lstrip("=")
-        elif before not in _FILE_OPTIONS and word.lower().endswith(_SOURCES + _COMPILED):
-            inputs += [] if word.startswith("-") else [word]
-    if not output:
-        suffix = next(filter(None, map(_SUFFIX_OF_OUTPUT.get, words)), None)
-        output = PurePosixPath(inputs[0]).stem + suffix if suffix and inputs else "a.out"
-    paths = [posixpath.normpath(posixpath.join(folder, each)) for each in (output, *inputs)]
-    return _Command(tuple(paths[1:]), paths[0], has_passed)
+def _text_in(work: WorkFolder, path: str) -> str:
+    """Return the text of a regular file that the step left in /work, or else nothing."""
+    name = posixpath.relpath(path, WORK)
+    status = work.statuses.get(name)
+    is_readable = status and stat.S_ISREG(status.st_mode) and status.st_mode & stat.S_IRUSR
+    return (work.path / name).read_text("utf-8", "replace") if is_readable else ""
 
 
 class _Origins:
     """Traces the inputs of a step's commands back to the project's files."""
 
-    def __init__(self, work: WorkFolder, given: Tree) -> None:
-        self._work = work
-        self._given = given
+    def __init__(self, own_files: Tree) -> None:
+        self._own_files = own_files
         self._of_outputs: dict[str, frozenset[str]] = {}
-        self._by_name = {posixpath.basename(name): name for name in given}
+        self._originals = {(posixpath.basename(n), e.size): n for n, e in own_files.items()}
 
-    def note(self, command: _Command) -> frozenset[str]:
+    def of_command(self, command: Command) -> frozenset[str]:
         """Return the project's files that go into the command, or none if it is a test."""
-        origins = {path: self._of(path) for path in command.inputs}
-        sources = [names for path, names in origins.items() if path.lower().endswith(_SOURCES)]
+        origins = {path: self._of_file(path, size) for path, size in command.inputs.items()}
         # A test that the build has written may be linked with the project's own library.
-        is_test = bool(sources) and not any(sources)
+        outside_libraries = [names for path, names in origins.items() if not path.endswith(".a")]
+        is_test = bool(outside_libraries) and not any(outside_libraries)
         found = frozenset() if is_test else frozenset().union(*origins.values())
-        self._of_outputs[command.output] = found
+        if not command.only_lists_headers:
+            self._of_outputs[command.output] = found
         return found
 
-    def _of(self, path: str) -> frozenset[str]:
+    def _of_file(self, path: str, size: int) -> frozenset[str]:
         if path in self._of_outputs:
             return self._of_outputs[path]
         name = posixpath.relpath(path, WORK)
-        if name in self._given:
+        if name in self._own_files:
             return frozenset([name])
-        original = self._by_name.get(posixpath.basename(path))  # of a copy or a link
-        if original and PurePosixPath(path).stem not in _NAMES_OF_WRITTEN_TESTS:
+        if original := self._originals.get((posixpath.basename(path), size)):  # a copy or a link
             return frozenset([original])
-        made = self._work.statuses.get(name)
-        is_short = made and name.endswith(_SOURCES) and made.st_size < _LONGEST_WRITTEN_TEST
-        return frozenset([name] if made and not is_short else [])
+        if path.lower().endswith(SOURCES):  # a long one is generated code of the project's
+            return frozenset([name] if size > _LONGEST_WRITTEN_TEST else [])
+        is_in_work = not name.startswith("../")
+        return frozenset([name] if is_in_work else [])

@@ -12,7 +12,11 @@ from cudabox.runner.plan.tree import Node
 from cudabox.runner.step import fetches, files
 from cudabox.runner.step.access import outside_access
 from cudabox.runner.step.checks import StepJudge, is_lasting, refuse_full_disk
-from cudabox.runner.step.command_watch import failed_sources, with_command_watch
+from cudabox.runner.step.command_watch import (
+    failed_sources,
+    may_have_noticed_the_watch,
+    with_command_watch,
+)
 from cudabox.runner.step.compile_watch import CompileWatch
 from cudabox.runner.step.kernel_watch import check_kernels, was_in_the_way, with_kernel_checks
 from cudabox.runner.step.measurements import NotMeasuredError, measure
@@ -116,14 +120,24 @@ class Steps:
         return (files.take_prefix_out(job) if node.has_prefix else job), work
 
     def run(
-        self, node: Node, state: State, jobs: int, grant: GpuGrant | None, may_watch: bool = True
+        self,
+        node: Node,
+        state: State,
+        jobs: int,
+        grant: GpuGrant | None,
+        may_watch: bool = True,
+        failed: list[str] | None = None,
     ) -> Outcome:
-        """Lay out the step's files, run it, judge it, and keep its files and its result."""
+        """Lay out the step's files, run it, judge it, and keep its files and its result.
+
+        A step that notices a watcher runs again without it. `may_watch` is then off for the watcher
+        of kernels, or `failed` has the sources that the watcher of commands has found.
+        """
         step, key = node.step, step_key(node, state)
         if self._is_offline(step):
             raise fetches.not_fetched(step, can_be_kept=key is not None)
         machine = state.toolchain.record.machine
-        watches_commands = state.watches_commands and not step.fetch
+        watches_commands = state.watches_commands and not step.fetch and failed is None
         rehearsal = None if step.fetch else state.rehearsal
         head_start = rehearsal.head_start(self.store, node, state.tree) if rehearsal else None
         with self.store.temporary_folder() as folder:
@@ -135,12 +149,17 @@ class Steps:
             job = with_command_watch(job, machine) if watches_commands else job
             ran = self._execute(node, replace(job, scratch=folder / "own"), work)
             if was_in_the_way(job):
-                return self.run(node, state, jobs, grant, may_watch=False)
+                return self.run(node, state, jobs, grant, may_watch=False, failed=failed)
+            if watches_commands:
+                failed = failed_sources(job, work, head_start.own_files if head_start else None)
+                if may_have_noticed_the_watch(job):
+                    return self.run(node, state, jobs, grant, may_watch, failed)
             outcome = self._judge(node, ran, head_start)
             is_wanted = rehearsal is not None
             if not is_wanted and key and not outcome.result.reason:
                 is_wanted = files.fits(work, self.policy.room_for_last)
             result = self._with_files(outcome.result, node, ran, is_wanted)
+            result = replace(result, failed_sources=failed)
             put_aside(self.store, work)
         if key and not (step.fetch and result.reason):  # a failed fetch spares an earlier download
             is_altered = ran.is_masked or watches_commands
@@ -189,7 +208,6 @@ class Steps:
         if reason and step.fetch:
             fetches.check_reached(store, step, job.log)
 
-        given = head_start.own_files if head_start else ran.work.tree
         result = Result(
             reason=reason,
             exit_code=ended.code,
@@ -199,7 +217,6 @@ class Steps:
             log=move_in(store, job.log),
             compiled_cuda=compiled_cuda,
             compiled_sources=ran.compiles.compiled_sources(ran.work),
-            failed_sources=failed_sources(job, ran.work, given),
             metrics=[asdict(each) for each in metrics],
             not_checked=[] if reason else list(kernels.not_checked),
         )
