@@ -5,6 +5,7 @@ scripts/index_providers.py writes. That is a zip file of small shards, so a look
 A shard has a line `NAME PROVIDER FOLDER` for each name. `+` marks a component of the toolkit.
 """
 
+import bisect
 import re
 import zlib
 from collections.abc import Iterable
@@ -141,23 +142,25 @@ def shard_of(missing: Missing) -> str:
 
 
 @cache
-def _shard(name: str) -> str:
+def _shard(name: str) -> list[str]:
+    """Return a shard's lines, which are sorted."""
     import zipfile
 
     with zipfile.ZipFile(TABLE_FILE) as table:
-        return table.read(name).decode()
+        return table.read(name).decode().split("\n")
 
 
 def _from_table(missing: Missing) -> Provider | None:
     if missing.kind == "python" or _ANYBODYS.fullmatch(re.split(r"[/.]", missing.name)[0]):
         return None
     name = missing.name.lower() if missing.kind == "cmake" else missing.name
-    _, is_listed, rest = _shard(shard_of(missing)).partition(f"\n{name} ")
-    if not is_listed:
+    lines, start = _shard(shard_of(missing)), f"{name} "
+    line = lines[bisect.bisect_left(lines, start, hi=len(lines) - 1)]
+    if not line.startswith(start):
         # A project's own FindFoo.cmake mostly looks for libfoo, but Foo may be anything.
         guess = _from_table(Missing("library", name)) if missing.kind == "cmake" else None
         return guess and replace(guess, is_certain=guess.key != "packages")
-    provider, _, folder = rest.partition("\n")[0].partition(" ")
+    provider, _, folder = line.removeprefix(start).partition(" ")
     if provider.startswith("+"):
         return Provider("components", provider[1:])
     return Provider("packages", provider, folder, _is_telling(missing, provider))
