@@ -12,7 +12,10 @@ from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.mend.architectures import refused_in
 from cudabox.mend.edits import PATCH
 from cudabox.model.environment import WORK
+from cudabox.model.supplies import TOOLS_HOME
+from cudabox.model.versions import version_order
 from cudabox.model.wording import listed
+from cudabox.project.draft import STAND_INS
 from cudabox.report import facts, reproduction
 from cudabox.report.fixes import shell_lines
 from cudabox.report.markdown_syntax import (
@@ -27,8 +30,8 @@ from cudabox.report.markdown_syntax import (
     table_row,
 )
 from cudabox.report.text import at_most
-from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.failures import Error
+from cudabox.reproduce.mending import tries_without_the_error
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 
@@ -37,6 +40,8 @@ _MOST_ITEMS = 30
 _LONGEST_CELL = 160
 # The sandbox's /work at the start of a path, as in `-I/work/include` but not `/a/work`.
 _WORK_FOLDER = re.compile(rf"(?:(?<=-[IL])|(?<![\w./~-])){WORK}(?![\w-]|\.\w)")
+_SITE_PACKAGES = re.compile(rf"{TOOLS_HOME}/lib/python[\d.]+/site-packages")
+_FIRST_GCC_WITH = {"-std=c++14": 5, "-std=c++17": 7, "-std=c++20": 10}  # as nvcc's host compiler
 _NOT_QUOTED = "This patch cannot be quoted exactly. Its file is among the results of the run."
 _LEFT_OUT = "The rest is left out for lack of room."
 
@@ -56,7 +61,7 @@ def reply(repro: Reproduction) -> str:
         by_hand = [f"`{each.file}:{each.line}`: `{each.name}`: {each.how}" for each in places]
         blocks += _section("To port by hand", _bullets(by_hand))
     elif repro.reproduced is None:
-        blocks += _section("What you can do now", *_usual_cause(repro.report))
+        blocks += _section("What you can do now", *_usual_cause(repro))
     if asked := reproduction.question(repro):
         blocks += _section("One question", prose(asked))
     blocks += _details(repro)
@@ -73,7 +78,7 @@ def _what_happened(repro: Reproduction, attempt: Replay) -> Iterator[str]:
         yield _sentence(
             f"This is CUDA {used.cuda} (nvcc {used.nvcc}) with {used.compiler} on {used.os}{tools}"
         )
-    lines = [f"$ {line}" for line in reproduction.script_lines(attempt.draft)[:_MOST_COMMANDS]]
+    lines = [f"$ {line}" for line in reproduction.script_lines(repro)[:_MOST_COMMANDS]]
     lines += _lines_of(attempt.error)
     if lines:
         yield fenced("\n".join(map(clipped, lines)))
@@ -98,10 +103,15 @@ def _lines_of(error: Error | None) -> list[str]:
 
 def _with_relative_paths(text: str) -> str:
     """Make a sentence whose paths lead into the reader's checkout, and not into the sandbox's."""
-    text = text.removesuffix(".")
+    text = _without_our_python(text.removesuffix("."))
     relative = _WORK_FOLDER.sub(".", text)
     aside = " (paths start at the project's top folder)" if relative != text else ""
     return _sentence(relative + aside)
+
+
+def _without_our_python(text: str) -> str:
+    """Put placeholders for the folders of the sandbox's Python."""
+    return _SITE_PACKAGES.sub("<site-packages>", text).replace(TOOLS_HOME, "<Python prefix>")
 
 
 def _for_the_reporter(repro: Reproduction) -> Iterator[str]:
@@ -138,15 +148,43 @@ def _for_the_reporter(repro: Reproduction) -> Iterator[str]:
         kind = "fix" if fix.keeps_toolchain else "workaround"
         seen = "pass" if fix.cell.status == "passed" else "build"
         yield f"With this {kind}, all of it was seen to {seen}:"
-        yield fenced("\n".join(map(clipped, shell_lines(fix))), "sh")
+        yield fenced(_without_our_python("\n".join(map(clipped, shell_lines(fix)))), "sh")
         if any(each.name == PATCH for each in fix.settings):
             yield _quoted_patch(fix.patch or fix.partial_patch or b"")
         yield from (_sentence(f"Note that {each}") for each in fix.caveats)
     if patch is None and fix is None:
         if repro.fix:
             yield "No change was found with which the build passes."
+            yield from _partial_remedies(repro)
         if diagnosis and diagnosis.rule and diagnosis.advice:
-            yield _with_relative_paths(f"The usual advice, not confirmed here: {diagnosis.advice}")
+            yield _with_relative_paths(_usual_advice(diagnosis.advice, repro))
+
+
+def _partial_remedies(repro: Reproduction) -> Iterator[str]:
+    """List the single settings with which the build failed otherwise."""
+    items = [
+        _without_our_python(f"`{setting.name}={setting.written}`: `{error.text}`")
+        for tried, error in tries_without_the_error(repro)
+        for setting in tried.settings
+        if len(tried.settings) == 1 and setting.name != PATCH
+    ]
+    if items:
+        yield "With each of these your error did not appear, but another did, which may hide it:"
+        yield _bullets(items)
+
+
+def _usual_advice(advice: str, repro: Reproduction) -> str:
+    """Word advice, and say if its flags were tried in vain or the reporter's gcc lacks them."""
+    flags = set(re.findall(r"(?<!\S)-\S*\w", advice))
+    settings = (e for tried in repro.fix.tried for e in tried.settings) if repro.fix else ()
+    is_tried = flags and flags <= {word for each in settings for word in each.whole.split()}
+    status = "which was not enough here" if is_tried else "not confirmed here"
+    gcc = repro.report.value("gcc")
+    for flag, first in _FIRST_GCC_WITH.items():
+        if gcc and flag in flags and version_order(gcc)[0] < first:
+            advice = f"Your gcc {gcc} is too old for {flag}, which takes gcc {first}. {advice}"
+            break
+    return f"The usual advice, {status}: {advice}"
 
 
 def _cured_run(cured: Replay | None, reported: Sequence[Error]) -> Iterator[str]:
@@ -169,14 +207,15 @@ def _next_error(error: Error) -> Iterator[str]:
         yield _with_relative_paths(f"Its cause: {facts.worded_cause(error.diagnosis)}")
 
 
-def _usual_cause(report: BugReport) -> Iterator[str]:
+def _usual_cause(repro: Reproduction) -> Iterator[str]:
     """Give the usual advice for a well-known error that could not be reproduced."""
+    report = repro.report
     if report.error is None or (report.error_has(Trait.LACKS_NVCC) and report.shows_nvcc):
         return  # The advice would be to install nvcc, which the reporter has.
     diagnosis = report.error.diagnosis
     if diagnosis.rule and diagnosis.advice and diagnosis.confidence != "guess":
         yield _sentence(f"By its words alone, your error means that {diagnosis.cause}")
-        yield _sentence(f"The usual advice, not confirmed here: {diagnosis.advice}")
+        yield _sentence(_usual_advice(diagnosis.advice, repro))
 
 
 def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[str]:
@@ -185,8 +224,12 @@ def _for_the_maintainer(patch: ProvedPatch, changes: Sequence[str]) -> Iterator[
         yield from _next_error(error)
     else:
         steps = "every step" if patch.run.outcome == "passed" else "every step that needs no GPU"
+        build = patch.run.draft.build
         if patch.run.obstacle:
             yield _sentence(f"With it {steps} passes, but {patch.run.obstacle}")
+        elif build and build.method.kind in STAND_INS:
+            built = f"With it the reported error is gone from what was built: {build.method.found}"
+            yield _sentence(f"{built}. No build of the project's own was run with it")
         else:
             yield f"With it the reported error is gone, and {steps} passes."
     yield _quoted_patch(patch.content)

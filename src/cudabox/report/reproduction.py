@@ -13,15 +13,21 @@ from typing import NamedTuple
 
 from cudabox.analysis.diagnosis.traits import Trait
 from cudabox.logs.facts import LOOKALIKES, TOPICS, Fact
+from cudabox.mend.edits import TextEdit
 from cudabox.model.recipe import NO_TOOLKIT
 from cudabox.model.record import Diagnosis
+from cudabox.model.versions import Range
+from cudabox.project.draft import as_path
 from cudabox.report.fixes import fixes_document
 from cudabox.report.markdown_syntax import clipped
 from cudabox.report.terminal import Terminal, styled
 from cudabox.reproduce.bug_report import BugReport
-from cudabox.reproduce.drafts import Draft
+from cudabox.reproduce.builds import VENV_STEP
 from cudabox.reproduce.failures import Error
+from cudabox.reproduce.file_first import FILE_STEP
 from cudabox.reproduce.flags import quoted_flags
+from cudabox.reproduce.occurrence import cures_named
+from cudabox.reproduce.remedies import is_keep_going
 from cudabox.reproduce.replay import Replay
 from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.reproduce.suppositions import Supposition
@@ -40,6 +46,7 @@ _MOST_LISTED = 12
 _MOST_RIVALS = 4
 _MOST_ERRORS = 4
 _LONGEST = 300
+_PREPARING_STEPS = (FILE_STEP, VENV_STEP, "samples-headers")
 _NVCC_VARIABLE = re.compile(r"^PATH$|CUDA|NVCC")  # variables that affect which nvcc is found
 _ASK_FOR_A_CAPTURE = (
     "Could you run the failing command as `cudabox capture -- COMMAND`, and attach the file that "
@@ -133,6 +140,9 @@ def question(repro: Reproduction) -> str | None:
     report, doubt = repro.report, repro.doubt
     if repro.reproduced or repro.fault or repro.deciding is None or doubt == "timed-out":
         return None
+    if contradiction := _contradicted_toolkit(report):
+        asked = _ASK_FOR_A_CAPTURE if report.shows_nvcc else _QUESTIONS["toolkit-unknown"]
+        return f"{contradiction}. Your build may use another toolkit. {asked}"
     if doubt == "toolkit-unavailable":
         if repro.deciding.obstacle:
             return None
@@ -144,8 +154,33 @@ def question(repro: Reproduction) -> str | None:
     return _QUESTIONS.get(doubt or "", _ASK_FOR_A_CAPTURE)
 
 
-def script_lines(draft: Draft | None) -> list[str]:
-    return "\n".join(draft.commands).splitlines() if draft else []
+def _contradicted_toolkit(report: BugReport) -> str | None:
+    """Say so if the reporter states a CUDA version with which the error should not occur."""
+    cuda, error = report.stated("cuda") or "", report.error
+    if report.is_capture or "." not in cuda or not error or error.diagnosis.kind != "toolkit":
+        return None
+    cures = filter(None, map(Range.parse, cures_named(report, "cuda")))
+    if not any(cuda in each for each in cures):
+        return None
+    return f"Your error should not occur with CUDA {cuda}, since {error.diagnosis.cause}"
+
+
+def script_lines(repro: Reproduction) -> list[str]:
+    """Return the build's shell lines as they ran, without the steps that prepare the sandbox."""
+    draft, attempt = repro.draft, repro.deciding
+    if draft is None or draft.build is None:
+        return []
+    method = draft.build.method
+    lines = [f"cd {as_path(method.directory)}"] if method.directory else []
+    steps = [each for each in method.steps if each.name not in _PREPARING_STEPS]
+    edits = attempt.tried.edits if attempt and attempt.tried else ()
+    of_commands = [e for e in edits if isinstance(e, TextEdit) and not e.variable]
+    for step in steps:
+        script = "\n".join(step.commands)
+        for edit in (e for e in of_commands if step.name in e.steps and not is_keep_going(e)):
+            script = edit.applied(script)
+        lines += script.splitlines()
+    return lines
 
 
 def _own_failure(attempt: Replay) -> str | None:
@@ -213,7 +248,7 @@ def print_reproduction(terminal: Terminal, repro: Reproduction) -> None:
         terminal.field("reason", repro.fault)
     elif repro.draft:
         terminal.say()
-    script = [clipped(line, _LONGEST) for line in script_lines(repro.draft)[:_MOST_LISTED]]
+    script = [clipped(line, _LONGEST) for line in script_lines(repro)[:_MOST_LISTED]]
     terminal.field("build" if is_preview else "ran", *script)
     if repro.deciding:
         _print_deciding(terminal, repro, repro.deciding)
@@ -268,7 +303,7 @@ def reproduction_document(repro: Reproduction) -> dict[str, object]:
         "flags": [asdict(each) for each in quoted_flags(report)],
         "errors": [{"text": each.text, "line": each.line} for each in _distinct_errors(report)],
         "nearer_image": repro.nearer_image,
-        "build": script_lines(repro.draft),
+        "build": script_lines(repro),
         "mended_by": repro.mended_by and repro.mended_by.id,
         "planned": [draft.label for draft in repro.drafts],
         "tried": [

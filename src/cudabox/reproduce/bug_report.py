@@ -99,6 +99,12 @@ class BugReport:
         belief = self.beliefs.get(topic)
         return belief.fact.value if belief and belief.fact.trust > Trust.HINTED else None
 
+    def why_unknown(self, title: str, *topics: str) -> str:
+        """Say why these topics have no value. The report may name one of another machine."""
+        if named := next((each for each in self.facts if each.topic in topics), None):
+            return f"it is not clear that the {title} on line {named.line} is the reporter's"
+        return f"the report names no {title}"
+
     def wanted(self, topic: str) -> str | None:
         """Return the version to build with: that of --set, or else the reported one."""
         return self.settings.get(topic) or self.value(topic)

@@ -17,6 +17,7 @@ from cudabox.logs.faults import tells_of_absence
 from cudabox.mend.architectures import refused_in
 from cudabox.model.environment import WORK
 from cudabox.model.errors import UsageError
+from cudabox.model.wording import listed
 from cudabox.project.draft import ALL_ARCHITECTURES, STAND_INS, DraftStep, RecipeDraft
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.project.loose import sources_draft
@@ -249,8 +250,12 @@ class Builds:
         # CUDA or PyTorch has dropped the header.
         is_dropped = error.diagnosis.kind == "toolkit" or is_about_pytorch(self._report)
         if is_dropped or not tells_of_absence(error.text):
-            method = sources_draft(files, units, None)
-            method = replace(method, found=f"nvcc on {units[0].name} alone")
+            # With the report's other failing files, so that a patch mends them all.
+            names = list(dict.fromkeys([units[0].name, *self._suspects.others]))
+            method = sources_draft(files, [files.code[e] for e in names if e in files.code], None)
+            if not set(names) <= {each.name for each in method.code}:  # it has left one out
+                names, method = names[:1], sources_draft(files, units, None)
+            method = replace(method, found=f"nvcc on {listed(names)} alone")
             add_needs(files, method)
             yield method
 

@@ -68,7 +68,7 @@ def _runs_system(report: BugReport, system: str | None) -> bool:
 def _cuda(report: BugReport, release: str, nvcc: str | None, is_offered: bool) -> Iterator[str]:
     cuda, build, stated = (report.value(each) for each in ("cuda", "nvcc", "cuda-release"))
     if cuda is None:
-        yield f"the report names no version of the CUDA toolkit; {release} is a guess"
+        yield f"{report.why_unknown('version of the CUDA toolkit', 'cuda')}; {release} is a guess"
     elif not is_offered:
         doubt = ", but is of another major version" if distance(cuda, release)[0] else ""
         yield f"CUDA {cuda} cannot be had; {release} stands in for it{doubt}"
@@ -87,7 +87,8 @@ def _compiler(report: BugReport, here: str) -> Iterator[str]:
     name, _, version = here.partition(" ")
     if fact is None:
         theirs = report.value("msvc")
-        opening = f"MSVC {theirs} cannot be had" if theirs else "the report names no host compiler"
+        unknown = report.why_unknown("host compiler", "gcc", "clang")
+        opening = f"MSVC {theirs} cannot be had" if theirs else unknown
         yield f"{opening}; here it is {here}"
         return
     is_same_version = is_within(version, fact.value) or is_within(fact.value, version)
@@ -100,7 +101,7 @@ def _system(report: BugReport, system: str | None) -> Iterator[str]:
     if not is_linux(theirs):
         yield f"{theirs} cannot be had, since a sandbox is Linux; here it is {here}"
     elif theirs is None:
-        yield f"the report names no operating system; here it is {here}"
+        yield f"{report.why_unknown('operating system', 'os')}; here it is {here}"
     elif not _runs_system(report, system) or system_tag(theirs) != theirs.lower().replace(" ", ""):
         usual, ours = release_of(system_tag(theirs)), release_of(system)
         glibc = report.value("glibc") or (usual and usual.glibc)

@@ -32,8 +32,10 @@ _ASSERTION_TEXT = re.compile(r"(?:#error|static assertion failed)(.*)")
 _REFERRING_FILE = re.compile(r"(?:tmpxft_\w+-\d+_)?([\w+-]+)(?:\.\w+)+\)?:\S* undefined ref")
 _UNLOADED_SYMBOL = re.compile(r"\.so[.\d]*: undefined symbol: (?!_*cu)(\w+)")
 # Text that only some releases add: a suggestion, an alias, a flag, a symbol's version, a type.
+# And the label "error", where it was retyped without its colon.
 _EXTRAS = re.compile(
     r"; did you mean.*| \{aka [^}]*\}| \[-[Wf][\w=+-]+\]$|@@?[\w.]+|^(Import|ModuleNotFound)Error: "
+    r"|^error (?!.*:)"
 )
 _ARGUMENT_TYPES = re.compile(r"argument types are: \(.*\)$")
 _QUOTED = re.compile(r"(?<!\w)'([^']+)'|[\u00ab\u00bb]\s?(.+?)\s?[\u00ab\u00bb]")

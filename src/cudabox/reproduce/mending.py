@@ -25,6 +25,7 @@ from cudabox.model.errors import Cancelled, CudaboxError, ExitCode, UnavailableE
 from cudabox.model.recipe import Recipe
 from cudabox.model.record import CellRecord, StepRecord
 from cudabox.project.files import UNITS
+from cudabox.reproduce.failures import Error, errors_of_failed_command, find_again
 from cudabox.reproduce.file_first import FILE_STEP, up_to_the_file
 from cudabox.reproduce.obstacles import has_compiled_first, judged
 from cudabox.reproduce.reading.build_output import read_build_output
@@ -33,7 +34,7 @@ from cudabox.reproduce.reproduce import ProvedPatch, Reproduction
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session
 from cudabox.search.fix.fix import find_fix
-from cudabox.search.fix.result import FixResult
+from cudabox.search.fix.result import FixResult, Try
 from cudabox.search.fix.search import FixOptions
 from cudabox.store.trees import read_listing
 
@@ -85,6 +86,22 @@ def _answers(found: Reproduction, session: Session) -> Iterator[Reproduction]:
         clean = Trials(session, work, "patched").attempt(work)  # it goes on past errors
         context.stop.check()
         yield replace(found, patch=_patch_in(fix, failing, clean) or found.patch)
+
+
+def tries_without_the_error(found: Reproduction) -> Iterator[tuple[Try, Error]]:
+    """Yield the failed tries that got as far and lack the reported error, each with its own."""
+    fix, failing = found.fix, found.deciding
+    if not (fix and fix.cell.failure and failing and failing.error):
+        return
+    reach = _standing(fix.cell, fix.cell.failure).reach
+    for tried in fix.tried:
+        step = tried.cell.failure
+        if not (step and step.exit_code) or _standing(tried.cell, step).reach < reach:
+            continue
+        log = log_of_step(step)
+        errors = errors_of_failed_command(log, step.exit_code, failing.work.task.rules)
+        if not find_again(failing.error, errors, log, step.exit_code):
+            yield tried, errors[0]
 
 
 def _is_worth_mending_alone(failing: Replay) -> bool:

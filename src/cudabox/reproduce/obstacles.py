@@ -26,6 +26,7 @@ from cudabox.reproduce.suppositions import is_exact_match
 from cudabox.store.trees import read_listing
 
 _COMPILES = re.compile(r"(Building|Compiling) \S+ object |(nvcc|cc|\+\+)[\d.-]* .*(?<= )-[co] ")
+_RUNNING_STEPS = ("command", "import", "load", "run", "test")
 _BUILD_FAULTS = ("configure", "option", "include", "compile", "link")  # kinds of fault in a log
 
 
@@ -137,6 +138,10 @@ def _obstacle_in(replay: Replay, reported: Error) -> Obstacle | None:
         names = list(filter(None, [output.cmake_target, *targets, reported.referrer]))
         if names and not any(re.search(rf"\b{re.escape(each)}\b", shown) for each in names):
             return "target-unknown", f"nothing shows that this build linked {names[0]}"
+    build, passed = replay.draft.build, {e.name for e in cell.steps if e.status == "passed"}
+    only_builds = build and build.is_from_source and not error and passed.isdisjoint(_RUNNING_STEPS)
+    if only_builds and reported.diagnosis.phase in ("load", "run"):
+        return "command-unknown", "it builds, but no step loads or runs what it has built"
     # Builds drop CUDA where they find no GPU, or where they lack the reporter's options.
     has_cuda = project.files is None or project.files.named(r".*\.cu")
     if cell.skipped_cuda_sources and has_cuda and not compiled and not error:

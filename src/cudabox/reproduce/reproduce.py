@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cudabox.mend.patching.sites import ByHand
 from cudabox.model.engines import ENGINES
-from cudabox.model.errors import CudaboxError, NetworkError, UnavailableError, UsageError
+from cudabox.model.errors import Cancelled, CudaboxError, NetworkError, UnavailableError, UsageError
 from cudabox.model.recipe import HOST
 from cudabox.model.record import Diagnosis
 from cudabox.model.toolkit_sources import uses_images
@@ -27,7 +27,12 @@ from cudabox.reproduce.replay import Doubt, Replay
 from cudabox.reproduce.replayer import Replayer, is_cured, run_without_fault, task_of, without_fault
 from cudabox.reproduce.suppositions import Supposition
 from cudabox.reproduce.suspects import Commit, source_at
-from cudabox.reproduce.verdict import PassedOver, verdict, why_no_other_toolkit_helps
+from cudabox.reproduce.verdict import (
+    PassedOver,
+    verdict,
+    when_interrupted,
+    why_no_other_toolkit_helps,
+)
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.session import Session
@@ -209,6 +214,10 @@ class Reproducer:
             raise
         except CudaboxError as error:
             return self._cut_short([*before.attempts, *search.attempts], error)
+        except Cancelled:
+            seen = when_interrupted(self._report, self._project, folder.path)
+            result = Reproduction(self._report, None, seen, fault="interrupted", doubt="our-fault")
+            return replace(result, attempts=(*before.attempts, *search.attempts))
         if later := self._try_later_error(search.control, recipe_path):
             return later
         only_before = removal if failing and not search.reproduced else None

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from cudabox.fetch.git.checkout import read_checkout
 from cudabox.fetch.git.command import git_environment, git_output, run_git_with
+from cudabox.logs.compiler_errors import compiler_errors
 from cudabox.logs.scene import IN_SYSTEM
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.paths import inside, path_endings
+from cudabox.reproduce.reading.build_output import log_of
 from cudabox.store.store import Store
 
 _INSTALLED = re.compile(r"(site|dist)-packages/torch/|^/usr/(local/)?(include|lib|cuda)|/targets/")
@@ -31,6 +33,7 @@ class Suspects:
     name: str = ""  # the identifier or header that the error is about
     is_name_gone: bool = False  # neither `file` nor its headers have `name` any more
     absent: str | None = None  # the reporter's own file with the error, if the source lacks it
+    others: tuple[str, ...] = ()  # all translation units in which the report shows an error
 
     @property
     def place(self) -> str | None:
@@ -82,7 +85,10 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     is_absent = output.place and not (file or units or is_installed(output.place.file))
     absent = posixpath.basename(output.place.file) if output.place and is_absent else None
     kept = tuple(units[:_MOST_UNITS])
-    return Suspects(file, kept, folders, tuple(hints), name, is_name_gone, absent)
+    places = dict.fromkeys(each.place.file for each in compiler_errors(log_of(report.lines)))
+    failing = filter(None, map(located, [e for e in places if e.endswith(UNITS)][:_MOST_UNITS]))
+    others = tuple(each for each in failing if not _is_included(each, files))
+    return Suspects(file, kept, folders, tuple(hints), name, is_name_gone, absent, others)
 
 
 def _is_included(source: str, files: ProjectFiles) -> bool:

@@ -10,9 +10,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from cudabox.logs.faults import tells_of_absence
+from cudabox.logs.log import Log
 from cudabox.mend.candidates import no_toolkit_can_cause
 from cudabox.model.processors import usual_name
 from cudabox.model.versions import is_within, version_order
@@ -20,10 +22,13 @@ from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_INS
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.drafts import Draft
+from cudabox.reproduce.failures import find_again, known_errors
 from cudabox.reproduce.file_first import FILE_STEP
 from cudabox.reproduce.flags import quoted_flags
+from cudabox.reproduce.lookalikes import is_in_reported_file
 from cudabox.reproduce.obstacles import transcript_of
 from cudabox.reproduce.occurrence import can_occur
+from cudabox.reproduce.project import Project
 from cudabox.reproduce.replay import Doubt, Obstacle, Replay
 from cudabox.reproduce.suppositions import are_worded_alike
 from cudabox.reproduce.systems import is_linux
@@ -120,7 +125,8 @@ def verdict(
     conclusive = next((each for each in on_reported if each.obstacle is None), None)
     elsewhere = _on_other_versions(attempts, on_reported)
     if cuda is None:
-        reason = "the report names no version of the CUDA toolkit, so it may not have been tried"
+        unknown = report.why_unknown("version of the CUDA toolkit", "cuda")
+        reason = f"{unknown}, so it may not have been tried"
         return ReproVerdict(None, reason + elsewhere, first, "toolkit-unknown")
     if not on_reported:
         why = "".join(f": {each.why}" for each in skipped)
@@ -141,6 +147,17 @@ def verdict(
         doubt, text = remaining
         return ReproVerdict(None, f"{reason}, but {text}", conclusive, doubt)
     return ReproVerdict(reproduced=False, reason=reason, deciding=conclusive)
+
+
+def when_interrupted(report: BugReport, project: Project, folder: Path) -> str:
+    """Return the reason of an interrupted run, whose logs may have the reported error already."""
+    wanted = report.error if report.error and report.error.exit_code is None else None
+    for log in map(Log.read, sorted(folder.glob("logs/*.log"), reverse=True)):
+        found = wanted and find_again(wanted, known_errors(log, project.task.rules), log, 1)
+        if found and is_in_reported_file(found, log, report, project.files):
+            seen = "a step had printed the reported error, but that was not yet confirmed"
+            return f"the run was cut short. By then {seen}: `{found.text}`"
+    return "the run was cut short"
 
 
 def _says_compiler_is_missing(report: BugReport) -> bool:

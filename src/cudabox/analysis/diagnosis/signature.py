@@ -16,7 +16,7 @@ from cudabox.logs.log import Log
 # change with the toolchain.
 _NAMING_GROUPS = (
     *("name", "header", "library", "file", "flag", "architecture", "program", "target"),
-    *("warning", "type", "part"),
+    *("warning", "type", "part", "module"),
 )
 
 

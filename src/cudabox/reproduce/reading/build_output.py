@@ -34,7 +34,10 @@ _FOLDER = re.compile(  # as make, CMake, pip, a traceback or a shell prompt show
     r"|(?<![^\s'\"\[])([^\s'\"\[]+)/(?:CMakeFiles/|build/temp\.)"
     r"|^[^@\n]{0,60}@[\w.-]+[: ]([^\s$#\]]+)\]? ?[$#]"
 )
-_UNIT = re.compile(rf"(?:from |in the compilation of \")({_SOURCE})[:\"]|^({_SOURCE})[:(]")
+_UNIT = re.compile(
+    rf"(?:from |in the compilation of \")({_SOURCE})[:\"]|^({_SOURCE})[:(]"
+    rf"| at line \d+ of ({_SOURCE})$"
+)
 # nvcc names its temporary files for the source.
 _TEMPORARY_FILE = re.compile(r"tmpxft_\w+-\d+_([\w+-]+)\.")
 _COMPILES = re.compile(r" -(c|dc|ptx|cubin) ")
@@ -63,7 +66,8 @@ def read_build_output(lines: Sequence[Line], error_line: int) -> BuildOutput:
         systems.append("make")
     errors = compiler_errors(log_of(below[:3]))
     error = errors[0] if errors and errors[0].message in below[0].plain else None
-    cmake_target = re.search(r"CMakeFiles/([\w.+-]+)\.dir", " ".join(failed))
+    nearby = (line.plain for line in (*below[:1], *above[:2]) if error_line)  # a linker names it
+    cmake_target = re.search(r"CMakeFiles/([\w.+-]+)\.dir", " ".join([*failed, *nearby]))
     return BuildOutput(
         place=error.place if error else None,
         code=error.code.strip() if error else "",
@@ -85,7 +89,7 @@ def _sources(above: Sequence[Line], below: Sequence[Line], objects: Sequence[str
     nearest = next((n for n, line in enumerate(above) if _COMPILES.search(line.plain)), len(above))
     for lines in (below[:1], above[:nearest], below):
         units = (unit for line in lines if (unit := _UNIT.search(line.plain)))
-        names = (unit[1] or unit[2] for unit in units)
+        names = ("".join(unit.groups("")) for unit in units)
         if name := next((each for each in names if "tmpxft" not in each), None):
             yield name
             break

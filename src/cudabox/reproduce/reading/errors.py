@@ -25,6 +25,7 @@ _QUOTED_MESSAGE = re.compile(
     r"(?P<mark>[`*\"\u201c])?(?<![\w/.-])(?P<message>(?:[\w./+-]+(?::\d+:\d+|\(\d+\)): "
     r"(?:fatal )?error:|nvcc fatal *:|(?(mark)(?:fatal )?error:|(?!))) .*)"
 )
+_QUOTATION = re.compile(r'["\u201c]([^"\u201d]+)["\u201d]')
 _EXCEPTION = re.compile(r"(?<= )\w+Error: .*")
 _BARE_NAME = re.compile(r"(?<= )([a-z]*[A-Z]*_\w+|[a-z]+[A-Z]\w+)(?= |$)")  # my_name or myName
 _ABOUT_A_PATH = re.compile(r"\S*[./]\w+'?: ")
@@ -70,12 +71,19 @@ def read_errors(thread: Sequence[PostedLine], rules: Sequence[Rule]) -> list[Err
     sentences = lines(entry for entry in body if entry.is_prose)
     titles = lines(entry for entry in thread if entry.markup == "heading")
     in_sentences = [e for e in known_errors(log_of(sentences), rules) if _is_reported(e, rules)]
-    errors = [*known_errors(log_of(output), rules), *in_sentences]
+    errors = [*known_errors(log_of(output), rules), *(_as_quoted(e, rules) for e in in_sentences)]
     errors = errors or _in_titles(titles, output, rules)
     errors = errors or _unexplained(output) or _bare_messages(thread, rules) or _unexplained(titles)
     # Of the copies of the first error, prefer one with a file and line: a title has none.
     placed = [e for e in errors if e.is_same(errors[0]) and e.has_place][:1]
     return [*placed, *(each for each in errors if each not in placed)]
+
+
+def _as_quoted(error: Error, rules: Sequence[Rule]) -> Error:
+    """Narrow a sentence to the message that it quotes, if that alone has the same cause."""
+    quotes = (line_of(error.line, each) for each in _QUOTATION.findall(error.text))
+    inner = known_errors(log_of(quotes), rules)
+    return next((each for each in inner if each.diagnosis.cause == error.diagnosis.cause), error)
 
 
 def _in_titles(titles: list[Line], output: list[Line], rules: Sequence[Rule]) -> list[Error]:
