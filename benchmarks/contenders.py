@@ -30,10 +30,11 @@ Results = dict[str, str | None]
 Work = Callable[[], Results]
 
 # By default ReFrame polls ever more rarely, and may notice the end of a long build seconds late.
+# Polling faster than this would take more of the cores than it saves.
 _REFRAME_SITE = """
 site_configuration = {"systems": [{"name": "here", "hostnames": [".*"], "partitions": [{
     "name": "all", "scheduler": "local", "launcher": "local", "environs": ["builtin"],
-    "max_jobs": JOBS}]}], "general": [{"poll_rate_min": 10, "poll_rate_max": 10}]}
+    "max_jobs": JOBS}]}], "general": [{"poll_rate_min": 4}]}
 """
 _REFRAME_TEST = """
 class Steps{number}(reframe.RunOnlyRegressionTest):

@@ -73,6 +73,7 @@ def set_variables(this: Program, scratch: Path, jobs: int) -> None:
         CUDABOX_OUT=str(scratch / "runs"),
         CUDABOX_REDIST_MIRROR="none",  # the figures must not depend on NVIDIA's server
         CUDABOX_SNAPSHOT_MIRROR="none",
+        TMPDIR=str(scratch),  # ReFrame leaves its logs there
     )
 
 
