@@ -3,6 +3,7 @@
 nvcc refuses the architecture before it reads a file, and nothing is linked until all compile.
 """
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def write_project(folder: Path, second_fault: str, is_small: bool) -> None:
 def _timed(bench: Bench, project: Path, *arguments: object) -> tuple[float, int]:
     """Return a command's seconds, and how many files it compiled."""
     out = bench.folder / f"logs-of-{arguments[0]}"
-    seconds, _ = measured(bench.this.command(*arguments, "--out", out), cwd=project)
+    variables = os.environ | {"CUDABOX_OUT": str(out)}
+    seconds, _ = measured(bench.this.command(*arguments), cwd=project, env=variables)
     lines = [line for log in out.rglob("*.log") for line in log.read_text().splitlines()]
     # A command that nvcc refuses for its architecture compiles nothing.
     compiles = sum(" -c " in line for line in lines) - sum("nvcc fatal" in line for line in lines)
