@@ -9,6 +9,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from cudabox.model.versions import series, version_order
 from cudabox.project.device_link import needs_device_link
@@ -32,6 +33,7 @@ _TEST_COMMANDS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_
 _FIND_PYTORCH = (
     "export CMAKE_PREFIX_PATH=$(python -c 'import torch; print(torch.utils.cmake_prefix_path)')"
 )
+_IMPORTS_PYTORCH = re.compile(r"(?s)execute_process (?!.*ERROR_QUIET).*\bimport torch\b")
 _LINKED_BY_PYTORCH = ("cublas", "cufft", "curand", "nvrtc", "nvtx")
 _BACK_END_VARIABLE = re.compile(r"(?i)back_?end|model|platform|device|runtime|accelerator")
 # The argument of an `include`, such as ${CMAKE_SOURCE_DIR}/cmake/config.cmake.
@@ -45,7 +47,7 @@ _EXAMPLES_OPTION = re.compile(
 def cmake_files(project: ProjectFiles, top: str) -> list[str]:
     """Return the files of the build that starts at `top`, or none if it is only a subdirectory."""
     directory = posixpath.dirname(top)
-    has_parent = directory and project.file_at(directory, "../CMakeLists.txt")
+    has_parent = any(project.file_at(str(e), "CMakeLists.txt") for e in Path(directory).parents)
     if has_parent and not any(cmake_commands(project.read(top), "project|cmake_minimum_required")):
         return []
     return project.named(CMAKE_FILES, directory)
@@ -141,6 +143,8 @@ def _draft(
         add_pytorch(project, draft)
         draft.components += _LINKED_BY_PYTORCH
         prepare.insert(0, _FIND_PYTORCH)
+    elif any(_IMPORTS_PYTORCH.match(" ".join([e.name, *e.words])) for e in active):
+        add_pytorch(project, draft)
     if any("GIT_REPOSITORY" in call.words or call.name == "cpmaddpackage" for call in active):
         draft.packages += ["git", "ca-certificates"]
         draft.reasons |= dict.fromkeys(["git", "ca-certificates"], "the build may clone")

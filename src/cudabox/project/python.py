@@ -27,7 +27,10 @@ from cudabox.project.readers.cmake import CMAKE_FILES, calls_from
 
 _READ_BY_PIP = r"setup\.py|pyproject\.toml"
 PYTHON_TOPS = r"(\w*setup|build)\w*\.py|pyproject\.toml"
+OLD_CMAKE = "cmake<4"
 
+# CMake 4 refuses a file with this call.
+_BEFORE_CMAKE_3_5 = re.compile(r"cmake_minimum_required VERSION (2\.\d+|3\.[0-4])(\.\d+)*( |$)")
 _THROUGH_PYTORCH = re.compile(r"\bcpp_extension\b|\bCUDAExtension\b|find_package\s*\(\s*Torch\b")
 _THROUGH_CMAKE = re.compile(r"(?i)scikit.build|\bskbuild\b|\bcmake")
 _THROUGH_MESON = re.compile(r"\bmesonpy\b")
@@ -98,8 +101,11 @@ def _draft(
     project: ProjectFiles, start: Start, draft: RecipeDraft, build_only: bool
 ) -> RecipeDraft:
     """With `build_only`, take only unpinned build requirements, and neither import nor test."""
+    path = posixpath.join(start.directory, "setup.py") if start.top.endswith(".toml") else start.top
+    if _is_run_from_the_root(project, path):
+        draft.directory, draft.code = "", project.code_under("")
     read = partial(_read_if_present, project, draft.directory)
-    setup_name = posixpath.basename(start.top).replace("pyproject.toml", "setup.py")
+    setup_name = posixpath.relpath(path, draft.directory or ".")
     pyproject, setup = _toml(read("pyproject.toml")), _syntax_tree(read(setup_name))
     script = "\n".join(map(project.script, draft.scripts))
     install = "pip install --verbose --no-build-isolation --no-deps ."
@@ -118,10 +124,12 @@ def _draft(
         install += "".join(f" -Csetup-args={each}" for each in meson_options(script))
         needs += ["meson-python", "ninja", "patchelf"]
     elif cmake_lists := [name for name in draft.scripts if name.endswith("CMakeLists.txt")]:
-        if options := cmake_options(calls_from(project, min(cmake_lists, key=len)), script):
+        calls = calls_from(project, min(cmake_lists, key=len))
+        if options := cmake_options(calls, script):
             draft.env["CMAKE_ARGS"] = " ".join(options)
         draft.env["CUDAARCHS"] = ALL_ARCHITECTURES
-        needs += ["cmake", "ninja"]
+        is_old = any(_BEFORE_CMAKE_3_5.match(" ".join([e.name, *e.words])) for e in calls)
+        needs += [OLD_CMAKE if is_old else "cmake", "ninja"]
     draft.env |= _cuda_variables(project.script(e) for e in draft.scripts if e.endswith(".py"))
     names = {canonicalize_name(each.name) for each in _requirements(needs)}
     if _THROUGH_PYTORCH.search(script) or "torch" in names:
@@ -145,6 +153,15 @@ def _draft(
         needs.append("pytest")
     draft.pip = _pip_entries([*needs, *draft.pip], project_name(project, draft.directory))
     return draft
+
+
+def _is_run_from_the_root(project: ProjectFiles, setup: str) -> bool:
+    """Whether a setup.py names its sources by their paths from the root, and not from itself."""
+    text = project.script(setup) if project.file_at(setup) else ""
+    sources = re.findall(r"""["']([\w./-]+\.(?:cu|cc|cpp))["']""", text)
+    is_beside = any(project.file_at(posixpath.dirname(setup), each) for each in sources)
+    finds_its_way = re.search(r"__file__|chdir|\.\.", text)
+    return any(map(project.file_at, sources)) and not is_beside and not finds_its_way
 
 
 def _pip_entries(needs: list[str], package: str) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from cudabox.project.documented import documented_drafts, example_arguments
 from cudabox.project.draft import DraftStep, RecipeDraft, Start, as_path
 from cudabox.project.files import ProjectFiles
+from cudabox.project.pytorch import add_pytorch
 from cudabox.project.readers.shell import files_run_by
 
 SCRIPTS = r".*\.((ba)?sh|py)"
@@ -30,6 +31,8 @@ def script_files(project: ProjectFiles, top: str) -> list[str]:
 def script_drafts(project: ProjectFiles, start: Start) -> Iterator[RecipeDraft]:
     draft = start.new_draft()
     draft.found = f"the script {start.top}"
+    if re.search(r"\b(import|from) torch\b", project.script(start.top)):
+        add_pytorch(project, draft)
     why = "With -e, a compiler that fails does not go unnoticed."
     name = as_path(posixpath.basename(start.top))
     if start.top.endswith(".py"):

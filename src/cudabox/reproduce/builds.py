@@ -22,12 +22,13 @@ from cudabox.project.draft import ALL_ARCHITECTURES, STAND_INS, DraftStep, Recip
 from cudabox.project.files import UNITS, ProjectFiles
 from cudabox.project.loose import sources_draft
 from cudabox.project.needs import add_needs
+from cudabox.project.python import OLD_CMAKE
 from cudabox.project.readers.make import MAKEFILES, Makefile
 from cudabox.project.readers.shell import files_run_by, words_of
 from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.environment import SEARCH_PATHS
-from cudabox.reproduce.file_first import compiling_first
+from cudabox.reproduce.file_first import compiling_first, linking_first
 from cudabox.reproduce.paths import PathMap
 from cudabox.reproduce.python import USES_PYTHON, is_about_pytorch, shows_pytorch
 from cudabox.reproduce.reading.shell_lines import BUILD_SCRIPT
@@ -43,7 +44,11 @@ _KIND_OF_TOOL = {"setup.py": "python", "cmake": "cmake", "meson": "meson", "make
 _OLDEST_GPU_OF_TODAY = 75  # an older architecture in an error comes from the build files
 # `init` adds these of its own accord, and the reporter's build did without.
 _ADDED_BY_INIT = re.compile(rf" -DCMAKE_CUDA_(ARCHITECTURES={ALL_ARCHITECTURES}|SEPARABLE_\w+=ON)")
-_OPTION = re.compile(r"-D(?!.*(/|=native))")  # a -D option, unless it names a path or `native`
+# A whole -D option, unless it names a path, a variable or `native`.
+_OPTION = re.compile(r"-D(?!.*([/$]|=native))[^=]+=")
+_CUT_OFF = re.compile(r"\bcmake\b[^&;|\n]* -D ?[\w:]*$", re.MULTILINE)
+# In place of `bash -e`: it runs the whole script, and then fails if any of its commands did.
+_FAILS_AT_THE_END = """bash -c 'trap "trap \\"exit 1\\" EXIT" ERR; . "$0"' ./"""
 _BUILDS = re.compile(
     rf"\b(g?make|cmake|ninja|meson|nvcc|g\+\+|gcc|pip|setup\.py)\b|\.sh\b|{BUILD_SCRIPT}"
 )
@@ -80,7 +85,8 @@ class Builds:
         self._report = report
         self._files = files
         self._suspects = suspects
-        self._typed_words = [word for each in report.commands for word in words_of(each.text)]
+        typed = (each.text.replace(" -D ", " -D") for each in report.commands)
+        self._typed_words = [word for each in typed for word in words_of(each)]
         self._may_need_gpu = report.error is not None and report.error.may_depend_on_gpu
         self._phase = report.error.diagnosis.phase if report.error else None
 
@@ -143,6 +149,7 @@ class Builds:
                 not set(scripts) & set(method.scripts),
                 method.kind not in shown[:1],
                 method.directory not in suspects.folders,
+                not set(scripts) & set(method.scripts[:1]),  # another may only call that script
                 not (name and any(name in files.script(each) for each in method.scripts)),
             )
 
@@ -158,11 +165,14 @@ class Builds:
 
     def _from_typed_lines(self, lines: Sequence[str]) -> Iterator[Build]:
         """Yield the build of the typed lines, unless they are only a part of a build."""
-        if not lines or (_ONLY_CONFIGURES.search(lines[-1]) and self._phase != "configure"):
+        if not lines:
+            return
+        is_part = _ONLY_CONFIGURES.search(lines[-1]) or _CUT_OFF.search("\n".join(lines))
+        if is_part and self._phase != "configure":
             return
         folders = ["", *self._suspects.folders, *(each.directory for each in self._methods)]
         folder = folder_to_type_in(lines, self._files, folders)
-        if folder is not None:
+        if folder is not None and not self._is_another_makefile(lines, folder):
             guesses = [
                 f"`{each.text}` is from a sentence on line {each.line}, and may not be what failed"
                 for each in self._report.commands
@@ -173,6 +183,14 @@ class Builds:
                 guesses.append(guess)
             build = self._from_lines([*entering(folder), *lines], folder, guesses)
             yield replace(build, method=self._file_first(build.method))
+
+    def _is_another_makefile(self, lines: Sequence[str], folder: str) -> bool:
+        """Tell whether the reporter's make ran CMake's makefile, and would run another one here."""
+        run = files_run_by(self._files, "\n".join(lines), folder)
+        is_cmakes = self._report.output.systems[:1] == ("cmake",)
+        may_generate = any(re.search("(?i)cmake|configure", e) for file in run for e in file.lines)
+        has_cmake = any(each.kind == "cmake" for each in self._methods)
+        return is_cmakes and has_cmake and any(e.is_makefile for e in run) and not may_generate
 
     def _from_lines(self, lines: Sequence[str], folder: str, guesses: Sequence[str]) -> Build:
         """Return a build of these lines, with the dependencies of the source's method there."""
@@ -206,6 +224,8 @@ class Builds:
         return self._file_first(method)
 
     def _file_first(self, method: RecipeDraft) -> RecipeDraft:
+        if self._phase == "link" and (target := self._report.output.cmake_target):
+            return linking_first(method, target) if method.kind == "cmake" else method
         units = self._suspects.units if self._phase == "compile" else ()
         return compiling_first(method, units, self._files) if units else method
 
@@ -267,6 +287,15 @@ class Builds:
         if re.search(r"\bhelper_\w+\.h\W+No such", text):
             method.steps = [each for each in method.steps if each.name != "samples-headers"]
             method.downloads = []
+        if "CMake" in text:
+            method.pip = ["cmake" if each == OLD_CMAKE else each for each in method.pip]
+        # The reporter's script went on past errors. Most reported errors could be a mere result of
+        # an earlier one here, but not a missing compiler.
+        if method.kind == "script" and self._report.lacks_a_compiler:
+            method.steps = [
+                replace(e, commands=[c.replace("bash -e ", _FAILS_AT_THE_END) for c in e.commands])
+                for e in method.steps
+            ]
         # A recent architecture in the error probably came from the reporter's GPU, so set it.
         refused = refused_in(text)
         if refused.isdigit() and int(refused) >= _OLDEST_GPU_OF_TODAY:

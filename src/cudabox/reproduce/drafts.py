@@ -38,7 +38,7 @@ from cudabox.reproduce import environment
 from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport, Installation
 from cudabox.reproduce.builds import VENV_STEP, Build, Builds
-from cudabox.reproduce.file_first import FILE_STEP
+from cudabox.reproduce.file_first import FILE_STEP, TARGET_STEP
 from cudabox.reproduce.nearest import Pick, picks
 from cudabox.reproduce.paths import PathMap, find_checkout
 from cudabox.reproduce.project import Project
@@ -78,7 +78,7 @@ class Draft:
         if self.build is None:
             return ()
         method = self.build.method
-        steps = (step for step in method.steps if step.name not in (FILE_STEP, VENV_STEP))
+        steps = (e for e in method.steps if e.name not in (FILE_STEP, TARGET_STEP, VENV_STEP))
         lines = (line for step in steps for line in step.commands)
         return (*([f"cd {as_path(method.directory)}"] if method.directory else []), *lines)
 

@@ -17,6 +17,7 @@ from cudabox.project.readers.shell import words_of
 from cudabox.runner.plan.workload import Workload
 
 FILE_STEP = "reported-file"
+TARGET_STEP = "reported-target"  # for a link error; the full build follows it if it passes
 NOT_IN_THE_BUILD = "this build has no rule for the reported file"
 NO_RULE_OF_ITS_OWN = "the reported file cannot be compiled alone as it is in the build"
 
@@ -88,6 +89,19 @@ def compiling_first(method: RecipeDraft, units: Sequence[str], files: ProjectFil
     return replace(method, steps=[*method.steps[:at], step, *method.steps[at:]])
 
 
+def linking_first(method: RecipeDraft, target: str) -> RecipeDraft:
+    """Return a CMake build with a step that makes the target before the rest, if it has one."""
+    steps = []
+    for step in method.steps:
+        if (words := words_of(step.commands[0]))[:2] == ["cmake", "--build"]:
+            folder, known = shlex.quote(f"/{target}.dir"), "CMakeFiles/TargetDirectories.txt"
+            exists = f"grep -qF {folder} {words[2]}/{known} || exit 0"
+            build = f"{step.commands[0]} --target {shlex.quote(target)}"
+            steps.append(DraftStep(TARGET_STEP, [exists, build]))
+        steps.append(step)
+    return replace(method, steps=steps)
+
+
 def _folder_of_extension(method: RecipeDraft, build: DraftStep, files: ProjectFiles) -> str | None:
     """Return the folder of the setup.py, if the step only builds a PyTorch extension with it."""
     setup = next((e for e in method.scripts if posixpath.basename(e) == "setup.py"), None)
@@ -99,10 +113,11 @@ def _folder_of_extension(method: RecipeDraft, build: DraftStep, files: ProjectFi
 
 
 def _with_cmake(units: Sequence[str], folder: str, otherwise: str) -> list[str]:
-    rule = shlex.quote(rf"\.(o|ptx|cubin|fatbin): \S*/({'|'.join(map(re.escape, units))})$")
+    rules = shlex.join(rf"\.(o|ptx|cubin|fatbin): \S*/{re.escape(each)}$" for each in units)
+    in_order = f'for rule in {rules}; do grep -rE --include=build.make "$rule" || true; done'
     return [
         f"cd {folder}",
-        f"rules=$(grep -rE --include=build.make {rule}) || {{ {otherwise}; }}",
+        f"rules=$({in_order} | grep .) || {{ {otherwise}; }}",
         'while IFS=: read -r file object _; do make -f "$file" "$object"; done <<<"$rules"',
     ]
 

@@ -19,7 +19,8 @@ from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.occurrence import cure_by, cures_named, distance
 from cudabox.toolchain.tools.tools import DEFAULT_PYTHON
 
-USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|pytest)\s")
+# Scripts and makefiles also call it through a variable, as in `$PYTHON setup.py`.
+USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|pytest)\s|\$\W?PY\w*\W*\s\S+\.py\s")
 
 # Pins that an old PyTorch needs, each with the first release that does without it.
 _PINS = {"setuptools<70": (2, 2), "numpy<2": (2, 3)}

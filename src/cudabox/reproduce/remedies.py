@@ -12,7 +12,7 @@ from cudabox.analysis.diagnosis.traits import Trait, has_trait
 from cudabox.logs.faults import missing_in_text
 from cudabox.mend.adapting import adaptations
 from cudabox.mend.architectures import refused_in
-from cudabox.mend.candidates import diagnosed
+from cudabox.mend.candidates import diagnosed, ported
 from cudabox.mend.changes import Edits, TriedChange
 from cudabox.mend.edits import Edit, RecipeEdit, TextEdit, ToolchainEdit
 from cudabox.mend.keep_going import GOING_ON
@@ -29,7 +29,7 @@ from cudabox.reproduce.builds import Build
 from cudabox.reproduce.drafts import Draft
 from cudabox.reproduce.environment import SEARCH_PATHS
 from cudabox.reproduce.failures import Error
-from cudabox.reproduce.file_first import FILE_STEP, NOT_IN_THE_BUILD
+from cudabox.reproduce.file_first import FILE_STEP, NOT_IN_THE_BUILD, TARGET_STEP
 from cudabox.reproduce.supplies import may_hide
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
 
@@ -74,9 +74,12 @@ def proposals_past(
             if error and refused_in(error.text):
                 proposals += (e for e in diagnosed(trials, as_patch=True)(tried) if not e.is_guess)
             proposals += (e for e in diagnosed(trials, as_patch=False)(tried) if not e.is_guess)
+            # Only compiled code can be linked or run, and `make -k` does not compile it.
+            if report.error.diagnosis.phase != "compile":
+                proposals += ported(trials)(tried)
     yield from (each for each in proposals if not _changes_what_was_reported(each, report))
-    if step and step.name == FILE_STEP:  # it may need a header that the rest of the build makes
-        yield Proposal((without_step(FILE_STEP),), "it fails alone", cost=_HIGH_COST, is_sure=True)
+    if step and step.name in (FILE_STEP, TARGET_STEP):  # it may need a header that the rest makes
+        yield Proposal((without_step(step.name),), "it fails alone", cost=_HIGH_COST, is_sure=True)
     elif step and stops_at_a_file(tried):
         yield from _keep_going(step, tried)
 

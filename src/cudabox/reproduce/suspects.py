@@ -69,6 +69,7 @@ def find_suspects(report: BugReport, files: ProjectFiles) -> Suspects:
     units = list(filter(None, map(located, output.sources)))[:1]
     if file and (file not in units or _is_included(file, files)):
         users = [e.name for e in files.units if files.code.get(file) in files.with_includes([e])]
+        users.sort(key=lambda each: posixpath.basename(each) not in report.text)
         # In a parallel build, the source that is named near a header's error may not include it.
         if file in units or set(units).isdisjoint(users):
             units = list(dict.fromkeys([*units, *users]))

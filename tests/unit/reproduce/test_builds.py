@@ -345,3 +345,85 @@ def test_a_loading_script_with_a_relative_import_runs_within_its_package(tmp_pat
     script = "\n".join(build.method.steps[-1].commands[1:-1]).replace("/work", str(tmp_path))
     command = [sys.executable, "-c", script, "load.py"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "warp ['a.cu']\n"
+
+
+@pytest.mark.parametrize(
+    ("makefile", "first"),
+    [(NVCC.format("a.cu"), CMAKE_BUILD), ("all:\n\tcmake -B b && make -C b\n", ["make"])],
+)
+def test_a_typed_make_does_not_run_another_makefile_than_cmakes(makefile, first, tmp_path):
+    text = (
+        '$ make\na.cu(1): error: identifier "gone" is undefined\n'
+        "make[2]: *** [CMakeFiles/p.dir/build.make:76: CMakeFiles/p.dir/a.cu.o] Error 1"
+    )
+    files = {"CMakeLists.txt": CMAKE.format("a.cu"), "Makefile": makefile, "a.cu": KERNEL}
+    assert list(first_draft(text, files, tmp_path).commands) == first
+
+
+def test_a_cut_off_cmake_line_gives_only_its_whole_options(tmp_path):
+    text = (
+        '$ cmake .. -D HOME="$THERE" -D FAST:BOOL=ON -D SLO\n$ make\n'
+        'a.cu(1): error: identifier "gone" is undefined'
+    )
+    draft = first_draft(text, {"CMakeLists.txt": CMAKE.format("a.cu"), "a.cu": KERNEL}, tmp_path)
+    assert draft.commands == (f"{CMAKE_BUILD[0]} -DFAST:BOOL=ON", CMAKE_BUILD[1])
+
+
+ASKS_PYTORCH = 'execute_process(COMMAND python -c "import torch; print(torch.__path__[0])"{})\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "has_pytorch"),
+    [
+        ({"compile.sh": "$PYTHON setup.py build_ext", "setup.py": SETUP.format("a.cu")}, True),
+        ({"compile.sh": "nvcc -c a.cu -I$(python -c 'import torch; print(torch.__file__)')"}, True),
+        ({"CMakeLists.txt": CMAKE.format("a.cu") + ASKS_PYTORCH.format("")}, True),
+        ({"CMakeLists.txt": CMAKE.format("a.cu") + ASKS_PYTORCH.format(" ERROR_QUIET")}, False),
+    ],
+)
+def test_a_build_that_imports_pytorch_gets_it(files, has_pytorch, tmp_path):
+    text = '$ ./compile.sh\na.cu(1): error: identifier "gone" is undefined'
+    assert ("torch==" in first_draft(text, files | {"a.cu": KERNEL}, tmp_path).text) == has_pytorch
+
+
+@pytest.mark.parametrize(
+    ("minimum", "error", "cmake"),
+    [
+        ("2.8.12", "undefined reference to `cuInit'", "cmake<4"),
+        ("3.4...3.20", "undefined reference to `cuInit'", "cmake"),
+        ("3.18", "undefined reference to `cuInit'", "cmake"),
+        ("2.8.12", "CMake Error: Compatibility with CMake < 3.5 has been removed", "cmake"),
+    ],
+)
+def test_an_old_package_gets_a_cmake_that_takes_it(minimum, error, cmake, tmp_path):
+    files = {
+        "setup.py": "from skbuild import setup\nsetup()\n",
+        "CMakeLists.txt": CMAKE.format("a.cu") + "add_subdirectory(old)\n",
+        "old/CMakeLists.txt": f"cmake_minimum_required(VERSION {minimum})\n",
+        "a.cu": KERNEL,
+    }
+    [package] = (e for e in builds_for(error, files, tmp_path) if e.method.kind == "python")
+    assert cmake in package.method.pip
+
+
+def test_a_deep_subdirectory_of_a_cmake_project_is_no_build_of_its_own(tmp_path):
+    files = {
+        "CMakeLists.txt": "project(p CUDA)\nadd_subdirectory(src/ops)\n",
+        "src/ops/CMakeLists.txt": "add_library(ops a.cu)\n",
+        "src/ops/a.cu": KERNEL,
+    }
+    builds = builds_for("undefined reference to `cuInit'", files, tmp_path)
+    assert [each.method.directory for each in builds] == [""]
+
+
+@pytest.mark.parametrize(
+    ("setup", "commands"),
+    [
+        (SETUP.format("ops/a.cu"), ("cp bind/setup.py setup.py", PIP)),
+        (SETUP.format("../ops/a.cu"), ("cd bind", PIP)),
+        (f"os.chdir(ROOT)\n{SETUP.format('ops/a.cu')}", ("cd bind", PIP)),
+    ],
+)
+def test_setup_py_runs_where_its_paths_lead_to_its_sources(setup, commands, tmp_path):
+    files = {"bind/setup.py": setup, "ops/a.cu": KERNEL}
+    assert first_draft("undefined reference to `cuInit'", files, tmp_path).commands == commands

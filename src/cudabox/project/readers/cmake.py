@@ -47,6 +47,8 @@ class Call:
 
     def needs(self, option: str) -> bool:
         """Whether this call runs only if the option is on."""
+        if not any(option in each for each in self.blocks):  # far quicker, and mostly so
+            return False
         named = rf"(?<!NOT )(?<![\w{{])(\$\{{)?{re.escape(option)}\b"  # A or ${A}, but not NOT A
         return any(re.search(named, each) and " OR " not in each for each in self.blocks)
 
@@ -83,8 +85,10 @@ def _entered_file(project: ProjectFiles, call: Call) -> str | None:
         return None
     argument = re.sub(r"^\$\{\w+_DIR\}/", "", call.words[0])
     if call.name == "include":
-        name = re.escape(posixpath.basename(argument).removesuffix(".cmake"))
-        return next(iter(project.named(rf"{name}\.cmake(\.(example|template|sample))?")), None)
+        name = posixpath.basename(argument).removesuffix(".cmake")
+        names = [f"{name}.cmake{each}" for each in ("", ".example", ".template", ".sample")]
+        alike = (path for each in names for path in project.alike(each))
+        return min((each for each in alike if posixpath.basename(each) in names), default=None)
     return project.file_at(call.folder, argument, "CMakeLists.txt")
 
 
