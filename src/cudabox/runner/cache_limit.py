@@ -11,21 +11,22 @@ from cudabox.store.usage import PruneLimits, choose_victims, remove_items, size_
 
 # Measuring walks the whole cache, which is too slow for every run.
 _MEASURE_EVERY_SECONDS = 3600
-_MEASURED = "measured"
+_LAST_MEASURED_MARKER = "measured"
 
 
 def keep_within_limit(store: Store, engine: Engine) -> None:
-    """Prune what was used least recently. What this run used stays, even over the limit."""
-    limit, marker = store.context.settings.cache_limit, store.path(LOCKS, _MEASURED)
+    """Remove the least recently used entries, but none that this run used, even over the limit."""
+    limit, marker = store.context.settings.cache_limit, store.path(LOCKS, _LAST_MEASURED_MARKER)
     is_recent = marker.exists() and time.time() - marker.stat().st_mtime < _MEASURE_EVERY_SECONDS
     if limit is None or (is_recent and not store.has_grown):
         return
     with store.lock(PRUNING):
-        if not store.is_alone():
+        if not store.is_alone():  # another cudabox process is using the cache
             return
         if is_lock_file(marker) or not os.path.lexists(marker):
             marker.touch()
         in_engine = engine.stored_items()
+        # The quick estimate decides whether the exact, slow measurement is needed.
         if size_of(stored_items(store, is_estimate=True) + in_engine) > limit:
             items = stored_items(store) + in_engine
             victims = choose_victims(items, PruneLimits(size=limit, spare_since=store.started - 1))

@@ -1,4 +1,8 @@
-"""The GPUs of a run: which to use, one step on each at a time, and proof that one arrived."""
+"""The GPUs of a run: choose them, lease each to one step at a time, and prove that they work.
+
+A sandbox can start without the GPU that was requested for it. So before the first GPU step, a small
+C program, the prover, asks the driver inside the sandbox for its version and its GPUs' UUIDs.
+"""
 
 import os
 import re
@@ -25,7 +29,7 @@ from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.systems.system_files import with_loader_cache
 from cudabox.toolchain.toolchains import Toolchain
 
-# Asks the driver itself. A container can start without the GPU that was requested for it.
+# A shell script that builds the prover.
 BUILD_PROVER = r"""
 cat > arrived.c <<'END'
 #include <dlfcn.h>
@@ -52,10 +56,11 @@ int main(void) {
 END
 cc arrived.c -ldl -o arrived
 """
-# A bundle brings it built, and so what it prints is part of that stored format.
+# The folder of a bundle's prebuilt prover. The prover's output is thus part of the bundle format.
 CARRIED_PROVER = "/opt/cudabox/prover"
-_ARRIVAL_TEST = f"[ ! -d {CARRIED_PROVER} ] || exec {CARRIED_PROVER}/arrived{BUILD_PROVER}./arrived"
-_REFUSALS = {"803": "over this kernel module", "804": "on a GPU that is not for data centres"}
+_RUN_PROVER = f"[ ! -d {CARRIED_PROVER} ] || exec {CARRIED_PROVER}/arrived{BUILD_PROVER}./arrived"
+# The errors of cuInit with which a forward-compatibility driver refuses this machine.
+_COMPAT_ERRORS = {"803": "over this kernel module", "804": "on a GPU that is not for data centres"}
 
 GpuGrant = Callable[[Job], Job]  # gives a job the GPUs that were leased for it
 
@@ -74,7 +79,10 @@ def choose_gpus(found: Sequence[Gpu], option: str | None) -> list[Gpu]:
 
 
 def match_gpus(found: Sequence[Gpu], listing: str) -> tuple[list[Gpu], str | None]:
-    """Return the listed GPUs up to the first word that names none, as CUDA does, and that word."""
+    """Parse a list like `0,GPU-8f2a`. Return its GPUs, and the first word that names none.
+
+    As in CUDA_VISIBLE_DEVICES, the words after an unknown one are ignored.
+    """
     chosen: dict[Gpu, None] = {}
     for word in map(str.strip, listing.split(",")):
         matching = [gpu for gpu in found if _is_named(gpu, word)]
@@ -97,7 +105,7 @@ def _needs_capability(step: Step) -> bool:
 
 
 def _with_architecture(gpu: Gpu) -> Gpu:
-    """Fill in a GPU's architecture from its name, which is all that an old driver tells."""
+    """Fill in a GPU's architecture from its name, since an old driver does not report it."""
     known = architecture_of_gpu(gpu.name) if gpu.arch == "sm_" else None
     return replace(gpu, arch=f"sm_{known[1]}") if known else gpu
 
@@ -110,8 +118,9 @@ class GpuPool:
         self._engine = engine
         self._may_profile = may_profile
         self._found: list[Gpu] = []
-        self._chosen: list[Gpu] | None = None
-        self._proven: dict[tuple[str, tuple[Gpu, ...]], int] = {}  # the branch that answered
+        self._chosen: list[Gpu] | None = None  # None until `discover` has run
+        # The driver branch (such as 570) that the prover saw, by system digest and GPUs.
+        self._proven_branches: dict[tuple[str, tuple[Gpu, ...]], int] = {}
         self._lock = threading.Lock()
         self._once = Once()
 
@@ -120,9 +129,9 @@ class GpuPool:
         with self._lock:
             if self._chosen is None:
                 option = self._store.context.settings.gpus
-                whole = [] if option == "none" else self._engine.gpus(system)
+                physical = [] if option == "none" else self._engine.gpus(system)
                 named = option or os.environ.get("CUDA_VISIBLE_DEVICES", "")
-                self._found = nvidia.with_instances(list(map(_with_architecture, whole)), named)
+                self._found = nvidia.with_instances(list(map(_with_architecture, physical)), named)
                 self._chosen = choose_gpus(self._found, option)
                 if self._chosen and (why := self._chosen[0].why_not_runtime):
                     self._store.context.observer.note(f"{why}; steps get the GPU's device nodes")
@@ -137,8 +146,8 @@ class GpuPool:
         if not step.gpu:
             return None
         if not self._chosen:
-            is_choice = self._found or self._store.context.settings.gpus == "none"
-            return "no GPU was chosen" if is_choice else "there is no GPU here"
+            were_excluded = self._found or self._store.context.settings.gpus == "none"
+            return "no GPU was chosen" if were_excluded else "there is no GPU here"
         if len(self._fitting(node.gpu_need)) < node.gpu_need.count:
             kinds = Counter(f"{gpu.name} ({gpu.arch})" for gpu in self._chosen)
             here = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
@@ -159,14 +168,14 @@ class GpuPool:
     def lease(self, need: GpuNeed) -> Iterator[tuple[Gpu, ...]]:
         """Wait for GPUs that no other step has, in this run or another on the same cache."""
         while True:
-            # All or none, so that two steps never wait for each other's.
+            # Take all the locks or none, so that two steps cannot deadlock.
             with ExitStack() as locks:
-                held = []
+                leased = []
                 for gpu in self._fitting(need):
                     if locks.enter_context(self._store.try_lock(f"gpu-{digest_of(gpu.uuid)[:16]}")):
-                        held.append(gpu)
-                    if len(held) == need.count:
-                        yield tuple(held)
+                        leased.append(gpu)
+                    if len(leased) == need.count:
+                        yield tuple(leased)
                         return
             self._store.context.stop.check()
             time.sleep(POLL_SECONDS)
@@ -179,7 +188,9 @@ class GpuPool:
         if gpus[0].via == "devices":
             files = self._once((identity, gpus[0].driver), lambda: self._with_driver(gpus, system))
         # Compatibility libraries are newer than the kernel module that nvidia-smi reports.
-        if (branch := self._proven.get((identity, gpus), 0)) > version_order(gpus[0].driver)[0]:
+        if (branch := self._proven_branches.get((identity, gpus), 0)) > version_order(
+            gpus[0].driver
+        )[0]:
             gpus = tuple(replace(gpu, loaded_driver=str(branch)) for gpu in gpus)
 
         def give(job: Job) -> Job:
@@ -197,42 +208,42 @@ class GpuPool:
             return system.files
 
     def prove(self, gpus: tuple[Gpu, ...], toolchain: Toolchain, again: bool = False) -> None:
-        """Raise unless the sandbox gets just these GPUs, with a driver that fits its toolkit."""
+        """Raise unless the sandbox gets exactly these GPUs, with a driver that fits its toolkit."""
         system = toolchain.system
         key = (digest_of(system.identity), gpus)
-        if key in self._proven and not again:
+        if key in self._proven_branches and not again:
             return
-        self._proven.pop(key, None)
-        own_driver = toolchain.record.driver
-        if own_driver and version_order(own_driver)[0] < version_order(gpus[0].driver)[0]:
+        self._proven_branches.pop(key, None)
+        compat_driver = toolchain.record.driver  # a user-mode driver that the toolchain brings
+        if compat_driver and version_order(compat_driver)[0] < version_order(gpus[0].driver)[0]:
             raise UnfitGpuError(
-                f"NVIDIA does not support driver {own_driver} over this machine's newer "
+                f"NVIDIA does not support driver {compat_driver} over this machine's newer "
                 f"{gpus[0].driver}"
             )
         wanted = sorted(gpu.uuid.removeprefix("GPU-").replace("-", "") for gpu in gpus)
-        with probe(self._store, self._engine.run, system, _ARRIVAL_TEST, gpus) as answer:
+        with probe(self._store, self._engine.run, system, _RUN_PROVER, gpus) as answer:
             refusal = re.search(r"cuInit gave CUDA error (80[34])", answer.output)
-            if own_driver and refusal:
+            if compat_driver and refusal:
                 raise UnfitGpuError(
-                    f"NVIDIA does not support driver {own_driver} {_REFUSALS[refusal[1]]} "
+                    f"NVIDIA does not support driver {compat_driver} {_COMPAT_ERRORS[refusal[1]]} "
                     f"({gpus[0].name}, driver {gpus[0].driver})"
                 )
             arrived = sorted(re.findall(r"\b[0-9a-f]{32}\b", answer.output))
-            # A part of a GPU answers with the UUID of the whole.
-            is_part = gpus[0].uuid.startswith(nvidia.MIG) and len(arrived) == len(wanted)
-            if not answer.ok or not (arrived == wanted or is_part):
+            # A MIG instance reports the UUID of its physical GPU, so only the count is compared.
+            is_mig = gpus[0].uuid.startswith(nvidia.MIG) and len(arrived) == len(wanted)
+            if not answer.ok or not (arrived == wanted or is_mig):
                 names = ", ".join(f"GPU {gpu.index} ({gpu.name})" for gpu in gpus)
                 raise EngineError(
                     f"{names} did not arrive in the sandbox through "
                     f"{self._engine.name}'s {gpus[0].via} ({answer.output.strip()[-200:]})",
                     hint="check with nvidia-smi, try the other --engine, or use --gpus none",
                 )
-        # NVIDIA's runtime holds an image to its requirement, so every other route does too.
-        [its_cuda] = re.findall(r"has CUDA ([\d.]+)", answer.output)
-        driver = own_driver or gpus[0].driver
-        branch, is_known = driver_of(its_cuda)
-        if own_driver and is_known and branch != version_order(own_driver)[0]:
-            raise UnfitGpuError(f"{gpus[0].via} put another driver in the place of {own_driver}")
-        nvidia.check_requirement(toolchain.driver_requirement, driver, its_cuda)
-        nvidia.check_toolkit(toolchain.record.cuda, driver, its_cuda)
-        self._proven[key] = branch
+        # NVIDIA's runtime enforces an image's driver requirement, so enforce it everywhere.
+        [driver_cuda] = re.findall(r"has CUDA ([\d.]+)", answer.output)
+        driver = compat_driver or gpus[0].driver
+        branch, is_known = driver_of(driver_cuda)
+        if compat_driver and is_known and branch != version_order(compat_driver)[0]:
+            raise UnfitGpuError(f"{gpus[0].via} put another driver in the place of {compat_driver}")
+        nvidia.check_requirement(toolchain.driver_requirement, driver, driver_cuda)
+        nvidia.check_toolkit(toolchain.record.cuda, driver, driver_cuda)
+        self._proven_branches[key] = branch

@@ -1,14 +1,15 @@
-"""Shares the machine's memory among the steps that say how much they need."""
+"""Share the machine's memory among the steps that declare `memory` or `shm` in the recipe."""
 
 from cudabox.engine.interface import Engine
 from cudabox.model.limits import how_to_raise, size_in_words
 from cudabox.model.recipe import Step
 
 # The rest is for the system, and for steps that declare nothing.
-_USABLE = 0.9
+_USABLE_FRACTION = 0.9
 
 
 def reserved(step: Step, jobs: int) -> int:
+    """Return the bytes that a step reserves: its `memory` for each compile job, and its `shm`."""
     return (step.memory or 0) * jobs + (step.shm or 0)
 
 
@@ -17,8 +18,8 @@ class Memory:
 
     def __init__(self, machine: int, step_limit: int | None) -> None:
         self._one_step = min(machine, step_limit or machine)
-        self._is_limited = self._one_step < int(machine * _USABLE)
-        self._all_steps = max(self._one_step, int(machine * _USABLE))
+        self._is_limited = self._one_step < int(machine * _USABLE_FRACTION)
+        self._all_steps = max(self._one_step, int(machine * _USABLE_FRACTION))
 
     @classmethod
     def of(cls, engine: Engine) -> "Memory":
@@ -36,7 +37,10 @@ class Memory:
         )
 
     def jobs(self, step: Step, cores: int, competing: int = 1, taken: int = 0) -> int:
-        """Return the step's $JOBS beside steps that have reserved `taken`. With 0 it must wait."""
+        """Return the step's $JOBS, or 0 if it must wait.
+
+        Running steps have reserved `taken` bytes, and `competing` steps share the memory equally.
+        """
         free = min(self._one_step, self._all_steps - taken)
         if reserved(step, 1) > free:
             return 0

@@ -1,4 +1,4 @@
-"""Walk a plan as often as `--repeat` asks, and take back what cannot be trusted afterwards."""
+"""Run a plan as often as `--repeat` asks, then withdraw the results that cannot be trusted."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -41,7 +41,7 @@ def run_plan(results: Results, steps: Steps, gpus: GpuPool, executor: Executor |
         return state
 
     def diagnose_early() -> None:
-        # A step's own numbers are mostly timings, which anything beside it would spoil.
+        # A step's `metrics` are mostly timings, which a diagnosis running beside it would spoil.
         if not has_timed_steps:
             results.diagnose_early(steps)
 
@@ -70,10 +70,11 @@ def run_plan(results: Results, steps: Steps, gpus: GpuPool, executor: Executor |
     for path, cell in zip(work.plan.paths, results.cells, strict=True):
         for node in path:
             if node.step.name in unsteady_steps(cell):
-                steps.cache.forget(node)  # neither result may be passed off later as the answer
+                steps.cache.forget(node)  # the step is flaky, so no later run may reuse a result
 
 
 def _withdraw_passes_on_damage(results: Results, toolchain_folders: dict[Root, list[Path]]) -> None:
+    """Turn a root's cells into errors if its cached toolchain proves to be damaged."""
     with suppress(Cancelled):
         for entry, error in results.store.seals.confirm_passes().items():
             for root, used in toolchain_folders.items():

@@ -1,4 +1,7 @@
-"""How a feature, such as bundles, gives a session its cells and takes part in their run."""
+"""The two interfaces through which bundles and other features plug into a run.
+
+`Work` supplies the cells to run. `RunHooks` lets a feature observe or alter the run.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
@@ -17,15 +20,15 @@ if TYPE_CHECKING:  # a dry run imports nothing that only running needs
 
 
 class Work(Protocol):
-    """The cells to run: those of a recipe, or those that a bundle has left."""
+    """The cells to run: those of a recipe, or the unfinished ones of a bundle."""
 
     task: Task
     plan: Plan
     split: Split | None  # how the matrix was cut, if this is a shard of it
-    omissions: dict[str, Omission]  # the user's files that are not in /work, of the sources so far
+    omissions: dict[str, Omission]  # the user's files that were not copied to /work, so far
 
     def notes(self) -> list[str]:
-        """Return what to know of the run as a whole."""
+        """Return the notes for the user that concern the whole run."""
 
     def downloads(self) -> list[Missing]:
         """Return what `prepare` is certain to download."""
@@ -38,7 +41,7 @@ class Work(Protocol):
 
 
 class RunHooks:
-    """The points at which a feature may take part in a run. As they are, they change nothing."""
+    """The points at which a feature may take part in a run. The defaults change nothing."""
 
     def starting_cells(self, pending: list[CellRecord], folder: "RunFolder") -> list[CellRecord]:
         """Return the cells' records before the first step."""

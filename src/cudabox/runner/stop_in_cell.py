@@ -25,14 +25,14 @@ from cudabox.runner.step.steps import Steps
 @dataclass(frozen=True)
 class Stopped:
     job: Job  # the step's own, with its files laid out
-    why: str
+    why: str  # where the run stopped, in words, such as "before `build`"
     error: str | None  # the first error in the step's log
 
 
 @contextmanager
 def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator[Stopped]:
     """Run a cell up to the named step, else to the one that fails, else to its end."""
-    work.only_cell()
+    work.only_cell()  # raises if there are several
     store, path = work.store, work.plan.paths[0]
     names = [node.step.name for node in path]
     if step is not None and step not in names:
@@ -55,7 +55,7 @@ def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator
                 job = gpus.grant(leased, node.step, state.toolchain)(job)
             except UnfitGpuError as error:
                 store.context.observer.note(f"without a GPU: {error}")
-        if node.step.gpu and not job.gpus:  # a run would not have asked for its secrets either
+        if node.step.gpu and not job.gpus:  # without a GPU the step's secrets are not required
             node = replace(node, step=replace(node.step, secrets=()))
         job, _ = stack.enter_context(outside_access(store, node, job, steps.policy.shares_logins))
         if not os.path.isdir(posixpath.join(job.work, job.directory)):
@@ -66,7 +66,7 @@ def stop_in_cell(session: Session, work: Workload, step: str | None) -> Iterator
 def _walk(
     path: Sequence[Node], steps: Steps, gpus: GpuPool, state: State, wanted: str | None
 ) -> tuple[Node, State, str, str | None]:
-    """Return the step to stop at, its state, why it is that one, and its first error."""
+    """Run steps. Return the one to stop at, its input state, the reason and its first error."""
 
     def announce(node: Node) -> None:
         steps.store.context.observer.note(f"running `{node.step.name}`")

@@ -1,4 +1,4 @@
-"""The walk of a plan: prepare its toolchains, and go on from each step that passes."""
+"""Walk the plan's tree: prepare each root's toolchain, and follow each step that passes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class StepListener(Protocol):
-    """Is told what becomes of each step. It is a run's results, or a cluster job's reporter."""
+    """Receives what becomes of each step. It is a run's results, or a cluster job's reporter."""
 
     def prepared(self, root: Root, state: State) -> None: ...
 
@@ -41,7 +41,8 @@ class Walker(ABC):
     """
 
     def __init__(self, stop: Stop, listener: StepListener, workers: int) -> None:
-        self.raised: dict[int, Exception] = {}  # for each cell that ended in one, by its position
+        # The exception that ended a cell, by the cell's position.
+        self.raised: dict[int, Exception] = {}
         self._stop = stop
         self._listener = listener
         self._preparing: set[Branch] = set()
@@ -73,11 +74,12 @@ class Walker(ABC):
                     self._start_steps()
                     self._listener.save_if_due()
         except BaseException as error:
-            is_meant = self._stop.requested or not isinstance(error, Exception)
+            stays_stopped = self._stop.requested or not isinstance(error, Exception)
             self._stop.request()
             self._closing.close()
-            # A search may go on after the error, and would take the stop for its deadline.
-            self._stop.requested = is_meant or self._stop.interrupted
+            # The stop was only to end the workers. Withdraw it unless it was asked for, or a search
+            # that goes on after the error would take it for its deadline.
+            self._stop.requested = stays_stopped or self._stop.interrupted
             raise
         self._closing.close()
 

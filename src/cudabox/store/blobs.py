@@ -1,4 +1,4 @@
-"""Blobs: files stored under their SHA-256. Each is checked against it before it is used."""
+"""Blobs: the cache's files, each stored under its SHA-256 and checked against it before use."""
 
 import fcntl
 import hashlib
@@ -13,10 +13,10 @@ from cudabox.context.cancellation import Stop
 from cudabox.model.errors import CudaboxError
 from cudabox.store.store import Store
 
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 1 << 20
 # Up to this size, a file is read once and written from memory. A reflink would save little.
-_SMALL = 1 << 14
-_FICLONE = 0x40049409  # fcntl names it only from Python 3.12
+_SMALL_FILE_BYTES = 1 << 14
+_FICLONE = 0x40049409  # the ioctl for a reflink, which fcntl names only from Python 3.12
 
 
 class DamagedError(CudaboxError):
@@ -49,7 +49,7 @@ def is_intact(store: Store, digest: str) -> bool:
         mark = _change_mark_of(path)
     except OSError:
         return False
-    if store.verified_blobs.get(digest) == mark:
+    if store.verified_blobs.get(digest) == mark:  # verified earlier, and untouched since
         return True
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         if _digest(store.context.stop, file) == digest:
@@ -123,7 +123,7 @@ def _read_small_blob(store: Store, digest: str) -> bytes | None:
     try:
         descriptor = os.open(blob_path(store, digest), os.O_RDONLY)
         try:
-            content = os.read(descriptor, _SMALL)
+            content = os.read(descriptor, _SMALL_FILE_BYTES)
         finally:
             os.close(descriptor)
     except OSError:
@@ -132,7 +132,7 @@ def _read_small_blob(store: Store, digest: str) -> bytes | None:
 
 
 def _read_if_small(descriptor: int) -> bytes | None:
-    content = os.pread(descriptor, _SMALL, 0)
+    content = os.pread(descriptor, _SMALL_FILE_BYTES, 0)
     # A short read need not be the file's end.
     return None if os.pread(descriptor, 1, len(content)) else content
 
@@ -157,14 +157,14 @@ def _copy(file: BinaryIO, path: Path | str) -> None:
                 fcntl.ioctl(copy, _FICLONE, file.fileno())
                 return
         file.seek(0)
-        shutil.copyfileobj(file, copy, _CHUNK)
+        shutil.copyfileobj(file, copy, _CHUNK_BYTES)
 
 
 def _digest(stop: Stop, file: BinaryIO) -> str:
     digest = hashlib.sha256()
-    while chunk := file.read(_CHUNK):
+    while chunk := file.read(_CHUNK_BYTES):
         digest.update(chunk)
-        if len(chunk) == _CHUNK:
+        if len(chunk) == _CHUNK_BYTES:
             stop.check()
     return digest.hexdigest()
 
@@ -175,8 +175,8 @@ def _change_mark_of(path: str) -> int:
 
 
 def change_mark(inode: int, change_time: int) -> int:
-    """Return a number that changes when a file is touched. It takes less memory than a pair."""
-    return change_time << 64 | inode
+    """Pack inode and ctime into one number, which changes whenever the file is touched."""
+    return change_time << 64 | inode  # one int takes less memory than a tuple
 
 
 def add_blob(store: Store, content: bytes) -> str:

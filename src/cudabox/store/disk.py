@@ -1,4 +1,4 @@
-"""Notice a full disk, which tools report in many ways, and some not at all."""
+"""Notice that the cache's disk is full, which tools report in many ways, and some not at all."""
 
 import os
 import threading
@@ -12,15 +12,15 @@ from cudabox.store.file_system import file_system_of
 
 Watch = TypeVar("Watch", bound="DiskWatch")
 
-# A disk may fill and empty again between two looks, so one that is tight counts as suspect.
+# A disk may fill and empty again between two polls, so a nearly full ("tight") one is suspect.
 _FULL_BYTES, _FULL_INODES = 256 << 10, 8
 _TIGHT_BYTES, _TIGHT_INODES = 256 << 20, 1000
 _TIGHT_POLL_SECONDS = 0.001
-_SHARED_POLL_SECONDS = 2.0  # each look is a request to a server that a whole cluster uses
+_SHARED_POLL_SECONDS = 2.0  # each poll is a request to a server that a whole cluster uses
 
 
 class DiskWatch:
-    """Polls the cache's free space during a `with` block, as a failing tool removes its files."""
+    """Polls free space during a `with` block: afterwards a failed tool has removed its files."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
@@ -35,20 +35,20 @@ class DiskWatch:
 
         def watch() -> None:
             while not self._has_ended.wait(tight if self.was_tight else usual):
-                self._look()
+                self._measure()
 
-        self._look()
+        self._measure()
         in_background(watch)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._has_ended.set()
-        self._look()
+        self._measure()
 
-    def _look(self) -> None:
+    def _measure(self) -> None:
         with suppress(OSError):
             status = os.statvfs(self._cache)
-            # Some file systems state no size, or no number of files.
+            # Some file systems report 0 for their total blocks or inodes, which means "unknown".
             free = status.f_bavail * status.f_frsize if status.f_blocks else float("inf")
             inodes = status.f_favail if status.f_files else float("inf")
             self._least_free = min(self._least_free, free)

@@ -1,4 +1,4 @@
-"""The cache's small entries: a line of JSON, and a line with its checksum."""
+"""The format of the cache's small entries: a line of JSON, then a line with its checksum."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ def decode(path: Path) -> Any:
 
 
 def is_intact_entry(path: Path) -> bool:
-    """Whether `encode` wrote this file. It is safe to ask of a pipe or a huge file."""
+    """Tell whether `encode` wrote this file. A pipe or a huge foreign file is not read through."""
     with suppress(OSError, UnicodeError):
         status = path.lstat()
         if stat.S_ISREG(status.st_mode) and status.st_size >= _LAST_LINE_BYTES:

@@ -1,4 +1,4 @@
-"""The file system under the cache, which on a cluster is shared among hosts."""
+"""Identify the cache's file system, and lock files on it. On a cluster, hosts share it."""
 
 import fcntl
 import os
@@ -12,9 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-_SHARED = re.compile(r"nfs4?|lustre|gpfs|beegfs|ceph|panfs|wekafs|gfs2|ocfs2|cifs|smb3|fuse\b.*")
-# From nfs(5), mount.lustre(8) and gfs2(5). With these a lock stays on its host, or fails.
-_AGAINST_LOCKS = {
+_NETWORK_FILE_SYSTEM = re.compile(
+    r"nfs4?|lustre|gpfs|beegfs|ceph|panfs|wekafs|gfs2|ocfs2|cifs|smb3|fuse\b.*"
+)
+# Mount options with which a lock stays on its host, or fails: nfs(5), mount.lustre(8), gfs2(5).
+_OPTIONS_THAT_BREAK_LOCKS = {
     *("nolock", "local_lock=all", "local_lock=flock"),
     *("localflock", "noflock", "localflocks"),
 }
@@ -27,11 +29,11 @@ class FileSystem:
 
     @property
     def is_shared(self) -> bool:
-        return bool(_SHARED.fullmatch(self.kind))
+        return bool(_NETWORK_FILE_SYSTEM.fullmatch(self.kind))
 
     @property
     def option_against_locks(self) -> str | None:
-        return min(self.options & _AGAINST_LOCKS, default=None)
+        return min(self.options & _OPTIONS_THAT_BREAK_LOCKS, default=None)
 
     @contextmanager
     def try_lock(self, file: Path) -> Iterator[bool]:
@@ -60,7 +62,7 @@ class FileSystem:
 
 def _lock_by_fcntl(descriptor: int) -> bool:
     """Try for a lock that belongs to the open file, as flock's does, and so excludes threads."""
-    whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+    whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)  # a struct flock
     try:
         fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, whole_file)
     except (BlockingIOError, PermissionError):
@@ -77,8 +79,9 @@ def file_system_of(path: Path) -> FileSystem:
 
 
 def find_file_system(path: Path, mounts: str) -> FileSystem:
-    """Return the deepest mount above the path. Of several in one place, the last counts."""
+    """Find the path's deepest mount in /proc/self/mounts. Of stacked mounts, the last wins."""
     found, depth = FileSystem(), 0
+    # A space is written \040.
     for escaped, kind, options in re.findall(r"(?m)^\S* (\S+) (\S+) (\S+)", mounts):
         point = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), escaped).rstrip("/")
         if f"{path}/".startswith(f"{point}/") and len(point) >= depth:

@@ -16,9 +16,9 @@ _RATTLER_FILES = r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v1)|shards-v1
 
 
 class Proof(Enum):
-    """What shows that cudabox made an entry, in a folder where the user has files too."""
+    """What shows that cudabox, and not the user, made an entry, so that it may be removed."""
 
-    SEAL = auto()  # it has a seal, or the lock under which it was built
+    SEAL = auto()  # it has a seal (the record of its files), or the lock it was built under
     CHECKSUM = auto()  # it ends in a checksum of its name and its text
     NAME = auto()  # there is nothing to go by but the form of its name
 
@@ -28,8 +28,8 @@ class Kind:
     proof: Proof
     group: str | None = None  # its line in `cudabox cache`, if it is pruned by its last use
     names: str = DIGEST  # a pattern for the names of its entries
-    enters_sandboxes: bool = False  # so its damage can change a step's result
-    owns_blobs: bool = False
+    enters_sandboxes: bool = False  # it is mounted, so damage to it can change a step's result
+    owns_blobs: bool = False  # its entries refer to files in blobs/
 
 
 KINDS = {

@@ -11,19 +11,22 @@ from cudabox.model.errors import UnavailableError
 from cudabox.store.archives import Unpacker, unpack_tar
 from cudabox.store.store import remove_tree
 
+# In a layer, `.wh.NAME` deletes NAME, and this "opaque" marker hides its folder's earlier content.
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
-_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MOST_SYMLINK_HOPS = 40  # as in Linux
 
 
 def resolve_in(root: Path, path: str) -> str:
-    """Follow the links among a path's parents, as they would lead inside the root."""
+    """Resolve the symlinks among a path's parents as a chroot in `root` would."""
     resolved, pending, hops = "/", path.split("/"), 0
     while pending:
         candidate = posixpath.normpath(posixpath.join(resolved, pending.pop(0)))
         on_host = root / candidate.lstrip("/")
         if pending and os.path.islink(on_host):
-            if (hops := hops + 1) > 40:
+            hops += 1
+            if hops > _MOST_SYMLINK_HOPS:
                 raise UnavailableError(f"the links that lead to {path} go in a circle")
             target = os.readlink(on_host)
             pending[:0] = target.split("/")
@@ -35,7 +38,7 @@ def resolve_in(root: Path, path: str) -> str:
 
 def apply_layer(layer: Path, root: Path, checkpoint: Callable[[], None]) -> None:
     with layer.open("rb") as file:
-        is_zstd = file.read(len(_ZSTD)) == _ZSTD
+        is_zstd = file.read(len(_ZSTD_MAGIC)) == _ZSTD_MAGIC
         file.seek(0)
         unpack_tar(unzstd(file) if is_zstd else file, root, checkpoint, _LayerUnpacker)
 
@@ -51,7 +54,7 @@ class _LayerUnpacker(Unpacker):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._added: set[str] = set()
+        self._added: set[str] = set()  # the paths that this layer has written, with their parents
 
     def _destination(self, name: str) -> str:
         parent, base = posixpath.split(posixpath.normpath(f"/{name.lstrip('/')}"))

@@ -1,7 +1,8 @@
-"""Tell what cudabox made from what the user keeps in the same folder.
+"""Tell cudabox's cache entries from files that the user keeps in the same folder.
 
-A folder that already holds other things gets the cache in a subfolder. But the user's files may
-also come after the cache, so no entry is counted or removed without proof that it is cudabox's.
+If the chosen folder already holds other files, the cache goes into a subfolder. But the user may
+also add files later, so no entry is counted or removed without proof that cudabox made it. The
+proof for a large entry is a "receipt": its seal (the record of its files) or its lock file.
 """
 
 import os
@@ -26,9 +27,9 @@ _LARGE_KINDS = {BLOBS, *(name for name, kind in KINDS.items() if kind.proof is P
 
 def cache_root(folder: Path) -> Path:
     """Return the folder itself if it is a cache or holds nothing else, or else a subfolder."""
-    if _has_been_a_cache(folder) or all(_survey(folder, is_new=True).values()):
+    if _has_been_a_cache(folder) or all(_ownership_by_name(folder, is_new=True).values()):
         return folder
-    # The survey may have been misled by another run, which has made a cache here meanwhile.
+    # Check again: another run may have started a cache here during the listing.
     return folder if _has_been_a_cache(folder) else cache_root(folder / SUBFOLDER)
 
 
@@ -59,8 +60,8 @@ def is_lock_file(path: Path) -> bool:
 
 
 def update_tags(root: Path) -> None:
-    """Put a CACHEDIR.TAG, which backups skip, in just the folders that hold no user's file."""
-    is_ours = _survey(root, is_new=False)
+    """Put a CACHEDIR.TAG, which makes backups skip a folder, only where the user has no files."""
+    is_ours = _ownership_by_name(root, is_new=False)
     is_all_ours = os.access(root, os.R_OK) and all(is_ours.values())
     _set_tag(root, is_wanted=is_all_ours)
     for kind in _LARGE_KINDS & is_ours.keys():
@@ -74,14 +75,14 @@ def _has_been_a_cache(folder: Path) -> bool:
     return has_locks or _has_tag(folder) or bool(own_entries(folder, "memos"))
 
 
-def _survey(root: Path, *, is_new: bool) -> dict[str, bool]:
+def _ownership_by_name(root: Path, *, is_new: bool) -> dict[str, bool]:
     """Map each name in the folder to whether all that it holds seems to be cudabox's.
 
     Every command asks this, so it lists folders and reads no entry. `is_new` says that no command
     is known to have used the folder yet.
     """
     listings = {name: _names_in(root / name) for name in _names_in(root) & KINDS.keys()}
-    # These are listed last, since a run that is at work makes them before their entries.
+    # List the receipts after the entries, since a concurrent run makes a receipt first.
     receipts = None if is_new else _names_in(root / SEALS) | _names_in(root / LOCKS)
     verdicts = {name: _is_own_extra(root / name) for name in _names_in(root) - KINDS.keys()}
     for name, listing in listings.items():
@@ -105,7 +106,7 @@ def _seems_own(folder: Path, name: str, receipts: Collection[str] | None) -> boo
     if receipts is None:
         # A CI service restores toolchains without their seals, and another run may be starting.
         return kind.enters_sandboxes or (folder.name == LOCKS and is_lock_file(folder / name))
-    if folder.name == SCRATCH:  # a run that has just ended took both its folder and its lock
+    if folder.name == SCRATCH:  # a run that has just ended removed both folder and lock
         return f"run-{name}" in receipts or not os.path.lexists(folder / name)
     if kind.proof is Proof.SEAL:
         return any(receipt in receipts for receipt in _receipts(folder / name))
@@ -113,7 +114,7 @@ def _seems_own(folder: Path, name: str, receipts: Collection[str] | None) -> boo
 
 
 def _is_own_extra(path: Path) -> bool:
-    """Whether this is one of the few things at the top of a cache that are no kind of entry."""
+    """Whether this top-level name is cudabox's tag, or its cache for another processor."""
     if path.name == TAG:
         return _has_tag(path.parent)
     is_for_a_processor = path.name in (processor.name for processor in PROCESSORS)

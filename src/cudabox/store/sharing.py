@@ -40,22 +40,22 @@ def share_files(store: Store, root: Path, started: int, others: Sequence[Path] =
     installations give equal files, and what a step sees does not depend on which are shared.
     """
     started -= started % 10**9  # Docker exports whole seconds
-    link = store.new_name()
+    temporary_name = store.new_name()
 
-    def share_folder(folder: str, counterparts: Sequence[str]) -> None:
+    def share_folder(folder: str, same_folders: Sequence[str]) -> None:
         store.context.stop.check()
         for entry in list(os.scandir(folder)):
             status = entry.stat(follow_symlinks=False)
             is_new = status.st_mtime_ns >= started
-            namesakes = (f"{other}/{entry.name}" for other in counterparts)
+            same_paths = (f"{other}/{entry.name}" for other in same_folders)
             if stat.S_ISDIR(status.st_mode):
-                share_folder(entry.path, list(filter(_is_real_folder, namesakes)))
+                share_folder(entry.path, list(filter(_is_real_folder, same_paths)))
                 _set_fixed_time(entry.path)  # linking has changed it
             elif is_new and status.st_nlink == 1:  # a linked file may be another system's too
                 _set_fixed_time(entry.path)
             if stat.S_ISREG(status.st_mode):
-                for namesake in namesakes:
-                    if _link_if_equal(entry.path, namesake, link):
+                for same_path in same_paths:
+                    if _link_if_equal(entry.path, same_path, temporary_name):
                         break
 
     share_folder(str(root), [str(each) for each in (*others, *store.own_entries("systems"))])
@@ -70,16 +70,16 @@ def _is_real_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _link_if_equal(file: str, other: str, link: str) -> bool:
-    """Make `file` a hard link to `other`, by way of the unused name `link`."""
+def _link_if_equal(file: str, other: str, temporary_name: str) -> bool:
+    """Replace `file` with a hard link to `other` if they are equal. Return whether it is one."""
     # The other may be absent, or have as many links as the file system allows.
     with suppress(OSError):
         ours, theirs = os.lstat(file), os.lstat(other)
         if os.path.samestat(ours, theirs):
             return True
         if _metadata(ours) == _metadata(theirs) and filecmp.cmp(file, other, shallow=False):
-            os.link(other, link)
-            os.replace(link, file)
+            os.link(other, temporary_name)
+            os.replace(temporary_name, file)
             return True
     return False
 

@@ -1,4 +1,8 @@
-"""The cache folder. Whatever enters it is built aside and renamed in, so it is whole or absent."""
+"""The cache folder: entries at KIND/KEY, locks, and a scratch folder for each running command.
+
+An entry is built in the scratch folder and renamed into place, so it is whole or absent. It gets a
+seal, a record of its files by which later damage is noticed.
+"""
 
 import hashlib
 import itertools
@@ -64,7 +68,7 @@ def remove_tree(path: Path) -> None:
         return
     with suppress(OSError):
         os.chmod(path, stat.S_IRWXU)
-    # Every folder moves to the top, so that no path is too deep or too long.
+    # Move every subfolder to the top, so that no path is too deep or too long to remove.
     folders = [str(path)]
     for folder in folders:
         below = []
@@ -83,12 +87,12 @@ class Store:
     """One run's handle on the cache, with a scratch folder that lasts as long as the run."""
 
     def __init__(self, context: Context, *, borrows_seals: bool = False) -> None:
-        """A job on another host `borrows_seals`, and leaves the mending of entries to its run."""
+        """With `borrows_seals`, as in a Slurm job, repairing entries is left to the main run."""
         self.context = context
         self.started = time.time()
-        self.has_grown = False  # by something large, so that the cache is worth measuring
+        self.has_grown = False  # a large entry was added, so the cache's size should be checked
         self.once = Once()  # for work that all parts of this run share
-        self.verified_blobs: dict[str, int] = {}  # each with its `change_mark` when it was read
+        self.verified_blobs: dict[str, int] = {}  # each blob's `change_mark` when last checked
         self.root = cache_root(context.settings.cache / folder_for(context.machine))
         self.run_id = uuid.uuid4().hex[:16]
         self._scratch = self.root / SCRATCH / self.run_id
@@ -100,7 +104,7 @@ class Store:
         try:
             for name in (SCRATCH, LOCKS, "memos"):
                 (self.root / name).mkdir(parents=True, exist_ok=True)
-            # The lock comes first: its file is the trail of a killed run, and the proof that the
+            # Take the run's lock first: its file marks a killed run, and proves that the scratch
             # folder of that name is cudabox's.
             with self.lock(PRUNING), self.lock("asking"):
                 self._exit.callback(self._lock_file(f"run-{self.run_id}").unlink, missing_ok=True)
@@ -141,13 +145,13 @@ class Store:
 
     def is_running(self, run_id: str) -> bool:
         """Whether a run still has its scratch folder and holds its lock."""
-        # Asking takes the run's lock briefly, so a second asker would mistake the first for it.
+        # Checking takes the run's lock briefly, so two checks at once would see a live run.
         with self.lock("asking"):
             return self.seems_running(run_id)
 
     def seems_running(self, run_id: str) -> bool:
         """Like `is_running`, for polling: it waits for no lock, and may notice a death late."""
-        # Trying a lock makes its file, which would pass a folder of the user's off as a run's.
+        # Trying a lock creates its file, which would make a user's folder pass for a run's.
         has_lock_file = is_lock_file(self._lock_file(f"run-{run_id}"))
         if not (has_lock_file and self.path(SCRATCH, run_id).exists()):
             return False
@@ -236,11 +240,11 @@ class Store:
             except UnavailableError:
                 if not disk.was_full:
                     raise
-            if disk.was_full:  # an installer may pass over what it could not write
+            if disk.was_full:  # an installer may ignore failed writes
                 raise disk.error()
             self.seals.seal(path, draft)  # a single file's seal only shows that it is cudabox's
             path.parent.mkdir(exist_ok=True)
-            path.unlink(missing_ok=True)  # a link to nothing
+            path.unlink(missing_ok=True)  # there may be a dangling symlink
             os.rename(draft, path)
             self.has_grown = True
 
@@ -248,8 +252,8 @@ class Store:
         """Remove an entry, whether it is a folder, a file or a link."""
         with suppress(FileNotFoundError):
             if stat.S_ISDIR(path.lstat().st_mode):
-                os.rename(path, aside := self.new_path())  # first, so that it is whole or absent
-                remove_tree(aside)
+                os.rename(path, doomed := self.new_path())  # atomic, unlike the removal
+                remove_tree(doomed)
             else:
                 path.unlink()
 

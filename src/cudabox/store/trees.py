@@ -1,4 +1,4 @@
-"""Folders kept by content: each file's bytes once, and a listing with modes, links and times.
+"""Store folders by content: a "tree" lists each path's mode, mtime, and blob or link target.
 
 A step's /work is restored from such a tree and captured as a new one, so the steps of a run share
 every file that they did not change, and no step can touch what another will read.
@@ -117,7 +117,7 @@ def cached_tree(store: Store, key: str, make: Callable[[], Tree]) -> Tree:
 
 
 def is_whole(store: Store, tree: Tree) -> bool:
-    """Whether every file is intact. All are checked, so that one repair mends all damage."""
+    """Whether every file is intact. All are checked, so that every damaged blob is removed now."""
     digests = {entry.content for entry in tree.values() if entry.kind == "file"}
     return not [digest for digest in digests if not is_intact(store, digest)]
 
@@ -137,7 +137,7 @@ def walk(folder: Path) -> Statuses:
     folder.chmod(stat.S_IRWXU)
     statuses: Statuses = {}
     prefixes = [""]
-    for prefix in prefixes:
+    for prefix in prefixes:  # the list grows as subfolders are found
         with os.scandir(f"{folder}/{prefix}") as entries:
             for child in entries:
                 status = statuses[prefix + child.name] = Status.of(
@@ -178,7 +178,7 @@ def capture(
             digest = known.content if known else move_in(store, f"{folder}/{name}")
             mode = stat.S_IMODE(status.st_mode)
             entry = Entry("file", mode, status.st_mtime_ns, digest, status.st_size)
-            tree[name] = known if known == entry else entry  # one in memory, and not two
+            tree[name] = known if known == entry else entry  # reuse the object, to save memory
     return tree
 
 
@@ -206,6 +206,7 @@ def restore(
             _set_mode_and_time(path, entry)
         else:
             copy_out(store, entry, path)
+    # Last, since filling a folder needs write access and changes its mtime.
     for name in reversed(names):
         if tree[name].kind == "folder":
             _set_mode_and_time(f"{folder}/{name}", tree[name])

@@ -1,4 +1,4 @@
-"""What the cache holds, and pruning it. Entries share files, so each file counts once."""
+"""Measure and prune the cache, for `cudabox cache` and `cache-limit`. Shared files count once."""
 
 import json
 import os
@@ -21,11 +21,11 @@ from cudabox.store.store import Store, file_digest
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """Something that is kept or removed whole."""
+    """A cache entry or an engine's image, which is kept or removed whole."""
 
     group: str
     used: float  # when it was last used, or 0 if nothing needs it
-    files: Mapping[Hashable, int]  # their identities and sizes
+    files: Mapping[Hashable, int]  # sizes, by inode or by blob digest
     remove: Callable[[], bool]
     is_last_to_go: bool = False
 
@@ -40,7 +40,7 @@ def stored_items(store: Store, *, is_estimate: bool = False) -> list[Item]:
     for name, kind in KINDS.items():
         if kind.group is None:
             continue
-        for path, used in _last_uses(store.own_entries(name)):
+        for path, used in _with_last_use(store.own_entries(name)):
             files = dict(_files(path))
             if kind.owns_blobs:
                 files |= {blob: blobs[blob] for blob in _blobs_of(store, path) if blob in blobs}
@@ -48,21 +48,21 @@ def stored_items(store: Store, *, is_estimate: bool = False) -> list[Item]:
             remove = partial(_remove, store, path)
             items.append(Item(kind.group, used, files, remove, is_last_to_go=name == "memos"))
     owned = {name for item in items for name in item.files}
-    loose: dict[Hashable, int] = {
+    orphans: dict[Hashable, int] = {
         digest: size
         for digest, size in blobs.items()
         if digest not in owned and (is_estimate or _matches_its_name(blob_path(store, digest)))
     }
-    if loose:
-        items.append(Item("step results", 0, loose, lambda: True))
+    if orphans:
+        items.append(Item("step results", 0, orphans, lambda: True))
     return items
 
 
 def _blob_files(store: Store) -> Iterator[Path]:
     """Yield the files that are named and placed as blobs are."""
     for path in store.root.glob(f"{BLOBS}/??/*"):
-        is_named_so = re.fullmatch(DIGEST, path.name) and path.name.startswith(path.parent.name)
-        if is_named_so and path.is_file() and not path.is_symlink():
+        has_blob_name = re.fullmatch(DIGEST, path.name) and path.name.startswith(path.parent.name)
+        if has_blob_name and path.is_file() and not path.is_symlink():
             yield path
 
 
@@ -73,9 +73,9 @@ def _matches_its_name(blob: str) -> bool:
         return False
 
 
-def _last_uses(entries: Iterable[Path]) -> Iterator[tuple[Path, float]]:
+def _with_last_use(entries: Iterable[Path]) -> Iterator[tuple[Path, float]]:
     for path in entries:
-        with suppress(FileNotFoundError):  # a run is at work
+        with suppress(FileNotFoundError):  # another run has just removed it
             yield path, path.lstat().st_mtime
 
 
@@ -126,12 +126,12 @@ def sizes_by_group(items: Sequence[Item]) -> dict[str, int]:
 class PruneLimits:
     age: float | None = None  # in seconds
     size: int | None = None
-    spare_since: float | None = None
+    spare_since: float | None = None  # keep what was used since this time
 
 
 def choose_victims(items: Sequence[Item], limits: PruneLimits) -> list[Item]:
     """Choose what to remove to meet the limits, the least recently used first."""
-    holders = Counter(name for item in items for name in item.files)
+    reference_counts = Counter(name for item in items for name in item.files)
     total, now, victims = size_of(items), time.time(), []
     for item in sorted(items, key=lambda item: (item.is_last_to_go, item.used)):
         is_old = limits.age is not None and now - item.used > limits.age and not item.is_last_to_go
@@ -141,20 +141,20 @@ def choose_victims(items: Sequence[Item], limits: PruneLimits) -> list[Item]:
         )
         if (is_old or is_over or not item.used) and not is_spared:
             victims.append(item)
-            holders.subtract(item.files.keys())
-            total -= sum(size for name, size in item.files.items() if holders[name] == 0)
+            reference_counts.subtract(item.files.keys())
+            total -= sum(size for name, size in item.files.items() if reference_counts[name] == 0)
     return victims
 
 
 def remove_items(store: Store, victims: Sequence[Item], items: Sequence[Item]) -> list[Item]:
     """Remove the victims, and the blobs and seals that only they needed. Return what is left."""
-    # An image cannot go before the newer ones that are built on it, so retry newest first.
+    # An image cannot be removed before the images built on it, so retry newest first.
     stuck = [item for item in victims if not item.remove()]
     stuck = [item for item in reversed(stuck) if not item.remove()]
     gone = set(victims) - set(stuck)
-    left = [item for item in items if item not in gone]
+    remaining = [item for item in items if item not in gone]
     unneeded = {name for item in gone for name in item.files}
-    unneeded -= {name for item in left for name in item.files}
+    unneeded -= {name for item in remaining for name in item.files}
     for path in _blob_files(store):
         if path.name in unneeded:
             store.discard(path)
@@ -162,4 +162,4 @@ def remove_items(store: Store, victims: Sequence[Item], items: Sequence[Item]) -
     for path in store.own_entries(SEALS):
         if path.name not in sealed:
             store.discard(path)
-    return left
+    return remaining

@@ -1,8 +1,9 @@
-"""A step's /work, put together from what an earlier step left untouched.
+"""Lay out a step's /work quickly, by reusing the files that an earlier step left untouched.
 
-No step can set a change time, so a file that still has its inode and change time is what was laid
-out, in bytes, mode, links and attributes. Only such files, and folders of nothing else, are moved
-to the next /work. All else is made anew, so a step cannot tell which step had the files before it.
+When a file is laid out, its inode and ctime are recorded as its "mark". No step can set a ctime, so
+a file that keeps its mark is unchanged in bytes, mode, links and attributes. A finished step's
+/work becomes a "spare". Only its unchanged files, and folders of nothing else, are moved to the
+next /work. All else is made anew, so a step cannot tell which step had the files before it.
 """
 
 import mmap
@@ -22,11 +23,11 @@ from cudabox.store.blobs import change_mark
 from cudabox.store.store import Store, remove_tree
 from cudabox.store.trees import Status, Statuses, Tree, is_closed, restore, walk
 
-# A smaller tree is copied in less time than the clock takes to tick.
-_WORTH_ENTRIES = 100
-_WORTH_BYTES = 4 << 20
+# A smaller tree is copied in less time than `_marks` waits for the file system's clock to tick.
+_MIN_ENTRIES_TO_REUSE = 100
+_MIN_BYTES_TO_REUSE = 4 << 20
 _LONGEST_WAIT_SECONDS = 0.02
-_REMOVERS = 8
+_REMOVING_THREADS = 8
 
 Marks = dict[str, int]  # each a `change_mark`
 
@@ -77,7 +78,7 @@ _spares: WeakKeyDictionary[Store, _Spares] = WeakKeyDictionary()
 def lay_out(store: Store, tree: Tree, path: Path) -> WorkFolder:
     """Make a /work with the tree's files, moving in those that a spare folder has unchanged."""
     size = sum(entry.size for entry in tree.values())
-    if len(tree) < _WORTH_ENTRIES and size < _WORTH_BYTES:
+    if len(tree) < _MIN_ENTRIES_TO_REUSE and size < _MIN_BYTES_TO_REUSE:
         restore(store, tree, path)
         return WorkFolder(path, tree, {})
     spares = _spares.get(store) or _spares.setdefault(store, _Spares(_sees_mapped_writes(store)))
@@ -108,9 +109,9 @@ def clear_spares(store: Store) -> None:
     """Remove the spare folders in parallel, since each removal may wait for a disk."""
     while store in _spares and (spare := _spares[store].take({})):
         names = list(spare.unchanged)
-        with ThreadPoolExecutor(_REMOVERS) as pool:
-            for start in range(_REMOVERS):
-                pool.submit(_remove_files, spare, names[start::_REMOVERS])
+        with ThreadPoolExecutor(_REMOVING_THREADS) as pool:
+            for start in range(_REMOVING_THREADS):
+                pool.submit(_remove_files, spare, names[start::_REMOVING_THREADS])
         remove_tree(spare.path)
 
 
@@ -121,15 +122,19 @@ def _restore_from(store: Store, tree: Tree, path: Path, spare: WorkFolder) -> Ma
         for name, entry in spare.unchanged.items()
         if tree.get(name) == entry and _can_move(spare.statuses[name])
     }
-    others = (tree.keys() | spare.statuses.keys()) - reusable
-    for name in others:
+    not_reusable = (tree.keys() | spare.statuses.keys()) - reusable
+    for name in not_reusable:  # a folder cannot be reused if anything below it cannot
         while (name := _parent(name)) in reusable:
             reusable.remove(name)
-    _remove_files(spare, others & spare.unchanged.keys())  # first, or the disk would hold two trees
-    inside = {name for name in reusable if _parent(name) in reusable}
-    rest = {name: entry for name, entry in tree.items() if name not in inside}
-    restore(store, rest, path, {name: f"{spare.path}/{name}" for name in reusable - inside})
-    return {name: spare.marks[name] for name in inside}
+    _remove_files(
+        spare, not_reusable & spare.unchanged.keys()
+    )  # first, or the disk would hold two trees
+    moved_with_parent = {name for name in reusable if _parent(name) in reusable}
+    rest = {name: entry for name, entry in tree.items() if name not in moved_with_parent}
+    restore(
+        store, rest, path, {name: f"{spare.path}/{name}" for name in reusable - moved_with_parent}
+    )
+    return {name: spare.marks[name] for name in moved_with_parent}
 
 
 def _remove_files(work: WorkFolder, names: Iterable[str]) -> None:
@@ -153,7 +158,7 @@ def _marks(folder: Path, names: set[str]) -> Marks:
         with suppress(PermissionError):  # in a closed folder
             status = os.lstat(f"{folder}/{name}")
             marks[name] = change_mark(status.st_ino, status.st_ctime_ns)
-    # A write within the clock's current tick would leave a change time as it is.
+    # A write in the clock's current tick would not change a ctime, so wait for the next tick.
     newest, deadline = max(marks.values(), default=0), time.monotonic() + _LONGEST_WAIT_SECONDS
     while (now := change_mark(0, _clock(folder))) <= newest and time.monotonic() < deadline:
         time.sleep(0.001)

@@ -26,8 +26,9 @@ class Spec:
 
     cuda: str
     os: str | None = None  # None leaves it to the source of toolkits
-    setup: str = "bare"
+    setup: str = "bare"  # how much of CUDA is set up in the environment
     compiler: tuple[str, str] | None = None  # such as gcc and 13
+    # The cell's components, packages and tools.
     supplies: Supplies = field(default_factory=Supplies)
 
     @classmethod
@@ -62,7 +63,7 @@ class Toolkit:
 
 @dataclass(frozen=True)
 class Foundation:
-    """A system with its packages and a toolkit, before a compiler and a setup are chosen."""
+    """A base system with its packages and a toolkit, before the host compiler is chosen."""
 
     system: System
     parts: Mapping[str, Part]
@@ -83,9 +84,9 @@ class Addition:
 
 
 class Catalogue(Protocol):
-    """The versions of a toolkit or a compiler that can be had."""
+    """The available versions of a toolkit or a compiler."""
 
-    label: str  # all that its answers depend on, with no address; lock files store this text
+    label: str  # names all that its answers depend on, but no URL; lock files store it
 
     def series(self) -> list[str]:
         """Return what a range chooses from, oldest first: X.Y for CUDA, X for a compiler."""
@@ -141,7 +142,7 @@ class Supplier(Protocol):
 
 
 def alternatives(catalogue: Catalogue) -> list[str]:
-    """List the series that can be had, for a message. An index that is down only shortens it."""
+    """List the available series for an error's hint. A network error only shortens the list."""
     found = []
     with suppress(NetworkError):
         for each in catalogue.series():

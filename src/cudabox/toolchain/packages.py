@@ -22,7 +22,7 @@ def index_of(channel: Channel) -> str:
 def remember_packages(
     store: Store, question: object, ask: Callable[[], Iterable[PackageFile]], what: str
 ) -> Packages:
-    """Return the packages that an index chose. Messages call that index `what`."""
+    """Return an index's cached choice of packages. `what` names the index in messages."""
     return packages_from_json(remember(store, question, lambda: packages_to_json(ask()), what=what))
 
 
@@ -31,7 +31,7 @@ def part_of(label: str, key: str, packages: Iterable[PackageFile]) -> Part:
 
 
 def as_missing(label: str, downloads: Sequence[Download]) -> list[Missing]:
-    """Return one entry for these downloads, or none if there are none."""
+    """Return a list with one `Missing` for all these downloads, or an empty list."""
     return [Missing(label, total_size(downloads))] if downloads else []
 
 

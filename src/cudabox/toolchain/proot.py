@@ -12,12 +12,12 @@ from cudabox.store.archives import unpack_deb
 from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 
-# Debian 12 and 13 have 5.1.0, which spoils the heap of a program that calls vfork, as make does.
+# Debian 12 and 13 have PRoot 5.1.0, which corrupts the heap of a vfork caller such as make.
 _SUITE = "forky"
 _SYSTEM_WITH_ITS_KEYS = "debian13"
-_NEEDED = re.compile(r".*/(bin/proot|ld-linux[^/]*|lib[^/]*\.so\.[.\d]+)$")
-# It runs on its own C library, whatever the machine's. Debian's build does not know its version.
-_STARTER = """#!/bin/sh
+_NEEDED_FILE = re.compile(r".*/(bin/proot|ld-linux[^/]*|lib[^/]*\.so\.[.\d]+)$")
+# Run PRoot on its own C library, and answer --version, which Debian's build does not know.
+_LAUNCHER = """#!/bin/sh
 [ "$1" = --version ] && exec echo {version}
 libraries=${{0%/*}}/usr/lib/{machine}-linux-gnu
 exec "$libraries"/ld-linux* --library-path "$libraries" "${{0%/*}}/usr/bin/proot" "$@"
@@ -33,14 +33,14 @@ def open_proot(store: Store) -> Proot:
             raise UnavailableError(f"Debian's {_SUITE} has no proot")
         downloads = [archive.download(deb_of(index, name)) for name in index.closure(["proot"])]
         for file in fetch_all(store, "proot", downloads):
-            unpack_deb(file, folder, lambda member: bool(_NEEDED.match(member)))
+            unpack_deb(file, folder, lambda member: bool(_NEEDED_FILE.match(member)))
         version, machine = deb_of(index, "proot").version, store.context.machine
-        (folder / "proot").write_text(_STARTER.format(version=version, machine=machine))
+        (folder / "proot").write_text(_LAUNCHER.format(version=version, machine=machine))
         (folder / "proot").chmod(0o755)
         # A later version that does not start this way must not stay in the cache.
         trial = subprocess.run([folder / "proot", "--help"], capture_output=True, text=True)
         if trial.returncode:
             raise UnavailableError(f"the proot of Debian's {_SUITE} fails: {trial.stderr.strip()}")
 
-    key = digest_of("proot", _SUITE, _STARTER)
+    key = digest_of("proot", _SUITE, _LAUNCHER)
     return Proot(store, lambda: str(store.ensure("programs", key, build) / "proot"))

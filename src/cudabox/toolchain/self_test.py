@@ -35,7 +35,10 @@ def self_test(
     expected: Installed | None,
     may_clash: bool,
 ) -> str | None:
-    """Build an empty kernel, and raise if that fails. With `may_clash`, return a header's error."""
+    """Build an empty kernel, and raise if that fails or g++ is not the `expected` compiler.
+
+    With `may_clash`, an error in a header (as in "unsupported GNU version") is returned instead.
+    """
 
     def test() -> list[str]:
         with probe(store, engine.run, system, _SCRIPT, variables=variables) as answer:
@@ -46,9 +49,9 @@ def self_test(
                 raise UnavailableError(f"{title} cannot build an empty kernel: {reason}")
             return [(answer.work / "compiler").read_text(), clash[1] if clash else ""]
 
-    identity, objection = memoised(store, system, (_SCRIPT, dict(variables), may_clash), test)
-    if str(answering := parse_identity(identity)) != str(expected):
-        message = f"in {title}, g++ is {answering} and not {expected}"
+    identity, clash_message = memoised(store, system, (_SCRIPT, dict(variables), may_clash), test)
+    if str(actual := parse_identity(identity)) != str(expected):
+        message = f"in {title}, g++ is {actual} and not {expected}"
         raise UnavailableError(message, hint="another g++ is earlier on the image's PATH")
-    objection = objection.removeprefix("#error ").removeprefix("-- ")
-    return objection.partition(" The nvcc flag")[0][:200] or None
+    clash_message = clash_message.removeprefix("#error ").removeprefix("-- ")
+    return clash_message.partition(" The nvcc flag")[0][:200] or None

@@ -1,4 +1,4 @@
-"""Find out what a system and its toolkit have, by a script in a sandbox, so images work too."""
+"""Find out what a system and its toolkit contain, by running a bash script in its sandbox."""
 
 import re
 import shlex
@@ -14,6 +14,7 @@ from cudabox.store.store import Store
 CUPTI_FOLDERS = ("extras/CUPTI/include", "extras/CUPTI/lib64")
 _TOOLKIT_FILES = sorted({*CUPTI_FOLDERS, *(f for each in COMPONENTS.values() for f in each.files)})
 
+# A shell function that prints a compiler's name and version, such as `gcc 12 2 0`.
 IDENTIFY = r"""
 identify() {
     printf '%s\n' '#ifdef __clang__' 'clang __clang_major__ __clang_minor__ __clang_patchlevel__' \
@@ -22,7 +23,7 @@ identify() {
 }
 """
 
-# Each line that it prints is a field's name, a space and a value.
+# Each line that the script prints is a field's name, a space and a value. `tell` adds the name.
 _SCRIPT = (
     IDENTIFY
     + r"""
@@ -92,15 +93,15 @@ class Survey:
     os: str
     passwd: str
     group: str
-    loader_folders: tuple[str, ...]
+    loader_folders: tuple[str, ...]  # from /etc/ld.so.conf
     libraries: str  # where the C library is
     runtime: Mapping[str, str]  # the compilers' libraries there: each soname's real file
-    default: Installed | None
+    default: Installed | None  # the compiler that g++ runs
     compilers: tuple[Installed, ...]
-    links_as_needed: bool
+    links_as_needed: bool  # whether g++ passes --as-needed by default
     home: str | None  # the toolkit's real folder
     nvcc: str | None
-    newest_gcc: int | None  # that the toolkit accepts
+    newest_gcc: int | None  # the newest major version that nvcc accepts
     toolkit_files: frozenset[str]
 
     def lacking(self, names: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A base system, a toolkit and a host compiler, put together and proven to work."""
+"""Assemble a cell's toolchain (base system, CUDA toolkit, host compiler), and test it."""
 
 import pkgutil
 from collections.abc import Mapping, Sequence
@@ -71,7 +71,7 @@ class Toolchain:
     system: System
     variables: Mapping[str, str]
     record: ToolchainRecord
-    parts: dict[str, Part]
+    parts: dict[str, Part]  # what it was made of: os, toolkit, compiler and so on
     is_reproducible: bool  # whether its identity covers all that a step can see
     driver_requirement: str = ""
     wrapper: str = ""  # the compiler cache's key, since a step can see its wrappers
@@ -93,10 +93,10 @@ class Toolchains:
         self.versions = Versions(store, self.supplier, self.compilers)
 
     def components(self, spec: Spec) -> tuple[str, ...]:
-        return _joined(self._needs.components, spec.supplies.components)
+        return _union(self._needs.components, spec.supplies.components)
 
     def packages(self, spec: Spec) -> tuple[str, ...]:
-        return _joined(self._needs.packages, spec.supplies.packages)
+        return _union(self._needs.packages, spec.supplies.packages)
 
     def _supplier(self, spec: Spec) -> Supplier:
         store, engine, needs = self._store, self._engine, self._needs
@@ -115,10 +115,7 @@ class Toolchains:
         return self._supplier(spec).catalogue(spec.os)
 
     def name(self, spec: Spec) -> str:
-        """Return a text for all that decides which pins a toolchain needs.
-
-        Lock files store this text.
-        """
+        """Return the toolchain's name in lock files, which covers all that decides its pins."""
         extras = [f"CUDA {each}" for each in sorted(set(self._needs.extra_toolkits.values()))]
         supplies = spec.supplies
         tools = [*supplies.tools, *([supplies.pip_label] if supplies.pip else [])]
@@ -134,6 +131,7 @@ class Toolchains:
             raise problem
 
     def with_system(self, spec: Spec) -> Spec:
+        """Return the spec with its `os` filled in, if the cell names none."""
         if spec.os or self.versions.problem(spec):
             return spec
         return replace(spec, os=self.supplier.system_of(spec.cuda))
@@ -145,7 +143,7 @@ class Toolchains:
         system = self.with_system(spec).os
         missing = self._supplier(spec).missing(spec.cuda, system)
         missing += self.libraries.missing(spec)
-        for release in self._extras(spec).values():
+        for release in self._extra_toolkits(spec).values():
             missing += self._supplier(spec).missing_toolkit(*release)
         if spec.compiler:
             missing += self._missing_compiler(*spec.compiler, self.supplier.gcc_of(system))
@@ -153,12 +151,15 @@ class Toolchains:
             missing += self.tools.missing(spec.supplies, self._system_name(spec))
         return missing
 
-    def _missing_compiler(self, name: str, version: str, own_gcc: str | None) -> list[Missing]:
-        is_absent = own_gcc is not None and not (name == "gcc" and is_within(version, own_gcc))
+    def _missing_compiler(self, name: str, version: str, system_gcc: str | None) -> list[Missing]:
+        """Return the compiler's download. `system_gcc` is None if the system's is not yet known."""
+        is_absent = system_gcc is not None and not (
+            name == "gcc" and is_within(version, system_gcc)
+        )
         # A lock has no pin for a compiler that the system has, and the host needs no index.
         if is_absent or self._store.context.pins.pinned("compilers", f"{name} {version}"):
             return self.compilers[name].missing(version)
-        if (name, version) == ("gcc", own_gcc):
+        if (name, version) == ("gcc", system_gcc):
             return []
         return [Missing(f"{name} {version}, if the system lacks it", None, is_certain=False)]
 
@@ -171,7 +172,7 @@ class Toolchains:
         self.check_resolved(spec)
         return self._once(spec, lambda: self._assemble(spec))
 
-    def _extras(self, spec: Spec) -> dict[str, tuple[str, str | None]]:
+    def _extra_toolkits(self, spec: Spec) -> dict[str, tuple[str, str | None]]:
         """Return each extra toolkit's release and system, by its version as written."""
         extras = {}
         for version in sorted(self._needs.extra_toolkits.values()):
@@ -199,31 +200,34 @@ class Toolchains:
         if as_shipped:
             variables = shipped_variables(base.image_variables or {})
         bare = sandbox_variables("", "bare")
-        found = survey(store, engine, base.system, variables if as_shipped else bare)
-        system, folders = replace(base.system, libraries=found.libraries), found.loader_folders
+        contents = survey(store, engine, base.system, variables if as_shipped else bare)
+        system, folders = (
+            replace(base.system, libraries=contents.libraries),
+            contents.loader_folders,
+        )
         if base.image:
-            system, folders = adapt_image(base, system, found, spec, self.components(spec))
+            system, folders = adapt_image(base, system, contents, spec, self.components(spec))
         choice = choose_compiler(
-            spec, system, found, self.compilers, as_is=as_shipped, is_slim=needs.toolkits == SLIM
+            spec, system, contents, self.compilers, as_is=as_shipped, is_slim=needs.toolkits == SLIM
         )
         system = choice.system
         if spec.setup == "image":
             folders = (*folders, f"{CUDA_HOME}/lib64")
-        if folders != found.loader_folders:
+        if folders != contents.loader_folders:
             system = with_loader_cache(store, engine, system, folders)
-        os = base.os or found.os
+        os = base.os or contents.os
         title = f"CUDA {spec.cuda} with {choice.compiler or 'no compiler'} on {os}"
-        # A clash among parts that cudabox chose alone would be its own failure.
+        # An incompatible compiler is a result only if the recipe chose a part of the pair.
         may_clash = bool(spec.compiler or base.image or os != DEFAULT_SYSTEM)
         clash = self_test(store, engine, system, variables, title, choice.compiler, may_clash)
-        if found.nvcc is None or choice.compiler is None:
+        if contents.nvcc is None or choice.compiler is None:
             raise UnavailableError(f"{title} does not tell its version")
-        libraries = self.libraries.add(engine, spec, system, found, variables)
+        libraries = self.libraries.add(engine, spec, system, contents, variables)
         system = libraries.system
         parts = {**base.parts, **({"compiler": choice.part} if choice.part else {})}
         parts |= libraries.parts
         mounts = [Mount(each.source, each.target) for each in needs.mounts]
-        for version, release in self._extras(spec).items():
+        for version, release in self._extra_toolkits(spec).items():
             toolkit = supplier.toolkit(*release)
             parts[f"toolkit {version}"] = toolkit.part
             mounts.append(Mount(toolkit.folder, extra_toolkit_home(version), toolkit.part.digest))
@@ -239,7 +243,7 @@ class Toolchains:
             id=digest_of(digests, spec.setup, str(choice.compiler))[:32],
             toolkits=needs.toolkits,
             cuda=spec.cuda,
-            nvcc=found.nvcc,
+            nvcc=contents.nvcc,
             compiler=str(choice.compiler),
             os=os,
             setup=spec.setup,
@@ -268,5 +272,5 @@ def _without_toolkit(system: System, base: Foundation) -> System:
     return replace(system, mounts=mounts, hidden=system.hidden | {CUDA_HOME})
 
 
-def _joined(common: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:
+def _union(common: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted({*common, *own}) if own else common)

@@ -1,4 +1,4 @@
-"""From versions, ranges, `latest` and `all` to releases, by the indexes or by the lock."""
+"""Resolve matrix values (12.4, a range, `latest`, `all`) to releases, by the lock or indexes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,9 +27,9 @@ class Versions:
         self.unresolved: dict[tuple[str, str, str | None], UnavailableError | UsageError] = {}
 
     def resolve(self, axis: str, value: Value, system: str | None) -> list[Value]:
-        """Return the values that this one stands for. One that cannot be had is returned as is."""
+        """Return the values that this one stands for. An unavailable one is returned as it is."""
         requested = value.text
-        # Which compiler a version means depends on what the system has.
+        # A compiler's version stays as written: the system may have a release of it already.
         if requested is None or (axis != "cuda" and parse_version(requested)):
             return [value]
 
@@ -39,7 +39,7 @@ class Versions:
         try:
             if parse_version(requested):
                 return [replace(value, text=text_of(requested))]
-            chosen = self._choose(axis, requested, system)
+            chosen = self._series_matching(axis, requested, system)
             if requested == "latest":
                 return [replace(value, text=text_of(chosen[0]))]
             return [replace(value, name=each, text=text_of(each)) for each in chosen]
@@ -75,7 +75,7 @@ class Versions:
         pins = self._store.context.pins
         return self._once(question, lambda: pins.answer("versions", question, ask))
 
-    def _choose(self, axis: str, requested: str, system: str | None) -> tuple[str, ...]:
+    def _series_matching(self, axis: str, requested: str, system: str | None) -> tuple[str, ...]:
         catalogue: Catalogue = self._compilers.get(axis) or self._supplier.catalogue(system)
         title, span = axis.replace("cuda", "CUDA"), Range.parse(requested)
 

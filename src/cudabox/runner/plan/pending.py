@@ -1,6 +1,7 @@
-"""The records of a plan's cells before anything has run, with the axes that reach no step.
+"""Make the records of a plan's cells before anything has run, and find the untried axes.
 
-Such an axis would show a pass for each of its values, though none was tried.
+A matrix axis is untried in a cell if its value reaches no step and selects nothing. Reports must
+say so, or they would show a pass for each value although all ran the same build.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,10 @@ from cudabox.runner.plan.tree import Plan
 
 def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> list[CellRecord]:
     cells = []
-    untried, unbuilt = _untried_axes(recipe, plan), _untried_axes(recipe, plan, has_gpu=False)
+    untried, untried_without_gpu = (
+        _untried_axes(recipe, plan),
+        _untried_axes(recipe, plan, has_gpu=False),
+    )
     for position, (cell, path) in enumerate(zip(plan.cells, plan.paths, strict=True)):
         applying = {node.step.name for node in path}
         steps = tuple(
@@ -25,7 +29,9 @@ def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> l
         )
         axes = {axis: value.name for axis, value in cell.axes.items()}
         record = CellRecord(cell.id, axes, "not-run", steps, rerun(cell), cell.row)
-        gpu_only = tuple(axis for axis in unbuilt[position] if axis not in untried[position])
+        gpu_only = tuple(
+            axis for axis in untried_without_gpu[position] if axis not in untried[position]
+        )
         cells.append(replace(record, untried_axes=untried[position], gpu_only_axes=gpu_only))
     return cells
 
@@ -33,14 +39,16 @@ def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> l
 def _untried_axes(recipe: Recipe, plan: Plan, *, has_gpu: bool = True) -> list[tuple[str, ...]]:
     """Return, for each cell, the axes whose value reaches none of the steps that can run."""
     every_axis = dict.fromkeys(axis for cell in plan.cells for axis in cell.axes)
-    asked = [axis for axis in every_axis if _is_asked_about(axis, recipe, plan)]
+    varied = [axis for axis in every_axis if _is_varied(axis, recipe, plan)]
     possible = [step for step in recipe.steps if has_gpu or not step.gpu]
     untried = []
     for cell, path in zip(plan.cells, plan.paths, strict=True):
         steps = [node.step for node in takewhile(lambda node: has_gpu or not node.step.gpu, path)]
-        axes = [axis for axis in asked if path and axis in cell.axes]
+        axes = [axis for axis in varied if path and axis in cell.axes]
         unseen = (axis for axis in axes if not _reaches(axis, recipe, cell, steps))
-        untried.append(tuple(axis for axis in unseen if not _chooses(axis, recipe, cell, possible)))
+        untried.append(
+            tuple(axis for axis in unseen if not _selects_anything(axis, recipe, cell, possible))
+        )
     return untried
 
 
@@ -55,15 +63,15 @@ def unseen_axis_notes(recipe: Recipe, plan: Plan) -> Iterator[str]:
         yield f"the axis `{axis}` reaches no step{where}, so its values were not tried: {remedy}"
 
 
-def _is_asked_about(axis: str, recipe: Recipe, plan: Plan) -> bool:
-    """Tell whether an axis has several values, in this run or not, or one that --set gave."""
+def _is_varied(axis: str, recipe: Recipe, plan: Plan) -> bool:
+    """Tell whether an axis has several values, in this run or the recipe, or one from --set."""
     values = [cell.axes[axis] for cell in plan.cells if axis in cell.axes]
     names = {each.name for each in (*values, *recipe.matrix.values(axis))}
     return axis not in TOOLCHAIN_AXES and (len(names) > 1 or values[0].where == COMMAND_LINE)
 
 
 def _reaches(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bool:
-    """Tell whether each variable that the value sets gets to a step, and is not replaced first."""
+    """Tell whether each variable that the axis sets gets to some step without being overridden."""
     missing = set(settings_of(axis, cell.axes[axis]))
     for step in steps:
         if step.sees is None or axis in step.sees:
@@ -73,7 +81,7 @@ def _reaches(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bo
     return False
 
 
-def _chooses(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bool:
+def _selects_anything(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bool:
     """Tell whether the value gives the cell steps, patches or entries that no other value would."""
     if any(axis_variable(axis) in entry.text for entry in recipe.entries):
         return True

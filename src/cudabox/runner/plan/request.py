@@ -1,4 +1,7 @@
-"""What the user asked for, checked as far as it can be without a download."""
+"""Validate a command's options and recipe as far as possible without downloading anything.
+
+`accept` turns a `Request` (the raw options) into a `Task` (with the recipe and settings loaded).
+"""
 
 import os
 import shlex
@@ -47,8 +50,8 @@ class Request:
 
     recipe: Path
     _: KW_ONLY
-    cells: Sequence[str] = ()
-    overrides: Sequence[str] = ()
+    cells: Sequence[str] = ()  # the values of --cell
+    overrides: Sequence[str] = ()  # the values of --set
     allow: Sequence[str] = ()
     flags: Mapping[str, object] = field(default_factory=dict)  # settings, by name
     no_cache: bool = False
@@ -57,12 +60,13 @@ class Request:
     require_gpu: bool = False
     locked: bool = False
     repeat: int = 1
-    text: str | None = None  # of a recipe that is not saved at its path
+    text: str | None = None  # the recipe's text, if it is not saved at its path
     shard: str | None = None  # I/N
     refresh: bool = False  # whether fetch steps run again
     cover: str | None = None  # `pairs`
-    remeasure: bool = False  # steps with `metrics` run in each attempt, and others may be cached
-    dry_run: bool = False  # nothing runs, so what only a run would reach takes no permission
+    # Rerun the steps that have `metrics` in each repeat; others may be cached.
+    remeasure: bool = False
+    dry_run: bool = False  # if set, permissions that only running would need are not required
 
     @classmethod
     def from_options(cls, recipe: str | os.PathLike[str], **options: Any) -> "Self":
@@ -104,7 +108,7 @@ class Task:
 
     @cached_property
     def rules(self) -> Sequence["Rule"]:
-        """The rules of diagnosis, compiled on demand: that outlasts a run in which all passes."""
+        """The diagnosis rules, compiled on demand: that takes longer than a cached, passing run."""
         from cudabox.analysis.diagnosis.diagnose import rules_with
 
         return rules_with(self.settings.rules)
@@ -138,9 +142,11 @@ class Task:
 
     @cached_property
     def is_listed_as_written(self) -> bool:
-        """Whether this is a dry run that may not reach its image, host, index or repository.
+        """Whether this is a dry run that lists its cells without resolving their versions.
 
-        To choose among the cells takes their real versions, and so still takes the permission.
+        That happens if resolving would contact an image, host, index or repository that --allow
+        does not permit. With --cell, --shard or --cover the versions are needed, and so is the
+        permission.
         """
         request, recipe = self.request, self.recipe
         if not request.dry_run or request.cells or request.shard or request.cover:
@@ -170,25 +176,25 @@ def accept(request: Request) -> Task:
     if request.cover not in (None, PAIRS):
         raise UsageError(f"`{request.cover}` will not do", hint=f"write {PAIRS}", where="--cover")
     recipe = read_recipe(request.recipe, request.overrides, request.text)
-    request = replace(  # it is quoted in records and reports
+    request = replace(  # hide the secrets, since records and reports quote the request
         request,
         overrides=[set_option_without_secrets(each, recipe.matrix) for each in request.overrides],
         cells=[cell_option_without_secrets(each, recipe.matrix) for each in request.cells],
     )
-    flagged = chosen_toolkits(request.flags)
-    if flagged:
-        keeps_image = uses_images(flagged) and not request.flags.get("image")
+    from_command_line = chosen_toolkits(request.flags)
+    if from_command_line:
+        keeps_image = uses_images(from_command_line) and not request.flags.get("image")
         recipe = replace(recipe, toolkits=None, image=recipe.image if keeps_image else None)
-    toolkits = flagged or (recipe.toolkits.name if recipe.toolkits else settings.toolkits)
+    toolkits = from_command_line or (recipe.toolkits.name if recipe.toolkits else settings.toolkits)
     task = Task(request, settings, recipe, toolkits, allowed)
     if settings.rules:
-        _ = task.rules  # a mistake in the user's own must show before anything runs
+        _ = task.rules  # compile the user's rules now, to report a mistake before any run
     _check_systems(task)
     refuse_idle_axes(recipe)
     for target in recipe.targets:
         from cudabox.runner.results.predictions import architecture_of
 
-        architecture_of(target)
+        architecture_of(target)  # raises for an unknown GPU
     for option in request.cells:
         parse_cell_option(option, vocabulary(recipe.matrix, recipe.fixed))
     # Versions are not resolved yet, so what depends on them is checked again later.
@@ -199,7 +205,7 @@ def accept(request: Request) -> Task:
         task.check_permissions(cells)
     plan = make_plan(recipe, cells)
     versions = {text for cell in cells for axis in VERSION_AXES if (text := cell.text(axis))}
-    if all(map(parse_version, versions)) and not _depends_on_patches(task):
+    if all(map(parse_version, versions)) and not _selects_patch_versions(task):
         refuse_idle_cells(recipe, plan)
         task.check_permissions(select(recipe, cells, request.cells))
     on_host = (cell for cell in cells if cell.text("os") == HOST)
@@ -213,7 +219,7 @@ def accept(request: Request) -> Task:
 
 
 def settings_flags(given: Mapping[str, object]) -> dict[str, object]:
-    """Leave out each switch that is off, so that it leaves its setting alone."""
+    """Drop the switches that are off, so that they do not override a configured setting."""
     return {name: each for name, each in given.items() if each is not False}
 
 
@@ -228,6 +234,7 @@ def chosen_toolkits(flags: Mapping[str, object]) -> str | None:
 
 
 def _check_systems(task: Task) -> None:
+    """Raise if a value of the `os` axis does not go with the chosen source of toolkits."""
     systems, template = [*slim_systems(), HOST], task.needs.image or OFFICIAL_TEMPLATE
     for value in task.recipe.values("os"):
         name = value.text or ""
@@ -245,7 +252,7 @@ def _check_systems(task: Task) -> None:
         raise UsageError(problem, hint=hint, where=value.where)
 
 
-def _depends_on_patches(task: Task) -> bool:
+def _selects_patch_versions(task: Task) -> bool:
     """Whether a selector names an X.Y.Z, which may or may not be what an X.Y resolves to."""
     recipe = task.recipe
     known = vocabulary(recipe.matrix, recipe.fixed)

@@ -1,4 +1,8 @@
-"""The plan, as a tree: cells share a step's run if they agree on it and on all steps before it."""
+"""The plan of a run, as a tree of steps. A cell is one combination of the matrix's values.
+
+There is a `Root` for each toolchain, source and set of patches, and a `Node` for each run of a
+step. Cells share a node if they give the same variables to that step and to all steps before it.
+"""
 
 import posixpath
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -20,8 +24,10 @@ _PREFIX_FROM_WORK = posixpath.relpath(PREFIX, WORK)
 
 @dataclass(frozen=True, order=True)
 class Cache:
+    """One folder of a step's `caches`."""
+
     place: str
-    owner: str  # the recipe's path: steps write to it, so no two recipes share one
+    owner: str  # the recipe's path: steps write to a cache, so no two recipes share one
 
 
 @dataclass(eq=False)
@@ -59,7 +65,7 @@ class Node(Branch):
 
     @property
     def artifacts(self) -> list[str]:
-        """The step's patterns, from the top of its tree."""
+        """The step's `artifacts` patterns, relative to the top of its stored tree."""
         return [self._in_tree(each) for each in self.step.artifacts]
 
     @property
@@ -67,6 +73,7 @@ class Node(Branch):
         return [self._in_tree(each) for each in self.step.kernels]
 
     def _in_tree(self, pattern: str) -> str:
+        """Make a pattern relative to the stored tree, in which $PREFIX is a subfolder."""
         path = posixpath.normpath(f"{self.directory}/{pattern}")
         if self.has_prefix:
             path = _rebased(path, _PREFIX_FROM_WORK, PREFIX_IN_TREE) or path
@@ -86,6 +93,7 @@ class Plan:
 
 
 def _rebased(path: str, old: str, new: str) -> str | None:
+    """Replace the leading folder `old` of a path with `new`. Return None if it has another."""
     return new + path.removeprefix(old) if f"{path}/".startswith(f"{old}/") else None
 
 
@@ -103,15 +111,15 @@ def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
         for step in recipe.steps:
             if applies(step.when, cell):
                 node = Node(step=step, failure_patterns=recipe.failure_patterns)
-                seen: Hashable
+                inputs: Hashable
                 if spec.setup == "as-shipped":  # its variables are unknown until the image is here
-                    seen = variable_layers(recipe, cell, step)
+                    inputs = variable_layers(recipe, cell, step)
                 else:
                     _bind(node, recipe, cell, spec.variables, has_prefix)
-                    seen = frozenset(node.variables.items())
+                    inputs = frozenset(node.variables.items())
                     size += sum(map(len, node.variables.values())) + len(node.directory)
                     limits.PLAN_BYTES.check(size, step.where)
-                branch = node = branch.children.setdefault((step.name, seen), node)
+                branch = node = branch.children.setdefault((step.name, inputs), node)
                 branch.cells.append(position)
                 path.append(node)
         paths.append(path)
@@ -119,7 +127,7 @@ def make_plan(recipe: Recipe, cells: Sequence[Cell]) -> Plan:
 
 
 def bind_variables(recipe: Recipe, plan: Plan, root: Root, sandbox: Mapping[str, str]) -> None:
-    """Complete the steps that had to wait for their image's own variables."""
+    """Bind the steps of an `as-shipped` image, now that the image's variables are known."""
     if root.toolchain.setup == "as-shipped":
         has_prefix = uses_prefix(recipe)
         for node in root.below():

@@ -1,4 +1,4 @@
-"""A recipe's cells and plan, with what provides their toolchains and sources."""
+"""Turn a recipe into cells and a plan, and provide the toolchains and sources that they need."""
 
 import shlex
 import threading
@@ -32,7 +32,7 @@ _MOST_CELLS_NAMED = 3
 
 
 class Workload:
-    """The `Work` of a recipe."""
+    """The cells of a recipe, ready for a session to run. Implements the `Work` protocol."""
 
     def __init__(
         self,
@@ -64,11 +64,11 @@ class Workload:
         versions = self.toolchains.versions
         if cells is None:
             cells = select(recipe, expand(recipe, versions.resolve), task.request.cells)
-        self._cells_in_all = len(cells)
+        self._total_cells = len(cells)
         if task.request.cover:
             self.require_known_cells()
             cells = cover_pairs(cells)
-        self._cells_chosen = len(cells)
+        self._covering_cells = len(cells)
         task.check_permissions(cells)
         self.plan = make_plan(recipe, cells)
         refuse_idle_cells(recipe, self.plan, lambda cell: not versions.problem(Spec.of(cell)))
@@ -81,11 +81,11 @@ class Workload:
 
     @cached_property
     def toolchains(self) -> Toolchains:
-        """Made on demand, since with `toolkits: host` making them looks at this machine."""
+        """The provider of toolchains, made on demand since it may inspect this machine."""
         return Toolchains(self.store, self.engine, self.task.needs)
 
     def varied(self, task: Task, cells: Sequence[Cell] | None = None) -> "Workload":
-        """Plan other cells on the sources as first read, so that no edit sways a search."""
+        """Plan other cells for a search, on the sources as first read, ignoring later edits."""
         return Workload(task, self.store, self.engine, cells, self)
 
     def only_cell(self) -> Cell:
@@ -126,18 +126,22 @@ class Workload:
         notes += self.notes_on_sources()
         if self.task.request.cover:
             notes.append(
-                f"--cover pairs chose {self._cells_chosen} of {self._cells_in_all} cells, so a "
+                f"--cover pairs chose {self._covering_cells} of {self._total_cells} cells, so a "
                 "failure that takes three values together may be missed"
             )
         if unpinned := self.unpinned():
             path = lock_path(self.task.recipe.path)
             notes.append(f"{path} does not pin {listed(unpinned, 1)}: run `cudabox lock`")
-        chosen: dict[str | None, dict[str, None]] = {}
+        cudas_by_system: dict[str | None, dict[str, None]] = {}
         for spec in self.specs:
             if spec.os is None and not self.toolchains.versions.problem(spec):
-                chosen.setdefault(self.toolchains.with_system(spec).os, {})[spec.cuda] = None
-        if len(chosen) > 1:
-            which = "; ".join(f"{', '.join(each)} on {system}" for system, each in chosen.items())
+                cudas_by_system.setdefault(self.toolchains.with_system(spec).os, {})[spec.cuda] = (
+                    None
+                )
+        if len(cudas_by_system) > 1:
+            which = "; ".join(
+                f"{', '.join(each)} on {system}" for system, each in cudas_by_system.items()
+            )
             notes.append(f"no one system has all these CUDA versions, so it varies too: {which}")
         return notes
 
@@ -157,12 +161,13 @@ class Workload:
         return [each for each in self.missing()[0] if each.is_certain]
 
     def head_starts(self) -> list[Callable[[], object]]:
-        """Return the work to start early: the first whole toolchain, then every download."""
+        """Return the tasks to start early: providing the first toolchain, and downloading all."""
         # The base system takes longest, so sources and toolkits arrive while it installs.
         first = [partial(self.toolchains.provide, spec) for spec in self.specs[:1]]
         return [*first, *(partial(self.toolchains.download, spec) for spec in self.specs)]
 
     def prepare(self, root: Root) -> State:
+        """Provide a root's sources and toolchain, and return its first steps' input state."""
         self.toolchains.check_resolved(root.toolchain)
         try:
             source = self.source_of(root)
@@ -213,6 +218,7 @@ def too_many_cells(ids: Sequence[str]) -> UsageError:
 
 
 def read_pins(task: Task) -> LockInUse:
+    """Read the recipe's lock file, if it has one. With --locked it is required."""
     path, is_strict = lock_path(task.recipe.path), task.request.locked
     if task.uses_host:
         if is_strict:

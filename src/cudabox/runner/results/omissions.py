@@ -1,4 +1,4 @@
-"""Tell when a step fails for want of a file that cudabox itself left out of /work."""
+"""Recognise a step that failed because cudabox did not copy one of the user's files to /work."""
 
 import itertools
 import posixpath
@@ -16,7 +16,7 @@ _SAYS_MISSING = re.compile(
     r"(?i)no such file|not found|no rule to make target|does not exist|no module named|missing"
     r"|(cannot|can't|could not|unable to) (find|open|stat|access|read|locate)"
 )
-_MOST_LINES = 20
+_MOST_LINES_EXAMINED = 20
 _MOST_NAMED = 3
 
 
@@ -27,41 +27,48 @@ def blame_omission(
     if usual.kind in ("toolkit", "host-compiler", "architecture", "driver"):
         return None
     lines = [line for line in log.lines[log.start :] if _SAYS_MISSING.search(line.plain)]
-    if usual.rule:  # its own line decides, since builds also look for files that they do not need
+    # If a rule matched, use only its evidence: builds also look for files that they do not need.
+    if usual.rule:
         shown = usual.evidence
         lines = [line for line in lines if any(line.text.strip()[:200] in text for text in shown)]
-    for line in lines[-_MOST_LINES:]:
-        for name, omission in _named_in(line.plain, directory, omissions):
+    for line in lines[-_MOST_LINES_EXAMINED:]:
+        for name, omission in _omissions_named_in(line.plain, directory, omissions):
             cause = f"{name} is in the source folder but not in {WORK}: {omission.why}"
             evidence = (line.text.strip(),)
-            ours = Diagnosis(cause, "environment", usual.phase, evidence, omission.remedy)
-            return replace(ours, rule="left-out", subject=name, confidence="likely")
+            diagnosis = Diagnosis(cause, "environment", usual.phase, evidence, omission.remedy)
+            return replace(diagnosis, rule="left-out", subject=name, confidence="likely")
     return None
 
 
 def omissions_note(omissions: Mapping[str, Omission]) -> str | None:
-    """Name what a fresh clone would have had, for a failure whose log names no file."""
+    """List the omitted files that a fresh clone would have, for a failure that names no file."""
     surprising = sorted(name for name, omission in omissions.items() if omission.is_surprising)
     named = [f"{name} ({omissions[name].why})" for name in surprising]
     return f"left out of {WORK}: {listed(named, _MOST_NAMED, '; ')}" if named else None
 
 
-def _named_in(
+def _omissions_named_in(
     line: str, directory: str, omissions: Mapping[str, Omission]
 ) -> Iterator[tuple[str, Omission]]:
+    """Yield the omitted files that a log line may mean, for a step that ran in `directory`."""
     words = [word.rstrip(".") for word in re.findall(r"[\w./+@-]+", line)]
     quoted = set().union(*re.findall(r"""['"]([\w./+@-]+)['"]|([\w./+@-]+): No such""", line))
     paths = [word for word in words if re.search(r"[./]\w", word) or word in quoted]
     paths += [f"{name}.py" for name in re.findall(r"No module named '(\w+)'", line)]
     libraries = re.findall(r" -l([\w+-]+)", line)
     paths += [f"lib{name}.{end}" for name in libraries for end in ("a", "so")]
-    # An #include counts from the file that the line begins with.
-    starts = {directory, posixpath.join(directory, posixpath.dirname(words[0]))} if words else ()
-    for path, start in itertools.product(paths, sorted(starts)):
-        whole = posixpath.relpath(posixpath.join(WORK, start, path), WORK)
+    # An #include is relative to the including file, whose path begins the error line.
+    base_folders = (
+        {directory, posixpath.join(directory, posixpath.dirname(words[0]))} if words else ()
+    )
+    for path, base in itertools.product(paths, sorted(base_folders)):
+        in_work = posixpath.relpath(posixpath.join(WORK, base, path), WORK)
         tail = posixpath.normpath(path).lstrip("./")
         for name, omission in omissions.items():
-            if whole == name or (f"/{name}".endswith(f"/{tail}") and not path.startswith("/")):
+            if in_work == name or (f"/{name}".endswith(f"/{tail}") and not path.startswith("/")):
                 yield name, omission
-            elif whole.startswith(f"{name}/") and (omission.path / whole[len(name) + 1 :]).exists():
-                yield whole, omission
+            elif (
+                in_work.startswith(f"{name}/")
+                and (omission.path / in_work[len(name) + 1 :]).exists()
+            ):
+                yield in_work, omission

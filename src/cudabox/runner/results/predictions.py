@@ -1,4 +1,4 @@
-"""`targets`: whether a step's artifacts would run on GPUs that are not here."""
+"""For a recipe's `targets`: predict whether the built binaries would run on absent GPUs."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`--repeat`: one record for a cell from those of its attempts."""
+"""`--repeat`: combine the records of a cell's attempts into one."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -12,39 +12,41 @@ def combine(attempts: Sequence[CellRecord]) -> CellRecord:
     ended = [each for each in attempts if each.status != "not-run"]
     if len(attempts) == 1 or not ended:
         return attempts[0]
-    order = ("error", "failed", "built", "passed")
-    worst = min(ended, key=lambda each: (order.index(each.status), each.expected is not False))
+    worst_first = ("error", "failed", "built", "passed")
+    worst = min(
+        ended, key=lambda each: (worst_first.index(each.status), each.expected is not False)
+    )
     tried = (each for each in ended if each.status != "error")
     results = [(each.status, each.failed_step, each.expected) for each in tried]
-    flaky = len(set(results)) > 1 if len(results) > 1 else None
+    flaky = len(set(results)) > 1 if len(results) > 1 else None  # None: too few attempts to tell
     history = (Attempt(each.status, each.failed_step, each.reason, each.steps) for each in ended)
     return replace(
         worst,
         expected=False if flaky else worst.expected,
         flaky=flaky,
         attempts=tuple(history),
-        artifacts=_compare(ended),
-        metrics=_over_attempts(ended),
+        artifacts=_compare_artifacts(ended),
+        metrics=_pooled_metrics(ended),
         built_from=next((each.built_from for each in ended if each.built_from), ()),
     )
 
 
-def _over_attempts(attempts: Sequence[CellRecord]) -> tuple[Metric, ...]:
-    alike: dict[Hashable, list[Metric]] = {}
+def _pooled_metrics(attempts: Sequence[CellRecord]) -> tuple[Metric, ...]:
+    samples: dict[Hashable, list[Metric]] = {}
     for metric in (each for attempt in attempts for each in attempt.metrics):
-        alike.setdefault((metric.key, metric.step), []).append(metric)
-    return tuple(map(pooled, alike.values()))
+        samples.setdefault((metric.key, metric.step), []).append(metric)
+    return tuple(map(pooled, samples.values()))
 
 
-def _compare(attempts: Sequence[CellRecord]) -> tuple[Comparison, ...]:
+def _compare_artifacts(attempts: Sequence[CellRecord]) -> tuple[Comparison, ...]:
     """Tell, for each artifact of a step that ran more than once, whether it came out the same."""
     comparisons = []
     for same_step in zip(*(each.steps for each in attempts), strict=True):
-        made = [{a.name: a.sha256 for a in step.artifacts} for step in same_step if step.log]
-        if len(made) < 2:
+        digests = [{a.name: a.sha256 for a in step.artifacts} for step in same_step if step.log]
+        if len(digests) < 2:
             continue
-        for name in sorted(set().union(*made)):
-            identical = len({each.get(name) for each in made}) == 1
+        for name in sorted(set().union(*digests)):
+            identical = len({each.get(name) for each in digests}) == 1
             comparisons.append(Comparison(same_step[0].name, name, identical))
     return tuple(comparisons)
 

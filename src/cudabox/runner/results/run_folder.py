@@ -1,4 +1,4 @@
-"""A run on disk: its record, logs and artifacts."""
+"""Write and read a run's output folder: run.json, and the steps' logs and artifacts."""
 
 import json
 import os
@@ -27,7 +27,8 @@ def _slug(text: str) -> str:
 
 def _portable(path: str) -> str:
     """Percent-encode the characters that Windows and GitHub's artifacts refuse in a name."""
-    refused = r'["<>:|*?\r\n]|%(?=[0-9A-F]{2})'  # with the last, no two names become the same
+    # A % that looks like an escape is encoded too, so that no two names become the same.
+    refused = r'["<>:|*?\r\n]|%(?=[0-9A-F]{2})'
     return re.sub(refused, lambda found: f"%{ord(found[0]):02X}", path)
 
 
@@ -37,7 +38,7 @@ class RunFolder:
         out = store.context.settings.out
         name = f"{_slug(recipe_name)}-{time.strftime('%Y%m%d-%H%M%S')}-{store.run_id[:4]}"
         self.path = out / name
-        self._count = 0
+        self._last_step_number = 0
         with self._writing():
             (self.path / "logs").mkdir(parents=True)
             (self.path / RUN_MARKER).touch()
@@ -53,22 +54,22 @@ class RunFolder:
             raise CudaboxError(message, hint="choose a folder with --out", where=where) from None
 
     def take_over(self, earlier: Tree) -> None:
-        """Copy in the logs and artifacts of a run that this one goes on with."""
+        """For `resume`: copy in the earlier run's logs and artifacts, and number on from them."""
         for name, entry in sorted(earlier.items()):
             with self._writing():
                 if entry.kind == "folder":
                     (self.path / name).mkdir(exist_ok=True)
                 else:
                     copy_out(self._store, entry._replace(mode=entry.mode | 0o600), self.path / name)
-            if number := re.match(r"\w+/([0-9]{1,9})-", name):
-                self._count = max(self._count, int(number[1]))
+            if number := re.match(r"\w+/([0-9]{1,9})-", name):  # as in logs/007-build.log
+                self._last_step_number = max(self._last_step_number, int(number[1]))
 
     def keep_step(
         self, label: str, log: Path, tree: str | None, patterns: Sequence[str]
     ) -> tuple[str, tuple[Artifact, ...]]:
         """Copy a step's log and artifacts out of the cache, which may be pruned."""
-        self._count += 1
-        name = f"{self._count:03}-{_slug(label)}"
+        self._last_step_number += 1
+        name = f"{self._last_step_number:03}-{_slug(label)}"
         with self._writing():
             kept = shutil.copyfile(log, self.path / "logs" / f"{name}.log")
         files = read_listing(self._store, tree) if tree and patterns else None
@@ -115,23 +116,23 @@ def read_record(path: Path) -> RunRecord:
         hint = f"give a run's folder or its {RECORD_FILE}"
         raise UsageError("not a run's record", hint=hint, where=str(file)) from None
 
-    def moved(old: str) -> str:
+    def relocate(old: str) -> str:
         new = file.parent / os.path.relpath(old, os.path.dirname(record.path))
         return str(new) if new.exists() else old
 
-    cells = tuple(with_paths(cell, moved) for cell in record.cells)
+    cells = tuple(with_paths(cell, relocate) for cell in record.cells)
     return replace(record, path=str(file), cells=cells)
 
 
-def with_paths(cell: CellRecord, moved: Callable[[str], str]) -> CellRecord:
-    """Return the cell with other paths for its logs and artifacts."""
+def with_paths(cell: CellRecord, relocate: Callable[[str], str]) -> CellRecord:
+    """Return the cell with `relocate` applied to the path of each log and artifact."""
 
     def with_moved_files(steps: Sequence[StepRecord]) -> tuple[StepRecord, ...]:
         return tuple(
             replace(
                 step,
-                log=step.log and moved(step.log),
-                artifacts=tuple(replace(a, path=moved(a.path)) for a in step.artifacts),
+                log=step.log and relocate(step.log),
+                artifacts=tuple(replace(a, path=relocate(a.path)) for a in step.artifacts),
             )
             for step in steps
         )

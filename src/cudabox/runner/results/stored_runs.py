@@ -1,4 +1,4 @@
-"""Open stored runs for a report: check them, and complete those that are old or unfinished."""
+"""Open stored runs for `cudabox report`: validate them, and complete old or unfinished ones."""
 
 import math
 import os
@@ -20,9 +20,9 @@ def open_runs(path: Path) -> list[RunRecord]:
     if not os.path.isdir(path):
         return [open_run(path)]
     runs = []
-    for folder, subfolders, files in os.walk(path, onerror=_refuse):
+    for folder, subfolders, files in os.walk(path, onerror=_raise_unreadable):
         if RECORD_FILE in files:
-            subfolders.clear()  # a project's artifacts may have any name
+            subfolders.clear()  # an artifact below a run may be named run.json too
             runs.append(open_run(Path(folder)))
     if not runs:
         hint = f"give a run's folder, its {RECORD_FILE}, or a folder that holds runs"
@@ -30,7 +30,7 @@ def open_runs(path: Path) -> list[RunRecord]:
     return sorted(runs, key=lambda run: (run.started, run.path))
 
 
-def _refuse(error: OSError) -> None:
+def _raise_unreadable(error: OSError) -> None:
     raise UsageError(f"cannot read the folder ({error.strerror})", where=error.filename)
 
 
@@ -53,6 +53,7 @@ def _with_untried_axes(record: RunRecord) -> RunRecord:
     """Fill in `untried_axes` for a record of the first release, which has them only in a note."""
     if any(cell.untried_axes or cell.built_from for cell in record.cells):
         return record
+    # A comma follows if the note is about all cells; otherwise "in 2 of 6 cells" does.
     notes = (re.match(r"the axis `(.+?)` reaches no step(,?)", note) for note in record.notes)
     is_everywhere = {note[1]: bool(note[2]) for note in notes if note}
 
@@ -72,8 +73,8 @@ def damage_in(record: RunRecord) -> str | None:
     for split in record.splits:
         if not split.present or not all(1 <= n <= len(split.shards) for n in split.present):
             return "it has a shard that its matrix does not"
-    owed = [any(split.shards[n - 1] for n in split.present) for split in record.splits]
-    if not cells and (any(owed) or not record.splits):
+    shards_with_cells = [any(split.shards[n - 1] for n in split.present) for split in record.splits]
+    if not cells and (any(shards_with_cells) or not record.splits):
         return "it has no cells"
     if min(len({cell.id for cell in cells}), len(set(map(place_of, cells)))) < len(cells):
         return "it has the same cell twice"

@@ -1,4 +1,4 @@
-"""Whether a cell did as its recipe expects, and what the run exits with."""
+"""Decide whether a cell did as its recipe expects, and which code the run exits with."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from cudabox.runner.step.checks import output_matches
 
 
 def known_failures(recipe: Recipe, cell: Cell, steps: Sequence[str]) -> list[KnownFailure]:
-    """Return the entries that count for a cell: those for the earliest of its steps with any."""
+    """Return the cell's `known-failures` entries, only those for the earliest step that has any."""
     names = [*steps, None]  # an entry that names no step comes after all that do
     applying = (entry for entry in recipe.known_failures if applies(entry.when, cell))
     entries = [entry for entry in applying if entry.step in names]
@@ -21,15 +21,17 @@ def known_failures(recipe: Recipe, cell: Cell, steps: Sequence[str]) -> list[Kno
 def judge(
     recipe: Recipe, cell: Cell, status: CellStatus, steps: Sequence[StepRecord]
 ) -> tuple[bool | None, KnownFailure | None]:
-    """Return whether a cell did as expected (None: too early to say), and by which entry."""
+    """Return whether a cell did as expected (None if undecided), and its known failure."""
     entries = known_failures(recipe, cell, [s.name for s in steps if s.status != "skipped"])
     failed = next((step for step in steps if step.status == "failed"), None)
     if not entries:
         return {"passed": True, "failed": False}.get(status), None
     earliest = entries[0].step
     if failed is None:
-        is_past = any(step.name == earliest and step.status == "passed" for step in steps)
-        return (False if is_past or status == "passed" else None), entries[0]
+        passed_that_step = any(step.name == earliest and step.status == "passed" for step in steps)
+        if passed_that_step or status == "passed":
+            return False, entries[0]  # the known failure did not occur
+        return None, entries[0]
     if earliest in (None, failed.name) and not (failed.timed_out or failed.limit):
         for entry in entries:
             if entry.matches is None or output_matches(failed, entry.matches):

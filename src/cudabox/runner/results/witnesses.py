@@ -1,4 +1,8 @@
-"""Ask a failed step's own toolchain, and the others of its run."""
+"""Answer the questions of a diagnosis by running shell scripts in the run's toolchains.
+
+Examples: where is this header, which library defines this symbol, which CUDA versions declare this
+name? An answer of None means that the script could not run, and the diagnosis uses the log alone.
+"""
 
 import re
 import shlex
@@ -20,10 +24,12 @@ from cudabox.runner.step.steps import Steps
 from cudabox.store.trees import read_listing
 from cudabox.toolchain.toolchains import Toolchain
 
-_FOLDERS = f"{CUDA_HOME}/ /opt /usr/include /usr/lib /usr/lib64 /usr/local/include /usr/local/lib"
+_SEARCHED_FOLDERS = (
+    f"{CUDA_HOME}/ /opt /usr/include /usr/lib /usr/lib64 /usr/local/include /usr/local/lib"
+)
 
-# Symbols' names are plain text in a library, so grep spares nm most of them.
-_DEFINING = f"""
+# Symbol names are plain text in a library, so a quick grep rules out most files before nm.
+_FIND_DEFINING_LIBRARIES = f"""
 shopt -s nullglob
 for file in {CUDA_HOME}/{{lib64,lib64/stubs,nvvm/lib64,extras/CUPTI/lib64}}/lib*.so \\
         {CUDA_HOME}/lib64/libcu{{dadevrt,libos}}.a /usr/{{lib/*-linux-gnu,lib64}}/lib*.so; do
@@ -32,10 +38,11 @@ for file in {CUDA_HOME}/{{lib64,lib64/stubs,nvvm/lib64,extras/CUPTI/lib64}}/lib*
     nm $options --defined-only "$file" 2>&- | grep -E " $1(@|$)" >/dev/null && echo "$file"
 done
 """
-_DECLARING = f"""
+_FIND_DECLARATION = f"""
 grep -rhw -e "$1" {CUDA_HOME}/include/ | grep -vE '^\\s*(/?\\*|//)' | head -1
 """
-_NVCCS = """
+# For each nvcc on PATH, print its path, its real path, and whether nvcc.profile lies beside it.
+_LIST_NVCCS = """
 for path in $(type -ap nvcc); do
     echo "$path|$(/usr/bin/readlink -f "$path")|$([ -e "${path%/*}/nvcc.profile" ] && echo yes)"
 done
@@ -52,10 +59,11 @@ class Questions:
         self._once = Once()
 
     def ask(self, toolchain: Toolchain, script: str, argument: str) -> list[str] | None:
-        whole = f"set +e +o pipefail -- {shlex.quote(argument)}\n{script}\nexit 0"
+        """Run a script with `argument` as $1, and return its lines of output."""
+        full_script = f"set +e +o pipefail -- {shlex.quote(argument)}\n{script}\nexit 0"
 
         def run() -> list[str]:
-            with probe(self.store, self.steps.run_job, toolchain.system, whole) as answer:
+            with probe(self.store, self.steps.run_job, toolchain.system, full_script) as answer:
                 if not answer.ok:
                     raise CudaboxError(answer.output)
                 return answer.output.splitlines()
@@ -63,10 +71,10 @@ class Questions:
         def remembered() -> list[str]:
             if not toolchain.is_reproducible:
                 return run()
-            return memoised(self.store, toolchain.system, whole, run)
+            return memoised(self.store, toolchain.system, full_script, run)
 
-        with suppress(Cancelled, CudaboxError, OSError):  # the log alone must then do
-            return self._once((toolchain.record.id, whole), remembered)
+        with suppress(Cancelled, CudaboxError, OSError):
+            return self._once((toolchain.record.id, full_script), remembered)
         return None
 
 
@@ -82,31 +90,32 @@ class SandboxWitness(Witness):
     def locate(self, name: str) -> list[str] | None:
         if not re.fullmatch(r"[\w+./-]+", name):
             return None
-        script = f'find {_FOLDERS} -path "*/$1" ! -type d 2>/dev/null | head -20'
+        script = f'find {_SEARCHED_FOLDERS} -path "*/$1" ! -type d 2>/dev/null | head -20'
         found = self._questions.ask(self._state.toolchain, script, name)
         files = read_listing(self._questions.store, self._state.tree) or {}
-        own = [place_of(path) for path in files if f"/{path}".endswith(f"/{name}")]
-        return None if found is None else own + found
+        in_work = [place_of(path) for path in files if f"/{path}".endswith(f"/{name}")]
+        return None if found is None else in_work + found
 
     def has_own(self, missing: Missing, provider: Provider) -> bool:
+        """Tell whether the package would replace a generated or submodule file of the project."""
         store = self._questions.store
         files = StoredFiles(store, read_listing(store, self._state.tree) or {})
         return OwnThings(files).rule_out(missing, provider)
 
     def defining(self, symbol: str) -> list[str] | None:
-        return self._questions.ask(self._state.toolchain, _DEFINING, symbol)
+        return self._questions.ask(self._state.toolchain, _FIND_DEFINING_LIBRARIES, symbol)
 
     def declaring(self, name: str) -> dict[str, bool]:
-        own, ask = self._state.toolchain, self._questions.ask
-        toolchains = self._questions.toolchains | {own.record.cuda: own}
-        answers = {cuda: ask(each, _DECLARING, name) for cuda, each in toolchains.items()}
+        failed, ask = self._state.toolchain, self._questions.ask
+        toolchains = self._questions.toolchains | {failed.record.cuda: failed}
+        answers = {cuda: ask(each, _FIND_DECLARATION, name) for cuda, each in toolchains.items()}
         return {cuda: bool(lines) for cuda, lines in answers.items() if lines is not None}
 
     def nvccs(self) -> list[Nvcc] | None:
         store, steps = self._questions.store, self._questions.steps
         with suppress(Cancelled, CudaboxError, OSError), store.temporary_folder() as folder:
             job, _ = steps.lay_out(self._node, self._state, 1, folder)
-            steps.run_job(replace(job, script=_NVCCS, timeout=60, network=False))
+            steps.run_job(replace(job, script=_LIST_NVCCS, timeout=60, network=False))
             rows = (line.split("|") for line in job.log.read_text(errors="replace").splitlines())
             return [Nvcc(row[0], row[1], bool(row[2])) for row in rows if len(row) == 3]
         return None

@@ -1,4 +1,4 @@
-"""A recipe's `caches`: folders that outlast the run, and that one step has at a time."""
+"""A recipe's `caches`: folders that persist between runs, and that one step at a time may use."""
 
 import os
 import stat
@@ -16,7 +16,7 @@ from cudabox.runner.plan.tree import Cache
 from cudabox.store.kinds import RECIPE_CACHES
 from cudabox.store.store import Store, digest_of, file_digest
 
-_MICROSECOND = 1000
+_MICROSECOND_NS = 1000
 
 
 @contextmanager
@@ -25,12 +25,12 @@ def hold_caches(
 ) -> Iterator[list[Folder]]:
     """Lock a step's caches, and yield their folders to mount.
 
-    `built_with` stands for all but the files on which a build in a cache would depend.
+    `built_with` is a digest of the toolchain and variables. If it changes, all files count as new.
     """
     with ExitStack() as stack:
         folders, keys = [], []
-        for cache in sorted(caches):  # all take their locks in one order
-            _make_room(work, cache.place)
+        for cache in sorted(caches):  # a fixed order of locking prevents deadlock
+            _make_mount_point(work, cache.place)
             key = digest_of(cache.owner, cache.place)
             if not stack.enter_context(store.try_lock(f"cache-{key}")):
                 with store.context.observer.activity(f"waiting for the cache {cache.place}"):
@@ -42,39 +42,40 @@ def hold_caches(
             folders.append(Folder(folder, cache.place))
             keys.append(key)
         if keys:
-            _date_for_caches(store, keys, work, built_with)
+            _set_source_mtimes(store, keys, work, built_with)
         yield folders
 
 
-def _date_for_caches(store: Store, keys: Sequence[str], work: Path, built_with: str) -> None:
-    """Make each file that is new to a cache newer than any build that the cache may hold.
+def _set_source_mtimes(store: Store, keys: Sequence[str], work: Path, built_with: str) -> None:
+    """Set the mtimes in /work so that make rebuilds what changed since a cache was last used.
 
-    A file's own time will not do: it goes back when a patch is taken out or an older commit is
-    built. So each cache remembers what content a file last had, and the time that it was given.
+    A file's own mtime will not do: it goes back when a patch is removed or an older commit is
+    built. So each cache records every file's content and the mtime it was given. A file with the
+    same content gets that mtime again, and any other gets the present time.
     """
     record_keys = [digest_of("files seen by a cache", key) for key in keys]
     records = {key: store.read_json("memos", key) or {} for key in record_keys}
     now, earliest = time.time_ns(), 0
-    # Files stay in their order, so that make does not repeat what an earlier step did in /work.
-    for own_time, files in groupby(sorted(_files_in(work)), key=itemgetter(0)):
+    # Keep the order of the mtimes, so that make does not repeat an earlier step's work.
+    for old_mtime, files in groupby(sorted(_files_in(work)), key=itemgetter(0)):
         latest = earliest
         for _, name, digest in files:
             store.context.stop.check()
-            content, given = digest_of(built_with, digest), max(own_time, earliest)
+            content, new_mtime = digest_of(built_with, digest), max(old_mtime, earliest)
             for seen in records.values():
-                content_then, time_then = seen.get(name, (None, 0))
-                given = max(given, time_then if content_then == content else now)
+                recorded_content, recorded_mtime = seen.get(name, (None, 0))
+                new_mtime = max(new_mtime, recorded_mtime if recorded_content == content else now)
             for seen in records.values():
-                seen[name] = (content, given)
-            os.utime(work / name, ns=(given, given))
-            latest = max(latest, given)
-        earliest = latest + _MICROSECOND
+                seen[name] = (content, new_mtime)
+            os.utime(work / name, ns=(new_mtime, new_mtime))
+            latest = max(latest, new_mtime)
+        earliest = latest + _MICROSECOND_NS
     for key, seen in records.items():
         store.write_json("memos", key, seen)
 
 
 def _files_in(work: Path) -> Iterator[tuple[int, str, str]]:
-    """Yield the time, name and digest of each file that can be read."""
+    """Yield the mtime, relative path and digest of each readable file."""
     for folder, _, names in os.walk(work):
         for path in (Path(folder, name) for name in names):
             with suppress(PermissionError):
@@ -82,7 +83,7 @@ def _files_in(work: Path) -> Iterator[tuple[int, str, str]]:
                     yield status.st_mtime_ns, str(path.relative_to(work)), file_digest(path)
 
 
-def _make_room(work: Path, place: str) -> None:
+def _make_mount_point(work: Path, place: str) -> None:
     """Make a cache's empty mount point in /work. Refuse links, which an engine would follow."""
     if not PurePosixPath(place).is_relative_to(WORK):
         return

@@ -1,4 +1,4 @@
-"""Judging a finished step from its exit and its log."""
+"""Decide whether a finished step passed, and whether its result may be cached."""
 
 import re
 import signal
@@ -17,8 +17,7 @@ from cudabox.runner.step.output import Listener, can_be_followed
 
 NO_CUDA_COMPILED = "it compiled no CUDA code"
 
-# A build tool turns these into an ordinary exit code, but they are this machine's state, not the
-# project's.
+# Signs of trouble on this machine, which a build tool turns into an ordinary exit code.
 _NO_SPACE = rb"No space left on device|Disk quota exceeded"
 _KILLED = rb"\bKilled\b|signal:? 9\b|SIGKILL|(Error|code|status) 137\b"
 _TRANSIENT = _NO_SPACE + (
@@ -29,15 +28,16 @@ _TRANSIENT = _NO_SPACE + (
 
 
 class CompileInDoubtError(CudaboxError):
-    """The step ran, and what it compiled may have been no more than a test of nvcc."""
+    """It cannot be told whether the step compiled CUDA code, or only tested that nvcc works."""
 
 
-def _holds(log: Path, pattern: bytes) -> bool:
+def _log_matches(log: Path, pattern: bytes) -> bool:
     with mapped(log) as content:
         return re.search(pattern, content) is not None
 
 
 def output_matches(step: StepRecord, pattern: str) -> bool:
+    """Tell whether a step's output matches, preferring the search of the unmasked output."""
     if step.matched is not None:
         return pattern in step.matched
     return search_log(Path(step.log or ""), pattern)
@@ -51,18 +51,21 @@ def _signal_name(code: int) -> str | None:
 class StepJudge:
     """Judges one run of a step. Its job must have `listener.hear` as its listener."""
 
-    def __init__(self, step: Step, limits: Limits, sought: Sequence[str] = ()) -> None:
+    def __init__(self, step: Step, limits: Limits, failure_patterns: Sequence[str] = ()) -> None:
         self._step = step
         self._limits = limits
-        self._sought = sought
-        kept = limits.log if sought or step.check.matches or step.metrics else 0
-        self.listener = Listener(step.check, step.metrics, kept)
+        self._failure_patterns = failure_patterns
+        output_limit = limits.log if failure_patterns or step.check.matches or step.metrics else 0
+        self.listener = Listener(step.check, step.metrics, output_limit)
 
     def matched(self, added: str) -> tuple[str, ...] | None:
-        """Return the sought patterns that the unmasked output has, or None if it was too long."""
-        if not self._sought or (output := self.listener.whole_output) is None:
+        """Return the known-failure patterns that match the unmasked output followed by `added`.
+
+        Return None if there are no patterns, or the output was too long to keep.
+        """
+        if not self._failure_patterns or (output := self.listener.whole_output) is None:
             return None
-        return tuple(each for each in self._sought if has_match(each, output + added))
+        return tuple(each for each in self._failure_patterns if has_match(each, output + added))
 
     def verdict(
         self, ended: Exit, log: Path, compiled_cuda: bool | None = None
@@ -77,14 +80,14 @@ class StepJudge:
         if ended.timed_out:
             return f"timed out after {self._step.timeout:g} s", None
         if ended.code == 0:
-            reason, limit = self._missed_check()
-            return reason or self._missed_compile(compiled_cuda), limit
+            reason, limit = self._failed_check()
+            return reason or self._failed_compile_check(compiled_cuda), limit
         name = _signal_name(ended.code)
-        if ended.machine_ran_short and (name == "SIGKILL" or _holds(log, _KILLED)):
+        if ended.machine_ran_short and (name == "SIGKILL" or _log_matches(log, _KILLED)):
             return "ran out of memory (the machine had no more)", "memory-limit"
         return f"exit code {ended.code}" + (f" ({name})" if name else ""), None
 
-    def _missed_compile(self, compiled_cuda: bool | None) -> str | None:
+    def _failed_compile_check(self, compiled_cuda: bool | None) -> str | None:
         if not self._step.check.compiles_cuda or compiled_cuda:
             return None
         if compiled_cuda is None:
@@ -95,8 +98,8 @@ class StepJudge:
             )
         return NO_CUDA_COMPILED
 
-    def _missed_check(self) -> tuple[str | None, Limit | None]:
-        check, is_cut = self._step.check, self.listener.whole_output is None
+    def _failed_check(self) -> tuple[str | None, Limit | None]:
+        check, is_truncated = self._step.check, self.listener.whole_output is None
         for text in check.contains:
             if not self.listener.contains(text):
                 return f"the output does not contain `{text}`", None
@@ -106,36 +109,39 @@ class StepJudge:
         size = size_in_words(self._limits.log or 0)
         too_long = f"output too long to search whole (log-limit is {size})"
         for metric in self._step.metrics:
-            if is_cut and not can_be_followed(metric.pattern):
+            if is_truncated and not can_be_followed(metric.pattern):
                 return f"`{metric.name}` cannot be read across lines in {too_long}", "log-limit"
         for pattern in check.matches:
             if self.listener.saw_match(pattern):
                 continue
-            if is_cut:
+            if is_truncated:
                 return f"no match for `{pattern}` was seen in {too_long}", "log-limit"
             return f"the output does not match `{pattern}`", None
         return None, None
 
 
 def is_lasting(reason: str | None, ended: Exit, log: Path) -> bool:
-    """Whether the step would end in the same way again, and its log tells all of it."""
+    """Tell whether the result may be cached: it would recur, and its log is complete."""
     if ended.left_out or ended.timed_out or ended.out_of_memory or ended.out_of_processes:
         return False
-    if ended.was_suspended:  # nobody held it to its time meanwhile
+    if ended.was_suspended:  # the timeout was not enforced meanwhile
         return False
-    is_in_doubt = ended.machine_ran_short or _signal_name(ended.code)
-    return not reason or not (is_in_doubt or _holds(log, _TRANSIENT))
+    if not reason:
+        return True
+    return not (
+        ended.machine_ran_short or _signal_name(ended.code) or _log_matches(log, _TRANSIENT)
+    )
 
 
 def refuse_full_disk(
     log: Path, ended: Exit, surroundings: Surroundings, *, has_failed: bool
 ) -> None:
-    """Raise if a step ran out of room, so that the project is not blamed."""
-    if surroundings.was_tight and _holds(log, _NO_SPACE):
+    """Raise if a step ran out of disk space, so that the project is not blamed."""
+    if surroundings.was_tight and _log_matches(log, _NO_SPACE):
         raise surroundings.error()
     # This machine's free space shows neither a quota nor the disk of a daemon elsewhere.
     is_remote = ended.folders_were_copied
-    if has_failed and _holds(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
+    if has_failed and _log_matches(log, _NO_SPACE if is_remote else rb"Disk quota exceeded"):
         whose = "the Docker daemon's disk" if is_remote else "the cache's disk"
         hint = "free some space there, or move CUDABOX_CACHE"
         raise CudaboxError(f"the step ran out of room or quota on {whose}", hint=hint)

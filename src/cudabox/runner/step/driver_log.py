@@ -1,6 +1,7 @@
-"""Find the faults of kernels in the driver's own log.
+"""Find kernels that did not load, were not launched or crashed, in the CUDA driver's error log.
 
-From version 575, the driver writes each error to the file that $CUDA_LOG_FILE names.
+From version 575, the driver writes each error to the file that $CUDA_LOG_FILE names. For older
+drivers, `predict_loading_fault` compares the binaries' architectures with the GPU instead.
 """
 
 import posixpath
@@ -55,7 +56,7 @@ class KernelFault:
 
 
 def with_driver_log(job: Job, folder: Path) -> Job:
-    """Send the driver's log to this new folder, away from a step's redirects and cleaning."""
+    """Send the driver's log to this new folder, where the step cannot redirect or clean it away."""
     folder.mkdir()
     variables = {_VARIABLE: f"{_FOLDER_IN_SANDBOX}/log", **job.variables}
     return replace(job, variables=variables).with_folders(Folder(folder, _FOLDER_IN_SANDBOX))
@@ -74,8 +75,8 @@ def has_log(job: Job) -> bool:
 
 
 def predict_loading_fault(job: Job) -> KernelFault | None:
-    """Predict from the binaries whether their kernels could load, for a step that nothing saw."""
-    lines = dict.fromkeys(line for gpu in job.gpus for line in _by_the_binaries(job, gpu))
+    """Predict from the binaries whether their kernels could load, if the step was not watched."""
+    lines = dict.fromkeys(line for gpu in job.gpus for line in _predicted_errors(job, gpu))
     return KernelFault(NOT_LOADED, tuple(lines)) if lines else None
 
 
@@ -88,7 +89,7 @@ def _driver_log(job: Job) -> Path | None:
     for folder in (Folder(job.work, WORK), *job.folders):
         if name := Folder(folder.source, path).below(folder.target):
             file = folder.source.resolve() / name
-            return file if file.resolve() == file else None  # a link would lead onto this machine
+            return file if file.resolve() == file else None  # never follow a step's symlink
     return None
 
 
@@ -101,9 +102,9 @@ def _first_fault(log: Path) -> KernelFault | None:
         ]
         if not found:
             return None
-        # A sticky error is announced before the call that returns it, which says more.
-        named = [each for each in found if b"Returning" in content[each[0] : each[1]]]
-        start, end, reason = min(named or found, key=lambda each: each[0])
+        # Prefer a "Returning" line, which names the error, to the "Sticky error" line before it.
+        returned = [each for each in found if b"Returning" in content[each[0] : each[1]]]
+        start, end, reason = min(returned or found, key=lambda each: each[0])
         texts = _explanation(content[max(0, start - _CONTEXT_BYTES) : end])
         texts = texts or [content[start:end].removeprefix(b"[E] ")]
     words = (text.decode(errors="replace").rstrip() for text in texts)
@@ -111,19 +112,20 @@ def _first_fault(log: Path) -> KernelFault | None:
 
 
 def _explanation(up_to_fault: bytes) -> list[bytes]:
-    """Return the last line's text, after the sentences that its thread logged in the same call."""
+    """Return the last error's text, after the lines that its thread logged during the same call."""
     lines = _ERROR_LINE.findall(up_to_fault)
     texts = [text for thread, text in lines if thread == lines[-1][0]]
     returns = [place for place, text in enumerate(texts[:-1]) if text.startswith(b"Returning ")]
-    return texts[returns[-1] + 1 if returns else 0 :][-_MOST_EXPLAINING_LINES - 1 :]
+    start_of_call = returns[-1] + 1 if returns else 0
+    return texts[start_of_call:][-_MOST_EXPLAINING_LINES - 1 :]
 
 
 def _driver_branch(gpu: Gpu) -> int:
     return int(re.sub(r"\D.*", "", gpu.loaded_driver or gpu.driver) or 0)
 
 
-def _by_the_binaries(job: Job, gpu: Gpu) -> Iterator[str]:
-    """With no log, predict for the binaries that the step names, or else for all of /work."""
+def _predicted_errors(job: Job, gpu: Gpu) -> Iterator[str]:
+    """Yield a line for each binary that cannot load: of those the step names, or else of /work."""
     number = re.sub(r"\D", "", gpu.arch)
     words = " ".join([job.script, *job.variables.values()])
     if not number:

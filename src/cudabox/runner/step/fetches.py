@@ -7,7 +7,7 @@ from cudabox.model.errors import NetworkError
 from cudabox.model.recipe import Step
 from cudabox.store.store import Store, file_digest
 
-# In the words of curl (so of git and CMake too), wget, pip, Python and Go.
+# The network errors of curl (and so of git and CMake), wget, pip, Python and Go.
 _UNREACHABLE = re.compile(
     r"(could not|couldn't|unable to) resolve (host|proxy)|failure in name resolution|no such host"
     r"|name or service not known|(failed to|couldn't|could not) connect to|network is unreachable"
@@ -22,7 +22,7 @@ _LONGEST_QUOTE = 200
 
 
 def not_fetched(step: Step, can_be_kept: bool) -> NetworkError:
-    """Return the error for a fetch step that --offline finds in no cache."""
+    """Return the error for a fetch step that is not cached, and that --offline forbids to run."""
     if can_be_kept:
         message = f"what `{step.name}` fetches is not in the cache for this cell"
         return NetworkError(message, hint="run once without --offline")
@@ -43,7 +43,7 @@ def failure_to_reach(log: Path) -> str | None:
 
 
 def check_reached(store: Store, step: Step, log: Path) -> None:
-    """Raise if a failed fetch step could not reach the network. That moves its log."""
+    """If a failed fetch step could not reach the network, move its log to the cache and raise."""
     if quote := failure_to_reach(log):
         kept = store.keep_log(log, file_digest(log))
         hint = f"check the network, the proxy and the CA file; its log is {kept}"

@@ -1,6 +1,7 @@
-"""A step's files: how they are laid out, which of them the cache keeps, and whether it has them.
+"""Lay out a step's files from the cache, and store those that the step leaves.
 
-$PREFIX is stored as a folder of the step's tree, and is outside /work while the step runs.
+A tree is a stored listing of /work, named by its digest. $PREFIX is stored as a folder of the tree,
+and is moved out of /work while the step runs.
 """
 
 import mmap
@@ -24,17 +25,17 @@ from cudabox.store.trees import Tree, capture, is_whole, read_listing, save_tree
 from cudabox.store.work_folders import WorkFolder, lay_out
 
 _ROOM_FOR_VARIANTS = 32 << 20
-_BYTES_A_LISTED_FILE = 150
+_LISTING_BYTES_PER_FILE = 150
 _COMPILERS = ("nvcc", "gcc", "g++", "cc", "c++")
 
-Mend = Callable[[], None]  # stores again what the cache has lost of the sources
+Mend = Callable[[], None]  # stores the sources again, if the cache has lost some of them
 
 
 def room_for_last_steps(plan: Plan) -> int | None:
-    """Return the bytes that a last step's files may add to the cache, or None for no limit.
+    """Return the bytes that a cell's last step may add to the cache, or None for no limit.
 
-    They are kept in case the recipe gains a step after it. One build for each toolchain is worth
-    keeping at any size. Its variants share a fixed room.
+    A last step's files are only useful if the recipe later gains a step. With one cell per
+    toolchain they are kept at any size; several cells of one toolchain share a fixed allowance.
     """
     variants = max((len(root.cells) for root in plan.roots), default=1)
     return None if variants == 1 else _ROOM_FOR_VARIANTS // variants
@@ -46,7 +47,7 @@ def fits(work: WorkFolder, room: int | None) -> bool:
         new = [status for name, status in work.statuses.items() if name not in work.unchanged]
     except OSError:  # such as paths too long to walk, which must not cost the step its result
         return False
-    size = sum(each.st_size for each in new) + len(work.statuses) * _BYTES_A_LISTED_FILE
+    size = sum(each.st_size for each in new) + len(work.statuses) * _LISTING_BYTES_PER_FILE
     return room is None or size <= room
 
 
@@ -100,6 +101,8 @@ def has_files(store: Store, digest: str, mend: Mend, only: Sequence[str] | None 
 
 
 def lay_out_files(store: Store, digest: str, mend: Mend, path: Path) -> WorkFolder:
+    """Write a tree's files to `path`. If the cache is damaged, mend it and try once more."""
+
     def attempt() -> WorkFolder:
         tree = read_listing(store, digest)
         if tree is None:
@@ -147,7 +150,7 @@ def _prefix_folder(job: Job) -> Path:
 
 
 def _move(folder: Path, to: Path) -> None:
-    folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)  # or it cannot be moved
+    folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)  # moving needs write access
     folder.rename(to)
 
 

@@ -1,9 +1,9 @@
 """Fail a GPU step whose kernel did not load, was not launched or crashed.
 
-None of these stops a program that checks no status, and it then exits with 0. There are two
-witnesses. The driver's log explains best. The library in watcher/, which is loaded into each
-process, sees more: a launch that the runtime refuses by itself, a crash after the last CUDA call,
-and any fault under a driver that has no log. watcher/watcher.c describes the events that it writes.
+A program that checks no CUDA status exits with 0 after any of these. Two sources reveal them. The
+driver's log explains best. The watcher, a library that the driver loads into each process, sees
+more: a launch that the runtime refuses by itself, a crash after the last CUDA call, and any fault
+under a driver that has no log. watcher/watcher.c describes the events that it writes.
 """
 
 import os
@@ -27,16 +27,17 @@ WATCHER_FOLDER = Path(__file__).with_name("watcher")
 _VARIABLE = "CUDA_INJECTION64_PATH"
 _FOLDER_IN_SANDBOX = "/cudabox/watcher"
 _LIBRARY_IN_SANDBOX = f"{_FOLDER_IN_SANDBOX}/watcher.so"
-# No code for this GPU, or PTX that the driver cannot compile.
+# The cudaError values for "no code for this GPU" and "the driver cannot compile this PTX".
 _LOADING_STATUSES = {98, 209, 218, 221, 222, 223}
 # These profilers need the variable for themselves. Nsight Compute refuses to start if it is set.
 PROFILER = re.compile(r"(?<![\w.-])(ncu|nsys|nvprof|nv-nsight-cu-cli)(?![\w./-])")
-_REFUSAL = f"To run Nsight Compute unset {_VARIABLE}".encode()
+_NSIGHT_REFUSAL = f"To run Nsight Compute unset {_VARIABLE}".encode()
 _LONGEST_SCRIPT = 1 << 18
 
 _NOT_WATCHED = (
     f"Kernels were not watched: the step used no CUDA, or ran a profiler, or changed ${_VARIABLE}."
 )
+# For each case in which the watcher could have missed a fault, the note for the user.
 _GAPS = {
     "unended": "The last kernels of {} were not checked, because it skipped its exit handlers.",
     "running": "Kernels of {} were still running when it ended, and were not checked.",
@@ -53,7 +54,7 @@ class Watched:
 
 
 def with_kernel_checks(job: Job, step: Step, machine: str, may_watch: bool) -> Job:
-    """Add both witnesses to a job that has GPUs. Their files go beside its log."""
+    """Add the driver's log and the watcher to a GPU job. Their files go beside its log."""
     if not job.gpus:
         return job
     job = driver_log.with_driver_log(job, job.log.with_name("driver"))
@@ -75,8 +76,8 @@ def check_kernels(job: Job, step: Step) -> Watched:
 
 def _names_a_profiler(job: Job) -> bool:
     """Tell whether the step, or a script of /work that it names, runs one of NVIDIA's profilers."""
-    own_text = "\n".join([job.script, *job.variables.values()])
-    words = set(re.findall(r"[\w./+-]{1,200}", own_text))
+    step_text = "\n".join([job.script, *job.variables.values()])
+    words = set(re.findall(r"[\w./+-]{1,200}", step_text))
     paths = (posixpath.relpath(posixpath.join(WORK, job.directory, word), WORK) for word in words)
     files = (Path(os.path.realpath(job.work / path)) for path in paths)
     scripts = (
@@ -87,13 +88,13 @@ def _names_a_profiler(job: Job) -> bool:
         and os.access(file, os.R_OK)
         and file.stat().st_size < _LONGEST_SCRIPT
     )
-    return any(map(PROFILER.search, (own_text, *scripts)))
+    return any(map(PROFILER.search, (step_text, *scripts)))
 
 
 def was_in_the_way(job: Job) -> bool:
     """Tell whether a profiler that the step did not name refused to run beside the watcher."""
     is_watched = job.variables.get(_VARIABLE) == _LIBRARY_IN_SANDBOX
-    return is_watched and _REFUSAL in job.log.read_bytes()
+    return is_watched and _NSIGHT_REFUSAL in job.log.read_bytes()
 
 
 def _with_watcher(job: Job, folder: Path, machine: str) -> Job:
@@ -109,6 +110,7 @@ def _with_watcher(job: Job, folder: Path, machine: str) -> Job:
 
 
 def _read_events(events: Path) -> Watched:
+    """Read the watcher's tab-separated events: the first fault, or else what went unchecked."""
     is_intact = events.is_file() and not events.is_symlink()  # the step could have replaced it
     lines = events.read_text("utf-8", "replace").splitlines() if is_intact else []
     programs: dict[str, Counter[str]] = defaultdict(Counter)
@@ -129,8 +131,10 @@ def _read_events(events: Path) -> Watched:
         "unread": details["unread"],
         "unwatched": details["unwatched"],
     }
-    met = {kind: sorted(names) for kind, names in gaps.items() if names}
-    return Watched(None, tuple(_GAPS[kind].format(listed(names, 3)) for kind, names in met.items()))
+    occurred = {kind: sorted(names) for kind, names in gaps.items() if names}
+    return Watched(
+        None, tuple(_GAPS[kind].format(listed(names, 3)) for kind, names in occurred.items())
+    )
 
 
 def _fault(kind: str, program: str, number: int, call: str, sizes: str) -> KernelFault:

@@ -29,19 +29,21 @@ _LOGIN = re.compile(r"(?<!\S)([\w+.-]+://|)(\S+)@")
 
 
 def addresses(settings: Settings) -> dict[str, str]:
+    """Return the variables for the user's proxies and package indexes, logins included."""
     names = (*_PROXIES, *map(str.upper, _PROXIES))
     found = {name: os.environ[name] for name in names if os.environ.get(name)}
     if found:
-        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        direct = ",".join(filter(None, [direct, "localhost", "127.0.0.1", HOSTNAME]))
-        direct = "*" if direct.startswith("*,") else direct
-        found |= {"no_proxy": direct, "NO_PROXY": direct}
+        no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        no_proxy = ",".join(filter(None, [no_proxy, "localhost", "127.0.0.1", HOSTNAME]))
+        no_proxy = "*" if no_proxy.startswith("*,") else no_proxy
+        found |= {"no_proxy": no_proxy, "NO_PROXY": no_proxy}
     found |= {name: os.environ[name] for name in _INDEXES if os.environ.get(name)}
-    # `none` is about NVIDIA's wheels, and leaves pip its own setting.
+    # `pip-index: none` only turns off NVIDIA's wheels, so steps still get pip's configured index.
     for_pip = replace(settings, pip_index=None) if settings.pip_index == "none" else settings
     if index := configured_index(for_pip):
         found |= {"PIP_INDEX_URL": index, "UV_DEFAULT_INDEX": index}
-        if plain := re.match(r"http://([^/]+)", without_logins(index)):  # which pip would ignore
+        # pip ignores an index without TLS unless its host is trusted.
+        if plain := re.match(r"http://([^/]+)", without_logins(index)):
             found["PIP_TRUSTED_HOST"] = f"{found.get('PIP_TRUSTED_HOST', '')} {plain[1]}".strip()
     if mirror := known_debian_mirror(settings):
         found["DEBIAN_MIRROR"] = mirror
@@ -49,7 +51,7 @@ def addresses(settings: Settings) -> dict[str, str]:
 
 
 def without_logins(text: str) -> str:
-    """Drop an address's login and mask its token, without which it could be another's."""
+    """Drop an address's login, and replace its token with *** so that the path stays distinct."""
     text = _LOGIN.sub(r"\1", text)
     for token in list(tokens_in(text)):
         text = text.replace(token, "***")
@@ -57,7 +59,7 @@ def without_logins(text: str) -> str:
 
 
 def logins(text: str) -> Iterator[str]:
-    """Yield each login whole, and its password or token, as written and as sent."""
+    """Yield each `user:password`, and the password or token alone, percent-encoded and decoded."""
     for _, login in _LOGIN.findall(text):
         user, _, password = login.partition(":")
         for part in (login, password or user):
@@ -65,18 +67,18 @@ def logins(text: str) -> Iterator[str]:
 
 
 def tokens(text: str) -> Iterator[str]:
-    """Yield what looks like a token in a path or query, as written and as sent."""
+    """Yield what looks like a token in a path or query, percent-encoded and decoded."""
     for token in tokens_in(text):
         yield from (token, unquote(token))
 
 
 def private_paths(text: str) -> Iterator[str]:
-    """Yield the texts to mask in a log because a token that looks like a word may be in them."""
+    """Yield the parts of addresses to mask in a log, since a word in their path may be a token."""
     for address in without_logins(text).split():
         for part in (each for each in private_parts(address) if each != "***"):
             host, _, path = address.partition("://")[2].partition("/")
             yield f"{host}/{path[: path.find(part)]}{part}"
-            if "/" in path.strip("/"):  # pip names the path alone when it tries again
+            if "/" in path.strip("/"):  # pip's retry messages show the path without the host
                 yield path.strip("/")
 
 

@@ -1,4 +1,4 @@
-"""`secrets`: read when a step starts, and kept out of all that is stored."""
+"""A step's `secrets`: read them from the environment, and find them in files before storing."""
 
 import os
 import re
@@ -19,10 +19,10 @@ from cudabox.runner.plan.tree import Plan
 from cudabox.runner.step.packed_files import PackedFile
 from cudabox.store.trees import Status, Statuses
 
-# A shorter secret is within many words by chance, so it counts only as a word of its own.
-_LEAST_SOUGHT_WITHIN_WORDS = 6
-_LEAST_SOUGHT_IN_BINARIES = 4
-_WORD_BOUNDARY = re.compile(rb"[\0\s!-/:-@\[-`{-~]?")
+# A shorter secret occurs inside many words by chance, so it counts only as a whole word.
+_MIN_LENGTH_INSIDE_WORDS = 6
+_MIN_LENGTH_IN_BINARIES = 4
+_WORD_BOUNDARY = re.compile(rb"[\0\s!-/:-@\[-`{-~]?")  # NUL, space, punctuation or the edge
 
 
 def require_secrets(plan: Plan, settings: Settings) -> None:
@@ -35,11 +35,11 @@ def require_secrets(plan: Plan, settings: Settings) -> None:
     for node in dict.fromkeys(node for path in paths for node in path):
         if not (node.step.fetch and settings.offline):
             read_secrets(node.step, UsageError)
-            revealed(" ".join(node.variables.values()))
+            revealed(" ".join(node.variables.values()))  # raises if a hidden value is unavailable
 
 
 def read_secrets(step: Step, error: type[CudaboxError] = CudaboxError) -> dict[str, str]:
-    """Return a step's secrets. An empty one is missing: a CI service gives that to a fork."""
+    """Return a step's secrets. An empty one counts as missing: CI gives forks empty secrets."""
     if missing := [name for name in step.secrets if not os.environ.get(name, "").strip()]:
         pronoun = "it" if len(missing) == 1 else "them"
         raise error(
@@ -61,57 +61,60 @@ class Secrets:
     """The secrets that one run of a step was given."""
 
     labels: Mapping[str, str] = field(repr=False)  # for each value, what to call it
-    # These only look like secrets. They are masked, but a file that holds one is no fault.
+    # Values that only look like secrets. They are masked in logs, but allowed in files.
     guessed: Collection[str] = field(default=(), repr=False)
     note: Callable[[str], None] = lambda text: None
 
     @cached_property
-    def _values(self) -> dict[bytes, str]:
+    def _labels_by_value(self) -> dict[bytes, str]:
         stripped = {os.fsencode(value.strip()): label for value, label in self.labels.items()}
         return {value: label for value, label in stripped.items() if value}
 
     @property
     def masked(self) -> frozenset[bytes]:
         guessed = {os.fsencode(value.strip()) for value in self.guessed}
-        return frozenset({*self._values, *guessed} - {b""})
+        return frozenset({*self._labels_by_value, *guessed} - {b""})
 
     def mask(self, text: str) -> str:
         masker = Masker(self.masked)
         return os.fsdecode(masker.feed(os.fsencode(text)) + masker.finish())
 
-    def _in_text(self, text: bytes) -> str | None:
-        for value, label in self._values.items():
-            if len(value) < _LEAST_SOUGHT_IN_BINARIES and b"\0" in text:
+    def _label_in_text(self, text: bytes) -> str | None:
+        for value, label in self._labels_by_value.items():
+            if len(value) < _MIN_LENGTH_IN_BINARIES and b"\0" in text:
                 continue
-            # Of several lines only the longest: a key's first line is in every TLS library.
+            # Of a multi-line secret, seek the longest line: a key's first is in every TLS library.
             line = max(map(bytes.strip, value.splitlines()), key=len)
             for pattern in {*spellings(value), quoted(line)}:
                 for match in pattern.finditer(text):
-                    if len(line) >= _LEAST_SOUGHT_WITHIN_WORDS or _is_whole_word(match):
+                    if len(line) >= _MIN_LENGTH_INSIDE_WORDS or _is_whole_word(match):
                         return label
         return None
 
-    def _in_file(self, path: Path, status: Status, unsearched: list[str]) -> str | None:
+    def _label_in_file(self, path: Path, status: Status, unsearched: list[str]) -> str | None:
+        """Return the label of a secret in the file. Add a file not fully read to `unsearched`."""
         if not status.st_mode & stat.S_IRUSR:
             path.chmod(stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
-        packed = PackedFile(status.st_size, overlap=MOST_GROWTH * max(map(len, self._values)))
+        packed = PackedFile(
+            status.st_size, overlap=MOST_GROWTH * max(map(len, self._labels_by_value))
+        )
         with path.open("rb") as file:
-            label = next(filter(None, map(self._in_text, packed.pieces(file))), None)
+            label = next(filter(None, map(self._label_in_text, packed.pieces(file))), None)
         if not (label or packed.is_read_whole):
             unsearched.append(self.mask(path.name))
         return label
 
     def found(self, folder: Path, statuses: Statuses) -> Iterator[tuple[str, str]]:
         """Yield the name of each of the folder's entries that holds a secret, with its label."""
-        if not self._values:
+        if not self._labels_by_value:
             return
         unsearched: list[str] = []
         for name, status in sorted(statuses.items()):
-            label = self._in_text(os.fsencode(os.path.basename(name)))
+            label = self._label_in_text(os.fsencode(os.path.basename(name)))
             if stat.S_ISLNK(status.st_mode):
-                label = label or self._in_text(os.fsencode(os.readlink(folder / name)))
+                label = label or self._label_in_text(os.fsencode(os.readlink(folder / name)))
             elif stat.S_ISREG(status.st_mode):
-                label = label or self._in_file(folder / name, status, unsearched)
+                label = label or self._label_in_file(folder / name, status, unsearched)
             if label:
                 yield name, label
         if unsearched:

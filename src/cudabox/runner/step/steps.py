@@ -1,4 +1,9 @@
-"""Run one node of the plan, or find its result in the step cache."""
+"""Run one step of the plan in its sandbox, or find its result in the step cache.
+
+A step takes a `State` (a toolchain and a stored tree of files) and gives an `Outcome`, whose
+`after` is the next step's state. `Result.reason` says why a step failed, and is None if it passed.
+In `cudabox fix`, the state's `rehearsal` may give a step a head start: the files of an earlier try.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -45,7 +50,7 @@ class _Execution:
     work: WorkFolder
     ended: Exit
     secrets: Secrets
-    is_masked: bool  # so its log may differ from its output
+    is_masked: bool  # secrets were masked, so the log may differ from the output
     judge: StepJudge
     compiles: CompileWatch
     surroundings: Surroundings
@@ -66,31 +71,32 @@ class Steps:
     ) -> Outcome | None:
         """Return the step's stored outcome, if the cache still has all that is needed of it."""
         store = self.store
-        key = step_key(node, state) if self._reuses(node.step) else None
+        key = step_key(node, state) if self._may_reuse(node.step) else None
         if not key or not (fields := self.cache.read(key)):
             return None
         result = Result(**fields)
         if result.reason and not self.policy.reuse_failures:
             return None
         if state.watches_commands and not node.step.fetch and result.failed_sources is None:
-            return None
+            return None  # it was stored by a run that did not watch the commands
         if not is_intact(store, result.log) or not self._has_artifacts(node, state, result):
             return None
         if borders_a_fetch(node) and result.tree and not is_intact(store, result.tree):
             return None
         after = state_after(store, node, state, result)
         outcome = Outcome(result, cached=True, log=Path(blob_path(store, result.log)), after=after)
-        if result.reason or not self._goes_on(node):
+        if result.reason or not self._needs_its_files(node):
             return outcome
         if after is None or not is_intact(store, after.tree):
             return None
-        # Its files are read only if a step will run on them, and now, while it can still run again.
+        # Verify the files only if a later step will run on them. Do it now, while this step can
+        # still be rerun to replace them.
         later = (child for child in node.children.values() if can_run(child))
         if not self.policy.keeps_last and all(self.cached(each, after, can_run) for each in later):
             return outcome
         return outcome if files.has_files(store, after.tree, state.mend) else None
 
-    def _reuses(self, step: Step) -> bool:
+    def _may_reuse(self, step: Step) -> bool:
         if step.fetch:
             return self._is_offline(step) or (self.policy.reuse and not self.policy.refresh)
         return self.policy.reuse and not (step.metrics and self.policy.remeasures)
@@ -106,7 +112,7 @@ class Steps:
             and files.has_files(self.store, result.tree, state.mend, node.artifacts)
         )
 
-    def _goes_on(self, node: Node) -> bool:
+    def _needs_its_files(self, node: Node) -> bool:
         return bool(node.children) or self.policy.keeps_last
 
     def lay_out(self, node: Node, state: State, jobs: int, folder: Path) -> tuple[Job, WorkFolder]:
@@ -148,7 +154,7 @@ class Steps:
             job = with_kernel_checks(job, step, machine, may_watch)
             job = with_command_watch(job, machine) if watches_commands else job
             ran = self._execute(node, replace(job, scratch=folder / "own"), work)
-            if was_in_the_way(job):
+            if was_in_the_way(job):  # Nsight Compute refused to run beside the kernel watcher
                 return self.run(node, state, jobs, grant, may_watch=False, failed=failed)
             if watches_commands:
                 failed = failed_sources(job, work, head_start.own_files if head_start else None)
@@ -161,12 +167,12 @@ class Steps:
             result = self._with_files(outcome.result, node, ran, is_wanted)
             result = replace(result, failed_sources=failed)
             put_aside(self.store, work)
-        if key and not (step.fetch and result.reason):  # a failed fetch spares an earlier download
+        if key and not (step.fetch and result.reason):  # a failed fetch keeps the earlier result
             is_altered = ran.is_masked or watches_commands
             is_in_doubt = ran.surroundings.was_tight or (result.reason and is_altered)
             if not is_in_doubt and is_lasting(result.reason, ran.ended, outcome.log):
                 self.cache.write(node, key, asdict(result))
-            else:  # an earlier result is no longer the latest word
+            else:  # an earlier result must not outlive this newer one
                 self.cache.discard(key)
         return replace(outcome, result=result, after=state_after(self.store, node, state, result))
 
@@ -175,36 +181,43 @@ class Steps:
         judge = StepJudge(node.step, limits, node.failure_patterns)
         job = replace(job, limits=limits, listener=judge.listener.hear)
         with (
-            outside_access(self.store, node, job, self.policy.shares_logins) as (equipped, secrets),
+            outside_access(self.store, node, job, self.policy.shares_logins) as (
+                job_with_access,
+                secrets,
+            ),
             Surroundings(self.store, job.system) as surroundings,
-            compiles.watching(equipped),
+            compiles.watching(job_with_access),
         ):
-            ended = self.run_job(equipped)
-        is_masked = bool(equipped.masked)
+            ended = self.run_job(job_with_access)
+        is_masked = bool(job_with_access.masked)
         return _Execution(job, work, ended, secrets, is_masked, judge, compiles, surroundings)
 
-    def _judge(self, node: Node, ran: _Execution, head_start: HeadStart | None) -> Outcome:
-        """Return how the step ended, without its files. Raises if that is not its own doing."""
-        store, step, job, ended = self.store, node.step, ran.job, ran.ended
+    def _judge(self, node: Node, execution: _Execution, head_start: HeadStart | None) -> Outcome:
+        """Return the step's outcome, without its files. Raise if the project is not to blame."""
+        store, step, job, ended = self.store, node.step, execution.job, execution.ended
         kernels = check_kernels(job, step)
         if node.has_prefix:
             files.put_prefix_back(store, step, job)
-        compiled_cuda = ran.compiles.verdict(job, ended, ran.work)
+        compiled_cuda = execution.compiles.verdict(job, ended, execution.work)
         if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
             compiled_cuda = head_start.compiled_cuda
-        reason, limit = ran.judge.verdict(ended, job.log, compiled_cuda)
+        reason, limit = execution.judge.verdict(ended, job.log, compiled_cuda)
         added = ""
         if fault := kernels.fault:
             reason = reason or fault.reason
             with job.log.open("a", encoding="utf-8") as file:
                 file.write(added := "".join(f"\n{line}" for line in fault.lines) + "\n")
         try:
-            metrics = [] if reason else measure(node, ran.work, ran.judge.listener, ran.secrets)
-        except NotMeasuredError as lack:
-            metrics, reason = [], str(lack)
+            metrics = (
+                []
+                if reason
+                else measure(node, execution.work, execution.judge.listener, execution.secrets)
+            )
+        except NotMeasuredError as error:
+            metrics, reason = [], str(error)
 
-        refuse_full_disk(job.log, ended, ran.surroundings, has_failed=bool(reason))
-        ran.surroundings.confirm(has_failed=bool(reason), is_step=True)
+        refuse_full_disk(job.log, ended, execution.surroundings, has_failed=bool(reason))
+        execution.surroundings.confirm(has_failed=bool(reason), is_step=True)
         if reason and step.fetch:
             fetches.check_reached(store, step, job.log)
 
@@ -216,7 +229,7 @@ class Steps:
             log_size=job.log.stat().st_size,
             log=move_in(store, job.log),
             compiled_cuda=compiled_cuda,
-            compiled_sources=ran.compiles.compiled_sources(ran.work),
+            compiled_sources=execution.compiles.compiled_sources(execution.work),
             metrics=[asdict(each) for each in metrics],
             not_checked=[] if reason else list(kernels.not_checked),
         )
@@ -227,22 +240,29 @@ class Steps:
             gpus=job.gpus,
             limit=limit,
             left_out=ended.left_out,
-            matched=ran.judge.matched(added) if reason and ran.is_masked else None,
+            matched=execution.judge.matched(added) if reason and execution.is_masked else None,
             was_continued=head_start is not None,
         )
 
-    def _with_files(self, result: Result, node: Node, ran: _Execution, is_wanted: bool) -> Result:
-        """Store all the step's files if they are needed or wanted, and otherwise its artifacts."""
-        is_needed = not result.reason and self._goes_on(node)
+    def _with_files(
+        self, result: Result, node: Node, execution: _Execution, is_wanted: bool
+    ) -> Result:
+        """Store all the step's files if they are needed or wanted, or else only its artifacts.
+
+        Files that hold a secret are never stored. That is an error unless they can be done without.
+        """
+        is_needed = not result.reason and self._needs_its_files(node)
         if is_needed or is_wanted:
-            if not (leak := files.find_leak(node.step, ran.secrets, ran.work, None)):
-                return replace(result, tree=files.keep_files(self.store, ran.work, None))
+            if not (leak := files.find_leak(node.step, execution.secrets, execution.work, None)):
+                return replace(result, tree=files.keep_files(self.store, execution.work, None))
             if is_needed:
                 raise leak
         if not (only := node.artifacts):
             return result
-        if not (leak := files.find_leak(node.step, ran.secrets, ran.work, only)):
-            return replace(result, tree=files.keep_files(self.store, ran.work, only), only=only)
+        if not (leak := files.find_leak(node.step, execution.secrets, execution.work, only)):
+            return replace(
+                result, tree=files.keep_files(self.store, execution.work, only), only=only
+            )
         if not result.reason:
             raise leak
         self.store.context.observer.note(str(leak))  # raising would hide the step's own failure

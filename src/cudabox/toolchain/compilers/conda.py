@@ -1,4 +1,4 @@
-"""gcc and clang from conda-forge."""
+"""Find gcc and clang releases on conda-forge, and install them into the cache."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,10 +21,12 @@ from cudabox.toolchain.interface import Catalogue, alternatives, not_available
 from cudabox.toolchain.packages import as_missing, index_of, part_of
 
 # Packages whose files the base system already has.
-_LEFT_OUT = ("sysroot_", "kernel-headers_", "tzdata")
+_SKIPPED_PACKAGES = ("sysroot_", "kernel-headers_", "tzdata")
 
 
 class CondaCompilers(Catalogue):
+    """The releases of one compiler. `name` is `gcc` or `clang`."""
+
     label = "slim"
 
     def __init__(self, store: Store, channel: Channel, name: str) -> None:
@@ -56,40 +58,43 @@ class CondaCompilers(Catalogue):
         return not_available(problem, alternatives(self))
 
     def _remember(self, question: str, ask: Callable[[], object]) -> Any:
+        """Return the cached answer to a question to the index. `ask` gets it the first time."""
         what = index_of(self._channel)
         return remember(self._store, (self._name, self._channel.name, question), ask, what=what)
 
     def _find(self, requested: str) -> Release | None:
         is_gcc, major = self._name == "gcc", requested.partition(".")[0]
-        main = self._gcc_package if is_gcc else f"clang-{major}"
+        main_package = self._gcc_package if is_gcc else f"clang-{major}"
 
         def ask() -> object:
             openmp = [] if is_gcc else ["llvm-openmp"]
             try:
-                solved = self._channel.solve([f"{main} {requested}.*", *openmp])
+                solved = self._channel.solve([f"{main_package} {requested}.*", *openmp])
             except NoSolutionError:
                 return []
             if not is_gcc:
                 with suppress(NoSolutionError):  # the linker for -flto, where there is one
                     pinned = (f"{each.name} =={each.version}" for each in solved)
                     solved = self._channel.solve([*pinned, f"lld {major}.*"])
-                version = next(p.version for p in solved if p.name == main)
+                version = next(p.version for p in solved if p.name == main_package)
                 solved += self._sanitizers(version, solved) + self._offload_tools(version)
-            return packages_to_json(p for p in solved if not p.name.startswith(_LEFT_OUT))
+            return packages_to_json(p for p in solved if not p.name.startswith(_SKIPPED_PACKAGES))
 
         question = requested if is_gcc else f"{requested} with lld and its tools"
         packages = packages_from_json(self._remember(question, ask))
-        return next((Release(p.version, packages) for p in packages if p.name == main), None)
+        return next(
+            (Release(p.version, packages) for p in packages if p.name == main_package), None
+        )
 
     def _sanitizers(self, version: str, solved: Sequence[CondaPackage]) -> list[CondaPackage]:
-        """Return an older clang's sanitizers alone: their package depends on conda's gcc."""
+        """Return an older clang's sanitizers without their dependencies, which include gcc."""
         name = f"compiler-rt_{self._store.context.processor.conda}"
         if any(each.name == name for each in solved):
             return []
         return [each for each in self._channel.search([name]) if each.version == version][-1:]
 
     def _offload_tools(self, version: str) -> list[CondaPackage]:
-        """Return the packages with which a newer clang links CUDA code, less what they depend on.
+        """Return the packages with which a newer clang links CUDA code, without dependencies.
 
         Their programs load only libraries that clang has, in any patch release of it.
         """
@@ -106,6 +111,8 @@ class CondaCompilers(Catalogue):
         return tools
 
     def release(self, requested: str) -> Release:
+        """Return the release that the lock pins for this version, or else the index's newest."""
+
         def ask() -> Release:
             if found := self._find(requested):
                 return found
@@ -117,18 +124,18 @@ class CondaCompilers(Catalogue):
         release = self.release(requested)
         wanted = self._channel.missing(release.packages)
         label = f"{self._name} {release.version}"
-        if wanted and self._is_arranged(release):  # for which system, only a sandbox can tell
+        if wanted and self._is_cached_for_some_system(release):  # only a sandbox can tell for which
             label += ", if it is new to this system"
             return [Missing(label, total_size(wanted), is_certain=False)]
         return as_missing(label, wanted)
 
-    def _home(self, release: Release) -> str:
+    def _mount_point(self, release: Release) -> str:
         return f"/opt/{self._name}-{release.version}"
 
-    def _is_arranged(self, release: Release) -> bool:
+    def _is_cached_for_some_system(self, release: Release) -> bool:
         for command in self._store.root.glob(f"compilers/*/{layout.COMMANDS}/gcc"):
             with suppress(OSError):
-                if f"{self._home(release)}/".encode() in command.read_bytes():
+                if f"{self._mount_point(release)}/".encode() in command.read_bytes():
                     return True
         return False
 
@@ -143,7 +150,7 @@ class CondaCompilers(Catalogue):
         return Mount(self._store.ensure("compilers", key, build), "/opt/cudabox/clang", key)
 
     def provide(self, release: Release, base: layout.Base) -> tuple[Mount, Part]:
-        label, home = f"{self._name} {release.version}", self._home(release)
+        label, home = f"{self._name} {release.version}", self._mount_point(release)
         digests = [package.sha256 for package in release.packages]
         key = digest_of(layout.LAYOUT_VERSION, asdict(base), digests)
 

@@ -1,4 +1,4 @@
-"""Which kind of slim base system a name stands for, and whether this machine can have it."""
+"""Choose how a slim base system is made: from Debian's packages, or from a container image."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -49,7 +49,8 @@ def require_fitting_machine(store: Store, toolkits: str, system: str | None) -> 
         return
     processor_named(store.context.machine)
     system = system or DEFAULT_SYSTEM
-    # Debian has names that differ only in case. Where case is ignored, MEMOS finds `memos`.
+    # Debian has file names that differ only in case. The cache always has `memos`, so MEMOS exists
+    # only on a file system that ignores case.
     if not uses_images(toolkits) and (store.root / "MEMOS").exists() and not needs_registry(system):
         raise UnavailableError(
             f"{system} cannot be unpacked in {store.root}, whose file system ignores letter case",

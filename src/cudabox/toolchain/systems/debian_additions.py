@@ -1,9 +1,9 @@
-"""Where to start when a recipe's packages are added to a Debian base system.
+"""Choose the cached system to start from when a recipe's `packages` are added to Debian.
 
-The result must not depend on what the cache held, and packages' scripts can depend on their order.
-So the packages that have scripts are always installed together, on the base system, with what they
-need. The plain ones only bring files, and follow in any order. They can therefore be added to any
-cached system that has just the same scripted packages.
+The result must not depend on what the cache held, and install scripts can depend on their order. So
+the "scripted" packages (those with an install script, and their dependencies) are always installed
+together, on the base system. The "plain" ones only bring files, in any order. They can therefore be
+added to any cached system that has exactly the same scripted packages.
 """
 
 import re
@@ -48,13 +48,14 @@ def plan_additions(store: Store, base: Path, script: str, key: str, files: DebFi
     family = digest_of(base.name, script, sorted(deb.sha256 for deb in scripted))
     store.write_json("memos", _memo_key(family, key), list(plain))
 
-    starts = []
+    candidates = []
     for system in store.own_entries("systems"):
-        its_plain = store.read_json("memos", _memo_key(family, system.name))
-        if its_plain is not None and set(its_plain) <= plain.keys():
-            lacking = [deb for sha256, deb in plain.items() if sha256 not in its_plain]
-            starts.append(Additions(system, [], lacking))
-    for additions in sorted(starts, key=lambda each: sum(deb.size for deb in each.plain)):
+        installed_plain = store.read_json("memos", _memo_key(family, system.name))
+        if installed_plain is not None and set(installed_plain) <= plain.keys():
+            lacking = [deb for sha256, deb in plain.items() if sha256 not in installed_plain]
+            candidates.append(Additions(system, [], lacking))
+    # Least to add first.
+    for additions in sorted(candidates, key=lambda each: sum(deb.size for deb in each.plain)):
         store.seals.discard_if_damaged(additions.start)
         if additions.start.exists():
             return additions
@@ -67,9 +68,9 @@ def _memo_key(family: str, key: str) -> str:
 
 
 def _scripted_names(store: Store, base: Path, files: DebFiles) -> list[str]:
-    """Return the packages that have a script, and those that they depend on.
+    """Return the packages that have an install script, and their dependencies.
 
-    The packages themselves are asked, since a locked one may no longer be in the mirror's index.
+    This reads the .deb files, since a locked package may no longer be in the mirror's index.
     """
     installed = (base / "var/lib/dpkg/status").read_text(errors="replace")
     controls, with_scripts = [], []

@@ -1,4 +1,8 @@
-"""A Debian mirror's index, accepted only if Debian signed it."""
+"""Read a Debian mirror's package index, and accept it only if Debian signed it.
+
+InRelease must be signed by a key whose fingerprint cudabox knows. It gives the index's SHA-256, and
+the index gives each package's.
+"""
 
 import lzma
 import re
@@ -34,8 +38,8 @@ class Archive:
         self._store = store
         self._suite = suite
         self._title = f"Debian's index of {suite}"
-        self._main = f"main/binary-{store.context.processor.debian}"
-        self._part = f"{component}/binary-{store.context.processor.debian}"
+        self._main_path = f"main/binary-{store.context.processor.debian}"
+        self._component_path = f"{component}/binary-{store.context.processor.debian}"
         self._keys = [key.lower() for key in keys]
         self._parsed: dict[str, Index] = {}
 
@@ -45,19 +49,19 @@ class Archive:
 
     @cached_property
     def current(self) -> tuple[str, int]:
-        """Return the digest and size of today's index."""
-        digest, size = remember(self._store, self._question, self._signed_index, what=self._title)
+        """The SHA-256 and size of the mirror's current Packages.xz."""
+        digest, size = remember(self._store, self._memo_key, self._signed_index, what=self._title)
         return digest, size
 
     @property
-    def _question(self) -> object:
-        other = [self._part] if self._part != self._main else []
+    def _memo_key(self) -> object:
+        other = [self._component_path] if self._component_path != self._main_path else []
         return ("debian", self._mirror, self._suite, self._keys, *other)
 
     def forget(self) -> None:
         """Ask for the index again next time: a point release removes the files that it replaces."""
         if not self._store.context.settings.offline:
-            forget(self._store, self._question)
+            forget(self._store, self._memo_key)
 
     def download(self, deb: PackageFile) -> Download:
         archived_at = partial(archived_package, self._store, deb)
@@ -66,7 +70,7 @@ class Archive:
 
     def index(self, digest: str, size: int, part: str | None = None) -> Index:
         if digest not in self._parsed:
-            folder = f"{self._mirror}/dists/{self._suite}/{part or self._part}"
+            folder = f"{self._mirror}/dists/{self._suite}/{part or self._component_path}"
             addresses = (f"{folder}/Packages.xz", f"{folder}/by-hash/SHA256/{digest}")
             [file] = fetch_all(self._store, self._title, [Download(addresses, digest, size)])
             text = lzma.decompress(file.read_bytes()).decode(errors="replace")
@@ -83,7 +87,7 @@ class Archive:
         return fetch_all(self._store, f"Debian's contents of {self._suite}", downloads)
 
     def _signed_index(self) -> tuple[str, int]:
-        return self._digest_and_size(self._signed_release(), f"{self._part}/Packages.xz")
+        return self._digest_and_size(self._signed_release(), f"{self._component_path}/Packages.xz")
 
     def _signed_release(self) -> bytes:
         address = f"{self._mirror}/dists/{self._suite}/InRelease"
@@ -95,9 +99,10 @@ class Archive:
                 error.hint = error.hint or remedy
                 raise
             release = (folder / "release").read_bytes()
-            # The keyring comes from the mirror too. The fingerprints are what is trusted.
-            digest, size = self._digest_and_size(release, f"{self._main}/Packages.xz")
-            index = self.index(digest, size, self._main)
+            # The keyring comes from the unverified index, but only keys with known fingerprints
+            # count.
+            digest, size = self._digest_and_size(release, f"{self._main_path}/Packages.xz")
+            index = self.index(digest, size, self._main_path)
             if _KEYRING not in index.packages:
                 raise self._unsigned_error()
             keyring = self.download(deb_of(index, _KEYRING))

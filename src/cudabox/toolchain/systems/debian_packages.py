@@ -1,4 +1,4 @@
-"""Debian's package index: what is in it, and what a set of packages needs."""
+"""Parse Debian's package index, compare its versions, and resolve dependencies."""
 
 import itertools
 import re
@@ -14,9 +14,10 @@ _FIELD = re.compile(
     r"\n(Package|Version|Essential|Priority|Provides|Depends|Pre-Depends"
     r"|Filename|Size|SHA256): (.*)"
 )
+# A dependency such as `libc6:any (>= 2.34)`: its name, operator and version.
 _RELATION = re.compile(r"\s*([^\s:(]+)(?::\w+)?\s*(?:\(\s*([<=>]+)\s*([^)\s]+)\s*\))?")
-_SIGNS = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,)}
-_PRIORITIES = ("required", "important", "standard")
+_ACCEPTED_COMPARISONS = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,)}
+_PREFERRED_PRIORITIES = ("required", "important", "standard")
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,18 @@ class Relation:
     def accepts(self, version: str | None) -> bool:
         if self.sign is None or self.version is None:
             return True
-        return version is not None and compare_versions(version, self.version) in _SIGNS[self.sign]
+        return (
+            version is not None
+            and compare_versions(version, self.version) in _ACCEPTED_COMPARISONS[self.sign]
+        )
 
 
 def compare_versions(left: str, right: str) -> int:
     """Return -1, 0 or 1, as `left` is older, equal or newer by the rules of deb-version(7)."""
     for ours, theirs in zip(_sections(left), _sections(right), strict=True):
-        for one, other in itertools.zip_longest(_runs(ours), _runs(theirs), fillvalue=([0], 0)):
+        for one, other in itertools.zip_longest(
+            _text_and_number_pairs(ours), _text_and_number_pairs(theirs), fillvalue=([0], 0)
+        ):
             if one != other:
                 return -1 if one < other else 1
     return 0
@@ -46,7 +52,7 @@ def _sections(version: str) -> tuple[str, str, str]:
     return epoch, upstream, revision
 
 
-def _runs(section: str) -> Iterator[tuple[list[int], int]]:
+def _text_and_number_pairs(section: str) -> Iterator[tuple[list[int], int]]:
     for text, digits in re.findall(r"(\D*)(\d*)", section):
         yield [*map(_weight, text), 0], int(digits or 0)
 
@@ -59,6 +65,7 @@ def _weight(character: str) -> int:
 
 
 def _relations(field: str) -> list[list[Relation]]:
+    """Parse a field such as `a, b | c (>= 1)` into groups of alternatives."""
     return [
         [Relation(*match.groups()) for match in map(_RELATION.match, group.split("|")) if match]
         for group in field.split(",")
@@ -91,6 +98,7 @@ class Index:
                 meant = closest(name, self.packages)
                 hint = f"did you mean `{meant}`?" if meant else "check `packages` in the recipe"
                 raise UnavailableError(f"Debian has no package `{name}`", hint=hint)
+        # Each need is a list of packages, any one of which satisfies it.
         needs = [
             [name] if name in self.packages else self._candidates(Relation(name)) for name in wanted
         ]
@@ -99,10 +107,10 @@ class Index:
             certain = [options[0] for options in needs if len(options) == 1]
             for name in dict.fromkeys(certain or [needs[0][0]]):
                 chosen.add(name)
-                needs += self._needs(name)
+                needs += self._dependencies(name)
         return sorted(chosen - before)
 
-    def _needs(self, name: str) -> Iterator[list[str]]:
+    def _dependencies(self, name: str) -> Iterator[list[str]]:
         stanza = self.packages[name]
         for group in _relations(f"{stanza.get('Pre-Depends', '')},{stanza.get('Depends', '')}"):
             options = [each for relation in group for each in self._candidates(relation)]
@@ -111,8 +119,11 @@ class Index:
             yield list(dict.fromkeys(options))
 
     def _candidates(self, relation: Relation) -> list[str]:
+        """Return the packages that satisfy a relation: its namesake first, then its providers."""
         real = self.packages.get(relation.name)
         offers = self._providers.get(relation.name, ())
         providers = [name for name, version in offers if relation.accepts(version)]
-        providers.sort(key=lambda name: self.packages[name].get("Priority") not in _PRIORITIES)
+        providers.sort(
+            key=lambda name: self.packages[name].get("Priority") not in _PREFERRED_PRIORITIES
+        )
         return ([relation.name] if real and relation.accepts(real["Version"]) else []) + providers

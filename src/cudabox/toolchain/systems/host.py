@@ -39,7 +39,7 @@ def host_system(toolkits: Iterable[Path], root: Path = Path("/")) -> tuple[Syste
     hidden = {f"/{name}" for name in os.listdir(root) if name not in _SYSTEM_FOLDERS}
     hidden |= {str(path) for path in toolkits if not any(map(path.is_relative_to, hidden))}
     hidden.update(_matching(root, ["/usr/local"], _CUDA_FOLDER))
-    hidden.update(_private(root))
+    hidden.update(_private_files(root))
     multiarch = f"/usr/lib/{platform.machine()}-linux-gnu"
     libraries = [multiarch, "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"]
     hidden.update(_matching(root, libraries, _CUDA_LIBRARY))
@@ -53,7 +53,7 @@ def host_system(toolkits: Iterable[Path], root: Path = Path("/")) -> tuple[Syste
 
 
 def _is_hidden(root: Path, folder: str, hidden: set[str]) -> bool:
-    """Whether a folder is hidden. One named after CUDA is, lest it lead to the cell's toolkit."""
+    """Whether a folder is hidden. So is any named after CUDA, which may be the cell's toolkit."""
     real = Path("/", os.path.relpath(os.path.realpath(root / folder.lstrip("/")), root))
     is_cuda = any(map(_CUDA_FOLDER.fullmatch, Path(folder).parts))
     return is_cuda or any(map(real.is_relative_to, hidden))
@@ -61,14 +61,14 @@ def _is_hidden(root: Path, folder: str, hidden: set[str]) -> bool:
 
 def _matching(root: Path, folders: Iterable[str], pattern: re.Pattern[str]) -> Iterator[str]:
     for folder in folders:
-        outside = root / folder.lstrip("/")
-        if os.path.isdir(outside) and os.access(outside, os.R_OK):
-            for name in filter(pattern.fullmatch, os.listdir(outside)):
+        on_host = root / folder.lstrip("/")
+        if os.path.isdir(on_host) and os.access(on_host, os.R_OK):
+            for name in filter(pattern.fullmatch, os.listdir(on_host)):
                 yield f"{folder}/{name}"
 
 
-def _private(root: Path) -> Iterator[str]:
-    """Yield what in /etc is not for everyone, which a step run by root could otherwise read."""
+def _private_files(root: Path) -> Iterator[str]:
+    """Yield the entries of /etc that are not world-readable, which root's steps could read."""
     if os.getuid() != 0:
         return
     for folder, subfolders, files in os.walk(root / "etc"):
@@ -80,6 +80,7 @@ def _private(root: Path) -> Iterator[str]:
 
 
 def _loader_folders(root: Path, config: str) -> Iterator[str]:
+    """Yield the folders that an ld.so.conf lists, following its `include` lines."""
     try:
         lines = (root / config.lstrip("/")).read_text(errors="replace").splitlines()
     except OSError:

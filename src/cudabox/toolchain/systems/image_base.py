@@ -1,4 +1,4 @@
-"""Slim base systems that start from their maker's own container image."""
+"""Slim base systems, such as Ubuntu, that start from the distribution's container image."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from cudabox.toolchain.interface import GetEngine
 from cudabox.toolchain.survey import survey
 from cudabox.toolchain.systems.image_packages import installed_key, with_packages
 
-_WITHOUT_IT = f"or use `os: {DEFAULT_SYSTEM}`, which needs no registry"
+_DEFAULT_SYSTEM_HINT = f"or use `os: {DEFAULT_SYSTEM}`, which needs no registry"
 
 
 class ImageBase:
@@ -28,11 +28,12 @@ class ImageBase:
         self._name = name
         self._once = Once()
         self.gcc: str = definition["gcc"]
-        # The first layer is shared by all recipes.
-        own = definition["packages"]
-        self._layers = list(filter(None, [own, [each for each in packages if each not in own]]))
+        # The system's standard packages form a layer of their own, which all recipes share.
+        standard = definition["packages"]
+        extra = [each for each in packages if each not in standard]
+        self._layers = [names for names in (standard, extra) if names]
         self._image = through_mirror(parse_template(definition["image"]), store.context.settings)
-        # Only Docker's own registry knows its official images by their short names.
+        # A mirror has Docker Hub's official images under library/, not by their short names.
         if self._image.registry:
             self._image = replace(self._image, registry=f"{self._image.registry}/library")
 
@@ -41,13 +42,13 @@ class ImageBase:
             try:
                 return self._engine().images.digest(self._image)
             except UnavailableError as error:
-                raise self._no_image(error) from None
+                raise self._image_error(error) from None
 
         pins, label = self._store.context.pins, self._image.label
         digest = self._once("digest", lambda: pins.answer("images", label, ask))
         return replace(self._image, digest=digest)
 
-    def _no_image(self, error: UnavailableError) -> UnavailableError:
+    def _image_error(self, error: UnavailableError) -> UnavailableError:
         settings = self._store.context.settings
         may_ask = settings.allows_registries and not settings.offline
         if isinstance(error, GoneError):
@@ -57,7 +58,7 @@ class ImageBase:
         else:
             hint = "check the network and HTTPS_PROXY, set CUDABOX_REGISTRY_MIRROR"
         problem = f"`os: {self._name}` starts from the image {self._image.label}: {error.message}"
-        return type(error)(problem, hint=f"{hint}, {_WITHOUT_IT}")
+        return type(error)(problem, hint=f"{hint}, {_DEFAULT_SYSTEM_HINT}")
 
     def missing(self) -> list[Missing]:
         label = f"the base system {self._name}"
@@ -83,7 +84,7 @@ class ImageBase:
         try:
             system = engine.images.pull(image).system
         except UnavailableError as error:
-            raise self._no_image(error) from None
+            raise self._image_error(error) from None
         # A tag can name any image, and a result must not be reported for the wrong system.
         found = survey(store, engine, system, sandbox_variables("", "bare")).os
         if found != self._name:

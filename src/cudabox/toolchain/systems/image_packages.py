@@ -1,4 +1,8 @@
-"""`packages` on an image, through its own apt or dnf."""
+"""Install a recipe's `packages` on a container image, with the image's own apt or dnf.
+
+The first installation takes the newest versions. They are remembered, or pinned by the lock file,
+and a later installation must get the very same files.
+"""
 
 import os
 import re
@@ -22,7 +26,7 @@ from cudabox.store.store import Store, digest_of
 from cudabox.toolchain.packages import part_of
 
 # Seconds for which the chosen versions are kept: finding newer ones takes a whole installation.
-_LIFETIME = 7 * 24 * 3600
+_VERSIONS_LIFETIME = 7 * 24 * 3600
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 _UNREACHABLE = re.compile(
@@ -37,7 +41,7 @@ def with_packages(
 ) -> tuple[System, Part]:
     """Install these packages on `base`, which is the image, perhaps with other packages already."""
     label = f"{', '.join(names)} for {image.label}"
-    question = _question(base.key, names)
+    question = _memo_key(base.key, names)
 
     def install(pinned: Sequence[PackageFile] | None) -> tuple[System, Sequence[PackageFile]]:
         def key_of_result() -> str:
@@ -45,7 +49,7 @@ def with_packages(
                 which = ", ".join(sorted({each.name for each in changed}))
                 message = f"the image's repositories serve other files than before for {which}"
                 raise GoneError(message)
-            return _key(base.key, _installed(log))
+            return _image_key(base.key, _installed(log))
 
         store.context.require_network(label)
         with (
@@ -64,11 +68,11 @@ def with_packages(
         return packages_to_json(install(None)[1])
 
     def ask() -> SystemPackages:
-        listed = remember(store, question, install_newest, what=label, lifetime=_LIFETIME)
+        listed = remember(store, question, install_newest, what=label, lifetime=_VERSIONS_LIFETIME)
         return SystemPackages(added=packages_from_json(listed))
 
-    added = store.context.pins.answer("systems", _pin(image, names), ask).added
-    key = _key(base.key, added)
+    added = store.context.pins.answer("systems", _name_in_lock(image, names), ask).added
+    key = _image_key(base.key, added)
     try:
         system = (engine.images.derived(key) or install(added)[0]) if added else base
     except GoneError as error:
@@ -82,32 +86,32 @@ def installed_key(
     store: Store, engine: Engine, image: Reference, base: str, names: Sequence[str]
 ) -> str:
     """Return the key of what `with_packages` would give, or "" if that would take a download."""
-    if pinned := store.context.pins.pinned("systems", _pin(image, names)):
+    if pinned := store.context.pins.pinned("systems", _name_in_lock(image, names)):
         added = pinned.added
     else:
-        memo = store.read_json("memos", digest_of(_question(base, names)))
+        memo = store.read_json("memos", digest_of(_memo_key(base, names)))
         is_offline = store.context.settings.offline
-        if not memo or (time.time() - memo["time"] >= _LIFETIME and not is_offline):
+        if not memo or (time.time() - memo["time"] >= _VERSIONS_LIFETIME and not is_offline):
             return ""
         added = packages_from_json(memo["answer"])
     if not added:
         return base
-    return _key(base, added) if engine.images.derived(_key(base, added)) else ""
+    return _image_key(base, added) if engine.images.derived(_image_key(base, added)) else ""
 
 
 def _script() -> str:
     return (images_folder() / "install-packages.sh").read_text()
 
 
-def _question(base: str, names: Sequence[str]) -> object:
+def _memo_key(base: str, names: Sequence[str]) -> object:
     return ("image packages", base, list(names))
 
 
-def _pin(image: Reference, names: Sequence[str]) -> str:
+def _name_in_lock(image: Reference, names: Sequence[str]) -> str:
     return f"{image.label}@{image.digest[:19]} with {', '.join(names)}"
 
 
-def _key(base: str, packages: Sequence[PackageFile]) -> str:
+def _image_key(base: str, packages: Sequence[PackageFile]) -> str:
     return digest_of(_script(), base, [each.sha256 for each in packages])
 
 
@@ -122,6 +126,7 @@ def _write_inputs(store: Store, inputs: Path, wanted: Sequence[str]) -> None:
 
 
 def _installed(log: Path) -> list[PackageFile]:
+    """Parse the lines in which install-packages.sh names each package that it installed."""
     text = log.read_text(errors="replace")
     rows = re.findall(r"(?m)^cudabox installs (\S+) (\S+) (\S+) (\S+) (\d+)$", text)
     return [PackageFile(name, v, file, sha, int(size)) for name, v, file, sha, size in sorted(rows)]

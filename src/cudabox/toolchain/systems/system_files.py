@@ -1,4 +1,4 @@
-"""Files laid over a system: its users, and the folders that its loader knows."""
+"""Generate the files that are laid over a base system: /etc/passwd, /etc/group, ld.so.cache."""
 
 import os
 from collections.abc import Sequence
@@ -23,11 +23,11 @@ def with_user(system: System, passwd: str = "", group: str = "") -> System:
         "/etc/group": (group, ["root:x:0:", "nogroup:x:65534:", f"cudabox:x:{gid}:"]),
     }
     contents = {}
-    for path, (own, added) in files.items():
+    for path, (existing, added) in files.items():
         by_id: dict[str, str] = {}
-        for line in (*own.splitlines(), *added):
+        for line in (*existing.splitlines(), *added):
             if line.count(":") > 2:
-                by_id.setdefault(line.split(":")[2], line)
+                by_id.setdefault(line.split(":")[2], line)  # the third field is the id
         contents[path] = "".join(f"{line}\n" for line in by_id.values()).encode()
     return system.with_files(contents)
 
@@ -35,7 +35,7 @@ def with_user(system: System, passwd: str = "", group: str = "") -> System:
 def with_loader_cache(
     store: Store, engine: Engine, system: System, folders: Sequence[str] | None = None
 ) -> System:
-    """Give the loader a cache of just these folders, or of those that its settings name."""
+    """Generate ld.so.cache for exactly these folders, or by default for those of ld.so.conf."""
     if folders is not None:
         config = "".join(f"{folder}\n" for folder in (HOOKS_FIRST, *folders, HOOKS_LAST)).encode()
         system = system.with_files({"/etc/ld.so.conf": config})

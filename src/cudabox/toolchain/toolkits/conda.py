@@ -14,8 +14,9 @@ from cudabox.model.versions import series
 from cudabox.store.store import Store
 from cudabox.toolchain.packages import index_of, newest_first, series_of
 
-# A component's version does not tell its release (12.4.1 has nvcc 12.4.131). These packages do.
-_RELEASE_PACKAGES = (
+# A component's version does not tell its release (12.4.1 has nvcc 12.4.131). These packages are
+# named after the release, and pin the components' versions.
+_METAPACKAGES = (
     "cuda-compiler",
     "cuda-libraries",
     "cuda-libraries-dev",
@@ -36,13 +37,13 @@ class CondaToolkits:
     def find(
         self, requested: str, components: Sequence[str], *, bare_stubs: bool = False
     ) -> Release | None:
-        """Find a release. `bare_stubs` skips `cuda-driver-dev`, a wrapper of the stub's package."""
+        """Find a release. `bare_stubs` takes the stubs' package without its `cuda-driver-dev`."""
         if series(requested) not in self.series():
             return None
         wrapper = CORE["driver-stubs"].package
-        instead = {wrapper: f"{wrapper}_{self._channel.subdir}"} if bare_stubs else {}
-        question = (requested, components, instead) if instead else (requested, components)
-        found = self._remember(question, lambda: self._search(requested, components, instead))
+        substitutes = {wrapper: f"{wrapper}_{self._channel.subdir}"} if bare_stubs else {}
+        question = (requested, components, substitutes) if substitutes else (requested, components)
+        found = self._remember(question, lambda: self._search(requested, components, substitutes))
         return Release(found[0], packages_from_json(found[1])) if found else None
 
     def _remember(self, question: object, ask: Any) -> Any:
@@ -55,7 +56,7 @@ class CondaToolkits:
 
         def ask() -> dict[str, Any]:
             with self._store.context.observer.activity(f"reading {index_of(self._channel)}"):
-                found = self._channel.search([_NVCC, *_RELEASE_PACKAGES])
+                found = self._channel.search([_NVCC, *_METAPACKAGES])
             releases: dict[str, dict[str, str]] = {}
             for package in found:
                 pins = (re.fullmatch(r"(\S+) ([\d.]+?)\.?\*", each) for each in package.depends)
@@ -71,10 +72,13 @@ class CondaToolkits:
     def releases(self, within: str) -> list[str]:
         return newest_first(self._catalogue["releases"], within)
 
-    def _search(self, requested: str, components: Sequence[str], instead: dict[str, str]) -> object:
+    def _search(
+        self, requested: str, components: Sequence[str], substitutes: dict[str, str]
+    ) -> object:
+        """Return [version, packages] of the newest release that can be solved, or None."""
         specs = [f"cuda-version {series(requested)}.*"]
         names = {COMPONENTS[name].package for name in (*CORE, *components)}
-        specs += sorted(instead.get(name, name) for name in names)
+        specs += sorted(substitutes.get(name, name) for name in names)
         candidates = self.releases(requested)
         # Where the index names no release, the newest packages still make an X.Y.
         if requested == series(requested):
@@ -99,9 +103,12 @@ class CondaToolkits:
             return self._channel.solve(specs, [f"{name} {v}.*" for name, v in pins.items()])
 
         packages = solve()
-        # NAME has some files in NAME_linux-64, which nothing pins, so it may be of a later patch.
-        twins = {f"{name}_{self._channel.subdir}": version for name, version in pins.items()}
-        strays = [p.name for p in packages if twins.get(p.name, p.version) != p.version]
-        served = self._channel.search(strays) if strays else []
-        pins |= {p.name: p.version for p in served if twins[p.name] == p.version}
+        # NAME has some files in NAME_linux-64, which nothing pins, so the solver may take that from
+        # a later patch release. If so, pin it and solve again.
+        platform_pins = {
+            f"{name}_{self._channel.subdir}": version for name, version in pins.items()
+        }
+        mismatched = [p.name for p in packages if platform_pins.get(p.name, p.version) != p.version]
+        served = self._channel.search(mismatched) if mismatched else []
+        pins |= {p.name: p.version for p in served if platform_pins[p.name] == p.version}
         return solve() if served else packages

@@ -1,4 +1,4 @@
-"""CUDA 11 from Debian's own packages, which spread a toolkit over /usr."""
+"""Build a CUDA 11 toolkit in NVIDIA's layout from Debian's packages, which spread it over /usr."""
 
 import os
 import re
@@ -38,54 +38,58 @@ _CORE_PACKAGES = (
 
 
 @dataclass(frozen=True)
-class Share:
+class _Component:
     """The files and packages that belong to one component."""
 
-    files: str  # patterns for its names in bin, include and lib, which the core packages mix
+    files: str  # globs for its names in bin, include and lib; the core packages mix components
     packages: str = ""  # a regular expression for the further packages that it needs
-    needs: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # the other components that it depends on
 
 
-_SHARES = {
-    "cublas": Share("cublas* nvblas.h libcublas* libnvblas*", r"lib(cublas|cublaslt|nvblas)\d+"),
-    "cufft": Share("cufft* cudalibxt.h libcufft*", r"libcufftw?\d+"),
-    "cufile": Share("cufile* libcufile*", r"libcufile(-dev|\d+|-rdma\d+)"),
-    "cuobjdump": Share("cuobjdump"),
-    "cupti": Share("cupti* libcupti*", r"libcupti(-dev|[\d.]+)"),
-    "curand": Share("curand* libcurand*", r"libcurand\d+"),
-    "cusolver": Share("cusolver* libcusolver*", r"libcusolver(mg)?\d+", ("cublas", "cusparse")),
-    "cusparse": Share("cusparse* libcusparse*", r"libcusparse\d+"),
-    "cuxxfilt": Share("cu++filt nv_decode.h libcufilt*"),
-    "npp": Share("npp* libnpp*", r"libnpp[a-z]+\d+"),
-    "nvdisasm": Share("nvdisasm"),
-    "nvjpeg": Share("nvjpeg* libnvjpeg*", r"libnvjpeg\d+"),
-    "nvml": Share("nvml.h libnvidia-ml*", "libnvidia-ml-dev"),
-    "nvprune": Share("nvprune"),
-    "nvptxcompiler": Share(""),  # comes with nvcc, as it does from conda-forge
-    "nvrtc": Share("nvrtc* libnvrtc*", r"libnvrtc(-builtins)?[\d.]+"),
-    "nvtx": Share("nvToolsExt* nvtx3 libnvToolsExt*", r"libnvtoolsext\d+"),
-    "profiler-api": Share("cuda_profiler_api.h cudaProfiler.h"),
-    "sanitizer": Share("compute-sanitizer TreeLauncher*"),
+_COMPONENTS = {
+    "cublas": _Component(
+        "cublas* nvblas.h libcublas* libnvblas*", r"lib(cublas|cublaslt|nvblas)\d+"
+    ),
+    "cufft": _Component("cufft* cudalibxt.h libcufft*", r"libcufftw?\d+"),
+    "cufile": _Component("cufile* libcufile*", r"libcufile(-dev|\d+|-rdma\d+)"),
+    "cuobjdump": _Component("cuobjdump"),
+    "cupti": _Component("cupti* libcupti*", r"libcupti(-dev|[\d.]+)"),
+    "curand": _Component("curand* libcurand*", r"libcurand\d+"),
+    "cusolver": _Component(
+        "cusolver* libcusolver*", r"libcusolver(mg)?\d+", ("cublas", "cusparse")
+    ),
+    "cusparse": _Component("cusparse* libcusparse*", r"libcusparse\d+"),
+    "cuxxfilt": _Component("cu++filt nv_decode.h libcufilt*"),
+    "npp": _Component("npp* libnpp*", r"libnpp[a-z]+\d+"),
+    "nvdisasm": _Component("nvdisasm"),
+    "nvjpeg": _Component("nvjpeg* libnvjpeg*", r"libnvjpeg\d+"),
+    "nvml": _Component("nvml.h libnvidia-ml*", "libnvidia-ml-dev"),
+    "nvprune": _Component("nvprune"),
+    "nvptxcompiler": _Component(""),  # comes with nvcc, as it does from conda-forge
+    "nvrtc": _Component("nvrtc* libnvrtc*", r"libnvrtc(-builtins)?[\d.]+"),
+    "nvtx": _Component("nvToolsExt* nvtx3 libnvToolsExt*", r"libnvtoolsext\d+"),
+    "profiler-api": _Component("cuda_profiler_api.h cudaProfiler.h"),
+    "sanitizer": _Component("compute-sanitizer TreeLauncher*"),
 }
 # Debian's wrappers for the host compiler, and parts of tools that no component stands for.
 _LEFT_OUT = ("gcc", "g++", "cuda-gdb", "cuda-memcheck", "libaccinj64*", "libcuinj64*", "pkgconfig")
 # These are 2 GB, and conda-forge's packages and the wheels come without them too.
 _LARGE_STATIC = re.compile(r"/lib(?!cudart|nvptxcompiler)\w+_static\w*\.a$")
 
-_PRIVATE = "usr/lib/nvidia-cuda-toolkit"
+_DEBIAN_HOME = "usr/lib/nvidia-cuda-toolkit"
 _SANITIZER = "compute-sanitizer"
 # Where each of Debian's folders goes. The real nvcc comes before the script that calls it.
-_PLACES = {
-    f"{_PRIVATE}/bin": "bin",
-    f"{_PRIVATE}/libdevice": "nvvm/libdevice",
-    f"{_PRIVATE}/{_SANITIZER}": _SANITIZER,
+_FOLDER_MOVES = {
+    f"{_DEBIAN_HOME}/bin": "bin",
+    f"{_DEBIAN_HOME}/libdevice": "nvvm/libdevice",
+    f"{_DEBIAN_HOME}/{_SANITIZER}": _SANITIZER,
     "usr/bin": "bin",
     "usr/include": "{target}/include",
     "usr/lib/x86_64-linux-gnu": "{target}/lib",
     "usr/share/cmake": "{target}/lib/cmake",
 }
-# The files that NVIDIA keeps apart from the others of their folder.
-_OWN_PLACES = {
+# The files that go elsewhere than the rest of their folder.
+_FILE_MOVES = {
     "cicc": "nvvm/bin",
     "nvvm.h": "nvvm/include",
     "libnvvm.so*": "nvvm/lib64",
@@ -105,7 +109,7 @@ class DebianToolkits:
         return list(_SUITES) if self._store.context.processor == X86_64 else []
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
-        if series(requested) not in self.series() or not set(components) <= set(_SHARES):
+        if series(requested) not in self.series() or not set(components) <= set(_COMPONENTS):
             return None
         listed = self._once(series(requested), lambda: self._packages(series(requested)))
         # The release is the 11.8.0 of a version such as 11.8.89~11.8.0-5~deb12u1.
@@ -113,7 +117,10 @@ class DebianToolkits:
         release = re.search(r"(\d+\.\d+\.\d+)-", versions)
         if release is None or not is_within(release[1], requested):
             return None
-        wanted = [_CORE_PACKAGES, *(_SHARES[name].packages for name in _with_needs(components))]
+        wanted = [
+            _CORE_PACKAGES,
+            *(_COMPONENTS[name].packages for name in _with_dependencies(components)),
+        ]
         groups = [_matching(listed, pattern) for pattern in wanted if pattern]
         if not all(groups):
             return None
@@ -123,7 +130,7 @@ class DebianToolkits:
         """Return every package of the suite that some component needs."""
         # Thrust, CUB and libcu++ are free software, and so in another part of the archive.
         parts = [Archive(self._store, *_SUITES[cuda], component=c) for c in ("non-free", "main")]
-        wanted = "|".join([_CORE_PACKAGES, *(each.packages for each in _SHARES.values())])
+        wanted = "|".join([_CORE_PACKAGES, *(each.packages for each in _COMPONENTS.values())])
         key = digest_of("toolkit packages", [part.current for part in parts], wanted)
         listed = self._store.read_json("memos", key)
         if listed is None:
@@ -152,9 +159,9 @@ def _matching(debs: Sequence[PackageFile], pattern: str) -> list[PackageFile]:
     return [deb for deb in debs if re.fullmatch(pattern, deb.name)]
 
 
-def _with_needs(components: Sequence[str]) -> list[str]:
-    known = [name for name in components if name in _SHARES]
-    return sorted({*known, *(need for name in known for need in _SHARES[name].needs)})
+def _with_dependencies(components: Sequence[str]) -> list[str]:
+    known = [name for name in components if name in _COMPONENTS]
+    return sorted({*known, *(need for name in known for need in _COMPONENTS[name].needs)})
 
 
 def arrange_debs(
@@ -165,17 +172,20 @@ def arrange_debs(
     Otherwise a recipe that forgot a component would pass on CUDA 11, and fail from 12.0 on.
     """
     target = target_folder(X86_64)
-    unnamed = _SHARES.keys() - _with_needs(components)
-    left_out = [*_LEFT_OUT, *(each for name in unnamed for each in _SHARES[name].files.split())]
-    for theirs, ours in _PLACES.items():
-        if _is_among(Path(theirs).name, left_out):
+    unrequested = _COMPONENTS.keys() - _with_dependencies(components)
+    left_out = [
+        *_LEFT_OUT,
+        *(each for name in unrequested for each in _COMPONENTS[name].files.split()),
+    ]
+    for debian_folder, nvidia_folder in _FOLDER_MOVES.items():
+        if _is_among(Path(debian_folder).name, left_out):
             continue
-        for top in (deb / theirs for deb in debs):
+        for top in (deb / debian_folder for deb in debs):
             for file in (each for each in top.rglob("*") if each.is_symlink() or each.is_file()):
                 relative = file.relative_to(top)
                 name = relative.name if relative.parts[0] == "stubs" else relative.parts[0]
-                moved = (place for each, place in _OWN_PLACES.items() if fnmatchcase(name, each))
-                path = folder / next(moved, ours).format(target=target) / relative
+                moved = (place for each, place in _FILE_MOVES.items() if fnmatchcase(name, each))
+                path = folder / next(moved, nvidia_folder).format(target=target) / relative
                 if not _is_among(name, left_out) and not os.path.lexists(path):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     os.link(file, path, follow_symlinks=False)

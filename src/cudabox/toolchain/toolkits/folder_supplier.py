@@ -1,4 +1,4 @@
-"""`slim` and `host`: a toolkit's folder, mounted on a base system."""
+"""Supply `toolkits: slim` and `toolkits: host`: a toolkit's folder, mounted on a base system."""
 
 from collections.abc import Sequence
 from dataclasses import replace

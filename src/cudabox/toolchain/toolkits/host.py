@@ -51,20 +51,21 @@ class HostToolkits(Catalogue):
                 self._folders.setdefault(version, folder)
 
     def series(self) -> list[str]:
-        return series_of(self._complete())
+        return series_of(self._complete_versions())
 
-    def _lacking(self, version: str) -> list[str]:
+    def _missing_components(self, version: str) -> list[str]:
         def has(name: str) -> bool:
             return any((self._folders[version] / file).exists() for file in COMPONENTS[name].files)
 
         return [name for name in self._components if not has(name)]
 
-    def _complete(self) -> list[str]:
+    def _complete_versions(self) -> list[str]:
+        """Return the installed versions that have all the recipe's components, oldest first."""
         versions = sorted(self._folders, key=version_order)
-        return [version for version in versions if not self._lacking(version)]
+        return [version for version in versions if not self._missing_components(version)]
 
     def releases(self, within: str) -> list[str]:
-        return [each for each in self._complete() if is_within(each, within)]
+        return [each for each in self._complete_versions() if is_within(each, within)]
 
     def find(self, requested: str) -> str | None:
         return next(reversed(self.releases(requested)), None)
@@ -72,12 +73,14 @@ class HostToolkits(Catalogue):
     def explain(self, requested: str) -> UnavailableError:
         for version, folder in self._folders.items():
             if is_within(version, requested):
-                lacking = ", ".join(self._lacking(version))
-                return not_available(f"the toolkit in {folder} has no {lacking}", self._complete())
+                lacking = ", ".join(self._missing_components(version))
+                return not_available(
+                    f"the toolkit in {folder} has no {lacking}", self._complete_versions()
+                )
         problem = f"CUDA {requested} is not installed here"
         if not self._folders:
             return UnavailableError(problem, hint="name a toolkit's folder in CUDABOX_TOOLKIT_DIRS")
-        return not_available(problem, self._complete())
+        return not_available(problem, self._complete_versions())
 
     def missing(self, version: str) -> list[Missing]:
         return []

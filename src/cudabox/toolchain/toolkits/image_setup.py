@@ -1,4 +1,4 @@
-"""Check that an image is what a cell asks for, and make `setup` mean the same on it."""
+"""Check that a container image has what a cell asks for, and apply the cell's `setup` to it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from cudabox.toolchain.systems.system_files import with_user
 def adapt_image(
     image: Foundation, system: System, found: Survey, spec: Spec, components: Sequence[str]
 ) -> tuple[System, tuple[str, ...]]:
-    """Return the system, and the folders that its loader is to know."""
+    """Return the system and its ld.so.conf folders, without CUDA's unless `setup: as-shipped`."""
     check_version(str(image.image), image.image_variables or {}, found, spec.cuda)
     if lacking := found.lacking(components):
         hint = "add its package to `packages`, or use --toolkits slim"

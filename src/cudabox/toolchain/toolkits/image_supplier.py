@@ -1,4 +1,4 @@
-"""`toolkits: nvidia`: the official images, or any that a template names."""
+"""Supply `toolkits: nvidia` from images named by a template: nvidia/cuda:{cuda}-devel-{os}."""
 
 import os
 from dataclasses import replace
@@ -24,7 +24,7 @@ from cudabox.toolchain.toolkits.image_setup import check_version
 from cudabox.toolchain.toolkits.image_tags import ImageTags
 
 
-class _OnSystem(Catalogue):
+class _ImageCatalogue(Catalogue):
     """The releases that a template has on one system, or on any."""
 
     def __init__(self, tags: ImageTags, system: str | None) -> None:
@@ -55,7 +55,7 @@ class ImageSupplier:
         self.tags = ImageTags(store, engine, template, order.versions)
 
     def catalogue(self, system: str | None) -> Catalogue:
-        return _OnSystem(self.tags, system)
+        return _ImageCatalogue(self.tags, system)
 
     def system_of(self, cuda: str) -> str | None:
         if not self.tags.has_systems:
@@ -65,7 +65,7 @@ class ImageSupplier:
         return pins.answer("versions", question, lambda: (self.tags.system_of(cuda),))[0]
 
     def gcc_of(self, system: str | None) -> None:
-        """Only the image itself can tell."""
+        """Return None, since an image's gcc is unknown until it is pulled."""
 
     def download(self, cuda: str, system: str | None) -> None:
         """Do nothing: an image has no separate base system whose installation could overlap."""
@@ -87,6 +87,7 @@ class ImageSupplier:
         return [Missing(image.label, image_size(self._store, image))]
 
     def _pinned(self, cuda: str, system: str | None) -> Reference:
+        """Return the image with its digest, from the lock file or else from the engine."""
         image = self.tags.image(cuda, system)
 
         def ask() -> str:

@@ -1,4 +1,8 @@
-"""Which CUDA releases an image template has tags for, and on which systems."""
+"""Find which CUDA releases and systems a template such as nvidia/cuda:{cuda}-devel-{os} has.
+
+Tags are listed by the registry and the local engine. For NVIDIA's own repository, the tags in
+images/nvidia/tags.yaml serve when that listing fails or lacks a version.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -46,7 +50,7 @@ class ImageTags:
         self._store = store
         self._engine = engine
         self.template = template
-        self._wanted = wanted
+        self._matrix_versions = wanted
         self._once = Once()
         self._is_nvidias = template.repository.endswith("nvidia/cuda")
         self._systems: dict[str, str] = nvidia_data("tags")["systems"]  # with ranges, best first
@@ -62,11 +66,11 @@ class ImageTags:
         if "{cuda}" not in self.template.tag:
             message = f"the image {self.template.label} has one CUDA version"
             raise UnavailableError(message, hint="name it, or put {cuda} into the image's tag")
-        tags, failure = self._listed()
+        tags, failure = self._listed_tags()
         if failure and not (tags or self._is_nvidias):
             raise failure
-        self._tell_if_unlisted()
-        sources = [tags, self._known()] if failure or not tags else [tags]
+        self._warn_if_listing_failed()
+        sources = [tags, self._published_tags()] if failure or not tags else [tags]
         by_system = (pair for source in sources for pair in source.items())
         return {each for name, releases in by_system if system in (None, name) for each in releases}
 
@@ -74,43 +78,54 @@ class ImageTags:
         """Return the newest listed release of a version. One that nobody lists is still tried."""
         if "{cuda}" not in self.template.tag or requested.count(".") > 1:
             return requested
-        self._tell_if_unlisted()
-        for tags in (self._listed()[0], self._known()):
+        self._warn_if_listing_failed()
+        for tags in (self._listed_tags()[0], self._published_tags()):
             for each in [system] if system else self._ranked(tags):
                 if found := _newest(tags.get(each, ()), requested):
                     return found
         return f"{requested}.0" if self._is_nvidias else requested
 
     def system_of(self, cuda: str) -> str:
-        sources = [tags for tags in (self._listed()[0], self._known()) if tags]
+        """Return the best system that has this release, or else the best system of all."""
+        sources = [tags for tags in (self._listed_tags()[0], self._published_tags()) if tags]
         having = (each for tags in sources for each in self._ranked(tags) if cuda in tags[each])
         best = (self._ranked(tags)[0] for tags in sources)
         return next(having, None) or next(best, None) or next(iter(self._systems))
 
     def systems(self, cuda: str) -> list[str]:
-        tags = self._listed()[0] or self._known()
+        tags = self._listed_tags()[0] or self._published_tags()
         return [each for each in self._ranked(tags) if each and cuda in tags[each]]
 
-    def _tell_if_unlisted(self) -> None:
-        if (failure := self._listed()[1]) and self._is_nvidias:
+    def _warn_if_listing_failed(self) -> None:
+        if (failure := self._listed_tags()[1]) and self._is_nvidias:
             text = f"using the tags that this cudabox knows of: {failure.message}"
             self._once("told", lambda: self._store.context.observer.note(text))
 
     def _ranked(self, tags: Tags) -> list[str]:
         """Sort systems by how many of the matrix's versions they have, and how new a patch."""
-        every = {release for releases in tags.values() for release in releases}
-        wanted = {each for text in self._wanted for each in _expand(text, series_of(every))}
+        all_releases = {release for releases in tags.values() for release in releases}
+        wanted = {
+            each
+            for text in self._matrix_versions
+            for each in _expand(text, series_of(all_releases))
+        }
         preferred = list(self._systems)
 
         def rank(system: str) -> tuple[int, int, int, str]:
-            had = {each: newest for each in wanted if (newest := _newest(tags[system], each))}
-            up_to_date = [each for each in had if had[each] == _newest(every, each)]
+            newest_patches = {
+                each: newest for each in wanted if (newest := _newest(tags[system], each))
+            }
+            up_to_date = [
+                each
+                for each in newest_patches
+                if newest_patches[each] == _newest(all_releases, each)
+            ]
             place = preferred.index(system) if system in preferred else len(preferred)
-            return -len(had), -len(up_to_date), place, system
+            return -len(newest_patches), -len(up_to_date), place, system
 
         return sorted(tags, key=rank)
 
-    def _listed(self) -> tuple[Tags, CudaboxError | None]:
+    def _listed_tags(self) -> tuple[Tags, CudaboxError | None]:
         """Return the registry's tags and this machine's, with the error if a listing failed."""
 
         def ask() -> tuple[Tags, CudaboxError | None]:
@@ -130,6 +145,7 @@ class ImageTags:
         return self._once("listed", ask)
 
     def _parse(self, names: Iterable[str]) -> Tags:
+        """Group the tags that fit the template by their {os}, each with its {cuda}."""
         pattern = re.escape(self.template.tag)
         for field, shape in (("cuda", r"\d+\.\d+(?:\.\d+)?"), ("os", SYSTEM_NAME)):
             pattern = pattern.replace(rf"\{{{field}\}}", f"(?P<{field}>{shape})", 1)
@@ -140,7 +156,7 @@ class ImageTags:
             tags.setdefault(fields.get("os", ""), []).append(fields.get("cuda", ""))
         return tags
 
-    def _known(self) -> Tags:
+    def _published_tags(self) -> Tags:
         """Return NVIDIA's known tags, for a registry that does not list its own."""
         if not self._is_nvidias:
             return {}
@@ -157,6 +173,7 @@ def _newest(releases: Iterable[str], requested: str) -> str | None:
 
 
 def _expand(text: str, all_series: Sequence[str]) -> Sequence[str]:
+    """Return the versions that a matrix value (a version, `latest` or a range) stands for."""
     if parse_version(text):
         return [text]
     if text == "latest":

@@ -13,7 +13,8 @@ from cudabox.toolchain.toolkits.stubs import write_stubs
 # Part of a toolkit's identity: raise it when the arrangement changes.
 LAYOUT_VERSION = 1
 
-# conda's own files, its second view of the libraries, and an nvcc link that does not work.
+# Not copied: conda's own files, its second view of the libraries, and an nvcc link that does not
+# work. `{}` stands for the target folder.
 _CONDA_ONLY = ("info", "etc", "lib", "include", "bin/nvcc.profile", "{}/bin", "{}/nvvm")
 
 
@@ -54,7 +55,7 @@ def arrange_archives(
 
 
 def _link_component(top: Path, folder: Path, target: str) -> None:
-    """Link in a component that has its own `bin`, `include` and `lib`."""
+    """Hard-link a component's files into the toolkit, with `include` and `lib` under `target`."""
     places = {"include": "include", "lib": "lib", "lib64": "lib"}
     link_files(top, folder, skip=(*places, "__init__.py"))
     for name, place in places.items():
@@ -95,7 +96,7 @@ def finish(folder: Path, version: str, target: str) -> None:
         (folder / "extras/CUPTI").mkdir(parents=True, exist_ok=True)
         for name in ("include", "lib64"):
             (folder / "extras/CUPTI" / name).symlink_to(f"../../{name}")
-    for name in ("bin/nvcc.profile", "version.json"):  # hard links into the cached packages
+    for name in ("bin/nvcc.profile", "version.json"):  # never write through a hard link
         (folder / name).unlink(missing_ok=True)
     profile = _profile(f"$(TOP)/{target}", (folder / "include/cccl").is_dir())
     (folder / "bin/nvcc.profile").write_text(profile)

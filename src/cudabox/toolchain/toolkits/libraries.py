@@ -1,7 +1,8 @@
-"""NCCL, cuDNN and the driver's libraries in a toolchain.
+"""Add NCCL, cuDNN or the driver's user-mode libraries to a toolchain.
 
-Users install the first two from packages into the system's folders, or from an archive into the
-toolkit's, and projects expect either. So both places get links to one copy, in place of their own.
+Users install NCCL and cuDNN into the system's folders or into the toolkit's, and projects expect
+either. So the library is mounted once, at /opt/NAME, and both places get symlinks to it, which
+replace any copy they had. A test program then checks that this version is the one that loads.
 """
 
 import os
@@ -37,7 +38,7 @@ from cudabox.toolchain.toolkits.slim import is_wheels
 # Part of a library's identity: raise it when the arrangement changes.
 LAYOUT_VERSION = 1
 
-_COPIES = """
+_FIND_COPIES = """
 shopt -s nullglob
 for folder in {folders}; do
     [ -d $folder ] || continue
@@ -47,7 +48,7 @@ for folder in {folders}; do
     done
 done
 """
-_PROOF = """
+_PRINT_VERSION = """
 cat >proof.cpp <<'END'
 #include <{name}.h>
 #include <cstdio>
@@ -72,7 +73,7 @@ class WithLibraries:
 
 @dataclass(frozen=True)
 class _Places:
-    """The real folders of a system and its toolkit, and the library's files that they have."""
+    """The real folders of a toolkit and its system, and their existing files of one library."""
 
     toolkit: Mapping[str, str]  # by `include` and `lib`
     system: Mapping[str, str]
@@ -85,12 +86,12 @@ class Libraries:
         self._channel = channel
         self._index = PipIndex(store)
         self.releases = LibraryReleases(store, channel, self._index)
-        self._is_installed = is_installed(toolkits)  # so nothing is downloaded
+        self._uses_host_toolkit = is_installed(toolkits)  # if so, NCCL and cuDNN are not downloaded
 
     def missing(self, spec: Spec) -> list[Missing]:
         missing = []
         for name, requested in _requests(spec, LIBRARIES):
-            if not self._is_installed:
+            if not self._uses_host_toolkit:
                 release = self.releases.release(name, requested, spec.cuda)
                 missing += self._missing(_label(name, release, spec.cuda), _key(release), release)
         for _, requested in _requests(spec, [DRIVER]):
@@ -115,15 +116,15 @@ class Libraries:
         parts, versions, notes = {}, [], []
         for name, requested in _requests(spec, LIBRARIES):
             places = self._places(engine, name, system, found)
-            if self._is_installed:
-                system, expected = _from_toolkit(name, system, places), requested
+            if self._uses_host_toolkit:
+                system, expected = _link_toolkit_copy(name, system, places), requested
                 parts[name] = Part(f"the toolkit's {name}", digest_of(name))
             else:
                 release = self.releases.release(name, requested, cuda)
                 mount, parts[name] = self._provide(name, release, cuda)
-                system, expected = self._lay_over(system, mount, places), release.version
+                system, expected = self._link_into_system(system, mount, places), release.version
             system = with_loader_cache(self._store, engine, system)
-            version = self._prove(engine, name, system, found, variables)
+            version = self._tested_version(engine, name, system, found, variables)
             if expected and not (is_within(version, expected) or is_within(expected, version)):
                 hint = f"ask for {name}={version}, or use --toolkits slim"
                 problem = f"CUDA {cuda} here has {name} {version}, not {expected}"
@@ -174,10 +175,10 @@ class Libraries:
 
     def _places(self, engine: Engine, name: str, system: System, found: Survey) -> _Places:
         toolkit = {"include": f"{found.home}/include", "lib": f"{found.home}/lib64"}
-        own = {"include": "/usr/include", "lib": found.libraries}
+        system_folders = {"include": "/usr/include", "lib": found.libraries}
         others = [f"/usr/include/{posixpath.basename(found.libraries)}", "/usr/local/include"]
-        folders = [*toolkit.values(), *own.values(), *others, "/usr/local/lib"]
-        script = _COPIES.format(name=name, folders=shlex.join(folders))
+        folders = [*toolkit.values(), *system_folders.values(), *others, "/usr/local/lib"]
+        script = _FIND_COPIES.format(name=name, folders=shlex.join(folders))
 
         def ask() -> str:
             with probe(self._store, engine.run, system, script) as answer:
@@ -189,26 +190,27 @@ class Libraries:
         real = dict(re.findall(r"(?m)^folder (\S+) (\S+)$", listing))
         return _Places(
             {kind: real[folder] for kind, folder in toolkit.items() if folder in real},
-            {kind: real.get(folder, folder) for kind, folder in own.items()},
+            {kind: real.get(folder, folder) for kind, folder in system_folders.items()},
             re.findall(r"(?m)^file (\S+)$", listing),
         )
 
-    def _lay_over(self, system: System, library: Mount, places: _Places) -> System:
-        # A file that only another version has becomes a link to nothing.
-        links = {each: f"{library.target}/{_place_of(each)}" for each in places.copies}
+    def _link_into_system(self, system: System, library: Mount, places: _Places) -> System:
+        # Redirect every existing copy. A file that only the old version has becomes a dangling
+        # link.
+        links = {each: f"{library.target}/{_path_in_library(each)}" for each in places.copies}
         for kind, folder in (*places.system.items(), *places.toolkit.items()):
             names = sorted(os.listdir(library.source / kind))
             links |= {f"{folder}/{name}": f"{library.target}/{kind}/{name}" for name in names}
         mounts = []
         for mount in system.mounts:
-            if mount.target == CUDA_HOME:  # no link can be laid over a mount
+            if mount.target == CUDA_HOME:  # a link cannot be added inside a mount, so copy it
                 inside = [path for path in links if path.startswith(f"{CUDA_HOME}/")]
                 mount = self._with_links(mount, {path: links.pop(path) for path in inside})
             mounts.append(mount)
         return replace(system, mounts=(*mounts, library)).with_links(links)
 
     def _with_links(self, toolkit: Mount, links: Mapping[str, str]) -> Mount:
-        """Return a second view of the toolkit's files, with links added. It takes no room."""
+        """Return a hard-linked copy of the toolkit, with these symlinks added."""
 
         def build(folder: Path) -> None:
             self._store.seals.require([toolkit.source])
@@ -221,12 +223,12 @@ class Libraries:
         key = digest_of(toolkit.key, links)
         return Mount(self._store.ensure("toolkits", key, build, check=False), CUDA_HOME, key)
 
-    def _prove(
+    def _tested_version(
         self, engine: Engine, name: str, system: System, found: Survey, variables: Mapping[str, str]
     ) -> str:
         """Return the version that a program is built with and loads. This takes no GPU."""
         home = shlex.quote(found.home or CUDA_HOME)
-        script = _PROOF.format(name=name, library=LIBRARIES[name], home=home)
+        script = _PRINT_VERSION.format(name=name, library=LIBRARIES[name], home=home)
 
         def ask() -> str:
             with probe(self._store, engine.run, system, script, variables=variables) as answer:
@@ -262,19 +264,21 @@ def _driver_key(release: Release) -> str:
     return digest_of("driver", [each.sha256 for each in release.packages])
 
 
-def _place_of(path: str) -> str:
+def _path_in_library(path: str) -> str:
     return f"{'include' if path.endswith('.h') else 'lib'}/{posixpath.basename(path)}"
 
 
-def _from_toolkit(name: str, system: System, places: _Places) -> System:
+def _link_toolkit_copy(name: str, system: System, places: _Places) -> System:
     """Link the copy in a toolkit of this machine into the system's folders too."""
-    own = {_place_of(each): each for each in places.copies if each.startswith(f"{CUDA_HOME}/")}
-    if not {f"include/{name}.h", f"lib/lib{name}.so"} <= own.keys():
+    in_toolkit = {
+        _path_in_library(each): each for each in places.copies if each.startswith(f"{CUDA_HOME}/")
+    }
+    if not {f"include/{name}.h", f"lib/lib{name}.so"} <= in_toolkit.keys():
         folder = next(each.source for each in system.mounts if each.target == CUDA_HOME)
         hint = f"copy {LIBRARIES[name].title} into its include and lib64, or use --toolkits slim"
         raise UnavailableError(f"the toolkit in {folder} has no {name}", hint=hint)
     links = {
         f"{places.system[posixpath.dirname(place)]}/{posixpath.basename(place)}": path
-        for place, path in own.items()
+        for place, path in in_toolkit.items()
     }
     return system.with_links(links)

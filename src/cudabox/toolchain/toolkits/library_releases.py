@@ -1,4 +1,4 @@
-"""Which release of NCCL, cuDNN or the driver a request stands for."""
+"""Resolve a requested version of NCCL, cuDNN or the driver to wheels or conda packages."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,13 +31,13 @@ class LibraryReleases:
         major = cuda.partition(".")[0]
 
         def ask() -> Release:
-            served: list[Release] = []
-            # conda-forge's own builds of NCCL may need a newer libstdc++ than the system has.
+            available: list[Release] = []
+            # Wheels come first: conda-forge's NCCL may need a newer libstdc++ than the system has.
             for source in (self._wheels, self._conda):
-                served += source(name, major)
-                if found := newest_release(served, requested):
+                available += source(name, major)
+                if found := newest_release(available, requested):
                     return found
-            raise self._explain(name, requested, major, served)
+            raise self._explain(name, requested, major, available)
 
         question = f"{name} {requested or 'latest'} for CUDA {major}"
         return self._store.context.pins.answer("toolkits", question, ask)
@@ -74,16 +74,16 @@ class LibraryReleases:
 
     def driver(self, requested: str) -> Release:
         def ask() -> Release:
-            served = self.drivers()
-            if found := newest_release(served, requested):
+            available = self.drivers()
+            if found := newest_release(available, requested):
                 return found
-            versions = sorted((each.version for each in served), key=version_order)
+            versions = sorted((each.version for each in available), key=version_order)
             raise not_available(f"the package indexes have no driver {requested}".strip(), versions)
 
         return self._store.context.pins.answer("toolkits", f"driver {requested or 'latest'}", ask)
 
     def _explain(
-        self, name: str, requested: str, major: str, served: Sequence[Release]
+        self, name: str, requested: str, major: str, available: Sequence[Release]
     ) -> UnavailableError:
         def shortened(version: str) -> str:
             is_near = series(version) == series(requested)
@@ -91,28 +91,32 @@ class LibraryReleases:
 
         what = f"{name} {requested}".strip()
         problem = f"the package indexes have no {what} for CUDA {major}{on_machine(self._store)}"
-        versions = {shortened(each.version) for each in served}
+        versions = {shortened(each.version) for each in available}
         return not_available(problem, sorted(versions, key=version_order))
 
 
-def newest_release(served: Sequence[Release], requested: str) -> Release | None:
-    fitting = [each for each in served if not requested or is_within(each.version, requested)]
+def newest_release(available: Sequence[Release], requested: str) -> Release | None:
+    fitting = [each for each in available if not requested or is_within(each.version, requested)]
     return max(fitting, key=lambda each: version_order(each.version), default=None)
 
 
 def conda_releases(found: Sequence[CondaPackage], name: str, major: str) -> Iterator[Release]:
-    """Yield a library's complete releases, newest build first. A solver would add a toolkit."""
+    """Yield a library's complete releases for a CUDA major version, newest build first.
+
+    Dependencies are followed here, since conda's solver would add a whole toolkit.
+    """
+    # By NAME-VERSION-BUILD.
     by_build = {re.sub(r"^.*/|\.conda$|\.tar\.bz2$", "", each.file): each for each in found}
 
-    def with_parts(package: CondaPackage) -> list[CondaPackage]:
+    def with_dependencies(package: CondaPackage) -> list[CondaPackage]:
         parts = (each.split() for each in package.depends)
         own = [by_build["-".join(part)] for part in parts if part[0] in LIBRARIES[name].packages]
-        return [package, *(each for part in own for each in with_parts(part))]
+        return [package, *(each for part in own for each in with_dependencies(part))]
 
     for build in sorted(by_build, key=lambda b: version_order(b.rpartition("_")[2]), reverse=True):
         package, needs = by_build[build], "\n".join(by_build[build].depends)
         is_fitting = re.search(rf"(?m)^cuda-version (>=)?{major}\b", needs) and "tegra" not in needs
         if package.name == name and is_fitting and parse_version(package.version):
             with suppress(KeyError):  # the mirror lacks a part
-                parts = {each.file: each for each in with_parts(package)}
+                parts = {each.file: each for each in with_dependencies(package)}
                 yield Release(package.version, tuple(parts.values()))

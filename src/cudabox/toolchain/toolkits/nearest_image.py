@@ -1,4 +1,4 @@
-"""The official image that is nearest to a slim or host toolchain. No registry is asked."""
+"""Choose the NVIDIA image that is most like a slim or host toolchain, without the network."""
 
 from dataclasses import dataclass
 
@@ -26,8 +26,12 @@ def nearest_image(cuda: str, system: str) -> OfficialImage:
     """Choose an image of the same X.Y, on Ubuntu, whose packages have Debian's names."""
     known = newest_first(published_releases(), series(cuda))[::-1]
     older = [each for each in known if version_order(each) <= version_order(cuda)]
-    choices = known if cuda == series(cuda) else older or known[:1]
-    release = choices[-1] if choices else f"{series(cuda)}.0"
+    if not known:
+        release = f"{series(cuda)}.0"
+    elif cuda == series(cuda):  # no patch release is named, so take the newest
+        release = known[-1]
+    else:
+        release = older[-1] if older else known[0]
     having = [name for name in published_systems(release) if name.startswith("ubuntu")]
     wanted = _NEAREST_SYSTEM.get(system, system)
     return OfficialImage(release, wanted if wanted in having else having[0], bool(known))
@@ -40,5 +44,5 @@ def system_in(title: str) -> str | None:
 
 
 def can_install(system: str | None, compiler: str, version: str) -> bool:
-    """Whether a system packages this major version. No minor version can be asked of it."""
+    """Whether a system's package manager has this major version of a compiler."""
     return version in map(str, nvidia_data("compilers").get(system, {}).get(compiler, ()))

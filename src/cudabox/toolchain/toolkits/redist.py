@@ -1,4 +1,4 @@
-"""Which of NVIDIA's redistributable archives make up a CUDA release. Its manifest tells."""
+"""Find a CUDA release's redistributable archives, from NVIDIA's redistrib_X.Y.Z.json."""
 
 import time
 from collections.abc import Sequence
@@ -22,14 +22,14 @@ from cudabox.toolchain.toolkits.image_tags import published_releases
 REDIST_NAME = "NVIDIA's redistributable archives"
 
 # Earlier manifests lack parts that nvcc needs.
-_FIRST_WHOLE = (11, 4, 2)
+_FIRST_COMPLETE_RELEASE = (11, 4, 2)
 _PLATFORMS = {X86_64: "linux-x86_64", AARCH64: "linux-sbsa"}
 # Many networks let only their own mirrors through, and silently drop other requests.
 PATIENCE_SECONDS = 5
 _SILENCE_LIFETIME = 3600
 
-# A release must have the first archive of a component, under one of the names that `|` separates.
-# The others are taken where they exist: later releases split them off, or depend on them.
+# For each component, its archives. The first is required, under one of the names that `|`
+# separates. The others are taken where they exist: later releases split them off, or need them.
 ARCHIVES = {
     "nvcc": "cuda_nvcc cuda_crt libnvvm",
     "cudart": "cuda_cudart cuda_culibos",
@@ -57,7 +57,7 @@ ARCHIVES = {
     "profiler-api": "cuda_profiler_api|cuda_nvprof",
     "sanitizer": "cuda_sanitizer_api",
 }
-_KNOWN = {name for names in ARCHIVES.values() for name in names.replace("|", " ").split()}
+_ARCHIVE_NAMES = {name for names in ARCHIVES.values() for name in names.replace("|", " ").split()}
 
 
 class RedistToolkits:
@@ -75,21 +75,21 @@ class RedistToolkits:
 
     def _may_have(self, release: str) -> bool:
         version = version_order(release)
-        return self._mirror is not None and len(version) == 3 and version >= _FIRST_WHOLE
+        return self._mirror is not None and len(version) == 3 and version >= _FIRST_COMPLETE_RELEASE
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
         if "." not in requested:  # a major version alone would hide what the indexes have of it
             return None
-        # A release that this cudabox has not heard of may have a manifest all the same.
-        unheard_of = f"{requested}.0" if requested == series(requested) else requested
-        for version in filter(self._may_have, self.releases(requested) or [unheard_of]):
+        # A release that is newer than this cudabox may have a manifest too.
+        unknown_release = f"{requested}.0" if requested == series(requested) else requested
+        for version in filter(self._may_have, self.releases(requested) or [unknown_release]):
             if archives := _choose(self._manifest(version), components):
                 return Release(version, archives)
         return None
 
     def _manifest(self, version: str) -> dict[str, PackageFile]:
         url = f"{self._mirror}/redistrib_{version}.json"
-        question = ("redist", without_credentials(url), sorted(_KNOWN))
+        question = ("redist", without_credentials(url), sorted(_ARCHIVE_NAMES))
         read = partial(self._read_unless_silent, url)
         archives = remember_packages(self._store, question, read, REDIST_NAME)
         return {archive.name: archive for archive in archives}
@@ -134,7 +134,7 @@ def _archives_in(manifest: dict[str, Any], platform: str) -> list[PackageFile]:
     return [
         PackageFile(name, part["version"], file["relative_path"], file["sha256"], int(file["size"]))
         for name, part in manifest.items()
-        if name in _KNOWN and (file := part.get(platform))
+        if name in _ARCHIVE_NAMES and (file := part.get(platform))
     ]
 
 

@@ -1,4 +1,8 @@
-"""Slim toolkits: NVIDIA's binaries, only the components that a recipe needs."""
+"""Slim toolkits: only the components that a recipe needs, put together from NVIDIA's binaries.
+
+A release comes from conda-forge or NVIDIA's wheels, whichever has the newer one. Failing that, the
+fallbacks are tried in order: a mix of both, NVIDIA's redistributable archives, Debian's packages.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,7 +29,7 @@ from cudabox.toolchain.toolkits.wheels import WheelToolkits
 
 # Records and locks hold these names.
 CONDA, WHEELS, REDIST, DEBIAN = "conda-forge", "wheels", "redist", "debian"
-_ENDINGS = {".conda": CONDA, ".tar.bz2": CONDA, ".whl": WHEELS, ".deb": DEBIAN}
+_SOURCE_BY_SUFFIX = {".conda": CONDA, ".tar.bz2": CONDA, ".whl": WHEELS, ".deb": DEBIAN}
 
 # In each source, a package that has nvcc's own version.
 _NVCC_NAMES = (CORE["nvcc"].package, "nvidia-cuda-nvcc", "cuda_nvcc", "libnvvm4")
@@ -48,14 +52,14 @@ class SlimToolkits(Catalogue):
             REDIST: self._redist.files,
             DEBIAN: self._debian.files,
         }
-        self._sources: dict[str, Finder] = {
+        self._fallbacks: dict[str, Finder] = {
             CONDA: self._conda.find,
             "NVIDIA's wheels for CUDA 12": self._conda_with_wheels,
             REDIST_NAME: self._redist.find,
             debian.NAME: self._debian.find,
         }
         # For each requested version, the sources that could not be asked for it.
-        self._unanswered: dict[str, dict[str, UnavailableError]] = {}
+        self._unreachable: dict[str, dict[str, UnavailableError]] = {}
         self._components = sorted(set(components) - set(CORE))
         self._found: dict[str, Release] = {}
         self.label = ", ".join(["slim", *self._components])
@@ -88,11 +92,11 @@ class SlimToolkits(Catalogue):
         if usual and not _has_cuxxfilt_wheel(usual):
             return usual
         last_resort = usual
-        for name, find in self._sources.items():
+        for name, find in self._fallbacks.items():
             try:
                 release = find(requested, components) if name != without else None
             except UnavailableError as error:
-                self._unanswered.setdefault(requested, {})[name] = error
+                self._unreachable.setdefault(requested, {})[name] = error
                 self._store.context.note_once(name, f"doing without {name}: {error.message}")
                 continue
             if release and not _has_cuxxfilt_wheel(release):
@@ -117,7 +121,7 @@ class SlimToolkits(Catalogue):
         return Release(core.version, base.packages + wheels) if wheels else None
 
     def _from_usual_sources(self, requested: str, components: Sequence[str]) -> Release | None:
-        """Return the newest from conda-forge or wheels. A tie goes to conda-forge's real stubs."""
+        """Return the newest from conda-forge or wheels. Ties go to conda-forge's real stubs."""
         best = self._conda.find(requested, components)
         newer = [
             each
@@ -138,7 +142,7 @@ class SlimToolkits(Catalogue):
                     patches = self.releases(series(requested))
                     versions = sorted({*versions, *filter(self.find, patches)}, key=version_order)
         problem = f"the package indexes have no {what}{on_machine(self._store)}"
-        for source, error in self._unanswered.get(requested, {}).items():
+        for source, error in self._unreachable.get(requested, {}).items():
             problem += f", and {source} could not be asked ({error.message})"
         return not_available(problem, versions)
 
@@ -206,10 +210,12 @@ def _has_cuxxfilt_wheel(release: Release) -> bool:
 
 
 def _by_source(release: Release) -> dict[str, list[PackageFile]]:
-    """Group a release's packages by their files' names, which locks of any age have."""
+    """Group a release's packages by source, told by file name since old locks have no more."""
     groups: dict[str, list[PackageFile]] = {}
     for package in release.packages:
-        sources = (source for end, source in _ENDINGS.items() if package.file.endswith(end))
+        sources = (
+            source for end, source in _SOURCE_BY_SUFFIX.items() if package.file.endswith(end)
+        )
         groups.setdefault(next(sources, REDIST), []).append(package)
     return groups
 

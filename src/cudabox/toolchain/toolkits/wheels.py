@@ -1,4 +1,4 @@
-"""Which of NVIDIA's wheels make up a CUDA release. Its `cuda-toolkit` wheel tells."""
+"""Find the wheels of a CUDA release, from the requirements of NVIDIA's `cuda-toolkit` wheel."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from cudabox.store.store import Store
 from cudabox.toolchain.packages import Packages, newest_first, remember_packages, series_of
 
 # The wheels of CUDA 12 have no nvcc, and those of 13.0.0 lack what it needs to link.
-_FIRST_WHOLE = (13, 0, 1)
+_FIRST_COMPLETE_RELEASE = (13, 0, 1)
 _PLATFORM = {"sys_platform": "linux", "platform_system": "Linux"}
 
 
@@ -25,7 +25,7 @@ class WheelToolkits:
         return series_of(self._metawheels())
 
     def releases(self, within: str) -> list[str]:
-        if version_order(within) < (_FIRST_WHOLE[0],):
+        if version_order(within) < (_FIRST_COMPLETE_RELEASE[0],):
             return []
         return newest_first(self._metawheels(), within)
 
@@ -47,15 +47,15 @@ class WheelToolkits:
         choose = partial(self._choose, metawheel, components)
         return remember_packages(self._store, question, choose, INDEX_NAME)
 
-    def _metawheels(self, since: Version = _FIRST_WHOLE) -> dict[str, PackageFile]:
+    def _metawheels(self, since: Version = _FIRST_COMPLETE_RELEASE) -> dict[str, PackageFile]:
         """Return the `cuda-toolkit` wheels by their X.Y.Z.
 
         They only list a release's other wheels. A fourth number counts their own reissues.
         """
         if self._store.context.settings.pip_index == "none":
             return {}
-        served = self._index.wheels("cuda-toolkit")
-        found = [each for each in served if re.fullmatch(r"\d+(\.\d+){2,}", each.version)]
+        listed = self._index.wheels("cuda-toolkit")
+        found = [each for each in listed if re.fullmatch(r"\d+(\.\d+){2,}", each.version)]
         return {
             ".".join(each.version.split(".")[:3]): each
             for each in sorted(found, key=lambda each: version_order(each.version))
@@ -86,10 +86,10 @@ class WheelToolkits:
                 needs.setdefault(canonicalize_name(need.name), []).append(need)
         wheels = []
         for project, bounds in sorted(needs.items()):
-            served = self._index.wheels(project)
-            fitting = [w for w in served if all(w.version in b.specifier for b in bounds)]
+            listed = self._index.wheels(project)
+            fitting = [w for w in listed if all(w.version in b.specifier for b in bounds)]
             if not fitting:
                 return []
-            # An open bound starts at this release's own version, and admits later releases' too.
+            # Take the oldest: a bound starts at this release's version, and may admit later ones.
             wheels.append(min(fitting, key=lambda wheel: parse(wheel.version)))
         return wheels

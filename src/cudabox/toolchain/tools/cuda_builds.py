@@ -1,4 +1,4 @@
-"""Which CUDA a release of PyTorch, or of a package like it, was built for, by its own metadata."""
+"""Tell from its metadata which CUDA a release of PyTorch, or a similar package, was built for."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from cudabox.fetch.python_packages import PythonPackages, WouldDownloadError
 from cudabox.model.errors import UnavailableError
 from cudabox.model.versions import parse_version, series, version_order
 
+# As in `Requires-Dist: nvidia-cuda-runtime-cu12==12.4.127`.
 _CUDA_IN_METADATA = re.compile(
     r"(?mi)^Requires-Dist: (?:nvidia[-_]cuda[-_](?:runtime|nvrtc)(?:[-_]cu\d+)?"
     r"|cuda[-_]toolkit(?:\[.*\])?)"

@@ -15,7 +15,7 @@ from cudabox.model.lock import PackageFile
 from cudabox.model.supplies import Supplies, split_hashes
 
 # pip asks for no hash of what is installed already, and every Python here has these.
-_WITH_PYTHON = ("pip", "setuptools")
+_PREINSTALLED = ("pip", "setuptools")
 
 
 class Hashes:
@@ -24,7 +24,7 @@ class Hashes:
         hashed = [entry for entry in entries if split_hashes(entry)[1]]
         self.are_required = bool(hashed)
         self._first_place = places.get(hashed[0]) if hashed else None
-        self._places: dict[str, str | None] = {}
+        self._places: dict[str, str | None] = {}  # where each package is asked for, for errors
         self._allowed: dict[str, frozenset[str]] = {}  # by package, as ALGORITHM:DIGEST
         self._pinned: set[str] = set()
         for entry in entries:
@@ -47,9 +47,9 @@ class Hashes:
     def leaves_to_python(self, dependency: Requirement) -> bool:
         """Whether a dependency on pip or setuptools has no hash, so Python's own copy serves."""
         name = canonicalize_name(dependency.name)
-        takes_newest = all(each.operator in (">", ">=") for each in dependency.specifier)
-        is_unlisted = name in _WITH_PYTHON and name not in self._places
-        return self.are_required and is_unlisted and takes_newest
+        has_only_lower_bounds = all(each.operator in (">", ">=") for each in dependency.specifier)
+        is_unlisted = name in _PREINSTALLED and name not in self._places
+        return self.are_required and is_unlisted and has_only_lower_bounds
 
     def require_for(self, names: Collection[str]) -> None:
         if lacking := sorted(set(names) - self._pinned.intersection(self._allowed)):
@@ -63,17 +63,19 @@ class Hashes:
     def check(
         self, files: Sequence[PackageFile], packages: PythonPackages, advance: Advance | None
     ) -> None:
-        """Raise unless the files have their hashes. Each download is held to its `sha256`."""
+        """Raise unless each file has an allowed hash. Downloads are checked against `sha256`."""
         if not self.are_required:
             return
-        names = {each.name for each in files} - set(_WITH_PYTHON)
-        # An older lock lists here what a source distribution's build needs, which takes no hash.
+        names = {each.name for each in files} - set(_PREINSTALLED)
+        # An older lock also lists the build requirements of sdists here, which need no hash.
         has_sdists = not all(is_wheel(each.file) for each in files)
         self.require_for(names.intersection(self._places) if has_sdists else names)
         for file in (each for each in files if each.name in self._allowed):
             allowed = self._allowed[file.name]
-            others = {each.partition(":")[0] for each in allowed} - {"sha256"}
-            digests = (f"{kind}:{packages.other_digest(file, kind, advance)}" for kind in others)
+            other_algorithms = {each.partition(":")[0] for each in allowed} - {"sha256"}
+            digests = (
+                f"{kind}:{packages.other_digest(file, kind, advance)}" for kind in other_algorithms
+            )
             if f"sha256:{file.sha256}" not in allowed and allowed.isdisjoint(digests):
                 raise UnavailableError(
                     f"{file.file} has the hash sha256:{file.sha256}, which no --hash allows",

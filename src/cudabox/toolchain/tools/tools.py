@@ -1,4 +1,7 @@
-"""`tools` and `pip`: which packages a cell's entries stand for, and what they add to it."""
+"""Resolve and install a cell's `tools` (conda packages) and `pip` (Python packages).
+
+Each choice is a "question" whose answer the lock file pins, or else the cache remembers.
+"""
 
 import json
 import re
@@ -56,7 +59,7 @@ class Tools:
         """Estimate the downloads. The C library of a system that has not run is not known."""
         store = self._store
         glibc = store.read_json("memos", digest_of("glibc", system)) or ANY_GLIBC
-        packages = store.context.pins.pinned("tools", _tools_question(supplies, system))
+        packages = store.context.pins.pinned("tools", _name_in_lock(supplies, system))
         contents = _contents(supplies, packages or self._solve(supplies, glibc))
         try:
             if supplies.pip:
@@ -66,14 +69,14 @@ class Tools:
             wanted = self.index(supplies).missing(contents.pip_files)
             for_pip = as_missing(contents.pip_label, wanted)
         except WouldDownloadError:
-            label = f"{' + '.join(supplies.requirements)} for {_title(contents)}"
+            label = f"{' + '.join(supplies.requirements)} for {_python_label(contents)}"
             for_pip = [Missing(label, None)]
         return as_missing(contents.tools_label, self._channel.missing(contents.packages)) + for_pip
 
     def add(self, supplies: Supplies, name: str, engine: Engine, system: System) -> Addition:
         store, glibc = self._store, self._glibc(name, engine, system)
         solve = partial(self._solve, supplies, glibc)
-        packages = store.context.pins.answer("tools", _tools_question(supplies, name), solve)
+        packages = store.context.pins.answer("tools", _name_in_lock(supplies, name), solve)
         contents = _contents(supplies, packages)
         parts = {"tools": part_of(contents.tools_label, contents.tools_key, packages)}
         if supplies.pip:
@@ -137,6 +140,7 @@ class Tools:
         return self._once(question, lambda: remember_packages(self._store, question, ask, what))
 
     def _explain(self, supplies: Supplies, glibc: str) -> UnavailableError:
+        """Return the error for unsolvable `tools`, naming a minimal set that conflicts."""
         channel, specs = self._channel, _specs(supplies)
 
         def fits(wanted: Sequence[str], glibc: str = glibc) -> bool:
@@ -145,14 +149,18 @@ class Tools:
             except NoSolutionError:
                 return False
 
-        needed = list(specs)
+        conflicting = list(specs)
         for spec in reversed(specs):  # drop each spec without which the others still clash
-            if len(needed) > 1 and not fits(rest := [each for each in needed if each != spec]):
-                needed = rest
-        places = [supplies.places.get(each) for each in (*needed, *supplies.tools, *supplies.pip)]
-        where, name = next(filter(None, places), None), name_of(needed[0])
-        if len(needed) > 1:
-            message = f"{' and '.join(needed)} of {channel.label} do not fit together"
+            if len(conflicting) > 1 and not fits(
+                rest := [each for each in conflicting if each != spec]
+            ):
+                conflicting = rest
+        places = [
+            supplies.places.get(each) for each in (*conflicting, *supplies.tools, *supplies.pip)
+        ]
+        where, name = next(filter(None, places), None), name_of(conflicting[0])
+        if len(conflicting) > 1:
+            message = f"{' and '.join(conflicting)} of {channel.label} do not fit together"
             return UnavailableError(message, hint="loosen a version in `tools`", where=where)
         found = channel.search([name])
         if not found:
@@ -160,13 +168,13 @@ class Tools:
             hint = "check its spelling, or look for it under `packages` or `pip`"
             hint = f"did you mean `{meant}`?" if meant and meant != name else hint
             return UnavailableError(f"{channel.label} has no {name}", hint=hint, where=where)
-        if fits(needed, ANY_GLIBC):
-            message = f"{needed[0]} needs a newer C library than this system's glibc {glibc}"
+        if fits(conflicting, ANY_GLIBC):
+            message = f"{conflicting[0]} needs a newer C library than this system's glibc {glibc}"
             return UnavailableError(message, hint="choose a newer `os`", where=where)
         every = (package.version for package in found)
         listed = {series(each) if parse_version(each) else each for each in every}
         versions = sorted(listed, key=version_order)[-_MOST_VERSIONS:]
-        message = f"{channel.label} has no {needed[0]} that can be installed"
+        message = f"{channel.label} has no {conflicting[0]} that can be installed"
         return UnavailableError(message, hint=f"it lists {', '.join(versions)}", where=where)
 
     def _interpreter(self, contents: Contents, glibc: str) -> "Interpreter":
@@ -182,7 +190,7 @@ class Tools:
         """Add the files of `pip`, and those that each source distribution is built with."""
         pins = self._store.context.pins
         pythons = " ".join(each for each in _conda_requests(supplies) if name_of(each) == "python")
-        question = f"{supplies.pip_label} for {pythons} ({_title(contents)}) on {system}"
+        question = f"{supplies.pip_label} for {pythons} ({_python_label(contents)}) on {system}"
 
         def answer(question: str, contents: Contents, sdist: PackageFile | None = None) -> Packages:
             ask = partial(self._resolve, supplies, contents, glibc, may_download, sdist)
@@ -194,10 +202,14 @@ class Tools:
         builds, waiting = {}, contents.sdists
         while waiting:
             sdist = waiting.pop()
-            of_build = f"the build of {sdist.file} for {question}"  # lock files store this text
+            build_question = (
+                f"the build of {sdist.file} for {question}"  # lock files store this text
+            )
             # An older lock has the build's packages among the cell's own.
-            is_older = pins.pinned("pip", question) and pins.pinned("pip", of_build) is None
-            builds[sdist] = () if is_older else answer(of_build, contents, sdist)
+            is_old_lock = (
+                pins.pinned("pip", question) and pins.pinned("pip", build_question) is None
+            )
+            builds[sdist] = () if is_old_lock else answer(build_question, contents, sdist)
             needs = (need for need in builds[sdist] if need not in builds)
             waiting += [need for need in needs if not is_wheel(need.file)]
         return replace(contents, builds=builds)
@@ -217,7 +229,7 @@ class Tools:
         python = self._interpreter(contents, glibc)
 
         def ask() -> Sequence[PackageFile]:
-            doing = f"resolving {' + '.join(supplies.requirements)} for {_title(contents)}"
+            doing = f"resolving {' + '.join(supplies.requirements)} for {_python_label(contents)}"
             observer = self._store.context.observer
             # Without `advance`, the index raises where it would have to download.
             with observer.activity(doing) if may_download else nullcontext() as advance:
@@ -259,9 +271,9 @@ def _python(contents: Contents) -> PackageFile:
     raise UnavailableError("the lock pins no Python for `pip`", hint="run `cudabox lock --update`")
 
 
-def _title(contents: Contents) -> str:
+def _python_label(contents: Contents) -> str:
     return f"Python {_python(contents).version}"
 
 
-def _tools_question(supplies: Supplies, system: str) -> str:
+def _name_in_lock(supplies: Supplies, system: str) -> str:
     return f"{' '.join(_specs(supplies))} on {system}"

@@ -1,4 +1,9 @@
-"""From requirements to wheels, by pip's own algorithm. Only metadata is read, and nothing runs."""
+"""Resolve a cell's `pip` requirements to wheels, with pip's own algorithm (resolvelib).
+
+pip itself is not run, since the Python in question is the sandbox's. Only metadata is read. As in
+pip, `torch[extra]` is a package of its own that depends on the same version of `torch`, and Python
+is a package with one version. A `_Need` is a requirement, and a `_Candidate` is one version.
+"""
 
 import re
 from collections import Counter
@@ -31,7 +36,7 @@ _PYTHON = "Python"  # no package's name, since those are in lower case
 _MOST_ROUNDS = 20_000
 _MANY_CONFLICTS = 5
 _MOST_NAMED = 8
-_OLD_PLATFORMS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_LEGACY_PLATFORM_BY_GLIBC_MINOR = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 _Key = tuple[str, tuple[str, ...]]  # a package, and the extras that are asked of it
 
@@ -53,7 +58,9 @@ class Interpreter:
         systems = [
             each
             for minor in range(int(self.glibc.split(".")[1]), 4, -1)
-            for each in filter(None, (f"manylinux_2_{minor}", _OLD_PLATFORMS.get(minor)))
+            for each in filter(
+                None, (f"manylinux_2_{minor}", _LEGACY_PLATFORM_BY_GLIBC_MINOR.get(minor))
+            )
         ]
         platforms = [f"{each}_{self.machine}" for each in ("linux", *systems)]
         every = (
@@ -92,7 +99,7 @@ class _Need:
     key: _Key
     versions: SpecifierSet
     entry: str | None = None  # the recipe's entry that asks for it, if one does
-    is_for_extras: bool = False  # it holds a package to the version whose extras were chosen
+    is_for_extras: bool = False  # it ties a package to the version of its `package[extra]`
 
     def __str__(self) -> str:
         return "its metadata mended" if self is _UNUSABLE else f"{self.key[0]}{self.versions}"
@@ -164,13 +171,13 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         self._conflicts = Counter[_Key]()
         self._python_release = Version(Version(self._python.version).base_version)
         self._once = Once()
-        asked = list(filter(None, map(self._of_entry, self._supplies.pip)))
+        asked = list(filter(None, map(self._needs_of_entry, self._supplies.pip)))
         self.roots = [need for needs in asked for need in needs]
         self._written_order = [needs[0].key for needs in asked]
-        constraints = map(self._of_entry, self._supplies.pip_values("constraint"))
+        constraints = map(self._needs_of_entry, self._supplies.pip_values("constraint"))
         self._constraints = [need for needs in constraints for need in needs]
 
-    def _of_entry(self, entry: str) -> list[_Need]:
+    def _needs_of_entry(self, entry: str) -> list[_Need]:
         return self._needs(Requirement(split_hashes(entry)[0]), (), entry)
 
     def _needs(
@@ -182,9 +189,9 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
             message = f"a package asks for {requirement.name} by its address, and not from an index"
             raise UnavailableError(message, hint="install it in a step with `network: fetch`")
         name, versions = canonicalize_name(requirement.name), requirement.specifier
-        its_extras = tuple(sorted(map(canonicalize_name, requirement.extras)))
-        need = _Need((name, its_extras), versions, entry)
-        return [replace(need, key=(name, ())), need] if its_extras and versions else [need]
+        wanted_extras = tuple(sorted(map(canonicalize_name, requirement.extras)))
+        need = _Need((name, wanted_extras), versions, entry)
+        return [replace(need, key=(name, ())), need] if wanted_extras and versions else [need]
 
     def identify(self, requirement_or_candidate: _Need | _Candidate) -> _Key:
         return requirement_or_candidate.key
@@ -205,7 +212,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         )
 
     def get_preference(self, identifier: _Key, *_: Any, **state: Any) -> Any:
-        """Return a package's rank in pip's order. Of two that clash, the first stays newer."""
+        """Return pip's sort key for which package to decide next. False sorts first."""
         needs = [each.requirement for each in state["information"][identifier]]
         clauses = [clause for need in needs if not need.is_for_extras for clause in need.versions]
         name, extras = identifier
@@ -238,16 +245,18 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
 
     def _matches(self, key: _Key, versions: SpecifierSet) -> list[_Candidate]:
         if key[0] == _PYTHON:
-            own = self._python_release
-            return [_Candidate(key, own, None)] if own in versions else []
+            python = self._python_release
+            return [_Candidate(key, python, None)] if python in versions else []
         files, preferred = self._best_files(key[0]), self._preferred.get(key[0])
         fitting = list(versions.filter(files, prereleases=True))
-        usual = list(versions.filter(fitting))  # with no pre-release that was not asked for
-        usual = usual if usual and not self._supplies.pip_values("pre") else fitting
-        if not (_is_exact(versions) and all(files[each].is_yanked for each in usual)):
-            usual = [each for each in usual if not files[each].is_yanked]
+        eligible = list(versions.filter(fitting))  # with no pre-release that was not asked for
+        if not eligible or self._supplies.pip_values("pre"):
+            eligible = fitting
+        # A yanked release is taken only if it is pinned exactly and there is no other.
+        if not (_is_exact(versions) and all(files[each].is_yanked for each in eligible)):
+            eligible = [each for each in eligible if not files[each].is_yanked]
         chosen = [each for each in fitting if each == preferred]
-        chosen += sorted((each for each in usual if each != preferred), reverse=True)
+        chosen += sorted((each for each in eligible if each != preferred), reverse=True)
         return [_Candidate(key, each, files[each]) for each in chosen]
 
     def _best_files(self, name: str) -> dict[Version, Listed]:
@@ -255,9 +264,9 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
 
         def choose() -> dict[Version, Listed]:
             ranks, ranked = self._python.ranks, []
-            for file, version, build, its_tags in self._listed(name):
-                fitting = [ranks[tag] for tag in its_tags if tag in ranks]
-                if not its_tags:  # a source distribution ranks after every wheel
+            for file, version, build, wheel_tags in self._listed(name):
+                fitting = [ranks[tag] for tag in wheel_tags if tag in ranks]
+                if not wheel_tags:  # a source distribution ranks after every wheel
                     fitting = [len(ranks)]
                 if fitting and self._python_release in _specifiers(file.requires_python):
                     ranked.append(((not file.is_yanked, -min(fitting), build), version, file))
@@ -272,9 +281,9 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         for each in self._hashes.preferred(name, self._packages.files(name)):
             with suppress(ValueError):
                 if is_wheel(each.name):
-                    project, version, build, its_tags = parse_wheel_filename(each.name)
+                    project, version, build, wheel_tags = parse_wheel_filename(each.name)
                     if project == name:
-                        yield each, version, build, its_tags
+                        yield each, version, build, wheel_tags
                 elif found := sdist.fullmatch(each.name):
                     yield each, Version(found[1]), (), ()
 
@@ -308,7 +317,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         for need, parent in causes:
             if need.key[0] != _PYTHON and not self._matches(need.key, need.versions):
                 needed_by = f", which {_title(parent)} needs" if parent else ""
-                return self._explain_lack(need, needed_by)
+                return self._explain_no_match(need, needed_by)
         asks = dict.fromkeys(
             f"{_title(parent)} needs {need}" for need, parent in causes if need.versions
         )
@@ -319,7 +328,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         message = f"{subject}: {listed(list(asks), _MOST_NAMED, '; ')}"
         return UnavailableError(message, hint="loosen a requirement")
 
-    def _explain_lack(self, need: _Need, needed_by: str) -> UnavailableError:
+    def _explain_no_match(self, need: _Need, needed_by: str) -> UnavailableError:
         name, python, index = need.key[0], self._python, self._packages.label
         files, parsed = self._packages.files(name), list(self._listed(name))
         if files != self._hashes.preferred(name, files):
@@ -330,10 +339,15 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         build = "or build it from source in a step, after one with `network: fetch`"
         usable = sorted(SpecifierSet().filter(self._best_files(name)), reverse=True)
         releases = listed(list(map(str, usable)), _MOST_NAMED)
-        if not any(its_tags for *_, its_tags in parsed):
+        if not any(wheel_tags for *_, wheel_tags in parsed):
             hint = f"take one of {releases}" if releases else f"look for it in `tools`, {build}"
             return UnavailableError(f"{index} has no {need} for Linux{needed_by}", hint=hint)
-        offered = {tag for _, version, _, its in parsed if version in need.versions for tag in its}
+        offered = {
+            tag
+            for _, version, _, wheel_tags in parsed
+            if version in need.versions
+            for tag in wheel_tags
+        }
         for_newer = replace(python, glibc=ANY_GLIBC).ranks.keys() - python.ranks.keys()
         is_too_old = not for_newer.isdisjoint(offered)
         system = f"Python {series(python.version)}"
