@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypedDict, get_args, get_origin
 
 from cudabox.model.errors import CudaboxError, UsageError, describe, suggest
 
-VERSIONED = {"format": 1}  # the start of each document that is printed and never stored
+VERSIONED = {"format": 1}  # the first field of each JSON document that is not a stored record
 
 Document = dict[str, Any]
 FileName = str | os.PathLike[str]
@@ -36,17 +36,17 @@ class BuildOptions(TypedDict, total=False):
 def api_function(function: Callable[P, Document]) -> Callable[P, Document]:
     """Check a function's arguments, and return its document in the plain values of JSON."""
     declared = signature(function)
-    kinds = {name: each.annotation for name, each in declared.parameters.items()}
-    if kinds.pop("options", None):
-        kinds |= BuildOptions.__annotations__
+    annotations = {name: each.annotation for name, each in declared.parameters.items()}
+    if annotations.pop("options", None):
+        annotations |= BuildOptions.__annotations__
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> Document:
         given = declared.bind_partial(*args).arguments | kwargs
-        for name in given.keys() - kinds.keys():
-            hint = suggest(name, [each for each in kinds if not each.startswith("_")])
+        for name in given.keys() - annotations.keys():
+            hint = suggest(name, [each for each in annotations if not each.startswith("_")])
             raise UsageError(f"`{function.__name__}` has no such argument", hint=hint, where=name)
-        checked = {name: _checked(name, value, kinds[name]) for name, value in given.items()}
+        checked = {name: _checked(name, value, annotations[name]) for name, value in given.items()}
         try:
             bound = declared.bind(**checked)
         except TypeError as error:  # a required argument is missing
@@ -59,15 +59,15 @@ def api_function(function: Callable[P, Document]) -> Callable[P, Document]:
     return call
 
 
-def _checked(name: str, value: Any, kind: Any) -> Any:
-    """Return the value, and a list in place of one item. Refuse another type.
+def _checked(name: str, value: Any, annotation: Any) -> Any:
+    """Raise if a value does not have the annotated type. Wrap a single item for a sequence.
 
     Nothing is converted, since the number 12.10 would come out as the version 12.1.
     """
-    if get_origin(kind) is Sequence:
+    if get_origin(annotation) is Sequence:
         items = value if isinstance(value, list | tuple | set | frozenset) else [value]
-        return [_checked(name, each, get_args(kind)[0]) for each in items]
-    choices = get_args(kind) if isinstance(kind, UnionType) else [kind]
+        return [_checked(name, each, get_args(annotation)[0]) for each in items]
+    choices = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
     classes = tuple(get_origin(each) or each for each in choices)
     if not isinstance(value, classes):
         hint = "give " + " or ".join(each.__name__.removesuffix("Type") for each in classes)

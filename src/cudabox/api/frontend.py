@@ -15,20 +15,20 @@ if TYPE_CHECKING:
 
 
 class Frontend:
-    """The frontend of the API: it shows nothing, asks nothing, and leaves signals alone."""
+    """The silent frontend of the Python API. The command line overrides it, in `Invocation`."""
 
     @contextmanager
     def watching(
         self, *, brief: bool = False, live: bool = True
     ) -> Iterator[tuple["Observer", "Stop"]]:
-        """Yield what hears of the work's progress, and what stops the work."""
+        """Yield the observer that receives progress, and the `Stop` that cancels the work."""
         from cudabox.context.cancellation import Stop
         from cudabox.context.progress import Observer
 
         yield Observer(), Stop()
 
     def show(self, draw: Callable[..., object], *what: object, beside_json: bool = False) -> None:
-        """Have `draw(terminal, *what)` tell a person. JSON replaces that, unless `beside_json`."""
+        """Print by calling `draw(terminal, *what)`. With --json, only if `beside_json`."""
 
     def warn(self, problem: Exception) -> None:
         pass

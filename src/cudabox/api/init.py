@@ -38,11 +38,11 @@ def init(
 
     With `try_`, the recipe is built and mended. With `print`, it is only returned, and not written.
     """
-    from cudabox.commands import init as work
+    from cudabox.commands import init as init_command
     from cudabox.report.init import first_recipe_document, print_first_recipe, recipe_text
 
     folder = Path(folder)
-    work.check_request(folder, kind, cuda)
+    init_command.check_request(folder, kind, cuda)
     if str(out) == "-":
         out, print = None, True
     if print and (force or try_):
@@ -52,35 +52,35 @@ def init(
     for name, values in for_try.items():
         if any(values) and not try_:
             raise UsageError("it goes with --try", where=name)
-    path = Path(out or folder / work.RECIPE_NAME)
+    path = Path(out or folder / init_command.RECIPE_NAME)
     if not print:
-        work.check_free(path, force)
+        init_command.check_free(path, force)
     if try_:
         from cudabox.commands.init_try import TryOptions
         from cudabox.model.durations import seconds_of_option
         from cudabox.recipe.permissions import parse_permissions
         from cudabox.runner.plan.request import Request
 
-        work.check_free(work.patch_beside(path), force)
+        init_command.check_free(init_command.patch_beside(path), force)
         allowed = sorted(parse_permissions(allow))
         request = Request.from_options(path, allow=allowed, offline=offline, gpus="none")
         seconds = seconds_of_option(time or DEFAULT_TIME, "--time")
         given: _Options = {"--out": [out and path], "--kind": [kind], "--cuda": cuda, **for_try}
         rerun = _rerun_command(folder, given, offline)
-        asked = TryOptions(folder, kind, cuda, force, seconds, request, rerun)
-        return _try(asked, _bytes(downloads or DEFAULT_DOWNLOADS), _frontend)
+        try_options = TryOptions(folder, kind, cuda, force, seconds, request, rerun)
+        return _try(try_options, _bytes(downloads or DEFAULT_DOWNLOADS), _frontend)
     with _frontend.open_store(offline=offline) as store:
-        recipe = next(work.first_recipes(store, folder, path, kind, cuda))
+        recipe = next(init_command.first_recipes(store, folder, path, kind, cuda))
     text = recipe_text(recipe)
     if print:
         _frontend.show(lambda terminal: terminal.write(text))
     else:
-        work.save(path, text.encode(), force)
+        init_command.save(path, text.encode(), force)
         _frontend.show(print_first_recipe, recipe)
     return VERSIONED | first_recipe_document(recipe, text, is_saved=not print)
 
 
-def _try(asked: "TryOptions", most_bytes: int | None, frontend: Frontend) -> Document:
+def _try(try_options: "TryOptions", most_bytes: int | None, frontend: Frontend) -> Document:
     from cudabox.commands.init_budget import DownloadBudget
     from cudabox.commands.init_try import RecipeSearch
     from cudabox.commands.sessions import new_session
@@ -91,23 +91,25 @@ def _try(asked: "TryOptions", most_bytes: int | None, frontend: Frontend) -> Doc
     with (
         # Plain lines, since a live grid would draw over a question.
         frontend.watching(brief=True, live=False) as (observer, stop),
-        new_session(Context(load_settings(asked.request.flags), stop, observer)) as session,
+        new_session(Context(load_settings(try_options.request.flags), stop, observer)) as session,
     ):
-        budget = DownloadBudget(most_bytes, frontend.ask, asked.rerun)
-        result = RecipeSearch(session, asked, budget, recipe_text).run()
+        budget = DownloadBudget(most_bytes, frontend.ask, try_options.rerun)
+        result = RecipeSearch(session, try_options, budget, recipe_text).run()
     frontend.show(print_try, result, beside_json=True)
     frontend.set_exit_code(result.exit_code)
     return VERSIONED | try_document(result)
 
 
 def _rerun_command(folder: Path, given: _Options, offline: bool) -> str:
-    """Return the command that tries again. Of an option that is added to it, the last counts."""
+    """Return the command line that repeats this --try, for hints that add an option to it."""
     words = ["cudabox", "init", "--try"]
     if folder != Path():
         words.append(f"./{folder}" if str(folder).startswith("-") else str(folder))
     for name, values in given.items():
         words += [word for value in values if value for word in (name, str(value))]
-    return shlex.join([*words, *(["--offline"] if offline else []), "--force"])
+    if offline:
+        words.append("--offline")
+    return shlex.join([*words, "--force"])
 
 
 def _bytes(text: str) -> int | None:

@@ -62,32 +62,38 @@ def repro(
     ):
         reproducer = Reproducer(bug, project, session)
         try:
-            found = reproducer.preview(write) if dry_run else reproducer.run(write)
+            reproduction = reproducer.preview(write) if dry_run else reproducer.run(write)
         except Cancelled:
             if dry_run:
                 raise
             # The reply can still tell what was read, and what the error usually means.
-            found = Reproduction(
+            reproduction = Reproduction(
                 bug, None, "the run was cut short", fault="interrupted", doubt="our-fault"
             )
-        if found.recipe_path and found.draft:
-            text, _ = with_lasting_patches(found.draft.text, found.recipe_path)
-            formats.write(found.recipe_path, text)
-        # A fault of the machine needs no patch.
-        if fix and found.reproduced and not found.supposed:
-            observer.note(f"reproduced: {found.reason}")
-            found = with_fix(found, session, lambda e: _save_reply(reply_to(e), reply, e.folder))
-    _frontend.show(print_reproduction, found, beside_json=True)
-    markdown = None if dry_run else reply_to(found)
-    _save_reply(markdown or "", reply, found.folder)
-    if markdown and (found.reproduced or not found.fault):
+        if reproduction.recipe_path and reproduction.draft:
+            text, _ = with_lasting_patches(reproduction.draft.text, reproduction.recipe_path)
+            formats.write(reproduction.recipe_path, text)
+        # A `supposed` failure simulates a fault of the reporter's machine, which no patch mends.
+        if fix and reproduction.reproduced and not reproduction.supposed:
+            observer.note(f"reproduced: {reproduction.reason}")
+            reproduction = with_fix(
+                reproduction, session, lambda e: _save_reply(reply_to(e), reply, e.folder)
+            )
+    _frontend.show(print_reproduction, reproduction, beside_json=True)
+    markdown = None if dry_run else reply_to(reproduction)
+    _save_reply(markdown or "", reply, reproduction.folder)
+    if markdown and (reproduction.reproduced or not reproduction.fault):
         shown = f"\nA reply, in Markdown:\n\n{markdown}"
         _frontend.show(lambda terminal: terminal.write(shown), beside_json=True)
-    code = ExitCode.AS_EXPECTED if dry_run or found.reproduced else ExitCode.UNEXPECTED
-    if found.fault:
+    code = ExitCode.AS_EXPECTED if dry_run or reproduction.reproduced else ExitCode.UNEXPECTED
+    if reproduction.fault:
         code = ExitCode.INTERRUPTED if stop.interrupted else ExitCode.INCOMPLETE
     _frontend.set_exit_code(code)
-    return VERSIONED | reproduction_document(found) | {"reply": markdown, "exit_code": int(code)}
+    return (
+        VERSIONED
+        | reproduction_document(reproduction)
+        | {"reply": markdown, "exit_code": int(code)}
+    )
 
 
 def _save_reply(markdown: str, chosen: Path | None, run_folder: Path | None) -> None:

@@ -109,15 +109,15 @@ def _check_format(name: str, dry_run: bool, shard: str | None) -> None:
         raise UsageError("--format github lists every shard", hint=hint, where="--shard")
 
 
-def _job_matrix(request: "Request", most: int | None, frontend: Frontend) -> Document:
+def _job_matrix(request: "Request", max_shards: int | None, frontend: Frontend) -> Document:
     from cudabox.report.job_matrix import MOST_JOBS, job_matrix
 
-    if most is not None and not 1 <= most <= MOST_JOBS:
+    if max_shards is not None and not 1 <= max_shards <= MOST_JOBS:
         hint = f"GitHub takes 1 to {MOST_JOBS} jobs"
-        raise UsageError(f"`{most}` will not do", hint=hint, where="--max-shards")
+        raise UsageError(f"`{max_shards}` will not do", hint=hint, where="--max-shards")
     with frontend.open_recipe(request) as (_, work):
         work.require_known_cells()
-    line = job_matrix(work.plan, work.task.request, most or MOST_JOBS)
+    line = job_matrix(work.plan, work.task.request, max_shards or MOST_JOBS)
     frontend.show(lambda terminal: terminal.write(f"{line}\n"))
     return dict(json.loads(line))
 
@@ -138,14 +138,14 @@ def present(record: "RunRecord", reports: Mapping[Path, str], frontend: Frontend
     from cudabox.report.summary import print_summary
     from cudabox.runner.results.run_folder import to_json
 
-    # Importing every format takes time, so it waits until one is needed.
+    # The formats are imported only when needed, since that takes time.
     def append_to(summary: Path) -> None:
         from cudabox.report.formats import append_step_summary
 
         append_step_summary(summary, record)
 
     frontend.show(print_summary, record, beside_json=True)
-    marked = record
+    final_record = record
     for file, name in reports.items():
         from cudabox.report.formats import RENDERERS, write
 
@@ -153,8 +153,8 @@ def present(record: "RunRecord", reports: Mapping[Path, str], frontend: Frontend
             write(file, RENDERERS[name](record))
         except CudaboxError as error:
             frontend.warn(error)
-            if marked.error is None:
-                marked = replace(record, exit_code=int(ExitCode.INCOMPLETE), error=str(error))
+            if final_record.error is None:
+                final_record = replace(record, exit_code=int(ExitCode.INCOMPLETE), error=str(error))
     frontend.add_to_step_summary(append_to)
-    frontend.set_exit_code(marked.exit_code or 0)
-    return dict(json.loads(to_json(marked, indent=None)))
+    frontend.set_exit_code(final_record.exit_code or 0)
+    return dict(json.loads(to_json(final_record, indent=None)))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = Typer(rich_markup_mode=None)
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 @app.callback(invoke_without_command=True)
@@ -53,11 +53,11 @@ def prune(
 
     In Docker it removes only what this cache made or pulled. Stored runs are not in the cache.
     """
-    from cudabox.commands import cache as upkeep
+    from cudabox.commands import cache as cache_command
     from cudabox.model.limits import parse_size
     from cudabox.store.usage import PruneLimits
 
-    age = None if older_than is None else _age(older_than)
+    age = None if older_than is None else _parse_age(older_than)
     try:
         size = None if everything or max_size is None else parse_size(max_size)
     except ValueError as error:
@@ -67,18 +67,18 @@ def prune(
             size = 0
         elif age is None and size is None:
             size = store.context.settings.cache_limit
-        usage = upkeep.prune(store, PruneLimits(age, size), dry_run)
+        usage = cache_command.prune(store, PruneLimits(age, size), dry_run)
     if context.parent and context.parent.params["as_json"]:  # cudabox cache --json prune
         invocation.as_json = True
     _show(usage, invocation, dry_run)
     return 0
 
 
-def _age(text: str) -> float:
+def _parse_age(text: str) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", text)
     if match is None:
         raise UsageError(f"`{text}` will not do", hint="write 12h, 30d or 2w", where="--older-than")
-    return float(match[1]) * _SECONDS[match[2]]
+    return float(match[1]) * _SECONDS_PER_UNIT[match[2]]
 
 
 def _show(usage: "Usage", invocation: Invocation, dry_run: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""One use of a command, with its progress on standard error and a stop at Ctrl-C."""
+"""One call of a command: its options, its printing, and its handling of Ctrl-C."""
 
 import json
 import os
@@ -51,7 +51,7 @@ class Invocation(Frontend):
 
         stop = self._stop = Stop()
         signals = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # leave it ignored under nohup
             signals.append(signal.SIGHUP)
         for number in signals:
             signal.signal(number, lambda *_: stop.interrupt())
@@ -80,7 +80,7 @@ class Invocation(Frontend):
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             try:
                 append_to(Path(summary))
-            except CudaboxError as error:  # nobody asked for it, so it fails no job
+            except CudaboxError as error:  # the summary is a bonus, so this only warns
                 self.warn(error)
 
     def set_exit_code(self, code: int) -> None:

@@ -1,4 +1,4 @@
-"""The `cudabox` command. Only this package exits."""
+"""The `cudabox` command: dispatch to a subcommand, and turn its errors into exit codes."""
 
 import gc
 import importlib
@@ -93,7 +93,7 @@ def _dispatch() -> int:
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage, and collecting would take a tenth of the time.
+    # Collect garbage rarely: imports make many objects, and collecting took a tenth of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         code = _dispatch()
@@ -101,5 +101,5 @@ def main() -> None:
         sys.stderr.flush()
     except OSError:  # such as a full disk under the output
         code = ExitCode.INCOMPLETE
-    # All is cleaned up by now. Abandoned downloads must not hold the exit up, or crash in it.
+    # Skip Python's shutdown, which abandoned download threads could delay or crash.
     os._exit(code)

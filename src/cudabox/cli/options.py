@@ -1,4 +1,4 @@
-"""Declaring a command's options. Those that several commands have are declared here, once."""
+"""Declare commands' options for Typer with `takes`, and the options that commands share."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from cudabox.model.toolkit_sources import TOOLKIT_SOURCES
 
 Command = Callable[..., int]
 
-_CHOSEN = ", ".join(ISOLATING_ENGINES)
+_DEFAULT_ENGINES = ", ".join(ISOLATING_ENGINES)
 _SWITCHES = {
     "as_json": Option("--json", help="Print one JSON document."),
     "offline": Option("--offline", help="Download nothing."),
@@ -38,7 +38,7 @@ _VALUES = {
     "recipe": Argument(metavar="RECIPE", help="The recipe's YAML file."),
     "step": Option(metavar="NAME", help="Stop before this step."),
     "engine": Option(
-        metavar="NAME", help=f"proot, or by default the first that works of {_CHOSEN}."
+        metavar="NAME", help=f"proot, or by default the first that works of {_DEFAULT_ENGINES}."
     ),
     "toolkits": Option(metavar="SOURCE", help=f"{', '.join(TOOLKIT_SOURCES)}. By default, slim."),
     "image": Option(
@@ -53,7 +53,7 @@ _VALUES = {
         metavar="FOLDER", help="Where each run gets its folder. By default, .cudabox/runs."
     ),
 }
-# Typer's type for each of the API's that it cannot parse.
+# The type that Typer is given for each type of the API that it cannot parse.
 _PARSED_AS: dict[object, Any] = {
     FileName: Path,
     FileName | None: Path | None,
@@ -73,23 +73,26 @@ def takes(
 ) -> Callable[[Command], Command]:
     """Give a command these options and arguments, in this order.
 
-    Each has the type and default of the parameter of its name, in the command or in the `function`
-    of the API that the command calls. Those that the command has no parameter for are in its first
-    argument, an `Invocation`.
+    Each takes its type and default from the parameter of the same name, in the command or else in
+    `function`, the API function that the command calls. A value for which the command has no
+    parameter is passed in its first argument, an `Invocation`.
     """
 
     def decorated(command: Command) -> Command:
-        _, *own = signature(command).parameters
-        typed = {**signature(function or command).parameters, **signature(command).parameters}
+        _, *direct_names = signature(command).parameters
+        by_name = {**signature(function or command).parameters, **signature(command).parameters}
 
         @functools.wraps(command)
         def invoke(**given: Any) -> int:
-            arguments = {name: given.pop(name) for name in own}
+            arguments = {name: given.pop(name) for name in direct_names}
             return command(Invocation(**given), **arguments)
 
-        parameters = [_parameter(name, how, typed.get(name)) for name, how in declared.items()]
-        if "context" in own:  # typer's own, which is no option
-            parameters.append(typed["context"].replace(kind=Parameter.KEYWORD_ONLY))
+        parameters = [
+            _parameter(name, declaration, by_name.get(name))
+            for name, declaration in declared.items()
+        ]
+        if "context" in direct_names:  # Typer passes its context by this parameter
+            parameters.append(by_name["context"].replace(kind=Parameter.KEYWORD_ONLY))
         invoke.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {}  # which typer would prefer to the signature's
         return invoke
@@ -97,11 +100,11 @@ def takes(
     return decorated
 
 
-def _parameter(name: str, declaration: Any, typed: Parameter | None) -> Parameter:
+def _parameter(name: str, declaration: Any, source: Parameter | None) -> Parameter:
     kind: Any
-    if typed:
-        kind = _PARSED_AS.get(typed.annotation, typed.annotation)
-        default = None if typed.default == () else typed.default
+    if source:
+        kind = _PARSED_AS.get(source.annotation, source.annotation)
+        default = None if source.default == () else source.default
     elif name in _SWITCHES:
         kind, default = bool, False
     else:

@@ -88,13 +88,13 @@ def report(
         if to_terminal:
             invocation.show(comparison.print_changes, changed)
         else:
-            _deliver(formats.CHANGE_RENDERERS[name](changed), output)
+            _write_or_print(formats.CHANGE_RENDERERS[name](changed), output)
         return changed.exit_code
     record = merge(records)
     if to_terminal:
         invocation.show(formats.print_run, record)
     else:
-        _deliver(formats.RENDERERS[name](record), output)
+        _write_or_print(formats.RENDERERS[name](record), output)
     # An interrupted run is incomplete. 130 would say that this command was interrupted.
     is_complete = record.exit_code in (ExitCode.AS_EXPECTED, ExitCode.UNEXPECTED)
     return (record.exit_code or 0) if is_complete else ExitCode.INCOMPLETE
@@ -106,7 +106,7 @@ def _require_the_same_shards(before: "RunRecord", after: "RunRecord", path: Path
         raise CudaboxError(after.error or "a shard is missing", where=str(path))
 
 
-def _deliver(text: str, output: Path | None) -> None:
+def _write_or_print(text: str, output: Path | None) -> None:
     from cudabox.report.formats import write
 
     if output:

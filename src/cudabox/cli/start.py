@@ -35,7 +35,7 @@ def _exit_at_once(number: int, frame: object) -> None:
 
 
 def _restart_with_utf_8() -> None:
-    """Recipes and sandboxes are UTF-8, so paths and commands must be. Only the output is not."""
+    """Restart Python in UTF-8 mode, as recipes and sandboxes are. Output keeps its encoding."""
     encoding = sys.stderr.encoding if sys.stderr else "utf-8"
     options = ["-X", "utf8", "-X", f"{_OUTPUT_ENCODING}={encoding}"]
     os.execv(sys.executable, [sys.executable, *options, *sys.orig_argv[1:]])

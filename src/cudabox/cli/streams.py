@@ -12,7 +12,7 @@ _COMMAND_ANYWHERE = re.compile(r"##(?=(vso)?\[)")
 _COMMAND_AT_START = re.compile(r"(?m)^([^\S\n]*):(?=:[\w-]+( .*)?::)")
 
 
-class _Descriptor(io.FileIO):
+class _PipeTolerantFile(io.FileIO):
     def write(self, data: Any, /) -> int:
         """Ignore a reader that has gone, so that the run still writes its reports."""
         try:
@@ -23,7 +23,7 @@ class _Descriptor(io.FileIO):
             return len(data)
 
 
-class _Stream(io.TextIOWrapper):
+class _CiSafeStream(io.TextIOWrapper):
     def write(self, text: str, /) -> int:
         super().write(without_ci_commands(text))
         return len(text)
@@ -31,13 +31,13 @@ class _Stream(io.TextIOWrapper):
 
 def replace_standard_streams(encoding: str | None) -> None:
     for number, old in enumerate((sys.stdin, sys.stdout, sys.stderr)):
-        if old is None:  # it is closed, and the next file to be opened would take its place
+        if old is None:  # closed at start; fill it, or the next opened file gets its number
             os.dup2(os.open(os.devnull, os.O_RDWR), number)
             os.set_inheritable(number, True)
     sys.stdin = sys.stdin or io.TextIOWrapper(io.BufferedReader(io.FileIO(0, closefd=False)))
     sys.stdout, sys.stderr = (
-        _Stream(
-            io.BufferedWriter(_Descriptor(number, "w", closefd=False)),
+        _CiSafeStream(
+            io.BufferedWriter(_PipeTolerantFile(number, "w", closefd=False)),
             encoding or (old.encoding if old else "utf-8"),
             errors="backslashreplace",
             line_buffering=True,
@@ -51,6 +51,6 @@ def without_ci_commands(text: str) -> str:
     is_in_job = os.environ.get("GITHUB_ACTIONS") or os.environ.get("TF_BUILD")
     if not is_in_job:
         return text
-    if text.startswith("{"):  # JSON can spell it otherwise, and lose nothing
+    if text.startswith("{"):  # in JSON, an escape does it without changing the value
         return _COMMAND_ANYWHERE.sub(r"#\\u0023", text)
     return _COMMAND_AT_START.sub(r"\1: ", _COMMAND_ANYWHERE.sub("## ", text))

@@ -29,19 +29,19 @@ RECIPE_NAME = "cudabox.yaml"
 class FirstRecipe:
     path: Path
     name: str
-    source: str  # from the recipe's folder
+    source: str  # relative to the recipe's folder
     draft: RecipeDraft
     versions: Sequence[str]
     why_versions: str
     pytorch: Mapping[str, str]  # for an extension, the release for each of the versions
     # The project's .cu files, each with the sources that compile it.
     cuda_files: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    probes: Sequence[str] = ()  # these only test the compiler, look for a GPU, or are vendored
+    probes: Sequence[str] = ()  # files that only test the compiler, look for a GPU, or are vendored
     sources: Sequence[str] = ()  # its C, C++ and CUDA files, but for tests of the machine
     # The rest is what `--try` has found.
     is_tried: bool = False
     compiler: tuple[str, str] | None = None
-    patch: str | None = None  # from the recipe's folder
+    patch: str | None = None  # relative to the recipe's folder
     step_variables: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # Why an entry is there, by its key in the recipe and its name, such as ("packages", "nasm").
     reasons: dict[tuple[str, str], list[str]] = field(default_factory=dict)
@@ -105,7 +105,7 @@ def _with_versions(
         why = "Each CUDA has a PyTorch that was built for it, as PyTorch's metadata tells."
         versions = list(pytorch)
     elif not versions:
-        versions = _versions(store, draft)
+        versions = _default_versions(store, draft)
     if draft.pytorch is not None:
         draft.pip.insert(0, "torch==$TORCH" if pytorch else f"torch{draft.pytorch}")
     name, source = project.folder.name, os.path.relpath(project.folder, path.parent.resolve())
@@ -115,14 +115,17 @@ def _with_versions(
 @contextmanager
 def _catalogue(store: Store, draft: RecipeDraft) -> Iterator[Catalogue]:
     settings = store.context.settings
-    of_toolkit = [name for name in draft.components if name not in LIBRARIES]
-    needs = Needs(settings.toolkits, settings.image, components=of_toolkit)
+    toolkit_components = [name for name in draft.components if name not in LIBRARIES]
+    needs = Needs(settings.toolkits, settings.image, components=toolkit_components)
     with engine_on_demand(store) as engine:
         yield Toolchains(store, engine, needs).supplier.catalogue(None)
 
 
 def pytorch_for_each(store: Store, draft: RecipeDraft, asked: Sequence[str]) -> dict[str, str]:
-    """With no versions asked for, those of the newest PyTorch for each of two major versions."""
+    """Map each CUDA version to a PyTorch built for it. On failure, add a note and return {}.
+
+    If none is asked for, choose the newest pair for each of the last two major CUDA versions.
+    """
     index, chosen = PythonPackages(store), dict[str, str]()
     try:
         allowed = SpecifierSet(draft.pytorch or "").filter(index.versions("torch"))
@@ -153,12 +156,12 @@ def _newest_pairs(
     for release in reversed(releases):
         if len(pairs) == 2 or (cuda := cuda_of(index, "torch", release)) is None:
             break
-        if version_order(cuda)[0] not in pairs and _is_handy(catalogue, cuda):
+        if version_order(cuda)[0] not in pairs and _is_small_and_available(catalogue, cuda):
             pairs[version_order(cuda)[0]] = cuda, release
     return dict(pairs[major] for major in sorted(pairs))
 
 
-def _versions(store: Store, draft: RecipeDraft) -> list[str]:
+def _default_versions(store: Store, draft: RecipeDraft) -> list[str]:
     settings = store.context.settings
     try:
         with _catalogue(store, draft) as catalogue:
@@ -175,24 +178,27 @@ def _versions(store: Store, draft: RecipeDraft) -> list[str]:
 
 
 def choose_versions(catalogue: Catalogue) -> list[str]:
-    """Return the newest of the last two major versions, or of a single one its two ends."""
+    """Return the newest release of the last two major versions, or the ends of the only one."""
     offered = catalogue.series()
     newest = next(filter(catalogue.find, reversed(offered)), None)
     if newest is None:
         return []
     earlier = [each for each in offered if version_order(each)[0] < version_order(newest)[0]]
-    others = (each for each in [*reversed(earlier), *offered] if _is_handy(catalogue, each))
+    others = (
+        each for each in [*reversed(earlier), *offered] if _is_small_and_available(catalogue, each)
+    )
     return list(dict.fromkeys([next(others, newest), newest]))
 
 
-def _is_handy(catalogue: Catalogue, version: str) -> bool:
+def _is_small_and_available(catalogue: Catalogue, version: str) -> bool:
     return not catalogue.is_large(version) and catalogue.find(version) is not None
 
 
 def save(path: Path, content: bytes, overwrite: bool) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # A project may come with a link here, to any file of the user's. /dev/stdout is one too.
+        # Replace a symlink, since a project's may point to any file of the user's. Spare
+        # /dev/stdout.
         if overwrite and path.is_symlink() and not path.absolute().is_relative_to("/dev"):
             path.unlink()
         with path.open("wb" if overwrite else "xb") as file:

@@ -1,4 +1,8 @@
-"""The interface of every engine. tests/runs/engine/test_contract.py holds them to it."""
+"""The interface of an engine (Docker, bubblewrap, PRoot and others), which runs sandboxes.
+
+A `Job` is a script, its read-only `System` and its writable `Folder`s. Running it gives an `Exit`.
+tests/runs/engine/test_contract.py holds every engine to this interface.
+"""
 
 import os
 import shlex
@@ -22,8 +26,8 @@ class Mount:
 
     source: Path
     target: str
-    key: str = ""  # of a read-only mount's content, so it changes when that does
-    is_writable: bool = False  # left out where the engine could only copy it
+    key: str = ""  # identifies a read-only mount's content, for cache keys
+    is_writable: bool = False  # an engine that could only copy such a mount omits it
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,18 @@ class Folder:
     """A folder of the cache that one job writes to. Where it cannot be bound, it is copied."""
 
     source: Path
-    target: str  # one under /work must be an empty folder there
+    target: str  # if it is under /work, an empty folder must exist there
     comes_back: bool = True  # if it was copied in, whether it is copied back afterwards
 
     def below(self, place: str) -> str | None:
-        """Return the folder's path from that place, or None if it lies elsewhere."""
+        """Return this folder's path relative to `place`, or None if it is not below it."""
         path = PurePosixPath(self.target)
         return str(path.relative_to(place)) if PurePosixPath(place) in path.parents else None
 
 
 @dataclass(frozen=True)
 class DaemonImage:
-    """A root that only the Docker daemon has."""
+    """A root file system that exists only as an image in the Docker daemon."""
 
     name: str
 
@@ -52,10 +56,10 @@ class System:
     """The read-only part of a sandbox."""
 
     root: Path | DaemonImage
-    key: str  # of the root's content
-    hidden: frozenset[str] = frozenset()
-    files: Mapping[str, bytes] = field(default_factory=dict)  # laid over the root
-    links: Mapping[str, str] = field(default_factory=dict)  # likewise
+    key: str  # identifies the root's content
+    hidden: frozenset[str] = frozenset()  # paths of the root that the sandbox does not see
+    files: Mapping[str, bytes] = field(default_factory=dict)  # contents by path, laid over the root
+    links: Mapping[str, str] = field(default_factory=dict)  # symlinks' targets by path, likewise
     mounts: tuple[Mount, ...] = ()
     libraries: str = "/usr/lib/x86_64-linux-gnu"  # a folder that its loader always searches
     places: tuple[str, ...] = ()  # empty folders, as mount points for a job's folders
@@ -88,7 +92,7 @@ class System:
 @dataclass(frozen=True)
 class Image:
     system: System
-    variables: Mapping[str, str]  # as its maker set them
+    variables: Mapping[str, str]  # the image's ENV
 
 
 def image_variables(config: Mapping[str, Any] | None) -> dict[str, str]:
@@ -120,11 +124,11 @@ class Job:
     directory: str = "."
     timeout: float | None = None
     network: bool = False
-    gpus: tuple[Gpu, ...] = ()  # all by one route
+    gpus: tuple[Gpu, ...] = ()  # all with the same `via`
     shm: int | None = None  # the size of /dev/shm
     privileged_profiling: bool = False
     limits: Limits = field(default_factory=Limits)
-    listener: Callable[[bytes], None] | None = None  # hears all output, whatever the log keeps
+    listener: Callable[[bytes], None] | None = None  # gets all output, even what the log omits
     folders: tuple[Folder, ...] = ()
     masked: frozenset[bytes] = field(default=frozenset(), repr=False)  # kept out of all output
     has_private_variables: bool = False
@@ -168,9 +172,9 @@ class Exit:
     code: int
     seconds: float
     timed_out: bool = False
-    out_of_memory: bool = False  # in any of its processes, so the code may even be 0
+    out_of_memory: bool = False  # in any process, so the exit code may even be 0
     out_of_processes: bool = False
-    machine_ran_short: bool = False  # a process was killed for memory meanwhile, maybe another's
+    machine_ran_short: bool = False  # the OOM killer struck meanwhile, perhaps elsewhere
     left_out: int = 0  # bytes of output that the log lacks
     folders_were_copied: bool = False  # so nothing that the job did could be watched from here
     was_suspended: bool = False  # it outlasted its timeout, but cudabox was suspended meanwhile
@@ -213,14 +217,14 @@ class Engine(Protocol):
     description: str  # its version and set-up, for `doctor`
     gpu_route: str | None  # what gives its jobs a GPU; None if cudabox binds the device nodes
     images: ImageStore
-    limits: Limits  # those of the settings that it can hold a job to
-    memory: int  # for all its jobs together
+    limits: Limits  # those of the configured limits that it can enforce
+    memory: int  # the bytes available to all its jobs together
 
     def try_sandbox(self) -> None:
         """Start a sandbox as a job's would be, with no download. Raises EngineError if it fails."""
 
     def inherited(self, system: System) -> list[str]:
-        """List what sets a job here apart from the usual one, such as a low hard limit."""
+        """List what jobs inherit here that could change a result, such as a low ulimit."""
 
     def run(self, job: Job) -> Exit:
         """Run a job to its end, leaving no process. Raises EngineError if it did not run."""

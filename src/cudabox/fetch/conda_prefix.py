@@ -13,20 +13,22 @@ from cudabox.store.store import Store, remove_tree
 
 
 def install_prefix(
-    store: Store, channel: Channel, label: str, wanted: Sequence[PackageFile], at: Path, home: str
+    store: Store,
+    channel: Channel,
+    label: str,
+    packages: Sequence[PackageFile],
+    folder_on_host: Path,
+    home: str,
 ) -> dict[str, list[str]]:
-    """Install into `at`, which a sandbox sees as `home`, and run no link script.
-
-    Return each package's files.
-    """
+    """Install packages for the prefix `home`, running no link script. Return each one's files."""
     import rattler
     from rattler.exceptions import InstallerError
 
-    folders = channel.unpack(label, wanted)
+    folders = channel.unpack(label, packages)
     with store.temporary_folder() as cache:
         records = []
-        for package, folder in zip(wanted, folders, strict=True):
-            # Finding it in its own cache, rattler downloads nothing and links the store's files.
+        for package, folder in zip(packages, folders, strict=True):
+            # rattler finds the package in this stand-in cache, and so downloads nothing.
             file = Path(package.file).name
             (cache / re.sub(r"\.(conda|tar\.bz2)$", "", file)).symlink_to(folder)
             record = rattler.PackageRecord.from_index_json(folder / "info/index.json")
@@ -34,7 +36,7 @@ def install_prefix(
             records.append(rattler.RepoDataRecord(record, file, f"{address}/{file}", address))
         installing = rattler.install(
             records,
-            at,
+            folder_on_host,
             cache_dir=cache,
             platform=rattler.Subdir(channel.subdir),
             execute_link_scripts=False,
@@ -46,7 +48,11 @@ def install_prefix(
         except InstallerError as error:
             detail = " ".join(str(error).split())
             raise UnavailableError(f"cannot install {label}: {detail}") from None
-    installed = [json.loads(path.read_bytes()) for path in sorted(at.glob("conda-meta/*.json"))]
-    remove_tree(at / "conda-meta")  # it has this machine's paths
-    (at / "CACHEDIR.TAG").unlink(missing_ok=True)  # backups would leave it out of the cache
+    installed = [
+        json.loads(path.read_bytes()) for path in sorted(folder_on_host.glob("conda-meta/*.json"))
+    ]
+    remove_tree(folder_on_host / "conda-meta")  # it holds this machine's paths
+    (folder_on_host / "CACHEDIR.TAG").unlink(
+        missing_ok=True
+    )  # backups would leave it out of the cache
     return {metadata["name"]: metadata["files"] for metadata in installed}

@@ -46,8 +46,8 @@ class PythonPackages(Indexes):
 
     def metadata(self, file: Listed, advance: Advance | None) -> str:
         store = self._store
-        is_here = file.sha256 and self._archives.has(file.sha256)
-        if not is_here and is_wheel(file.name):
+        is_cached = file.sha256 and self._archives.has(file.sha256)
+        if not is_cached and is_wheel(file.name):
             question = ("metadata", without_credentials(file.index or ""), file.name, file.sha256)
             read = partial(self._remote_metadata, file)
             if text := remember(store, question, read, what=file.name):

@@ -80,13 +80,13 @@ class Indexes:
         return f"{addresses}, with {INDEX_NAME}," if addresses else INDEX_NAME
 
     def files(self, project: str) -> list[Listed]:
-        return next(filter(None, self._files_by_group(project)), [])
+        return next(filter(None, self._files_by_priority(project)), [])
 
-    def _files_by_group(self, project: str) -> Iterator[list[Listed]]:
-        """Yield the files of each of the recipe's own indexes, then of those that pip merges."""
+    def _files_by_priority(self, project: str) -> Iterator[list[Listed]]:
+        """Yield a project's files from each group of merged indexes, the preferred first."""
         groups = [[*self._user_indexes]]
         for kind, address in self._options:
-            if kind == "index-url":  # pip drops the earlier indexes; here they are a fallback
+            if kind == "index-url":  # pip would drop the earlier indexes; keep them as a fallback
                 groups.insert(0, [address])
             elif kind == "extra-index-url":
                 groups[0].append(address)
@@ -114,19 +114,19 @@ class Indexes:
                 if not re.search(r"-(win|macosx|musllinux|ios|android)[^-]*\.whl$", link.filename)
             ]
 
-        store, is_the_users = self._store, index not in self._recipe_indexes
+        store, is_user_index = self._store, index not in self._recipe_indexes
         kind = "linked files" if index in self._link_pages else "python files"
-        what = INDEX_NAME if is_the_users else safe_to_show(index or "")
+        what = INDEX_NAME if is_user_index else safe_to_show(index or "")
         question = (kind, without_credentials(index or ""), project)
         try:
             page = remember(store, question, read, what=what)
         except NetworkError as error:
-            is_lasting = not (isinstance(error, PassingError) or store.context.settings.offline)
-            if is_lasting and is_the_users and index != self._user_indexes[0]:
+            is_permanent = not (isinstance(error, PassingError) or store.context.settings.offline)
+            if is_permanent and is_user_index and index != self._user_indexes[0]:
                 note = f"passing over pip's extra-index-url: {error.message}"
                 store.context.note_once(index, note)
                 return []
-            setting = "pip's index-url and extra-index-url" if is_the_users else what
+            setting = "pip's index-url and extra-index-url" if is_user_index else what
             error.hint = error.hint or f"check {setting}"
             raise
         return [Listed(index, project, *fields) for fields in page]
@@ -138,8 +138,8 @@ class Indexes:
         def read() -> list["DistributionPackage"]:
             if index in self._failures:  # one round of retries is enough for a run
                 raise self._failures[index]
-            # Some answer 403 for what they lack, as every bucket of S3 does. From the only index,
-            # it more likely means a wrong login.
+            # Some indexes, such as S3 buckets, answer 403 for what they lack. If there is only one
+            # index, 403 more likely means a wrong login.
             absent = (403, 404) if self._recipe_indexes or len(self._user_indexes) > 1 else (404,)
             if index is None or index not in self._recipe_indexes:
                 return project_files(self._context, index, project, absent)
@@ -148,7 +148,7 @@ class Indexes:
                 files = [link for link in every if canonicalize_name(link.project or "") == project]
             else:
                 files = project_files(self._context, revealed(index), project, absent)
-            # An HTTPS index takes no permission, so it must not lead elsewhere.
+            # An HTTPS index needs no --allow, so drop its links to other schemes.
             schemes = ("https://", index.partition("//")[0] + "//")
             return [each for each in files if each.url.startswith(schemes)]
 
@@ -171,7 +171,7 @@ class Indexes:
 
     def _download(self, file: PackageFile) -> Download:
         """Find a pinned file by name and digest, since two indexes may differ under one name."""
-        for page in self._files_by_group(file.name):
+        for page in self._files_by_priority(file.name):
             named = (listed for listed in page if listed.name == file.file)
             if found := [listed for listed in named if listed.sha256 in (None, file.sha256)]:
                 return Download(partial(self.urls, *found), file.sha256, file.size or None)
@@ -253,6 +253,6 @@ def with_login(url: str, index: str | None) -> str:
 
 
 def _sha256(digests: Mapping[str, str]) -> str | None:
-    """Return the digest if it is well formed. It names a file, and may be a stranger's."""
+    """Return the digest only if it is well formed: it is untrusted, and becomes a file name."""
     digest = digests.get("sha256", "").lower()
     return digest if re.fullmatch("[0-9a-f]{64}", digest) else None

@@ -1,6 +1,7 @@
 """Which releases of CUDA and of PyTorch have a header, a name, a symbol or a library.
 
-scripts/index_cuda.py and scripts/index_torch.py write the data.
+scripts/index_cuda.py and scripts/index_torch.py generate the data from a sample of releases. They
+store a set of releases as a bit mask over the list `versions`.
 """
 
 import json
@@ -20,18 +21,18 @@ TORCH_INDEX_FILE = DATA / "torch_index.json.xz"
 
 # Thrust's and CUB's names are in an inline namespace that is named for the build.
 _INLINE_NAMESPACE = re.compile(r"::(THRUST_|CUB_|_V_)\w+")
-# Each of these has the names of the next one too, by `using namespace`.
+# Each of these namespaces also has the names of the next, through `using namespace`.
 _TORCH_NAMESPACES = ("torch", "at", "c10")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """Something of CUDA's or PyTorch's, and which of the versions that were read have it."""
+    """A header, name, symbol or library, and the releases that have it."""
 
-    place: str  # its header, or its library as for -l
+    place: str  # its header, or its library's name as for -l
     component: str
-    has: tuple[str, ...]
-    read: tuple[str, ...]
+    has: tuple[str, ...]  # the indexed releases that have it, oldest first
+    read: tuple[str, ...]  # all releases that were indexed for it
 
     @property
     def product(self) -> str:
@@ -50,44 +51,45 @@ class Entry:
         return self.has[0] != self.read[0]
 
     def is_in(self, cuda: str | None) -> bool | None:
-        """None if the versions that were read do not tell."""
+        """Tell whether a release has it, by the indexed ones on each side. None means unknown."""
         if cuda is None:
             return True if self.has == self.read else None
         wanted = version_order(series(cuda))
         before = [each for each in self.read if version_order(each) <= wanted][-1:]
         after = [each for each in self.read if version_order(each) >= wanted][:1]
         answers = {each in self.has for each in (*before, *after)}
-        return answers.pop() if len(answers) == 1 and (before or answers == {False}) else None
+        if answers == {True} and not before:  # It may have come after this older release.
+            return None
+        return answers.pop() if len(answers) == 1 else None
 
     @property
     def history(self) -> str:
-        said = []
+        """Return words that follow its name in a diagnosis, such as "came after CUDA 11.8"."""
+        parts = []
         if self.is_added:
-            lacks = self.read[self.read.index(self.has[0]) - 1]
-            said.append(f"came after {self.product} {lacks}")
+            parts.append(f"came after {self.product} {self._last_without}")
         if self.is_removed:
-            said.append(f"is in {self.product} {self.has[-1]} and gone by {self.gone_by}")
-        return ", and ".join(said) or f"is in every {self.product} that cudabox knows"
+            parts.append(f"is in {self.product} {self.has[-1]} and gone by {self.gone_by}")
+        return ", and ".join(parts) or f"is in every {self.product} that cudabox knows"
 
     @property
     def remedy(self) -> str:
-        if not self.is_removed:
-            if self._came_in_a_wide_gap:
+        if self.is_removed:
+            return f"use {self.product} {self.has[-1]}{'' if self.is_added else ' or before'}"
+        if self.is_added:
+            before, first = version_order(self._last_without), version_order(self.has[0])
+            # Several releases in between were not indexed, and may have it too.
+            if before[0] == first[0] and first[1] - before[1] > 2:
                 return f"use a newer CUDA, such as {self.has[0]}"
-            return f"use {self.product} {self.has[0]} or later"
-        return f"use {self.product} {self.has[-1]}{'' if self.is_added else ' or before'}"
+        return f"use {self.product} {self.has[0]} or later"
 
     @property
-    def _came_in_a_wide_gap(self) -> bool:
-        """Several versions before the first that has it were not read, and may have it too."""
-        if not self.is_added:
-            return False
-        lacks = version_order(self.read[self.read.index(self.has[0]) - 1])
-        has = version_order(self.has[0])
-        return lacks[0] == has[0] and has[1] - lacks[1] > 2
+    def _last_without(self) -> str:
+        return self.read[self.read.index(self.has[0]) - 1]
 
     @property
     def fix(self) -> str:
+        """Return the remedy as `cudabox fix` reads it."""
         if self.component == "torch":
             return f"pip torch<{self.gone_by}" if self.is_removed else f"pip torch>={self.has[0]}"
         return f"cuda >={self.has[0]}" + (f",<={self.has[-1]}" if self.is_removed else "")
@@ -108,16 +110,15 @@ class CudaIndex:
         return tuple(each for n, each in enumerate(self.versions) if bits >> n & 1)
 
     def _entry(self, place: str, component: str, has: Sequence[str]) -> Entry:
-        return Entry(
-            place, component, tuple(has), self._versions(self._fields["components"][component])
-        )
+        indexed = self._versions(self._fields["components"][component])
+        return Entry(place, component, tuple(has), indexed)
 
     def header(self, path: str) -> Entry | None:
         found = self._fields["headers"].get(path)
         return self._entry(path, found[0], self._versions(found[1])) if found else None
 
     def name(self, name: str) -> Entry | None:
-        """A function, type or macro; also `struct.member` and `thrust::name`."""
+        """Look up a function, a type, a macro, a `struct.member` or a `thrust::name`."""
         if name not in self._names:
             return None
         header, bits = self._names[name]
@@ -135,9 +136,8 @@ class CudaIndex:
         if found is None:
             return None
         # The large libraries' files were read in fewer versions than their headers.
-        alike = (
-            e for e in self._fields["libraries"].values() if e["component"] == found["component"]
-        )
+        libraries = self._fields["libraries"].values()
+        alike = (each for each in libraries if each["component"] == found["component"])
         read = sorted({version for each in alike for version in each["sonames"]}, key=version_order)
         has = tuple(each for each in read if each in found["sonames"])
         return Entry(name, found["component"], has, tuple(read))
@@ -155,11 +155,11 @@ class CudaIndex:
         return None
 
     def changes(self, function: str) -> list[tuple[str, str]]:
-        """Its parameter types from each version on, if they ever changed."""
+        """Return each version with the function's parameter types from then on, if they changed."""
         return [(version, types) for version, types in self._fields["changes"].get(function, ())]
 
     def successor(self, name: str) -> tuple[str, bool]:
-        """Return what a removed name stood for, if any, and whether some older toolkit differs."""
+        """Return the replacement of a removed name, or "", and whether older toolkits differ."""
         new, since = self._fields.get("successors", {}).get(name, ("", ""))
         return new, bool(since)
 
@@ -176,12 +176,12 @@ class CudaIndex:
         own = macros.get(entry.place.partition("/")[0])
         macro, values = own or macros.get(entry.component, ("", {}))
         earlier = [n for each, n in values.items() if version_order(each) < version_order(version)]
-        # The value is that of a late patch release, so take the roundest number that tells.
+        # The value is of a late patch release. Round it down, but stay above earlier versions.
         limits = (values.get(version, 0) // unit * unit for unit in (1000, 100, 10, 1))
         return next((f"{macro} >= {n}" for n in limits if n > max(earlier, default=0)), None)
 
     def architectures(self, function: str) -> list[int]:
-        """The oldest architecture of each of its overloads, if any needs a recent one."""
+        """Return the oldest architecture for each overload, if any overload needs a recent one."""
         return list(self._fields["architectures"].get(function, ()))
 
 
@@ -198,10 +198,8 @@ def torch_index() -> CudaIndex:
 
 def index_with(name: str) -> CudaIndex:
     """Return the index that a name or a header would be in."""
-    is_torchs = re.match(
-        r"(at|c10|torch)::|(AT|C10|TORCH)_|TH(?!RUST)[A-Z_/]|(ATen|c10|torch)/", name
-    )
-    return torch_index() if is_torchs else cuda_index()
+    pytorch_names = r"(at|c10|torch)::|(AT|C10|TORCH)_|TH(?!RUST)[A-Z_/]|(ATen|c10|torch)/"
+    return torch_index() if re.match(pytorch_names, name) else cuda_index()
 
 
 def look_up(name: str, scope: str = "") -> tuple[str, Entry | None]:

@@ -1,4 +1,7 @@
-"""GPU architectures, and the drivers that toolkits need."""
+"""Which GPU architectures, host compilers, PTX versions and drivers go with each CUDA release.
+
+data/gpus.yaml is extended by `tables()`, which is generated from real toolkits.
+"""
 
 import itertools
 import re
@@ -13,10 +16,10 @@ from cudabox.model.versions import version_order
 
 @dataclass(frozen=True)
 class Architecture:
-    number: int
+    number: int  # 86 for sm_86
     generation: str
-    first: str | None = None
-    last: str | None = None
+    first: str | None = None  # the first CUDA that supports it
+    last: str | None = None  # the last CUDA that supports it, if it has been dropped
     gpus: list[str] = field(default_factory=list)
 
 
@@ -26,7 +29,7 @@ def _facts() -> Any:
 
 @cache
 def architectures() -> dict[int, Architecture]:
-    """From CUDA 11.8 on, the toolkits' own lists tell when an architecture came and went."""
+    """Return all architectures. From CUDA 11.8 on, `first` and `last` come from the toolkits."""
     rows = {number: dict(row) for number, row in _facts()["architectures"].items()}
     toolkits = {cuda: set(each["architectures"]) for cuda, each in tables()["toolkits"].items()}
     for older, newer in itertools.pairwise(toolkits):
@@ -49,12 +52,13 @@ def newest_gcc(cuda: str) -> int | None:
 
 
 def toolkit_of_ptx(ptx: str) -> str | None:
+    """Return the CUDA that introduced a PTX version. From PTX 9 on, that is its number plus 4."""
     major, _, minor = ptx.partition(".")
     return f"{int(major) + 4}.{minor}" if int(major) >= 9 else _facts()["ptx"].get(ptx)
 
 
 def driver_of(cuda: str) -> tuple[int, bool]:
-    """The branch that came with a toolkit, and whether that is known or only a lower bound."""
+    """Return the driver branch that came with a toolkit, and False if it is only a lower bound."""
     drivers: dict[str, int] = _facts()["drivers"] | tables()["drivers"]
     if cuda in drivers:
         return drivers[cuda], True

@@ -1,4 +1,4 @@
-"""The statuses of CUDA's libraries by name, number and message.
+"""Looks up the status codes of CUDA and its libraries by name, number or message.
 
 scripts/index_statuses.py writes data/statuses.json from the real libraries.
 """
@@ -17,10 +17,11 @@ class Status:
     library: str
     name: str
     number: int
-    message: str = ""  # where the library has one that tells it apart
+    message: str = ""  # empty unless the library has a distinctive message for it
 
 
 def _former() -> Any:
+    """Return the messages and numbers that statuses had in older releases."""
     return read_table("former_statuses", has_numbers=True)
 
 
@@ -32,7 +33,7 @@ def all_statuses() -> list[Status]:
 
 
 def common_name(name: str) -> str:
-    """The runtime and the driver share their statuses, so case and underscores do not count."""
+    """Normalise a name, so that cudaErrorNoDevice equals the driver's CUDA_ERROR_NO_DEVICE."""
     return name.replace("_", "").lower()
 
 
@@ -47,7 +48,7 @@ def status_numbered(library: str, number: int) -> Status | None:
 
 
 def status_in_a_report(library: str, number: int) -> Status | None:
-    """Prefer a number's former status, since reports hardly ever have the one that took it over."""
+    """Prefer a number's former meaning, since bug reports hardly ever have its new one."""
     former = _former()["numbers"].get(library.lower(), {}).get(number)
     return statuses_by_name()[former] if former else status_numbered(library, number)
 
@@ -57,8 +58,8 @@ def statuses_by_words() -> dict[str, Status]:
     """Return the driver's statuses as programs spell their names out, such as "illegal address"."""
     drivers = (each for each in all_statuses() if each.library == "driver")
     spelled = {e.name.removeprefix("CUDA_ERROR_").replace("_", " ").lower(): e for e in drivers}
-    telling = ("illegal ", "unsupported ptx", "launch ", "no binary", "invalid context")
-    return {words: each for words, each in spelled.items() if words.startswith(telling)}
+    distinctive = ("illegal ", "unsupported ptx", "launch ", "no binary", "invalid context")
+    return {words: each for words, each in spelled.items() if words.startswith(distinctive)}
 
 
 @cache

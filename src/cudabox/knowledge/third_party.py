@@ -6,7 +6,7 @@ from functools import cache
 
 from cudabox.knowledge.tables import read_table
 
-_NOTHING = "(?!)"
+_NOTHING = "(?!)"  # a regex that never matches
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def with_name(name: str) -> Library | None:
 
 
 def with_thing(kind: str, name: str) -> Library | None:
-    """Return the row for a header, a library, a program, or a module of some kind."""
+    """Return the row for a header, library, program, or Python, CMake or pkg-config module."""
     for each in known_libraries():
         patterns = {
             "header": each.headers,

@@ -1,7 +1,7 @@
-"""What a line names, and what it says is wrong with that, whichever program wrote it.
+"""Matches error lines by their meaning, whichever program worded them: entities and status codes.
 
-An entity is a thing that can be looked up, such as a library or a header, or a part of the
-machine, such as the driver. A complaint is a class of words, such as those for "not there".
+An entity is a thing that a line names, such as a library, a header or the driver. A complaint is
+a class of words, such as those for "not found". data/vocabulary.yaml has the patterns for both.
 """
 
 import re
@@ -39,7 +39,7 @@ def _mentions(table: str, name: str, text: str) -> list[re.Match[str]]:
 
 
 def says(form: str, text: str) -> bool:
-    """Tell whether a line has one of the vocabulary's `forms`, such as that of a frame."""
+    """Tell whether a line matches one of the vocabulary's `forms`, such as a stack frame's."""
     return _pattern("forms", form).search(text) is not None
 
 
@@ -50,12 +50,12 @@ def _distance(entity: re.Match[str], complaint: re.Match[str]) -> int:
 
 
 def complained_of(entity: str, complaints: Sequence[str], text: str) -> re.Match[str] | None:
-    """Return the entity that is nearest to one of the complaints. With none, any will do."""
+    """Return the entity's mention nearest to a complaint, or its first if none is required."""
     named = _mentions("entities", entity, text)
     if not named or not complaints:
         return next(iter(named), None)
     words = [each for name in complaints for each in _mentions("complaints", name, text)]
-    # Of two that are as near, the later is the reason, as in "cannot load a: b not found".
+    # On a tie prefer the later mention, which is the reason in "cannot load a: b not found".
     pairs = [(_distance(each, word), -each.start(), each) for each in named for word in words]
     near = [pair for pair in pairs if pair[0] <= _FARTHEST_COMPLAINT]
     return min(near, key=lambda pair: pair[:2])[2] if near else None
@@ -67,25 +67,26 @@ def status_in(text: str) -> tuple[Status, str] | None:
     for word in re.findall(r"\b(?:cu|CU|nccl|NVRTC)\w{7,}", text):
         if status := statuses_by_name().get(word):
             return status, word
-    # The numbers of the runtime changed with CUDA 10.1, so its words go first.
+    # Try messages before numbers, since the runtime's numbers changed with CUDA 10.1.
     lowered = text.lower()
-    for sign, messages in (
+    for required, messages in (
         ("nccl", statuses_by_message("NCCL")),
         ("cu", statuses_by_message("cuBLAS")),
         ("", statuses_by_message("runtime")),
         ("cuda ", statuses_by_words()),
     ):
-        if sign in lowered and (message := next(filter(lowered.__contains__, messages), None)):
+        if required in lowered and (message := next((e for e in messages if e in lowered), None)):
             return messages[message], message
     if found := _pattern("statuses", "unlisted").search(text):
         return Status(found[1], found[0], 0), found[0]
-    for form in ("numbered by a library", "numbered by the runtime") if "cu" in lowered else ():
+    if "cu" not in lowered:
+        return None
+    for form in ("numbered by a library", "numbered by the runtime"):
         if found := _pattern("statuses", form).search(text):
             number = found[found.lastindex or 1]
-            # The driver, whose calls are named as cuInit is, has never changed its numbers.
-            look_up = (
-                status_numbered if re.search(r"\b[Cc]u[A-Z][a-z]", text) else status_in_a_report
-            )
+            # The driver API, whose calls look like cuInit, has never changed its numbers.
+            is_driver_call = re.search(r"\b[Cc]u[A-Z][a-z]", text)
+            look_up = status_numbered if is_driver_call else status_in_a_report
             if status := look_up(found.groupdict().get("library", "runtime"), int(number)):
                 return status, number
     return None

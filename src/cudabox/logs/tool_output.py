@@ -1,4 +1,4 @@
-"""Facts in what programs print: version banners, configure logs, package lists and paths."""
+"""Extracts versions from what tools print: banners, configure logs, package lists and paths."""
 
 import re
 from collections.abc import Iterator
@@ -12,19 +12,19 @@ from cudabox.model.versions import series
 NVCC_PATH = "the path of the nvcc that ran"
 CCBIN = "nvcc's -ccbin"
 
-_V = r"\d{1,4}(?:\.\d{1,6}){0,3}"
-_XY = r"\d{1,2}\.\d"
+_V = r"\d{1,4}(?:\.\d{1,6}){0,3}"  # any version
+_XY = r"\d{1,2}\.\d"  # a CUDA version, such as 12.4
 # A folder whose name gives a toolkit's version.
 TOOLKIT_FOLDER = rf"(?i:cuda(?:[_-]?toolkit)?[/\\_-]v?)(?P<cuda>{_XY})(?!\d)[\w.+-]*"
-_PACKAGE = r"(?:^|\[conda\] |\[pip3?\] |^ii +|^- )"
+_PACKAGE = r"(?:^|\[conda\] |\[pip3?\] |^ii +|^- )"  # what precedes a name in a package list
 
 
 @dataclass(frozen=True)
 class _Reader:
-    origin: str
+    origin: str  # the source of the facts, as reports name it
     trust: Trust
-    pattern: str  # its groups are named for topics
-    is_final: bool = True  # whether nothing else on the line is about these tools
+    pattern: str  # Each group is named for a topic. A match with no group marks a line to ignore.
+    is_final: bool = True  # whether a match keeps the later readers off the line
 
 
 _READERS = (
@@ -222,7 +222,7 @@ _SYSTEM_CLUES = {
 
 
 def read_output(text: str, line: int) -> tuple[list[Fact], bool]:
-    """The line's facts, and whether they are all that it has to say of versions."""
+    """Return a line's facts, and whether the line is fully read and needs no further search."""
     facts: list[Fact] = []
     for reader in _READERS:
         found = _lazy(reader.pattern).matches(text)
@@ -245,6 +245,7 @@ def _values(match: re.Match[str]) -> Iterator[tuple[str, str]]:
     if precise := found.get("nvcc") or found.get("cuda-release"):
         found.setdefault("cuda", precise)
     for topic, value in found.items():
-        is_cuda = topic.endswith("cuda")
-        if not is_cuda or "." in value:
-            yield topic, series(value) if is_cuda else value
+        if not topic.endswith("cuda"):
+            yield topic, value
+        elif "." in value:  # Keep CUDA's major and minor version, and drop a major alone.
+            yield topic, series(value)

@@ -1,4 +1,8 @@
-"""What the tries of one search share: their own step cache, and the files that each has built."""
+"""Hooks that make the tries of a search, such as `cudabox fix`, incremental.
+
+A try continues from the files of an earlier build and keeps going after errors, so its result is
+not the recipe's and must stay out of the real step cache. A "proof" is a clean run as written.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,23 +23,23 @@ class PrivateStepCache(StepCache):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._held: dict[str, Any] = {}
-        self.is_for_a_real_run = False  # which takes nothing from tries, and whose passes last
+        self._in_memory: dict[str, Any] = {}
+        self.is_real_run = False  # such a run reads nothing of tries, and its passes are stored
 
     def read(self, key: str) -> Any:
-        held = None if self.is_for_a_real_run else self._held.get(key)
-        fields = held or super().read(key)
-        # A remembered failure stopped at its first error, and may not even happen again.
+        from_a_try = None if self.is_real_run else self._in_memory.get(key)
+        fields = from_a_try or super().read(key)
+        # Never reuse a failure: it stopped at its first error, and may not even happen again.
         return fields if fields and not fields["reason"] else None
 
     def write(self, node: Node, key: str, fields: Any) -> None:
-        if node.step.fetch or (self.is_for_a_real_run and not fields["reason"]):
-            super().write(node, key, fields)  # the step has run as it is written
+        if node.step.fetch or (self.is_real_run and not fields["reason"]):
+            super().write(node, key, fields)  # the step ran as written
         else:
-            self._held[key] = fields
+            self._in_memory[key] = fields
 
     def discard(self, key: str) -> None:
-        self._held.pop(key, None)
+        self._in_memory.pop(key, None)
 
 
 @dataclass
@@ -63,12 +67,12 @@ class Attempts(RunHooks):
     def start(
         self, *, may_continue: bool, keeps_going: bool = True, may_be_its_proof: bool = False
     ) -> None:
-        """With `may_be_its_proof`, a try that no earlier build fits runs as it is written."""
+        """Set up the next try. With `may_be_its_proof`, it runs as written if it starts clean."""
         self._may_continue = may_continue
         self._keeps_going = keeps_going
         self._may_be_its_proof = may_be_its_proof
         self.is_as_written = False
-        self._tree = ""  # what the next step is given
+        self._tree = ""  # the next step's input
         self.continued_steps: set[str] = set()
 
     def forget_builds(self) -> None:
@@ -84,7 +88,7 @@ class Attempts(RunHooks):
         self._builds.append(_Build(setup))
         self._tree = state.tree
         self.is_as_written = self._may_be_its_proof and not continuation.earlier
-        self._cache.is_for_a_real_run = self.is_as_written
+        self._cache.is_real_run = self.is_as_written
         how = replace(continuation, keeps_going=self._keeps_going, is_as_written=self.is_as_written)
         return replace(state, rehearsal=how, watches_commands=True)
 
@@ -105,7 +109,7 @@ class Attempts(RunHooks):
         return {name for name in read_listing(self._store, tree) or () if name.endswith(_OBJECTS)}
 
     def _best_continuation(self, setup: Setup) -> Continuation:
-        """Of the builds that still fit, take the one that leaves least to compile, or the latest.
+        """Choose the reusable build with the most object files, the latest on a tie.
 
         A build of the same source goes first: one changed header may outdate every object.
         """

@@ -1,4 +1,4 @@
-"""Try cells one round after another, into one folder."""
+"""Run the cells of a search (`bisect`, `fix` and others), and give each result as a `Trial`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,9 +32,9 @@ class Trial:
     path: Sequence[Node]
     failure: Failure | None = None
     error: Exception | None = None  # what was raised, if its status is `error`
-    signature: Signature | None = None
-    is_fault: bool = False  # an error that is cudabox's or this machine's, and may pass
-    needs_proof: bool = False  # it did not fail, but a clean run of the recipe might
+    signature: Signature | None = None  # identifies its error, to compare failures
+    is_fault: bool = False  # the error is cudabox's or this machine's, and may be temporary
+    needs_proof: bool = False  # it passed as an incremental try, but a clean run might not
 
     @property
     def failed_step(self) -> StepRecord | None:
@@ -42,7 +42,7 @@ class Trial:
 
     @property
     def obstacle(self) -> str | None:
-        """Why it tells nothing about the project."""
+        """Why the result says nothing about the project, or None if it does."""
         if (step := self.failed_step) and step.limit:
             return f"in `{step.name}`, {step.reason}; {how_to_raise(step.limit)}"
         return self.record.reason if self.record.status == "error" else None
@@ -98,11 +98,11 @@ class Trials:
     def attempt(
         self, work: Workload, *, keeps_going: bool = True, may_be_its_proof: bool = False
     ) -> Trial:
-        """Try one cell, and continue from an earlier attempt if one fits.
+        """Try one cell incrementally, from an earlier attempt's files if they fit.
 
-        It goes on past errors, unless `keeps_going` is off because only its verdict is wanted.
-        With `may_be_its_proof`, an attempt that must start clean first runs as it is written. If
-        that passes it needs no proof, and otherwise the attempt goes on from what that has built.
+        With `keeps_going`, the build goes on past errors, to show them all. With
+        `may_be_its_proof`, an attempt that must start clean runs as written, so that a pass needs
+        no second, clean run. If that fails, the attempt continues from what it built.
         """
         if work.task.request.repeat > 1:  # each repetition must build anew
             return self.run_as_proof(work)
@@ -114,8 +114,10 @@ class Trials:
             return self.attempt(work)
         if trial.record.failed_step in self._attempts.continued_steps:
             # Not every script can run twice in one folder: think of `git clone` or `ln -s`.
-            said = trial.record.diagnosis
-            if not (trial.obstacle or (said and said.phase in ("compile", "link", "load"))):
+            diagnosis = trial.record.diagnosis
+            if not (
+                trial.obstacle or (diagnosis and diagnosis.phase in ("compile", "link", "load"))
+            ):
                 self._attempts.start(may_continue=False, keeps_going=keeps_going)
                 return self._attempt(work)
         return trial
@@ -126,7 +128,7 @@ class Trials:
             return trial
         work.store.context.observer.note("proving it from clean")
         proof = self.run_as_proof(work)
-        if proof.failure:  # what was built so far has misled once, and would again
+        if proof.failure:  # the incremental builds have misled, so drop them
             self._attempts.forget_builds()
         return proof
 
@@ -141,22 +143,23 @@ class Trials:
         self.records.append(results.record)
         cells = zip(work.plan.cells, results.cells, work.plan.paths, strict=True)
         return [
-            self._judged(Trial(*each, results.failures.get(at), results.errors.get(at)), work)
+            self._classified(Trial(*each, results.failures.get(at), results.errors.get(at)), work)
             for at, each in enumerate(cells)
         ]
 
-    def _judged(self, trial: Trial, work: Workload) -> Trial:
+    def _classified(self, trial: Trial, work: Workload) -> Trial:
         if trial.record.status == "error":
-            return replace(trial, is_fault=not self._cannot_be_had(work, trial.cell))
+            return replace(trial, is_fault=not self._is_unavailable(work, trial.cell))
         step = trial.failed_step
         if step is None:
             return trial
         if step.limit:
             return replace(trial, failure=None, is_fault=True)
-        told = signature(log_of_step(step), self._rules) if step.exit_code else None
-        return replace(trial, signature=told or Signature.of(step.reason or ""))
+        from_log = signature(log_of_step(step), self._rules) if step.exit_code else None
+        return replace(trial, signature=from_log or Signature.of(step.reason or ""))
 
-    def _cannot_be_had(self, work: Workload, cell: Cell) -> bool:
+    def _is_unavailable(self, work: Workload, cell: Cell) -> bool:
+        """Whether the cell's toolchain or source does not exist, as opposed to a passing fault."""
         position = work.plan.cells.index(cell)
         try:
             work.prepare(next(root for root in work.plan.roots if position in root.cells))
@@ -172,7 +175,7 @@ class Trials:
         return Questions(self._steps)
 
     def is_cached(self, work: Workload) -> bool:
-        """Whether its one cell would download nothing and run no step."""
+        """Whether the workload's one cell would download nothing and run no step."""
         request = work.task.request
         if request.no_cache or request.repeat > 1:
             return False

@@ -1,4 +1,4 @@
-"""A recipe in the making, with the reasons that become its comments."""
+"""The draft of a recipe that `cudabox init` writes, with the reasons that become its comments."""
 
 import posixpath
 import re
@@ -16,7 +16,7 @@ ALL_ARCHITECTURES = "all-major"
 # For a build that must be told one architecture. Every CUDA from 11 on has it.
 ONE_ARCHITECTURE = "80"
 
-# These kinds are cudabox's own idea of how to build, and not the project's.
+# For these kinds of project, cudabox invents the build command itself.
 STAND_INS = ("loose", "sources")
 
 # The first line of such a build in a recipe. The diagnosis looks for it.
@@ -44,15 +44,15 @@ class Switch:
 
     name: str
     is_on: bool  # in the draft
-    word: str  # flips it, when it is added to the draft's `takes_switches`
+    word: str  # the argument that flips it, if appended to the draft's `takes_switches`
     places: frozenset[str] = frozenset()  # FILE:LINE of each command that runs only if it is on
 
 
 @dataclass
 class RecipeDraft:
     kind: str
-    found: str  # what it was taken for, as a phrase
-    code: Sequence[Code]  # that the build may compile
+    found: str  # the kind of project in words, such as "CMake in src"
+    code: Sequence[Code]  # the sources that the build may compile
     scripts: Sequence[str] = ()  # its build files
     generated: Sequence[str] = ()  # files made from those, which need the same edits
     directory: str = ""
@@ -68,7 +68,7 @@ class RecipeDraft:
     notes: list[str] = field(default_factory=list)  # what the user must know or do
     reasons: dict[str, str] = field(default_factory=dict)  # why a package or tool is there
     switches: list[Switch] = field(default_factory=list)
-    takes_switches: str = ""  # a whole line of a step
+    takes_switches: str = ""  # the step's command line to which switches can be added
 
     @property
     def has_much_host_code(self) -> bool:
@@ -92,7 +92,7 @@ class Start:
 
     kind: str
     title: str
-    top: str
+    top: str  # the path of that build file
     scripts: Sequence[str]  # all the build files that it may read
     project: ProjectFiles
 
@@ -102,7 +102,7 @@ class Start:
 
     @cached_property
     def code(self) -> list[Code]:
-        """A folder such as Release/ has only build files, for the code of the folder above."""
+        """The build's sources. If its folder (say Release/) has none, those of a folder above."""
         folder, code = self.directory, self.project.code_under(self.directory)
         looks_up = any(".." in self.project.script(name) for name in self.scripts)
         while looks_up and folder and not any(each.name.endswith(UNITS) for each in code):
@@ -127,7 +127,7 @@ def unset_architectures(script: str, is_set: str) -> list[str]:
 
 
 def as_path(name: str) -> str:
-    """For a command line, where it must not pass for an option."""
+    """Quote a file name for a command line, so that it cannot pass for an option."""
     return shlex.quote(f"./{name}" if name.startswith("-") else name)
 
 
@@ -136,7 +136,7 @@ def as_command(name: str) -> str:
 
 
 def run_step(commands: Sequence[str], mains: Sequence[Code]) -> list[DraftStep]:
-    """The step that starts these programs, if there are any."""
+    """Return the step that runs these programs, if any. `mains` are the sources with a main()."""
     programs = set(re.findall(r"[\w+-]+", " ".join(commands)))
     namesakes = [each for each in mains if PurePosixPath(each.name).stem in programs]
     # Where each program is named after its source, the other sources are of other programs.

@@ -19,7 +19,8 @@ from cudabox.model.record import (
 from cudabox.model.wording import MIXED_SOURCES
 from cudabox.report.text import at_most, counted, duration, grouped, varying_axes
 
-# Every standing, the most urgent first, with its name in a tally.
+# A cell's standing is its status combined with whether that was expected. These are the standings,
+# the most urgent first, each with its name in a tally.
 STANDINGS = {
     "failed": "failed",
     "flaky": "flaky",
@@ -34,7 +35,7 @@ SURPRISES = ("failed", "flaky", "unexpected")
 
 _MOST_CELLS_NAMED = 8
 _MOST_LINES = 8  # on the sources of a run, or on what it did not check
-_NO_CAUSE = (NOT_UNDERSTOOD, "unknown")
+_NO_CAUSE = (NOT_UNDERSTOOD, "unknown")  # Old records have the second.
 _PREDICTED = {
     "runs": "predicted to run",
     "fails": "predicted to fail",
@@ -74,7 +75,7 @@ def concluded(record: RunRecord, surprises: Sequence[str]) -> str:
 
 
 def is_faulty_merge(record: RunRecord) -> bool:
-    """Whether the record's error is about the runs that were merged, and so shows in no cell."""
+    """Tell whether the error is about merging runs, and so does not show in any cell."""
     return bool(record.missing_shards) or MIXED_SOURCES in (record.error or "")
 
 
@@ -84,7 +85,7 @@ def provenance(record: RunRecord) -> str:
 
 
 def notes(record: RunRecord) -> list[str]:
-    return [*([record.error] if record.error else []), *remarks(record)]
+    return [record.error, *remarks(record)] if record.error else remarks(record)
 
 
 def remarks(record: RunRecord) -> list[str]:
@@ -100,6 +101,7 @@ def which(group: Sequence[CellRecord], cells: Sequence[CellRecord]) -> str:
         axis: list(dict.fromkeys(cell.axes.get(axis) for cell in group))
         for axis in varying_axes([cell.axes for cell in cells])
     }
+    # Keep the axes on which the group lacks some value, and see whether they select only the group.
     narrowed = {a: v for a, v in values.items() if any(c.axes.get(a) not in v for c in cells)}
     selected = [c for c in cells if all(c.axes.get(a) in v for a, v in narrowed.items())]
     if len(selected) == len(group):
@@ -139,7 +141,7 @@ def not_tried(cells: Sequence[CellRecord]) -> list[str]:
 def _by_line(
     cells: Sequence[CellRecord], lines_of: Callable[[CellRecord], Iterable[str]]
 ) -> list[str]:
-    """Give each line once, with the cells that it is about unless it is about all."""
+    """Return each distinct line once, naming the cells that it is about unless it is about all."""
     groups = grouped((line, cell) for cell in cells for line in dict.fromkeys(lines_of(cell)))
     lines = list(groups)
     if len(cells) > 1:  # cut first, since naming a group takes a pass over all cells
@@ -168,10 +170,7 @@ def evidence(cell: CellRecord) -> tuple[str, ...]:
 
 
 def cause(diagnosis: Diagnosis | None) -> str:
-    """Return the cause in words, or an empty text for a failure that nothing explains.
-
-    Old records call its cause `unknown`.
-    """
+    """Return the cause in words, or "" for a failure that nothing explains."""
     return worded_cause(diagnosis) if diagnosis and diagnosis.cause not in _NO_CAUSE else ""
 
 

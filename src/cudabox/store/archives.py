@@ -1,4 +1,4 @@
-"""Unpack archives with modes, links and exact times, and never outside their folder."""
+"""Pack and unpack tar, zip and .deb files, with exact mtimes, and never outside their folder."""
 
 import calendar
 import errno
@@ -17,12 +17,12 @@ from typing import IO
 
 from cudabox.model.errors import UnavailableError
 
-_SECOND = 1_000_000_000
-_DAMAGE = (
+_SECOND_NS = 1_000_000_000
+_DAMAGED_ARCHIVE_ERRORS = (
     *(tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError),
     *(ValueError, ArithmeticError, NotImplementedError),  # from a name, a time or a method
 )
-_CLASHES = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENOENT, errno.ELOOP)
+_CONFLICTING_MEMBER_ERRNOS = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENOENT, errno.ELOOP)
 
 
 def _leads_outside(member: str) -> UnavailableError:
@@ -49,12 +49,12 @@ class Unpacker:
 
     def _resolve(self, path: str, member: str) -> str:
         real = os.path.realpath(os.path.join(self._root, path))
-        # At a circle of links realpath gives up, and leaves the links after it unfollowed.
+        # At a symlink loop realpath stops, and leaves later links unresolved. So resolve twice.
         if os.path.realpath(real) != real or not f"{real}/".startswith(f"{self._root}/"):
             raise _leads_outside(member)
         return real
 
-    def _make_room(self, name: str) -> str:
+    def _cleared_path(self, name: str) -> str:
         path = self._destination(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if os.path.lexists(path):
@@ -69,24 +69,24 @@ class Unpacker:
             self._folders[path] = (mode, mtime)
 
     def file(self, name: str, content: IO[bytes], mode: int, mtime: int) -> None:
-        path = self._make_room(name)
+        path = self._cleared_path(name)
         with open(path, "xb") as file:
             shutil.copyfileobj(content, file, 1 << 20)
         self._set_mode_and_time(path, mode, mtime)
 
     def pipe(self, name: str, mode: int, mtime: int) -> None:
-        path = self._make_room(name)
+        path = self._cleared_path(name)
         os.mkfifo(path)
         self._set_mode_and_time(path, mode, mtime)
 
     def symlink(self, name: str, target: str, mtime: int) -> None:
-        path = self._make_room(name)
+        path = self._cleared_path(name)
         os.symlink(target, path)
         os.utime(path, ns=(mtime, mtime), follow_symlinks=False)
         self._real_parents.clear()
 
     def hard_link(self, name: str, target: str) -> None:
-        os.link(self._destination(target), self._make_room(name), follow_symlinks=False)
+        os.link(self._destination(target), self._cleared_path(name), follow_symlinks=False)
         self._real_parents.clear()  # it may be a link to a symbolic link
 
     def finish(self) -> None:
@@ -119,10 +119,10 @@ def _unpacking(folder: Path, kind: type[Unpacker]) -> Iterator[Unpacker]:
     try:
         yield unpacker
         unpacker.finish()
-    except _DAMAGE as error:
+    except _DAMAGED_ARCHIVE_ERRORS as error:
         raise UnavailableError(f"a damaged archive ({error})") from None
     except OSError as error:
-        if error.errno not in _CLASHES:
+        if error.errno not in _CONFLICTING_MEMBER_ERRNOS:
             raise
         raise UnavailableError(
             f"the archive's members do not fit together ({error.strerror})"
@@ -142,7 +142,7 @@ def unpack_tar(
             if not is_wanted(member.name):
                 continue
             # tarfile's own mtime is a float, which loses the nanoseconds that make compares.
-            mtime = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * _SECOND)
+            mtime = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * _SECOND_NS)
             if member.isdir():
                 unpacker.folder(member.name, member.mode, mtime)
             elif member.issym():
@@ -159,7 +159,7 @@ def unpack_zip(path: Path, folder: Path) -> None:
     with _unpacking(folder, ConfinedUnpacker) as unpacker, zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             mode = member.external_attr >> 16
-            mtime = calendar.timegm(member.date_time) * _SECOND
+            mtime = calendar.timegm(member.date_time) * _SECOND_NS
             if member.is_dir():
                 unpacker.folder(member.filename, mode or 0o755, mtime)
             elif stat.S_ISLNK(mode):
@@ -178,7 +178,7 @@ def unpack_deb(
     """Unpack one `part` of a .deb: `data` holds the files, and `control` describes them."""
     with path.open("rb") as file:
         file.seek(len(b"!<arch>\n"))
-        while header := file.read(60):
+        while header := file.read(60):  # a .deb is an ar archive: 60-byte headers, even offsets
             size = int(header[48:58])
             if header.startswith(f"{part}.tar".encode()):
                 return unpack_tar(file, folder, is_wanted=is_wanted)

@@ -62,7 +62,7 @@ class _LayerUnpacker(Unpacker):
             self._real_parents[parent] = self._root + resolve_in(Path(self._root), f"{parent}/.")
         return os.path.normpath(os.path.join(self._real_parents[parent], base))
 
-    def _make_room(self, name: str) -> str:
+    def _cleared_path(self, name: str) -> str:
         path = self._destination(name)
         if path == self._root:
             raise UnavailableError("a layer of the image replaces its root")

@@ -1,4 +1,8 @@
-"""On which GPUs and drivers a binary's kernels can run, by NVIDIA's rules of compatibility."""
+"""Predict on which GPUs and drivers a binary's kernels run, by NVIDIA's compatibility rules.
+
+A binary has modules, and each module has one or more forms (`Code`): machine code or PTX for an
+architecture, such as 86 for sm_86. Every module needs a form that fits the GPU.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,11 +22,11 @@ class Support:
     """Whether, in which forms and from which driver on, a binary runs on one architecture."""
 
     architecture: int
-    codes: tuple[Code, ...]  # those that the driver takes; none if some kernel has no form for it
+    codes: tuple[Code, ...]  # the forms that the driver loads; empty if a module has none
     is_partial: bool = False  # whether other kernels do have one
     runtime_driver: int = 0  # the oldest branch for the CUDA runtime and the GPU itself
     ptx_driver: int = 0
-    is_ptx_driver_known: bool = True  # or else only a lower bound
+    is_ptx_driver_known: bool = True  # if not, `ptx_driver` is only a lower bound
 
     @property
     def driver(self) -> int:
@@ -33,18 +37,18 @@ class Support:
 class Outlook:
     verdict: Literal["runs", "fails", "unknown"]
     reason: str
-    error: str | None = None  # that CUDA would give
+    error: str | None = None  # the error that CUDA would return
 
 
 def _fits(code: Code, gpu: int) -> bool:
-    if code.suffix == "a":
+    if code.suffix == "a":  # sm_90a runs on that architecture alone
         return code.architecture == gpu
     is_same_family = code.architecture // 10 == gpu // 10
     is_portable_ptx = code.ptx is not None and not code.suffix
     return code.architecture <= gpu and (is_same_family or is_portable_ptx)
 
 
-def _taken(module: Module, gpu: int) -> Code | None:
+def _chosen_form(module: Module, gpu: int) -> Code | None:
     """Return the form that the driver takes: machine code if any fits, else the newest PTX."""
     fitting = (code for code in module if _fits(code, gpu))
     return max(
@@ -53,17 +57,18 @@ def _taken(module: Module, gpu: int) -> Code | None:
 
 
 def support(binary: DeviceCode, gpu: int) -> Support:
-    def take(modules: Collection[Module]) -> list[Code | None]:
-        return [_taken(module, gpu) for module in modules]
+    def choose(modules: Collection[Module]) -> list[Code | None]:
+        return [_chosen_form(module, gpu) for module in modules]
 
-    taken = take(binary.modules or binary.relocatable)
-    if not all(taken) and binary.relocatable and all(relinked := take(binary.relocatable)):
-        # A linked module has no PTX. One that has is a source file's own, with no stand-in.
-        own = take([module for module in binary.modules if any(code.ptx for code in module)])
-        taken = relinked + own
-    if not all(taken):
-        return Support(gpu, (), any(taken))
-    codes = tuple(sorted(set(filter(None, taken)), key=str))
+    chosen = choose(binary.modules or binary.relocatable)
+    if not all(chosen) and binary.relocatable and all(relinked := choose(binary.relocatable)):
+        # Linking again would replace the device-linked module, which has no PTX. A module with PTX
+        # is a source file's own, and must still fit.
+        unlinked = choose([module for module in binary.modules if any(code.ptx for code in module)])
+        chosen = relinked + unlinked
+    if not all(chosen):
+        return Support(gpu, (), any(chosen))
+    codes = tuple(sorted(set(filter(None, chosen)), key=str))
     toolkits = [known.first] if (known := architectures().get(gpu)) and known.first else []
     if binary.runtime:  # from CUDA 11 on, a runtime runs on the first driver of its major version
         major = binary.runtime.partition(".")[0]

@@ -1,4 +1,4 @@
-"""What a file's content tells about the CUDA compile that made it."""
+"""Tell from a file's content whether it holds CUDA code, and from which sources it was compiled."""
 
 import mmap
 import posixpath
@@ -12,14 +12,16 @@ Content = bytes | mmap.mmap
 
 HEAD_SIZE = 4096  # enough to tell a file's kind
 
-_HOST_BINARY = (b"\x7fELF", b"!<arch>\n")
-_NVVM = b"\xed\x43\x4e\x7f"
+_HOST_BINARY_MAGICS = (b"\x7fELF", b"!<arch>\n")
+_NVVM_IR_MAGIC = b"\xed\x43\x4e\x7f"
+# An ELF file whose e_machine is EM_CUDA (0xbe), or text with PTX's `.version` and `.target`.
 _CUBIN_OR_PTX = re.compile(rb"(?s)\A\x7fELF.{14}\xbe\0|\A[^\0]*\n\.version [\d.]+\s+\.target sm_")
 # nvcc hands the host compiler a file of this name, which the symbol table keeps.
-_HOST_HALF = re.compile(rb"\.cudafe1\.cpp[\0\"]")
+_NVCC_HOST_FILE = re.compile(rb"\.cudafe1\.cpp[\0\"]")
 _HOST_ASSEMBLY = re.compile(rb'\s\.file\s+"[^"]*\.cudafe1\.cpp"')
 _MADE_BY_CLANG = b"__cuda_fatbin_wrapper"
 _SOURCE_SYMBOL = re.compile(rb"\.(cu|cpp|cc|cxx)\0")
+# As in tmpxft_0001_0000-6_NAME.cpp1.ii.
 _TEMPORARY_NAME = re.compile(r"(?:(tmpxft_\w+)-\d+_)?([^.]*)")
 _LONGEST_NAME = 255
 _CUDA_FUNCTION = re.compile(rb"\0(cu[a-z]*|nccl|npp[a-z]*|nv[a-z]+)[A-Z]\w+[\0@]")
@@ -50,11 +52,11 @@ class Output:
 
 
 def is_device_file(head: bytes) -> bool:
-    return head.startswith((FATBIN_MAGIC, _NVVM)) or _CUBIN_OR_PTX.search(head) is not None
+    return head.startswith((FATBIN_MAGIC, _NVVM_IR_MAGIC)) or _CUBIN_OR_PTX.search(head) is not None
 
 
 def is_host_binary(head: bytes) -> bool:
-    return head.startswith(_HOST_BINARY)
+    return head.startswith(_HOST_BINARY_MAGICS)
 
 
 def is_host_assembly(head: bytes) -> bool:
@@ -64,9 +66,9 @@ def is_host_assembly(head: bytes) -> bool:
 
 def read_output(content: Content) -> Output:
     """Read a host binary or host assembly."""
-    compiles = set(_named_before(_HOST_HALF, content))
+    compiles = set(_compiles_named_before(_NVCC_HOST_FILE, content))
     if content.find(_MADE_BY_CLANG, 0) >= 0:
-        compiles |= set(_named_before(_SOURCE_SYMBOL, content))
+        compiles |= set(_compiles_named_before(_SOURCE_SYMBOL, content))
     if not compiles:
         return Output()
     kernels = has_device_code(content)
@@ -85,17 +87,17 @@ def has_device_code(content: Content) -> bool:
 
 def is_linked(content: Content) -> bool:
     """Whether it is a program or a shared library."""
-    return content[:4] == b"\x7fELF" and content[16:18] != b"\1\0"
+    return content[:4] == b"\x7fELF" and content[16:18] != b"\1\0"  # ELF, but not ET_REL
 
 
 def is_empty_module(content: bytes) -> bool:
     """Whether a device file is PTX, a cubin or a fatbin that holds no function."""
     if content.startswith(FATBIN_MAGIC):
         return not has_kernels(content)
-    return not content.startswith(_NVVM) and not FUNCTION_ON_DEVICE.search(content)
+    return not content.startswith(_NVVM_IR_MAGIC) and not FUNCTION_ON_DEVICE.search(content)
 
 
-def _named_before(ending: re.Pattern[bytes], content: Content) -> Iterator[Compile]:
+def _compiles_named_before(ending: re.Pattern[bytes], content: Content) -> Iterator[Compile]:
     for match in ending.finditer(content):
         before = content[max(0, match.start() - _LONGEST_NAME) : match.start()]
         yield Compile.of(re.split(rb'[\0/"]', before)[-1].decode(errors="surrogateescape"))

@@ -1,4 +1,9 @@
-"""From a log to its causes, the root cause first."""
+"""Diagnoses a failure: applies the rules to each line of its log, and ranks the causes found.
+
+A rule either states a cause itself, or asks a reasoner, a function of `REASONERS`. A reasoner may
+question the witness, which looks into the toolchain if cudabox ran the step itself. An "entity"
+rule has no fixed wording: it matches a line that names a thing and complains about it.
+"""
 
 import itertools
 import re
@@ -59,43 +64,46 @@ _MOST_EVIDENCE = 4
 # Later errors mostly follow from earlier ones, and each may cost a question to the toolchain.
 _MOST_MATCHES = 40
 _MOST_MATCHES_LOOKED_AT = 2000
-_MOST_QUESTIONS = 200  # also about lines that no rule then explains
+_MOST_QUESTIONS = 200  # including those about lines that no rule ends up explaining
 
-# In a long log, hundreds of built-in rules are tried only on the lines that may tell of a fault.
+# In the middle of a long log, built-in rules are tried only on lines that may report an error.
 _LINES_OF_A_LONG_LOG = 1500
 _LINES_READ_AT_EACH_END = 300
 
-# A piece of a known message still names things. It tells less than a guess, and more than a sign.
-_DOUBT_OF_A_NAME_ALONE = 2.5
+# Values of `Found.doubt`. An entity rule may match a mere fragment of a message, so when readings
+# of a log are compared, it counts for less than a guess.
+_FIRM, _WEAK, _GUESS, _ENTITY_ONLY, _FAINT = range(5)
+_FIRST_STABLE_STATUS = 35  # Lower numbers meant other statuses before CUDA 10.1.
 
 _FROM_THE_DRIVER = re.compile(r"the driver reports:|\[CUDA\]\[E\]")
-_OWN_WORDS = re.compile(r"#error|static.assert")  # the project's, in a compiler's message
+_CUSTOM_ERROR = re.compile(r"#error|static.assert")  # errors whose text the project wrote
 _UNDERLINE = re.compile(r"[ |]*[~^]+$")
 _NUMBER = re.compile(r"\d+")
 
 T = TypeVar("T")
-_Proof = tuple[Line, re.Match[str]]
+_Proof = tuple[Line, re.Match[str]]  # a line of evidence, and the match in it
 
 
 @dataclass(frozen=True)
 class Found:
+    """A diagnosis of one line, with what is needed to rank it and to fix it."""
+
     diagnosis: Diagnosis
-    is_weak: bool = False
+    is_weak: bool = False  # better evidence overrules it
     file: str = ""
-    groups: Mapping[str, str] = field(default_factory=dict)  # of its rule's patterns
+    groups: Mapping[str, str] = field(default_factory=dict)  # matched by its rule's patterns
     remedies: tuple[Remedy, ...] = ()
     is_faint: bool = False  # a bare crash, or a warning that many healthy programs print too
-    is_hearsay: bool = False  # read from a class of words, and not from a known message
-    is_warning: bool = False  # of a program that then ran on
+    is_hearsay: bool = False  # matched by keywords, and not as a known message
+    is_warning: bool = False  # printed by a program that then carried on
 
     @property
     def doubt(self) -> int:
-        """Return how poor the evidence is, from 0 for a firm cause to 3 for a faint sign."""
         if self.is_faint:
-            return 3
+            return _FAINT
         if self.diagnosis.confidence == "guess":
-            return 2
-        return 1 if self.is_weak else 0
+            return _GUESS
+        return _WEAK if self.is_weak else _FIRM
 
 
 def rules_with(files: Sequence[Path]) -> list[Rule]:
@@ -103,20 +111,20 @@ def rules_with(files: Sequence[Path]) -> list[Rule]:
 
 
 def diagnose(log: Log, rules: Sequence[Rule], witness: Witness | None = None) -> list[Found]:
-    """Empty for a log in which nothing looks like a failure."""
+    """Return the causes, the root first, or none if nothing in the log looks like a failure."""
     found: dict[tuple[str, str], Found] = {}
     for each in matches(log, rules, witness or Witness()):
-        said = each.diagnosis
-        first = found.setdefault((said.kind, said.subject or said.rule), each)
-        evidence = tuple(dict.fromkeys(first.diagnosis.evidence + said.evidence))[:_MOST_EVIDENCE]
-        found[said.kind, said.subject or said.rule] = replace(
-            first, diagnosis=replace(first.diagnosis, evidence=evidence)
-        )
+        # Later matches with the same kind and subject only add their evidence to the first.
+        key = each.diagnosis.kind, each.diagnosis.subject or each.diagnosis.rule
+        first = found.get(key, each)
+        lines = tuple(dict.fromkeys(first.diagnosis.evidence + each.diagnosis.evidence))
+        merged = replace(first.diagnosis, evidence=lines[:_MOST_EVIDENCE])
+        found[key] = replace(first, diagnosis=merged)
     return ranked(list(found.values()))[:_MOST_DIAGNOSES]
 
 
 def explain_log(log: Log, rules: Sequence[Rule]) -> list[Diagnosis]:
-    """Diagnose a log that comes with nothing else, in the reading that has the best evidence."""
+    """Diagnose a pasted log. Try each way to unwrap its lines (a reading), and keep the best."""
     best: list[Found] = []
     best_reading = log
     for reading in log.readings():
@@ -124,91 +132,92 @@ def explain_log(log: Log, rules: Sequence[Rule]) -> list[Diagnosis]:
         if not found or found[0].is_faint:
             found = _with_last_resorts(reading, rules, found)
         sees_nothing = not best or best[0].diagnosis.rule == "no-error"
-        if found and (sees_nothing or _reads_more(found[0], best[0], best_reading, log, rules)):
+        if found and (sees_nothing or _is_better(found[0], best[0], best_reading, log, rules)):
             best, best_reading = found, reading
-    return [_for_its_setting(each.diagnosis, log) for each in best]
+    return [_with_context(each.diagnosis, log) for each in best]
 
 
-def _reads_more(new: Found, best: Found, its_reading: Log, log: Log, rules: Sequence[Rule]) -> bool:
-    """Tell whether the answer of a less likely reading is better than the best so far."""
-    said, old = new.diagnosis, best.diagnosis
-    new_text, old_text = ("".join(e.evidence[0].split()) for e in (said, old))
-    echoes = (line.text for line in its_reading.lines if is_echo(line))
-    if any(said.evidence[0] in text[1:] for text in echoes):  # a piece of a harmless line
+def _is_better(new: Found, best: Found, best_log: Log, log: Log, rules: Sequence[Rule]) -> bool:
+    """Tell whether a less likely reading's answer beats `best`, which was found in `best_log`."""
+    rival, old = new.diagnosis, best.diagnosis
+    new_text, old_text = ("".join(e.evidence[0].split()) for e in (rival, old))
+    echoes = (line.text for line in best_log.lines if is_echo(line))
+    if any(rival.evidence[0] in text[1:] for text in echoes):  # It is a piece of a harmless line.
         return False
-    by_entity = {rule.name for rule in rules if rule.entity}
-    doubts = [
-        max(each.doubt, _DOUBT_OF_A_NAME_ALONE) if each.diagnosis.rule in by_entity else each.doubt
+    entity_rules = {rule.name for rule in rules if rule.entity}
+    new_doubt, old_doubt = (
+        max(each.doubt, _ENTITY_ONLY) if each.diagnosis.rule in entity_rules else each.doubt
         for each in (new, best)
-    ]
-    if doubts[0] != doubts[1]:
-        # It must find something new, and not just lose what went before that.
-        found = (e.diagnosis for e in matches(its_reading, rules, Witness()) if not e.is_faint)
+    )
+    if new_doubt != old_doubt:
+        # A firmer answer wins if it completes a fragment or is new, and not merely because this
+        # reading lost the line that ranked above it.
+        found = (e.diagnosis for e in matches(best_log, rules, Witness()) if not e.is_faint)
         known = ((each.rule, each.kind) for each in found)
-        is_completed = old.rule in by_entity and old_text in new_text[:-1]
-        return doubts[0] < doubts[1] and (is_completed or (said.rule, said.kind) not in known)
-    # Of two answers on one message, that of the more particular rule has read all of it.
+        is_completed = old.rule in entity_rules and old_text in new_text[:-1]
+        return new_doubt < old_doubt and (is_completed or (rival.rule, rival.kind) not in known)
+    # If both are about one message, the more specific rule, which is the earlier, saw all of it.
     order = {rule.name: at for at, rule in enumerate(rules) if rule.ask != "compile-error"}
-    ranks = [(order.get(e.rule, len(rules)), e.kind == "unknown") for e in (said, old)]
-    is_its_start = old_text.startswith(new_text) and said.rule not in order
-    is_one_message = new_text in old_text or old_text in "".join("".join(said.evidence).split())
-    if ranks[0] >= ranks[1] or is_its_start or not is_one_message:
+    rank, old_rank = ((order.get(e.rule, len(rules)), e.kind == "unknown") for e in (rival, old))
+    is_truncated = old_text.startswith(new_text) and rival.rule not in order
+    is_one_message = new_text in old_text or old_text in "".join("".join(rival.evidence).split())
+    if rank >= old_rank or is_truncated or not is_one_message:
         return False
-    # A rule that fits the lines as they are has only had another message joined to this one.
+    # If the new rule also matches the original log, this reading just joined two messages.
     unjoined = (each.diagnosis.rule for each in matches(log, rules, Witness()))
-    return old.rule not in order or said.kind == old.kind or said.rule not in unjoined
+    return old.rule not in order or rival.kind == old.kind or rival.rule not in unjoined
 
 
-def _for_its_setting(said: Diagnosis, log: Log) -> Diagnosis:
-    """Add how the log's build tool and machine take the advice, and its versions that clash."""
-    key = "flags" if said.kind.endswith("-flags") else "note" if said.kind != "unknown" else ""
-    notes = [program[key] for program in programs_of(log) if key in program]
-    notes += [each["note"] for each in shown("machines", log.plain) if said.kind in each["kinds"]]
-    facts, advice = LogFacts(log), said.advice
-    if said.confidence == "guess" and (clash := next(clashing_versions(facts), None)):
+def _with_context(answer: Diagnosis, log: Log) -> Diagnosis:
+    """Adapt the advice to the log's build tool and machine, and mention any clash of versions."""
+    key = "flags" if answer.kind.endswith("-flags") else "note"  # of an entry in programs.yaml
+    notes = [each[key] for each in programs_of(log) if key in each and answer.kind != "unknown"]
+    notes += [e["note"] for e in shown("machines", log.plain) if answer.kind in e["kinds"]]
+    facts, advice = LogFacts(log), answer.advice
+    if answer.confidence == "guess" and (clash := next(clashing_versions(facts), None)):
         advice = f"The log shows versions that do not go together: {clash}. {advice}"
-    if said.rule == unexplained.UNKNOWN_ERROR and facts.platform == "windows":
-        advice = windows.in_windows_words(Verdict(said.kind, "", advice)).advice
+    if answer.rule == unexplained.UNKNOWN_ERROR and facts.platform == "windows":
+        advice = windows.in_windows_words(Verdict(answer.kind, "", advice)).advice
     if key == "flags" and re.search(r"undefined reference to|\bld\.exe", log.plain):  # MinGW's ld
         advice = re.sub(r"(\w+)\.lib\b", r"-l\1", advice.replace("/LIBPATH:", "-L"))
-    return replace(said, advice=" ".join([advice, *notes]).strip())
+    return replace(answer, advice=" ".join([advice, *notes]).strip())
 
 
 def _with_last_resorts(log: Log, rules: Sequence[Rule], faint: list[Found]) -> list[Found]:
-    """With no error understood, go by the error's words, the warnings, or the wrapper."""
+    """With no error understood, order two poor answers: the best warning, and a generic one."""
     chosen = [rule for rule in rules if rule.entity or rule.phase == "run"]
     order = [rule.name for rule in chosen]
     remarks = _all_matches(log, chosen, _Rationed(Witness(), 0), in_remarks=True)
     few = itertools.islice(remarks, _MOST_MATCHES)
     signs = faint or sorted(few, key=lambda each: order.index(each.diagnosis.rule))[:1]
-    rest = unexplained.unexplained(log)
-    if rest and (rest.subject or all(rest.evidence != e.diagnosis.evidence for e in signs)):
+    vague = unexplained.unexplained(log)  # It has a subject if the error's words are known.
+    if vague and (vague.subject or all(vague.evidence != e.diagnosis.evidence for e in signs)):
         # Builds print many warnings, so there it matters more that the error is not in the text.
-        is_build = rest.rule == unexplained.ONLY_A_SUMMARY and LogFacts(log).shows_a_build
-        is_elsewhere = is_build or rest.rule == unexplained.CUT_TRACE
-        goes_first = rest.subject or (is_elsewhere and not faint)
-        if signs:  # that line may be the error after all
-            rest = replace(rest, cause=rest.cause.replace("error is not", "error is probably not"))
-        if signs and not (goes_first or faint or rest.rule == unexplained.UNKNOWN_ERROR):
+        is_build = vague.rule == unexplained.ONLY_A_SUMMARY and LogFacts(log).shows_a_build
+        is_error_absent = is_build or vague.rule == unexplained.CUT_TRACE
+        goes_first = vague.subject or (is_error_absent and not faint)
+        if signs:  # The warning may be the error after all.
+            cause = vague.cause.replace("error is not", "error is probably not")
+            vague = replace(vague, cause=cause)
+        if signs and not (goes_first or faint or vague.rule == unexplained.UNKNOWN_ERROR):
             warning = signs[0].diagnosis
-            doubt = f"That line may be harmless, and {rest.cause.removeprefix('a guess: ')}."
-            advice = f"{warning.advice} {doubt} {rest.advice}"
+            doubt = f"That line may be harmless, and {vague.cause.removeprefix('a guess: ')}."
+            advice = f"{warning.advice} {doubt} {vague.advice}"
             return [Found(replace(warning, advice=advice), is_faint=True)]
-        signs = [Found(rest), *signs] if goes_first else [*signs, Found(rest)]
+        signs = [Found(vague), *signs] if goes_first else [*signs, Found(vague)]
     return [replace(each, is_faint=True) for each in signs]
 
 
 def not_understood(log: Log) -> Diagnosis:
     error = first_error(log)
     evidence = (error.line[: errors.LONGEST_EVIDENCE],) if error else ()
-    return Diagnosis(
-        NOT_UNDERSTOOD, "unknown", error.phase if error else None, evidence, "", confidence="guess"
-    )
+    phase = error.phase if error else None
+    return Diagnosis(NOT_UNDERSTOOD, "unknown", phase, evidence, "", confidence="guess")
 
 
 def matches(log: Log, rules: Sequence[Rule], witness: Witness) -> Iterator[Found]:
     """Yield a finding for each line that a rule explains."""
-    # Guesses are counted apart, so that many of them cannot hide a firm cause further down.
+    # Count weak and firm matches apart, so that many weak ones cannot hide a firm one further down.
     counts = {True: 0, False: 0}
     everything = _all_matches(log, rules, _Rationed(witness, _MOST_QUESTIONS))
     for each in itertools.islice(everything, _MOST_MATCHES_LOOKED_AT):
@@ -222,6 +231,7 @@ def matches(log: Log, rules: Sequence[Rule], witness: Witness) -> Iterator[Found
 def _all_matches(
     log: Log, rules: Sequence[Rule], witness: "_Rationed", in_remarks: bool = False
 ) -> Iterator[Found]:
+    """Try the rules on each distinct line. `in_remarks` reads warnings too, to make guesses."""
     seen: set[str] = set()
     shapes: set[int] = set()
     whole = _WholeLog(log, witness.cuda)
@@ -238,7 +248,7 @@ def _all_matches(
             tried = tried if is_status(line) else ()
         elif tried and is_echo(line):
             tried = [rule for rule in tried if rule.warnings]
-        elif tried and is_remark(line):  # any words may name a thing, so it takes an error
+        elif tried and is_remark(line):  # Entity rules are too loose for lines that are no errors.
             tried = [rule for rule in tried if rule.warnings or not rule.entity]
         if best := _first_that_fits(tried, whole, at, witness):
             yield _as_a_guess(best) if in_remarks else best
@@ -247,16 +257,18 @@ def _all_matches(
 def _first_that_fits(
     rules: Sequence[Rule], whole: "_WholeLog", at: int, witness: "_Rationed"
 ) -> Found | None:
-    """Return what the first rule that fits says of a line. The vaguest kind gives way to any."""
-    vague, text = None, whole.log.lines[at].plain
+    """Apply the first rule that fits.
+
+    A later rule replaces the catch-all's guess only for an #error or a static_assert.
+    """
+    guess, text = None, whole.log.lines[at].plain
     for rule in rules:
-        if (match := rule.match.search(text)) and (
-            found := _apply(rule, match, whole, at, witness)
-        ):
-            if found.doubt < 2 or not rule_has(rule.name, Trait.ANY_COMPILE_ERROR):
-                return found if not vague or _OWN_WORDS.search(text) else vague
-            vague = found
-    return vague
+        match = rule.match.search(text)
+        if match and (found := _apply(rule, match, whole, at, witness)):
+            if found.doubt < _GUESS or not rule_has(rule.name, Trait.ANY_COMPILE_ERROR):
+                return found if not guess or _CUSTOM_ERROR.search(text) else guess
+            guess = found
+    return guess
 
 
 def _as_a_guess(found: Found) -> Found:
@@ -264,7 +276,7 @@ def _as_a_guess(found: Found) -> Found:
 
 
 def _is_worth_reading(log: Log, at: int, shapes: set[int]) -> bool:
-    """In the middle of a long log, only a new kind of line that may tell of a fault is."""
+    """In a long log's middle, skip quoted code, harmless lines, and repeats with other numbers."""
     is_short = len(log.lines) <= _LINES_OF_A_LONG_LOG
     if is_short or min(at, len(log.lines) - at) < _LINES_READ_AT_EACH_END:
         return True
@@ -282,7 +294,7 @@ def _first(pattern: re.Pattern[str], lines: Sequence[Line]) -> _Proof | None:
 
 
 class _WholeLog:
-    """Searches once for what thousands of its lines may ask about."""
+    """Caches searches of the whole log, which thousands of its lines may each ask for."""
 
     def __init__(self, log: Log, known_cuda: str | None) -> None:
         self.log = log
@@ -293,7 +305,7 @@ class _WholeLog:
 
 
 class _Rationed(Witness):
-    """A witness that answers only so many questions, since each takes a sandbox."""
+    """Passes on a limited number of questions, as each needs a sandbox, and counts the answers."""
 
     def __init__(self, witness: Witness, questions: int) -> None:
         self.cuda = witness.cuda
@@ -323,6 +335,7 @@ class _Rationed(Witness):
 def _apply(
     rule: Rule, match: re.Match[str], whole: _WholeLog, at: int, witness: _Rationed
 ) -> Found | None:
+    """Check a matched rule's other conditions, and return its diagnosis if they hold."""
     log = whole.log
     if rule.unless and whole.has(rule.unless):
         return None
@@ -335,60 +348,51 @@ def _apply(
         return None
     proofs = [(log.lines[at], match), *filter(None, wanted)]
     # Alternatives cannot share a group's name, so `name2` counts as `name`.
-    named = {
-        name: text
-        for _, each in proofs
-        for name, text in each.groupdict().items()
-        if text is not None
-    }
+    pairs = (pair for _, each in proofs for pair in each.groupdict().items())
+    named = {name: text for name, text in pairs if text is not None}
     groups = {name.rstrip("0123456789"): text for name, text in named.items()} | named
     clue = Clue(groups, log, at, witness, scene)
     answers_before = witness.answers
-    if rule.ask:
-        try:
-            verdict = REASONERS[rule.ask](clue)
-        except KeyError:  # a user's rule that lacks the reasoner's groups
-            verdict = None
-    else:
-        advice = clue.advise(rule.advice, rule.installers)
-        if rule.windows and scene.facts.platform == "windows":
-            advice = rule.windows
-        quoted_facts = (name for name in FACT_NAMES if f"{{{name}}}" in rule.cause + advice)
-        fields = {name: scene.fact(name) for name in quoted_facts} | groups
-        verdict = Verdict(rule.kind, fill(rule.cause, fields), fill(advice, fields))
-    if verdict is None:
+    if (verdict := _verdict(rule, clue)) is None:
         return None
-    if rule.is_built_in and scene.facts.platform == "windows":
-        verdict = windows.in_windows_words(verdict)
-    for machine in whole.machines() if rule.is_built_in else ():
-        verdict = verdict.reworded(machine.get("words", {}), machine.get("omit"))
+    if rule.is_built_in:  # Its advice is written for Linux on x86.
+        if scene.facts.platform == "windows":
+            verdict = windows.in_windows_words(verdict)
+        for machine in whole.machines():
+            verdict = verdict.reworded(machine.get("words", {}), machine.get("omit"))
     # CMake quotes the errors of the compiles that it tries.
     phase = "configure" if "Configuring incomplete" in log.plain else rule.phase
     evidence = tuple(dict.fromkeys(quoted(line)[: errors.LONGEST_EVIDENCE] for line, _ in proofs))
-    said = Diagnosis(
-        verdict.cause,
-        verdict.kind,
-        phase,
-        evidence,
-        verdict.advice,
-        rule.name,
-        verdict.subject,
-        _confidence(rule, verdict, was_asked=witness.answers > answers_before),
-    )
+    confidence = _confidence(rule, verdict, was_asked=witness.answers > answers_before)
+    cause, kind, advice = verdict.cause, verdict.kind, verdict.advice
+    answer = Diagnosis(cause, kind, phase, evidence, advice, rule.name, verdict.subject, confidence)
     remedies = parse_remedies(verdict.fix) + filled(rule.fix, groups)
     is_weak = rule.weak or verdict.is_weak
-    is_bare = has_trait(said, Trait.BARE_CRASH) or has_trait(said, Trait.REASON_FOLLOWS)
+    is_bare = has_trait(answer, Trait.BARE_CRASH) or has_trait(answer, Trait.REASON_FOLLOWS)
     is_faint = rule.weak and (is_echo(clue.line) or is_bare)
     is_hearsay = bool(rule.entity) and not rule.ask
-    is_harmless = errors.is_logged_as_harmless(clue.line) or (
-        rule.warnings and is_remark(clue.line)
-    )
+    is_known_warning = rule.warnings and is_remark(clue.line)
+    is_harmless = errors.is_logged_as_harmless(clue.line) or is_known_warning
     is_warning = is_harmless and rule.is_built_in and not whole.facts.shows_a_build
-    found = Found(said, is_weak, clue.file, groups, remedies, is_faint, is_hearsay, is_warning)
+    found = Found(answer, is_weak, clue.file, groups, remedies, is_faint, is_hearsay, is_warning)
     is_unsure = (is_faint and rule.is_built_in) or (is_warning and whole.has(errors.EXCEPTION))
-    # The numbers below this meant other statuses before CUDA 10.1.
-    is_ambiguous = bool(rule.status) and match[0].isdigit() and int(match[0]) < 35
+    is_ambiguous = rule.status and match[0].isdigit() and int(match[0]) < _FIRST_STABLE_STATUS
     return _as_a_guess(found) if is_unsure or is_ambiguous else found
+
+
+def _verdict(rule: Rule, clue: Clue) -> Verdict | None:
+    """Ask the rule's reasoner, or else fill in the rule's own cause and advice."""
+    if rule.ask:
+        try:
+            return REASONERS[rule.ask](clue)
+        except KeyError:  # A user's rule may lack the regex groups that the reasoner reads.
+            return None
+    advice = clue.advise(rule.advice, rule.installers)
+    if rule.windows and clue.scene.facts.platform == "windows":
+        advice = rule.windows
+    quoted_facts = (name for name in FACT_NAMES if f"{{{name}}}" in rule.cause + advice)
+    fields = {name: clue.scene.fact(name) for name in quoted_facts} | dict(clue.groups)
+    return Verdict(rule.kind, fill(rule.cause, fields), fill(advice, fields))
 
 
 def _confidence(rule: Rule, verdict: Verdict, *, was_asked: bool) -> Confidence:
@@ -397,34 +401,34 @@ def _confidence(rule: Rule, verdict: Verdict, *, was_asked: bool) -> Confidence:
     return "proved" if was_asked and not (rule.weak or verdict.is_weak) else "likely"
 
 
-def _explains_others(said: Diagnosis) -> bool:
-    """A fault of the set-up does, and so do the driver's own words on a status that it returned."""
-    return said.kind != "project" or any(map(_FROM_THE_DRIVER.search, said.evidence))
+def _explains_others(answer: Diagnosis) -> bool:
+    """Tell whether other errors may follow from this one: a bad setup, or the driver's report."""
+    return answer.kind != "project" or any(map(_FROM_THE_DRIVER.search, answer.evidence))
 
 
 def ranked(found: list[Found], keep_all: bool = False) -> list[Found]:
     """Put the strongest evidence first, and of equal evidence the earliest."""
     firm = [e for e in found if not (e.is_weak or e.is_warning) and _explains_others(e.diagnosis)]
     has_build_failure = any(each.diagnosis.phase in ("compile", "link") for each in found)
-    has_sure_compile_error = any(e.diagnosis.phase == "compile" and e.doubt < 2 for e in found)
-    # "No GPU" may follow from what a warning says, but other errors have causes of their own.
-    has_own_error = any(
-        e.doubt < 2 and not e.is_warning and e.diagnosis.kind != "driver" for e in found
-    )
+    sure = [each for each in found if each.doubt < _GUESS]
+    has_sure_compile_error = any(each.diagnosis.phase == "compile" for each in sure)
+    # A warning may be the cause of "no GPU", but hardly of any other error.
+    has_own_error = any(not each.is_warning and each.diagnosis.kind != "driver" for each in sure)
 
     def rank(each: Found) -> tuple[bool, bool, bool, bool]:
-        said = each.diagnosis
-        is_compile = said.phase == "compile"
+        """Return the reasons to move a cause down, the strongest first."""
+        answer = each.diagnosis
+        is_compile = answer.phase == "compile"
         is_explained = each.is_weak and any(
             not is_compile or other.file == each.file for other in firm
         )
-        is_vague = is_compile and each.is_weak and said.confidence == "guess"
-        # The build went on, so that was only a probe.
-        is_probe = has_build_failure and (said.phase == "run" or each.is_hearsay)
+        is_vague = is_compile and each.is_weak and answer.confidence == "guess"
+        # If the build got as far as a compile or link error, this one was only from a check.
+        is_probe = has_build_failure and (answer.phase == "run" or each.is_hearsay)
         is_aside = each.is_faint or (each.is_warning and has_own_error)
         return is_probe, is_aside, is_explained, is_vague and has_sure_compile_error
 
     ordered = sorted(found, key=rank)
-    # What follows a fault of the set-up is not the project's to answer for.
-    is_set_up = not keep_all and bool(ordered) and ordered[0].diagnosis.kind != "project"
-    return [each for n, each in enumerate(ordered) if not (n and is_set_up and each.is_weak)]
+    # If the root cause is not the project's, drop the weak causes, which probably follow from it.
+    drop_weak = not keep_all and bool(ordered) and ordered[0].diagnosis.kind != "project"
+    return [each for n, each in enumerate(ordered) if not (n and drop_weak and each.is_weak)]

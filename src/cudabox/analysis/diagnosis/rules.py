@@ -1,4 +1,4 @@
-"""Diagnosis rules are data: docs/diagnosis.md has their fields."""
+"""Loads and validates diagnosis rules from YAML. docs/diagnosis.md describes their fields."""
 
 import re
 import time
@@ -21,7 +21,8 @@ from cudabox.model.record import KINDS, Phase
 from cudabox.recipe.syntax import check_nesting
 
 _PATTERNS = ("match", "near", "also", "unless")
-_VOCABULARIES = {"entity": "entities", "complaint": "complaints"}
+_SWITCHES = ("weak", "guess", "warnings")
+_VOCABULARIES = {"entity": "entities", "complaint": "complaints"}  # a key's table of valid words
 SECONDS_FOR_A_PATTERN = 5.0  # for all its slow searches together
 _SECONDS_OF_A_SLOW_SEARCH = 0.01
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -57,37 +58,34 @@ class TimedPattern:
 
 @dataclass(frozen=True)
 class AnyOf:
-    """Stands in for a rule's pattern, where the rule also takes a line by what that names."""
+    """Matches a line by any of several searches: a rule's pattern, status codes and entities."""
 
     searches: Sequence[Callable[[str], re.Match[str] | None]]
 
     def search(self, text: str) -> re.Match[str] | None:
-        for search in self.searches:
-            if found := search(text):
-                return found
-        return None
+        return next(filter(None, (search(text) for search in self.searches)), None)
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
     match: LazyPattern | TimedPattern | AnyOf
-    status: str = ""  # statuses that it takes, whether given by name, message or number
-    entity: str = ""  # in place of a pattern: what the line names, in whatever words
-    complaint: str = ""  # what the line says of that entity, as in `absent|unloadable`
+    status: str = ""  # CUDA status codes that it matches, by name, message or number
+    entity: str = ""  # a kind of thing that the line must name, in whatever words
+    complaint: str = ""  # what the line must say of that entity, such as `absent|unloadable`
     phase: Phase | None = None
     kind: str = ""
     cause: str = ""
     advice: str = ""
     fix: str = ""  # what `cudabox fix` tries
-    near: re.Pattern[str] | None = None  # in the next few lines
-    also: re.Pattern[str] | None = None  # anywhere in the log
-    unless: re.Pattern[str] | None = None
+    near: re.Pattern[str] | None = None  # must match in the next few lines
+    also: re.Pattern[str] | None = None  # must match somewhere in the log
+    unless: re.Pattern[str] | None = None  # must match nowhere in the log
     ask: str = ""  # the reasoner that decides, in place of kind, cause and advice
     warnings: bool = False  # whether it matches warnings and notes too
     weak: bool = False  # whether other evidence overrules it
     guess: bool = False  # whether the log cannot decide among several causes
-    when: tuple[Condition, ...] = ()  # on the facts of the log
+    when: tuple[Condition, ...] = ()  # conditions on the log's facts, such as `framework=jax`
     installers: str = ""  # the advice for someone who runs a package that others built
     windows: str = ""  # the advice where the log is from Windows
     is_built_in: bool = False
@@ -102,7 +100,7 @@ def fill(template: str, groups: dict[str, str]) -> str:
 
 
 def load_rules(files: Sequence[Path], reasoners: Collection[str]) -> list[Rule]:
-    """The user's rules go first, and one takes the place of a built-in rule of its name."""
+    """Return the user's rules, then the built-in ones that no user's rule replaces by name."""
     rules: dict[str, Rule] = {}
     for path in (*files, *built_in_files()):
         for rule in _read(path, frozenset(reasoners)):
@@ -121,15 +119,10 @@ def _read(path: Path, reasoners: frozenset[str]) -> list[Rule]:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}:{mark.line + 1}" if mark else str(path)
-        hint = "put a pattern in single quotes"
-        raise UsageError(
-            f"not YAML ({getattr(error, 'problem', 'text')})", hint=hint, where=where
-        ) from None
-    top = (
-        {key.value: node for key, node in root.value if isinstance(key.value, str)}
-        if isinstance(root, yaml.MappingNode)
-        else {}
-    )
+        problem, hint = getattr(error, "problem", "text"), "put a pattern in single quotes"
+        raise UsageError(f"not YAML ({problem})", hint=hint, where=where) from None
+    entries = root.value if isinstance(root, yaml.MappingNode) else []
+    top = {key.value: node for key, node in entries if isinstance(key.value, str)}
     if "format" in top and top["format"].value != "1":
         raise UsageError("these rules have a newer format", hint="upgrade cudabox", where=str(path))
     if not isinstance(top.get("rules"), yaml.SequenceNode):
@@ -143,20 +136,14 @@ def _rule(node: yaml.Node, path: Path, reasoners: Collection[str]) -> Rule:
 
     if not isinstance(node, yaml.MappingNode):
         raise mistake(node, "a rule is a map", "give it `name`, `match`, `kind` and `cause`")
-    switch = ("true", "false")
-    choices = {
-        "kind": KINDS,
-        "phase": get_args(Phase),
-        "ask": reasoners,
-        "weak": switch,
-        "guess": switch,
-        "warnings": switch,
-    }
+    is_built_in = path.parent == RULES
+    choices = {"kind": KINDS, "phase": get_args(Phase), "ask": reasoners}
+    choices |= dict.fromkeys(_SWITCHES, ("true", "false"))
     known = [each.name for each in fields(Rule) if each.name != "is_built_in"]
     given: dict[str, Any] = {}
     for key, value in node.value:
         name, text = key.value if isinstance(key.value, str) else "a list or map", value.value
-        if name in BUILT_IN_KEYS and path.parent == RULES:
+        if name in BUILT_IN_KEYS and is_built_in:
             continue
         if name not in known:
             raise mistake(key, f"unknown key `{name}`", suggest(name, known))
@@ -164,14 +151,17 @@ def _rule(node: yaml.Node, path: Path, reasoners: Collection[str]) -> Rule:
             raise mistake(key, f"`{name}` takes text", "put it in single quotes")
         if name in choices and text not in choices[name]:
             raise mistake(key, f"`{name}` cannot be `{text}`", suggest(text, choices[name]))
-        for word in text.split("|") if name in _VOCABULARIES else ():
-            if word not in (words := vocabulary()[_VOCABULARIES[name]]):
-                raise mistake(key, f"`{name}` cannot be `{word}`", suggest(word, words))
-        for remedy in parse_remedies(text) if name == "fix" else ():
-            if remedy.verb not in VERBS:
-                raise mistake(key, f"`fix` cannot do `{remedy.verb}`", suggest(remedy.verb, VERBS))
-        given[name] = text
-        if name in _PATTERNS and path.parent == RULES:
+        if name in _VOCABULARIES:
+            words = vocabulary()[_VOCABULARIES[name]]
+            for word in text.split("|"):
+                if word not in words:
+                    raise mistake(key, f"`{name}` cannot be `{word}`", suggest(word, words))
+        if name == "fix":
+            for verb in (remedy.verb for remedy in parse_remedies(text)):
+                if verb not in VERBS:
+                    raise mistake(key, f"`fix` cannot do `{verb}`", suggest(verb, VERBS))
+        given[name] = (text == "true") if name in _SWITCHES else text
+        if name in _PATTERNS and is_built_in:
             given[name] = LazyPattern(text, re.MULTILINE)
         elif name in _PATTERNS:
             try:
@@ -184,19 +174,22 @@ def _rule(node: yaml.Node, path: Path, reasoners: Collection[str]) -> Rule:
                 given[name] = parse_conditions(text)
             except ValueError as error:
                 raise mistake(key, f"`when` cannot be `{text}`", str(error)) from None
-        if choices.get(name) == switch:
-            given[name] = text == "true"
-    searches = [lambda text: worded.search(text)] if (worded := given.get("match")) else []
-    if "status" in given:
-        searches.append(partial(status_among, set(map(common_name, given["status"].split()))))
-    complaints = given["complaint"].split("|") if "complaint" in given else []
-    for entity in given["entity"].split("|") if "entity" in given else ():
-        searches.append(partial(complained_of, entity, complaints))
-    if given.keys() & {"status", "entity"}:
-        given["match"] = AnyOf(searches)
-    if path == RULES / "85-entities.yaml":  # any words may name a thing
+    if "status" in given or "entity" in given:
+        given["match"] = _any_of(given)
+    if path == RULES / "85-entities.yaml":  # These rules are loose, so they default to weak.
         given = {"weak": True, "guess": "ask" not in given} | given
-    for name in ("name", "match") if "ask" in given else ("name", "match", "kind", "cause"):
+    required = ("name", "match") if "ask" in given else ("name", "match", "kind", "cause")
+    for name in required:
         if not given.get(name):
             raise mistake(node, f"this rule has no `{name}`", "add it")
-    return Rule(**given, is_built_in=path.parent == RULES)
+    return Rule(**given, is_built_in=is_built_in)
+
+
+def _any_of(given: dict[str, Any]) -> AnyOf:
+    searches = [given["match"].search] if "match" in given else []
+    if "status" in given:
+        searches.append(partial(status_among, set(map(common_name, given["status"].split()))))
+    if "entity" in given:
+        complaints = given["complaint"].split("|") if "complaint" in given else []
+        searches += [partial(complained_of, e, complaints) for e in given["entity"].split("|")]
+    return AnyOf(searches)

@@ -1,4 +1,4 @@
-"""ELF files as the loader would find them: on this machine, or inside a cell."""
+"""For `inspect`: read the dynamic sections of ELF files, on this machine or inside a cell."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from cudabox.analysis.binaries.elf_headers import dynamic_texts
 from cudabox.analysis.binaries.loader import Elf
 from cudabox.model.processors import AARCH64, X86_64, Processor, own_machine
 
-_LONGEST_LIST = 100_000  # in bytes: a script is one argument, and Linux takes none over 128 KiB
+_MOST_PATH_BYTES = 100_000  # in bytes: a script is one argument, and Linux takes none over 128 KiB
 
 
 def _processor(machine: str) -> Processor:
@@ -55,7 +55,7 @@ def _elf(real_path: str, size: int, texts: Mapping[str, Sequence[str]]) -> Elf:
 
 
 class SandboxFiles:
-    """Reads a cell's files with readelf there, since its system may exist only in a daemon."""
+    """Reads a cell's files by running readelf in it, since only Docker may have its system."""
 
     def __init__(self, run: Callable[[str], str], machine: str = X86_64.name) -> None:
         self.processor = _processor(machine)
@@ -63,19 +63,19 @@ class SandboxFiles:
 
     def read(self, paths: Sequence[str]) -> Mapping[str, Elf]:
         batches: list[list[str]] = [[]]
-        room = _LONGEST_LIST
+        room = _MOST_PATH_BYTES
         for path in dict.fromkeys(paths):
             size = len(shlex.quote(path).encode(errors="replace")) + 1
-            if size > _LONGEST_LIST:
+            if size > _MOST_PATH_BYTES:
                 continue  # no file has such a name
             if size > room:
                 batches.append([])
-                room = _LONGEST_LIST
+                room = _MOST_PATH_BYTES
             batches[-1].append(path)
             room -= size
-        return {path: elf for batch in batches for path, elf in self._read(batch).items()}
+        return {path: elf for batch in batches for path, elf in self._read_batch(batch).items()}
 
-    def _read(self, wanted: Sequence[str]) -> Mapping[str, Elf]:
+    def _read_batch(self, wanted: Sequence[str]) -> Mapping[str, Elf]:
         script = f"""
             set +e; n=-1
             for path in {shlex.join(wanted)}; do

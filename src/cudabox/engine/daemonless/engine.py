@@ -1,4 +1,4 @@
-"""The base class of the engines with no daemon. Each adds how its program starts a sandbox."""
+"""The base class of the engines that need no daemon: bubblewrap, Apptainer and PRoot."""
 
 import io
 import os
@@ -28,7 +28,7 @@ from cudabox.store.layers import resolve_in
 from cudabox.store.store import Store
 from cudabox.store.usage import Item
 
-_NAME_SERVICE = ("/etc/hosts", "/etc/resolv.conf")
+_RESOLVER_FILES = ("/etc/hosts", "/etc/resolv.conf")
 _NEEDED_BY_BASH = ("bin", "lib", "lib64", "usr")
 _TRIAL_SECONDS = 120
 
@@ -47,8 +47,8 @@ class DaemonlessEngine(Engine):
         self._views = Views(store)
 
     @abstractmethod
-    def _launch(self, layout: Layout, command: Sequence[str], held: ExitStack) -> Launch:
-        """Return how to run a command in that sandbox. `held` is closed when it has ended."""
+    def _launch(self, layout: Layout, command: Sequence[str], cleanup: ExitStack) -> Launch:
+        """Return how to start a command in this sandbox. `cleanup` is closed when it has ended."""
 
     def _try_bash(self, hint: str) -> None:
         """Raise unless this machine's own bash starts in a sandbox."""
@@ -66,7 +66,7 @@ class DaemonlessEngine(Engine):
 
     @property
     def has_cgroups(self) -> bool:
-        """Whether the kernel holds all of the limits, and not the watchdog alone."""
+        """Whether cgroups enforce all the limits, and not only the watchdog."""
         return self.cgroups.can_hold(self.limits)
 
     def inherited(self, system: System) -> list[str]:
@@ -79,8 +79,8 @@ class DaemonlessEngine(Engine):
 
     def attach(self, job: Job) -> int:
         has_terminal = terminal.is_terminal()
-        with self._sandbox(job, errors_to=2) as (layout, command), ExitStack() as held:
-            launch = self._launch(replace(layout, has_terminal=has_terminal), command, held)
+        with self._sandbox(job, errors_to=2) as (layout, command), ExitStack() as cleanup:
+            launch = self._launch(replace(layout, has_terminal=has_terminal), command, cleanup)
             code = run_attached(launch, has_terminal, self._store.context.stop)
         if code is None:
             raise EngineError(f"{self.name} did not run the command")
@@ -92,7 +92,7 @@ class DaemonlessEngine(Engine):
         for name in ("inputs", "proc", "dev"):  # Apptainer makes no mount point in a writable root
             (root / name).mkdir(exist_ok=True)
         mounts = [Mount(inputs, "/inputs")]
-        for name in _name_service(network):
+        for name in _resolver_files(network):
             place = resolve_in(root, name)  # or an image's link could lead to this machine's file
             mount_point = root / place.lstrip("/")
             if mount_point.is_symlink():
@@ -125,17 +125,17 @@ class DaemonlessEngine(Engine):
     def _run(
         self, layout: Layout, command: list[str], log: Sink, limits: Limits, timeout: float | None
     ) -> Exit:
-        with ExitStack() as held:
-            launch = self._launch(layout, command, held)
+        with ExitStack() as cleanup:
+            launch = self._launch(layout, command, cleanup)
             watchdog = Watchdog(launch, limits, self.cgroups)
             return run_watched(self._store, self.name, launch, watchdog, log, timeout)
 
     @contextmanager
     def _sandbox(self, job: Job, errors_to: int) -> Iterator[tuple[Layout, list[str]]]:
-        """Yield the job's sandbox, and the command to run in it."""
+        """Yield the job's sandbox and its command. `errors_to` is the descriptor for stderr."""
         gpu = nvidia.direct_access(job.system, job.gpus) if job.gpus else nvidia.Access(job.system)
         # These are the files that Docker gives to every container.
-        files = {name: Path(name).read_bytes() for name in _name_service(job.network)}
+        files = {name: Path(name).read_bytes() for name in _resolver_files(job.network)}
         files["/etc/hosts"] = files.get("/etc/hosts", LOOPBACK_NAMES) + OWN_NAME
         view = self._view(gpu.system.with_files(files))
         with job.writable_folders(self._store) as folders:
@@ -153,16 +153,16 @@ class DaemonlessEngine(Engine):
     def _view(self, system: System) -> View:
         return self._views.of(system)
 
-    def _new_folder(self, held: ExitStack) -> Path:
-        return held.enter_context(self._store.temporary_folder())
+    def _new_folder(self, cleanup: ExitStack) -> Path:
+        return cleanup.enter_context(self._store.temporary_folder())
 
-    def _new_file(self, held: ExitStack, content: bytes = b"") -> int:
+    def _new_file(self, cleanup: ExitStack, content: bytes = b"") -> int:
         """Return the descriptor of a temporary file, which is open at its start."""
-        descriptor = held.enter_context(self._store.temporary_file()).fileno()
+        descriptor = cleanup.enter_context(self._store.temporary_file()).fileno()
         os.pwrite(descriptor, content, 0)
         return descriptor
 
 
-def _name_service(network: bool) -> list[str]:
+def _resolver_files(network: bool) -> list[str]:
     """Return this machine's files for resolving names, if the sandbox is to have them."""
-    return [name for name in _NAME_SERVICE if network and os.path.exists(name)]
+    return [name for name in _RESOLVER_FILES if network and os.path.exists(name)]

@@ -1,7 +1,7 @@
-"""Sandboxes from Docker.
+"""The Docker engine: each job runs in a container of its own.
 
-Where the daemon sees this file system, /work, /usr and the toolkit are bound. Where it does not
-(Docker Desktop, a remote or rootless daemon, a socket in a CI job), they travel through the API.
+If the daemon sees this file system (`is_shared`), /work, /usr and the toolkit are bind mounts. If
+not (Docker Desktop, a remote or rootless daemon, a socket in a CI job), they are copied by its API.
 """
 
 import os
@@ -45,7 +45,7 @@ class Docker(Engine):
         self._store = store
         self._daemon = daemon or Daemon(store)
         self._account, info = self._daemon.account, self._daemon.info
-        # The runs that may have containers on this daemon. No other engine can end those.
+        # A marker for each run that may have containers here, so that leftovers can be removed.
         self._runs = store.path("docker-runs", digest_of(self._daemon.identity))
         self._runs.mkdir(parents=True, exist_ok=True)
         (self._runs / store.run_id).touch()
@@ -71,16 +71,17 @@ class Docker(Engine):
         return self._ulimits(system).shortfall
 
     def run(self, job: Job) -> Exit:
-        with self._container(job) as (container, collect_work):
+        with self._container(job) as (container, copy_back):
             guard = docker_limits.Guard(self._daemon, container, job.limits)
             with closing(job.open_log()) as log, guard.watching():
                 ended = self._daemon.execute(container, log, job.timeout, guard)
-            if ended.timed_out and ended.code != 128 + signal.SIGKILL:  # it had ended by itself
+            # The step had ended before the kill.
+            if ended.timed_out and ended.code != 128 + signal.SIGKILL:
                 message = f"{self._daemon.product} was too slow to pass a step's output on"
                 raise EngineError(message, hint="run again")
-            if collect_work:
-                collect_work()
-            ended = replace(ended, left_out=log.left_out, folders_were_copied=bool(collect_work))
+            if copy_back:
+                copy_back()
+            ended = replace(ended, left_out=log.left_out, folders_were_copied=bool(copy_back))
             return guard.completed(ended)
 
     def attach(self, job: Job) -> int:
@@ -100,11 +101,11 @@ class Docker(Engine):
     ) -> Iterator[tuple[str, Callable[[], None] | None]]:
         """Yield the job's container, and a function that copies its folders back if need be."""
         via = job.gpus[0].via if job.gpus else None
-        by_daemon = via in ("runtime", "cdi")
+        daemon_adds_gpus = via in ("runtime", "cdi")
         gpu = nvidia.Access(job.system)
         if via == "devices":
             gpu = nvidia.direct_access(job.system, job.gpus)
-        contents = self._views.contents(job.system, gpu.system, as_image=by_daemon)
+        contents = self._views.contents(job.system, gpu.system, as_image=daemon_adds_gpus)
         image, is_shared = contents.image, contents.is_shared
         host: dict[str, Any] = {
             **self._account.host_options,
@@ -121,16 +122,16 @@ class Docker(Engine):
         }
         options |= {"user": self._account.user, "hostname": HOSTNAME}
         if is_shared and not job.network:
-            # Setting up an unused network takes half of a container's start. With none, it
-            # still gets its loopback, and lacks only /etc/hosts.
+            # Setting up an unused network takes half of a container's start. Without one, the
+            # container still has its loopback interface, and lacks only /etc/hosts.
             options["network_disabled"] = True
             host["mounts"].append(bind_option(self._hosts, "/etc/hosts"))
-        if via and by_daemon:
+        if via and daemon_adds_gpus:
             _request_gpus(via, job.gpus, host, options)
         with job.writable_folders(self._store) as folders:
             home = next(folder.source for folder in folders if folder.target == HOME)
             for name in filter(None, (folder.below(HOME) for folder in job.folders)):
-                (home / name).mkdir(parents=True)  # or the daemon would, and they would be root's
+                (home / name).mkdir(parents=True)  # else the daemon makes them, owned by root
             host["mounts"] += [
                 bind_option(folder.source, folder.target, read_only=False)
                 if is_shared
@@ -156,8 +157,8 @@ class Docker(Engine):
     def _require_setpriv(self, contents: Contents) -> None:
         if self._account.uid == 0:
             return
-        ask = ["/bin/bash", "-c", f"{SETPRIV} --help"]
-        if "--ambient-caps" not in self._views.output_as_step(contents, ask):
+        query = ["/bin/bash", "-c", f"{SETPRIV} --help"]
+        if "--ambient-caps" not in self._views.output_as_step(contents, query):
             message = "this system has no setpriv, which passes the profiling capability on"
             raise EngineError(message, hint="add util-linux 2.31 or later to `packages`")
 
@@ -175,7 +176,7 @@ class Docker(Engine):
         image, reasons = self._views.contents(system, as_image=True).image, []
         # A runtime puts nvidia-smi where this machine has it, which the image's PATH may lack.
         folder = os.path.dirname(os.path.realpath(shutil.which("nvidia-smi") or "/"))
-        ask = ["/bin/sh", "-c", 'PATH=$PATH:$0; exec nvidia-smi "$@" 2>&1', folder, *nvidia.QUERY]
+        query = ["/bin/sh", "-c", 'PATH=$PATH:$0; exec nvidia-smi "$@" 2>&1', folder, *nvidia.QUERY]
         for via in ("runtime", "cdi"):
             host: dict[str, Any] = {}
             options: dict[str, Any] = {}
@@ -183,7 +184,7 @@ class Docker(Engine):
             # The GPUs are there for the other cells, even if this image's CUDA is too new for them.
             options.setdefault("environment", {})["NVIDIA_DISABLE_REQUIRE"] = "1"
             try:
-                listing = self._daemon.output(image, ask, host, **options)
+                listing = self._daemon.output(image, query, host, **options)
             except EngineError as error:
                 reasons.append(error.message)
                 continue
@@ -231,16 +232,16 @@ class Docker(Engine):
             # The API's own archives cut times to whole seconds, which would mislead make.
             command = ["tar", "--create", "--format=posix", "--directory", folder.target]
             command += ["--anchored", *(f"--exclude=./{name}/*" for name in left_out), "."]
-            with self._store.temporary_folder() as aside, (aside / "tar").open("w+b") as file:
+            with self._store.temporary_folder() as staging, (staging / "tar").open("w+b") as file:
                 with self._daemon.container(image, command, host=host, user="0") as packer:
                     if self._daemon.execute(packer, file).code != 0:
                         raise EngineError(f"could not copy {folder.target} out of the container")
                 file.seek(0)
-                # Aside, so that a folder that outlasts the run is never left half there.
-                unpack_tar(file, aside / "files", self._daemon.stop.check)
-                (aside / "files").chmod(0o755)
+                # Unpack elsewhere and rename, so that a cache folder is never left half written.
+                unpack_tar(file, staging / "files", self._daemon.stop.check)
+                (staging / "files").chmod(0o755)
                 self._store.discard(folder.source)
-                (aside / "files").rename(folder.source)
+                (staging / "files").rename(folder.source)
 
 
 def _gpu_route(info: Mapping[str, Any]) -> str | None:

@@ -1,4 +1,4 @@
-"""A `url` source: an archive or a single file, downloaded and read as a tree."""
+"""Download a recipe's `url` source, an archive or a single file, and store its files."""
 
 import os
 import shutil
@@ -42,14 +42,16 @@ def read_download(store: Store, source: UrlSource) -> Tree:
 
 def _download(store: Store, source: UrlSource) -> Path:
     discard_if_damaged(store, source.sha256)
-    is_here = store.path("downloads", source.sha256).exists()
-    addresses = source.urls if is_here else _addresses(store, source)
-    download = Download(addresses, source.sha256, archived_at=lambda: _archived(store, source))
+    is_cached = store.path("downloads", source.sha256).exists()
+    addresses = source.urls if is_cached else _addresses(store, source)
+    download = Download(
+        addresses, source.sha256, archived_at=lambda: _snapshot_addresses(store, source)
+    )
     return fetch_all(store, file_name(source), [download])[0]
 
 
 def _unpack(store: Store, file: Path, name: str) -> Tree:
-    """Return an archive's files, less a top folder that holds all. Any other file stays whole."""
+    """Return an archive's files without a single top folder. Any other file is kept as it is."""
     with store.temporary_folder() as folder:
         if tarfile.is_tarfile(file):
             with file.open("rb") as stream:
@@ -63,8 +65,8 @@ def _unpack(store: Store, file: Path, name: str) -> Tree:
             shutil.copyfile(file, folder / name).chmod(0o644)
             os.utime(folder / name, ns=(SETTLED_TIME, SETTLED_TIME))
         top = list(folder.iterdir())
-        is_wrapped = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
-        return capture(store, top[0] if is_wrapped else folder)
+        has_top_folder = len(top) == 1 and top[0].is_dir() and not top[0].is_symlink()
+        return capture(store, top[0] if has_top_folder else folder)
 
 
 def _addresses(store: Store, source: UrlSource) -> tuple[str, ...]:
@@ -105,7 +107,7 @@ def _sdist_address(store: Store, file: str) -> str:
     return indexes.urls(listed[file])[0]
 
 
-def _archived(store: Store, source: UrlSource) -> list[str]:
+def _snapshot_addresses(store: Store, source: UrlSource) -> list[str]:
     """Return where Debian's snapshot archive has a file that its mirrors have dropped."""
     in_debian = [url for url in source.urls if url.startswith(f"{DEBIAN_SCHEME}pool/")]
     paths = [unquote(url.removeprefix(DEBIAN_SCHEME)) for url in in_debian]

@@ -1,7 +1,7 @@
 """Store the files of a source folder, without reading those unchanged since the last run.
 
-A file's size and modification time can be put back after a write, but not its change time. So a
-file is known by a stamp that holds all three, and its inode.
+A file's size and mtime can be put back after a write, but not its ctime. So a file is taken as
+unchanged if its "stamp" is: its device, inode, mode, size, mtime and ctime.
 
 A write through a memory mapping sets those times only if its page was clean. So a file gets no
 stamp while it is fresh enough to have dirty pages, nor on a file system that never cleans them.
@@ -20,10 +20,10 @@ from cudabox.store.file_system import file_system_of
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Entry, Status, Statuses, Tree, read_listing, save_tree
 
-_FORMAT = 2  # of what is remembered of a folder
-_READINGS = 3  # of a file that changes while it is read
+_FORMAT = 2  # the version of the stored stamps
+_MOST_READ_ATTEMPTS = 3  # for a file that changes while it is read
 _TICK_SECONDS = 0.02  # longer than a tick of the clocks that kernels stamp files with
-_COARSE_NS = 10_000_000
+_COARSE_CLOCK_NS = 10_000_000
 _IN_MEMORY = ("tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "rootfs")
 _SLACK_SECONDS = 60  # for a busy disk, and for a file server's clock
 
@@ -31,7 +31,7 @@ _SLACK_SECONDS = 60  # for a busy disk, and for a file server's clock
 def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> Tree:
     """Store a folder's `files`, which are its names with their statuses, and return the tree."""
     key = digest_of("folder", _FORMAT, str(folder))
-    known, known_stamps = ({}, {}) if reads_all else _recall(store, key)
+    known, known_stamps = ({}, {}) if reads_all else _previous_reading(store, key)
     tree: Tree = {}
     stamps: dict[str, str] = {}
     for name, entry in known.items():
@@ -39,10 +39,10 @@ def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> 
         if stamp and stamp == known_stamps.get(name) and has_blob(store, entry.content, entry.size):
             tree[name], stamps[name] = entry, stamp
     unread = {name: status for name, status in files.items() if name not in tree}
-    for _ in range(_READINGS):
+    for _ in range(_MOST_READ_ATTEMPTS):
         if unread:
-            # A write in the tick of the last one leaves the stamp as it is. Waiting for that tick
-            # to pass needs no comparing of clocks, and a file server's may be set otherwise.
+            # A second write in the same clock tick would not change the stamp, so let the tick
+            # pass. Sleeping avoids comparing our clock with a file server's.
             time.sleep(_TICK_SECONDS)
             unread = _read(store, folder, unread, tree, stamps)
     for name in unread:
@@ -54,7 +54,7 @@ def read_files(store: Store, folder: Path, files: Statuses, reads_all: bool) -> 
     return tree
 
 
-def _recall(store: Store, key: str) -> tuple[Tree, dict[str, str]]:
+def _previous_reading(store: Store, key: str) -> tuple[Tree, dict[str, str]]:
     match store.read_json("sources", key):
         case {"tree": str(digest), "stamps": dict(stamps)}:
             return read_listing(store, digest) or {}, stamps
@@ -64,7 +64,7 @@ def _recall(store: Store, key: str) -> tuple[Tree, dict[str, str]]:
 def _read(
     store: Store, folder: Path, files: Statuses, tree: Tree, stamps: dict[str, str]
 ) -> Statuses:
-    """Enter the files in `tree`, and their stamps in `stamps`. Return those that changed."""
+    """Add the files to `tree` and `stamps`. Return those that changed while being read."""
     changed: Statuses = {}
     clean_before = time.time_ns() - _fresh_seconds() * 10**9
     in_memory: dict[int, bool] = {}  # by device
@@ -88,8 +88,8 @@ def _read(
         is_clean = after.st_ctime_ns < clean_before and not in_memory[after.st_dev]
         if after != before and stamp != _stamp(before):
             changed[name] = after
-        # A file system with so coarse a clock (FAT, SFTP) seldom has a true change time.
-        elif is_clean and after.st_ctime_ns % _COARSE_NS:
+        # A round ctime means a coarse clock (FAT, SFTP), and then it is seldom a true ctime.
+        elif is_clean and after.st_ctime_ns % _COARSE_CLOCK_NS:
             stamps[name] = stamp
     return changed
 

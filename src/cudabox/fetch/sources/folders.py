@@ -1,4 +1,4 @@
-"""A source folder as a tree, without what git ignores and without cudabox's own output."""
+"""Store a source folder as a tree, without what git ignores and without cudabox's own output."""
 
 import os
 import posixpath
@@ -30,7 +30,7 @@ class Omission:
     path: Path
     why: str
     remedy: str
-    is_surprising: bool = True  # a fresh clone would lack what git ignores, too
+    is_surprising: bool = True  # False if git ignores it, since a fresh clone lacks it too
 
 
 def read_folder(
@@ -38,12 +38,12 @@ def read_folder(
     folder: Path,
     leave_out: Collection[Path],
     reads_all: bool = False,
-    omitted: Callable[[Omission], object] = lambda omission: None,
+    on_omission: Callable[[Omission], object] = lambda omission: None,
 ) -> Tree:
     """Store a source folder. `reads_all` reads even files unchanged since the last run."""
     tree: Tree = {}
     files: Statuses = {}
-    for name, status in walk_folder(folder, leave_out, omitted):
+    for name, status in walk_folder(folder, leave_out, on_omission):
         store.context.stop.check()
         if stat.S_ISREG(status.st_mode):
             files[name] = status
@@ -55,7 +55,7 @@ def read_folder(
                 if entry.kind == "link" and _leads_outside(name, entry.content) and path.exists():
                     why = f"it is a link to {entry.content}, which is outside the sandbox"
                     remedy = "Link to a file inside the source, or add the target to `source`."
-                    omitted(Omission(path, why, remedy))
+                    on_omission(Omission(path, why, remedy))
     return tree | read_files(store, folder, files, reads_all)
 
 
@@ -68,15 +68,16 @@ def _leads_outside(name: str, target: str) -> bool:
 def walk_folder(
     folder: Path,
     leave_out: Collection[Path],
-    omitted: Callable[[Omission], object] = lambda omission: None,
+    on_omission: Callable[[Omission], object] = lambda omission: None,
 ) -> Iterator[tuple[str, Status]]:
     """Yield every file and folder that belongs to the source, by its name below `folder`."""
     left_out = set(map(str, leave_out))  # a Path for each file would cost more than reading it
+    # (folder, rules, if git's).
     pending: list[tuple[str, Ignores | None, bool]] = [("", None, False)]
     for prefix, ignores, by_git in pending:
         current = folder / prefix
         if ignores is None or (current / ".git").exists():
-            from_git = _ask_git(current)
+            from_git = _ignored_by_git(current)
             by_git = from_git is not None
             ignores = from_git or ignores or (lambda *_: False)
         if not by_git:
@@ -92,14 +93,14 @@ def walk_folder(
                 if not is_file and _holds_runs(Path(path)):
                     continue
                 if ignores(path, is_folder):
-                    omitted(_ignored(Path(path), by_git=by_git))
+                    on_omission(_omission_of_ignored(Path(path), by_git=by_git))
                     continue
                 yield prefix + child.name, status
                 if is_folder:
                     pending.append((f"{prefix}{child.name}/", ignores, by_git))
 
 
-def _ignored(path: Path, *, by_git: bool) -> Omission:
+def _omission_of_ignored(path: Path, *, by_git: bool) -> Omission:
     if by_git:
         remedy = "Make it in a step, or track it with `git add --force`."
         return Omission(path, "git ignores it", remedy, is_surprising=False)
@@ -123,12 +124,12 @@ def _holds_runs(path: Path) -> bool:
     )
 
 
-def _ask_git(folder: Path) -> Ignores | None:
+def _ignored_by_git(folder: Path) -> Ignores | None:
     """Ask git what it ignores. Only git knows its global rules, and which files are tracked."""
     listing = git_output(
         folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )
-    # A folder that an enclosing checkout ignores whole is not that checkout's business.
+    # Ignore an enclosing checkout that itself ignores this whole folder.
     if listing is None or git_output(folder, "check-ignore", "-q", ".") is not None:
         return None
     ignored = {str(folder / name) for name in listing.split("\0") if name}

@@ -19,18 +19,18 @@ def is_own(store: Store, source: GitSource, recipe_folder: Path) -> bool:
     if not source.is_local:
         return False
     repository, nearest = Path(source.url), checkout_around(recipe_folder)
-    if nearest is None:  # `init --out` has drafted such recipes for a project that lies elsewhere
+    if nearest is None:  # `init --out` wrote such recipes outside the project
         return source.history and _is_head_of_a_checkout(source)
     # The recipe may lie in a submodule of the project, or in a clone inside it.
-    tops = [folder for folder in (nearest, *nearest.parents) if (folder / ".git").exists()]
-    for top in tops:
-        # A home folder that is itself a checkout, of dotfiles say, holds other projects too.
-        if repository.is_relative_to(top) and not Path.home().is_relative_to(top):
+    checkouts = [folder for folder in (nearest, *nearest.parents) if (folder / ".git").exists()]
+    for checkout_top in checkouts:
+        # A checkout that holds the home folder (of dotfiles, say) holds other projects too.
+        if repository.is_relative_to(checkout_top) and not Path.home().is_relative_to(checkout_top):
             return True
         with suppress(UnavailableError):
-            if _shared_git_folder(store, repository) == _shared_git_folder(store, top):
+            if _shared_git_folder(store, repository) == _shared_git_folder(store, checkout_top):
                 return True
-    return repository in tops
+    return repository in checkouts
 
 
 def leaves_out_edits(
@@ -38,8 +38,8 @@ def leaves_out_edits(
 ) -> bool:
     """Whether the source stands for a checkout whose working files differ from its last commit."""
     folder = Path(source.url, source.subdir)
-    is_meant = _is_head_of_a_checkout(source) or is_own(store, source, recipe_folder)
-    if not is_meant or not folder.is_dir():
+    stands_for_checkout = _is_head_of_a_checkout(source) or is_own(store, source, recipe_folder)
+    if not stands_for_checkout or not folder.is_dir():
         return False
     checkout = read_checkout(store, folder, leave_out)
     found = walk_folder(folder, leave_out)

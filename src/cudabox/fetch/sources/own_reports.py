@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-_PROVENANCE = rb"cudabox \S+ on [\w, ]+, \d{4}-"
+_PROVENANCE = rb"cudabox \S+ on [\w, ]+, \d{4}-"  # a report's footer: version, engines and date
 _WHOLE_REPORT = {
     ".json": rb'\{\n  "format": \d+,\n  "(cudabox|exit_code)": ',
     ".md": rb"## .*<sub>" + _PROVENANCE + rb"[^\n]*</sub>\n\Z",

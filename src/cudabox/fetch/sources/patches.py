@@ -15,7 +15,7 @@ from cudabox.store.blobs import DamagedError
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import Tree
 
-_SECOND = 10**9
+_SECOND_NS = 10**9
 
 
 def patched(
@@ -28,7 +28,7 @@ def patched(
     tree = original = stored_tree(store, source)
     for patch in patches:
         try:
-            tree = _applied(store, source, tree, read_diff(patch, first), first.into)
+            tree = _with_diff_applied(store, source, tree, read_diff(patch, first), first.into)
         except PatchError as error:
             hint = "make it with `git diff` in the source's folder, or give it a `when`"
             message = f"{patch.path.name} does not apply: {error}"
@@ -59,8 +59,8 @@ def stored_tree(store: Store, source: SourceTree) -> Tree:
     return tree
 
 
-def _applied(store: Store, source: SourceTree, tree: Tree, diff: Diff, into: str) -> Tree:
-    """Lay out only what the diff names, let git change that, and take it back into the tree."""
+def _with_diff_applied(store: Store, source: SourceTree, tree: Tree, diff: Diff, into: str) -> Tree:
+    """Write out only the files that the diff names, patch them with git, and store the result."""
     top = posixpath.normpath(into)
     if top != "." and (top not in tree or tree[top].kind != "folder"):
         raise PatchError(f"a later source has replaced the folder {top}")
@@ -75,14 +75,14 @@ def _applied(store: Store, source: SourceTree, tree: Tree, diff: Diff, into: str
         apply_diff(diff, scratch / "work" / top)
         after = trees.capture(store, scratch / "work")
     # Patched files are the newest, so that make rebuilds what depends on them.
-    later = max((entry.mtime for entry in tree.values()), default=0) + _SECOND
+    patch_time = max((entry.mtime for entry in tree.values()), default=0) + _SECOND_NS
     result = {name: entry for name, entry in tree.items() if name not in before}
-    # Git removes a folder that it has emptied, but it saw only a part of what some folders hold.
+    # Restore the folders that git removed as empty, but that hold files which it was not given.
     result |= {name: before[name] for name in before.keys() & _parents(set(result))}
     for name, entry in after.items():
         old = before.get(name)
-        is_kept = old is not None and (old == entry or old.kind == entry.kind == "folder")
-        result[name] = before[name] if is_kept else entry._replace(mtime=later)
+        is_unchanged = old is not None and (old == entry or old.kind == entry.kind == "folder")
+        result[name] = before[name] if is_unchanged else entry._replace(mtime=patch_time)
     return result
 
 

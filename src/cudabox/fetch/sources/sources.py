@@ -1,4 +1,8 @@
-"""Merge a recipe's sources into the tree that /work starts from."""
+"""Merge a recipe's sources (folders, git commits, downloads) into the initial files of /work.
+
+A tree is a stored listing of files. Its mtimes are normalised (see times.py), so that equal sources
+give equal cache keys.
+"""
 
 import os
 import re
@@ -31,9 +35,9 @@ from cudabox.store.trees import Tree, digest_of_tree, listing_of, overlay
 
 @dataclass(frozen=True)
 class SourceTree:
-    tree: str  # the digest of its listing in the store
-    content: str  # a digest that leaves out times, by which records tell sources apart
-    key: str  # a digest of all that a step sees of it
+    tree: str  # the digest of its stored listing of files
+    content: str  # a digest without mtimes, by which records tell sources apart
+    key: str  # a digest with mtimes, for the steps' cache keys
     mend: Callable[[], None] = field(compare=False)  # stores again what the cache has lost of it
     origins: tuple[SourceOrigin, ...] = ()
 
@@ -45,7 +49,7 @@ class _Layer:
     source: Source
     files: Tree
     origin: SourceOrigin
-    order: Mapping[str, int] = field(default_factory=dict)  # in which a folder's files were written
+    order: Mapping[str, int] = field(default_factory=dict)  # a folder's files, ranked by mtime
 
 
 def content_of(tree: Tree) -> str:
@@ -71,7 +75,7 @@ class Sources:
         self._store = store
         self._permit = permit
         self._reads_all = reads_all
-        self._mending = threading.Lock()
+        self._repair_lock = threading.Lock()
         self.omissions: dict[str, Omission] = {}  # by the names that they would have in /work
 
     def leave_out(self, output: Path) -> None:
@@ -80,23 +84,23 @@ class Sources:
 
     def prepare(self, sources: Sequence[Source]) -> SourceTree:
         read = [self._read(source) for source in sources]
-        layers = list(self._for_steps(read))
-        tree = steady = _merge(layers)  # `steady` lacks what differs between equal fetches
+        layers = list(self._as_steps_see_them(read))
+        tree = stable = _merge(layers)  # `stable` omits .git files that vary between fetches
         if any(map(_has_history, sources)):
-            steady = _merge(
+            stable = _merge(
                 (source, without_varying_files(files) if _has_history(source) else files)
                 for source, files in layers
             )
         listing = b"".join(listing_of(tree))
         return SourceTree(
             tree=add_blob(self._store, listing),
-            content=content_of(steady),
-            key=digest_of_tree(steady),
+            content=content_of(stable),
+            key=digest_of_tree(stable),
             mend=partial(self._mend, sources, listing),
             origins=tuple(layer.origin for layer in read),
         )
 
-    def _for_steps(self, layers: Sequence[_Layer]) -> Iterator[tuple[Source, Tree]]:
+    def _as_steps_see_them(self, layers: Sequence[_Layer]) -> Iterator[tuple[Source, Tree]]:
         """Yield each source's files with the times, modes and history that steps see."""
         when = times.time_after(layer.files for layer in layers if _has_own_times(layer.source))
         for layer in layers:
@@ -129,9 +133,9 @@ class Sources:
         return overlay(layers)
 
     def _mend(self, sources: Sequence[Source], listing: bytes) -> None:
-        """Store lost blobs again. The listing stays: an edit must not enter a run under way."""
-        with self._mending:
-            list(self._for_steps([self._read(source) for source in sources]))
+        """Store lost blobs again, but keep the old listing, so that no new edit enters the run."""
+        with self._repair_lock:
+            list(self._as_steps_see_them([self._read(source) for source in sources]))
             add_blob(self._store, listing)
 
     def missing(self, sources: Sequence[Source]) -> list[Missing]:
@@ -154,13 +158,13 @@ class Sources:
         return f"{re.split('[/:]', address)[-1]} ({digest_of(address)[:8]}) at {source.ref}"
 
     def is_pinned(self, source: GitSource | UrlSource) -> bool:
-        """Whether a lock fixes it. It must not hold the project itself at an old commit."""
+        """Whether a lock pins this source. It must not keep the user's project at an old commit."""
         if isinstance(source, GitSource) and is_own(self._store, source, self._folder):
             return is_fixed_name(self._store, source)
         return True
 
     def notes(self, sources: Iterable[Source]) -> Iterator[str]:
-        """Say where steps get less of a checkout on this machine than its user may expect."""
+        """Yield warnings that steps get less of a local checkout than its user may expect."""
         for source in sources:
             if not isinstance(source, UrlSource):
                 with suppress(UnavailableError):  # reading the source reports it, if it matters
@@ -200,16 +204,23 @@ class Sources:
     def _read_folder(self, source: FolderSource) -> _Layer:
         store, name = self._store, self._name(source)
         found: list[Omission] = []
-        own = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
+        files_read = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
         for omission in found:
             self.omissions[str(source.into / omission.path.relative_to(source.path))] = omission
         try:
             checkout = read_checkout(store, source.path, self._leave_out)
-            files = [path for path, entry in own.items() if entry.kind != "folder"]
+            files = [path for path, entry in files_read.items() if entry.kind != "folder"]
             origin = SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
-            return _Layer(source, own, origin, times.order_of_writing(own, checkout.changed))
+            return _Layer(
+                source, files_read, origin, times.order_of_writing(files_read, checkout.changed)
+            )
         except UnavailableError:
-            return _Layer(source, own, SourceOrigin(name), times.order_of_writing(own, edited=()))
+            return _Layer(
+                source,
+                files_read,
+                SourceOrigin(name),
+                times.order_of_writing(files_read, edited=()),
+            )
 
     def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
@@ -225,7 +236,7 @@ class Sources:
 
 
 def _merge(layers: Iterable[tuple[Source, Tree]]) -> Tree:
-    tree = overlay((source.into, own) for source, own in layers)
+    tree = overlay((source.into, files_read) for source, files_read in layers)
     for name, entry in tree.items():
         if entry.kind == "folder":  # a read-only original must not make the build fail
             tree[name] = entry._replace(mode=entry.mode | stat.S_IRWXU)

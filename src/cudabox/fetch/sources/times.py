@@ -1,9 +1,9 @@
-"""The times and modes that steps see on a source's files.
+"""Normalise the mtimes and modes that steps see on a source's files.
 
-make decides by which file is newer, and a step's cache key holds every time that the step sees. So
-a folder's files keep the order of their times and not the times themselves, and files that were
-written together, as by a clone, share one. A commit's files all share one. Modes are as under umask
-022. An archive's times are part of its content, and stay.
+make goes by which file is newer, and a step's cache key holds every mtime that the step sees. So a
+folder's files keep only the order of their mtimes, and files written together, as by a clone, share
+one. A commit's files all share one. An archive's mtimes are part of its content, and stay. Modes
+become what umask 022 would give.
 """
 
 import stat
@@ -15,10 +15,10 @@ from cudabox.store.blobs import blob_path
 from cudabox.store.store import Store
 from cudabox.store.trees import Entry, Tree
 
-_SECOND = 10**9
-SETTLED_TIME = 1_577_836_800 * _SECOND  # 2020: a zip file, and so a wheel, cannot date from 1970
-_MARGIN = 60 * _SECOND
-_CLEARLY_APART = _SECOND // 2  # longer than git or cp takes from one file to the next
+_SECOND_NS = 10**9
+SETTLED_TIME = 1_577_836_800 * _SECOND_NS  # 2020: a zip file, and so a wheel, cannot date from 1970
+_MARGIN = 60 * _SECOND_NS
+_SEPARATE_WRITES_NS = _SECOND_NS // 2  # longer than git or cp takes from one file to the next
 _BUILT_SUFFIXES = (".o", ".obj", ".lo", ".a", ".so", ".gch", ".pch", ".ptx", ".cubin", ".fatbin")
 
 
@@ -38,18 +38,18 @@ def order_of_writing(tree: Tree, edited: Collection[str]) -> dict[str, int]:
     distinct = sorted(set(times.values()))
     numbers = dict.fromkeys(distinct[:1], 0)
     for earlier, later in pairwise(distinct):
-        is_apart = later - earlier > _CLEARLY_APART or earlier in exact or later in exact
+        is_apart = later - earlier > _SEPARATE_WRITES_NS or earlier in exact or later in exact
         numbers[later] = numbers[earlier] + 1 if is_apart else numbers[earlier]
     return {name: numbers[mtime] for name, mtime in times.items()}
 
 
 def settled(store: Store, tree: Tree, when: int, order: Mapping[str, int]) -> Tree:
-    """Date the files from `when` on, in `order`. Compiled files are older, so get rebuilt."""
+    """Date files from `when`, a second per rank in `order`. Compiled files get an older time."""
 
     def time_of(name: str, entry: Entry) -> int:
         if _is_built(store, name, entry):
             return when - _MARGIN
-        return when + order.get(name, 0) * _SECOND
+        return when + order.get(name, 0) * _SECOND_NS
 
     return {
         name: Entry(entry.kind, _as_under_usual_umask(entry.mode), time_of(name, entry), *entry[3:])
@@ -59,7 +59,7 @@ def settled(store: Store, tree: Tree, when: int, order: Mapping[str, int]) -> Tr
 
 def next_time(when: int, order: Mapping[str, int]) -> int:
     """Return the time for the next source. Its files may replace these, so they are newer."""
-    return when + (max(order.values(), default=0) + 1) * _SECOND
+    return when + (max(order.values(), default=0) + 1) * _SECOND_NS
 
 
 def with_settled_folders(archive: Tree) -> Tree:

@@ -1,4 +1,4 @@
-"""`--cover pairs`: few cells, among which every two values of different axes still meet."""
+"""`--cover pairs`: choose few cells in which every two values of different axes still meet."""
 
 import heapq
 import itertools
@@ -12,45 +12,45 @@ PAIRS = "pairs"
 
 
 def cover_pairs(cells: Sequence[Cell]) -> list[Cell]:
-    """Choose among these cells alone, so a pair that `exclude` rules out is not asked for.
+    """Choose greedily: always the cell that covers the most new pairs.
 
-    The choice depends on nothing but the cells and their order, so every machine makes the same.
+    The choice depends only on the cells and their order, so every machine makes the same.
     """
     pairs = list(map(_pairs_of, cells))
     toolchains = list(map(Spec.of, cells))
-    included = {at for at, cell in enumerate(cells) if cell.is_included}
-    covered = set[Hashable]().union(*(pairs[at] for at in included))
-    used = {toolchains[at] for at in included}
-    unused: dict[Spec, list[int]] = {}  # the cells of each other toolchain
-    for at, toolchain in enumerate(toolchains):
+    included = {index for index, cell in enumerate(cells) if cell.is_included}  # named by `include`
+    covered = set[Hashable]().union(*(pairs[index] for index in included))
+    used = {toolchains[index] for index in included}
+    unused: dict[Spec, list[int]] = {}  # the cells of each toolchain not yet chosen
+    for index, toolchain in enumerate(toolchains):
         if toolchain not in used:
-            unused.setdefault(toolchain, []).append(at)
+            unused.setdefault(toolchain, []).append(index)
 
-    def merit(at: int) -> tuple[int, bool, int]:
+    def priority(index: int) -> tuple[int, bool, int]:
         """Return a key that prefers the most new pairs, then a toolchain that is needed anyway."""
-        return -len(pairs[at] - covered), toolchains[at] in unused, at
+        return -len(pairs[index] - covered), toolchains[index] in unused, index
 
     # A cell's new pairs only get fewer, so they are counted again only when it leads the queue.
-    queue = sorted(map(merit, range(len(cells))))  # a heap
+    queue = sorted(map(priority, range(len(cells))))  # a heap
     added = []
     while queue:
-        *_, at = queued = heapq.heappop(queue)
-        if pairs[at] <= covered:
+        *_, index = queued = heapq.heappop(queue)
+        if pairs[index] <= covered:
             continue
-        if merit(at) != queued:
-            heapq.heappush(queue, merit(at))
+        if priority(index) != queued:
+            heapq.heappush(queue, priority(index))
             continue
-        added.append(at)
-        covered |= pairs[at]
-        for promoted in unused.pop(toolchains[at], ()):
-            heapq.heappush(queue, merit(promoted))
+        added.append(index)
+        covered |= pairs[index]
+        for promoted in unused.pop(toolchains[index], ()):
+            heapq.heappush(queue, priority(promoted))
     chosen = {*included, *added}
-    counts = Counter(pair for at in chosen for pair in pairs[at])
-    for at in reversed(added):
-        if all(counts[pair] > 1 for pair in pairs[at]):  # later ones have made it needless
-            counts.subtract(pairs[at])
-            chosen.remove(at)
-    return [cells[at] for at in sorted(chosen)]
+    counts = Counter(pair for index in chosen for pair in pairs[index])
+    for index in reversed(added):
+        if all(counts[pair] > 1 for pair in pairs[index]):  # later choices cover all its pairs
+            counts.subtract(pairs[index])
+            chosen.remove(index)
+    return [cells[index] for index in sorted(chosen)]
 
 
 def _pairs_of(cell: Cell) -> frozenset[Hashable]:

@@ -1,4 +1,4 @@
-"""The diagnosis of every failed cell of a run."""
+"""Diagnose every failed cell of a run, from its limits, its log and its toolchain."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -58,8 +58,8 @@ def _guess(cause: str, rule: str = "", advice: str = "") -> Found:
 def _cause_of(outcome: Outcome, rules: Sequence[Rule], witness: Witness) -> Found:
     result = outcome.result
     if limit := outcome.limit:
-        cause, first = _LIMITS[limit]
-        advice = f"{first}, {how_to_raise(limit)}."
+        cause, first_advice = _LIMITS[limit]
+        advice = f"{first_advice}, {how_to_raise(limit)}."
         return Found(Diagnosis(cause, "environment", None, (), advice, limit, confidence="proved"))
     if result.timed_out:
         advice = "Raise its `timeout`, or see in the log where it hangs."
@@ -95,19 +95,19 @@ class Causes:
     def __post_init__(self) -> None:
         self._found = Once()
         self._early: Future[Found] | None = None
-        self._begun = 0
+        self._started_count = 0
 
     def look_ahead(self, failures: Sequence[Failure]) -> None:
-        """Begin on the next of the failures so far, in the background, and one at a time."""
-        if self._begun < len(failures) and (self._early is None or self._early.done()):
-            self._early = in_background(partial(self._of, failures[self._begun]))
-            self._begun += 1
+        """Start to diagnose the next failure in the background, unless one is under way."""
+        if self._started_count < len(failures) and (self._early is None or self._early.done()):
+            self._early = in_background(partial(self._cause, failures[self._started_count]))
+            self._started_count += 1
 
     def added_to(
         self, cells: Sequence[CellRecord], failures: Sequence[Failure]
     ) -> list[CellRecord]:
         with ThreadPoolExecutor(self.questions.store.context.settings.jobs) as pool:
-            causes = list(pool.map(self._of, failures))
+            causes = list(pool.map(self._cause, failures))
         diagnosed, siblings = list(cells), Siblings(cells)
         for failure, found in zip(failures, causes, strict=True):
             for position in failure.node.cells:
@@ -124,7 +124,7 @@ class Causes:
         """Wait for an early diagnosis, since its sandbox must not outlast the run."""
         wait([self._early] if self._early else [])
 
-    def _of(self, failure: Failure) -> Found:
+    def _cause(self, failure: Failure) -> Found:
         return self._found(failure.node, partial(self._find, failure))
 
     def _find(self, failure: Failure) -> Found:
@@ -134,9 +134,9 @@ class Causes:
             found = _cause_of(outcome, self.rules, witness)
             if self.omissions and outcome.result.exit_code and not outcome.limit:
                 log, directory = Log.read(outcome.log), failure.node.directory
-                if ours := blame_omission(found.diagnosis, log, directory, self.omissions):
-                    return Found(ours)
+                if omission := blame_omission(found.diagnosis, log, directory, self.omissions):
+                    return Found(omission)
             return found
-        except Exception as error:  # the run's results must not be lost over their explanation
+        except Exception as error:  # a failed diagnosis must not lose the run's results
             self.questions.store.context.observer.note(f"no diagnosis: {describe(error)}")
             return _guess(NOT_UNDERSTOOD)

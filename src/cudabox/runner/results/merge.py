@@ -1,4 +1,8 @@
-"""Several runs as one record: shards of a matrix, reruns of some cells, other recipes or GPUs."""
+"""For `cudabox report`: merge shards, reruns, and runs of other recipes or GPUs into one record.
+
+Cells of different recipes or GPUs are kept apart by an added axis. An earlier merge is first taken
+apart again. Runs of different sources make the result incomplete.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,8 +16,8 @@ from cudabox.model.wording import MIXED_SOURCES
 from cudabox.runner.plan.shards import joined, with_missing_shards
 from cudabox.runner.results.verdicts import conclude
 
-# How much each status tells. In a merge, a cell is never replaced by one that tells less.
-_KNOWLEDGE = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
+# In a merge, a cell is never replaced by one with a less informative status.
+_INFORMATIVENESS = {"not-run": 0, "error": 1, "built": 2, "passed": 2, "failed": 2}
 
 
 def merge(runs: Sequence[RunRecord]) -> RunRecord:
@@ -22,11 +26,11 @@ def merge(runs: Sequence[RunRecord]) -> RunRecord:
 
 
 def _union(given: Sequence[RunRecord]) -> RunRecord:
-    runs = [each for run in given for each in _by_recipe(_without_gpu_axis(run))]
+    runs = [each for run in given for each in _split_by_recipe(_without_gpu_axis(run))]
     labels = _recipe_labels([run.recipe for run in runs])
     recipes = list(dict.fromkeys(labels))
     is_mixed, notes = len(recipes) > 1, []
-    axis = _free_axis(runs, "recipe")
+    axis = _unused_axis_name(runs, "recipe")
     if is_mixed:
         runs = [_with_axis(run, axis, label) for run, label in zip(runs, labels, strict=True)]
         notes.append(
@@ -35,7 +39,7 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
         )
     runs = _without_what_was_resumed(runs)
     gpus = {cell.resumed_on for run in runs for cell in run.cells} - {None}
-    gpu_axis = _free_axis(runs, "gpu") if len(gpus) > 1 else None
+    gpu_axis = _unused_axis_name(runs, "gpu") if len(gpus) > 1 else None
     if gpu_axis:
         runs = [_with_gpu_axis(run, gpu_axis) for run in runs]
     cells, replaced, ignored = _latest(cell for run in runs for cell in run.cells)
@@ -47,10 +51,12 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
     if ignored:
         origin += f"; kept because a later run did not try the cell: {len(ignored)}"
     for label in recipes:
-        notes += _drift(label, [r for r, own in zip(runs, labels, strict=True) if own == label])
+        notes += _comparability_notes(
+            label, [r for r, run_label in zip(runs, labels, strict=True) if run_label == label]
+        )
     code, error = conclude(cells, interrupted=False, require_gpu=any(map(_required_gpu, given)))
-    if mixture := _mixture(cells, [*replaced, *ignored], axis):
-        code, error = ExitCode.INCOMPLETE, "; ".join(filter(None, [mixture, error]))
+    if mixed_error := _mixed_sources_error(cells, [*replaced, *ignored], axis):
+        code, error = ExitCode.INCOMPLETE, "; ".join(filter(None, [mixed_error, error]))
     last = runs[-1]
     cover = next((run.cover for run in runs if run.cover), None)
     return replace(
@@ -78,12 +84,12 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
 def _latest(
     cells: Iterable[CellRecord],
 ) -> tuple[tuple[CellRecord, ...], list[CellRecord], list[CellRecord]]:
-    """Return the cells that stand, those that a later one replaced, and later ones that lost."""
+    """Return the cells to keep, those that a later one replaced, and ignored later ones."""
     chosen: dict[Hashable, CellRecord] = {}
     replaced, ignored = [], []
     for cell in cells:
         earlier = chosen.get(place_of(cell))
-        if earlier and _says_less(cell, earlier):
+        if earlier and _is_less_informative(cell, earlier):
             ignored.append(cell)
             continue
         if earlier:
@@ -92,17 +98,17 @@ def _latest(
     return tuple(chosen.values()), replaced, ignored
 
 
-def _says_less(cell: CellRecord, earlier: CellRecord) -> bool:
+def _is_less_informative(cell: CellRecord, earlier: CellRecord) -> bool:
     """Tell whether a rerun tells less, as when it had no GPU for the step that failed before."""
     if cell.status == "built" and earlier.status == "failed" and cell.source == earlier.source:
         return any(s.name == earlier.failed_step and s.status == "not-run" for s in cell.steps)
-    return _KNOWLEDGE[cell.status] < _KNOWLEDGE[earlier.status]
+    return _INFORMATIVENESS[cell.status] < _INFORMATIVENESS[earlier.status]
 
 
-def _mixture(
+def _mixed_sources_error(
     cells: Sequence[CellRecord], overruled: Sequence[CellRecord], recipe_axis: str
 ) -> str | None:
-    """Say why these cells are no answer for one source, if runs of several went into them."""
+    """Return an error if the cells were built from different versions of the source."""
 
     def group(cell: CellRecord) -> Hashable:  # along a `source` axis, sources differ on purpose
         return cell.axes.get(recipe_axis), cell.axes.get("source"), cell.row
@@ -149,7 +155,7 @@ def _without_gpu_axis(run: RunRecord) -> RunRecord:
     return replace(run, cells=tuple(map(plain, run.cells))) if run.gpu_axis else run
 
 
-def _by_recipe(run: RunRecord) -> list[RunRecord]:
+def _split_by_recipe(run: RunRecord) -> list[RunRecord]:
     """Split a saved merge by recipe, so that a later run of one recipe finds its cells."""
     if not run.recipes:
         return [run]
@@ -182,7 +188,7 @@ def _recipe_labels(recipes: Sequence[RecipeRecord]) -> list[str]:
     return labels
 
 
-def _free_axis(runs: Sequence[RunRecord], axis: str) -> str:
+def _unused_axis_name(runs: Sequence[RunRecord], axis: str) -> str:
     taken = {axis for run in runs for cell in run.cells for axis in cell.axes}
     while axis in taken:
         axis = f"from-{axis}"
@@ -201,7 +207,7 @@ def _with_axis(run: RunRecord, axis: str, value: str) -> RunRecord:
     return replace(run, cells=cells)
 
 
-def _drift(label: str, runs: Sequence[RunRecord]) -> Iterator[str]:
+def _comparability_notes(label: str, runs: Sequence[RunRecord]) -> Iterator[str]:
     """Yield what makes the results of one recipe's runs less than comparable."""
     if len({run.recipe.sha256 for run in runs}) > 1:
         yield f"these runs are of different versions of the recipe {label}"

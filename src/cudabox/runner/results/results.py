@@ -1,4 +1,4 @@
-"""From the outcomes of shared steps to the record of each cell."""
+"""Turn the outcomes of a plan's steps, which cells share, into a record for each cell."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,7 +42,7 @@ _SAVE_EVERY_SECONDS = 1.0
 
 @dataclass
 class Results:
-    """Hears of each step's fate, and keeps the record of a run up to date in its folder."""
+    """The `StepListener` of a run, which keeps the run's record up to date in its folder."""
 
     store: Store
     work: Work
@@ -59,7 +59,7 @@ class Results:
         self._started = datetime.now(timezone.utc)
         self._unsaved = True
         self._next_save = 0.0
-        self._attempts: list[list[CellRecord]] = []
+        self._attempts: list[list[CellRecord]] = []  # the cells of each --repeat
         self.failures: dict[int, Failure] = {}  # each cell's latest, by its position
         self.errors: dict[int, Exception] = {}  # likewise, what its steps raised on this machine
         self.start_again()
@@ -101,7 +101,7 @@ class Results:
         return self._causes
 
     def diagnose(self, steps: Steps) -> None:
-        """Diagnose an attempt's failures at its end, when every neighbour can be compared."""
+        """Diagnose an attempt's failures at its end, when they can be compared with other cells."""
         if self._failures:
             with self._observer.activity("looking for causes"):
                 self._cells[:] = self._causes_with(steps).added_to(self._cells, self._failures)
@@ -190,6 +190,7 @@ class Results:
         if self._unsaved and (before := time.monotonic()) >= self._next_save:
             self._save(None, None)
             spent = time.monotonic() - before
+            # 5% of the time at most.
             self._next_save = before + max(_SAVE_EVERY_SECONDS, 20 * spent)
 
     def _save(self, exit_code: int | None, error: str | None) -> RunRecord:
@@ -220,7 +221,7 @@ class Results:
         return [self._cells[position].id for position in node.cells]
 
     def _label(self, node: Node) -> str:
-        """Name a step's log after it, and the axis values that all its cells have in common."""
+        """Name a step's log after the step and the axis values that all its cells share."""
         first, *others = (self._cells[position].axes for position in node.cells)
         common = [v for axis, v in first.items() if all(o.get(axis) == v for o in others)]
         return "-".join([node.step.name, *common])
@@ -263,7 +264,7 @@ class Results:
             try:
                 expected, entry = judge(self._recipe, cell, status, steps)
                 ending = {"status": status, "reason": reason}
-            except CudaboxError as error:  # no telling whether this is the known failure
+            except CudaboxError as error:  # the search for the known failure's pattern failed
                 expected, entry, ending = None, None, {"status": "error", "reason": str(error)}
             known = entry.reason if entry else None
             self._update([position], **ending, expected=expected, known_failure=known)

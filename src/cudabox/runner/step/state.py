@@ -1,4 +1,8 @@
-"""What a step starts from and ends with, and the key under which the cache keeps its result."""
+"""A step's input (`State`), its output (`Result`, `Outcome`), and its key in the step cache.
+
+Keys form a chain. The first covers the engine, toolchain and source. Each step adds its command,
+variables and checks, and then the files that it left. A tree is a stored listing of files.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
@@ -23,9 +27,9 @@ from cudabox.toolchain.toolchains import Toolchain
 class HeadStart:
     """A step's files, together with what it built in an earlier try."""
 
-    tree: str
+    tree: str  # the digest of the merged files
     compiled_cuda: bool | None  # in that try
-    own_files: Tree  # the step's, without what that try built
+    own_files: Tree  # the step's input, without what that try built
 
 
 class Rehearsal(Protocol):
@@ -46,10 +50,10 @@ class State:
 
     toolchain: Toolchain
     source: str  # the digest of the source's content
-    tree: str
-    key: str | None  # stands for all that led here; None if that cannot be known
+    tree: str  # the digest of /work's listing
+    key: str | None  # the cache key of all that led here; None if uncacheable
     mend: Callable[[], None] = field(compare=False)  # stores again what is lost of the sources
-    lineage: str = ""  # like the key, but blind to the files that the steps left
+    lineage: str = ""  # like `key`, but without the files that the steps left
     origins: tuple[SourceOrigin, ...] = ()
     content: str | None = None  # of the tree without its times, if a fetch step comes next
     rehearsal: Rehearsal | None = field(default=None, compare=False)
@@ -60,11 +64,11 @@ class State:
 class Result:
     """What the step cache keeps."""
 
-    reason: str | None  # why it failed
+    reason: str | None  # why the step failed; None if it passed
     exit_code: int
     timed_out: bool
     seconds: float
-    log: str  # digests of blobs
+    log: str  # the digest of a blob, as is `tree`
     log_size: int
     tree: str | None = None
     only: list[str] | None = None  # if the tree holds nothing but artifacts, their patterns
@@ -82,7 +86,7 @@ class Outcome:
     log: Path
     after: State | None = None  # None if it failed, or if its files were not kept
     gpus: tuple[Gpu, ...] = ()
-    limit: Limit | None = None  # these three are in no result that is cached
+    limit: Limit | None = None  # this and the next two are never set for a cached result
     left_out: int = 0
     matched: tuple[str, ...] | None = None  # as in a `StepRecord`
     host: str | None = None  # the node of a cluster that ran it
@@ -101,9 +105,9 @@ class CachePolicy:
     reuse: bool = True
     reuse_failures: bool = True
     keeps_last: bool = False  # whether the files of a last step are wanted
-    room_for_last: int | None = None  # if they are not, the most bytes that it may add
+    room_for_last: int | None = None  # otherwise, the most bytes that they may add to the cache
     refresh: bool = False  # whether fetch steps run again
-    shares_logins: bool = False  # those of the user's proxy and indexes
+    shares_logins: bool = False  # whether steps get the logins of the user's proxy and indexes
     remeasures: bool = False  # whether steps with `metrics` run again
 
 
@@ -116,18 +120,19 @@ def initial_state(toolchain: Toolchain, source: SourceTree, engine: Engine) -> S
 
 
 def _always_runs(step: Step) -> bool:
-    """Tell whether a step may depend on what no key holds. A fetch step is trusted not to."""
+    """Tell whether a step may depend on something outside its key. A fetch step is trusted."""
     return bool(step.gpu or step.caches or ((step.network or step.secrets) and not step.fetch))
 
 
 def borders_a_fetch(node: Node) -> bool:
+    """Tell whether this step, or one right after it, has `network: fetch`."""
     return any(each.step.fetch for each in (node, *node.children.values()))
 
 
 def step_key(node: Node, state: State) -> str | None:
     if state.key is None or _always_runs(node.step):
         return None
-    if node.step.fetch and state.content:  # found offline even if the steps before it ran again
+    if node.step.fetch and state.content:  # so --offline finds it even if earlier steps ran again
         return _key_after(digest_of(state.lineage, state.content), node)
     return _key_after(state.key, node)
 
@@ -150,8 +155,8 @@ def state_after(store: Store, node: Node, state: State, result: Result) -> State
         if (listing := read_listing(store, result.tree)) is None:
             raise DamagedError(store, result.tree)
         content = content_of(listing)
-    # The tree is in the key, so what follows a step that made other files runs again.
-    # A download's times are those of the hour, so only its content counts.
+    # The files are in the key, so later steps run again if this one made other files. A download's
+    # mtimes differ each time, so only its content counts.
     key = key and digest_of(key, content if node.step.fetch else result.tree)
     lineage = _key_after(state.lineage, node)
     return replace(state, tree=result.tree, key=key, lineage=lineage, content=content)

@@ -153,24 +153,24 @@ class Steps:
             job = grant(job) if grant else job
             job = with_kernel_checks(job, step, machine, may_watch)
             job = with_command_watch(job, machine) if watches_commands else job
-            ran = self._execute(node, replace(job, scratch=folder / "own"), work)
+            execution = self._execute(node, replace(job, scratch=folder / "own"), work)
             if was_in_the_way(job):  # Nsight Compute refused to run beside the kernel watcher
                 return self.run(node, state, jobs, grant, may_watch=False, failed=failed)
             if watches_commands:
                 failed = failed_sources(job, work, head_start.own_files if head_start else None)
                 if may_have_noticed_the_watch(job):
                     return self.run(node, state, jobs, grant, may_watch, failed)
-            outcome = self._judge(node, ran, head_start)
+            outcome = self._judge(node, execution, head_start)
             is_wanted = rehearsal is not None
             if not is_wanted and key and not outcome.result.reason:
                 is_wanted = files.fits(work, self.policy.room_for_last)
-            result = self._with_files(outcome.result, node, ran, is_wanted)
+            result = self._with_files(outcome.result, node, execution, is_wanted)
             result = replace(result, failed_sources=failed)
             put_aside(self.store, work)
         if key and not (step.fetch and result.reason):  # a failed fetch keeps the earlier result
-            is_altered = ran.is_masked or watches_commands
-            is_in_doubt = ran.surroundings.was_tight or (result.reason and is_altered)
-            if not is_in_doubt and is_lasting(result.reason, ran.ended, outcome.log):
+            is_altered = execution.is_masked or watches_commands
+            is_in_doubt = execution.surroundings.was_tight or (result.reason and is_altered)
+            if not is_in_doubt and is_lasting(result.reason, execution.ended, outcome.log):
                 self.cache.write(node, key, asdict(result))
             else:  # an earlier result must not outlive this newer one
                 self.cache.discard(key)

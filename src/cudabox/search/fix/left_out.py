@@ -1,8 +1,8 @@
-"""Whether a build passes only because it no longer compiles some of the project.
+"""For `fix`: detect a change that passes only because the build now skips some of the project.
 
 A step's record names the files that nvcc compiled, and its log may show the commands for others.
-For any other file the build itself is asked: it runs once more, with a line in that file at which
-every compiler stops.
+For any other file the build runs once more with a "tripwire" in it: an #include of a missing
+header, whose name then shows in the log if the file is still compiled.
 """
 
 import posixpath
@@ -35,7 +35,7 @@ _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _RequiredCode:
     """Code that the build must still compile. Any one of the `paths` will do."""
 
     name: str
@@ -63,25 +63,25 @@ def what_is_left_out(
     """Name what a clean build no longer compiles, of the project's `sources`."""
     cell, units = passed.trial.record, [each for each in sources if each.endswith(UNITS)]
     earlier = [e for e in (runner.start, *runner.made) if set(e.edits) < set(passed.edits)]
-    wanted = list(_all_cuda(passed, earlier, units))
+    required = list(_required_cuda_code(passed, earlier, units))
     for tried in earlier:
         added = set(passed.edits) - set(tried.edits)
         # A port changes the text of a source, and never which sources are built.
         if not all(isinstance(each, FileEdit) and each.is_needed for each in added):
-            wanted += _no_longer_seen(passed, tried, units)
+            required += _no_longer_seen(passed, tried, units)
     if not any(node.caches for node in passed.trial.path):  # such a step may have nothing to do
         if cell.compiled_cuda is False and runner.start.trial.record.compiled_cuda:
             return _ALL_CUDA
-        if cell.skipped_cuda_sources and any(each.is_for_nvcc for each in wanted):
+        if cell.skipped_cuda_sources and any(each.is_for_nvcc for each in required):
             return _ALL_CUDA
-    names = [each.name for each in _never_reached(runner, passed, list(dict.fromkeys(wanted)))]
+    names = [each.name for each in _never_reached(runner, passed, list(dict.fromkeys(required)))]
     return _ALL_CUDA if _ALL_CUDA in names else listed(list(dict.fromkeys(names))) or None
 
 
-def _all_cuda(
+def _required_cuda_code(
     passed: TriedChange, earlier: Sequence[TriedChange], units: Sequence[str]
-) -> Iterator[_Wanted]:
-    """Want any .cu file, if none was seen to be compiled though the build set out to."""
+) -> Iterator[_RequiredCode]:
+    """Require some .cu file, if the build tried to use nvcc but was not seen to compile any."""
     cell, files, nodes = passed.trial.record, passed.files, passed.trial.path
     cuda = tuple(each for each in units if each.endswith(".cu"))
     if not cuda or set(cell.compiled_stems) & set(map(source_stem, units)):
@@ -101,31 +101,31 @@ def _all_cuda(
     # nvcc may have had only host code to compile.
     texts = [scripts, *lines, *build_files]
     if has_met_nvcc and any(re.search(r"\.cu\b", each) for each in texts):
-        yield _Wanted(_ALL_CUDA, cuda, is_for_nvcc=True)
+        yield _RequiredCode(_ALL_CUDA, cuda, is_for_nvcc=True)
 
 
 def _no_longer_seen(
     passed: TriedChange, tried: TriedChange, units: Sequence[str]
-) -> Iterator[_Wanted]:
-    """Want each file that an earlier try compiled or failed in, unless nvcc was seen at it now."""
+) -> Iterator[_RequiredCode]:
+    """Require each file that an earlier try compiled or failed in, unless it is seen compiled."""
     before, compiled = tried.trial.record, passed.trial.record.compiled_stems
     failed = [each for step in before.steps for each in step.failed_sources]
     by_nvcc = {*before.compiled_stems, *(source_stem(e) for e in failed if e.endswith(".cu"))}
-    namesakes: dict[str, list[str]] = {}
+    paths_by_stem: dict[str, list[str]] = {}
     for each in units:
-        namesakes.setdefault(source_stem(each), []).append(each)
-    for stem in sorted(by_nvcc.intersection(namesakes).difference(compiled)):
-        name = min(namesakes[stem], key=lambda path: not path.endswith(".cu"))
-        yield _Wanted(name, tuple(namesakes[stem]), is_for_nvcc=True)
+        paths_by_stem.setdefault(source_stem(each), []).append(each)
+    for stem in sorted(by_nvcc.intersection(paths_by_stem).difference(compiled)):
+        name = min(paths_by_stem[stem], key=lambda path: not path.endswith(".cu"))
+        yield _RequiredCode(name, tuple(paths_by_stem[stem]), is_for_nvcc=True)
     for path in _units_with_errors(tried, units):
         stem = source_stem(path)
-        is_in_the_log = namesakes[stem] == [path] and _shows_a_compile(passed, path)
-        if compiled.count(stem) < len(namesakes[stem]) and not is_in_the_log:
-            yield _Wanted(path, (path,), is_for_nvcc=False)
+        is_in_the_log = paths_by_stem[stem] == [path] and _shows_a_compile(passed, path)
+        if compiled.count(stem) < len(paths_by_stem[stem]) and not is_in_the_log:
+            yield _RequiredCode(path, (path,), is_for_nvcc=False)
 
 
 def _shows_a_compile(passed: TriedChange, path: str) -> bool:
-    """make also prints a command that a shell's condition then skips, so only plain ones count."""
+    """Whether the log has a plain compile command for the file. A compound one may skip it."""
     name = re.escape(posixpath.basename(path))
     compile_of_it = re.compile(rf"(?=.*( -c |Building \w+ object ))[^;|&]*[ /]{name}\b[^;|&]*")
     logs = (log_of_step(each) for each in passed.trial.record.steps if each.log)
@@ -143,24 +143,24 @@ def _units_with_errors(tried: TriedChange, units: Sequence[str]) -> list[str]:
 
 
 def _never_reached(
-    runner: ChangeRunner, passed: TriedChange, wanted: list[_Wanted]
-) -> list[_Wanted]:
+    runner: ChangeRunner, passed: TriedChange, required: list[_RequiredCode]
+) -> list[_RequiredCode]:
     """Build with a tripwire in each file. A script stops at the first, so this takes rounds."""
-    while wanted:
-        names = listed(list(dict.fromkeys(each.name for each in wanted)))
+    while required:
+        names = listed(list(dict.fromkeys(each.name for each in required)))
         passed.work.store.context.observer.note(f"checking that the build still compiles {names}")
-        tried = runner.run((*passed.edits, *(each.tripwire() for each in wanted)))
-        if not _reached(tried, wanted):  # it may have taken an old object for up to date
+        tried = runner.run((*passed.edits, *(each.tripwire() for each in required)))
+        if not _reached(tried, required):  # it may have taken an old object for up to date
             tried = runner.proved(tried)
         if obstacle := tried.trial.obstacle:
             raise CudaboxError(f"cannot check that the build still compiles {names}: {obstacle}")
-        if not (reached := _reached(tried, wanted)):
-            # A build that hides its compilers' output still fails.
-            return [] if tried.trial.failure else wanted
-        wanted = [each for each in wanted if each not in reached]
+        if not (reached := _reached(tried, required)):
+            # A failure without a marker means that the build hides its compilers' output.
+            return [] if tried.trial.failure else required
+        required = [each for each in required if each not in reached]
     return []
 
 
-def _reached(tried: TriedChange, wanted: Sequence[_Wanted]) -> list[_Wanted]:
+def _reached(tried: TriedChange, required: Sequence[_RequiredCode]) -> list[_RequiredCode]:
     logs = [log_of_step(each).plain for each in tried.trial.record.steps if each.log]
-    return [each for each in wanted if any(each.marker in log for log in logs)]
+    return [each for each in required if any(each.marker in log for log in logs)]

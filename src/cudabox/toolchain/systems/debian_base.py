@@ -30,17 +30,19 @@ from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 # What cudabox must unpack itself, beside the essential packages, before dpkg and apt can run.
 _BOOTSTRAP = ("apt", "mawk", "usr-is-merged")
 # Files that dpkg does not need in order to start. It unpacks every package again.
-_LEFT_OUT = re.compile(r"\./usr/(share/(doc/.|info/.|man/.|locale/[^/]+/.)|lib/[^/]+/gconv/.)")
+_NOT_NEEDED_TO_START = re.compile(
+    r"\./usr/(share/(doc/.|info/.|man/.|locale/[^/]+/.)|lib/[^/]+/gconv/.)"
+)
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Packages to install over the layer before. Only the first layer has any `unpacked`."""
+    """Packages to install: the base system, or on top of it a recipe's `packages`."""
 
     label: str
     key: str
     script: str
-    unpacked: tuple[PackageFile, ...]
+    unpacked: tuple[PackageFile, ...]  # extracted by cudabox itself so that dpkg can start
     added: tuple[PackageFile, ...]
 
     @property
@@ -109,6 +111,7 @@ class DebianBase:
         return SystemPackages(*map(packages_from_json, groups))
 
     def _choose(self, packages: Sequence[str]) -> list[list[PackageFile]]:
+        """Return the packages to bootstrap with, the rest of the base, and the recipe's."""
         index = self._archive.index(*self._archive.current)
         wanted = self._definition["packages"]
         first = index.closure([*index.essential(), *(n for n in wanted if n in _BOOTSTRAP)])
@@ -124,13 +127,13 @@ class DebianBase:
             files = self._fetch(layer)
             with self._store.context.observer.activity(f"installing {layer.label}"):
                 if base:
-                    self._build_on(base, engine, root, layer, files)
+                    self._build_added_layer(base, engine, root, layer, files)
                 else:
-                    self._build_anew(engine, root, layer, files)
+                    self._build_first_layer(engine, root, layer, files)
 
         return self._store.ensure("systems", layer.key, build, check=False)
 
-    def _build_anew(self, engine: Engine, root: Path, layer: Layer, files: DebFiles) -> None:
+    def _build_first_layer(self, engine: Engine, root: Path, layer: Layer, files: DebFiles) -> None:
         started = self._store.clock()
         with self._store.temporary_folder() as folder, ThreadPoolExecutor(cores()) as pool:
 
@@ -138,7 +141,7 @@ class DebianBase:
                 self._store.context.stop.check()
                 return decompress_deb(files[deb], folder / deb.sha256)
 
-            # Once and on all cores. dpkg would use one, and repeat it for what is unpacked here.
+            # Decompress once, on all cores. dpkg would use one core, and repeat the bootstrap's.
             first, rest = pool.map(decompress, layer.unpacked), pool.map(decompress, layer.added)
             plain = dict(zip(layer.unpacked, first, strict=True))
             self._unpack(root, list(plain.values()))
@@ -146,13 +149,13 @@ class DebianBase:
             self._install(engine, root, layer, plain, first=layer.unpacked, rest=layer.added)
         share_files(self._store, root, started)
 
-    def _build_on(
+    def _build_added_layer(
         self, base: Path, engine: Engine, root: Path, layer: Layer, files: DebFiles
     ) -> None:
         store = self._store
         store.seals.require([base])
         started = store.clock()
-        store.seals.confirm([base])  # `require` looks only once in a run
+        store.seals.confirm([base])  # `require` checks only once in a run
         plan = plan_additions(store, base, layer.script, layer.key, files)
         copy_system(store, plan.start, root, plan.may_link)
         self._install(engine, root, layer, files, scripted=plan.scripted, plain=plan.plain)
@@ -182,7 +185,7 @@ class DebianBase:
             (root / name).symlink_to(f"usr/{name}")
         for deb in debs:
             self._store.context.stop.check()
-            unpack_deb(deb, root, lambda member: not _LEFT_OUT.match(member))
+            unpack_deb(deb, root, lambda member: not _NOT_NEEDED_TO_START.match(member))
 
     def _install(
         self,

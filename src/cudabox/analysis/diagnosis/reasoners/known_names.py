@@ -1,4 +1,8 @@
-"""Does this line have a name that tells its fault? data/known_names.yaml lists them."""
+"""Diagnoses a line by a telltale name in it, such as an error code, a file or a program.
+
+data/known_names.yaml has a row for each, and explains the keys. In its space-separated lists of
+words, `*` stands for the rest of a word, and `~` for a space.
+"""
 
 import re
 from functools import cache, lru_cache, partial
@@ -26,7 +30,7 @@ def _with_fixed_parts(words: str) -> list[tuple[str, str]]:
     return [(word, max(word.lower().split("*"), key=len)) for word in spaced]
 
 
-@lru_cache(maxsize=1024)  # many lines ask the same of the whole log
+@lru_cache(maxsize=1024)  # Many lines search the whole log for the same words.
 def _word_among(words: str, text: str) -> str:
     """Return the first of these words that the text has, as it is written there."""
     lowered = text.lower()
@@ -51,7 +55,7 @@ def _fits(row: dict[str, str], clue: Clue, line: str) -> bool:
 def known_name(section: str, clue: Clue, line: str = "") -> Verdict | None:
     """Answer by the first row of a section that fits the clue's line, or the given one."""
     facts, line = clue.scene.facts, line or clue.line.plain
-    if not _word_among(_all_names(section), line):  # as on most lines
+    if not _word_among(_all_names(section), line):  # One search rules out most lines.
         return None
     for row in known_names()[section]:
         if (name := _word_among(row["names"], line)) and _fits(row, clue, line):
