@@ -21,7 +21,7 @@ Kind = Literal["header", "library", "pkg-config", "cmake", "program", "python"]
 Key = Literal["components", "packages", "tools", "pip"]
 
 TABLE_FILE = DATA / "providers.zip"
-_SHARDS_OF_HEADERS = 32
+_HEADER_SHARDS = 32
 
 _KINDS_IN_WORDS = {
     "pkg-config": "pkg-config module",
@@ -35,8 +35,8 @@ _COMMON_WORDS = (
 UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")  # the files that are compiled, unlike headers
 # Any project may have a file of such a name.
 COMMON_FILE_NAME = re.compile(rf"({_COMMON_WORDS})\.\w+")
-# Nor does it tell anything that some package has a file, folder or program of one of these.
-_ANYBODYS = re.compile(
+# That some package has a file, folder or program with one of these names means nothing.
+_GENERIC_NAME = re.compile(
     rf"(?i){_COMMON_WORDS}|api|app|base|bench(mark)?|build|client|core|cuda|data|demo|detail|device"
     r"|engine|example|generated|gpu|graph|image|include|internal|io|lib|main|math|matrix|model|net"
     r"|parser|proto|random|run|runtime|server|shared|solver|src|support|system|tensor|tools?|vector"
@@ -49,7 +49,7 @@ class Missing:
 
     kind: Kind
     name: str
-    # It is included in quotes, as a project's own headers are.
+    # Whether it is included in quotes, as a project's own headers are.
     is_quoted: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
@@ -57,7 +57,7 @@ class Missing:
 
     @property
     def own_files(self) -> list[str]:
-        """How the path of a project's file ends, if the project has this thing or makes it."""
+        """Return the file names which show that a project has this thing, or generates it."""
         name, stem = self.name, self.name.rpartition("/")[2].partition(".")[0]
         if self.kind == "header":
             templates = [f"{name}{ending}" for ending in (".in", ".cmake", ".cmake.in")]
@@ -77,10 +77,10 @@ class Missing:
 
 @dataclass(frozen=True)
 class Provider:
-    key: Key  # of a recipe
+    key: Key  # the recipe key under which to list it
     name: str
-    folder: str = ""  # in which the file lies, if compilers do not search there by themselves
-    is_certain: bool = True  # if not, it only happens to have a file of that name
+    folder: str = ""  # the file's folder, if compilers do not search there by default
+    is_certain: bool = True  # False if the package may only happen to have a file of that name
 
     @property
     def in_a_recipe(self) -> str:
@@ -88,7 +88,7 @@ class Provider:
 
 
 def providers_of(missing: Missing) -> list[Provider]:
-    """Return the best provider, then those for a system that cannot take it.
+    """Return the best provider, then fallbacks for systems on which it is not available.
 
     There is none for what every sandbox has, such as <stdio.h> or -lcudart.
     """
@@ -99,7 +99,7 @@ def providers_of(missing: Missing) -> list[Provider]:
         return [] if component in CORE else [Provider("components", component)]
     provider = _from_table(missing)
     if provider and provider.key == "packages" and missing.is_quoted and "/" not in missing.name:
-        # "event.h" is more often a file that the project has lost than libevent's.
+        # A quoted "event.h" is more often a lost file of the project than libevent's header.
         return [replace(provider, is_certain=False)] if provider.is_certain else []
     return [provider] if provider else []
 
@@ -135,10 +135,10 @@ def _component_with(missing: Missing) -> str | None:
 
 
 def shard_of(missing: Missing) -> str:
-    """The headers of one folder stay together, since they compress well so."""
+    """Return a name's shard. Headers with the same start share one, as they compress well."""
     if missing.kind != "header":
         return missing.kind
-    return f"header-{zlib.crc32(missing.name[:3].encode()) % _SHARDS_OF_HEADERS}"
+    return f"header-{zlib.crc32(missing.name[:3].encode()) % _HEADER_SHARDS}"
 
 
 @cache
@@ -151,7 +151,7 @@ def _shard(name: str) -> list[str]:
 
 
 def _from_table(missing: Missing) -> Provider | None:
-    if missing.kind == "python" or _ANYBODYS.fullmatch(re.split(r"[/.]", missing.name)[0]):
+    if missing.kind == "python" or _GENERIC_NAME.fullmatch(re.split(r"[/.]", missing.name)[0]):
         return None
     name = missing.name.lower() if missing.kind == "cmake" else missing.name
     lines, start = _shard(shard_of(missing)), f"{name} "
@@ -163,15 +163,15 @@ def _from_table(missing: Missing) -> Provider | None:
     provider, _, folder = line.removeprefix(start).partition(" ")
     if provider.startswith("+"):
         return Provider("components", provider[1:])
-    return Provider("packages", provider, folder, _is_telling(missing, provider))
+    return Provider("packages", provider, folder, _is_specific(missing, provider))
 
 
-def _is_telling(missing: Missing, package: str) -> bool:
-    """Tell whether a name can hardly mean anything but this package's file."""
+def _is_specific(missing: Missing, package: str) -> bool:
+    """Tell whether a name is specific enough to mean this package's file and no other."""
     if missing.kind in ("pkg-config", "cmake") or "/" in missing.name:
         return True
     stem = re.sub(r"^lib|\.\w+$|[\W_]", "", missing.name.lower())
-    own_name = re.sub(r"^lib|-dev$|[\W_]", "", package)
+    project = re.sub(r"^lib|-dev$|[\W_]", "", package)
     # Only a version may follow: libuv1-dev is named after -luv, but libfoo-bar-dev not after -lfoo.
-    is_named_after_it = re.fullmatch(rf"{stem}(\d\w*)?", own_name) is not None
-    return is_named_after_it or (len(own_name) > 2 and stem.startswith(own_name))
+    is_named_after_it = re.fullmatch(rf"{stem}(\d\w*)?", project) is not None
+    return is_named_after_it or (len(project) > 2 and stem.startswith(project))

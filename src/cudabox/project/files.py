@@ -1,4 +1,4 @@
-"""A project's files, as a step would find them in /work."""
+"""Read a project's sources and build files, and follow their #includes, as in a step's /work."""
 
 import codecs
 import io
@@ -20,8 +20,10 @@ _HEADERS = (".cuh", ".h", ".hpp", ".hh", ".hxx", ".inl", ".inc", ".tpp")
 _MOST_BYTES = 4 << 20
 
 # A folder with one of these is some tool's output, or an installation.
-_MARKERS = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
-_FOREIGN = re.compile(r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__MACOSX)(/|$)")
+_OUTPUT_MARKERS = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
+_HIDDEN_OR_GENERATED = re.compile(
+    r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__MACOSX)(/|$)"
+)
 
 COMMENT_OR_STRING = re.compile(
     r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.S
@@ -34,13 +36,13 @@ _SAMPLES = re.compile(r"(?i).*?(sample|example)[^/]*/")
 # In Go, the comment before `import "C"` is C.
 _CGO_PREAMBLE = re.compile(r'(?m)((?:^[ \t]*//.*\n)+|^/\*(?:(?!\*/)[\s\S])*\*/\s*)^import "C"')
 # Windows has <gl/GL.h>, and macOS <OpenGL/gl.h> and <GLUT/glut.h>.
-_OF_OPENGL = re.compile(r"(?i)(?:gl|opengl|glut)/((?:gl(?:u|ut|ew|ext)?|freeglut)\.h)")
+_OPENGL_HEADER = re.compile(r"(?i)(?:gl|opengl|glut)/((?:gl(?:u|ut|ew|ext)?|freeglut)\.h)")
 # A project may have a header of such a name, or a Math.h, and still mean the system's.
 SYSTEM_HEADER = re.compile(
     r"(assert|complex|cuda|endian|errno|error|features|float|limits|locale|math|memory|signal"
     r"|stdint|stdio|stdlib|strings?|time|unistd)\.h"
 )
-# A test that holds when argc is 1, whose statement or block ends the program and sets no defaults.
+# An `if (argc < 2)` or the like, whose body ends the program or prints its usage.
 _STOPS_WITHOUT_ARGUMENTS = re.compile(
     r"\bif\s*\([^;{}]*?\bargc\s*(<\s*[2-9]|!=\s*[2-9]|<=\s*[1-9]|==\s*1\b)(?!\s*&&)"
     r"[^;{}]*?(\{[^{}]*?)?(\b(return|throw|exit|abort)\b|(?i:usage|help)\w*\s*\()"
@@ -56,7 +58,7 @@ def is_third_party(name: str) -> bool:
 def as_on_linux(include: str) -> str:
     """Return the path of an include that may have been written for Windows or macOS."""
     path = re.sub(r"\\+", "/", include)
-    opengl = _OF_OPENGL.fullmatch(path)
+    opengl = _OPENGL_HEADER.fullmatch(path)
     return f"GL/{opengl[1].lower()}" if opengl else path
 
 
@@ -84,7 +86,7 @@ class Code:
 
     @cached_property
     def includes(self) -> dict[str, bool]:
-        """For each that is not under `#if 0`, whether it is outside every #if but the guard."""
+        """Map each include outside `#if 0` to whether it is unconditional (a guard aside)."""
         found: dict[str, bool] = {}
         is_guarded = re.match(
             r"\s*#\s*if(ndef\s+|\s*!\s*defined\W+)(\w+)\W+define\s+\2\b", self.text
@@ -135,12 +137,16 @@ class ProjectFiles:
     def names(self) -> list[str]:
         """The project's own files: neither hidden ones, nor what some tool has made."""
         marked = (posixpath.split(name) for name in self.modes)
-        outputs = tuple(f"{at}/" for at, name in marked if at and name in _MARKERS)
-        own = (e for e in sorted(self.modes) if not (e.startswith(outputs) or _FOREIGN.search(e)))
+        outputs = tuple(f"{at}/" for at, name in marked if at and name in _OUTPUT_MARKERS)
+        own = (
+            e
+            for e in sorted(self.modes)
+            if not (e.startswith(outputs) or _HIDDEN_OR_GENERATED.search(e))
+        )
         return [name for name in own if self.file_at(name)]
 
     @cached_property
-    def _by_base(self) -> dict[str, list[str]]:
+    def _by_base_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for name in self.names:
             found.setdefault(posixpath.basename(name).lower(), []).append(name)
@@ -164,11 +170,11 @@ class ProjectFiles:
 
     @cached_property
     def vendored(self) -> set[str]:
-        """Other people's files. NVIDIA's samples are so unless all other CUDA is NVIDIA's too."""
+        """Third-party files. NVIDIA's samples count if the project has CUDA code of its own."""
         kernels = set(self.named(r".*\.cu"))
-        nvidias = {e for e in kernels if re.search(rb"Copyright.*NVIDIA", self.content(e, 2000))}
-        folders = tuple({found[0] for found in map(_SAMPLES.match, nvidias) if found})
-        copies = folders if any(not e.startswith(folders) for e in kernels - nvidias) else ()
+        by_nvidia = {e for e in kernels if re.search(rb"Copyright.*NVIDIA", self.content(e, 2000))}
+        folders = tuple({found[0] for found in map(_SAMPLES.match, by_nvidia) if found})
+        copies = folders if any(not e.startswith(folders) for e in kernels - by_nvidia) else ()
         return {each for each in self.names if is_third_party(each) or each.startswith(copies)}
 
     def _leads_to_own_file(self, name: str) -> bool:
@@ -181,7 +187,7 @@ class ProjectFiles:
             return file.read(most)
 
     def is_utf16(self, name: str) -> bool:
-        """Visual Studio saves some files so."""
+        """Whether the file is in UTF-16, as Visual Studio saves some."""
         return self.content(name, 2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
     def read(self, name: str) -> str:
@@ -220,10 +226,10 @@ class ProjectFiles:
 
     def alike(self, path: str) -> list[str]:
         """Return the files with the base name of this path, in any folder and case."""
-        return self._by_base.get(posixpath.basename(path).lower(), [])
+        return self._by_base_name.get(posixpath.basename(path).lower(), [])
 
     def find_include(self, includer: str, path: str) -> tuple[str, str | None] | None:
-        """The project's own file, and the folder that -I must name for it."""
+        """Return the project's file that an #include means, and the -I folder it needs, if any."""
         candidates = self.alike(path)
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), path))
         if beside in candidates:
@@ -259,7 +265,7 @@ class ProjectFiles:
 
     @cached_property
     def units(self) -> list[Code]:
-        """What is compiled by itself, and not as a part of another file."""
+        """The sources that are compiled by themselves, and not included by another file."""
         sources = (each for each in self.code.values() if each.name.endswith(UNITS))
         return [each for each in sources if each.name not in self._includers]
 
