@@ -62,38 +62,32 @@ def repro(
     ):
         reproducer = Reproducer(bug, project, session)
         try:
-            reproduction = reproducer.preview(write) if dry_run else reproducer.run(write)
+            result = reproducer.preview(write) if dry_run else reproducer.run(write)
         except Cancelled:
             if dry_run:
                 raise
             # The reply can still tell what was read, and what the error usually means.
-            reproduction = Reproduction(
+            result = Reproduction(
                 bug, None, "the run was cut short", fault="interrupted", doubt="our-fault"
             )
-        if reproduction.recipe_path and reproduction.draft:
-            text, _ = with_lasting_patches(reproduction.draft.text, reproduction.recipe_path)
-            formats.write(reproduction.recipe_path, text)
+        if result.recipe_path and result.draft:
+            text, _ = with_lasting_patches(result.draft.text, result.recipe_path)
+            formats.write(result.recipe_path, text)
         # A `supposed` failure simulates a fault of the reporter's machine, which no patch mends.
-        if fix and reproduction.reproduced and not reproduction.supposed:
-            observer.note(f"reproduced: {reproduction.reason}")
-            reproduction = with_fix(
-                reproduction, session, lambda e: _save_reply(reply_to(e), reply, e.folder)
-            )
-    _frontend.show(print_reproduction, reproduction, beside_json=True)
-    markdown = None if dry_run else reply_to(reproduction)
-    _save_reply(markdown or "", reply, reproduction.folder)
-    if markdown and (reproduction.reproduced or not reproduction.fault):
+        if fix and result.reproduced and not result.supposed:
+            observer.note(f"reproduced: {result.reason}")
+            result = with_fix(result, session, lambda e: _save_reply(reply_to(e), reply, e.folder))
+    _frontend.show(print_reproduction, result, beside_json=True)
+    markdown = None if dry_run else reply_to(result)
+    _save_reply(markdown or "", reply, result.folder)
+    if markdown and (result.reproduced or not result.fault):
         shown = f"\nA reply, in Markdown:\n\n{markdown}"
         _frontend.show(lambda terminal: terminal.write(shown), beside_json=True)
-    code = ExitCode.AS_EXPECTED if dry_run or reproduction.reproduced else ExitCode.UNEXPECTED
-    if reproduction.fault:
+    code = ExitCode.AS_EXPECTED if dry_run or result.reproduced else ExitCode.UNEXPECTED
+    if result.fault:
         code = ExitCode.INTERRUPTED if stop.interrupted else ExitCode.INCOMPLETE
     _frontend.set_exit_code(code)
-    return (
-        VERSIONED
-        | reproduction_document(reproduction)
-        | {"reply": markdown, "exit_code": int(code)}
-    )
+    return VERSIONED | reproduction_document(result) | {"reply": markdown, "exit_code": int(code)}
 
 
 def _save_reply(markdown: str, chosen: Path | None, run_folder: Path | None) -> None:

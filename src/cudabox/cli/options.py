@@ -87,10 +87,7 @@ def takes(
             arguments = {name: given.pop(name) for name in direct_names}
             return command(Invocation(**given), **arguments)
 
-        parameters = [
-            _parameter(name, declaration, by_name.get(name))
-            for name, declaration in declared.items()
-        ]
+        parameters = [_parameter(name, each, by_name.get(name)) for name, each in declared.items()]
         if "context" in direct_names:  # Typer passes its context by this parameter
             parameters.append(by_name["context"].replace(kind=Parameter.KEYWORD_ONLY))
         invoke.__signature__ = Signature(parameters)  # type: ignore[attr-defined]

@@ -156,7 +156,7 @@ def _newest_pairs(
     for release in reversed(releases):
         if len(pairs) == 2 or (cuda := cuda_of(index, "torch", release)) is None:
             break
-        if version_order(cuda)[0] not in pairs and _is_small_and_available(catalogue, cuda):
+        if version_order(cuda)[0] not in pairs and _is_cheap(catalogue, cuda):
             pairs[version_order(cuda)[0]] = cuda, release
     return dict(pairs[major] for major in sorted(pairs))
 
@@ -184,13 +184,12 @@ def choose_versions(catalogue: Catalogue) -> list[str]:
     if newest is None:
         return []
     earlier = [each for each in offered if version_order(each)[0] < version_order(newest)[0]]
-    others = (
-        each for each in [*reversed(earlier), *offered] if _is_small_and_available(catalogue, each)
-    )
+    others = (each for each in [*reversed(earlier), *offered] if _is_cheap(catalogue, each))
     return list(dict.fromkeys([next(others, newest), newest]))
 
 
-def _is_small_and_available(catalogue: Catalogue, version: str) -> bool:
+def _is_cheap(catalogue: Catalogue, version: str) -> bool:
+    """Whether this version is available, and its download is not large."""
     return not catalogue.is_large(version) and catalogue.find(version) is not None
 
 

@@ -17,7 +17,7 @@ def install_prefix(
     channel: Channel,
     label: str,
     packages: Sequence[PackageFile],
-    folder_on_host: Path,
+    prefix: Path,
     home: str,
 ) -> dict[str, list[str]]:
     """Install packages for the prefix `home`, running no link script. Return each one's files."""
@@ -36,7 +36,7 @@ def install_prefix(
             records.append(rattler.RepoDataRecord(record, file, f"{address}/{file}", address))
         installing = rattler.install(
             records,
-            folder_on_host,
+            prefix,
             cache_dir=cache,
             platform=rattler.Subdir(channel.subdir),
             execute_link_scripts=False,
@@ -48,11 +48,7 @@ def install_prefix(
         except InstallerError as error:
             detail = " ".join(str(error).split())
             raise UnavailableError(f"cannot install {label}: {detail}") from None
-    installed = [
-        json.loads(path.read_bytes()) for path in sorted(folder_on_host.glob("conda-meta/*.json"))
-    ]
-    remove_tree(folder_on_host / "conda-meta")  # it holds this machine's paths
-    (folder_on_host / "CACHEDIR.TAG").unlink(
-        missing_ok=True
-    )  # backups would leave it out of the cache
+    installed = [json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json"))]
+    remove_tree(prefix / "conda-meta")  # it holds this machine's paths
+    (prefix / "CACHEDIR.TAG").unlink(missing_ok=True)  # backups would leave it out of the cache
     return {metadata["name"]: metadata["files"] for metadata in installed}

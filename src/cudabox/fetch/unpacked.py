@@ -12,6 +12,8 @@ from cudabox.store.store import Store
 
 
 class UnpackedArchives:
+    """Packages of one kind of cache entry, each unpacked once under its SHA-256."""
+
     def __init__(
         self,
         store: Store,

@@ -114,10 +114,8 @@ class Trials:
             return self.attempt(work)
         if trial.record.failed_step in self._attempts.continued_steps:
             # Not every script can run twice in one folder: think of `git clone` or `ln -s`.
-            diagnosis = trial.record.diagnosis
-            if not (
-                trial.obstacle or (diagnosis and diagnosis.phase in ("compile", "link", "load"))
-            ):
+            cause = trial.record.diagnosis
+            if not (trial.obstacle or (cause and cause.phase in ("compile", "link", "load"))):
                 self._attempts.start(may_continue=False, keeps_going=keeps_going)
                 return self._attempt(work)
         return trial

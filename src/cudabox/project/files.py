@@ -21,9 +21,7 @@ _MOST_BYTES = 4 << 20
 
 # A folder with one of these is some tool's output, or an installation.
 _OUTPUT_MARKERS = ("CMakeCache.txt", "pyvenv.cfg", "conda-meta")
-_HIDDEN_OR_GENERATED = re.compile(
-    r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__MACOSX)(/|$)"
-)
+_IGNORED = re.compile(r"(^|/)(\.[^/]+|CMakeFiles|autom4te\.cache|node_modules|__MACOSX)(/|$)")
 
 COMMENT_OR_STRING = re.compile(
     r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.S
@@ -138,11 +136,7 @@ class ProjectFiles:
         """The project's own files: neither hidden ones, nor what some tool has made."""
         marked = (posixpath.split(name) for name in self.modes)
         outputs = tuple(f"{at}/" for at, name in marked if at and name in _OUTPUT_MARKERS)
-        own = (
-            e
-            for e in sorted(self.modes)
-            if not (e.startswith(outputs) or _HIDDEN_OR_GENERATED.search(e))
-        )
+        own = (e for e in sorted(self.modes) if not (e.startswith(outputs) or _IGNORED.search(e)))
         return [name for name in own if self.file_at(name)]
 
     @cached_property

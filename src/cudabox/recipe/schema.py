@@ -30,6 +30,7 @@ def _checked_image(text: str) -> str:
 
 
 def _source_form(value: object) -> str:
+    """Tag a source as text, git, url or path, so that pydantic reports that form's errors."""
     if not isinstance(value, dict):
         return "<text>"
     for key in value:

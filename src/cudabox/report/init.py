@@ -1,4 +1,4 @@
-"""A first recipe's text, with its comments, and what the command prints."""
+"""For `cudabox init`: writes the first recipe as commented YAML, and prints what it contains."""
 
 import shlex
 import textwrap
@@ -16,6 +16,7 @@ from cudabox.model.record import CellRecord
 from cudabox.model.wording import listed
 from cudabox.project.draft import STAND_IN_MARK, STAND_INS, DraftStep
 from cudabox.recipe.writer import Fields, to_yaml
+from cudabox.report.facts import evidence
 from cudabox.report.terminal import Terminal, styled
 from cudabox.report.text import counted, printable
 
@@ -23,6 +24,7 @@ _WIDTH = 96
 _READ_FROM_FILES = "the project's files call for it"
 _GPU_TIMEOUT = "10m"
 _WITHOUT_A_GPU = "Without a GPU, a cell stops before this and is `built`."
+# The comment that explains each variable in the recipe's `env`.
 _VARIABLES = {
     "CPATH": "the host compiler does not know these headers",
     "LIBRARY_PATH": "the linker does not know the toolkit's libraries, nor the stub for -lcuda",
@@ -37,10 +39,8 @@ _VARIABLES = {
 def recipe_text(recipe: FirstRecipe) -> str:
     draft = recipe.draft
     folder = {"path": recipe.source, "history": True} if draft.has_history else recipe.source
-    head: Fields = {
-        "name": printable(recipe.name),
-        "source": [folder, *draft.downloads] if draft.downloads else folder != "." and folder,
-    }
+    source = [folder, *draft.downloads] if draft.downloads else folder
+    head: Fields = {"name": printable(recipe.name), "source": None if source == "." else source}
     blocks = [
         _comment(f"A first recipe for {draft.found}. `cudabox schema` lists every key.")
         + "".join(map(_comment, draft.notes))
@@ -49,10 +49,10 @@ def recipe_text(recipe: FirstRecipe) -> str:
     ]
     if draft.has_much_host_code and len(recipe.versions) > 1:
         why = "toolkits share the compiles that read none of their files"
-        blocks[0] += _explained(to_yaml({"compiler-cache": True}), why)
+        blocks[0] += _commented(to_yaml({"compiler-cache": True}), why)
     if draft.env:
         lines = (
-            _explained(to_yaml({name: text}), _VARIABLES.get(name, "the build reads it"))
+            _commented(to_yaml({name: text}), _VARIABLES.get(name, "the build reads it"))
             for name, text in draft.env.items()
         )
         blocks.append("env:\n" + _indent("".join(lines)))
@@ -70,12 +70,12 @@ def recipe_text(recipe: FirstRecipe) -> str:
 
 
 def _supplies(recipe: FirstRecipe) -> Iterator[str]:
-    """Yield the keys that say what the sandbox has, with a reason for each entry after a try."""
+    """Yield the YAML for patches, compiler and dependencies. After --try, each has a reason."""
     if recipe.patch:
         why = f"For the sandbox's copy only: {_reason(recipe, 'patches', '')}."
         yield _comment(why) + to_yaml({"patches": [recipe.patch]})
     if recipe.compiler:
-        yield _explained(to_yaml(dict([recipe.compiler])), _reason(recipe, *recipe.compiler))
+        yield _commented(to_yaml(dict([recipe.compiler])), _reason(recipe, *recipe.compiler))
     for key in ("components", "packages", "tools", "pip"):
         entries = getattr(recipe.draft, key)
         if entries and recipe.is_tried:
@@ -84,7 +84,7 @@ def _supplies(recipe: FirstRecipe) -> Iterator[str]:
                 for each in entries
             )
             items = ("  -" + to_yaml({key: each}).removeprefix(f"{key}:") for each in entries)
-            yield f"{key}:\n" + "".join(map(_explained, items, reasons))
+            yield f"{key}:\n" + "".join(map(_commented, items, reasons))
         elif entries:
             yield to_yaml({key: entries})
 
@@ -93,7 +93,7 @@ def _reason(recipe: FirstRecipe, key: str, name: str) -> str:
     return "; ".join(dict.fromkeys(recipe.reasons.get((key, name), ())))
 
 
-def _explained(line: str, why: str) -> str:
+def _commented(line: str, why: str) -> str:
     return f"{line.rstrip()}  # {printable(' '.join(why.split()))}\n"
 
 
@@ -107,6 +107,7 @@ def _indent(text: str, lead: str = "  ") -> str:
 
 
 def _step(step: DraftStep, recipe: FirstRecipe) -> str:
+    """Return a step's YAML. A step that is not ready to run is commented out."""
     variables = recipe.step_variables.get(step.name, {})
     commands = list(step.commands)
     if recipe.draft.kind in STAND_INS and step.name == "build" and STAND_IN_MARK not in commands:
@@ -181,8 +182,7 @@ def print_try(terminal: Terminal, result: TryResult) -> None:
     for cell in result.cells:
         terminal.prose_field("seen", f"on {cell.id}, {ending_of(recipe, cell)}")
         if cell.failure:
-            said = cell.diagnosis
-            terminal.field("error", said.evidence[0] if said and said.evidence else None)
+            terminal.field("error", next(iter(evidence(cell)), None))
             terminal.field("log", cell.failure.log)
         elif cell is result.cells[0] and has_ended_well(cell):
             terminal.prose_field("built", _how_much(recipe, cell))
@@ -199,6 +199,7 @@ def print_try(terminal: Terminal, result: TryResult) -> None:
 
 
 def _how_much(recipe: FirstRecipe, cell: CellRecord) -> str:
+    """Say how many of the project's .cu files a cell compiled, and name those that it did not."""
     stems = cell.compiled_stems
     seen = compiled_cuda(recipe.cuda_files, cell)
     lacking = Counter(map(source_stem, recipe.cuda_files)) - seen
@@ -225,9 +226,8 @@ def _print_contents(terminal: Terminal, recipe: FirstRecipe) -> None:
     terminal.say(styled(f"wrote {recipe.path}", "bold"), f", for {draft.found}")
     terminal.field("cuda", ", ".join(recipe.versions))
     terminal.field("torch", ", ".join(recipe.pytorch.values()))
-    terminal.field(
-        "needs", ", ".join([*draft.components, *draft.packages, *draft.tools, *draft.pip])
-    )
+    needs = [*draft.components, *draft.packages, *draft.tools, *draft.pip]
+    terminal.field("needs", ", ".join(needs))
     terminal.field("steps", ", ".join(step.name for step in draft.steps if step.is_ready))
     for note in notes(recipe):
         terminal.prose_field("note", note)

@@ -188,9 +188,8 @@ class GpuPool:
         if gpus[0].via == "devices":
             files = self._once((identity, gpus[0].driver), lambda: self._with_driver(gpus, system))
         # Compatibility libraries are newer than the kernel module that nvidia-smi reports.
-        if (branch := self._proven_branches.get((identity, gpus), 0)) > version_order(
-            gpus[0].driver
-        )[0]:
+        branch = self._proven_branches.get((identity, gpus), 0)
+        if branch > version_order(gpus[0].driver)[0]:
             gpus = tuple(replace(gpu, loaded_driver=str(branch)) for gpu in gpus)
 
         def give(job: Job) -> Job:

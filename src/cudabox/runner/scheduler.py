@@ -21,7 +21,7 @@ _SAME_TIME_SECONDS = 1.0
 
 @dataclass(order=True)
 class _Ready:
-    # What most cells wait for goes first; otherwise cells finish in their order.
+    # The step that most cells wait for goes first; otherwise cells finish in their order.
     priority: tuple[int, int, int]
     node: Node = field(compare=False)
     state: State = field(compare=False)
@@ -29,7 +29,7 @@ class _Ready:
 
 @dataclass(frozen=True)
 class Allotment:
-    """The part of the machine, and of the plan, that a scheduler has."""
+    """The cores and memory that a scheduler may use, and which steps are its to run (`has`)."""
 
     cores: int
     memory: Memory
@@ -48,7 +48,7 @@ class Scheduler(Walker):
         one_first: bool,
         on_free_slot: Callable[[], None] = lambda: None,
     ) -> None:
-        """With `one_first`, the variants of a step wait for one to fill the compiler cache.
+        """With `one_first`, one variant of a step runs first, to fill the compiler cache.
 
         Other toolchains do not wait, since much of their work is their own. The first of them to
         start a step gets all the cores, so that it stays ahead and the rest find its objects.
@@ -66,29 +66,29 @@ class Scheduler(Walker):
         self._gpu_queue: list[_Ready] = []
         self._followers: dict[Node, list[_Ready]] = {}  # by the variant that they wait for
         self._reserved: dict[Node, int] = {}  # the memory of each running step
-        self._unbegun: set[Node] = set()  # first steps that are ready, and have not started
-        self._led: set[str] = set()  # the names of the steps that have started in any cell
-        self._patient_until = 0.0
+        self._unstarted_first_steps: set[Node] = set()  # queued steps that begin a cell
+        self._started_names: set[str] = set()  # of the steps that have started in any cell
+        self._keep_order_until = 0.0
         self._order = itertools.count()
 
     def _go_on(self, branch: Branch, state: State) -> None:
         if isinstance(branch, Root):
-            self._patient_until = time.monotonic() + _SAME_TIME_SECONDS
-        firsts: dict[str, Node] = {}
+            self._keep_order_until = time.monotonic() + _SAME_TIME_SECONDS
+        first_variants: dict[str, Node] = {}
         for node in filter(self._allotment.has, branch.children.values()):
             obstacle = self._gpus.obstacle(node) or self._allotment.memory.obstacle(node.step)
-            # A later step that lacks nothing but shared memory is taken for a test of the build.
+            # A later step that only declares `shm` counts as a test, so its cell is still `built`.
             is_test = node.step.shm and not node.step.memory and isinstance(branch, Node)
             if obstacle and (node.step.gpu or is_test):
                 self._listener.no_gpu(node, obstacle)
                 continue
-            if obstacle:  # with a compile undone, nothing says that the cell builds
+            if obstacle:  # a compile cannot run, so nothing shows that the cell builds
                 self._listener.error(node, obstacle)
                 continue
             if isinstance(branch, Root):
-                self._unbegun.add(node)
+                self._unstarted_first_steps.add(node)
             ready = _Ready((-len(node.cells), node.cells[0], next(self._order)), node, state)
-            first = firsts.setdefault(node.step.name, node)
+            first = first_variants.setdefault(node.step.name, node)
             if node.step.gpu:
                 heapq.heappush(self._gpu_queue, ready)
             elif self._one_first and first is not node:
@@ -102,36 +102,36 @@ class Scheduler(Walker):
             for follower in self._followers.pop(ended, ()):
                 heapq.heappush(self._cpu_queue, follower)
         while len(self._running) < self._slots and not self._stop.requested:
-            self._hurry_the_last_builds()
+            self._promote_last_builds()
             # A GPU is scarcer than a core, so it is not left idle.
-            if not (self._start_first(self._gpu_queue) or self._start_first(self._cpu_queue)):
+            if not (self._start_head(self._gpu_queue) or self._start_head(self._cpu_queue)):
                 if not self._preparing:
                     self._on_free_slot()
                 return
 
-    def _hurry_the_last_builds(self) -> None:
-        """Queue the few first steps that are left ahead of all, lest they run alone at the end."""
-        if 0 < len(self._unbegun) < self._slots and not self._preparing:
+    def _promote_last_builds(self) -> None:
+        """Move the last few first steps to the front, so that they do not run alone at the end."""
+        if 0 < len(self._unstarted_first_steps) < self._slots and not self._preparing:
             for ready in self._cpu_queue:
-                if ready.node in self._unbegun:
+                if ready.node in self._unstarted_first_steps:
                     ready.priority = (-sys.maxsize, *ready.priority[1:])
             heapq.heapify(self._cpu_queue)
-            self._unbegun.clear()
+            self._unstarted_first_steps.clear()
 
     def _would_overtake(self, node: Node) -> bool:
         """Tell whether a first step would take a slot that an earlier toolchain is about to need.
 
         Chance would then decide which build comes last, and with it how long cores stand idle.
         """
-        if node not in self._unbegun or time.monotonic() > self._patient_until:
+        if node not in self._unstarted_first_steps or time.monotonic() > self._keep_order_until:
             return False
         earlier = [root for root in self._preparing if root.cells[0] < node.cells[0]]
         return len(self._running) + len(earlier) >= self._slots
 
-    def _start_first(self, queue: list[_Ready]) -> bool:
-        """Start the first step of a queue, if there is room for it.
+    def _start_head(self, queue: list[_Ready]) -> bool:
+        """Start the head of a queue, if there is room for it.
 
-        Nothing overtakes it, or a step that needs much would wait for ever.
+        No other step may overtake it, or a step that needs much memory would wait for ever.
         """
         if not queue or self._would_overtake(queue[0].node):
             return False
@@ -139,8 +139,8 @@ class Scheduler(Walker):
         if not (jobs := self._jobs_for(node)):
             return False
         heapq.heappop(queue)
-        self._unbegun.discard(node)
-        self._led.add(node.step.name)
+        self._unstarted_first_steps.discard(node)
+        self._started_names.add(node.step.name)
         self._reserved[node] = reserved(node.step, jobs)
         started = self._listener.started
         work = partial(execute_node, self._steps, self._gpus, node, state, jobs, started)
@@ -150,7 +150,7 @@ class Scheduler(Walker):
     def _jobs_for(self, node: Node) -> int:
         """Return a step's $JOBS beside the steps that are running, or 0 if it must wait."""
         together = (*self._running, node)
-        # A step's own numbers are mostly timings, which anything beside it would spoil.
+        # A step with `metrics` runs alone, since anything beside it would spoil its timings.
         is_busy = self._running or (node.step.metrics and self._preparing)
         if is_busy and any(each.step.metrics for each in together):
             return 0
@@ -159,10 +159,10 @@ class Scheduler(Walker):
         competing = len(self._running) + len(self._cpu_queue) + len(self._preparing)
         competing += min(len(self._gpu_queue), len(self._gpus))
         competing = 1 if node.step.metrics else min(competing, self._slots)
-        leads = self._one_first and node.step.name not in self._led
-        cores = max(1, self._allotment.cores // (1 if leads else competing))
-        taken = sum(self._reserved.values())
-        return self._allotment.memory.jobs(node.step, cores, competing, taken)
+        is_first_of_its_name = self._one_first and node.step.name not in self._started_names
+        cores = max(1, self._allotment.cores // (1 if is_first_of_its_name else competing))
+        reserved_bytes = sum(self._reserved.values())
+        return self._allotment.memory.jobs(node.step, cores, competing, reserved_bytes)
 
 
 def execute_node(

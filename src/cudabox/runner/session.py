@@ -90,7 +90,7 @@ class Session:
     def steps(
         self, work: Work, hooks: RunHooks = _NO_HOOKS, *, keeps_last: bool = False
     ) -> "Steps":
-        """Return what runs single steps, and looks them up in the cache, as the request says."""
+        """Return the object that runs single steps, with the request's cache policy."""
         from cudabox.runner.step.files import room_for_last_steps
         from cudabox.runner.step.steps import Steps
 

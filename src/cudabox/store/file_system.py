@@ -12,9 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-_NETWORK_FILE_SYSTEM = re.compile(
-    r"nfs4?|lustre|gpfs|beegfs|ceph|panfs|wekafs|gfs2|ocfs2|cifs|smb3|fuse\b.*"
-)
+_SHARED = re.compile(r"nfs4?|lustre|gpfs|beegfs|ceph|panfs|wekafs|gfs2|ocfs2|cifs|smb3|fuse\b.*")
 # Mount options with which a lock stays on its host, or fails: nfs(5), mount.lustre(8), gfs2(5).
 _OPTIONS_THAT_BREAK_LOCKS = {
     *("nolock", "local_lock=all", "local_lock=flock"),
@@ -29,7 +27,7 @@ class FileSystem:
 
     @property
     def is_shared(self) -> bool:
-        return bool(_NETWORK_FILE_SYSTEM.fullmatch(self.kind))
+        return bool(_SHARED.fullmatch(self.kind))
 
     @property
     def option_against_locks(self) -> str | None:

@@ -126,15 +126,12 @@ def _restore_from(store: Store, tree: Tree, path: Path, spare: WorkFolder) -> Ma
     for name in not_reusable:  # a folder cannot be reused if anything below it cannot
         while (name := _parent(name)) in reusable:
             reusable.remove(name)
-    _remove_files(
-        spare, not_reusable & spare.unchanged.keys()
-    )  # first, or the disk would hold two trees
-    moved_with_parent = {name for name in reusable if _parent(name) in reusable}
-    rest = {name: entry for name, entry in tree.items() if name not in moved_with_parent}
-    restore(
-        store, rest, path, {name: f"{spare.path}/{name}" for name in reusable - moved_with_parent}
-    )
-    return {name: spare.marks[name] for name in moved_with_parent}
+    # Remove these first, or the disk would hold two trees.
+    _remove_files(spare, not_reusable & spare.unchanged.keys())
+    inside = {name for name in reusable if _parent(name) in reusable}  # they move with their folder
+    rest = {name: entry for name, entry in tree.items() if name not in inside}
+    restore(store, rest, path, {name: f"{spare.path}/{name}" for name in reusable - inside})
+    return {name: spare.marks[name] for name in inside}
 
 
 def _remove_files(work: WorkFolder, names: Iterable[str]) -> None:

@@ -153,9 +153,8 @@ class Toolchains:
 
     def _missing_compiler(self, name: str, version: str, system_gcc: str | None) -> list[Missing]:
         """Return the compiler's download. `system_gcc` is None if the system's is not yet known."""
-        is_absent = system_gcc is not None and not (
-            name == "gcc" and is_within(version, system_gcc)
-        )
+        is_system_gcc = name == "gcc" and system_gcc is not None and is_within(version, system_gcc)
+        is_absent = system_gcc is not None and not is_system_gcc
         # A lock has no pin for a compiler that the system has, and the host needs no index.
         if is_absent or self._store.context.pins.pinned("compilers", f"{name} {version}"):
             return self.compilers[name].missing(version)
@@ -201,10 +200,8 @@ class Toolchains:
             variables = shipped_variables(base.image_variables or {})
         bare = sandbox_variables("", "bare")
         contents = survey(store, engine, base.system, variables if as_shipped else bare)
-        system, folders = (
-            replace(base.system, libraries=contents.libraries),
-            contents.loader_folders,
-        )
+        system = replace(base.system, libraries=contents.libraries)
+        folders = contents.loader_folders
         if base.image:
             system, folders = adapt_image(base, system, contents, spec, self.components(spec))
         choice = choose_compiler(

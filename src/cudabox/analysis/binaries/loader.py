@@ -151,7 +151,7 @@ class Problem:
 def problems(libraries: Sequence[Library], static_runtime: str | None) -> list[Problem]:
     """Return the libraries that are missing or are stubs, and any mixture of toolkits."""
     found = []
-    by_toolkit_folder: dict[str, list[str]] = {}  # the CUDA libraries from each toolkit's folder
+    by_toolkit: dict[str, list[str]] = {}  # the CUDA libraries from each toolkit's folder
     majors = {static_runtime.partition(".")[0]: "the static runtime"} if static_runtime else {}
     for library in libraries:
         name = library.name
@@ -173,13 +173,11 @@ def problems(libraries: Sequence[Library], static_runtime: str | None) -> list[P
                 majors.setdefault(cuda_majors.pop(), name)
             if library.real_path:
                 home = _LIBRARY_DIR.sub("", posixpath.dirname(library.real_path))
-                by_toolkit_folder.setdefault(home, []).append(name)
+                by_toolkit.setdefault(home, []).append(name)
     if len(majors) > 1:
         which = ", ".join(f"{name} is of CUDA {major}" for major, name in majors.items())
         found.append(Problem("mixed", f"toolkits are mixed: {which}"))
-    elif len(by_toolkit_folder) > 1:
-        which = "; ".join(
-            f"{', '.join(names)} from {home}" for home, names in by_toolkit_folder.items()
-        )
+    elif len(by_toolkit) > 1:
+        which = "; ".join(f"{', '.join(names)} from {home}" for home, names in by_toolkit.items())
         found.append(Problem("mixed", f"toolkits may be mixed: {which}"))
     return found

@@ -44,9 +44,7 @@ def _download(store: Store, source: UrlSource) -> Path:
     discard_if_damaged(store, source.sha256)
     is_cached = store.path("downloads", source.sha256).exists()
     addresses = source.urls if is_cached else _addresses(store, source)
-    download = Download(
-        addresses, source.sha256, archived_at=lambda: _snapshot_addresses(store, source)
-    )
+    download = Download(addresses, source.sha256, archived_at=lambda: _snapshots(store, source))
     return fetch_all(store, file_name(source), [download])[0]
 
 
@@ -107,7 +105,7 @@ def _sdist_address(store: Store, file: str) -> str:
     return indexes.urls(listed[file])[0]
 
 
-def _snapshot_addresses(store: Store, source: UrlSource) -> list[str]:
+def _snapshots(store: Store, source: UrlSource) -> list[str]:
     """Return where Debian's snapshot archive has a file that its mirrors have dropped."""
     in_debian = [url for url in source.urls if url.startswith(f"{DEBIAN_SCHEME}pool/")]
     paths = [unquote(url.removeprefix(DEBIAN_SCHEME)) for url in in_debian]

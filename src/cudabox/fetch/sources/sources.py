@@ -204,23 +204,16 @@ class Sources:
     def _read_folder(self, source: FolderSource) -> _Layer:
         store, name = self._store, self._name(source)
         found: list[Omission] = []
-        files_read = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
+        tree = read_folder(store, source.path, self._leave_out, self._reads_all, found.append)
         for omission in found:
             self.omissions[str(source.into / omission.path.relative_to(source.path))] = omission
         try:
             checkout = read_checkout(store, source.path, self._leave_out)
-            files = [path for path, entry in files_read.items() if entry.kind != "folder"]
+            files = [path for path, entry in tree.items() if entry.kind != "folder"]
             origin = SourceOrigin(name, checkout.commit, has_edits(store, checkout, files))
-            return _Layer(
-                source, files_read, origin, times.order_of_writing(files_read, checkout.changed)
-            )
+            return _Layer(source, tree, origin, times.order_of_writing(tree, checkout.changed))
         except UnavailableError:
-            return _Layer(
-                source,
-                files_read,
-                SourceOrigin(name),
-                times.order_of_writing(files_read, edited=()),
-            )
+            return _Layer(source, tree, SourceOrigin(name), times.order_of_writing(tree, edited=()))
 
     def _read_git(self, source: GitSource) -> _Layer:
         store = self._store
@@ -236,7 +229,7 @@ class Sources:
 
 
 def _merge(layers: Iterable[tuple[Source, Tree]]) -> Tree:
-    tree = overlay((source.into, files_read) for source, files_read in layers)
+    tree = overlay((source.into, files) for source, files in layers)
     for name, entry in tree.items():
         if entry.kind == "folder":  # a read-only original must not make the build fail
             tree[name] = entry._replace(mode=entry.mode | stat.S_IRWXU)

@@ -17,10 +17,8 @@ from cudabox.runner.plan.tree import Plan
 
 def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> list[CellRecord]:
     cells = []
-    untried, untried_without_gpu = (
-        _untried_axes(recipe, plan),
-        _untried_axes(recipe, plan, has_gpu=False),
-    )
+    untried = _untried_axes(recipe, plan)
+    without_gpu = _untried_axes(recipe, plan, has_gpu=False)
     for position, (cell, path) in enumerate(zip(plan.cells, plan.paths, strict=True)):
         applying = {node.step.name for node in path}
         steps = tuple(
@@ -29,9 +27,7 @@ def pending_cells(recipe: Recipe, plan: Plan, rerun: Callable[[Cell], str]) -> l
         )
         axes = {axis: value.name for axis, value in cell.axes.items()}
         record = CellRecord(cell.id, axes, "not-run", steps, rerun(cell), cell.row)
-        gpu_only = tuple(
-            axis for axis in untried_without_gpu[position] if axis not in untried[position]
-        )
+        gpu_only = tuple(axis for axis in without_gpu[position] if axis not in untried[position])
         cells.append(replace(record, untried_axes=untried[position], gpu_only_axes=gpu_only))
     return cells
 
@@ -46,9 +42,7 @@ def _untried_axes(recipe: Recipe, plan: Plan, *, has_gpu: bool = True) -> list[t
         steps = [node.step for node in takewhile(lambda node: has_gpu or not node.step.gpu, path)]
         axes = [axis for axis in varied if path and axis in cell.axes]
         unseen = (axis for axis in axes if not _reaches(axis, recipe, cell, steps))
-        untried.append(
-            tuple(axis for axis in unseen if not _selects_anything(axis, recipe, cell, possible))
-        )
+        untried.append(tuple(axis for axis in unseen if not _selects(axis, recipe, cell, possible)))
     return untried
 
 
@@ -81,7 +75,7 @@ def _reaches(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bo
     return False
 
 
-def _selects_anything(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bool:
+def _selects(axis: str, recipe: Recipe, cell: Cell, steps: Sequence[Step]) -> bool:
     """Tell whether the value gives the cell steps, patches or entries that no other value would."""
     if any(axis_variable(axis) in entry.text for entry in recipe.entries):
         return True

@@ -82,15 +82,11 @@ def joined(splits: Iterable[Split]) -> tuple[Split, ...]:
 
 def with_missing_shards(record: RunRecord) -> RunRecord:
     """Mark a record as incomplete if it lacks a shard of any of its matrices."""
-    lacking = [split for split in record.splits if _missing_numbers(split)]
+    lacking = [split for split in record.splits if _absent(split)]
     if record.missing_shards or not lacking:
         return record
-    names = [
-        f"{number}/{len(split.shards)}" for split in lacking for number in _missing_numbers(split)
-    ]
-    errors = [
-        _missing_message(split, is_one_of_several=len(record.splits) > 1) for split in lacking
-    ]
+    names = [f"{number}/{len(split.shards)}" for split in lacking for number in _absent(split)]
+    errors = [_complaint(split, is_one_of_several=len(record.splits) > 1) for split in lacking]
     has_mismatched_splits = any(
         other != split and other.recipe == split.recipe
         for other in record.splits
@@ -110,12 +106,12 @@ def with_missing_shards(record: RunRecord) -> RunRecord:
     )
 
 
-def _missing_numbers(split: Split) -> list[int]:
+def _absent(split: Split) -> list[int]:
     return [number for number in range(1, len(split.shards) + 1) if number not in split.present]
 
 
-def _missing_message(split: Split, *, is_one_of_several: bool) -> str:
-    absent = _missing_numbers(split)
+def _complaint(split: Split, *, is_one_of_several: bool) -> str:
+    absent = _absent(split)
     text = f"{_shards_in_words(split, absent)} {'is' if len(absent) == 1 else 'are'} missing"
     if is_one_of_several:
         text += f" beside {_shards_in_words(split, split.present)} of {split.recipe}"

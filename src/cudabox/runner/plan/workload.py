@@ -132,16 +132,12 @@ class Workload:
         if unpinned := self.unpinned():
             path = lock_path(self.task.recipe.path)
             notes.append(f"{path} does not pin {listed(unpinned, 1)}: run `cudabox lock`")
-        cudas_by_system: dict[str | None, dict[str, None]] = {}
+        by_os: dict[str | None, dict[str, None]] = {}
         for spec in self.specs:
             if spec.os is None and not self.toolchains.versions.problem(spec):
-                cudas_by_system.setdefault(self.toolchains.with_system(spec).os, {})[spec.cuda] = (
-                    None
-                )
-        if len(cudas_by_system) > 1:
-            which = "; ".join(
-                f"{', '.join(each)} on {system}" for system, each in cudas_by_system.items()
-            )
+                by_os.setdefault(self.toolchains.with_system(spec).os, {})[spec.cuda] = None
+        if len(by_os) > 1:
+            which = "; ".join(f"{', '.join(each)} on {system}" for system, each in by_os.items())
             notes.append(f"no one system has all these CUDA versions, so it varies too: {which}")
         return notes
 

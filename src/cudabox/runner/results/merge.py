@@ -51,9 +51,8 @@ def _union(given: Sequence[RunRecord]) -> RunRecord:
     if ignored:
         origin += f"; kept because a later run did not try the cell: {len(ignored)}"
     for label in recipes:
-        notes += _comparability_notes(
-            label, [r for r, run_label in zip(runs, labels, strict=True) if run_label == label]
-        )
+        of_recipe = [run for run, each in zip(runs, labels, strict=True) if each == label]
+        notes += _comparability_notes(label, of_recipe)
     code, error = conclude(cells, interrupted=False, require_gpu=any(map(_required_gpu, given)))
     if mixed_error := _mixed_sources_error(cells, [*replaced, *ignored], axis):
         code, error = ExitCode.INCOMPLETE, "; ".join(filter(None, [mixed_error, error]))

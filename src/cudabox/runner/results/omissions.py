@@ -58,17 +58,12 @@ def _omissions_named_in(
     libraries = re.findall(r" -l([\w+-]+)", line)
     paths += [f"lib{name}.{end}" for name in libraries for end in ("a", "so")]
     # An #include is relative to the including file, whose path begins the error line.
-    base_folders = (
-        {directory, posixpath.join(directory, posixpath.dirname(words[0]))} if words else ()
-    )
-    for path, base in itertools.product(paths, sorted(base_folders)):
-        in_work = posixpath.relpath(posixpath.join(WORK, base, path), WORK)
+    bases = {directory, posixpath.join(directory, posixpath.dirname(words[0]))} if words else ()
+    for path, base in itertools.product(paths, sorted(bases)):
+        full = posixpath.relpath(posixpath.join(WORK, base, path), WORK)
         tail = posixpath.normpath(path).lstrip("./")
         for name, omission in omissions.items():
-            if in_work == name or (f"/{name}".endswith(f"/{tail}") and not path.startswith("/")):
+            if full == name or (f"/{name}".endswith(f"/{tail}") and not path.startswith("/")):
                 yield name, omission
-            elif (
-                in_work.startswith(f"{name}/")
-                and (omission.path / in_work[len(name) + 1 :]).exists()
-            ):
-                yield in_work, omission
+            elif full.startswith(f"{name}/") and (omission.path / full[len(name) + 1 :]).exists():
+                yield full, omission

@@ -12,10 +12,8 @@ def combine(attempts: Sequence[CellRecord]) -> CellRecord:
     ended = [each for each in attempts if each.status != "not-run"]
     if len(attempts) == 1 or not ended:
         return attempts[0]
-    worst_first = ("error", "failed", "built", "passed")
-    worst = min(
-        ended, key=lambda each: (worst_first.index(each.status), each.expected is not False)
-    )
+    order = ("error", "failed", "built", "passed")  # worst first
+    worst = min(ended, key=lambda each: (order.index(each.status), each.expected is not False))
     tried = (each for each in ended if each.status != "error")
     results = [(each.status, each.failed_step, each.expected) for each in tried]
     flaky = len(set(results)) > 1 if len(results) > 1 else None  # None: too few attempts to tell

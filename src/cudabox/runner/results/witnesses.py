@@ -24,9 +24,7 @@ from cudabox.runner.step.steps import Steps
 from cudabox.store.trees import read_listing
 from cudabox.toolchain.toolchains import Toolchain
 
-_SEARCHED_FOLDERS = (
-    f"{CUDA_HOME}/ /opt /usr/include /usr/lib /usr/lib64 /usr/local/include /usr/local/lib"
-)
+_FOLDERS = f"{CUDA_HOME}/ /opt /usr/include /usr/lib /usr/lib64 /usr/local/include /usr/local/lib"
 
 # Symbol names are plain text in a library, so a quick grep rules out most files before nm.
 _FIND_DEFINING_LIBRARIES = f"""
@@ -90,7 +88,7 @@ class SandboxWitness(Witness):
     def locate(self, name: str) -> list[str] | None:
         if not re.fullmatch(r"[\w+./-]+", name):
             return None
-        script = f'find {_SEARCHED_FOLDERS} -path "*/$1" ! -type d 2>/dev/null | head -20'
+        script = f'find {_FOLDERS} -path "*/$1" ! -type d 2>/dev/null | head -20'
         found = self._questions.ask(self._state.toolchain, script, name)
         files = read_listing(self._questions.store, self._state.tree) or {}
         in_work = [place_of(path) for path in files if f"/{path}".endswith(f"/{name}")]

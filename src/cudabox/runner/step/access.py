@@ -15,24 +15,25 @@ from cudabox.runner.step.secrets import Secrets, read_secrets
 from cudabox.store.store import Store, digest_of
 from cudabox.store.trees import walk
 
-_NO_COMPILER_CACHE = "CUDABOX_COMPILING"  # as in images/compiler-cache/wrapper.c
+_NO_COMPILER_CACHE = "CUDABOX_COMPILING"  # if set, images/compiler-cache/wrapper.c does not cache
 
 
 @contextmanager
 def outside_access(
     store: Store, node: Node, job: Job, shares_logins: bool
 ) -> Iterator[tuple[Job, Secrets]]:
-    """Give a job what its step asks for, and mask all of that which is secret.
+    """Yield the job with what its step asks for, and the secrets that are masked in its output.
 
     With `shares_logins`, the addresses of the user's proxy and indexes keep their logins.
     """
     variables = read_secrets(node.step)
     labels = {value: f"${name}" for name, value in variables.items()}
-    guessed: set[str] = set()
+    likely_secrets: set[str] = set()
+    # A secret given with --set is stored as a stand-in, and only revealed here.
     for name, text in job.variables.items():
         for secret in map(secret_behind, STAND_IN.findall(text)):
             variables[name] = revealed(text)
-            guessed |= {secret, unquote(secret)}
+            likely_secrets |= {secret, unquote(secret)}
     has_compiler_cache = any(mount.is_writable for mount in job.system.mounts)
     if has_compiler_cache and node.step.metrics:  # the step may time its compiles
         variables[_NO_COMPILER_CACHE] = "1"
@@ -46,17 +47,18 @@ def outside_access(
     ):
         paths: set[bytes] = set()
         if job.network:
-            settings = _addresses(store, shares_logins)
+            settings = _network_addresses(store, shares_logins)
             settings |= network_settings.write_certificates(store.context.settings, private)
             for name in sorted(settings.keys() - job.variables.keys() - variables.keys()):
                 variables[name] = settings[name]
                 logins = network_settings.logins(settings[name])
                 labels = dict.fromkeys(logins, f"the login in ${name}") | labels
-                guessed.update(network_settings.tokens(settings[name]))
+                likely_secrets.update(network_settings.tokens(settings[name]))
                 paths.update(map(os.fsencode, network_settings.private_paths(settings[name])))
-        if has_compiler_cache and (labels or guessed):  # it would store them
+        if has_compiler_cache and (labels or likely_secrets):  # the cache would store the secrets
             variables[_NO_COMPILER_CACHE] = "1"
-        secrets, started = Secrets(labels, guessed, store.context.observer.note), store.clock()
+        secrets = Secrets(labels, likely_secrets, store.context.observer.note)
+        started = store.clock()
         job = replace(job, masked=secrets.masked | paths).with_folders(*caches)
         job = with_private_variables(job, variables, private) if variables else job
         try:
@@ -67,7 +69,7 @@ def outside_access(
                     _remove_secrets(store, cache, secrets, started)
 
 
-def _addresses(store: Store, shares_logins: bool) -> dict[str, str]:
+def _network_addresses(store: Store, shares_logins: bool) -> dict[str, str]:
     found = network_settings.addresses(store.context.settings)
     if shares_logins:
         return found

@@ -128,9 +128,8 @@ def is_lasting(reason: str | None, ended: Exit, log: Path) -> bool:
         return False
     if not reason:
         return True
-    return not (
-        ended.machine_ran_short or _signal_name(ended.code) or _log_matches(log, _TRANSIENT)
-    )
+    is_in_doubt = ended.machine_ran_short or _signal_name(ended.code)
+    return not (is_in_doubt or _log_matches(log, _TRANSIENT))
 
 
 def refuse_full_disk(

@@ -216,13 +216,8 @@ class CompileWatch:
 
     def compiled_sources(self, work: WorkFolder) -> list[str]:
         """After the verdict, name each of the project's sources that was compiled, by its stem."""
-        project_stems, compiles = (
-            self._project_stems(work),
-            {each.compile for each in self._outputs(work)},
-        )
-        return sorted(
-            each.stem for each in compiles if each.stem in project_stems and self._was_seen(each)
-        )
+        stems, compiles = self._project_stems(work), {each.compile for each in self._outputs(work)}
+        return sorted(each.stem for each in compiles if each.stem in stems and self._was_seen(each))
 
     def _note_device_file(self, path: str, size: int) -> None:
         name = posixpath.basename(path)
@@ -319,13 +314,11 @@ class CompileWatch:
 
     def _has_unfinished_compiles(self, work: WorkFolder) -> bool:
         """Whether a compile came as far as its device code, and nothing shows how it ended."""
-        whole = {
-            each for each, phases in self._nvcc_phases.items() if {"cpp1.ii", "fatbin.c"} <= phases
-        }
+        device_side = {"cpp1.ii", "fatbin.c"}
+        by_nvcc = {each for each, phases in self._nvcc_phases.items() if device_side <= phases}
         ended = {*(each.compile for each in self._seen_outputs), *self._trials}
-        unended = {each.stem for each in whole | self._clang_compiles} - {
-            each.stem for each in ended
-        }
+        begun = {each.stem for each in by_nvcc | self._clang_compiles}
+        unended = begun - {each.stem for each in ended}
         return bool(unended or self._device_only() or self._new_device_files(work))
 
 

@@ -131,10 +131,8 @@ def _read_events(events: Path) -> Watched:
         "unread": details["unread"],
         "unwatched": details["unwatched"],
     }
-    occurred = {kind: sorted(names) for kind, names in gaps.items() if names}
-    return Watched(
-        None, tuple(_GAPS[kind].format(listed(names, 3)) for kind, names in occurred.items())
-    )
+    hit = {kind: sorted(names) for kind, names in gaps.items() if names}
+    return Watched(None, tuple(_GAPS[kind].format(listed(names, 3)) for kind, names in hit.items()))
 
 
 def _fault(kind: str, program: str, number: int, call: str, sizes: str) -> KernelFault:

@@ -57,9 +57,8 @@ class Listener:
         self._limit = limit
         self._whole: bytearray | None = bytearray()
         self._texts = {text: text.encode() for text in (*check.contains, *check.lacks)}
-        self._overlap = (
-            max(map(len, self._texts.values()), default=0) * _BYTES_PER_COLOURED_CHARACTER + 1024
-        )
+        longest = max(map(len, self._texts.values()), default=0)
+        self._overlap = longest * _BYTES_PER_COLOURED_CHARACTER + 1024
         self._tail = b""
         self._patterns = {each for each in check.matches if not _LOOKS_AHEAD.search(each)}
         # Decode as a text file is read, with any kind of line end as a newline.
@@ -125,12 +124,9 @@ class Listener:
 
     def _record_last_number(self, pattern: str, text: str, limit: int) -> None:
         """Record the number of the last match that ends between the context and `limit`."""
-        low, high = (
-            len(as_seen_by(pattern, text[:each])) for each in (self._context_length, limit)
-        )
-        start = (
-            1 if self._context_length else 0
-        )  # or `\A` would take the window's start for the output's
+        low, high = (len(as_seen_by(pattern, text[:end])) for end in (self._context_length, limit))
+        # Skip the first character, or `\A` would take the window's start for the output's.
+        start = 1 if self._context_length else 0
         for number, end in numbers_in(pattern, as_seen_by(pattern, text), start):
             if low < end <= high:
                 self._numbers[pattern] = number

@@ -66,21 +66,21 @@ class Secrets:
     note: Callable[[str], None] = lambda text: None
 
     @cached_property
-    def _labels_by_value(self) -> dict[bytes, str]:
+    def _by_value(self) -> dict[bytes, str]:
         stripped = {os.fsencode(value.strip()): label for value, label in self.labels.items()}
         return {value: label for value, label in stripped.items() if value}
 
     @property
     def masked(self) -> frozenset[bytes]:
         guessed = {os.fsencode(value.strip()) for value in self.guessed}
-        return frozenset({*self._labels_by_value, *guessed} - {b""})
+        return frozenset({*self._by_value, *guessed} - {b""})
 
     def mask(self, text: str) -> str:
         masker = Masker(self.masked)
         return os.fsdecode(masker.feed(os.fsencode(text)) + masker.finish())
 
     def _label_in_text(self, text: bytes) -> str | None:
-        for value, label in self._labels_by_value.items():
+        for value, label in self._by_value.items():
             if len(value) < _MIN_LENGTH_IN_BINARIES and b"\0" in text:
                 continue
             # Of a multi-line secret, seek the longest line: a key's first is in every TLS library.
@@ -95,9 +95,7 @@ class Secrets:
         """Return the label of a secret in the file. Add a file not fully read to `unsearched`."""
         if not status.st_mode & stat.S_IRUSR:
             path.chmod(stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
-        packed = PackedFile(
-            status.st_size, overlap=MOST_GROWTH * max(map(len, self._labels_by_value))
-        )
+        packed = PackedFile(status.st_size, overlap=MOST_GROWTH * max(map(len, self._by_value)))
         with path.open("rb") as file:
             label = next(filter(None, map(self._label_in_text, packed.pieces(file))), None)
         if not (label or packed.is_read_whole):
@@ -106,7 +104,7 @@ class Secrets:
 
     def found(self, folder: Path, statuses: Statuses) -> Iterator[tuple[str, str]]:
         """Yield the name of each of the folder's entries that holds a secret, with its label."""
-        if not self._labels_by_value:
+        if not self._by_value:
             return
         unsearched: list[str] = []
         for name, status in sorted(statuses.items()):

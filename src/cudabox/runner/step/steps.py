@@ -153,24 +153,24 @@ class Steps:
             job = grant(job) if grant else job
             job = with_kernel_checks(job, step, machine, may_watch)
             job = with_command_watch(job, machine) if watches_commands else job
-            execution = self._execute(node, replace(job, scratch=folder / "own"), work)
+            done = self._execute(node, replace(job, scratch=folder / "own"), work)
             if was_in_the_way(job):  # Nsight Compute refused to run beside the kernel watcher
                 return self.run(node, state, jobs, grant, may_watch=False, failed=failed)
             if watches_commands:
                 failed = failed_sources(job, work, head_start.own_files if head_start else None)
                 if may_have_noticed_the_watch(job):
                     return self.run(node, state, jobs, grant, may_watch, failed)
-            outcome = self._judge(node, execution, head_start)
+            outcome = self._judge(node, done, head_start)
             is_wanted = rehearsal is not None
             if not is_wanted and key and not outcome.result.reason:
                 is_wanted = files.fits(work, self.policy.room_for_last)
-            result = self._with_files(outcome.result, node, execution, is_wanted)
+            result = self._with_files(outcome.result, node, done, is_wanted)
             result = replace(result, failed_sources=failed)
             put_aside(self.store, work)
         if key and not (step.fetch and result.reason):  # a failed fetch keeps the earlier result
-            is_altered = execution.is_masked or watches_commands
-            is_in_doubt = execution.surroundings.was_tight or (result.reason and is_altered)
-            if not is_in_doubt and is_lasting(result.reason, execution.ended, outcome.log):
+            is_altered = done.is_masked or watches_commands
+            is_in_doubt = done.surroundings.was_tight or (result.reason and is_altered)
+            if not is_in_doubt and is_lasting(result.reason, done.ended, outcome.log):
                 self.cache.write(node, key, asdict(result))
             else:  # an earlier result must not outlive this newer one
                 self.cache.discard(key)
@@ -181,43 +181,36 @@ class Steps:
         judge = StepJudge(node.step, limits, node.failure_patterns)
         job = replace(job, limits=limits, listener=judge.listener.hear)
         with (
-            outside_access(self.store, node, job, self.policy.shares_logins) as (
-                job_with_access,
-                secrets,
-            ),
+            outside_access(self.store, node, job, self.policy.shares_logins) as (equipped, secrets),
             Surroundings(self.store, job.system) as surroundings,
-            compiles.watching(job_with_access),
+            compiles.watching(equipped),
         ):
-            ended = self.run_job(job_with_access)
-        is_masked = bool(job_with_access.masked)
+            ended = self.run_job(equipped)
+        is_masked = bool(equipped.masked)
         return _Execution(job, work, ended, secrets, is_masked, judge, compiles, surroundings)
 
-    def _judge(self, node: Node, execution: _Execution, head_start: HeadStart | None) -> Outcome:
+    def _judge(self, node: Node, done: _Execution, head_start: HeadStart | None) -> Outcome:
         """Return the step's outcome, without its files. Raise if the project is not to blame."""
-        store, step, job, ended = self.store, node.step, execution.job, execution.ended
+        store, step, job, ended = self.store, node.step, done.job, done.ended
         kernels = check_kernels(job, step)
         if node.has_prefix:
             files.put_prefix_back(store, step, job)
-        compiled_cuda = execution.compiles.verdict(job, ended, execution.work)
+        compiled_cuda = done.compiles.verdict(job, ended, done.work)
         if head_start and not compiled_cuda and head_start.compiled_cuda is not False:
             compiled_cuda = head_start.compiled_cuda
-        reason, limit = execution.judge.verdict(ended, job.log, compiled_cuda)
+        reason, limit = done.judge.verdict(ended, job.log, compiled_cuda)
         added = ""
         if fault := kernels.fault:
             reason = reason or fault.reason
             with job.log.open("a", encoding="utf-8") as file:
                 file.write(added := "".join(f"\n{line}" for line in fault.lines) + "\n")
         try:
-            metrics = (
-                []
-                if reason
-                else measure(node, execution.work, execution.judge.listener, execution.secrets)
-            )
+            metrics = [] if reason else measure(node, done.work, done.judge.listener, done.secrets)
         except NotMeasuredError as error:
             metrics, reason = [], str(error)
 
-        refuse_full_disk(job.log, ended, execution.surroundings, has_failed=bool(reason))
-        execution.surroundings.confirm(has_failed=bool(reason), is_step=True)
+        refuse_full_disk(job.log, ended, done.surroundings, has_failed=bool(reason))
+        done.surroundings.confirm(has_failed=bool(reason), is_step=True)
         if reason and step.fetch:
             fetches.check_reached(store, step, job.log)
 
@@ -229,7 +222,7 @@ class Steps:
             log_size=job.log.stat().st_size,
             log=move_in(store, job.log),
             compiled_cuda=compiled_cuda,
-            compiled_sources=execution.compiles.compiled_sources(execution.work),
+            compiled_sources=done.compiles.compiled_sources(done.work),
             metrics=[asdict(each) for each in metrics],
             not_checked=[] if reason else list(kernels.not_checked),
         )
@@ -240,29 +233,25 @@ class Steps:
             gpus=job.gpus,
             limit=limit,
             left_out=ended.left_out,
-            matched=execution.judge.matched(added) if reason and execution.is_masked else None,
+            matched=done.judge.matched(added) if reason and done.is_masked else None,
             was_continued=head_start is not None,
         )
 
-    def _with_files(
-        self, result: Result, node: Node, execution: _Execution, is_wanted: bool
-    ) -> Result:
+    def _with_files(self, result: Result, node: Node, done: _Execution, is_wanted: bool) -> Result:
         """Store all the step's files if they are needed or wanted, or else only its artifacts.
 
         Files that hold a secret are never stored. That is an error unless they can be done without.
         """
         is_needed = not result.reason and self._needs_its_files(node)
         if is_needed or is_wanted:
-            if not (leak := files.find_leak(node.step, execution.secrets, execution.work, None)):
-                return replace(result, tree=files.keep_files(self.store, execution.work, None))
+            if not (leak := files.find_leak(node.step, done.secrets, done.work, None)):
+                return replace(result, tree=files.keep_files(self.store, done.work, None))
             if is_needed:
                 raise leak
         if not (only := node.artifacts):
             return result
-        if not (leak := files.find_leak(node.step, execution.secrets, execution.work, only)):
-            return replace(
-                result, tree=files.keep_files(self.store, execution.work, only), only=only
-            )
+        if not (leak := files.find_leak(node.step, done.secrets, done.work, only)):
+            return replace(result, tree=files.keep_files(self.store, done.work, only), only=only)
         if not result.reason:
             raise leak
         self.store.context.observer.note(str(leak))  # raising would hide the step's own failure

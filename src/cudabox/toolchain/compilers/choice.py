@@ -52,9 +52,8 @@ def choose_compiler(
         majors = (each.major for each in survey.compilers if each.name == "gcc")
         accepted = [major for major in majors if major <= newest_accepted]
         if not accepted:
-            raise UnavailableError(
-                problem, hint=f"install g++-{newest_accepted}, or add --set gcc={newest_accepted}"
-            )
+            hint = f"install g++-{newest_accepted}, or add --set gcc={newest_accepted}"
+            raise UnavailableError(problem, hint=hint)
         newest_accepted = max(accepted)
     elif is_slim:
         newest_accepted = newest_usable_gcc(spec.cuda, newest_accepted)

@@ -64,27 +64,25 @@ class CondaCompilers(Catalogue):
 
     def _find(self, requested: str) -> Release | None:
         is_gcc, major = self._name == "gcc", requested.partition(".")[0]
-        main_package = self._gcc_package if is_gcc else f"clang-{major}"
+        main = self._gcc_package if is_gcc else f"clang-{major}"
 
         def ask() -> object:
             openmp = [] if is_gcc else ["llvm-openmp"]
             try:
-                solved = self._channel.solve([f"{main_package} {requested}.*", *openmp])
+                solved = self._channel.solve([f"{main} {requested}.*", *openmp])
             except NoSolutionError:
                 return []
             if not is_gcc:
                 with suppress(NoSolutionError):  # the linker for -flto, where there is one
                     pinned = (f"{each.name} =={each.version}" for each in solved)
                     solved = self._channel.solve([*pinned, f"lld {major}.*"])
-                version = next(p.version for p in solved if p.name == main_package)
+                version = next(p.version for p in solved if p.name == main)
                 solved += self._sanitizers(version, solved) + self._offload_tools(version)
             return packages_to_json(p for p in solved if not p.name.startswith(_SKIPPED_PACKAGES))
 
         question = requested if is_gcc else f"{requested} with lld and its tools"
         packages = packages_from_json(self._remember(question, ask))
-        return next(
-            (Release(p.version, packages) for p in packages if p.name == main_package), None
-        )
+        return next((Release(p.version, packages) for p in packages if p.name == main), None)
 
     def _sanitizers(self, version: str, solved: Sequence[CondaPackage]) -> list[CondaPackage]:
         """Return an older clang's sanitizers without their dependencies, which include gcc."""

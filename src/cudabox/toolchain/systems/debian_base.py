@@ -30,9 +30,7 @@ from cudabox.toolchain.systems.debian_archive import Archive, deb_of
 # What cudabox must unpack itself, beside the essential packages, before dpkg and apt can run.
 _BOOTSTRAP = ("apt", "mawk", "usr-is-merged")
 # Files that dpkg does not need in order to start. It unpacks every package again.
-_NOT_NEEDED_TO_START = re.compile(
-    r"\./usr/(share/(doc/.|info/.|man/.|locale/[^/]+/.)|lib/[^/]+/gconv/.)"
-)
+_SKIPPED = re.compile(r"\./usr/(share/(doc/.|info/.|man/.|locale/[^/]+/.)|lib/[^/]+/gconv/.)")
 
 
 @dataclass(frozen=True)
@@ -185,7 +183,7 @@ class DebianBase:
             (root / name).symlink_to(f"usr/{name}")
         for deb in debs:
             self._store.context.stop.check()
-            unpack_deb(deb, root, lambda member: not _NOT_NEEDED_TO_START.match(member))
+            unpack_deb(deb, root, lambda member: not _SKIPPED.match(member))
 
     def _install(
         self,

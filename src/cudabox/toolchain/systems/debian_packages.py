@@ -16,8 +16,8 @@ _FIELD = re.compile(
 )
 # A dependency such as `libc6:any (>= 2.34)`: its name, operator and version.
 _RELATION = re.compile(r"\s*([^\s:(]+)(?::\w+)?\s*(?:\(\s*([<=>]+)\s*([^)\s]+)\s*\))?")
-_ACCEPTED_COMPARISONS = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,)}
-_PREFERRED_PRIORITIES = ("required", "important", "standard")
+_SIGNS = {"<<": (-1,), "<=": (-1, 0), "=": (0,), ">=": (0, 1), ">>": (1,)}
+_PREFERRED = ("required", "important", "standard")
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,13 @@ class Relation:
     def accepts(self, version: str | None) -> bool:
         if self.sign is None or self.version is None:
             return True
-        return (
-            version is not None
-            and compare_versions(version, self.version) in _ACCEPTED_COMPARISONS[self.sign]
-        )
+        return version is not None and compare_versions(version, self.version) in _SIGNS[self.sign]
 
 
 def compare_versions(left: str, right: str) -> int:
     """Return -1, 0 or 1, as `left` is older, equal or newer by the rules of deb-version(7)."""
     for ours, theirs in zip(_sections(left), _sections(right), strict=True):
-        for one, other in itertools.zip_longest(
-            _text_and_number_pairs(ours), _text_and_number_pairs(theirs), fillvalue=([0], 0)
-        ):
+        for one, other in itertools.zip_longest(_parts(ours), _parts(theirs), fillvalue=([0], 0)):
             if one != other:
                 return -1 if one < other else 1
     return 0
@@ -52,7 +47,7 @@ def _sections(version: str) -> tuple[str, str, str]:
     return epoch, upstream, revision
 
 
-def _text_and_number_pairs(section: str) -> Iterator[tuple[list[int], int]]:
+def _parts(section: str) -> Iterator[tuple[list[int], int]]:
     for text, digits in re.findall(r"(\D*)(\d*)", section):
         yield [*map(_weight, text), 0], int(digits or 0)
 
@@ -123,7 +118,5 @@ class Index:
         real = self.packages.get(relation.name)
         offers = self._providers.get(relation.name, ())
         providers = [name for name, version in offers if relation.accepts(version)]
-        providers.sort(
-            key=lambda name: self.packages[name].get("Priority") not in _PREFERRED_PRIORITIES
-        )
+        providers.sort(key=lambda name: self.packages[name].get("Priority") not in _PREFERRED)
         return ([relation.name] if real and relation.accepts(real["Version"]) else []) + providers

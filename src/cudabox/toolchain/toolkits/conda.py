@@ -41,9 +41,9 @@ class CondaToolkits:
         if series(requested) not in self.series():
             return None
         wrapper = CORE["driver-stubs"].package
-        substitutes = {wrapper: f"{wrapper}_{self._channel.subdir}"} if bare_stubs else {}
-        question = (requested, components, substitutes) if substitutes else (requested, components)
-        found = self._remember(question, lambda: self._search(requested, components, substitutes))
+        renamed = {wrapper: f"{wrapper}_{self._channel.subdir}"} if bare_stubs else {}
+        question = (requested, components, renamed) if renamed else (requested, components)
+        found = self._remember(question, lambda: self._search(requested, components, renamed))
         return Release(found[0], packages_from_json(found[1])) if found else None
 
     def _remember(self, question: object, ask: Any) -> Any:
@@ -72,13 +72,11 @@ class CondaToolkits:
     def releases(self, within: str) -> list[str]:
         return newest_first(self._catalogue["releases"], within)
 
-    def _search(
-        self, requested: str, components: Sequence[str], substitutes: dict[str, str]
-    ) -> object:
+    def _search(self, requested: str, components: Sequence[str], renamed: dict[str, str]) -> object:
         """Return [version, packages] of the newest release that can be solved, or None."""
         specs = [f"cuda-version {series(requested)}.*"]
         names = {COMPONENTS[name].package for name in (*CORE, *components)}
-        specs += sorted(substitutes.get(name, name) for name in names)
+        specs += sorted(renamed.get(name, name) for name in names)
         candidates = self.releases(requested)
         # Where the index names no release, the newest packages still make an X.Y.
         if requested == series(requested):
@@ -105,10 +103,8 @@ class CondaToolkits:
         packages = solve()
         # NAME has some files in NAME_linux-64, which nothing pins, so the solver may take that from
         # a later patch release. If so, pin it and solve again.
-        platform_pins = {
-            f"{name}_{self._channel.subdir}": version for name, version in pins.items()
-        }
-        mismatched = [p.name for p in packages if platform_pins.get(p.name, p.version) != p.version]
+        subdir_pins = {f"{name}_{self._channel.subdir}": version for name, version in pins.items()}
+        mismatched = [p.name for p in packages if subdir_pins.get(p.name, p.version) != p.version]
         served = self._channel.search(mismatched) if mismatched else []
-        pins |= {p.name: p.version for p in served if platform_pins[p.name] == p.version}
+        pins |= {p.name: p.version for p in served if subdir_pins[p.name] == p.version}
         return solve() if served else packages

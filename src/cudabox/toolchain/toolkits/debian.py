@@ -38,7 +38,7 @@ _CORE_PACKAGES = (
 
 
 @dataclass(frozen=True)
-class _Component:
+class _Part:
     """The files and packages that belong to one component."""
 
     files: str  # globs for its names in bin, include and lib; the core packages mix components
@@ -46,30 +46,26 @@ class _Component:
     needs: tuple[str, ...] = ()  # the other components that it depends on
 
 
-_COMPONENTS = {
-    "cublas": _Component(
-        "cublas* nvblas.h libcublas* libnvblas*", r"lib(cublas|cublaslt|nvblas)\d+"
-    ),
-    "cufft": _Component("cufft* cudalibxt.h libcufft*", r"libcufftw?\d+"),
-    "cufile": _Component("cufile* libcufile*", r"libcufile(-dev|\d+|-rdma\d+)"),
-    "cuobjdump": _Component("cuobjdump"),
-    "cupti": _Component("cupti* libcupti*", r"libcupti(-dev|[\d.]+)"),
-    "curand": _Component("curand* libcurand*", r"libcurand\d+"),
-    "cusolver": _Component(
-        "cusolver* libcusolver*", r"libcusolver(mg)?\d+", ("cublas", "cusparse")
-    ),
-    "cusparse": _Component("cusparse* libcusparse*", r"libcusparse\d+"),
-    "cuxxfilt": _Component("cu++filt nv_decode.h libcufilt*"),
-    "npp": _Component("npp* libnpp*", r"libnpp[a-z]+\d+"),
-    "nvdisasm": _Component("nvdisasm"),
-    "nvjpeg": _Component("nvjpeg* libnvjpeg*", r"libnvjpeg\d+"),
-    "nvml": _Component("nvml.h libnvidia-ml*", "libnvidia-ml-dev"),
-    "nvprune": _Component("nvprune"),
-    "nvptxcompiler": _Component(""),  # comes with nvcc, as it does from conda-forge
-    "nvrtc": _Component("nvrtc* libnvrtc*", r"libnvrtc(-builtins)?[\d.]+"),
-    "nvtx": _Component("nvToolsExt* nvtx3 libnvToolsExt*", r"libnvtoolsext\d+"),
-    "profiler-api": _Component("cuda_profiler_api.h cudaProfiler.h"),
-    "sanitizer": _Component("compute-sanitizer TreeLauncher*"),
+_PARTS = {
+    "cublas": _Part("cublas* nvblas.h libcublas* libnvblas*", r"lib(cublas|cublaslt|nvblas)\d+"),
+    "cufft": _Part("cufft* cudalibxt.h libcufft*", r"libcufftw?\d+"),
+    "cufile": _Part("cufile* libcufile*", r"libcufile(-dev|\d+|-rdma\d+)"),
+    "cuobjdump": _Part("cuobjdump"),
+    "cupti": _Part("cupti* libcupti*", r"libcupti(-dev|[\d.]+)"),
+    "curand": _Part("curand* libcurand*", r"libcurand\d+"),
+    "cusolver": _Part("cusolver* libcusolver*", r"libcusolver(mg)?\d+", ("cublas", "cusparse")),
+    "cusparse": _Part("cusparse* libcusparse*", r"libcusparse\d+"),
+    "cuxxfilt": _Part("cu++filt nv_decode.h libcufilt*"),
+    "npp": _Part("npp* libnpp*", r"libnpp[a-z]+\d+"),
+    "nvdisasm": _Part("nvdisasm"),
+    "nvjpeg": _Part("nvjpeg* libnvjpeg*", r"libnvjpeg\d+"),
+    "nvml": _Part("nvml.h libnvidia-ml*", "libnvidia-ml-dev"),
+    "nvprune": _Part("nvprune"),
+    "nvptxcompiler": _Part(""),  # comes with nvcc, as it does from conda-forge
+    "nvrtc": _Part("nvrtc* libnvrtc*", r"libnvrtc(-builtins)?[\d.]+"),
+    "nvtx": _Part("nvToolsExt* nvtx3 libnvToolsExt*", r"libnvtoolsext\d+"),
+    "profiler-api": _Part("cuda_profiler_api.h cudaProfiler.h"),
+    "sanitizer": _Part("compute-sanitizer TreeLauncher*"),
 }
 # Debian's wrappers for the host compiler, and parts of tools that no component stands for.
 _LEFT_OUT = ("gcc", "g++", "cuda-gdb", "cuda-memcheck", "libaccinj64*", "libcuinj64*", "pkgconfig")
@@ -109,7 +105,7 @@ class DebianToolkits:
         return list(_SUITES) if self._store.context.processor == X86_64 else []
 
     def find(self, requested: str, components: Sequence[str]) -> Release | None:
-        if series(requested) not in self.series() or not set(components) <= set(_COMPONENTS):
+        if series(requested) not in self.series() or not set(components) <= set(_PARTS):
             return None
         listed = self._once(series(requested), lambda: self._packages(series(requested)))
         # The release is the 11.8.0 of a version such as 11.8.89~11.8.0-5~deb12u1.
@@ -117,10 +113,7 @@ class DebianToolkits:
         release = re.search(r"(\d+\.\d+\.\d+)-", versions)
         if release is None or not is_within(release[1], requested):
             return None
-        wanted = [
-            _CORE_PACKAGES,
-            *(_COMPONENTS[name].packages for name in _with_dependencies(components)),
-        ]
+        wanted = [_CORE_PACKAGES, *(_PARTS[name].packages for name in _with_needs(components))]
         groups = [_matching(listed, pattern) for pattern in wanted if pattern]
         if not all(groups):
             return None
@@ -130,7 +123,7 @@ class DebianToolkits:
         """Return every package of the suite that some component needs."""
         # Thrust, CUB and libcu++ are free software, and so in another part of the archive.
         parts = [Archive(self._store, *_SUITES[cuda], component=c) for c in ("non-free", "main")]
-        wanted = "|".join([_CORE_PACKAGES, *(each.packages for each in _COMPONENTS.values())])
+        wanted = "|".join([_CORE_PACKAGES, *(each.packages for each in _PARTS.values())])
         key = digest_of("toolkit packages", [part.current for part in parts], wanted)
         listed = self._store.read_json("memos", key)
         if listed is None:
@@ -159,9 +152,9 @@ def _matching(debs: Sequence[PackageFile], pattern: str) -> list[PackageFile]:
     return [deb for deb in debs if re.fullmatch(pattern, deb.name)]
 
 
-def _with_dependencies(components: Sequence[str]) -> list[str]:
-    known = [name for name in components if name in _COMPONENTS]
-    return sorted({*known, *(need for name in known for need in _COMPONENTS[name].needs)})
+def _with_needs(components: Sequence[str]) -> list[str]:
+    known = [name for name in components if name in _PARTS]
+    return sorted({*known, *(need for name in known for need in _PARTS[name].needs)})
 
 
 def arrange_debs(
@@ -172,11 +165,8 @@ def arrange_debs(
     Otherwise a recipe that forgot a component would pass on CUDA 11, and fail from 12.0 on.
     """
     target = target_folder(X86_64)
-    unrequested = _COMPONENTS.keys() - _with_dependencies(components)
-    left_out = [
-        *_LEFT_OUT,
-        *(each for name in unrequested for each in _COMPONENTS[name].files.split()),
-    ]
+    unwanted = _PARTS.keys() - _with_needs(components)
+    left_out = [*_LEFT_OUT, *(each for name in unwanted for each in _PARTS[name].files.split())]
     for debian_folder, nvidia_folder in _FOLDER_MOVES.items():
         if _is_among(Path(debian_folder).name, left_out):
             continue

@@ -51,7 +51,7 @@ class HostToolkits(Catalogue):
                 self._folders.setdefault(version, folder)
 
     def series(self) -> list[str]:
-        return series_of(self._complete_versions())
+        return series_of(self._usable())
 
     def _missing_components(self, version: str) -> list[str]:
         def has(name: str) -> bool:
@@ -59,13 +59,13 @@ class HostToolkits(Catalogue):
 
         return [name for name in self._components if not has(name)]
 
-    def _complete_versions(self) -> list[str]:
+    def _usable(self) -> list[str]:
         """Return the installed versions that have all the recipe's components, oldest first."""
         versions = sorted(self._folders, key=version_order)
         return [version for version in versions if not self._missing_components(version)]
 
     def releases(self, within: str) -> list[str]:
-        return [each for each in self._complete_versions() if is_within(each, within)]
+        return [each for each in self._usable() if is_within(each, within)]
 
     def find(self, requested: str) -> str | None:
         return next(reversed(self.releases(requested)), None)
@@ -74,13 +74,11 @@ class HostToolkits(Catalogue):
         for version, folder in self._folders.items():
             if is_within(version, requested):
                 lacking = ", ".join(self._missing_components(version))
-                return not_available(
-                    f"the toolkit in {folder} has no {lacking}", self._complete_versions()
-                )
+                return not_available(f"the toolkit in {folder} has no {lacking}", self._usable())
         problem = f"CUDA {requested} is not installed here"
         if not self._folders:
             return UnavailableError(problem, hint="name a toolkit's folder in CUDABOX_TOOLKIT_DIRS")
-        return not_available(problem, self._complete_versions())
+        return not_available(problem, self._usable())
 
     def missing(self, version: str) -> list[Missing]:
         return []

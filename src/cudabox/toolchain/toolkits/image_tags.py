@@ -50,7 +50,7 @@ class ImageTags:
         self._store = store
         self._engine = engine
         self.template = template
-        self._matrix_versions = wanted
+        self._wanted = wanted
         self._once = Once()
         self._is_nvidias = template.repository.endswith("nvidia/cuda")
         self._systems: dict[str, str] = nvidia_data("tags")["systems"]  # with ranges, best first
@@ -103,25 +103,15 @@ class ImageTags:
 
     def _ranked(self, tags: Tags) -> list[str]:
         """Sort systems by how many of the matrix's versions they have, and how new a patch."""
-        all_releases = {release for releases in tags.values() for release in releases}
-        wanted = {
-            each
-            for text in self._matrix_versions
-            for each in _expand(text, series_of(all_releases))
-        }
+        every = {release for releases in tags.values() for release in releases}
+        wanted = {each for text in self._wanted for each in _expand(text, series_of(every))}
         preferred = list(self._systems)
 
         def rank(system: str) -> tuple[int, int, int, str]:
-            newest_patches = {
-                each: newest for each in wanted if (newest := _newest(tags[system], each))
-            }
-            up_to_date = [
-                each
-                for each in newest_patches
-                if newest_patches[each] == _newest(all_releases, each)
-            ]
+            patches = {each: newest for each in wanted if (newest := _newest(tags[system], each))}
+            up_to_date = [each for each in patches if patches[each] == _newest(every, each)]
             place = preferred.index(system) if system in preferred else len(preferred)
-            return -len(newest_patches), -len(up_to_date), place, system
+            return -len(patches), -len(up_to_date), place, system
 
         return sorted(tags, key=rank)
 

@@ -197,7 +197,7 @@ class Libraries:
     def _link_into_system(self, system: System, library: Mount, places: _Places) -> System:
         # Redirect every existing copy. A file that only the old version has becomes a dangling
         # link.
-        links = {each: f"{library.target}/{_path_in_library(each)}" for each in places.copies}
+        links = {each: f"{library.target}/{_subpath(each)}" for each in places.copies}
         for kind, folder in (*places.system.items(), *places.toolkit.items()):
             names = sorted(os.listdir(library.source / kind))
             links |= {f"{folder}/{name}": f"{library.target}/{kind}/{name}" for name in names}
@@ -264,21 +264,19 @@ def _driver_key(release: Release) -> str:
     return digest_of("driver", [each.sha256 for each in release.packages])
 
 
-def _path_in_library(path: str) -> str:
+def _subpath(path: str) -> str:
     return f"{'include' if path.endswith('.h') else 'lib'}/{posixpath.basename(path)}"
 
 
 def _link_toolkit_copy(name: str, system: System, places: _Places) -> System:
     """Link the copy in a toolkit of this machine into the system's folders too."""
-    in_toolkit = {
-        _path_in_library(each): each for each in places.copies if each.startswith(f"{CUDA_HOME}/")
-    }
-    if not {f"include/{name}.h", f"lib/lib{name}.so"} <= in_toolkit.keys():
+    copies = {_subpath(each): each for each in places.copies if each.startswith(f"{CUDA_HOME}/")}
+    if not {f"include/{name}.h", f"lib/lib{name}.so"} <= copies.keys():
         folder = next(each.source for each in system.mounts if each.target == CUDA_HOME)
         hint = f"copy {LIBRARIES[name].title} into its include and lib64, or use --toolkits slim"
         raise UnavailableError(f"the toolkit in {folder} has no {name}", hint=hint)
     links = {
         f"{places.system[posixpath.dirname(place)]}/{posixpath.basename(place)}": path
-        for place, path in in_toolkit.items()
+        for place, path in copies.items()
     }
     return system.with_links(links)

@@ -29,7 +29,7 @@ from cudabox.toolchain.toolkits.wheels import WheelToolkits
 
 # Records and locks hold these names.
 CONDA, WHEELS, REDIST, DEBIAN = "conda-forge", "wheels", "redist", "debian"
-_SOURCE_BY_SUFFIX = {".conda": CONDA, ".tar.bz2": CONDA, ".whl": WHEELS, ".deb": DEBIAN}
+_SUFFIXES = {".conda": CONDA, ".tar.bz2": CONDA, ".whl": WHEELS, ".deb": DEBIAN}
 
 # In each source, a package that has nvcc's own version.
 _NVCC_NAMES = (CORE["nvcc"].package, "nvidia-cuda-nvcc", "cuda_nvcc", "libnvvm4")
@@ -213,9 +213,7 @@ def _by_source(release: Release) -> dict[str, list[PackageFile]]:
     """Group a release's packages by source, told by file name since old locks have no more."""
     groups: dict[str, list[PackageFile]] = {}
     for package in release.packages:
-        sources = (
-            source for end, source in _SOURCE_BY_SUFFIX.items() if package.file.endswith(end)
-        )
+        sources = (source for end, source in _SUFFIXES.items() if package.file.endswith(end))
         groups.setdefault(next(sources, REDIST), []).append(package)
     return groups
 

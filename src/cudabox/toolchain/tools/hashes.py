@@ -72,10 +72,8 @@ class Hashes:
         self.require_for(names.intersection(self._places) if has_sdists else names)
         for file in (each for each in files if each.name in self._allowed):
             allowed = self._allowed[file.name]
-            other_algorithms = {each.partition(":")[0] for each in allowed} - {"sha256"}
-            digests = (
-                f"{kind}:{packages.other_digest(file, kind, advance)}" for kind in other_algorithms
-            )
+            others = {each.partition(":")[0] for each in allowed} - {"sha256"}
+            digests = (f"{kind}:{packages.other_digest(file, kind, advance)}" for kind in others)
             if f"sha256:{file.sha256}" not in allowed and allowed.isdisjoint(digests):
                 raise UnavailableError(
                     f"{file.file} has the hash sha256:{file.sha256}, which no --hash allows",

@@ -149,18 +149,14 @@ class Tools:
             except NoSolutionError:
                 return False
 
-        conflicting = list(specs)
+        clash = list(specs)
         for spec in reversed(specs):  # drop each spec without which the others still clash
-            if len(conflicting) > 1 and not fits(
-                rest := [each for each in conflicting if each != spec]
-            ):
-                conflicting = rest
-        places = [
-            supplies.places.get(each) for each in (*conflicting, *supplies.tools, *supplies.pip)
-        ]
-        where, name = next(filter(None, places), None), name_of(conflicting[0])
-        if len(conflicting) > 1:
-            message = f"{' and '.join(conflicting)} of {channel.label} do not fit together"
+            if len(clash) > 1 and not fits(rest := [each for each in clash if each != spec]):
+                clash = rest
+        places = [supplies.places.get(each) for each in (*clash, *supplies.tools, *supplies.pip)]
+        where, name = next(filter(None, places), None), name_of(clash[0])
+        if len(clash) > 1:
+            message = f"{' and '.join(clash)} of {channel.label} do not fit together"
             return UnavailableError(message, hint="loosen a version in `tools`", where=where)
         found = channel.search([name])
         if not found:
@@ -168,13 +164,13 @@ class Tools:
             hint = "check its spelling, or look for it under `packages` or `pip`"
             hint = f"did you mean `{meant}`?" if meant and meant != name else hint
             return UnavailableError(f"{channel.label} has no {name}", hint=hint, where=where)
-        if fits(conflicting, ANY_GLIBC):
-            message = f"{conflicting[0]} needs a newer C library than this system's glibc {glibc}"
+        if fits(clash, ANY_GLIBC):
+            message = f"{clash[0]} needs a newer C library than this system's glibc {glibc}"
             return UnavailableError(message, hint="choose a newer `os`", where=where)
         every = (package.version for package in found)
         listed = {series(each) if parse_version(each) else each for each in every}
         versions = sorted(listed, key=version_order)[-_MOST_VERSIONS:]
-        message = f"{channel.label} has no {conflicting[0]} that can be installed"
+        message = f"{channel.label} has no {clash[0]} that can be installed"
         return UnavailableError(message, hint=f"it lists {', '.join(versions)}", where=where)
 
     def _interpreter(self, contents: Contents, glibc: str) -> "Interpreter":
@@ -202,14 +198,10 @@ class Tools:
         builds, waiting = {}, contents.sdists
         while waiting:
             sdist = waiting.pop()
-            build_question = (
-                f"the build of {sdist.file} for {question}"  # lock files store this text
-            )
+            for_build = f"the build of {sdist.file} for {question}"  # lock files store this text
             # An older lock has the build's packages among the cell's own.
-            is_old_lock = (
-                pins.pinned("pip", question) and pins.pinned("pip", build_question) is None
-            )
-            builds[sdist] = () if is_old_lock else answer(build_question, contents, sdist)
+            is_old = pins.pinned("pip", question) and pins.pinned("pip", for_build) is None
+            builds[sdist] = () if is_old else answer(for_build, contents, sdist)
             needs = (need for need in builds[sdist] if need not in builds)
             waiting += [need for need in needs if not is_wheel(need.file)]
         return replace(contents, builds=builds)

@@ -36,7 +36,7 @@ _PYTHON = "Python"  # no package's name, since those are in lower case
 _MOST_ROUNDS = 20_000
 _MANY_CONFLICTS = 5
 _MOST_NAMED = 8
-_LEGACY_PLATFORM_BY_GLIBC_MINOR = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_LEGACY_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 _Key = tuple[str, tuple[str, ...]]  # a package, and the extras that are asked of it
 
@@ -58,9 +58,7 @@ class Interpreter:
         systems = [
             each
             for minor in range(int(self.glibc.split(".")[1]), 4, -1)
-            for each in filter(
-                None, (f"manylinux_2_{minor}", _LEGACY_PLATFORM_BY_GLIBC_MINOR.get(minor))
-            )
+            for each in filter(None, (f"manylinux_2_{minor}", _LEGACY_TAGS.get(minor)))
         ]
         platforms = [f"{each}_{self.machine}" for each in ("linux", *systems)]
         every = (
@@ -264,9 +262,9 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
 
         def choose() -> dict[Version, Listed]:
             ranks, ranked = self._python.ranks, []
-            for file, version, build, wheel_tags in self._listed(name):
-                fitting = [ranks[tag] for tag in wheel_tags if tag in ranks]
-                if not wheel_tags:  # a source distribution ranks after every wheel
+            for file, version, build, its_tags in self._listed(name):
+                fitting = [ranks[tag] for tag in its_tags if tag in ranks]
+                if not its_tags:  # a source distribution ranks after every wheel
                     fitting = [len(ranks)]
                 if fitting and self._python_release in _specifiers(file.requires_python):
                     ranked.append(((not file.is_yanked, -min(fitting), build), version, file))
@@ -281,9 +279,9 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         for each in self._hashes.preferred(name, self._packages.files(name)):
             with suppress(ValueError):
                 if is_wheel(each.name):
-                    project, version, build, wheel_tags = parse_wheel_filename(each.name)
+                    project, version, build, its_tags = parse_wheel_filename(each.name)
                     if project == name:
-                        yield each, version, build, wheel_tags
+                        yield each, version, build, its_tags
                 elif found := sdist.fullmatch(each.name):
                     yield each, Version(found[1]), (), ()
 
@@ -339,15 +337,10 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Candidate, _Key]):
         build = "or build it from source in a step, after one with `network: fetch`"
         usable = sorted(SpecifierSet().filter(self._best_files(name)), reverse=True)
         releases = listed(list(map(str, usable)), _MOST_NAMED)
-        if not any(wheel_tags for *_, wheel_tags in parsed):
+        if not any(its_tags for *_, its_tags in parsed):
             hint = f"take one of {releases}" if releases else f"look for it in `tools`, {build}"
             return UnavailableError(f"{index} has no {need} for Linux{needed_by}", hint=hint)
-        offered = {
-            tag
-            for _, version, _, wheel_tags in parsed
-            if version in need.versions
-            for tag in wheel_tags
-        }
+        offered = {tag for _, version, _, its in parsed if version in need.versions for tag in its}
         for_newer = replace(python, glibc=ANY_GLIBC).ranks.keys() - python.ranks.keys()
         is_too_old = not for_newer.isdisjoint(offered)
         system = f"Python {series(python.version)}"
