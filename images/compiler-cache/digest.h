@@ -76,7 +76,7 @@ static struct digest digest_of(const char *data, size_t size) {
     return digest;
 }
 
-static bool is_same(const void *one, struct digest other) {
+static inline bool is_same(const void *one, struct digest other) {
     return memcmp(one, &other, sizeof other) == 0;
 }
 

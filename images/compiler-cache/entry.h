@@ -13,7 +13,7 @@
 #define COMMAND_WATCHER "/etc/cudabox-command-watcher.so"
 
 // A record of an input has its `enum use` as its kind, and its description as its data.
-enum { OUTPUT = 1 << 8, MESSAGES = 1 << 9, PHASE = 1 << 10 };
+enum { OUTPUT = 1 << 16, MESSAGES = 1 << 17, PHASE = 1 << 18 };
 
 struct record {
     size_t kind, name_size, size;
@@ -28,7 +28,7 @@ static const char *const NVCC_PHASES[] = {
 // The jobserver matters only to a link. The others are the wrapper's own.
 static const char *const IGNORED_VARIABLES[] = {"MAKEFLAGS", "CUDABOX_*", NULL};
 // These lead to a program or an open file, which has a record of its own.
-static const char *const LINKS_TO_NOTED_FILES[] = {"/proc/*/exe", "/proc/self/fd/*", NULL};
+static const char *const LINKS_TO_NOTED_FILES[] = {"/proc/*/exe", "/proc/self/fd*", NULL};
 
 static void add_record(struct buffer *entry, size_t kind, const char *name, const void *data,
                        size_t size) {
@@ -54,6 +54,7 @@ struct usage {
     const struct note *first;
     const struct note *first_read;  // NULL if the compile wrote it before it read it
     unsigned uses;
+    bool is_removed;  // by the compile itself, after it last wrote it
     struct usage *next;
 };
 
@@ -79,14 +80,15 @@ static struct usage *usages_in(const struct trace *trace) {
             tail = &new->next;
         }
         if (note->use & READ && !(usage->uses & (READ | WRITTEN))) usage->first_read = note;
+        if (note->use & (WRITTEN | REMOVED)) usage->is_removed = note->use == REMOVED;
         usage->uses |= note->use;
     }
     return head;
 }
 
-static bool was_traced(const struct usage *usages, const char *program) {
+static bool has_note(const struct usage *usages, enum use use, const char *name) {
     for (; usages; usages = usages->next)
-        if (usages->uses & STARTED && strcmp(usages->first->name, program) == 0) return true;
+        if (usages->uses & use && strcmp(usages->first->name, name) == 0) return true;
     return false;
 }
 
@@ -99,9 +101,14 @@ static bool is_unchanged(const struct usage *usage) {
     return !usage->first_read || memcmp(&now, &usage->first_read->stamp, sizeof now) == 0;
 }
 
+// gcc makes its temporary files with mkstemps, which is not traced, and may never write to one.
+static bool is_temporary(const char *path) { return fnmatch("*/cc??????*", path, 0) == 0; }
+
 static bool add_input(struct buffer *entry, const struct usage *usage) {
     const char *name = usage->first->name;
     struct digest description;
+    if (usage->uses == CLOSED) return true;
+    if (usage->uses & REMOVED && !usage->first->stamp.error) return is_temporary(name);
     if (usage->uses == VARIABLE && matches(IGNORED_VARIABLES, name)) return true;
     if (usage->uses == LOOKED_FOR && matches(LINKS_TO_NOTED_FILES, name)) return true;
     if (usage->uses == LOADED && strcmp(name, COMMAND_WATCHER) == 0) return true;
@@ -117,7 +124,7 @@ static bool add_input(struct buffer *entry, const struct usage *usage) {
 static bool make_entry(struct buffer *entry, const struct trace *trace, const char *compiler,
                        struct buffer messages) {
     struct usage *usages = trace->in_doubt ? NULL : usages_in(trace);
-    if (!was_traced(usages, compiler)) return false;
+    if (!has_note(usages, STARTED, compiler)) return false;
     struct buffer content = {0};
     struct stat status;
     int outputs = 0;
@@ -127,12 +134,14 @@ static bool make_entry(struct buffer *entry, const struct trace *trace, const ch
     for (struct usage *each = usages; each; each = each->next) {
         const char *name = each->first->name;
         if (!(each->uses & WRITTEN)) continue;
-        if (lstat(name, &status) != 0) {  // a temporary file
+        if (each->is_removed) {
             if (matches(NVCC_PHASES, name)) add_record(entry, PHASE, name, "", 0);
             continue;
         }
-        if (each->first_read || !S_ISREG(status.st_mode)) return false;
+        if (each->first_read || lstat(name, &status) != 0 || !S_ISREG(status.st_mode)) return false;
         if (++outputs > MOST_OUTPUTS || !read_file(&content, name)) return false;
+        const char *digest = named_by("", digest_of(content.data, content.size));
+        if (!has_note(usages, CLOSED, digest)) return false;
         add_record(entry, OUTPUT, name, content.data, content.size);
     }
     add_record(entry, MESSAGES, "", messages.data, messages.size);
@@ -165,11 +174,13 @@ static bool show_phase(const char *name) {
     return is_shown;
 }
 
-// Programs differ in what they do to a link or a device, so only a plain file is replaced.
+// Programs differ in what they do to a link, a device or a mode, so only a plain file is replaced.
 static bool is_replaceable(const char *path) {
     struct stat status;
     if (lstat(path, &status) != 0) return errno == ENOENT;
-    return S_ISREG(status.st_mode) && status.st_nlink == 1 && !(status.st_mode & 0111);
+    mode_t mask = umask(0);
+    umask(mask);
+    return status.st_mode == (S_IFREG | (0666 & ~mask)) && status.st_nlink == 1;
 }
 
 // Does what the compile did. If that fails, nothing was printed, and the compiler can still run.

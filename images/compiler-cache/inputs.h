@@ -1,7 +1,6 @@
 // Describes what a compile used, as that is now. Equal descriptions give equal results.
 #pragma once
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -53,7 +52,7 @@ static bool is_unrepeatable(const char *text, size_t size) {
     const char *end = text + size;
     for (const char *at = text; (at = memmem(at, end - at, "dependency", 10)); at++) {
         const char *before = at;
-        while (before > text && isspace((unsigned char)before[-1])) before--;
+        while (before > text && strchr(" \t\r\n\\", before[-1])) before--;
         if (before - text >= 3 && memcmp(before - 3, "GCC", 3) == 0) return true;
         if (before - text >= 5 && memcmp(before - 5, "clang", 5) == 0) return true;
     }

@@ -23,6 +23,8 @@ enum use {
     STARTED = 1 << 4,   // a program that did start, with the tracer in it
     LOADED = 1 << 5,    // a shared library
     VARIABLE = 1 << 6,
+    REMOVED = 1 << 7,
+    CLOSED = 1 << 8,  // a file that was written; the note's name is the digest of its content
 };
 
 // What a path led to just before it was used, to tell whether it changed during the compile.

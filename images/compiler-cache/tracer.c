@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "digest.h"
 #include "trace.h"
 
 #ifdef __aarch64__
@@ -69,7 +70,7 @@ static void note(enum use use, const char *name) {
     if (sizeof *trace + start + size > TRACE_SIZE) return doubt();
     struct note *new = (struct note *)(trace->notes + start);
     strcpy(new->name, name);
-    if (use != VARIABLE) new->stamp = stamp_now(name, use);
+    if (use != VARIABLE && use != CLOSED) new->stamp = stamp_now(name, use);
     new->use = use;
     new->size = size;
 }
@@ -160,6 +161,7 @@ __attribute__((constructor)) static void note_start(int count, char **arguments)
         note_expansions(word);
         for (const char *const *option = UNREPEATABLE_OPTIONS; *option; option++)
             if (starts_with(word, *option)) doubt();
+        if (strcmp(word, "-Q") == 0) doubt();  // it prints timings
         if (strstr(word, "=native") || strcmp(word, "native") == 0) doubt();
         if (strcmp(word, "-") == 0 && strcmp(arguments[n - 1], "-o") != 0) doubt();
     }
@@ -171,6 +173,43 @@ static void *original(const char *name) {
     void *function = dlsym(RTLD_NEXT, name);
     return function ? function : dlvsym(RTLD_NEXT, name, OLDEST_GLIBC);
 }
+
+// Opens for reading a file that is about to be closed, if it may be an output. Otherwise gives -1.
+static int reopen_output(int descriptor) {
+    char link[32], path[PATH_MAX] = "";
+    struct stat status;
+    if ((fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) return -1;
+    if (syscall(SYS_fstat, descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return -1;
+    sprintf(link, "/proc/self/fd/%d", descriptor);
+    syscall(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
+    if (strstr(path, "/tmpxft_") || starts_with(path, "/tmp/cc")) return -1;  // large and temporary
+    return syscall(SYS_openat, AT_FDCWD, link, O_RDONLY | O_CLOEXEC);
+}
+
+// Another command may overwrite an output before the wrapper reads it. The digest tells.
+static void note_output(int descriptor) {
+    off_t size = lseek(descriptor, 0, SEEK_END);
+    char *content = malloc(size + 1);
+    if (content && pread(descriptor, content, size, 0) == size)
+        note(CLOSED, named_by("", digest_of(content, size)));
+    free(content);
+    syscall(SYS_close, descriptor);
+}
+
+#define CLOSING(name, type, descriptor)                             \
+    int name(type file) {                                           \
+        static int (*function)(type);                               \
+        if (!function) function = original(#name);                  \
+        int error = errno, output = reopen_output(descriptor);      \
+        errno = error;                                              \
+        int result = function(file);                                \
+        error = errno;                                              \
+        if (output >= 0) note_output(output);                       \
+        errno = error;                                              \
+        return result;                                              \
+    }
+CLOSING(close, int, file)
+CLOSING(fclose, FILE *, fileno(file))
 
 // Defines a function of the C library as `action`, followed by the original. All their arguments
 // are pointers or integers, which travel in the same registers, so one signature serves for all.
@@ -198,7 +237,10 @@ BEFORE_BOTH(freopen, note(use_of_mode(b), a))
 BEFORE_BOTH(creat, note(WRITTEN, a))
 BEFORE(opendir, note_listing(a))
 BEFORE_BOTH(scandir, note_listing(a))
-BEFORE(rename, note(WRITTEN, b))
+BEFORE(rename, note(REMOVED, a); note(WRITTEN, b))
+BEFORE(unlink, note(REMOVED, a))
+BEFORE(remove, note(REMOVED, a))
+BEFORE(unlinkat, note_at(REMOVED, a, b))
 
 BEFORE_BOTH(stat, note(LOOKED_FOR, a))
 BEFORE_BOTH(lstat, note(LOOKED_FOR, a))

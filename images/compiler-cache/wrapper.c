@@ -7,7 +7,6 @@
 #define _GNU_SOURCE
 #include <poll.h>
 #include <signal.h>
-#include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -18,11 +17,11 @@
 #include "entry.h"
 
 #define ON_PATH "/usr/local/sbin"  // has links to the wrappers
+#define LATER_ON_PATH "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define OFF_VARIABLE "CUDABOX_COMPILING"
 #define MOST_ENTRIES_OF_A_KEY 32
 #define MOST_SECONDS_OF_WAITING 5
 
-static const char *const HOST_COMPILERS[] = {"gcc", "g++", "cc", "c++", NULL};
 static const char *const COMPILE_OPTIONS[] = {"-c", "-dc", "--compile", "--device-c", NULL};
 static const char *const SOURCES[] = {"*.c", "*.cc", "*.cpp", "*.cxx", "*.cu", NULL};
 static const char *const FIXED_FOLDERS[] = {"/usr/*", "/opt/*", "/lib*", NULL};
@@ -33,6 +32,7 @@ static const char *const UNTRACED_VARIABLES[] = {
     "SHELLOPTS=*", "_THERE_=*", NULL,
 };
 
+extern const char compiler_name[];  // each wrapper is linked with its own
 static const char *compiler;
 static char **arguments;
 
@@ -43,14 +43,15 @@ static void run_compiler(void) {
     _exit(error == ENOENT ? 127 : 126);
 }
 
-// Returns the compiler that PATH would give if the wrapper were not there.
-static char *find_host_compiler(const char *name, const char *wrapper) {
+// Returns the compiler that this call would have reached if the wrapper were not there.
+static char *find_host_compiler(void) {
     char *folders, *path, real[PATH_MAX];
-    if (asprintf(&folders, ":%s:/usr/bin", getenv("PATH") ?: "") < 0) abort();
-    char *later = strstr(folders, ":" ON_PATH ":");
-    for (char *each = strtok(later ?: folders, ":"); each; each = strtok(NULL, ":")) {
-        if (asprintf(&path, "%s/%s", each, name) < 0) abort();
-        if (access(path, X_OK) == 0 && realpath(path, real) && strcmp(real, wrapper) != 0) break;
+    if (asprintf(&folders, ":%s:" LATER_ON_PATH, getenv("PATH") ?: "") < 0) abort();
+    // A build that has stored the wrapper's path means the same compiler, whatever PATH is now.
+    char *later = strchr(arguments[0], '/') ? NULL : strstr(folders, ":" ON_PATH ":");
+    for (char *each = strtok(later ?: strdup(LATER_ON_PATH), ":"); each; each = strtok(NULL, ":")) {
+        if (asprintf(&path, "%s/%s", each, compiler_name) < 0) abort();
+        if (access(path, X_OK) == 0 && realpath(path, real) && !starts_with(real, WRAPPERS)) break;
     }
     return path;
 }
@@ -211,14 +212,11 @@ static int compile(const char *folder) {
 }
 
 int main(int count, char **given) {
-    char wrapper[PATH_MAX] = "";
-    const char *called = (const char *)getauxval(AT_EXECFN);
-    const char *name = realpath(called, wrapper) ? strrchr(wrapper, '/') + 1 : "";
     arguments = given;
-    is_nvcc = !matches(HOST_COMPILERS, name);
+    is_nvcc = strcmp(compiler_name, "nvcc") == 0;
     // nvcc finds its toolkit by the name that it is called by, and gcc its own programs.
     if (is_nvcc) compiler = TOOLKIT_FILES "nvcc";
-    else compiler = arguments[0] = find_host_compiler(name, wrapper);
+    else compiler = arguments[0] = find_host_compiler();
 
     char *folder = can_use_cache() ? folder_of_key() : NULL;
     if (folder || is_nvcc) setenv(OFF_VARIABLE, "1", true);  // for the compilers that this one runs

@@ -149,6 +149,35 @@ def test_a_damaged_entry_is_a_miss_and_a_failure_keeps_its_status(project, sourc
     assert told(project.run()) == ["compiled compiled served"]
 
 
+def test_an_output_that_another_command_changes_is_not_stored(project):
+    project.write("src/a.c", "".join(f"int f{n}(int a) {{ return a * {n}; }}" for n in range(3000)))
+    # The compiler has written its dependency file before the assembler starts.
+    script = """
+        for spoil in 'rm a.d' 'echo other > a.d'; do
+            gcc -MD -c a.c -DSPOIL=${#spoil} &
+            until [ -s a.d ]; do :; done; eval "$spoil"; wait; rm -f a.d a.o
+            gcc -MD -c a.c -DSPOIL=${#spoil}; grep a.c a.d; rm a.d a.o
+        done
+    """
+    recipe(project, {}, script)
+    assert project.run().statuses == ["passed"]
+
+
+@pytest.mark.parametrize(
+    "engine_name", ["bubblewrap", pytest.param("proot", marks=pytest.mark.thorough)], indirect=True
+)
+def test_builds_may_keep_the_compilers_path(on_each_engine, sources):
+    script = """
+        found=$(command -v gcc); mkdir bin
+        printf '#!/bin/sh\\nexec %s "$@"' $found > bin/gcc; chmod +x bin/gcc
+        PATH=/work/bin:/usr/bin gcc -c b.cpp
+        cp $found renamed; ./renamed --version | grep Free
+        $(dirname $found)/ar r b.a b.o
+    """
+    recipe(on_each_engine, {}, {"run": script, "timeout": "1m"})
+    assert on_each_engine.run().statuses == ["passed"]
+
+
 def test_it_is_keyed_on_the_toolchain_and_cmake_still_finds_it(project, sources):
     project.write("src/config.h", "#define VALUE __CUDACC_VER_MINOR__")
     project.write(

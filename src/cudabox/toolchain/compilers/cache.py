@@ -21,17 +21,21 @@ _COMPILED = "/opt/cudabox/compiled"
 _BEFORE_THE_COMPILERS = "/usr/local/sbin"  # on PATH
 
 _HOST_COMPILERS = ("gcc", "g++", "cc", "c++")
+# Builds look for these in the folder in which they found gcc.
+_BESIDE_GCC = ("ar", "as", "cpp", "gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "ld", "nm", "ranlib")
 _MOST_BYTES = 5 << 30
 
 # The system's own compiler builds the wrapper, so that it fits the processor and the C library.
 # Each copy ends in its key, since build tools know a compiler by its file.
 _BUILD = f"""
 gcc -O2 -w -shared -fPIC {_WRAPPERS}/tracer.c -o tracer.so -ldl
-gcc -O2 -w {_WRAPPERS}/wrapper.c -o gcc
-cat key >> gcc
-for name in {" ".join(_HOST_COMPILERS[1:])}; do cp gcc $name; done
+gcc -O2 -w -c {_WRAPPERS}/wrapper.c -o /tmp/wrapper.o
+for name in nvcc {" ".join(_HOST_COMPILERS)}; do
+    echo "const char compiler_name[] = \\"$name\\";" | gcc /tmp/wrapper.o -x c - -o $name
+    cat key >> $name
+done
 """
-_COPY_NVCC = f"cp {CUDA_HOME}/bin/nvcc nvcc; cp {_WRAPPERS}/gcc wrapper; cat key >> wrapper"
+_COPY_NVCC = f"cp {CUDA_HOME}/bin/nvcc nvcc; cp {_WRAPPERS}/nvcc wrapper; cat key >> wrapper"
 
 
 def compiled_folder(store: Store, recipe: Path, is_lasting: bool) -> Path:
@@ -85,5 +89,7 @@ def with_compiler_cache(
         Mount(compiled, _COMPILED, str(compiled), is_writable=True),
     )
     links = {f"{_BEFORE_THE_COMPILERS}/{name}": f"{_WRAPPERS}/{name}" for name in _HOST_COMPILERS}
+    if not (record.image or system.is_host):  # where no other folder on PATH has such programs
+        links |= {f"{_BEFORE_THE_COMPILERS}/{name}": f"/usr/bin/{name}" for name in _BESIDE_GCC}
     system = replace(system.with_mounts(*mounts), links={**links, **system.links})
     return replace(toolchain, system=system, wrapper=key)
