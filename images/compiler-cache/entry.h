@@ -25,8 +25,12 @@ struct record {
 static const char *const NVCC_PHASES[] = {
     "*/tmpxft_*-*.cpp[14].ii", "*/tmpxft_*-*.cudafe1.cpp", "*/tmpxft_*-*.fatbin.c", NULL,
 };
-// The jobserver matters only to a link. The others are the wrapper's own.
-static const char *const IGNORED_VARIABLES[] = {"MAKEFLAGS", "CUDABOX_*", NULL};
+// It looks for the proof that the compile ended well in files of these names.
+static const char *const OBJECTS[] = {"*.o", "*.obj", NULL};
+// The jobserver matters only to a link. The others are cudabox's own.
+static const char *const IGNORED_VARIABLES[] = {
+    "MAKEFLAGS", "CUDABOX_COMPILING", "CUDABOX_COMPILER_PID", NULL,
+};
 // These lead to a program or an open file, which has a record of its own.
 static const char *const LINKS_TO_NOTED_FILES[] = {"/proc/*/exe", "/proc/self/fd*", NULL};
 
@@ -128,6 +132,7 @@ static bool make_entry(struct buffer *entry, const struct trace *trace, const ch
     struct buffer content = {0};
     struct stat status;
     int outputs = 0;
+    bool has_object = false;
     earlier_files.size = 0;
     for (struct usage *each = usages; each; each = each->next)
         if (!(each->uses & WRITTEN) && !add_input(entry, each)) return false;
@@ -141,11 +146,12 @@ static bool make_entry(struct buffer *entry, const struct trace *trace, const ch
         if (each->first_read || lstat(name, &status) != 0 || !S_ISREG(status.st_mode)) return false;
         if (++outputs > MOST_OUTPUTS || !read_file(&content, name)) return false;
         const char *digest = named_by("", digest_of(content.data, content.size));
-        if (!has_note(usages, CLOSED, digest)) return false;
+        if (!has_note(usages, CLOSED, digest) || holds_times(content)) return false;
+        has_object |= matches(OBJECTS, name);
         add_record(entry, OUTPUT, name, content.data, content.size);
     }
     add_record(entry, MESSAGES, "", messages.data, messages.size);
-    if (!outputs) return false;
+    if (!outputs || (is_nvcc && !has_object)) return false;
     struct digest checksum = digest_of(entry->data, entry->size);
     add(entry, &checksum, sizeof checksum);
     return true;

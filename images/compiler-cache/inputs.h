@@ -59,6 +59,9 @@ static bool is_unrepeatable(const char *text, size_t size) {
     return memmem(text, size, "=native", 7);
 }
 
+// clang's precompiled header holds the times of its sources, and is refused if they differ.
+static bool holds_times(struct buffer content) { return starts_with(content.data, "CPCH"); }
+
 // The files that have been read for one compile so far.
 struct earlier_file {
     struct digest content;
@@ -80,6 +83,7 @@ static void add_twins(struct buffer *state, struct earlier_file file) {
 static bool add_content(struct buffer *state, const char *path, const struct stat *status) {
     static struct buffer content;
     if (!read_file(&content, path) || is_unrepeatable(content.data, content.size)) return false;
+    if (holds_times(content)) return false;
     struct earlier_file file = {digest_of(content.data, content.size), *status};
     add(state, &file.content, sizeof file.content);
     add_twins(state, file);

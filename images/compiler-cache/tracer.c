@@ -26,7 +26,8 @@
 // With these, a compile reports on its own run, or depends on this machine or on a plugin.
 static const char *const UNREPEATABLE_OPTIONS[] = {
     "-time", "--time", "-ftime-", "-fmem-report", "-fproc-stat", "-dryrun", "--dryrun", "-###",
-    "-coverage", "--coverage", "-ftest-coverage", "-fprofile", "-fauto-profile", "-fmodule", NULL,
+    "-coverage", "--coverage", "-ftest-coverage", "-fprofile", "-fauto-profile", "-fmodule",
+    "-gmodules", NULL,
 };
 
 static const char *variable(const char *name) {
@@ -39,12 +40,16 @@ static const char *variable(const char *name) {
 // Other libraries' constructors run before this one's, so the first note maps the trace.
 static struct trace *the_trace(void) {
     static struct trace *trace;
-    const char *number = trace ? NULL : variable(TRACE_VARIABLE);
-    if (number) {
-        void *memory = mmap(NULL, TRACE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, atoi(number), 0);
-        if (memory != MAP_FAILED) trace = memory;
-    }
-    return trace;
+    static bool has_tried;
+    const char *number = has_tried ? NULL : variable(TRACE_VARIABLE);
+    if (!number) return trace;
+    has_tried = true;
+    // A program may have closed the descriptor, and its number may be another file's by now.
+    struct stat status;
+    if (syscall(SYS_fstat, atoi(number), &status) != 0) return NULL;
+    if (status.st_size != TRACE_SIZE || status.st_nlink != 0) return NULL;
+    void *memory = mmap(NULL, TRACE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, atoi(number), 0);
+    return trace = memory == MAP_FAILED ? NULL : memory;
 }
 
 static void doubt(void) {
@@ -136,6 +141,7 @@ static void note_expansions(const char *command) {
         char name[256] = "";
         command += 1 + strspn(command + 1, "{#");
         if (sscanf(command, "%255[A-Za-z0-9_]", name) == 1) note(VARIABLE, name);
+        if (strcmp(name, "MAKEFLAGS") == 0) doubt();  // entries leave it out
     }
 }
 

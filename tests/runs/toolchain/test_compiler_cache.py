@@ -90,7 +90,8 @@ def test_it_is_private_to_the_recipe_and_off_for_repeat_and_metrics(project, sou
 def test_a_fix_is_proved_without_it(project, sources):
     project.write("src/b.cpp", "#include <cuda.h>")
     recipe(project, {}, "test ! -e /opt/cudabox/compiled; g++ $CXXFLAGS -c b.cpp")
-    assert project.cudabox("fix", "recipe.yaml", "--json").json["fixes"]
+    assert project.cudabox("fix", "recipe.yaml", "--json", "--write", "fixed.yaml").json["fixes"]
+    assert "compiler-cache: true" in (project.folder / "fixed.yaml").read_text()
 
 
 def test_whatever_changes_the_object_is_in_the_key(project, sources):
@@ -176,6 +177,20 @@ def test_builds_may_keep_the_compilers_path(on_each_engine, sources):
     """
     recipe(on_each_engine, {}, {"run": script, "timeout": "1m"})
     assert on_each_engine.run().statuses == ["passed"]
+
+
+@pytest.mark.thorough
+def test_clangs_precompiled_header_is_never_served(project):
+    project.write("src/a.h", "int a;")
+    project.write("src/a.c", "int b;")
+    script = """
+        for time in 1 2; do
+            touch -d @$time a.h
+            tell cc -c -x c-header a.h -o a.pch; tell cc -include-pch a.pch -c a.c; tell cc -c a.c
+        done
+    """
+    recipe(project, {"clang": "19"}, script)
+    assert told(project.run()) == ["compiled compiled compiled compiled compiled served"]
 
 
 def test_it_is_keyed_on_the_toolchain_and_cmake_still_finds_it(project, sources):
@@ -279,8 +294,9 @@ def test_random_builds_give_the_same_with_and_without_it(project, rounds, compil
         assert set(done.statuses) == {"passed"}
         logs[is_cached] = [done.log(cell) for cell in done.cells.values()]
     for plain, cached in zip(logs[False], logs[True], strict=True):
-        assert cached.replace("was served", "was compiled") == plain
-        assert cached.count("was served") > plain.count("was compiled") / 3
+        # With no wrapper, clang is one process, and so looks as if it were served.
+        assert re.sub(r"was \w+", "", cached) == re.sub(r"was \w+", "", plain)
+        assert cached.count("was served") > cached.count("was compiled") / 2
     assert len(set(logs[False])) == len(rows)
 
 

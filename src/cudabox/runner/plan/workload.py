@@ -54,8 +54,8 @@ class Workload:
             self.sources.omissions = earlier.omissions
         self.omissions: dict[str, Omission] = self.sources.omissions
         self._trees: dict[Hashable, SourceTree] = earlier._trees if earlier else {}
-        # A search turns this off for itself, and its recipes keep their `compiler-cache`.
-        self.may_cache_compiles: bool = earlier.may_cache_compiles if earlier else True
+        # Once set, no workload of this command uses the compiler cache, whatever its recipe says.
+        self.without_compiler_cache = store.once("without the compiler cache", threading.Event)
         self._reading = threading.Lock()
         self.split: Split | None = None
         if task.is_listed_as_written:
@@ -176,7 +176,7 @@ class Workload:
                 f"use a mirror that has the files of {lock.date}, or run `cudabox lock --update`"
             )
             raise GoneError(error.message, hint=hint) from None
-        if self.task.caches_compiles and self.may_cache_compiles:
+        if self.task.caches_compiles and not self.without_compiler_cache.is_set():
             toolchain = self._with_compiler_cache(toolchain)
         try:
             bind_variables(self.task.recipe, self.plan, root, toolchain.variables)

@@ -60,7 +60,7 @@ class _Fixer:
         # Bypass cached failures and the compiler cache, so that the failure really happens now.
         request = replace(work.task.request, retry_failed=True)
         self._task = replace(work.task, request=request)
-        work.may_cache_compiles = False
+        work.without_compiler_cache.set()
         self._work = work
         self._trials = Trials(session, work, "fix")
         self._proof = MatrixProof(work, self._trials, work.plan.cells[0])
