@@ -229,8 +229,9 @@ class ProjectFiles:
         if beside in candidates:
             return beside, None
         found = [name for name in candidates if f"/{name}".endswith(f"/{path}")]
-        nearest = max(found, key=lambda n: len(posixpath.commonpath([n, includer])), default=None)
-        return (nearest, nearest.removesuffix(path).rstrip("/") or ".") if nearest else None
+        if len(found) > 1:  # comparing paths is slow, and most names are those of one file
+            found.sort(key=lambda name: -len(posixpath.commonpath([name, includer])))
+        return (found[0], found[0].removesuffix(path).rstrip("/") or ".") if found else None
 
     def with_includes(self, units: Iterable[Code]) -> list[Code]:
         reached = {each.name: each for each in units}
