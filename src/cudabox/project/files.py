@@ -7,7 +7,7 @@ import re
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from cudabox.fetch.sources.folders import walk_folder
@@ -199,7 +199,8 @@ class ProjectFiles:
     def named(self, pattern: str, under: str = "") -> list[str]:
         prefix = f"{under}/" if under else ""
         names = (name for name in self.names if name.startswith(prefix))
-        return [name for name in names if re.fullmatch(pattern, posixpath.basename(name))]
+        fits = re.compile(pattern).fullmatch
+        return [name for name in names if fits(name.rpartition("/")[2])]
 
     @cached_property
     def code(self) -> dict[str, Code]:
@@ -222,7 +223,12 @@ class ProjectFiles:
         """Return the files with the base name of this path, in any folder and case."""
         return self._by_base_name.get(posixpath.basename(path).lower(), [])
 
-    def find_include(self, includer: str, path: str) -> tuple[str, str | None] | None:
+    @cached_property
+    def find_include(self) -> Callable[[str, str], tuple[str, str | None] | None]:
+        """`_find_include`, cached, because many sources include the same headers."""
+        return cache(self._find_include)
+
+    def _find_include(self, includer: str, path: str) -> tuple[str, str | None] | None:
         """Return the project's file that an #include means, and the -I folder it needs, if any."""
         candidates = self.alike(path)
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), path))

@@ -190,7 +190,7 @@ def _starts(project: ProjectFiles, kind: str | None, towards: str | None) -> lis
             len(set(project.foreign_includes(kernel_files))),  # each may need a package
         )
 
-    cu_files = project.named(r".*\.cu")  # one that only calls cuFFT, say, has no kernels
+    cu_files = set(project.named(r".*\.cu"))  # one that only calls cuFFT, say, has no kernels
 
     def may_compile_cuda(start: Start) -> bool:
         names_cu = re.search(r"\.cu\b|cuda_sources", "\n".join(map(project.script, start.scripts)))
