@@ -142,7 +142,7 @@ def compiles(bench: Bench) -> None:
     def recipe(compiler_cache: bool) -> Path:
         copy = bench.recipe(this, "benchmarks/templates.yaml", compiler_cache)
         if bench.is_small:
-            (copy.parent / "templates/sort.cu").write_text("")
+            (copy.parent / "templates/sort.cu").write_text("__global__ void kernel() {}\n")
         return copy
 
     with _work_for_peers(bench, recipe(compiler_cache=False)) as work:
