@@ -33,6 +33,7 @@ def inspect(
     else:
         found = inspect_here(binary)
     invocation.show(print_inspection, found)
-    invocation.print_json(inspection_document(found))
+    if invocation.as_json:  # it lists every kernel, which takes long for a large library
+        invocation.print_json(inspection_document(found))
     # A machine that only builds has no driver, which is nothing against the binary.
     return 1 if any(problem.kind != "no-driver" for problem in found.problems) else 0

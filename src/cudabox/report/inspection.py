@@ -3,10 +3,12 @@
 from dataclasses import asdict
 
 from cudabox.analysis.binaries.compatibility import Support
+from cudabox.analysis.binaries.kernels import by_name, metrics_of
 from cudabox.analysis.binaries.loader import Library
 from cudabox.commands.inspect.inspect import Inspection
 from cudabox.knowledge.gpus import Architecture, architectures
-from cudabox.report.numbers import kernel_table, print_numbers
+from cudabox.model.record import KERNEL_METRICS
+from cudabox.report.numbers import print_numbers, table_of_kernels
 from cudabox.report.terminal import Terminal, styled
 
 _MOST_KERNELS = 40
@@ -64,7 +66,11 @@ def print_inspection(terminal: Terminal, found: Inspection) -> None:
         for each in found.gpus
     ]
     terminal.table(("gpu", "such as", "kernels would run", "drivers"), rows)
-    table = kernel_table(found.metrics, _MOST_KERNELS)
+    numbers = {
+        key: dict(zip(KERNEL_METRICS, kernel.numbers, strict=True))
+        for key, kernel in by_name(found.kernels()).items()
+    }
+    table = table_of_kernels(numbers, _MOST_KERNELS)
     if table.rows:
         print_numbers(terminal, table, ", which --json lists")
 
@@ -83,7 +89,7 @@ def inspection_document(found: Inspection) -> dict[str, object]:
             for form in forms
             if form.ptx
         ],
-        "metrics": [asdict(each) for each in found.metrics],
+        "metrics": [vars(each) for each in metrics_of(found.kernels())],  # `asdict` is slow
         "gpus": [
             {
                 "arch": f"sm_{each.architecture}",

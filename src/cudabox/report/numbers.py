@@ -1,6 +1,6 @@
 """Metrics as tables, which the terminal, Markdown and `inspect` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cudabox.analysis.matrix.numbers import Shift, by_label, number, short_name
@@ -41,12 +41,16 @@ def with_spread(metric: Metric) -> str:
 
 
 def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
-    """Tabulate the kernels with the most stack and registers, since these limit occupancy."""
     kernels: dict[tuple[str, str], dict[str, float]] = {}
     for (label, kernel, arch), each in by_label(metrics).items():
         if kernel and arch:
             of_step = label.removeprefix(each.name)
             kernels.setdefault((kernel + of_step, arch), {})[each.name] = each.value
+    return table_of_kernels(kernels, most)
+
+
+def table_of_kernels(kernels: Mapping[tuple[str, str], Mapping[str, float]], most: int) -> Table:
+    """Tabulate the kernels with the most stack and registers, since these limit occupancy."""
 
     def weight(key: tuple[str, str]) -> tuple[float, float]:
         return kernels[key].get("stack", 0), kernels[key].get("registers", 0)

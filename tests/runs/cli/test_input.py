@@ -59,7 +59,8 @@ def test_real_device_code_with_wrong_numbers_in_its_headers(project, tmp_path):
             path.write_bytes(with_wrong_numbers(whole, generator))
             try:
                 with patience():
-                    outcomes.add("read" if inspect_here(str(path)).code.forms else "empty")
+                    found = inspect_here(str(path))
+                    outcomes.add("read" if found.kernels() or found.code.forms else "empty")
             except UsageError:
                 outcomes.add("refused")
         assert outcomes >= {"read", "refused"}

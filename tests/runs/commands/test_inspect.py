@@ -4,7 +4,9 @@ import platform
 import random
 import re
 import shutil
+import struct
 import subprocess
+import tracemalloc
 
 import pytest
 from binaries import PROGRAM, build_binaries
@@ -15,6 +17,7 @@ from cudabox.analysis.binaries.compatibility import outlook
 from cudabox.analysis.binaries.device_code import read_device_code
 from cudabox.analysis.binaries.loader import parse_loader_cache, would_load
 from cudabox.commands.inspect.binary_files import LocalFiles
+from cudabox.commands.inspect.inspect import inspect_here
 from cudabox.model.errors import UsageError
 from cudabox.model.processors import X86_64
 
@@ -65,6 +68,32 @@ def test_predictions_agree_with_an_h200_on_driver_580(binaries):
 )
 def test_nvidias_rules_of_compatibility(binaries, name, gpu, driver, verdict):
     assert outlook(read_device_code(binaries / name), gpu, driver).verdict == verdict
+
+
+def test_a_library_is_not_held_in_memory(binaries, tmp_path):
+    code, cubin = read_device_code(binaries / "13.2/k.cubin"), binaries / "13.2/k.cubin"
+    body = cubin.read_bytes().ljust(1 << 20, b"\0")
+    entry = struct.pack("<H2xIQI4xHHI8xQ8xQ", 2, 64, len(body), 0, 0, 0, 86, 0, 0)
+    module = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry + body)) + entry + body
+    (tmp_path / "large").write_bytes(module * 50)
+    kernels = inspect_here(str(cubin)).kernels()
+    tracemalloc.start()
+    try:
+        found = inspect_here(str(tmp_path / "large"))
+        assert (found.code, found.kernels()) == (code, kernels * 50)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kernels
+    assert peak < 10 << 20
+
+
+def test_a_kernel_whose_registers_only_its_section_states(binaries, tmp_path):
+    whole, attribute = (binaries / "12.1/k.cubin").read_bytes(), b"\x04\x2f\x08\x00"
+    assert whole.count(attribute) == 1
+    (tmp_path / "k.cubin").write_bytes(whole.replace(attribute, b"\x04\xff\x08\x00"))
+    [expected] = inspect_here(str(binaries / "12.1/k.cubin")).kernels()
+    assert inspect_here(str(tmp_path / "k.cubin")).kernels() == [expected]
 
 
 def test_a_damaged_binary_is_read_or_refused(binaries, tmp_path):

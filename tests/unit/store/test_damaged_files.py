@@ -171,6 +171,12 @@ def test_odd_fatbins(tmp_path, content, forms):
     assert (code and [form.architecture for form in code.forms]) == forms
 
 
+@pytest.mark.parametrize("gap", [(1 << 16) - 2, 1 << 16, 200_001])
+def test_a_module_is_found_after_any_padding(tmp_path, gap):
+    (tmp_path / "a").write_bytes(fatbin([80]) + bytes(gap) + fatbin([90]))
+    assert [form.architecture for form in read_device_code(tmp_path / "a").forms] == [80, 90]
+
+
 def test_libraries_times_folders_have_a_limit():
     names = [f"l{n}" for n in range(9000)]
     with patience(), pytest.raises(UsageError, match="more libraries and folders"):

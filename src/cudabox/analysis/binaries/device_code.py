@@ -1,15 +1,18 @@
 """The machine code and PTX inside a program, library or object, read without running it."""
 
+import os
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import IO
 
-from cudabox.analysis.binaries.elf_headers import sections
+from cudabox.analysis.binaries.elf_headers import read_part, sections
+from cudabox.analysis.binaries.kernel_sources import sources_of_fatbins
 from cudabox.model.errors import UsageError
 
 FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
@@ -22,6 +25,9 @@ _LZ4, _ZSTD, _EXACT, _FAMILY = 0x2000, 0x8000, 0x100000, 0x200000
 # nvcc adds a module with no kernel to what it links. Nothing larger is unpacked to tell.
 _LARGEST_EMPTY = 1 << 14
 _MOST_FORMS = 500  # NVIDIA's own libraries have about twenty
+_DEVICE_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
+_SECTIONS = (".dynstr", ".text", ".symtab", ".strtab", *_DEVICE_SECTIONS)
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True, order=True)
@@ -56,88 +62,99 @@ def is_binary(path: Path) -> bool:
         return file.read(8).startswith((b"\x7fELF", b"!<arch>\n", FATBIN_MAGIC))
 
 
-def read_device_code(path: Path) -> DeviceCode:
-    with opened_binary(path) as content:
-        return _joined(list(_parts(content)))
+def read_device_code(path: Path, called: str = "") -> DeviceCode:
+    with opened_binary(path, called or str(path)) as file:
+        parts = list(_parts(file))
+        code = DeviceCode(
+            frozenset().union(*(part.modules for part in parts)),
+            frozenset().union(*(part.relocatable for part in parts)),
+            next((part.runtime for part in parts if part.runtime), None),
+        )
+        if len(code.forms) > _MOST_FORMS:
+            raise ValueError("these are not architectures")
+        return code
 
 
 def has_kernels(content: bytes) -> bool:
     """Whether a binary has any device code. One that is cut short has none."""
     try:
-        return any(part.forms for part in _parts(content))
+        return any(part.forms for part in _parts(BytesIO(content)))
     except Exception:  # the parsers have no one class for malformed input
         return False
 
 
 @contextmanager
-def opened_binary(path: Path) -> Iterator[bytes]:
-    """Give a file's content, and turn any failure to parse it into a message."""
+def opened_binary(path: Path, called: str) -> Iterator[IO[bytes]]:
+    """Open a file. Any failure to parse it becomes a message, which names it as `called`."""
     try:
         # A device may have no end.
-        content = b"" if path.is_char_device() or path.is_block_device() else path.read_bytes()
+        file = BytesIO() if path.is_char_device() or path.is_block_device() else path.open("rb")
     except OSError as error:
-        raise UsageError(f"cannot read it ({error.strerror})", where=str(path)) from None
+        raise UsageError(f"cannot read it ({error.strerror})", where=called) from None
     try:
-        yield content
+        with file:
+            yield file
     except Exception:  # the parsers have no one class for malformed input
         hint = "give a Linux program, library or object, or a .fatbin or .cubin file"
-        raise UsageError("this is not a whole binary", hint=hint, where=str(path)) from None
+        raise UsageError("this is not a whole binary", hint=hint, where=called) from None
 
 
-def _joined(parts: list[DeviceCode]) -> DeviceCode:
-    code = DeviceCode(
-        frozenset().union(*(part.modules for part in parts)),
-        frozenset().union(*(part.relocatable for part in parts)),
-        next((part.runtime for part in parts if part.runtime), None),
-    )
-    if len(code.forms) > _MOST_FORMS:
-        raise ValueError("these are not architectures")
-    return code
-
-
-def members(content: bytes, starting_with: bytes = b"\x7fELF") -> Iterator[bytes]:
+def members(file: IO[bytes], starting_with: bytes = b"\x7fELF") -> Iterator[IO[bytes]]:
     """Yield the objects of an archive, or else the file itself."""
-    if not content.startswith(b"!<arch>\n"):
-        yield content
+    if read_part(file, slice(0, 8)) != b"!<arch>\n":
+        yield file
         return
-    at = 8
-    while at + 60 <= len(content):
-        size = abs(int(content[at + 48 : at + 58]))
-        if content.startswith(starting_with, at + 60):
-            yield content[at + 60 : at + 60 + size]
+    at, end = 8, _size_of(file)
+    while at + 60 <= end:
+        size = abs(int(read_part(file, slice(at + 48, at + 58))))
+        content = read_part(file, slice(at + 60, min(at + 60 + size, end)))
+        if content.startswith(starting_with):
+            yield BytesIO(content)
         at += 60 + size + size % 2
 
 
-def _parts(content: bytes) -> Iterator[DeviceCode]:
-    for member in members(content):
-        if member.startswith(FATBIN_MAGIC):
-            yield DeviceCode(_modules(member), frozenset(), None)
-        elif code := _code_of_cubin(member):
+def _size_of(file: IO[bytes]) -> int:
+    return file.seek(0, os.SEEK_END)
+
+
+def _parts(file: IO[bytes]) -> Iterator[DeviceCode]:
+    for member in members(file):
+        if code := _code_of_cubin(member):
             yield DeviceCode(frozenset([frozenset([code])]), frozenset(), None)
         else:
-            yield _of_host_elf(member)
+            places = _places(member)
+            linked, relocatable = (_modules(member, places[name]) for name in _DEVICE_SECTIONS)
+            yield DeviceCode(linked, relocatable, _runtime(member, places))
 
 
-def cubins(content: bytes) -> Iterator[tuple[Code, bytes]]:
-    """Yield each piece of machine code in a binary, as an ELF file of its own."""
-    for member in members(content):
-        if member.startswith(FATBIN_MAGIC):
-            fatbins = member
-        elif code := _code_of_cubin(member):
-            yield code, member
+def cubins(file: IO[bytes]) -> Iterator[tuple[Code, bytes, str | None]]:
+    """Yield each piece of machine code as an ELF file of its own, with its source if known."""
+    for member in members(file):
+        if code := _code_of_cubin(member):
+            yield code, read_part(member, slice(0, _size_of(member))), None
             continue
-        else:  # what has been through the device link has its final numbers
-            found = _sections_of(member, (".nv_fatbin", "__nv_relfatbin"))
-            fatbins = found[".nv_fatbin"] or found["__nv_relfatbin"]
-        for container in _containers(fatbins):
-            machine_code = (entry for entry in _entries(container) if not entry.code.ptx)
-            yield from ((entry.code, entry.body()) for entry in machine_code)
+        places = _places(member)
+        linked, relocatable = (_fatbins(member, places[name]) for name in _DEVICE_SECTIONS)
+        fatbins = linked or relocatable  # only the device link gives the final numbers
+        sources = sources_of_fatbins(member, places)
+        if sources.keys() != {fatbin.start for fatbin in fatbins}:  # some symbols are missing
+            sources = {}
+        for fatbin in fatbins:
+            for entry in _entries(member, fatbin):
+                if not entry.code.ptx:
+                    yield entry.code, entry.body(), sources.get(fatbin.start)
 
 
-def _code_of_cubin(content: bytes) -> Code | None:
+def _is_fatbin(file: IO[bytes]) -> bool:
+    return read_part(file, slice(0, len(FATBIN_MAGIC))) == FATBIN_MAGIC
+
+
+def _code_of_cubin(file: IO[bytes]) -> Code | None:
     from elftools.elf.elffile import ELFFile
 
-    elf = ELFFile(BytesIO(content))
+    if _is_fatbin(file):
+        return None
+    elf = ELFFile(file)
     if elf["e_machine"] != "EM_CUDA":
         return None
     # The flags changed their layout with ABI 8.
@@ -145,26 +162,36 @@ def _code_of_cubin(content: bytes) -> Code | None:
     return Code((elf["e_flags"] >> shift) & 0xFF)
 
 
-def _sections_of(content: bytes, names: tuple[str, ...]) -> dict[str, bytes]:
+def _places(file: IO[bytes]) -> dict[str, slice]:
+    """Return where the sections lie. A .fatbin file is taken for that one section."""
     from elftools.elf.elffile import ELFFile
 
-    places = sections(ELFFile(BytesIO(content)), names)
-    return {name: content[places[name]] if name in places else b"" for name in names}
+    if _is_fatbin(file):
+        return dict.fromkeys(_SECTIONS, slice(0, 0)) | {".nv_fatbin": slice(0, _size_of(file))}
+    return sections(ELFFile(file), _SECTIONS)
 
 
-def _of_host_elf(content: bytes) -> DeviceCode:
-    found = _sections_of(content, (".dynstr", ".text", ".nv_fatbin", "__nv_relfatbin"))
-    shared = re.search(rb"\0libcudart\.so\.(\d{1,4})", found[".dynstr"])
-    runtime = shared[1].decode() if shared else None
-    if b"/cudart.shm." in content:
+def _find(file: IO[bytes], wanted: bytes, start: int, stop: int) -> int | None:
+    for at in range(start, stop, _CHUNK):
+        chunk = read_part(file, slice(at, min(at + _CHUNK + len(wanted), stop)))
+        if (found := chunk.find(wanted)) >= 0:
+            return at + found
+    return None
+
+
+def _runtime(file: IO[bytes], places: Mapping[str, slice]) -> str | None:
+    """Return X.Y of a static CUDA runtime, or X of a shared one."""
+    host_parts = (0, places[".nv_fatbin"].start), (places[".nv_fatbin"].stop, _size_of(file))
+    if any(_find(file, b"/cudart.shm.", *part) for part in host_parts):
         # cudaRuntimeGetVersion() stores its number, as in `movl $12090, (%rdi)`.
-        operands = re.findall(rb"(?s)\xc7\x07(..)\0\0", found[".text"])
+        operands = re.findall(rb"(?s)\xc7\x07(..)\0\0", read_part(file, places[".text"]))
         stored = (int.from_bytes(operand, "little") for operand in operands)
         numbers = Counter(n for n in stored if 9000 <= n < 30000 and n % 10 == 0 and n % 1000 < 200)
         if numbers:
             [(number, _)] = numbers.most_common(1)
-            runtime = f"{number // 1000}.{number % 1000 // 10}"
-    return DeviceCode(_modules(found[".nv_fatbin"]), _modules(found["__nv_relfatbin"]), runtime)
+            return f"{number // 1000}.{number % 1000 // 10}"
+    shared = re.search(rb"\0libcudart\.so\.(\d{1,4})", read_part(file, places[".dynstr"]))
+    return shared[1].decode() if shared else None
 
 
 @dataclass(frozen=True)
@@ -194,8 +221,8 @@ class _Entry:
         return FUNCTION_ON_DEVICE.search(self.body()) is not None
 
 
-def _modules(section: bytes) -> frozenset[Module]:
-    modules = (list(_entries(container)) for container in _containers(section))
+def _modules(file: IO[bytes], section: slice) -> frozenset[Module]:
+    modules = (list(_entries(file, fatbin)) for fatbin in _fatbins(file, section))
     return frozenset(
         frozenset(each.code for each in entries)
         for entries in modules
@@ -203,18 +230,21 @@ def _modules(section: bytes) -> frozenset[Module]:
     )
 
 
-def _containers(section: bytes) -> Iterator[memoryview]:
-    at = section.find(FATBIN_MAGIC)
-    while at >= 0:
-        _, _, header, size = _CONTAINER.unpack_from(section, at)
-        if at + header + size > len(section):
+def _fatbins(file: IO[bytes], section: slice) -> list[slice]:
+    """Return where a section's fatbins lie. Each is read on its own: all may take gigabytes."""
+    fatbins, start = [], section.start
+    while (at := _find(file, FATBIN_MAGIC, start, section.stop)) is not None:
+        _, _, header, size = _CONTAINER.unpack(read_part(file, slice(at, at + _CONTAINER.size)))
+        start = at + max(header + size, _CONTAINER.size)
+        if start > section.stop:
             raise ValueError("a module is cut short")
-        yield memoryview(section)[at + header : at + header + size]
-        at = section.find(FATBIN_MAGIC, at + max(header + size, _CONTAINER.size))
+        fatbins.append(slice(at, start))
+    return fatbins
 
 
-def _entries(container: memoryview) -> Iterator[_Entry]:
-    at = 0
+def _entries(file: IO[bytes], fatbin: slice) -> Iterator[_Entry]:
+    container = memoryview(read_part(file, fatbin))
+    _, _, at, _ = _CONTAINER.unpack_from(container)
     while at < len(container):
         fields = _ENTRY.unpack_from(container, at)
         kind, header, size, packed, minor, major, number, flags, unpacked = fields

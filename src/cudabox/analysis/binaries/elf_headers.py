@@ -5,7 +5,7 @@ pyelftools reads a section's tables to list it, which on a damaged file may take
 
 import itertools
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
@@ -22,15 +22,20 @@ def _table(elf: "ELFFile", entry: Any, offset: int, count: int) -> Iterator[Any]
         yield entry.parse_stream(elf.stream)
 
 
+def read_part(file: IO[bytes], place: slice) -> bytes:
+    file.seek(place.start)
+    return file.read(place.stop - place.start)
+
+
 def _text(elf: "ELFFile", offset: int, longest: int) -> str:
     elf.stream.seek(offset)
     return str(elf.stream.read(longest).partition(b"\0")[0].decode(errors="replace"))
 
 
 def sections(elf: "ELFFile", names: Collection[str]) -> dict[str, slice]:
-    """Return where the sections with these names lie in the file."""
+    """Return where the sections with these names lie in the file. An absent one ends at 0."""
     headers = list(_table(elf, elf.structs.Elf_Shdr, elf["e_shoff"], elf.num_sections()))
-    found = {}
+    found = dict.fromkeys(names, slice(0, 0))
     strings = headers[elf.get_shstrndx()] if headers else {}
     longest = max(map(len, names)) + 1
     for header in headers:

@@ -17,9 +17,10 @@ _OF_ONE_BUILD = re.compile(
 def readable_names(symbols: Collection[str]) -> dict[str, str]:
     """Return a name for each symbol, with parameters only where they tell overloads apart."""
     signatures = {symbol: _signature(symbol) for symbol in symbols}
-    overloads = Counter(map(_without_parameters, set(signatures.values())))
+    names = {signature: _without_parameters(signature) for signature in signatures.values()}
+    overloads = Counter(names.values())
     return {
-        symbol: name if overloads[name := _without_parameters(signature)] == 1 else signature
+        symbol: names[signature] if overloads[names[signature]] == 1 else signature
         for symbol, signature in signatures.items()
     }
 
@@ -48,8 +49,8 @@ def _without_parameters(signature: str) -> str:
     if not signature.endswith(")"):
         return signature
     depth = 0
-    for at in reversed(range(len(signature))):
-        depth += {")": 1, "(": -1}.get(signature[at], 0)
+    for bracket in reversed(list(re.finditer("[()]", signature))):
+        depth += 1 if bracket[0] == ")" else -1
         if depth == 0:
-            return signature[:at]
+            return signature[: bracket.start()]
     return signature

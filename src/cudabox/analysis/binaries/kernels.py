@@ -2,17 +2,17 @@
 
 import re
 import struct
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cudabox.analysis.binaries.device_code import opened_binary
+from cudabox.analysis.binaries.device_code import cubins, opened_binary
 from cudabox.analysis.binaries.kernel_names import readable_names, source_in
-from cudabox.analysis.binaries.kernel_sources import cubins_with_sources
 from cudabox.model.record import KERNEL_METRICS, Metric
 
-_SECTION = struct.Struct("<II16xQQI4x16x")  # name, type, offset, size, link
+_SECTION = struct.Struct("<II16xQQII16x")  # name, type, offset, size, link, info
 _SYMBOL = struct.Struct("<IBBH16x")  # name, type, flags, section
 _ATTRIBUTE = struct.Struct("<BBH")  # format, kind, and a value or the size of one
 _IS_KERNEL = 0x10
@@ -22,25 +22,27 @@ _UNKNOWN_STACK = 0xFFFFFFFF  # of a kernel that recurses
 _NOT_LINKED = 1  # an ELF file's type
 _CALL = struct.Struct("<ii")  # the symbols of the caller and of what it calls
 _CUDAS_OWN_FUNCTION = re.compile(r"vprintf$|malloc$|free$|__(?!nv_static_)")
-_NAME = re.compile(rb"[^\0]*")
+_SECTIONS_READ = (b".text.", b".nv.shared.", b".nv.info\0", b".nv.callgraph\0", b".symtab\0")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Kernel:
     symbol: str
     arch: str
     numbers: tuple[int, ...]  # in the order of KERNEL_METRICS
-    cubin: bytes = field(compare=False, repr=False)
     place: str = ""  # its file, and its source if that is known
     lacks_callees: bool = False  # it is not linked yet, so its numbers leave out what it calls
+    cubin: bytes = field(default=b"", compare=False, repr=False)  # a library's add up to gigabytes
 
 
-def read_kernels(path: Path, file_name: str = "") -> list[Kernel]:
+def read_kernels(
+    path: Path, file_name: str = "", *, called: str = "", keeps_cubins: bool = True
+) -> list[Kernel]:
     """Read a binary's kernels. `file_name` is what their places call that binary."""
-    with opened_binary(path) as content:
+    with opened_binary(path, called or str(path)) as file:
         return [
-            kernel
-            for code, cubin, source in cubins_with_sources(content)
+            replace(kernel, cubin=cubin) if keeps_cubins else kernel
+            for code, cubin, source in cubins(file)
             for kernel in _kernels(cubin, str(code), source, file_name)
         ]
 
@@ -70,12 +72,14 @@ def _copies_by_name(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Ker
     seen = Counter[tuple[str, str, str]]()
     variants: dict[tuple[str, str], dict[tuple[int, ...], list[Kernel]]] = {}
     for kernel in kernels:
-        name, place = names[kernel.symbol], kernel.place
-        seen[key := (name, kernel.arch, place)] += 1
-        if totals[key] > 1:  # nothing but their order tells these apart
-            place = f"{place} ({seen[key]} of {totals[key]})".lstrip()
+        name = names[kernel.symbol]
         copies = variants.setdefault((name, kernel.arch), {}).setdefault(kernel.numbers, [])
-        copies.append(replace(kernel, place=place))
+        if totals[key := (name, kernel.arch, kernel.place)] == 1:
+            copies.append(kernel)
+        else:  # nothing but their order tells these apart
+            seen[key] += 1
+            place = f"{kernel.place} ({seen[key]} of {totals[key]})".lstrip()
+            copies.append(replace(kernel, place=place))
     named = {
         (name if count == 1 else f"{name} #{count}", arch): copies
         for (name, arch), by_numbers in variants.items()
@@ -93,13 +97,17 @@ def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Ite
     headers = [_SECTION.unpack_from(cubin, table + n * _SECTION.size) for n in range(count)]
 
     def text(strings: int, offset: int) -> str:
-        found = _NAME.match(cubin, headers[strings][2] + offset)
-        return found[0].decode(errors="replace") if found else ""
+        start = headers[strings][2] + offset
+        return cubin[start : cubin.index(0, start)].decode(errors="replace")
 
-    sections = {text(names_index, name): (at, size, link) for name, _, at, size, link in headers}
+    sections = {
+        text(names_index, name): (at, size, link, info)
+        for name, _, at, size, link, info in headers
+        if cubin.startswith(_SECTIONS_READ, headers[names_index][2] + name)
+    }
 
     def content(name: str) -> bytes:
-        at, size, _ = sections.get(name, (0, 0, 0))
+        at, size, *_ = sections.get(name, (0, 0))
         if at + size > len(cubin):
             raise ValueError(f"{name} is cut short")
         return cubin[at : at + size]
@@ -115,19 +123,22 @@ def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Ite
     }
     for index, (name, _, flags, section) in enumerate(symbols):
         if flags & _IS_KERNEL and section:
-            symbol = text(sections[".symtab"][2], name)
+            symbol = sys.intern(text(sections[".symtab"][2], name))  # each architecture repeats it
             stack = attributes.get((_WHOLE_STACK, index), _UNKNOWN_STACK)
+            _, code_size, _, info = sections[f".text.{symbol}"]
+            if registers := info >> 24:  # cuBLAS's kernels in assembly state them only here
+                attributes.setdefault((_REGISTERS, index), registers)
             numbers = (
                 attributes[_REGISTERS, index],
                 attributes.get((_FRAME, index), 0) if stack == _UNKNOWN_STACK else stack,
-                sections.get(f".nv.shared.{symbol}", (0, 0, 0))[1],
-                sections[f".text.{symbol}"][1],
+                sections.get(f".nv.shared.{symbol}", (0, 0))[1],
+                code_size,
             )
             place = " in ".join(filter(None, [source or source_in(symbol), file_name]))
-            yield Kernel(symbol, arch, numbers, cubin, place, lacks_callees=index in callers)
+            yield Kernel(symbol, arch, numbers, place, lacks_callees=index in callers)
 
 
-def _attributes(info: bytes) -> Mapping[tuple[int, int], int]:
+def _attributes(info: bytes) -> dict[tuple[int, int], int]:
     """Return the values in .nv.info by their kind and the number of their function's symbol."""
     values, at = {}, 0
     while at < len(info):

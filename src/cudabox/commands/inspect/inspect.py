@@ -2,19 +2,19 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from cudabox.analysis.binaries.compatibility import Support, support
 from cudabox.analysis.binaries.device_code import DeviceCode, read_device_code
-from cudabox.analysis.binaries.kernels import metrics_of, read_kernels
+from cudabox.analysis.binaries.kernels import Kernel, read_kernels
 from cudabox.analysis.binaries.loader import Files, Library, Problem, problems, would_load
 from cudabox.commands.inspect.binary_files import LocalFiles, SandboxFiles
 from cudabox.knowledge.gpus import architectures
 from cudabox.model.environment import SYSTEM_PATH
 from cudabox.model.errors import UsageError, closest
-from cudabox.model.record import Metric
 from cudabox.runner.plan.workload import Workload
 from cudabox.runner.session import Session
 from cudabox.runner.stop_in_cell import stop_in_cell
@@ -28,22 +28,19 @@ class Inspection:
     problems: Sequence[Problem]
     code: DeviceCode
     gpus: Sequence[Support]
-    metrics: Sequence[Metric]
+    kernels: Callable[[], Sequence[Kernel]]  # takes seconds for a large library, unlike the rest
 
 
 def _inspect(binary: str, copy: Path, where: str, files: Files, env: dict[str, str]) -> Inspection:
-    try:
-        code, metrics = read_device_code(copy), metrics_of(read_kernels(copy))
-    except UsageError as error:
-        error.where = binary
-        raise
+    code = read_device_code(copy, called=binary)
+    kernels = cache(partial(read_kernels, copy, called=binary, keeps_cubins=False))
     elf = files.read([binary]).get(binary)
     libraries = would_load(elf, files, env) if elf else []
     static = code.runtime if "." in (code.runtime or "") else None
     listed = {number for number, each in architectures().items() if each.gpus}
     numbers = sorted(listed | {form.architecture for form in code.forms}) if code.forms else []
     gpus = [support(code, number) for number in numbers]
-    return Inspection(binary, where, libraries, problems(libraries, static), code, gpus, metrics)
+    return Inspection(binary, where, libraries, problems(libraries, static), code, gpus, kernels)
 
 
 def inspect_here(binary: str) -> Inspection:
@@ -67,7 +64,9 @@ def inspect_in_cell(session: Session, work: Workload, binary: str, step: str | N
             raise UsageError(f"there is no such file {stop.why}", hint=hint, where=binary)
         where = f"{work.plan.cells[0].id}, {stop.why}"
         files = SandboxFiles(run, work.store.context.machine)
-        return _inspect(binary, copy, where, files, dict(job.variables))
+        found = _inspect(binary, copy, where, files, dict(job.variables))
+        found.kernels()  # while the copy is still there
+        return found
 
 
 def _hint_for_missing(binary: str, work: Path, folder: Path) -> str:

@@ -60,7 +60,7 @@ def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Ker
     found = {}
     for name, path in binaries.items():
         try:
-            found[name] = read_kernels(path, name)
+            found[name] = read_kernels(path, name, keeps_cubins=False)
         except UsageError:
             raise NotMeasuredError(f"`kernels` names {name}, which is damaged") from None
     if not any(found.values()):

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import re
 import tarfile
@@ -37,7 +36,7 @@ def _members(kind: str, file: IO[bytes]) -> Iterator[IO[bytes]]:
         with tarfile.open(fileobj=file, mode="r:") as tar:
             yield from filter(None, (tar.extractfile(each) for each in tar if each.isfile()))
     elif kind == "ar":
-        yield from map(io.BytesIO, members(file.read(), starting_with=b""))
+        yield from members(file, starting_with=b"")
     else:
         yield _DECOMPRESSORS[kind](file)
 
