@@ -6,7 +6,8 @@ import os
 import re
 import threading
 import zipfile
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Collection, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -220,13 +221,14 @@ def _package(record: "rattler.RepoDataRecord") -> CondaPackage:
     )
 
 
-def link_files(source: Path, target: Path, skip: Sequence[str] = ("info",)) -> None:
-    """Hard-link a package's files into a folder, less the named paths."""
+def link_files(source: Path, target: Path, skip: Collection[str] = ("info",)) -> None:
+    """Hard-link a package's files into a folder, less the named paths. What is there stays."""
     for folder, subfolders, files in os.walk(source):
-        relative = Path(folder).relative_to(source)
-        (target / relative).mkdir(parents=True, exist_ok=True)
-        subfolders[:] = [name for name in subfolders if str(relative / name) not in skip]
+        inside = f"{folder}/"[len(f"{source}/") :]  # a Path for each file costs more than its link
+        os.makedirs(f"{target}/{inside}", exist_ok=True)
+        subfolders[:] = [name for name in subfolders if inside + name not in skip]
         links = [name for name in subfolders if os.path.islink(f"{folder}/{name}")]
         for name in (*files, *links):
-            if str(relative / name) not in skip and not os.path.lexists(target / relative / name):
-                os.link(f"{folder}/{name}", target / relative / name, follow_symlinks=False)
+            if inside + name not in skip:
+                with suppress(FileExistsError):
+                    os.link(f"{folder}/{name}", f"{target}/{inside}{name}", follow_symlinks=False)

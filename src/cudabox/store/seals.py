@@ -4,6 +4,7 @@ A seal lists a folder's files with their checksums. A check looks at the status 
 reads only those that the kernel says were touched since the last one.
 """
 
+import hashlib
 import os
 import stat
 import time
@@ -26,6 +27,8 @@ _IN_SANDBOXES = {name for name, kind in KINDS.items() if kind.enters_sandboxes}
 _READ_ALL_EVERY_SECONDS = 24 * 3600
 _BETWEEN_CHECKS_SECONDS = 2
 _WORTH_RESEALING_BYTES = 16 << 20
+_WORTH_NOTING_BYTES = 1 << 20
+_LENT = hashlib.sha256(b"lent checksums").hexdigest()  # the key of a memo
 # The bits of a mode that are compared: the type, and those that survive a copy under any umask.
 _MODE = 0o170500
 
@@ -93,8 +96,9 @@ class Seals:
         """Reuse these entries' checksums for a new entry into which their files were hard-linked.
 
         A new link marks a file as touched, which would cost gigabytes of reading. Unlike a write,
-        it leaves the modification time as it is.
+        it leaves the modification time as it is. A memo serves the older entries with those files.
         """
+        lent = self._store.read_json("memos", _LENT) or {}
         for entry in entries:
             now, seal = self._store.clock(), self._store.read_json(SEALS, seal_name(entry))
             files = {name: status for name, status in _walk(entry) if stat.S_ISREG(status.st_mode)}
@@ -103,7 +107,10 @@ class Seals:
                 for name, status in files.items():
                     _, _, checksum = seal["files"][name]
                     self._lent_checksums[_identity(status)] = checksum
+                    if status.st_size >= _WORTH_NOTING_BYTES and status.st_ctime_ns < now:
+                        lent[str(status.st_ino)] = [*_identity(status), checksum]
                 self._store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
+        self._store.write_json("memos", _LENT, lent)
 
     def can_rebuild(self, entry: Path, rebuild: Callable[[], object]) -> None:
         """Note how to build an entry again, should it turn out to be damaged."""
@@ -202,8 +209,9 @@ class Seals:
             return Damage("the list of its files is damaged", now)
         if is_suspect and time.time() - seal["read"] > _READ_ALL_EVERY_SECONDS:
             seal |= {"checked": 0, "read": time.time()}
-        damage, bytes_read = _compare(entry, seal["files"], seal["checked"], store.context.stop)
-        if not damage and (bytes_read > _WORTH_RESEALING_BYTES or not seal["checked"]):
+        lent = store.read_json("memos", _LENT) if seal["checked"] else None
+        damage, bytes_touched = _compare(entry, seal, lent or {}, store.context.stop)
+        if not damage and (bytes_touched > _WORTH_RESEALING_BYTES or not seal["checked"]):
             with suppress(OSError):  # it only spares the next check some reading
                 store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
         return damage
@@ -232,17 +240,18 @@ def _lost(entry: Path) -> CudaboxError:
 
 
 def _compare(
-    folder: Path, sealed: dict[str, Any], checked: int, stop: Stop
+    folder: Path, seal: dict[str, Any], lent: dict[str, Any], stop: Stop
 ) -> tuple[Damage | None, int]:
-    """Return a folder's earliest damage, if it has any, and how many bytes were read."""
-    found, unseen, bytes_read = [], dict(sealed), 0
+    """Return a folder's earliest damage, if it has any, and how many bytes were touched."""
+    found, unseen, bytes_touched = [], dict(seal["files"]), 0
     for name, status in _walk(folder):
         expected = unseen.pop(name, None)  # its mode, size and checksum
         is_same = expected is not None and _mode_and_size(status) == expected[:2]
-        if is_same and status.st_ctime_ns >= checked:
+        if is_same and status.st_ctime_ns >= seal["checked"]:
             stop.check()
-            bytes_read += expected[1]
-            is_same = _content(f"{folder}/{name}", status) == expected[2]
+            bytes_touched += expected[1]
+            is_vouched_for = lent.get(str(status.st_ino)) == [*_identity(status), expected[2]]
+            is_same = is_vouched_for or _content(f"{folder}/{name}", status) == expected[2]
         if not is_same:
             verb = "changed" if expected else "added"
             found.append(Damage(f"{name} was {verb}", status.st_ctime_ns))
@@ -250,8 +259,8 @@ def _compare(
         with suppress(OSError):  # its folder is lost too, and stands for it
             found.append(Damage(f"{name} is lost", (folder / name).parent.lstat().st_ctime_ns))
     if unseen and not found:
-        found.append(Damage(f"{min(unseen)} is lost", checked))
-    return min(found, key=lambda damage: damage.since, default=None), bytes_read
+        found.append(Damage(f"{min(unseen)} is lost", seal["checked"]))
+    return min(found, key=lambda damage: damage.since, default=None), bytes_touched
 
 
 def _walk(folder: Path) -> Iterator[tuple[str, os.stat_result]]:

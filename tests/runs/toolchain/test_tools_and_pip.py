@@ -157,11 +157,11 @@ def test_on_an_image(on_each_engine, index, registry, setup):
     assert done.log().splitlines()[:8] == FOUND
 
 
-def test_toolchains_share_the_files_of_a_wheel_and_its_bytecode(project, index):
+def test_toolchains_share_their_python_and_a_wheel_with_its_bytecode(project, index):
     index.add("other", "1")
     look = (
-        "python -c 'import greeter as g, os; print(*(os.stat(f).st_ino for f in (g.__file__, "
-        "g.__cached__)))'"
+        "python -c 'import greeter as g, os, sys; print(*(os.stat(f).st_ino for f in (g.__file__, "
+        "g.__cached__, sys.executable)))'"
     )
     pip = {"index": index.url, "requirements": ["greeter", "${MORE:-}"]}
     write_recipe(

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import time
 import zipfile
 
 import pytest
@@ -160,6 +161,36 @@ def test_damage_is_not_built_in_again_from_a_package_that_shares_it(tmp_path, se
     if not is_sealed:
         (tmp_path / f"seals/wheels-{digest}").unlink()
     assert (provide() / "bin/nvcc").read_text() == "right"
+
+
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_a_second_link_to_a_large_file_is_no_reason_to_read_it(tmp_path, monkeypatch, is_changed):
+    def unpack(folder):
+        folder.mkdir()
+        (folder / "large").write_bytes(bytes(2 << 20))
+        os.utime(folder / "large", (1, 1))
+
+    def provide(key):
+        with open_store(tmp_path) as store:
+
+            def install(folder):
+                since = store.clock()
+                store.seals.discard_unless_sealed(store.path("wheels", "key"))
+                link_files(wheel := store.ensure("wheels", "key", unpack, check=False), folder)
+                time.sleep(0.02)  # a tick of the clock that stamps files
+                store.seals.lend([wheel], checked_since=since)
+
+            return store.ensure("tools", key, install) / "large"
+
+    large = provide("first")
+    assert provide("second").samefile(large)
+    if is_changed:
+        large.write_bytes(b"1" * (2 << 20))
+        os.utime(large, (1, 1))
+    read, content = [], seals._content
+    monkeypatch.setattr(seals, "_content", lambda *file: read.append(file) or content(*file))
+    assert provide("first").read_bytes() == bytes(2 << 20)
+    assert bool(read) == is_changed
 
 
 def test_pruning_copes_with_damage_and_takes_the_seals_too(store):

@@ -48,8 +48,11 @@ def add_bytecode(
     python: PackageFile,
     paths: Mapping[PackageFile, Sequence[str]],
     folder: Path,
-) -> None:
-    """Add bytecode to `folder`. `system` has conda's files at TOOLS_HOME, wheels at WHEELS_HOME."""
+) -> list[Path]:
+    """Link bytecode into `folder`, and return the cache's entries that it is from.
+
+    `system` has conda's files at TOOLS_HOME, and the wheels' at WHEELS_HOME.
+    """
     sources = {
         digest_of("bytecode", python.sha256, package.sha256): (package, found)
         for package, own in paths.items()
@@ -78,6 +81,7 @@ def add_bytecode(
     for key in sources:
         store.mark_used("wheels", key)
         link_files(store.path("wheels", key), folder, skip=())
+    return [store.path("wheels", key) for key in sources]
 
 
 def is_plain(folder: Path) -> bool:

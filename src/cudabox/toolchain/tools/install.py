@@ -94,20 +94,18 @@ class Installer:
     def build(self, folder: Path) -> None:
         store, contents = self.store, self.contents
         label = contents.pip_label or contents.tools_label
-        with (
-            store.temporary_folder() as scratch,
-            store.context.observer.activity(f"installing {label}"),
-        ):
-            since, prefix = store.clock(), scratch / "prefix"
+        with store.context.observer.activity(f"installing {label}"):
+            since = store.clock()
             paths_in_store = self.index.unpack(label, contents.pip_files)
             stored = dict(zip(contents.pip_files, paths_in_store, strict=True))
-            files = install_prefix(
-                store, self.channel, contents.tools_label, contents.packages, prefix, TOOLS_HOME
-            )
+            key = digest_of("installed", contents.tools_key)
+            store.seals.discard_unless_sealed(store.path("conda", key))
+            base = store.ensure("conda", key, self._install_conda_packages, check=False)
+            prefix, files = base / "prefix", json.loads((base / "files.json").read_bytes())
             own = layout.family(files, contents.named)
-            layout.trim(prefix, files, own)
             folder.mkdir()
             wheels = {each: stored[each] for each in contents.wheels if is_wheel(each.file)}
+            linked = [base, *wheels.values()]
             from_pip = {
                 each.name: link_wheel(each, path, folder, _python_name(files))
                 for each, path in wheels.items()
@@ -117,35 +115,38 @@ class Installer:
                 paths = {each: from_pip[each.name] for each in wheels}
                 kept = (each for each in contents.packages if each.name not in replaced)
                 paths |= {each: files[each.name] for each in kept}
-                self._add_bytecode(prefix, folder, paths)
+                python = next(each for each in contents.packages if each.name == "python")
+                system = self._with_packages(prefix, folder)
+                linked += add_bytecode(store, self.engine.run, system, python, paths, folder)
             for sdist in contents.sdists:
                 from_pip |= self._build_sdist([sdist], folder, prefix, files, stored)
-            layout.remove_packages(prefix, files, replaced)
             wanted = set(layout.programs(files, own.difference(replaced)))
             asked_twice = wanted.intersection(layout.programs(from_pip, from_pip))
             for name in asked_twice:
                 layout.remove(folder, f"bin/{name}")
-            link_files(prefix, folder, skip=())
+            layout.link_packages(prefix, folder, files, without=replaced)
         wanted.update(layout.programs(from_pip, {*contents.required, *own} & set(from_pip)))
         if "python" in own:  # or the system's pip would install for another Python
             wanted.update(layout.programs(files, {"pip"} & set(files)))
         layout.add_commands(folder, wanted)
         notes = self._notes(files, from_pip, own.intersection(replaced), asked_twice)
         (folder / NOTES).write_text(json.dumps(notes))
-        linked = [path for file, path in stored.items() if is_wheel(file.file)]
         store.seals.lend(linked, checked_since=since)
 
-    def _add_bytecode(
-        self, prefix: Path, folder: Path, paths: Mapping[PackageFile, Sequence[str]]
-    ) -> None:
-        contents = self.contents
-        python = next(each for each in contents.packages if each.name == "python")
-        mounts = [
-            Mount(prefix, TOOLS_HOME, contents.tools_key),
-            Mount(folder, WHEELS_HOME, digest_of("wheels", contents.key)),
-        ]
-        system = self.system.with_mounts(*mounts)
-        add_bytecode(self.store, self.engine.run, system, python, paths, folder)
+    def _install_conda_packages(self, entry: Path) -> None:
+        """Make the cache entry from which cells with these `tools` and any `pip` link them."""
+        contents, prefix = self.contents, entry / "prefix"
+        label, packages = contents.tools_label, contents.packages
+        files = install_prefix(self.store, self.channel, label, packages, prefix, TOOLS_HOME)
+        layout.trim(prefix, files, layout.family(files, contents.named))
+        (entry / "files.json").write_text(json.dumps(files))
+
+    def _with_packages(self, prefix: Path, folder: Path) -> System:
+        """Return the system with conda's files at TOOLS_HOME, and the wheels' at WHEELS_HOME."""
+        return self.system.with_mounts(
+            Mount(prefix, TOOLS_HOME, self.contents.tools_key),
+            Mount(folder, WHEELS_HOME, digest_of("wheels", self.contents.key)),
+        )
 
     def _build_sdist(
         self,
@@ -173,10 +174,8 @@ class Installer:
                     link_wheel(each, stored[each], tools, _python_name(conda_files))
                 else:
                     self._build_sdist([*chain, each], tools, prefix, conda_files, stored)
-            link_files(prefix, scratch / "conda", skip=())
             replaced = layout.providers_of(conda_files, packages)
-            layout.remove_packages(scratch / "conda", conda_files, replaced)
-            link_files(scratch / "conda", tools, skip=())
+            layout.link_packages(prefix, tools, conda_files, without=replaced)
             (scratch / "sdists").mkdir()
             os.link(stored[sdist], scratch / "sdists" / Path(sdist.file).name)
             mounts = [

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from cudabox.fetch.conda import link_files
 from cudabox.model.supplies import COMMANDS, FALLBACKS, TOOLS_HOME
 
 # Part of an environment's identity: raise it when the arrangement changes.
@@ -76,9 +77,13 @@ def remove(prefix: Path, path: str) -> None:
             folder = folder.parent
 
 
-def remove_packages(prefix: Path, files: Files, names: Collection[str]) -> None:
-    for path in (path for name in names for path in files[name]):
-        remove(prefix, path)
+def link_packages(prefix: Path, folder: Path, files: Files, without: Collection[str]) -> None:
+    """Link a prefix into a folder, less some packages and the folders that only they fill."""
+    left_out = {path for name in without for path in files[name]}
+    link_files(prefix, folder, skip=left_out)
+    for path in left_out:
+        if not os.path.lexists(folder / path):
+            remove(folder, path)
 
 
 def providers_of(files: Files, projects: Collection[str]) -> list[str]:

@@ -65,7 +65,11 @@ class _UnpackedWheel(WheelSource):
             for name in sorted(names):
                 if not os.path.islink(path := f"{at}/{name}"):
                     with open(path, "rb", buffering=0) as file:
-                        yield (posixpath.join(inside, name), "", ""), file, os.access(path, os.X_OK)
+                        yield (
+                            (posixpath.join(inside, name), "", ""),
+                            file,
+                            False,
+                        )  # a link keeps its mode
 
 
 class _LinkingDestination(SchemeDictionaryDestination):
@@ -78,8 +82,9 @@ class _LinkingDestination(SchemeDictionaryDestination):
         if name.partition("/")[0] in ("", "..", COMMANDS, FALLBACKS, NOTES):
             raise ValueError(f"{path} is no place for a wheel's file")
         target = f"{self.destdir}/{name}"
-        os.makedirs(posixpath.dirname(target), exist_ok=True)
-        if os.path.lexists(target):  # another wheel's, which must not be written through
+        if not os.path.isdir(folder := target.rpartition("/")[0]):
+            os.makedirs(folder)
+        elif os.path.lexists(target):  # another wheel's, which must not be written through
             os.unlink(target)
         if scheme != "scripts" and isinstance(source := getattr(stream, "name", None), str):
             os.link(source, target)
