@@ -16,8 +16,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudabox.context.settings import load_settings
+
+if TYPE_CHECKING:
+    from bench import Bench
 
 FILES = 1000
 VARIANTS = (2, 20)
@@ -119,13 +123,24 @@ def measure(folder: Path, jobs: int, size: int = 10**9) -> dict:
 
 
 def show(figures: dict) -> None:
-    print("jobs  variants  peak MB  final MB  first run s  second run s  second run reads MB")
-    for row in figures["rows"]:
-        print(
-            f"{row['jobs']:4}{row['variants']:10}{row['peak_bytes'] / 1e6:9.0f}"
-            f"{row['final_bytes'] / 1e6:10.0f}{row['first_seconds']:13.1f}"
-            f"{row['second_seconds']:14.1f}{row['second_bytes_read'] / 1e6:21.0f}"
-        )
+    from clock import print_table  # tests load this file without its neighbours
+
+    header = ["Jobs", "Variants", "Peak MB", "Final MB", "First run, s", "Second run, s"]
+    rows = [
+        [
+            *(row["jobs"], row["variants"]),
+            *(f"{row[name] / 1e6:.0f}" for name in ("peak_bytes", "final_bytes")),
+            *(f"{row[name]:.1f}" for name in ("first_seconds", "second_seconds")),
+            f"{row['second_bytes_read'] / 1e6:.0f}",
+        ]
+        for row in figures["rows"]
+    ]
+    print_table([*header, "MB that the second reads"], rows)
+
+
+def part(bench: "Bench") -> None:
+    """A large source, and variants of the last step"""
+    show(measure(bench.folder, bench.jobs, 10**7 if bench.is_small else 10**9))
 
 
 def main() -> None:

@@ -14,22 +14,11 @@ from pathlib import Path
 import big_source
 import first_runs
 import hidden_faults
+import inspection
 import own_work
 import races
 import wheels
 from bench import REPOSITORY, Bench, Program, install_release, last_release
-
-
-def source(bench: Bench) -> None:
-    """A large source, and variants of the last step"""
-    size = 10**7 if bench.is_small else 10**9
-    big_source.show(big_source.measure(bench.folder, bench.jobs, size))
-
-
-def pip(bench: Bench) -> None:
-    """A second toolchain with the same PyTorch"""
-    wheels.measure(bench.folder, bench.jobs)
-
 
 # Those that write and remove much come last, since the disk is slow for a while afterwards.
 PARTS = {
@@ -44,8 +33,9 @@ PARTS = {
     "scale": own_work.scale,
     "first": first_runs.first,
     "downloads": first_runs.downloads,
-    "source": source,
-    "pip": pip,
+    "source": big_source.part,
+    "inspect": inspection.part,
+    "pip": wheels.part,
     "files": own_work.files,
 }
 
