@@ -270,12 +270,18 @@ class ProjectFiles:
         sources = (each for each in self.code.values() if each.name.endswith(UNITS))
         return [each for each in sources if each.name not in self._includers]
 
+    def with_includers(self, names: Iterable[str]) -> list[str]:
+        """Return these files, then all that include them, directly or not."""
+        reached = list(names)
+        seen = set(reached)
+        for name in reached:
+            reached += (new := self._includers.get(name, set()) - seen)
+            seen |= new
+        return reached
+
     def cuda_compiled_by(self) -> dict[str, list[str]]:
         """Return each .cu file with the sources that compile it: itself and its includers."""
-        reached = {name: [name] for name in self.names if name.endswith(".cu")}
-        for names in reached.values():
-            for name in names:
-                names += self._includers.get(name, set()).difference(names)
+        reached = {name: self.with_includers([name]) for name in self.names if name.endswith(".cu")}
         return {name: [e for e in names if e.endswith(UNITS)] for name, names in reached.items()}
 
 

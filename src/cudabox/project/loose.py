@@ -70,16 +70,23 @@ def cuda_sources(project: ProjectFiles) -> list[Code]:
     )
 
 
-def _suits_nvcc(project: ProjectFiles, unit: Code) -> bool:
-    includes = project.foreign_includes(project.with_includes([unit]))
-    return not any(is_certain and _NOT_FOR_NVCC_ALONE.match(path) for path, is_certain in includes)
+def _unsuited_to_nvcc(project: ProjectFiles) -> set[str]:
+    """Return the files that include, directly or not, a header that nvcc alone cannot supply."""
+    direct = (
+        code.name
+        for code in project.code.values()
+        for path, is_certain in project.foreign_includes([code])
+        if is_certain and _NOT_FOR_NVCC_ALONE.match(path)
+    )
+    return set(project.with_includers(direct))
 
 
 def sources_draft(
     project: ProjectFiles, sources: Sequence[Code], untested_build: str | None
 ) -> RecipeDraft:
     """Draft a step that compiles each file by itself. `untested_build` is named in its note."""
-    suitable = [each for each in sources if _suits_nvcc(project, each)] or sources
+    unsuited = _unsuited_to_nvcc(project)
+    suitable = [each for each in sources if each.name not in unsuited] or sources
     chosen = suitable[:_MOST_SOURCES]
     draft = RecipeDraft("sources", "the CUDA sources alone", project.with_includes(chosen))
     # Each top-level folder gets its own flags, since two may have headers of the same name.
@@ -152,11 +159,12 @@ def loose_drafts(
     # Kernels in other files than .cu take flags that only `sources_draft` gives.
     if not units or (not kernels and any(each.has_kernels for each in project.code.values())):
         return
-    kernels_suit = all(_suits_nvcc(project, each) for each in kernels)
+    unsuited = _unsuited_to_nvcc(project)
+    kernels_suit = unsuited.isdisjoint(each.name for each in kernels)
     is_small_program = len(units) <= _MOST_UNITS and any(e.defines("main") for e in units)
     if kernels_suit and (is_small_program or not is_stand_in):
         yield _loose_draft(project, units, "loose sources")
-    programs = (each for each in kernels if each.defines("main") and _suits_nvcc(project, each))
+    programs = (each for each in kernels if each.defines("main") and each.name not in unsuited)
     folders = [posixpath.dirname(each.name) for each in programs]
     if len(set(folders)) > 1:
         near = posixpath.dirname(towards) if towards else None
