@@ -1,4 +1,4 @@
-"""Packages from a conda channel, with no conda installed."""
+"""Search, solve and unpack packages of a conda channel, through rattler and with no conda."""
 
 import base64
 import errno
@@ -111,7 +111,7 @@ class Channel:
             except SolverError as error:
                 raise NoSolutionError(" ".join(str(error).split())) from None
             except (GatewayError, InvalidChannelError) as error:
-                self._gateway = None  # it remembers its failures
+                self._gateway = None  # a gateway caches its failures
                 raise self._index_error(str(error)) from None
 
         with self._lock:
@@ -140,7 +140,7 @@ class Channel:
         import rattler
 
         if self._gateway is None:
-            before = os.environ.get("SSL_CERT_FILE")
+            previous_ca_file = os.environ.get("SSL_CERT_FILE")
             if ca_file := download.ca_file(self._context.settings):
                 os.environ["SSL_CERT_FILE"] = ca_file  # rattler reads it when a client is made
             try:
@@ -148,7 +148,8 @@ class Channel:
                 self._gateway = rattler.Gateway(self._store.root / "conda-index", client=client)
             finally:
                 os.environ.pop("SSL_CERT_FILE", None)
-                os.environ.update({"SSL_CERT_FILE": before} if before else {})
+                if previous_ca_file:
+                    os.environ["SSL_CERT_FILE"] = previous_ca_file
         return self._gateway
 
     def _middlewares(self) -> list[Any] | None:
@@ -222,7 +223,7 @@ def _package(record: "rattler.RepoDataRecord") -> CondaPackage:
 
 
 def link_files(source: Path, target: Path, skip: Collection[str] = ("info",)) -> None:
-    """Hard-link a package's files into a folder, less the named paths. What is there stays."""
+    """Hard-link a package's files into a folder, except `skip`. Existing files stay."""
     for folder, subfolders, files in os.walk(source):
         inside = f"{folder}/"[len(f"{source}/") :]  # a Path for each file costs more than its link
         os.makedirs(f"{target}/{inside}", exist_ok=True)

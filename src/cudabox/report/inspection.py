@@ -1,4 +1,4 @@
-"""What `inspect` prints."""
+"""Reports `cudabox inspect` in the terminal and as JSON: a binary's libraries, code and GPUs."""
 
 from dataclasses import asdict
 
@@ -19,6 +19,7 @@ def _architecture(support: Support) -> Architecture:
 
 
 def _drivers(support: Support) -> str:
+    """Word the drivers on which the kernels run. `codes` are the forms of code that fit the GPU."""
     if not support.codes:
         return "-"
     if not support.is_ptx_driver_known:
@@ -47,7 +48,7 @@ def print_inspection(terminal: Terminal, found: Inspection) -> None:
     terminal.say()
     code = found.code
     if code.runtime:
-        kind = "static" if "." in code.runtime else "shared"
+        kind = "static" if "." in code.runtime else "shared"  # A soname has only a major version.
         terminal.say(styled("CUDA runtime: ", "bold"), f"{code.runtime}, {kind}")
     if not code.forms:
         terminal.say("it has no kernels of its own")

@@ -1,4 +1,4 @@
-"""Metrics as tables, which the terminal, Markdown and `inspect` share."""
+"""Tabulates metrics, of kernels or printed by steps, for the terminal, Markdown and HTML."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _MOST_CELLS = 60
 class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    left_out: str = ""  # in words
+    left_out: str = ""  # words on the rows that were cut, such as "and 3 more"
 
 
 def print_numbers(terminal: Terminal, table: Table, where_the_rest_is: str = "") -> None:
@@ -44,8 +44,8 @@ def kernel_table(metrics: Sequence[Metric], most: int = _MOST_KERNELS) -> Table:
     kernels: dict[tuple[str, str], dict[str, float]] = {}
     for (label, kernel, arch), each in by_label(metrics).items():
         if kernel and arch:
-            of_step = label.removeprefix(each.name)
-            kernels.setdefault((kernel + of_step, arch), {})[each.name] = each.value
+            step_suffix = label.removeprefix(each.name)
+            kernels.setdefault((kernel + step_suffix, arch), {})[each.name] = each.value
     return table_of_kernels(kernels, most)
 
 
@@ -70,14 +70,14 @@ def tables_of(cells: Sequence[CellRecord]) -> list[Table]:
     With several measured cells, the run's findings tell how their kernels differ.
     """
     measured = [cell for cell in cells if cell.metrics]
-    own = {
+    printed = {
         cell.id: {name: m for (name, kernel, _), m in by_label(cell.metrics).items() if not kernel}
         for cell in measured
     }
-    names = list(dict.fromkeys(name for each in own.values() for name in each))
+    names = list(dict.fromkeys(name for each in printed.values() for name in each))
     rows = [
         [cell, *(with_spread(each[name]) if name in each else "-" for name in names)]
-        for cell, each in own.items()
+        for cell, each in printed.items()
         if each
     ]
     tables = [kernel_table(measured[0].metrics)] if len(measured) == 1 else []

@@ -1,7 +1,8 @@
 """Notice that a folder of the cache is no longer as it was built, and build it again.
 
-A seal lists a folder's files with their checksums. A check looks at the status of each file, and
-reads only those that the kernel says were touched since the last one.
+A seal is a JSON entry. Its `files` maps each path to [mode, size, checksum], `checked` is the time
+of the last check, and `read` is when all files were last read. A check compares every mode and
+size, but reads only the files whose ctime is later than `checked`.
 """
 
 import hashlib
@@ -27,10 +28,10 @@ _IN_SANDBOXES = {name for name, kind in KINDS.items() if kind.enters_sandboxes}
 _READ_ALL_EVERY_SECONDS = 24 * 3600
 _BETWEEN_CHECKS_SECONDS = 2
 _WORTH_RESEALING_BYTES = 16 << 20
-_WORTH_NOTING_BYTES = 1 << 20
-_LENT = hashlib.sha256(b"lent checksums").hexdigest()  # the key of a memo
+_MIN_BYTES_FOR_MEMO = 1 << 20
+_LENT_MEMO_KEY = hashlib.sha256(b"lent checksums").hexdigest()
 # The bits of a mode that are compared: the type, and those that survive a copy under any umask.
-_MODE = 0o170500
+_MODE_BITS = 0o170500
 
 
 class Damage(NamedTuple):
@@ -88,17 +89,18 @@ class Seals:
         for name, status in _walk(folder):
             self._store.context.stop.check()
             known = self._lent_checksums.pop(_identity(status), None)
-            files[name] = [*_mode_and_size(status), known or _content(f"{folder}/{name}", status)]
+            files[name] = [*_mode_and_size(status), known or _checksum(f"{folder}/{name}", status)]
         seal = {"checked": now, "read": time.time(), "files": files}
         self._store.write_json(SEALS, seal_name(entry), seal)
 
     def lend(self, entries: Iterable[Path], checked_since: int) -> None:
         """Reuse these entries' checksums for a new entry into which their files were hard-linked.
 
-        A new link marks a file as touched, which would cost gigabytes of reading. Unlike a write,
-        it leaves the modification time as it is. A memo serves the older entries with those files.
+        A new link changes a file's ctime, which would make the next check read gigabytes. Unlike a
+        write, it leaves the mtime alone. A memo keeps the checksums of large files for any other
+        entry that links to them.
         """
-        lent = self._store.read_json("memos", _LENT) or {}
+        lent = self._store.read_json("memos", _LENT_MEMO_KEY) or {}
         for entry in entries:
             now, seal = self._store.clock(), self._store.read_json(SEALS, seal_name(entry))
             files = {name: status for name, status in _walk(entry) if stat.S_ISREG(status.st_mode)}
@@ -107,10 +109,10 @@ class Seals:
                 for name, status in files.items():
                     _, _, checksum = seal["files"][name]
                     self._lent_checksums[_identity(status)] = checksum
-                    if status.st_size >= _WORTH_NOTING_BYTES and status.st_ctime_ns < now:
+                    if status.st_size >= _MIN_BYTES_FOR_MEMO and status.st_ctime_ns < now:
                         lent[str(status.st_ino)] = [*_identity(status), checksum]
                 self._store.write_json(SEALS, seal_name(entry), seal | {"checked": now})
-        self._store.write_json("memos", _LENT, lent)
+        self._store.write_json("memos", _LENT_MEMO_KEY, lent)
 
     def can_rebuild(self, entry: Path, rebuild: Callable[[], object]) -> None:
         """Note how to build an entry again, should it turn out to be damaged."""
@@ -122,9 +124,9 @@ class Seals:
         The first call for an entry also checks its files, and rebuilds it if it is damaged.
         """
         for entry in self._entries(paths):
-            held = self._once(entry, partial(self._repair_and_open, entry))
-            if not (entry.exists() and os.path.samestat(held, entry.stat())):
-                raise _lost(entry)
+            opened = self._once(entry, partial(self._repair_and_open, entry))
+            if not (entry.exists() and os.path.samestat(opened, entry.stat())):
+                raise _damaged_error(entry)
 
     def confirm(self, paths: Iterable[Path], may_wait: bool = False) -> None:
         """After a step fails, raise if one of these is damaged, so the project is not blamed."""
@@ -145,15 +147,15 @@ class Seals:
 
     def confirm_passes(self) -> dict[Path, CudaboxError]:
         """Check the entries that `confirm_later` noted. Return an error for each damaged one."""
-        spoiled = {}
+        errors = {}
         while self._unconfirmed:
             entry = self._unconfirmed.pop()
             try:
                 self.discard_if_damaged(entry)
                 self.require([entry])
             except CudaboxError as error:
-                spoiled[entry] = error
-        return spoiled
+                errors[entry] = error
+        return errors
 
     def _entries(self, paths: Iterable[Path]) -> list[Path]:
         """Return the cache entries that hold these paths, of the kinds that sandboxes use."""
@@ -163,9 +165,9 @@ class Seals:
         self.discard_if_damaged(entry)
         if not entry.exists():
             if entry not in self._builders:
-                raise _lost(entry)
+                raise _damaged_error(entry)
             self._builders[entry]()
-        # While it is open, a folder that another run builds in its place gets another inode.
+        # Keeping the folder open reserves its inode, so a replacement is told by its own.
         self._open_folders.append(descriptor := os.open(entry, os.O_RDONLY))
         return os.fstat(descriptor)
 
@@ -184,7 +186,7 @@ class Seals:
         """
         store = self._store
         with store.lock(seal_name(entry)):
-            damage = self._inspect(entry, is_suspect) if os.path.lexists(entry) else None
+            damage = self._find_damage(entry, is_suspect) if os.path.lexists(entry) else None
             if damage is None:
                 return
             # Results first: if this run is killed in between, the damage is found again.
@@ -197,7 +199,7 @@ class Seals:
         where = f"{entry.parent.name}/{entry.name[:12]}"
         store.context.observer.note(f"dropped {where} from the cache, since {damage.what}")
 
-    def _inspect(self, entry: Path, is_suspect: bool) -> Damage | None:
+    def _find_damage(self, entry: Path, is_suspect: bool) -> Damage | None:
         store = self._store
         if not entry.is_dir():
             return Damage("it is no longer a folder", entry.lstat().st_ctime_ns)
@@ -209,7 +211,7 @@ class Seals:
             return Damage("the list of its files is damaged", now)
         if is_suspect and time.time() - seal["read"] > _READ_ALL_EVERY_SECONDS:
             seal |= {"checked": 0, "read": time.time()}
-        lent = store.read_json("memos", _LENT) if seal["checked"] else None
+        lent = store.read_json("memos", _LENT_MEMO_KEY) if seal["checked"] else None
         damage, bytes_touched = _compare(entry, seal, lent or {}, store.context.stop)
         if not damage and (bytes_touched > _WORTH_RESEALING_BYTES or not seal["checked"]):
             with suppress(OSError):  # it only spares the next check some reading
@@ -225,8 +227,8 @@ class BorrowedSeals(Seals):
     """
 
     def discard_if_damaged(self, entry: Path, is_suspect: bool = False) -> None:
-        if is_suspect and self._inspect(entry, is_suspect=False):
-            raise _lost(entry)
+        if is_suspect and self._find_damage(entry, is_suspect=False):
+            raise _damaged_error(entry)
 
 
 @lru_cache(maxsize=1024)  # every step asks several times
@@ -235,7 +237,7 @@ def _entry_of(root: Path, path: Path) -> Path | None:
     return root.joinpath(*parts[:2]) if len(parts) >= 2 and parts[0] in _IN_SANDBOXES else None
 
 
-def _lost(entry: Path) -> CudaboxError:
+def _damaged_error(entry: Path) -> CudaboxError:
     return CudaboxError(f"{entry} was damaged or removed", hint="run again to rebuild it")
 
 
@@ -251,12 +253,12 @@ def _compare(
             stop.check()
             bytes_touched += expected[1]
             is_vouched_for = lent.get(str(status.st_ino)) == [*_identity(status), expected[2]]
-            is_same = is_vouched_for or _content(f"{folder}/{name}", status) == expected[2]
+            is_same = is_vouched_for or _checksum(f"{folder}/{name}", status) == expected[2]
         if not is_same:
             verb = "changed" if expected else "added"
             found.append(Damage(f"{name} was {verb}", status.st_ctime_ns))
     for name in unseen:
-        with suppress(OSError):  # its folder is lost too, and stands for it
+        with suppress(OSError):  # if the parent is lost too, that is reported instead
             found.append(Damage(f"{name} is lost", (folder / name).parent.lstat().st_ctime_ns))
     if unseen and not found:
         found.append(Damage(f"{min(unseen)} is lost", seal["checked"]))
@@ -282,10 +284,10 @@ def _identity(status: os.stat_result) -> tuple[int, int, int]:
 
 
 def _mode_and_size(status: os.stat_result) -> list[int]:
-    return [status.st_mode & _MODE, status.st_size if stat.S_ISREG(status.st_mode) else 0]
+    return [status.st_mode & _MODE_BITS, status.st_size if stat.S_ISREG(status.st_mode) else 0]
 
 
-def _content(path: str, status: os.stat_result) -> int | str | None:
+def _checksum(path: str, status: os.stat_result) -> int | str | None:
     """Return a link's target or a file's CRC. A CRC will do, as seals only detect accidents."""
     with suppress(FileNotFoundError, PermissionError):
         if stat.S_ISLNK(status.st_mode):

@@ -1,4 +1,8 @@
-"""The machine code and PTX inside a program, library or object, read without running it."""
+"""Read the machine code and PTX inside a program, library or object, without running it.
+
+A host binary's .nv_fatbin section (with -rdc, also __nv_relfatbin) is a series of fatbins. Each
+holds one module, as a header and an entry for each form: a cubin or PTX, perhaps compressed.
+"""
 
 import os
 import re
@@ -17,13 +21,14 @@ from cudabox.model.errors import UsageError
 
 FATBIN_MAGIC = struct.pack("<I", 0xBA55ED50)
 FUNCTION_ON_DEVICE = re.compile(rb"\0\.text\.|\.entry |\.func ")  # in a cubin or in PTX
-_CONTAINER = struct.Struct("<IHHQ")  # magic, version, the header's size, the entries' size
+_HEADER = struct.Struct("<IHHQ")  # magic, version, the header's size, the entries' size
 # kind, header size, size, packed size, minor, major, architecture, flags, unpacked size
-_ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
+_ENTRY_HEADER = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 _PTX, _MACHINE_CODE = 1, 2
-_LZ4, _ZSTD, _EXACT, _FAMILY = 0x2000, 0x8000, 0x100000, 0x200000
-# nvcc adds a module with no kernel to what it links. Nothing larger is unpacked to tell.
-_LARGEST_EMPTY = 1 << 14
+# An entry's flags.
+_LZ4, _ZSTD, _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x2000, 0x8000, 0x100000, 0x200000
+# nvcc links in a small module with no kernel. A larger one is assumed to have kernels.
+_LARGEST_EMPTY_MODULE = 1 << 14
 _MOST_FORMS = 500  # NVIDIA's own libraries have about twenty
 _DEVICE_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
 _SECTIONS = (".dynstr", ".text", ".symtab", ".strtab", *_DEVICE_SECTIONS)
@@ -64,7 +69,7 @@ def is_binary(path: Path) -> bool:
 
 def read_device_code(path: Path, called: str = "") -> DeviceCode:
     with opened_binary(path, called or str(path)) as file:
-        parts = list(_parts(file))
+        parts = list(_code_of_members(file))
         code = DeviceCode(
             frozenset().union(*(part.modules for part in parts)),
             frozenset().union(*(part.relocatable for part in parts)),
@@ -78,7 +83,7 @@ def read_device_code(path: Path, called: str = "") -> DeviceCode:
 def has_kernels(content: bytes) -> bool:
     """Whether a binary has any device code. One that is cut short has none."""
     try:
-        return any(part.forms for part in _parts(BytesIO(content)))
+        return any(part.forms for part in _code_of_members(BytesIO(content)))
     except Exception:  # the parsers have no one class for malformed input
         return False
 
@@ -105,7 +110,7 @@ def members(file: IO[bytes], starting_with: bytes = b"\x7fELF") -> Iterator[IO[b
         yield file
         return
     at, end = 8, _size_of(file)
-    while at + 60 <= end:
+    while at + 60 <= end:  # an ar header has 60 bytes, with the size at 48
         size = abs(int(read_part(file, slice(at + 48, at + 58))))
         content = read_part(file, slice(at + 60, min(at + 60 + size, end)))
         if content.startswith(starting_with):
@@ -117,12 +122,12 @@ def _size_of(file: IO[bytes]) -> int:
     return file.seek(0, os.SEEK_END)
 
 
-def _parts(file: IO[bytes]) -> Iterator[DeviceCode]:
+def _code_of_members(file: IO[bytes]) -> Iterator[DeviceCode]:
     for member in members(file):
         if code := _code_of_cubin(member):
             yield DeviceCode(frozenset([frozenset([code])]), frozenset(), None)
         else:
-            places = _places(member)
+            places = _section_ranges(member)
             linked, relocatable = (_modules(member, places[name]) for name in _DEVICE_SECTIONS)
             yield DeviceCode(linked, relocatable, _runtime(member, places))
 
@@ -133,7 +138,7 @@ def cubins(file: IO[bytes]) -> Iterator[tuple[Code, bytes, str | None]]:
         if code := _code_of_cubin(member):
             yield code, read_part(member, slice(0, _size_of(member))), None
             continue
-        places = _places(member)
+        places = _section_ranges(member)
         linked, relocatable = (_fatbins(member, places[name]) for name in _DEVICE_SECTIONS)
         fatbins = linked or relocatable  # only the device link gives the final numbers
         sources = sources_of_fatbins(member, places)
@@ -157,12 +162,12 @@ def _code_of_cubin(file: IO[bytes]) -> Code | None:
     elf = ELFFile(file)
     if elf["e_machine"] != "EM_CUDA":
         return None
-    # The flags changed their layout with ABI 8.
+    # The architecture is in the lowest byte of e_flags, and from ABI 8 on in the second.
     shift = 8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0
     return Code((elf["e_flags"] >> shift) & 0xFF)
 
 
-def _places(file: IO[bytes]) -> dict[str, slice]:
+def _section_ranges(file: IO[bytes]) -> dict[str, slice]:
     """Return where the sections lie. A .fatbin file is taken for that one section."""
     from elftools.elf.elffile import ELFFile
 
@@ -216,7 +221,7 @@ class _Entry:
 
     @property
     def has_kernels(self) -> bool:
-        if max(len(self.stored), self.unpacked_size) > _LARGEST_EMPTY:
+        if max(len(self.stored), self.unpacked_size) > _LARGEST_EMPTY_MODULE:
             return True
         return FUNCTION_ON_DEVICE.search(self.body()) is not None
 
@@ -234,8 +239,8 @@ def _fatbins(file: IO[bytes], section: slice) -> list[slice]:
     """Return where a section's fatbins lie. Each is read on its own: all may take gigabytes."""
     fatbins, start = [], section.start
     while (at := _find(file, FATBIN_MAGIC, start, section.stop)) is not None:
-        _, _, header, size = _CONTAINER.unpack(read_part(file, slice(at, at + _CONTAINER.size)))
-        start = at + max(header + size, _CONTAINER.size)
+        _, _, header, size = _HEADER.unpack(read_part(file, slice(at, at + _HEADER.size)))
+        start = at + max(header + size, _HEADER.size)
         if start > section.stop:
             raise ValueError("a module is cut short")
         fatbins.append(slice(at, start))
@@ -244,12 +249,12 @@ def _fatbins(file: IO[bytes], section: slice) -> list[slice]:
 
 def _entries(file: IO[bytes], fatbin: slice) -> Iterator[_Entry]:
     container = memoryview(read_part(file, fatbin))
-    _, _, at, _ = _CONTAINER.unpack_from(container)
+    _, _, at, _ = _HEADER.unpack_from(container)
     while at < len(container):
-        fields = _ENTRY.unpack_from(container, at)
+        fields = _ENTRY_HEADER.unpack_from(container, at)
         kind, header, size, packed, minor, major, number, flags, unpacked = fields
         if kind in (_PTX, _MACHINE_CODE):
-            suffix = "a" if flags & _EXACT else "f" if flags & _FAMILY else ""
+            suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
             code = Code(number, suffix, f"{major}.{minor}" if kind == _PTX else None)
             yield _Entry(code, container[at + header :][:size][: packed or size], flags, unpacked)
-        at += max(header + size, _ENTRY.size)
+        at += max(header + size, _ENTRY_HEADER.size)

@@ -1,15 +1,15 @@
-"""Names for kernels that people can read, and that stay the same from toolkit to toolkit."""
+"""Demangle kernels' symbols into readable names that stay the same from toolkit to toolkit."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 
-# With -rdc, nvcc puts a mark of so many characters before the name of a kernel that is local.
+# With -rdc, a static kernel's symbol starts with __nv_static_N_ and a mark of N characters.
 _LOCAL_MARK = re.compile(r"__nv_static_(\d+)_")
 # The mark holds a hash, and then the length and the name of the source, with `_` for each dot.
 _SOURCE_IN_MARK = re.compile(r"__nv_static_\d+__[0-9a-f]{8}_(\d+)_")
 # These namespaces hold a file's hash, or the library's version and the architectures of the build.
-_OF_ONE_BUILD = re.compile(
+_UNSTABLE_NAMESPACE = re.compile(
     r"(?:\(anonymous namespace\)|\b(?:_INTERNAL_\w+|_V_\d+\w*|(?:THRUST|CUB)_\d+\w*_NS|__\d+))::"
 )
 
@@ -41,7 +41,7 @@ def _signature(symbol: str) -> str:
         demangled: str = cxxfilt.demangle(symbol)
     except cxxfilt.InvalidName:  # libstdc++ does not read every template
         return symbol
-    name = _OF_ONE_BUILD.sub("", demangled).removeprefix("void ")
+    name = _UNSTABLE_NAMESPACE.sub("", demangled).removeprefix("void ")
     return name.replace("> >", ">>").replace("> >", ">>")  # twice, for `> > >`
 
 

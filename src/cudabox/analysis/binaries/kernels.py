@@ -1,4 +1,4 @@
-"""Each kernel's registers, stack, shared memory and code size, read from its machine code."""
+"""Read each kernel's registers, stack, shared memory and code size from its cubin, an ELF file."""
 
 import re
 import struct
@@ -12,16 +12,16 @@ from cudabox.analysis.binaries.device_code import cubins, opened_binary
 from cudabox.analysis.binaries.kernel_names import readable_names, source_in
 from cudabox.model.record import KERNEL_METRICS, Metric
 
-_SECTION = struct.Struct("<II16xQQII16x")  # name, type, offset, size, link, info
-_SYMBOL = struct.Struct("<IBBH16x")  # name, type, flags, section
-_ATTRIBUTE = struct.Struct("<BBH")  # format, kind, and a value or the size of one
-_IS_KERNEL = 0x10
-_HAS_SIZE = 4
-_REGISTERS, _FRAME, _WHOLE_STACK = 0x2F, 0x11, 0x12
+_SECTION = struct.Struct("<II16xQQII16x")  # Elf64_Shdr: name, type, offset, size, link, info
+_SYMBOL = struct.Struct("<IBBH16x")  # Elf64_Sym: name, type, flags, section
+_ATTRIBUTE = struct.Struct("<BBH")  # in .nv.info: format, kind, and a value or its size
+_IS_KERNEL = 0x10  # a symbol's flag
+_FORMAT_WITH_SIZE = 4
+_REGISTERS, _FRAME, _WHOLE_STACK = 0x2F, 0x11, 0x12  # kinds of attribute
 _UNKNOWN_STACK = 0xFFFFFFFF  # of a kernel that recurses
-_NOT_LINKED = 1  # an ELF file's type
+_ET_REL = 1  # the e_type of a cubin that is not linked yet
 _CALL = struct.Struct("<ii")  # the symbols of the caller and of what it calls
-_CUDAS_OWN_FUNCTION = re.compile(r"vprintf$|malloc$|free$|__(?!nv_static_)")
+_CUDA_BUILTIN = re.compile(r"vprintf$|malloc$|free$|__(?!nv_static_)")
 _SECTIONS_READ = (b".text.", b".nv.shared.", b".nv.info\0", b".nv.callgraph\0", b".symtab\0")
 
 
@@ -32,7 +32,8 @@ class Kernel:
     numbers: tuple[int, ...]  # in the order of KERNEL_METRICS
     place: str = ""  # its file, and its source if that is known
     lacks_callees: bool = False  # it is not linked yet, so its numbers leave out what it calls
-    cubin: bytes = field(default=b"", compare=False, repr=False)  # a library's add up to gigabytes
+    # Optional: it can add up to gigabytes.
+    cubin: bytes = field(default=b"", compare=False, repr=False)
 
 
 def read_kernels(
@@ -90,8 +91,8 @@ def _copies_by_name(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Ker
 
 def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Iterator[Kernel]:
     """Yield a cubin's kernels. pyelftools would take minutes over a library's many cubins."""
-    [table] = struct.unpack_from("<Q", cubin, 0x28)
-    count, names_index = struct.unpack_from("<HH", cubin, 0x3C)
+    [table] = struct.unpack_from("<Q", cubin, 0x28)  # e_shoff
+    count, names_index = struct.unpack_from("<HH", cubin, 0x3C)  # e_shnum and e_shstrndx
     if count == 0:  # ELF keeps a count past 65,279 in the first section's header
         count = _SECTION.unpack_from(cubin, table)[3]
     headers = [_SECTION.unpack_from(cubin, table + n * _SECTION.size) for n in range(count)]
@@ -114,12 +115,12 @@ def _kernels(cubin: bytes, arch: str, source: str | None, file_name: str) -> Ite
 
     attributes = _attributes(content(".nv.info"))
     symbols = list(_SYMBOL.iter_unpack(content(".symtab")))
-    calls = _CALL.iter_unpack(content(".nv.callgraph")) if cubin[0x10] == _NOT_LINKED else ()
+    calls = _CALL.iter_unpack(content(".nv.callgraph")) if cubin[0x10] == _ET_REL else ()
     callers = {
         caller
         for caller, callee in calls
         if 0 < callee < len(symbols)
-        and not _CUDAS_OWN_FUNCTION.match(text(sections[".symtab"][2], symbols[callee][0]))
+        and not _CUDA_BUILTIN.match(text(sections[".symtab"][2], symbols[callee][0]))
     }
     for index, (name, _, flags, section) in enumerate(symbols):
         if flags & _IS_KERNEL and section:
@@ -147,5 +148,5 @@ def _attributes(info: bytes) -> dict[tuple[int, int], int]:
         if kind in (_REGISTERS, _FRAME, _WHOLE_STACK):
             symbol, value = struct.unpack_from("<II", info, at)
             values[kind, symbol] = value
-        at += size if form == _HAS_SIZE else 0
+        at += size if form == _FORMAT_WITH_SIZE else 0
     return values

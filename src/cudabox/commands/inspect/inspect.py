@@ -36,9 +36,9 @@ def _inspect(binary: str, copy: Path, where: str, files: Files, env: dict[str, s
     kernels = cache(partial(read_kernels, copy, called=binary, keeps_cubins=False))
     elf = files.read([binary]).get(binary)
     libraries = would_load(elf, files, env) if elf else []
-    static = code.runtime if "." in (code.runtime or "") else None
-    listed = {number for number, each in architectures().items() if each.gpus}
-    numbers = sorted(listed | {form.architecture for form in code.forms}) if code.forms else []
+    static = code.runtime if "." in (code.runtime or "") else None  # a shared runtime has no .Y
+    known_gpus = {number for number, each in architectures().items() if each.gpus}
+    numbers = sorted(known_gpus | {form.architecture for form in code.forms}) if code.forms else []
     gpus = [support(code, number) for number in numbers]
     return Inspection(binary, where, libraries, problems(libraries, static), code, gpus, kernels)
 
@@ -52,7 +52,7 @@ def inspect_in_cell(session: Session, work: Workload, binary: str, step: str | N
         job, engine = stop.job, work.engine()
 
         def run(script: str) -> str:
-            # The step's own loader path and PATH are under study, and must not bear on the tools.
+            # Run the tools without the step's PATH and LD_LIBRARY_PATH, which are being examined.
             variables = {"PATH": SYSTEM_PATH, "LC_ALL": "C"}
             engine.run(replace(job, script=script, variables=variables, network=False))
             return job.log.read_text(errors="replace")

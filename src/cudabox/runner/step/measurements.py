@@ -1,4 +1,4 @@
-"""The numbers of a step that has passed: those of its kernels, and those that it printed."""
+"""Collect a passed step's metrics: its `kernels`' resource use, and the numbers that it printed."""
 
 import math
 import os
@@ -23,28 +23,28 @@ class NotMeasuredError(Exception):
     """A number that the recipe asks for is not there, which fails the step."""
 
 
-def measure(node: Node, work: WorkFolder, heard: Listener, secrets: Secrets) -> list[Metric]:
+def measure(node: Node, work: WorkFolder, listener: Listener, secrets: Secrets) -> list[Metric]:
     """Return a step's numbers. Printed ones come from the listener: a log may be cut or masked."""
     kernels: dict[str, list[Kernel]] = {}  # by file, since two entries may name the same one
     for written, pattern in zip(node.step.kernels, node.kernel_files, strict=True):
         kernels |= _kernels(written, pattern, work)
-    metrics = metrics_of(_with_whole_numbers([each for file in kernels.values() for each in file]))
-    return metrics + [_printed(each, heard, secrets) for each in node.step.metrics]
+    metrics = metrics_of(_linked_kernels([each for file in kernels.values() for each in file]))
+    return metrics + [_printed_metric(each, listener, secrets) for each in node.step.metrics]
 
 
-def _with_whole_numbers(kernels: Sequence[Kernel]) -> list[Kernel]:
+def _linked_kernels(kernels: Sequence[Kernel]) -> list[Kernel]:
     """Drop the kernels that -rdc has left unlinked. Each must be there in its linked form too."""
-    whole = [each for each in kernels if not each.lacks_callees]
-    if len(whole) < len(kernels):
+    complete = [each for each in kernels if not each.lacks_callees]
+    if len(complete) < len(kernels):
         names = readable_names({each.symbol for each in kernels})
-        linked = {(names[each.symbol], each.arch) for each in whole}
+        linked = {(names[each.symbol], each.arch) for each in complete}
         for each in kernels:
             if (names[each.symbol], each.arch) not in linked:
                 raise NotMeasuredError(
                     f"`{names[each.symbol]}` of {each.place} is not linked yet, so its numbers "
                     "leave out the functions that it calls; let `kernels` name the linked program"
                 )
-    return whole
+    return complete
 
 
 def _kernels(written: str, pattern: str, work: WorkFolder) -> dict[str, list[Kernel]]:
@@ -81,9 +81,9 @@ def _file_inside(work: WorkFolder, name: str) -> Path | None:
     return path if path.is_file() else None
 
 
-def _printed(wanted: OwnMetric, heard: Listener, secrets: Secrets) -> Metric:
-    """Return the number in the last match of a metric's pattern. Warm-up rounds come first."""
-    if (found := heard.last_number(wanted.pattern)) is None:
+def _printed_metric(wanted: OwnMetric, listener: Listener, secrets: Secrets) -> Metric:
+    """Return the number in a pattern's last match, since earlier ones may be warm-up rounds."""
+    if (found := listener.last_number(wanted.pattern)) is None:
         reason = f"the output does not match `{wanted.pattern}`, so it has no `{wanted.name}`"
         raise NotMeasuredError(reason)
     try:

@@ -1,4 +1,4 @@
-"""Compile the Python files of a folder of tools, since steps cannot write bytecode there.
+"""Precompile the Python files of a cell's `tools` and `pip`, which steps mount read-only.
 
 Each package is compiled once for a build of Python, and its bytecode is shared like its files.
 """
@@ -55,8 +55,8 @@ def add_bytecode(
     """
     sources = {
         digest_of("bytecode", python.sha256, package.sha256): (package, found)
-        for package, own in paths.items()
-        if (found := list(filter(_IMPORTED.fullmatch, own)))
+        for package, package_paths in paths.items()
+        if (found := list(filter(_IMPORTED.fullmatch, package_paths)))
     }
     for key in sources:
         store.seals.discard_unless_sealed(store.path("wheels", key))
@@ -76,8 +76,8 @@ def add_bytecode(
                 reason = (answer.output.splitlines() or ["no output"])[-1][:300]
                 raise UnavailableError(f"could not install Python {python.version} ({reason})")
             for key in lacking:
-                (made := answer.work / key).mkdir(exist_ok=True)
-                store.ensure("wheels", key, partial(os.rename, made), check=False)
+                (compiled := answer.work / key).mkdir(exist_ok=True)
+                store.ensure("wheels", key, partial(os.rename, compiled), check=False)
     for key in sources:
         store.mark_used("wheels", key)
         link_files(store.path("wheels", key), folder, skip=())
@@ -85,7 +85,7 @@ def add_bytecode(
 
 
 def is_plain(folder: Path) -> bool:
-    """Return whether it holds only files and folders."""
+    """Return whether a folder holds only regular files and folders."""
     paths = (f"{at}/{name}" for at, folders, files in os.walk(folder) for name in folders + files)
     modes = (os.lstat(each).st_mode for each in paths)
     return all(stat.S_ISREG(mode) or stat.S_ISDIR(mode) for mode in modes)

@@ -1,4 +1,4 @@
-"""Build the folder of a cell's tools. Whatever a package brings runs only in a sandbox."""
+"""Install a cell's `tools` and `pip` into one folder. Packages' code runs only in a sandbox."""
 
 import csv
 import itertools
@@ -30,7 +30,7 @@ from cudabox.toolchain.tools.wheel_links import link_wheel
 _SDISTS = "/opt/cudabox/sdists"
 _BUILD_SECONDS = 4 * 3600
 
-# It writes to /work/out what belongs in /.
+# Builds and installs an sdist, with /work/out standing for /.
 _BUILD = f"""
 mkdir -p out{TOOLS_HOME}
 {TOOLS_HOME}/bin/python -m pip --isolated install --root /work/out --no-index --no-deps \\
@@ -46,7 +46,7 @@ class Contents:
     named: tuple[str, ...]  # the conda packages that were asked for
     packages: tuple[PackageFile, ...]
     required: tuple[str, ...] = ()  # the Python packages that were asked for
-    wheels: tuple[PackageFile, ...] = ()  # and source distributions
+    wheels: tuple[PackageFile, ...] = ()  # sdists too
     # For each source distribution, the packages that only its build gets.
     builds: Mapping[PackageFile, tuple[PackageFile, ...]] = field(default_factory=dict)
     built_in: str = ""  # a digest of `builds` and of the toolchain that runs them
@@ -102,7 +102,7 @@ class Installer:
             store.seals.discard_unless_sealed(store.path("conda", key))
             base = store.ensure("conda", key, self._install_conda_packages, check=False)
             prefix, files = base / "prefix", json.loads((base / "files.json").read_bytes())
-            own = layout.family(files, contents.named)
+            requested = layout.family(files, contents.named)
             folder.mkdir()
             wheels = {each: stored[each] for each in contents.wheels if is_wheel(each.file)}
             linked = [base, *wheels.values()]
@@ -120,16 +120,16 @@ class Installer:
                 linked += add_bytecode(store, self.engine.run, system, python, paths, folder)
             for sdist in contents.sdists:
                 from_pip |= self._build_sdist([sdist], folder, prefix, files, stored)
-            wanted = set(layout.programs(files, own.difference(replaced)))
-            asked_twice = wanted.intersection(layout.programs(from_pip, from_pip))
-            for name in asked_twice:
+            wanted = set(layout.programs(files, requested.difference(replaced)))
+            duplicates = wanted.intersection(layout.programs(from_pip, from_pip))
+            for name in duplicates:
                 layout.remove(folder, f"bin/{name}")
             layout.link_packages(prefix, folder, files, without=replaced)
-        wanted.update(layout.programs(from_pip, {*contents.required, *own} & set(from_pip)))
-        if "python" in own:  # or the system's pip would install for another Python
+        wanted.update(layout.programs(from_pip, {*contents.required, *requested} & set(from_pip)))
+        if "python" in requested:  # or the system's pip would install for another Python
             wanted.update(layout.programs(files, {"pip"} & set(files)))
         layout.add_commands(folder, wanted)
-        notes = self._notes(files, from_pip, own.intersection(replaced), asked_twice)
+        notes = self._notes(files, from_pip, requested.intersection(replaced), duplicates)
         (folder / NOTES).write_text(json.dumps(notes))
         store.seals.lend(linked, checked_since=since)
 
@@ -156,7 +156,7 @@ class Installer:
         conda_files: layout.Files,
         stored: Mapping[PackageFile, Path],
     ) -> Mapping[str, list[str]]:
-        """Build the last of `chain` into `folder`, and return its files. Those before need it.
+        """Build the last sdist of `chain` into `folder`. The earlier ones need it to build.
 
         Its build requirements replace the cell's packages of those names. The cell's other wheels
         are there too, since many extensions import PyTorch without asking for it.
@@ -196,7 +196,7 @@ class Installer:
                     )
                     message = f"{failed} (see {store.keep_log(log, contents.key)})"
                     raise UnavailableError(message, hint=hint)
-                if not is_plain(answer.work):  # more is written into it, from outside the sandbox
+                if not is_plain(answer.work):  # a link could redirect our later writes
                     raise UnavailableError(f"{failed} (it left a link or a device)")
                 built = answer.work / f"out{TOOLS_HOME}"
                 files = _installed_files(built)
@@ -208,7 +208,7 @@ class Installer:
         files: layout.Files,
         from_pip: layout.Files,
         replaced: Collection[str],
-        asked_twice: Collection[str],
+        duplicates: Collection[str],
     ) -> list[str]:
         contents, notes = self.contents, []
         for key, packages, its_files in (
@@ -227,8 +227,8 @@ class Installer:
                 )
         if found := titles(contents.packages, replaced):
             notes.append(f"`pip` replaces {', '.join(found)} of `tools`")
-        if asked_twice:
-            names = ", ".join(sorted(asked_twice))
+        if duplicates:
+            names = ", ".join(sorted(duplicates))
             notes.append(f"both `tools` and `pip` have {names}, and `tools` wins")
         return notes
 
@@ -246,6 +246,6 @@ def _installed_files(folder: Path) -> Mapping[str, list[str]]:
         rows = csv.reader(record.read_text("utf-8", "replace").splitlines())
         name = canonicalize_name(record.parent.name.removesuffix(".dist-info").rpartition("-")[0])
         files[str(name)] = [posixpath.normpath(f"{site}/{row[0]}") for row in rows if row]
-        # It names the folder that the wheel was in, as if that were where it came from.
+        # This file names the temporary folder as the package's origin.
         (record.parent / "direct_url.json").unlink(missing_ok=True)
     return files

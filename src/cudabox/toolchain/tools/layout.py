@@ -1,7 +1,7 @@
-"""Make a conda environment a set of programs, and not a second system for builds to find.
+"""Trim a conda environment to its programs, so that builds do not find its libraries.
 
-CMake searches the prefix that it runs from, and Python puts its own on every extension's link
-line. As packaged, both would find the libraries that the tools happen to need, and conda's linker.
+CMake searches the prefix that it runs from, and Python puts its own on every extension's link line.
+As packaged, both would find the libraries that the tools happen to need, and conda's linker.
 """
 
 import os
@@ -27,7 +27,7 @@ _WITHHELD = re.compile(
     r"|ranlib|cicc|nvlink|fatbinary|cudafe\+\+|.*-linux-gnu-.*"
 )
 # As packaged, Go calls conda's compilers unless these name others.
-_BEFORE_STARTING = {"go": 'export CC="${CC:-gcc}" CXX="${CXX:-g++}"\n'}
+_WRAPPER_PREAMBLES = {"go": 'export CC="${CC:-gcc}" CXX="${CXX:-g++}"\n'}
 COMPILER = re.compile(rf"(.*/)?bin/({_COMPILERS})")
 CUDA_LIBRARY = re.compile(
     r"(.*/)?lib(cuda|cudart|cublas\w*|cudnn\w*|cufft\w*|cufile|cupti|curand|cusolver\w*|cusparse\w*"
@@ -48,11 +48,11 @@ def family(files: Files, named: Collection[str]) -> set[str]:
     return {*named, *(n for n in files if stem(n) in stems or n == "libpython")} & set(files)
 
 
-def trim(prefix: Path, files: Files, own: Collection[str]) -> None:
-    """Remove what only a build would use, of the packages that nobody asked for."""
+def trim(prefix: Path, files: Files, wanted: Collection[str]) -> None:
+    """Remove conda's linker, and the headers and link names of packages that nobody asked for."""
     for name, paths in files.items():
         for path in paths:
-            is_incidental = name not in own and name != "python" and _is_for_builds(prefix, path)
+            is_incidental = name not in wanted and name != "python" and _is_for_builds(prefix, path)
             if is_incidental or path == "compiler_compat/ld":
                 remove(prefix, path)
 
@@ -102,7 +102,7 @@ def programs(files: Files, names: Collection[str]) -> Iterator[str]:
 
 
 def add_commands(prefix: Path, wanted: Collection[str]) -> None:
-    """Wrap each program of bin/, which is off PATH: in COMMANDS if wanted, else in FALLBACKS."""
+    """Write a wrapper for each program of bin/: in COMMANDS if wanted, else in FALLBACKS."""
     for folder in (COMMANDS, FALLBACKS):
         (prefix / folder).mkdir()
     for program in sorted(prefix.glob("bin/*")):
@@ -113,7 +113,7 @@ def add_commands(prefix: Path, wanted: Collection[str]) -> None:
             command = prefix / (COMMANDS if is_wanted else FALLBACKS) / name
             # Not a link: Python and many scripts find their files by the path that started them.
             path = shlex.quote(f"{TOOLS_HOME}/bin/{name}")
-            script = f'#!/bin/sh\n{_BEFORE_STARTING.get(name, "")}exec {path} "$@"\n'
+            script = f'#!/bin/sh\n{_WRAPPER_PREAMBLES.get(name, "")}exec {path} "$@"\n'
             command.write_text(script, errors="surrogateescape")
             command.chmod(0o755)
 

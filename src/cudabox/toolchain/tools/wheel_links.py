@@ -65,11 +65,8 @@ class _UnpackedWheel(WheelSource):
             for name in sorted(names):
                 if not os.path.islink(path := f"{at}/{name}"):
                     with open(path, "rb", buffering=0) as file:
-                        yield (
-                            (posixpath.join(inside, name), "", ""),
-                            file,
-                            False,
-                        )  # a link keeps its mode
+                        record = (posixpath.join(inside, name), "", "")  # with no hash or size
+                        yield record, file, False  # a hard link keeps the file's own mode
 
 
 class _LinkingDestination(SchemeDictionaryDestination):
