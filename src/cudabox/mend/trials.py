@@ -16,12 +16,11 @@ from cudabox.model.recipe import Cell
 from cudabox.model.record import CellRecord, RunRecord, StepRecord
 from cudabox.runner.plan.tree import Node
 from cudabox.runner.plan.workload import Workload
-from cudabox.runner.results.causes import Failure
 from cudabox.runner.results.run_folder import RunFolder
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
 from cudabox.runner.seams import RunHooks
 from cudabox.runner.session import Session
-from cudabox.runner.step.state import State
+from cudabox.runner.step.state import Failure, State
 from cudabox.toolchain.interface import Spec
 
 

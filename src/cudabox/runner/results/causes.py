@@ -20,8 +20,7 @@ from cudabox.project.draft import STAND_IN_MARK
 from cudabox.runner.results.omissions import blame_omission
 from cudabox.runner.results.witnesses import Questions, SandboxWitness
 from cudabox.runner.step.checks import NO_CUDA_COMPILED
-from cudabox.runner.step.state import Failure as Failure
-from cudabox.runner.step.state import Outcome
+from cudabox.runner.step.state import Failure, Outcome
 
 # Each limit's cause, and what to try first.
 _LIMITS: dict[Limit, tuple[str, str]] = {
