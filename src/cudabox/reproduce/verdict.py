@@ -215,6 +215,10 @@ def _may_depend_on_machine(report: BugReport, attempt: Replay) -> bool:
         return True
     if build is None:  # a maintainer's recipe says which settings matter
         return False
+    # Whether make links objects that were committed depends on the times of the reporter's files.
+    files = attempt.draft.project.files
+    if diagnosis.phase == "link" and files and any(each.endswith(".o") for each in files.modes):
+        return True
     # PyTorch builds for the GPU that it finds, and here that is a guess.
     if diagnosis.kind in _MACHINE_DEPENDENT_KINDS or build.method.pytorch is not None:
         return True

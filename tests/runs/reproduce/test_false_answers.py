@@ -245,3 +245,14 @@ def test_a_build_that_misses_nvcc_on_a_sound_machine_is_itself_at_fault(project)
     assert found["diagnosis"]["kind"] == "project"
     assert "the build's own files" in found["reply"]
     assert "Install the CUDA toolkit" not in found["reply"]
+
+
+@pytest.mark.parametrize(
+    ("objects", "verdict"), [({"old.o": "x"}, None), thorough({}, False, id="none")]
+)
+def test_a_link_error_may_come_of_objects_in_the_source(project, objects, verdict):
+    report = "$ make\n/usr/bin/ld: a.o: in function `main':\na.cpp:(.text+0x5): "
+    report += "undefined reference to `helper()'"
+    code = "void helper() {}\nint main() { helper(); }\n"
+    files = {"Makefile": "app: a.cpp\n\tg++ a.cpp -o app\n", "a.cpp": code, **objects}
+    assert repro(project, report, files=files)["reproduced"] is verdict
