@@ -187,8 +187,8 @@ def test_a_second_link_to_a_large_file_is_no_reason_to_read_it(tmp_path, monkeyp
     if is_changed:
         large.write_bytes(b"1" * (2 << 20))
         os.utime(large, (1, 1))
-    read, content = [], seals._content
-    monkeypatch.setattr(seals, "_content", lambda *file: read.append(file) or content(*file))
+    read, content = [], seals._checksum
+    monkeypatch.setattr(seals, "_checksum", lambda *file: read.append(file) or content(*file))
     assert provide("first").read_bytes() == bytes(2 << 20)
     assert bool(read) == is_changed
 
