@@ -92,7 +92,7 @@ CLASSES = {
     "removed_fields": {"runtime.cpp": ["GetAttribute(&clockRate", "deviceAttribute(best"]},
     "debug_synchronous": {"warps.cu": ["12, 6, 0))", "13, 2, 0))"]},
     "derived_ports": {"derived.cpp": ["+#include <thrust/tuple.h>"]},
-    "_lacking_name": {
+    "_removed_name": {
         "derived.cpp": ["+#if CUDA_VERSION < 13000", "PFN_cuGetErrorName_v"],
         "before_12.c": ["STREAM_MEM_OPS_V1", "STREAM_WAIT_VALUE_NOR)"],
     },
