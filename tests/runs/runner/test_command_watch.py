@@ -34,6 +34,8 @@ HOST_BUILDS = {
     "cp /bin/false clang-format; ./clang-format ok.c": [],
     "echo 'int main() { _exit(0); }' | gcc -include unistd.h -xc - -o ld.lld; ./ld.lld ok.c": [],
     "echo nope >t.c; gcc t.c": [],
+    "seq 1000 >conftest.c; gcc -c conftest.c; rm conftest.c": [],
+    "seq 1000 >/tmp/long.c; gcc -c /tmp/long.c": [],
     "cp lost.c conftest.c; gcc -c conftest.c; gcc conftest.o": [],
 }
 CUDA_BUILDS = {

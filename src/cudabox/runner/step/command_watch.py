@@ -55,7 +55,7 @@ def failed_sources(job: Job, work: WorkFolder, own_files: Tree | None) -> list[s
     a second try with other flags does. A step that went on from an earlier build has the project's
     `own_files`, since its /work holds that build's too.
     """
-    origins = _Origins(own_files or work.tree)
+    origins = _Origins(own_files or work.tree, work)
     failures: dict[str, set[frozenset[str]]] = {}  # the files of each command, by its output
     not_listed: set[str] = set()
     compiled: set[str] = set()
@@ -94,8 +94,9 @@ def _text_in(work: WorkFolder, path: str) -> str:
 class _Origins:
     """Traces the inputs of a step's commands back to the project's files."""
 
-    def __init__(self, own_files: Tree) -> None:
+    def __init__(self, own_files: Tree, work: WorkFolder) -> None:
         self._own_files = own_files
+        self._work = work
         self._of_outputs: dict[str, frozenset[str]] = {}
         self._originals = {(posixpath.basename(n), e.size): n for n, e in own_files.items()}
 
@@ -118,7 +119,9 @@ class _Origins:
             return frozenset([name])
         if original := self._originals.get((posixpath.basename(path), size)):  # a copy or a link
             return frozenset([original])
-        if path.lower().endswith(SOURCES):  # a long one is generated code of the project's
-            return frozenset([name] if size > _LONGEST_WRITTEN_TEST else [])
+        if path.lower().endswith(SOURCES):
+            # The tests of configure and cgo can be long too, but they are deleted after use.
+            is_generated_code = size > _LONGEST_WRITTEN_TEST and name in self._work.statuses
+            return frozenset([name] if is_generated_code else [])
         is_in_work = not name.startswith("../")
         return frozenset([name] if is_in_work else [])
