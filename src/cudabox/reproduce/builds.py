@@ -37,6 +37,8 @@ from cudabox.reproduce.typed import captured_lines, entering, folder_to_type_in,
 
 VENV_STEP = "virtual-environment"
 
+# `cmake ..`, `$(CMAKE) ..` or `./configure`, but not `rm CMakeCache.txt` or `-C cmake-build`.
+_RUNS_A_GENERATOR = re.compile(r"(?<![\w.-])(cmake3?|CMAKE(_COMMAND)?|configure)(?![\w./-])")
 _REPORTED = "the report's command"
 _MOST_METHODS = 3
 # The outermost first: `make` after `cmake` is a part of CMake's build.
@@ -188,7 +190,7 @@ class Builds:
         """Tell whether the reporter's make ran CMake's makefile, and would run another one here."""
         run = files_run_by(self._files, "\n".join(lines), folder)
         is_cmakes = self._report.output.systems[:1] == ("cmake",)
-        may_generate = any(re.search("(?i)cmake|configure", e) for file in run for e in file.lines)
+        may_generate = any(_RUNS_A_GENERATOR.search(e) for file in run for e in file.lines)
         has_cmake = any(each.kind == "cmake" for each in self._methods)
         return is_cmakes and has_cmake and any(e.is_makefile for e in run) and not may_generate
 

@@ -15,6 +15,8 @@ from cudabox.reproduce.reading.build_output import read_build_output
 from cudabox.reproduce.suspects import files_meant_by, is_installed
 
 _MOST_REPEATS = 50
+_MISSING_SYMBOL = re.compile(r"undefined reference to \W*([\w:]+)")
+_FAILED_CMAKE_TARGET = re.compile(r"\*\*\* \[.*?CMakeFiles/([\w.+-]+)\.dir/")
 # Releases of a library differ in a type's scope and in its template's arguments.
 _SPELLING_OF_TYPES = re.compile(r"<.*>|\w+::|\bconst\b|\s")
 # A command whose output is text that its own words do not show: a file's, or something encoded.
@@ -45,7 +47,8 @@ def is_in_reported_file(
                 return False
             if not error.names_nothing:
                 return True
-            if ours.code and report.output.code:
+            # A quoted line with no word, such as `}`, could be anywhere.
+            if ours.code and re.search(r"\w", report.output.code):
                 return ours.code.split() == report.output.code.split()
             return place.line == ours.place.line
         if ours.place is None or error.diagnosis.kind == "host-compiler":  # any source shows it
@@ -64,6 +67,16 @@ def is_in_reported_file(
     alike = [log.lines[at].number for at in repeats if _has_reported_types(log, at, report)]
     numbers = alike[:_MOST_REPEATS] if repeats else [error.line]
     return any(fits(read_build_output(log.lines, each)) for each in numbers)
+
+
+def why_link_error_may_be_another(report: BugReport, log: Log) -> str | None:
+    """Say why a link error with the reported symbol does not show the reported failure."""
+    if report.error and len(set(_MISSING_SYMBOL.findall(report.error.text))) > 1:
+        return "the report quotes several errors in one line, and one of them may be past"
+    theirs, ours = (_FAILED_CMAKE_TARGET.findall(text) for text in (report.text, log.plain))
+    if theirs and ours and set(theirs).isdisjoint(ours):
+        return f"the same error is in the target {ours[0]} here, and not in {theirs[0]}"
+    return None
 
 
 def _has_reported_types(log: Log, at: int, report: BugReport) -> bool:

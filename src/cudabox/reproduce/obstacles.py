@@ -17,7 +17,11 @@ from cudabox.mend.trials import log_of_step
 from cudabox.model.record import CellRecord, StepRecord
 from cudabox.reproduce.failures import Error, errors_of_failed_command, find_again, known_errors
 from cudabox.reproduce.file_first import FILE_STEP, NO_RULE_OF_ITS_OWN
-from cudabox.reproduce.lookalikes import is_in_reported_file, may_be_only_printed
+from cudabox.reproduce.lookalikes import (
+    is_in_reported_file,
+    may_be_only_printed,
+    why_link_error_may_be_another,
+)
 from cudabox.reproduce.reading.build_output import log_of
 from cudabox.reproduce.reading.shell_lines import is_compiler_line
 from cudabox.reproduce.remedies import needs_gpu
@@ -75,6 +79,9 @@ def _compared(replay: Replay, step: StepRecord) -> Replay:
         if alike and not found:
             text = "the same error is in another file here, or in other code than the reported"
             return replace(different, error=alike[0]).stopped_by("stopped-short", text)
+    is_link_error = found is not None and found.diagnosis.phase == "link"
+    if is_link_error and (why := why_link_error_may_be_another(report, log)):
+        return replace(different, error=found).stopped_by("stopped-short", why)
     if found and replay.draft.supposed and not is_exact_match(found, report):
         return different
     # A capture lists all errors of this command, so a first error that it lacks is another failure.

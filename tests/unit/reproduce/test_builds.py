@@ -349,7 +349,11 @@ def test_a_loading_script_with_a_relative_import_runs_within_its_package(tmp_pat
 
 @pytest.mark.parametrize(
     ("makefile", "first"),
-    [(NVCC.format("a.cu"), CMAKE_BUILD), ("all:\n\tcmake -B b && make -C b\n", ["make"])],
+    [
+        (NVCC.format("a.cu"), CMAKE_BUILD),
+        (NVCC.format("a.cu") + "clean:\n\trm CMakeCache.txt\n", CMAKE_BUILD),
+        ("all:\n\tcmake -B b && make -C b\n", ["make"]),
+    ],
 )
 def test_a_typed_make_does_not_run_another_makefile_than_cmakes(makefile, first, tmp_path):
     text = (

@@ -8,7 +8,11 @@ from bug_reports import RULES, read
 from cudabox.logs.log import Log
 from cudabox.project.files import ProjectFiles
 from cudabox.reproduce.failures import errors_of_failed_command
-from cudabox.reproduce.lookalikes import is_in_reported_file, may_be_only_printed
+from cudabox.reproduce.lookalikes import (
+    is_in_reported_file,
+    may_be_only_printed,
+    why_link_error_may_be_another,
+)
 
 GONE = '{}(3): error: identifier "cudaThreadSynchronize" is undefined'
 IN_A_HEADER = """\
@@ -95,6 +99,7 @@ def syntax(line, code=""):
         (syntax(2, "x = 1 y = 2;"), syntax(204, "x = 1  y = 2;"), True),
         (syntax(204), syntax(9, "f() g();") + syntax(204, "int a = 1 return a;"), True),
         (syntax(200), syntax(204, "int a = 1 return a;"), False),
+        (syntax(3, "}"), syntax(206, "}"), False),
         (syntax(2, "x = 1 y = 2;"), syntax(2, "int a = 1 return a;"), False),
         (GONE.format("a.cu"), GONE.format("a.cu").replace("(3)", "(204)"), True),
     ],
@@ -110,3 +115,21 @@ def test_a_mute_crash_is_like_the_words_for_its_signal(exit_code, is_alike):
     [error] = errors_of_failed_command(Log(io.BytesIO()), exit_code, RULES)
     assert error.is_crash_like(read("Segmentation fault (core dumped)").error) is is_alike
     assert ("Segmentation fault" in error.text) is is_alike
+
+
+def link_of(target):
+    failed = f"make[2]: *** [CMakeFiles/{target}.dir/build.make:97: {target}] Error 1"
+    return f"main.cpp:(.text+0x5): undefined reference to `foo()'\n{failed}\n"
+
+
+@pytest.mark.parametrize(
+    ("reported", "here", "is_in_doubt"),
+    [
+        (link_of("app"), link_of("tool") + link_of("app"), False),
+        (link_of("app"), link_of("tool"), True),
+        ("undefined reference to `foo()' is now undefined reference to `b()'", link_of("a"), True),
+    ],
+)
+def test_a_link_error_must_be_the_reported_targets(reported, here, is_in_doubt):
+    why = why_link_error_may_be_another(read(reported), Log(io.BytesIO(here.encode())))
+    assert bool(why) is is_in_doubt
