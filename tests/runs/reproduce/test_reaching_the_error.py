@@ -28,8 +28,14 @@ def test_of_a_headers_users_the_one_that_the_report_names_is_compiled_first(proj
     assert not found["tried"][0]["earlier"]
 
 
-@pytest.mark.parametrize(("target", "step"), [("solver", "reported-target"), ("renamed", "build")])
-def test_the_target_of_a_link_error_is_built_first(project, target, step):
+@pytest.mark.parametrize(
+    ("target", "reason"),
+    [
+        ("solver", "`reported-target` fails with the reported error"),
+        ("other", "the same error is in the target other here, and not in solver"),
+    ],
+)
+def test_the_target_of_a_link_error_is_built_first(project, target, reason):
     files = {
         "CMakeLists.txt": f"{CMAKE}add_library(a a.cpp)\nadd_executable({target} main.cpp)\n",
         "a.cpp": "int other;\n",
@@ -39,7 +45,7 @@ def test_the_target_of_a_link_error_is_built_first(project, target, step):
         "main.cpp:(.text+0x5): undefined reference to `gone()'\n"
         "make[1]: *** [CMakeFiles/Makefile2:97: CMakeFiles/solver.dir/all] Error 2\n"
     )
-    assert f"`{step}` fails with the reported error" in repro(project, files, report)["reason"]
+    assert reason in repro(project, files, report)["reason"]
 
 
 def test_code_is_ported_to_come_to_a_link_error(project):

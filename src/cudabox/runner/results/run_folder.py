@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -36,7 +37,8 @@ class RunFolder:
     def __init__(self, store: Store, recipe_name: str) -> None:
         self._store = store
         out = store.context.settings.out
-        name = f"{_slug(recipe_name)}-{time.strftime('%Y%m%d-%H%M%S')}-{store.run_id[:4]}"
+        # The end is random, since one command may make two folders within a second.
+        name = f"{_slug(recipe_name)}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         self.path = out / name
         self._last_step_number = 0
         with self._writing():
