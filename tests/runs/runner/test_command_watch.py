@@ -99,3 +99,9 @@ def test_a_pass_that_was_not_watched_is_no_proof(project):
     [cell] = project.run("--no-cache").cells.values()
     assert cell["steps"][0]["failed_sources"] == []
     check(project, builds)
+
+
+def test_reading_a_response_file_loses_nothing_that_the_step_installed(project):
+    install = "echo ok.c >inputs; gcc @inputs -o $PREFIX/tool"
+    steps = steps_of_a_search(project, [install, "$PREFIX/tool"])
+    assert [each["status"] for each in steps] == ["passed", "passed"]

@@ -156,11 +156,13 @@ class Steps:
             done = self._execute(node, replace(job, scratch=folder / "own"), work)
             if was_in_the_way(job):  # Nsight Compute refused to run beside the kernel watcher
                 return self.run(node, state, jobs, grant, may_watch=False, failed=failed)
-            if watches_commands:
-                failed = failed_sources(job, work, head_start.own_files if head_start else None)
-                if may_have_noticed_the_watch(job):
-                    return self.run(node, state, jobs, grant, may_watch, failed)
+            own_files = head_start.own_files if head_start else None
+            if watches_commands and may_have_noticed_the_watch(job):
+                failed = failed_sources(job, work, own_files)
+                return self.run(node, state, jobs, grant, may_watch, failed)
             outcome = self._judge(node, done, head_start)
+            if watches_commands:  # only now, since /work is listed once, and must have $PREFIX back
+                failed = failed_sources(job, work, own_files)
             is_wanted = rehearsal is not None
             if not is_wanted and key and not outcome.result.reason:
                 is_wanted = files.fits(work, self.policy.room_for_last)
