@@ -22,9 +22,8 @@ from cudabox.report.fixes import fixes_document
 from cudabox.report.markdown_syntax import clipped
 from cudabox.report.terminal import Terminal, styled
 from cudabox.reproduce.bug_report import BugReport
-from cudabox.reproduce.builds import VENV_STEP
+from cudabox.reproduce.builds import ADDED_STEPS
 from cudabox.reproduce.failures import Error
-from cudabox.reproduce.file_first import FILE_STEP, TARGET_STEP
 from cudabox.reproduce.flags import quoted_flags
 from cudabox.reproduce.occurrence import cures_named
 from cudabox.reproduce.remedies import is_keep_going
@@ -46,7 +45,7 @@ _MOST_LISTED = 12
 _MOST_RIVALS = 4
 _MOST_ERRORS = 4
 _LONGEST = 300
-_PREPARING_STEPS = (FILE_STEP, TARGET_STEP, VENV_STEP, "samples-headers")
+_PREPARING_STEPS = (*ADDED_STEPS, "samples-headers")
 _NVCC_VARIABLE = re.compile(r"^PATH$|CUDA|NVCC")  # variables that affect which nvcc is found
 _ASK_FOR_A_CAPTURE = (
     "Could you run the failing command as `cudabox capture -- COMMAND`, and attach the file that "

@@ -28,7 +28,7 @@ from cudabox.project.readers.shell import files_run_by, words_of
 from cudabox.project.ways import KINDS, ways_to_build
 from cudabox.reproduce.bug_report import BugReport
 from cudabox.reproduce.environment import SEARCH_PATHS
-from cudabox.reproduce.file_first import compiling_first, linking_first
+from cudabox.reproduce.file_first import FILE_STEP, TARGET_STEP, compiling_first, linking_first
 from cudabox.reproduce.paths import PathMap
 from cudabox.reproduce.python import USES_PYTHON, is_about_pytorch, shows_pytorch
 from cudabox.reproduce.reading.shell_lines import BUILD_SCRIPT
@@ -36,6 +36,8 @@ from cudabox.reproduce.suspects import Suspects, files_meant_by
 from cudabox.reproduce.typed import captured_lines, entering, folder_to_type_in, typed_lines
 
 VENV_STEP = "virtual-environment"
+# cudabox adds these steps to a build, so they are not shown as its commands.
+ADDED_STEPS = (FILE_STEP, TARGET_STEP, VENV_STEP)
 
 # `cmake ..`, `$(CMAKE) ..` or `./configure`, but not `rm CMakeCache.txt` or `-C cmake-build`.
 _RUNS_A_GENERATOR = re.compile(r"(?<![\w.-])(cmake3?|CMAKE(_COMMAND)?|configure)(?![\w./-])")

@@ -37,8 +37,7 @@ from cudabox.recipe.writer import one_cell, to_yaml
 from cudabox.reproduce import environment
 from cudabox.reproduce.available import AvailableToolchains
 from cudabox.reproduce.bug_report import BugReport, Installation
-from cudabox.reproduce.builds import VENV_STEP, Build, Builds
-from cudabox.reproduce.file_first import FILE_STEP, TARGET_STEP
+from cudabox.reproduce.builds import ADDED_STEPS, Build, Builds
 from cudabox.reproduce.nearest import Pick, picks
 from cudabox.reproduce.paths import PathMap, find_checkout
 from cudabox.reproduce.project import Project
@@ -78,7 +77,7 @@ class Draft:
         if self.build is None:
             return ()
         method = self.build.method
-        steps = (e for e in method.steps if e.name not in (FILE_STEP, TARGET_STEP, VENV_STEP))
+        steps = (e for e in method.steps if e.name not in ADDED_STEPS)
         lines = (line for step in steps for line in step.commands)
         return (*([f"cd {as_path(method.directory)}"] if method.directory else []), *lines)
 
